@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.20...4.0)
+project(fastelm LANGUAGES CXX)
+
+option(FASTELM_PYTHON "Build the Python extensions as well as the library" ON)
+option(FASTELM_OPENMP "Use OpenMP where the compiler has it" ON)
+option(FASTELM_WERROR "Treat compiler warnings as errors" OFF)
+option(FASTELM_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+  message(FATAL_ERROR "The kernels use GCC/Clang vector extensions: set CXX=clang-cl.")
+endif()
+
+add_library(fastelm_options INTERFACE)
+target_include_directories(fastelm_options INTERFACE cpp)
+target_compile_options(fastelm_options INTERFACE $<IF:$<BOOL:${MSVC}>,/W4,-Wall> -Wextra -Wshadow
+                                                 $<$<BOOL:${FASTELM_WERROR}>:-Werror>)
+if(FASTELM_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(fastelm_options INTERFACE ${sanitizers} -O1 -g1)
+  target_link_options(fastelm_options INTERFACE ${sanitizers})
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/fastelm/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/cpp/fastelm/simd/") # compiled once per instruction set
+add_library(fastelm_core STATIC ${core_sources})
+target_link_libraries(fastelm_core PUBLIC fastelm_options)
+include(cmake/kernels.cmake OPTIONAL)
+
+if(FASTELM_OPENMP)
+  find_package(OpenMP COMPONENTS CXX)
+  if(OpenMP_CXX_FOUND)
+    target_link_libraries(fastelm_core PRIVATE OpenMP::OpenMP_CXX)
+  endif()
+endif()
+
+if(FASTELM_PYTHON)
+  enable_language(C)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+
+  file(GLOB binding_sources CONFIGURE_DEPENDS src/*.cpp)
+  pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+  target_link_libraries(_core PRIVATE fastelm_core)
+
+  add_custom_command(
+    OUTPUT _blas.c
+    COMMAND Python::Interpreter -m cython -3 "${PROJECT_SOURCE_DIR}/src/_blas.pyx" -o _blas.c
+    DEPENDS src/_blas.pyx
+    VERBATIM)
+  python_add_library(_blas MODULE WITH_SOABI "${PROJECT_BINARY_DIR}/_blas.c")
+
+  install(TARGETS _core _blas DESTINATION fastelm)
+endif()

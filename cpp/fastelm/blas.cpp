@@ -1,0 +1,231 @@
+#include "fastelm/blas.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <string>
+#include <thread>
+
+#include "fastelm/errors.hpp"
+
+namespace fastelm::blas {
+namespace {
+
+struct Routine {
+  explicit Routine(const char* routine_name) : name(routine_name) { all().push_back(this); }
+  static std::vector<Routine*>& all() {
+    static std::vector<Routine*> routines;
+    return routines;
+  }
+  const char* name;
+  void* address = nullptr;
+};
+
+Routine dgemm("dgemm"), sgemm("sgemm"), dsyrk("dsyrk"), dsymm("dsymm"), dtrsm("dtrsm"),
+    dtrmm("dtrmm"), dpotrf("dpotrf"), dtrtri("dtrtri"), dtrcon("dtrcon"), dgeqrt("dgeqrt"),
+    dgemqrt("dgemqrt"), dtpqrt("dtpqrt"), dtpmqrt("dtpmqrt"), dgesdd("dgesdd"), dgesvd("dgesvd"),
+    dsyevd("dsyevd");
+
+// OpenBLAS has a fixed pool of buffers, and ends the process when too many threads call it.
+class CallerSlot {
+ public:
+  CallerSlot() {
+    while (++callers > kMostCallers) {
+      --callers;
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+  }
+  ~CallerSlot() { --callers; }
+
+ private:
+  static constexpr int kMostCallers = 64;
+  static inline std::atomic<int> callers = 0;
+};
+
+int narrow(double size) {
+  if (size > std::numeric_limits<int>::max()) {
+    throw TooLarge("this needs an array of " + std::to_string(Index(size)) +
+                   " elements in LAPACK, whose integers end at 2147483647; use fewer rows or "
+                   "neurons");
+  }
+  return int(size);
+}
+
+// An argument as Fortran wants it: scalars by address, sizes as 32-bit integers.
+template <class T>
+struct Argument {
+  T value;
+  void* address() { return &value; }
+};
+template <class T>
+struct Argument<T*> {
+  T* value;
+  void* address() { return const_cast<std::remove_const_t<T>*>(value); }
+};
+template <>
+struct Argument<Index> {
+  Argument(Index size) : value(narrow(double(size))) {}
+  int value;
+  void* address() { return &value; }
+};
+
+template <class... Args>
+void call(const Routine& routine, Args... args) {
+  if (!routine.address) throw std::logic_error("blas::bind has not been called");
+  using Function = void (*)(std::conditional_t<true, void*, Args>...);
+  const CallerSlot slot;
+  reinterpret_cast<Function>(routine.address)(Argument<Args>{args}.address()...);
+}
+
+// Calls a LAPACK routine, and returns its last argument, `info`.
+template <class... Args>
+int lapack(const Routine& routine, Args... args) {
+  int info = 0;
+  call(routine, args..., &info);
+  if (info < 0) {
+    throw std::logic_error(std::string(routine.name) + " refused argument " +
+                           std::to_string(-info));
+  }
+  return info;
+}
+
+// Runs `attempt(work, length)` once to ask for the workspace's length, and once to compute.
+template <class Attempt>
+int with_workspace(const Attempt& attempt) {
+  double wanted = 0;
+  attempt(&wanted, -1);
+  const int length = std::max(narrow(wanted), 1);
+  return attempt(Matrix(length, 1).data, length);
+}
+
+template <class T>
+Index lead(BasicView<T> a) {
+  return std::max<Index>({a.stride, a.rows, 1});
+}
+
+template <class T>
+void multiply(const Routine& routine, T alpha, BasicView<const T> a, Op op_a, BasicView<const T> b,
+              Op op_b, T beta, BasicView<T> c) {
+  if (c.empty()) return;
+  const Index inner = op_a == Op::N ? a.cols : a.rows;
+  call(routine, op_a, op_b, c.rows, c.cols, inner, alpha, a.data, lead(a), b.data, lead(b), beta,
+       c.data, lead(c));
+}
+
+}  // namespace
+
+void bind(const std::function<void*(const char*)>& find) {
+  for (Routine* routine : Routine::all()) routine->address = find(routine->name);
+}
+
+void gemm(double alpha, ConstView a, Op op_a, ConstView b, Op op_b, double beta, View c) {
+  multiply(dgemm, alpha, a, op_a, b, op_b, beta, c);
+}
+
+void gemm(float alpha, BasicView<const float> a, Op op_a, BasicView<const float> b, Op op_b,
+          float beta, BasicView<float> c) {
+  multiply(sgemm, alpha, a, op_a, b, op_b, beta, c);
+}
+
+void syrk(double alpha, ConstView a, Op op, double beta, View c) {
+  if (c.empty()) return;
+  const Index inner = op == Op::N ? a.cols : a.rows;
+  call(dsyrk, 'U', op, c.rows, inner, alpha, a.data, lead(a), beta, c.data, lead(c));
+}
+
+void symm(Side side, double alpha, ConstView s, ConstView b, double beta, View c) {
+  if (c.empty()) return;
+  call(dsymm, side, 'U', c.rows, c.cols, alpha, s.data, lead(s), b.data, lead(b), beta, c.data,
+       lead(c));
+}
+
+void trsm(Side side, ConstView r, Op op, View b) {
+  if (b.empty()) return;
+  call(dtrsm, side, 'U', op, 'N', b.rows, b.cols, 1.0, r.data, lead(r), b.data, lead(b));
+}
+
+void trmm(Side side, ConstView r, Op op, View b) {
+  if (b.empty()) return;
+  call(dtrmm, side, 'U', op, 'N', b.rows, b.cols, 1.0, r.data, lead(r), b.data, lead(b));
+}
+
+Index potrf(View a) {
+  if (a.empty()) return 0;
+  const int failed_at = lapack(dpotrf, 'U', a.rows, a.data, lead(a));
+  const Index factored = failed_at > 0 ? failed_at - 1 : a.rows;
+  for (Index i = 0; i < factored; ++i) {
+    if (!(a(i, i) > 0)) return i;  // OpenBLAS lets a NaN pivot pass
+  }
+  return factored;
+}
+
+void trtri(View r) {
+  if (!r.empty()) lapack(dtrtri, 'U', 'N', r.rows, r.data, lead(r));
+}
+
+double trcon(ConstView r) {
+  double reciprocal = 1;
+  if (r.empty()) return reciprocal;
+  std::vector<double> work(3 * r.rows);
+  std::vector<int> integers(r.rows);
+  lapack(dtrcon, '1', 'U', 'N', r.rows, r.data, lead(r), &reciprocal, work.data(), integers.data());
+  return reciprocal;
+}
+
+void geqrt(View a, View t) {
+  if (a.empty()) return;
+  const Index block = std::min({t.rows, a.rows, a.cols});
+  lapack(dgeqrt, a.rows, a.cols, block, a.data, lead(a), t.data, lead(t),
+         Matrix(block, a.cols).data);
+}
+
+void gemqrt(Side side, ConstView v, ConstView t, Op op, View c) {
+  const Index reflectors = std::min(v.rows, v.cols), block = std::min(t.rows, reflectors);
+  if (c.empty() || reflectors == 0) return;
+  lapack(dgemqrt, side, op, c.rows, c.cols, reflectors, block, v.data, lead(v), t.data, lead(t),
+         c.data, lead(c), Matrix(block, side == Side::Left ? c.cols : c.rows).data);
+}
+
+void tpqrt(View r, View b, View t) {
+  if (b.empty()) return;
+  const Index block = std::min(t.rows, b.cols);
+  lapack(dtpqrt, b.rows, b.cols, 0, block, r.data, lead(r), b.data, lead(b), t.data, lead(t),
+         Matrix(block, b.cols).data);
+}
+
+void tpmqrt(ConstView v, ConstView t, Op op, View a, View b) {
+  if (v.empty() || b.empty()) return;
+  const Index block = std::min(t.rows, v.cols);
+  lapack(dtpmqrt, 'L', op, b.rows, b.cols, v.cols, 0, block, v.data, lead(v), t.data, lead(t),
+         a.data, lead(a), b.data, lead(b), Matrix(block, b.cols).data);
+}
+
+bool gesvd(SvdDriver driver, View a, View u, std::span<double> s, View vt) {
+  if (a.empty()) return true;
+  const double order = double(s.size());
+  narrow(4 * order * order + 7 * order);  // the workspace query would overflow silently
+  std::vector<int> integers(8 * s.size());
+  return 0 == with_workspace([&](double* work, int length) {
+           if (driver == SvdDriver::DivideAndConquer) {
+             return lapack(dgesdd, 'S', a.rows, a.cols, a.data, lead(a), s.data(), u.data, lead(u),
+                           vt.data, lead(vt), work, length, integers.data());
+           }
+           return lapack(dgesvd, 'S', 'S', a.rows, a.cols, a.data, lead(a), s.data(), u.data,
+                         lead(u), vt.data, lead(vt), work, length);
+         });
+}
+
+std::vector<double> syevd(View a) {
+  std::vector<double> values(a.rows);
+  if (a.empty()) return values;
+  const double order = double(a.rows);
+  narrow(2 * order * order + 6 * order + 1);  // the workspace query would overflow silently
+  std::vector<int> integers(5 * a.rows + 3);
+  const int info = with_workspace([&](double* work, int length) {
+    return lapack(dsyevd, 'V', 'U', a.rows, a.data, lead(a), values.data(), work, length,
+                  integers.data(), Index(integers.size()));
+  });
+  if (info > 0) throw NoConvergence("the eigenvalue decomposition did not converge");
+  return values;
+}
+
+}  // namespace fastelm::blas

@@ -1,0 +1,59 @@
+// The only raw BLAS and LAPACK calls. Each runs on the calling thread, accepts empty matrices,
+// checks that its sizes fit LAPACK's integers and owns its workspace.
+//
+// Triangular and symmetric matrices are always held in their upper triangle.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "fastelm/matrix.hpp"
+
+namespace fastelm {
+
+enum class Op : char { N = 'N', T = 'T' };
+enum class Side : char { Left = 'L', Right = 'R' };
+
+namespace blas {
+
+// Looks up every routine by its Fortran name ("dgemm"), once, before any other call. They take
+// 32-bit integers and no hidden string lengths.
+void bind(const std::function<void*(const char*)>& find);
+
+// C = alpha op(A) op(B) + beta C
+void gemm(double alpha, ConstView a, Op op_a, ConstView b, Op op_b, double beta, View c);
+void gemm(float alpha, BasicView<const float> a, Op op_a, BasicView<const float> b, Op op_b,
+          float beta, BasicView<float> c);
+// C = alpha op(A) op(A)' + beta C
+void syrk(double alpha, ConstView a, Op op, double beta, View c);
+// C = alpha S B + beta C (left) or alpha B S + beta C (right), S symmetric
+void symm(Side side, double alpha, ConstView s, ConstView b, double beta, View c);
+// B = op(R)^-1 B (left) or B op(R)^-1 (right)
+void trsm(Side side, ConstView r, Op op, View b);
+// B = op(R) B (left) or B op(R) (right)
+void trmm(Side side, ConstView r, Op op, View b);
+
+// A = R'R in place. Returns the order of the largest leading block that is positive definite.
+Index potrf(View a);
+// R = R^-1 in place; R must have no zero on its diagonal.
+void trtri(View r);
+// An estimate of 1 / cond(R) in the 1-norm.
+double trcon(ConstView r);
+
+// A = QR: R and the reflectors replace A. T is (block size) x min(rows, cols).
+void geqrt(View a, View t);
+// C = op(Q) C (left) or C op(Q) (right), with V and T from geqrt.
+void gemqrt(Side side, ConstView v, ConstView t, Op op, View c);
+// [R; B] = Q [R_new; 0]: R_new replaces R and the reflectors replace B. T is (block size) x cols.
+void tpqrt(View r, View b, View t);
+// [A; B] = op(Q) [A; B], with V and T from tpqrt.
+void tpmqrt(ConstView v, ConstView t, Op op, View a, View b);
+
+// Thin SVD A = U diag(s) Vt, destroying A. False if it did not converge.
+enum class SvdDriver { DivideAndConquer, QrIteration };
+[[nodiscard]] bool gesvd(SvdDriver driver, View a, View u, std::span<double> s, View vt);
+// Ascending eigenvalues of the symmetric A, whose eigenvectors replace it.
+std::vector<double> syevd(View a);
+
+}  // namespace blas
+}  // namespace fastelm

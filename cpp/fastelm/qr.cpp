@@ -1,0 +1,109 @@
+#include "fastelm/qr.hpp"
+
+namespace fastelm {
+namespace {
+
+constexpr Index kLeafWidth = 16;
+
+// Wider panels run their products faster, but building T costs width / cols of the whole.
+Index panel_width(Index cols) { return cols > 2000 ? 192 : cols > 600 ? 96 : 48; }
+
+void reflect_block(Team& team, ConstView v, ConstView t, Op op, View c) {
+  const Matrix w = product(team, v, Op::T, c);
+  multiply_triangular(team, Side::Left, t, op, w);
+  multiply(team, -1, v, Op::N, w, Op::N, 1, c);
+}
+
+// Elmroth and Gustavson (2000): T12 = -T11 (V1' V2) T22 joins the halves.
+void factor_by_halves(Team& team, View a, View t, View r) {
+  const Index n = a.cols;
+  if (n <= kLeafWidth) {
+    blas::geqrt(a, t);
+    for (Index j = 0; j < n; ++j) {
+      for (Index i = 0; i <= j; ++i) r(i, j) = std::exchange(a(i, j), i == j ? 1 : 0);
+    }
+    return;
+  }
+  const Index h = ceil_div(n / 2, 8) * 8, rest = n - h;
+  const View v1 = a.columns(0, h), v2 = a.block(h, h, a.rows - h, rest);
+  const View t12 = t.block(0, h, h, rest), t22 = t.block(h, h, rest, rest);
+  factor_by_halves(team, v1, t.leading(h), r.leading(h));
+  reflect_block(team, v1, t.leading(h), Op::T, a.columns(h, rest));
+  copy(a.block(0, h, h, rest), r.block(0, h, h, rest));
+  fill(a.block(0, h, h, rest), 0);
+  factor_by_halves(team, v2, t22, r.block(h, h, rest, rest));
+  multiply(team, -1, v1.row_range(h, v2.rows), Op::T, v2, Op::N, 0, t12);
+  blas::trmm(Side::Left, t.leading(h), Op::N, t12);
+  blas::trmm(Side::Right, t22, Op::N, t12);
+}
+
+}  // namespace
+
+Reflectors factor_panel(Team& team, View panel, View r) {
+  Reflectors result{0, panel, Matrix::zeros(panel.cols, panel.cols)};
+  factor_by_halves(team, panel, result.t, r);
+  return result;
+}
+
+void reflect(Team& team, const Reflectors& reflectors, Op op, View c) {
+  reflect_block(team, reflectors.v, reflectors.t, op,
+                c.row_range(reflectors.first, reflectors.v.rows));
+}
+
+Qr::Qr(Team& team, Matrix a) : v_(std::move(a)) {
+  const Index k = std::min(v_.rows, v_.cols), step = panel_width(k);
+  r = zeros(team, k, v_.cols);
+  for (Index j = 0; j < k; j += step) {
+    const Index n = std::min(step, k - j), rest = v_.cols - j - n;
+    panels_.push_back(factor_panel(team, v_.block(j, j, v_.rows - j, n), r.block(j, j, n, n)));
+    panels_.back().first = j;
+    reflect(team, panels_.back(), Op::T, v_.columns(j + n, rest));
+    copy(v_.block(j, j + n, n, rest), r.block(j, j + n, n, rest));
+  }
+}
+
+void Qr::apply(Team& team, Op op, View c) const {
+  const Index count = std::ssize(panels_);
+  for (Index k = 0; k < count; ++k) reflect(team, panels_[op == Op::T ? k : count - 1 - k], op, c);
+}
+
+Matrix Qr::thin_q(Team& team) && {
+  const Index k = std::min(v_.rows, v_.cols);
+  for (auto panel = panels_.rbegin(); panel != panels_.rend(); ++panel) {
+    const Index j = panel->first, n = panel->v.cols;
+    reflect(team, *panel, Op::N, v_.columns(j + n, k - j - n));
+    // The panel's own columns are (I - V T V') I = I - V (T V1'), and T V1' is triangular.
+    const Matrix w = transposed(panel->v.leading(n));
+    blas::trmm(Side::Left, panel->t, Op::N, w);
+    scale(w, -1);
+    const View own = v_.block(j, j, v_.rows - j, n);
+    multiply_triangular(team, Side::Right, w, Op::N, own);
+    add_to_diagonal(own, 1);
+    fill(v_.block(0, j, j, n), 0);
+  }
+  v_.cols = k;
+  return std::move(v_);
+}
+
+void absorb_rows(Team& team, View r, View rows) {
+  if (rows.empty()) return;
+  const Index step = std::min<Index>(panel_width(r.cols), rows.rows < 400 ? 32 : 96);
+  for (Index j = 0; j < r.rows; j += step) {
+    const Index n = std::min(step, r.rows - j), rest = r.cols - j - n;
+    // Each reflector touches one row of R, so V is the identity on top of a full block.
+    const Matrix panel(n + rows.rows, n);
+    const View diagonal = r.block(j, j, n, n), v = panel.row_range(n, rows.rows);
+    copy(diagonal, panel.leading(n));
+    clear_lower(panel.leading(n));
+    copy(rows.columns(j, n), v);
+    const Matrix t = factor_panel(team, panel, diagonal).t;
+    const View top = r.block(j, j + n, n, rest), bottom = rows.columns(j + n, rest);
+    const Matrix w = copy_of(team, top);
+    multiply(team, 1, v, Op::T, bottom, Op::N, 1, w);
+    multiply_triangular(team, Side::Left, t, Op::T, w);
+    add_scaled(-1, w, top);
+    multiply(team, -1, v, Op::N, w, Op::N, 1, bottom);
+  }
+}
+
+}  // namespace fastelm

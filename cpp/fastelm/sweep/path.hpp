@@ -1,0 +1,14 @@
+// The cross-validated path over widths: for each width and fold, H_test pinv(H_train) T_train.
+#pragma once
+
+#include "fastelm/team.hpp"
+
+namespace fastelm {
+
+// H (N x L) and T (N x M) must be finite, and `sizes` ascending and at most L. `fold_ids` gives
+// each row's fold from 0, or -1 for a row that always trains. Column s * N + i of `out` (M rows)
+// gets the outputs of row i at sizes[s], or NaN if the row is never held out.
+void cv_path(Team& team, ConstView h, ConstView t, Indices sizes, Indices fold_ids, double alpha,
+             View out);
+
+}  // namespace fastelm

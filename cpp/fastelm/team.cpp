@@ -1,0 +1,120 @@
+#include "fastelm/team.hpp"
+
+#include <exception>
+
+#include "fastelm/errors.hpp"
+
+#ifdef _OPENMP
+#include <omp.h>
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+#endif
+
+namespace fastelm {
+namespace {
+
+#ifdef _OPENMP
+// Whether this thread is inside one of our parallel regions, as opposed to the caller's own.
+thread_local bool in_region = false;
+
+template <class Work>
+void run_on_threads(int threads, Index pieces, const Work& work) {
+  if (in_region) {
+    for (Index helper = 1; helper < std::min<Index>(omp_get_num_threads(), pieces); ++helper) {
+#pragma omp task shared(work)
+      work();
+    }
+    work();
+#pragma omp taskwait
+  } else if (threads == 1) {
+    work();
+  } else {
+#pragma omp parallel num_threads(threads)
+    {
+      in_region = true;
+      work();
+      // Threads that wait here run the tasks of nested loops.
+#pragma omp barrier
+      in_region = false;
+    }
+  }
+}
+
+#if !defined(_WIN32) && !defined(KMP_VERSION_MAJOR)
+// A forked child would wait for ever on libgomp's pool, whose threads it does not inherit.
+// LLVM's runtime has fork handlers of its own.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
+#else
+template <class Work>
+void run_on_threads(int, Index, const Work& work) {
+  work();
+}
+#endif
+
+}  // namespace
+
+Team::Team(int threads, std::function<void()> poll)
+    : threads_(std::max(threads, 1)), poll_(std::move(poll)) {}
+
+void Team::checkpoint() {
+  if (cancelled_) throw Cancelled();
+  if (!poll_ || std::this_thread::get_id() != owner_) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now - last_poll_ < std::chrono::milliseconds(100)) return;
+  last_poll_ = now;
+  try {
+    poll_();
+  } catch (...) {
+    cancel();
+    throw;
+  }
+}
+
+void Team::parallel_for(Index count, const std::function<void(Index)>& body) {
+  if (count <= 1) {
+    checkpoint();
+    if (count == 1) body(0);
+    return;
+  }
+  std::atomic<Index> next = 0;
+  std::atomic<bool> failed = false, cancelled = false;
+  std::exception_ptr failure;
+  run_on_threads(threads_, count, [&]() noexcept {
+    try {
+      for (Index piece = next++; piece < count; piece = next++) {
+        checkpoint();
+        body(piece);
+      }
+    } catch (const Cancelled&) {  // kept apart, so that it cannot hide what caused it
+      next = count;
+      cancelled = true;
+    } catch (...) {
+      next = count;
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  });
+  if (failure) std::rethrow_exception(failure);
+  if (cancelled) throw Cancelled();
+}
+
+void Team::for_blocks(Index total, Index block, const std::function<void(Index, Index)>& body) {
+  if (total <= 0) return;
+  // Equal lengths, in whole cache lines where the limit allows, leave no sliver at the end.
+  const Index length = std::min(block, ceil_div(ceil_div(total, ceil_div(total, block)), 8) * 8);
+  parallel_for(ceil_div(total, length), [&](Index piece) {
+    body(piece * length, std::min(length, total - piece * length));
+  });
+}
+
+int openmp_version() {
+#ifdef _OPENMP
+  return _OPENMP;
+#else
+  return 0;
+#endif
+}
+
+}  // namespace fastelm
