@@ -1,0 +1,101 @@
+"""The public `sweep`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from fastelm._activation import Activation
+from fastelm._sweep.dataset import Dataset
+from fastelm._sweep.design import Design
+from fastelm._sweep.local import require_unit_memory, run_on_threads
+from fastelm._sweep.loop import run_sweeps, warn_of_failures
+from fastelm._sweep.result import SweepResult
+
+
+def sweep(
+    X: ArrayLike,
+    y: ArrayLike,
+    activation: str | Activation | Iterable[str | Activation] = "mish",
+    n_hidden: int | Iterable[int] = range(100, 5001, 100),
+    *,
+    cv: Any = 10,
+    n_repeats: int = 1,
+    groups: ArrayLike | None = None,
+    alpha: float = 0.0,
+    scale: str | None = "standard",
+    scale_per_fold: bool = False,
+    weight_scale: float | str = 1.0,
+    task: str = "auto",
+    scoring: str | Callable[..., float] | None = None,
+    random_state: Any = None,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> SweepResult:
+    """Cross-validate an ELM at every width and activation, sharing the work between the fits.
+
+    Each fit minimises `|H beta - T|^2 + alpha |beta|^2` over its training rows, with least norm,
+    where `H = f(X W + b)` and T is y, one-hot for classes. Each repeat draws new folds and one
+    layer of the largest width; a narrower model uses its first neurons.
+
+    Parameters
+    ----------
+    X : array of shape (N, d)
+    y : array of shape (N,), or (N, M) for several regression targets
+    activation : a name, an Activation, a list of them, or "all"
+    n_hidden : the widths, in any order
+    cv : int, scikit-learn splitter, or list of (train, test) indices
+        A count gives shuffled folds, stratified for classes.
+    n_repeats : int
+    groups : array of shape (N,), optional
+        Rows of a group stay on one side of every split. A `cv` that parts them is refused.
+    alpha : float
+        The ridge penalty.
+    scale : "standard", "minmax", "l2" or None
+        Learned once, from all rows and no labels, so that the folds can share H.
+    scale_per_fold : bool
+        Learn the scaling from each fold's training rows instead, at the cost of one H per fold.
+    weight_scale : float or "auto"
+        Multiplies W but not b; "auto" is sqrt(3 / d).
+    task : "auto", "classification" or "regression"
+        "auto" is classification for text, booleans and at most 20 distinct whole numbers.
+    scoring : a scikit-learn metric's name or scorer, optional
+        Accuracy or R² by default.
+    random_state : int, RandomState or Generator, optional
+        Fixes the weights and folds. The seed used is `result.settings["random_state"]`.
+    n_threads : int, optional
+        Every core by default. The scores do not depend on it.
+    progress : bool
+        Show a progress bar, if standard error is a terminal.
+
+    Returns
+    -------
+    SweepResult
+        An activation that overflows is listed in its `failures`, with a warning. If all of them
+        do, ValueError is raised.
+    """
+    design = Design.checked(
+        activation,
+        n_hidden,
+        cv=cv,
+        n_repeats=n_repeats,
+        alpha=alpha,
+        scale=scale,
+        scale_per_fold=scale_per_fold,
+        weight_scale=weight_scale,
+        scoring=scoring,
+        random_state=random_state,
+    )
+    runner = partial(run_on_threads, n_threads=n_threads)
+    data = Dataset.checked(X, y, groups, task, design)
+    require_unit_memory(data)
+    for caution in data.cautions(task):
+        warnings.warn(caution, stacklevel=2)
+    result = run_sweeps({"sweep": data}, design, runner, progress=progress)["sweep"]
+    _ = result.best  # raises if every activation failed
+    warn_of_failures(result, "", stacklevel=2)
+    return result

@@ -1,0 +1,152 @@
+"""Which rows train and which are held out, in the form that the core takes.
+
+Counted folds are drawn here, from PCG64's raw stream, which NumPy promises not to change: a stored
+study must meet the same folds after an upgrade, and scikit-learn's splitters make no such promise.
+"""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+ALWAYS_TRAINS = -1
+_FOLD_STREAM = 1  # keeps the folds independent of the weights, which come from the same seed
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The folds that share one hidden matrix: K that partition the rows, or a single test set.
+
+    `rows` indexes the dataset. `fold_ids` has, for each of those rows, the fold that holds it out,
+    from 0, or ALWAYS_TRAINS.
+    """
+
+    rows: np.ndarray | slice
+    fold_ids: np.ndarray
+
+    @property
+    def is_partition(self) -> bool:
+        return bool(self.fold_ids.min() != ALWAYS_TRAINS)
+
+    @property
+    def test_sizes(self) -> np.ndarray:
+        return np.bincount(self.fold_ids[self.fold_ids != ALWAYS_TRAINS])
+
+    def one_by_one(self) -> Iterator[Split]:
+        """Each fold as a split of its own."""
+        for fold in range(self.fold_ids.max() + 1):
+            yield Split(self.rows, np.where(self.fold_ids == fold, 0, ALWAYS_TRAINS))
+
+    def held_out(self, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The test rows, fold after fold: their places in this split, and in the dataset."""
+        order = np.argsort(self.fold_ids, kind="stable")
+        places = order[np.count_nonzero(self.fold_ids == ALWAYS_TRAINS) :]
+        return places, np.arange(n_rows)[self.rows][places]
+
+    def separates(self, codes: np.ndarray) -> bool:
+        """Whether some fold trains on one row and tests another of equal code; `codes` is (N,)."""
+        fold_of_code = np.empty(codes.max() + 1, self.fold_ids.dtype)
+        fold_of_code[codes[self.rows]] = self.fold_ids
+        return bool((fold_of_code[codes[self.rows]] != self.fold_ids).any())
+
+
+def draw_folds(n_folds: int, strata: np.ndarray, groups: np.ndarray | None, seed: int) -> Split:
+    """Shuffled folds that share out each stratum evenly and keep each group whole.
+
+    `strata` and `groups` are codes from 0, (N,).
+    """
+    n_items, items = (len(strata), "rows") if groups is None else (groups.max() + 1, "groups")
+    if n_folds > n_items:
+        raise ValueError(f"Cannot make {n_folds} folds of {n_items} {items}: lower cv.")
+    lots = np.random.PCG64([seed, _FOLD_STREAM]).random_raw(n_items)
+    if groups is not None:
+        return Split(slice(None), _deal_groups(n_folds, strata, groups, lots)[groups])
+    fold_ids = np.empty(n_items, np.int32)
+    fold_ids[np.lexsort((lots, strata))] = np.arange(n_items) % n_folds
+    return Split(slice(None), fold_ids)
+
+
+def _deal_groups(
+    n_folds: int, strata: np.ndarray, groups: np.ndarray, lots: np.ndarray
+) -> np.ndarray:
+    """Give each group to the fold that has least of its strata, and on a tie the fewest rows.
+
+    Large groups go first, so that small ones can even out the folds. Sizes within a factor of two
+    go by lot, so that repeats differ.
+    """
+    counts = np.zeros((len(lots), strata.max() + 1))
+    np.add.at(counts, (groups, strata), 1)
+    rarity = counts.sum(axis=0) ** -2
+    load = np.zeros((n_folds, counts.shape[1]))
+    fold_of_group = np.empty(len(lots), np.int32)
+    for group in np.lexsort((lots, -np.frexp(counts.sum(axis=1))[1])):
+        crowding = (load * (counts[group] * rarity)).sum(axis=1)
+        fold_of_group[group] = fold = np.lexsort((load.sum(axis=1), crowding))[0]
+        load[fold] += counts[group]
+    return fold_of_group
+
+
+def splitter_folds(
+    cv: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, seeds: Iterable[int]
+) -> Iterator[list[Split]]:
+    """For each seed, the splits of a scikit-learn splitter or a list of (train, test) pairs."""
+    if isinstance(cv, list):
+        splits = _share_hidden_matrices(cv, len(X))
+        yield from (splits for _ in seeds)
+        return
+    splitter = copy.deepcopy(cv)
+    unseeded = getattr(splitter, "random_state", 0) is None
+    for seed in seeds:
+        if unseeded:
+            splitter.random_state = seed % 2**32
+        with warnings.catch_warnings():
+            # The dataset checks both of these itself, and says more.
+            warnings.filterwarnings("ignore", "The groups parameter is ignored|The least populated")
+            splits = _share_hidden_matrices(splitter.split(X, y, groups), len(X))
+        yield splits
+
+
+def _share_hidden_matrices(pairs: Iterable[Any], n_rows: int) -> list[Split]:
+    """Merge each run of pairs that partitions the rows; leave the other pairs on their own."""
+    splits: list[Split] = []
+    fold_ids, n_folds = np.full(n_rows, ALWAYS_TRAINS, np.int32), 0
+
+    def end_run() -> None:
+        nonlocal n_folds
+        run = Split(slice(None), fold_ids.copy())
+        splits.extend([run] if run.is_partition else run.one_by_one())
+        fold_ids[:], n_folds = ALWAYS_TRAINS, 0
+
+    for pair in pairs:
+        train, test = _check_pair(pair, n_rows)
+        rows = np.concatenate([train, test])
+        uses_each_row_once = (np.bincount(rows, minlength=n_rows) == 1).all()
+        if not uses_each_row_once or (fold_ids[test] != ALWAYS_TRAINS).any():
+            end_run()
+        if uses_each_row_once:
+            fold_ids[test] = n_folds
+            n_folds += 1
+        else:
+            sides = np.array([ALWAYS_TRAINS, 0], np.int32)
+            splits.append(Split(rows, np.repeat(sides, [len(train), len(test)])))
+    end_run()
+    if not splits:
+        raise ValueError("cv gave no splits. A generator of splits can be used only once.")
+    return splits
+
+
+def _check_pair(pair: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        train, test = (np.arange(n_rows)[np.asarray(side)] for side in pair)
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"cv must give (train, test) pairs of non-empty indices into the {n_rows} rows: {error}"
+        ) from error
+    if not (train.ndim == test.ndim == 1 and train.size and test.size):
+        raise ValueError("cv must give (train, test) pairs with at least one row on each side.")
+    return train, test
