@@ -1,0 +1,7 @@
+"""Sweeps over several datasets, which can be resumed and spread over a cluster."""
+
+from fastelm._study.api import run_study, study
+from fastelm._study.result import StudyResult
+from fastelm._sweep import Protocol
+
+__all__ = ["Protocol", "StudyResult", "run_study", "study"]

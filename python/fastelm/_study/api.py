@@ -1,0 +1,170 @@
+"""The public `study`, and the form of it that takes a protocol."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fastelm._activation import Activation
+from fastelm._resources import resolve_threads
+from fastelm._study.result import StudyResult
+from fastelm._study.store import open_store
+from fastelm._sweep import TEXTBOOK, Protocol
+from fastelm._sweep.dataset import Dataset
+from fastelm._sweep.design import Design
+from fastelm._sweep.local import require_unit_memory, run_on_threads
+from fastelm._sweep.loop import Runner, run_sweeps, units_of, warn_of_failures
+from fastelm._text import terminal_text
+
+_CALLER_OF_STUDY = 3  # the stack level, seen from run_study
+
+
+def study(
+    datasets: Mapping[str, tuple[Any, Any]],
+    activation: str | Activation | Iterable[str | Activation] = "all",
+    n_hidden: int | Iterable[int] = range(100, 5001, 100),
+    *,
+    out: str | os.PathLike[str] | None = None,
+    client: Any = None,
+    cv: Any = 10,
+    n_repeats: int = 1,
+    groups: Any = None,
+    alpha: float = 0.0,
+    scale: str | None = "standard",
+    scale_per_fold: bool = False,
+    weight_scale: float | str = 1.0,
+    task: str | Mapping[str, str] = "auto",
+    scoring: str | Callable[..., float] | None = None,
+    random_state: Any = None,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> StudyResult:
+    """Sweep several datasets. Each gets the scores that `sweep` gives it with the same seed.
+
+    Parameters
+    ----------
+    datasets : {name: (X, y)}
+    out : folder, optional
+        Each finished unit (dataset, activation, repeat) is committed to `out/study.sqlite`, and
+        the same call resumes from there; with `random_state=None` it reuses the stored seed. More
+        repeats, activations or datasets extend the study, and any other change is refused. At the
+        end the folder gets scores.csv, report.html, table.md and table.tex.
+    client : distributed.Client or a scheduler's address, optional
+        Run the units on a Dask cluster, whose workers' thread counts replace `n_threads`.
+    groups, task
+        As in `sweep`, or a mapping from dataset names to such values.
+
+    The other arguments are those of `sweep`.
+    """
+    return run_study(
+        datasets,
+        activation,
+        n_hidden,
+        out=out,
+        client=client,
+        cv=cv,
+        n_repeats=n_repeats,
+        groups=groups,
+        alpha=alpha,
+        scale=scale,
+        scale_per_fold=scale_per_fold,
+        weight_scale=weight_scale,
+        task=task,
+        scoring=scoring,
+        random_state=random_state,
+        n_threads=n_threads,
+        progress=progress,
+        write=_write_outputs,
+    )
+
+
+def run_study(
+    datasets: Mapping[str, tuple[Any, Any]],
+    activation: Any = "all",
+    n_hidden: Any = range(100, 5001, 100),
+    *,
+    out: str | os.PathLike[str] | None = None,
+    client: Any = None,
+    groups: Any = None,
+    task: str | Mapping[str, str] = "auto",
+    random_state: Any = None,
+    n_threads: int | None = None,
+    progress: bool = False,
+    protocol: Protocol = TEXTBOOK,
+    write: Callable[[StudyResult, Path], object] | None = None,
+    **settings: Any,
+) -> StudyResult:
+    """`study` under any protocol. Only the store is written, unless `write(result, out)` is given.
+
+    `write` runs while the folder is still locked. `settings` are the other keywords of `study`.
+    """
+    _check_names(datasets, groups=groups, task=task)
+    design = Design.checked(
+        activation, n_hidden, random_state=random_state, protocol=protocol, **settings
+    )
+    resolve_threads(n_threads)  # a bad count is refused before the folder is touched
+    runner: Runner = partial(run_on_threads, n_threads=n_threads)
+    with ExitStack() as stack:
+        if client is not None:
+            from fastelm._study.cluster import connect, run_on_cluster
+
+            runner = partial(run_on_cluster, client=stack.enter_context(connect(client)))
+        store = None if out is None else stack.enter_context(open_store(Path(out)))
+        if store is not None and store.seed is not None and random_state is None:
+            design = replace(design, seed=store.seed)
+
+        tasks = {name: _for_dataset(task, name, "auto") for name in datasets}
+        checked = {
+            name: _check(name, pair, _for_dataset(groups, name), tasks[name], design)
+            for name, pair in datasets.items()
+        }
+        done = {} if store is None else store.resume(design, checked)
+        for name, data in checked.items():
+            if client is None and any(unit not in done for unit in units_of(name, design)):
+                require_unit_memory(data)
+            for caution in data.cautions(tasks[name]):
+                warnings.warn(f"{terminal_text(name)}: {caution}", stacklevel=_CALLER_OF_STUDY)
+
+        commit = None if store is None else store.commit
+        sweeps = run_sweeps(checked, design, runner, progress=progress, done=done, commit=commit)
+        result = StudyResult(sweeps)
+        if out is not None and write is not None:
+            write(result, Path(out))
+    for name, each in result.items():
+        warn_of_failures(each, f"{terminal_text(name)}: ", stacklevel=_CALLER_OF_STUDY)
+    return result
+
+
+def _write_outputs(result: StudyResult, folder: Path) -> None:
+    from fastelm._report import write_outputs
+
+    write_outputs(result, folder)
+
+
+def _check_names(datasets: Any, **per_dataset: Any) -> None:
+    if not (
+        isinstance(datasets, Mapping) and datasets and all(isinstance(n, str) for n in datasets)
+    ):
+        raise ValueError("datasets must map one or more names, as text, to (X, y) pairs.")
+    for argument, value in per_dataset.items():
+        if isinstance(value, Mapping) and (unknown := [n for n in value if n not in datasets]):
+            raise ValueError(f"{argument} names {unknown[0]!r}, which is not among the datasets.")
+
+
+def _for_dataset(value: Any, name: str, default: Any = None) -> Any:
+    return value.get(name, default) if isinstance(value, Mapping) else value
+
+
+def _check(name: str, pair: Any, groups: Any, task: str, design: Design) -> Dataset:
+    if not (isinstance(pair, tuple | list) and len(pair) == 2):
+        raise ValueError(f"Dataset {name!r} must be a pair (X, y).")
+    try:
+        return Dataset.checked(pair[0], pair[1], groups, task, design)
+    except ValueError as error:
+        raise ValueError(f"Dataset {name!r}: {error}") from error

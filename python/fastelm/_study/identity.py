@@ -1,0 +1,66 @@
+"""What must stay the same for a study to resume, as text that can be stored and compared.
+
+These values are part of the store's format: changing how one is computed needs a new version.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+
+import numpy as np
+
+from fastelm._sweep.dataset import Dataset
+from fastelm._sweep.design import Design
+
+_FIXED = (
+    "n_hidden",
+    "alpha",
+    "scale",
+    "scale_per_fold",
+    "weight_scale",
+    "random_state",
+    "protocol",
+)
+
+
+def design_facts(design: Design) -> dict[str, str]:
+    """The settings that every unit depends on, as JSON. Activations and repeats may grow."""
+    settings = design.settings()
+    facts = {name: settings[name] for name in _FIXED}
+    # A splitter's repr can change with scikit-learn, so it is known by the folds that it gives.
+    facts["cv"] = design.cv if isinstance(design.cv, int) else "a splitter"
+    return {name: json.dumps(value) for name, value in facts.items()}
+
+
+def dataset_facts(data: Dataset) -> dict[str, str]:
+    """The facts about one dataset, each before those that follow from it."""
+    classes = data.targets.classes
+    facts = {
+        "X": _digest(data.X),
+        "task": data.targets.task,
+        "y": _digest(data.targets.values),
+        "class labels": json.dumps(
+            None if classes is None else list(map(_label, classes.tolist()))
+        ),
+        "groups": "none" if data.groups is None else _digest(data.groups),
+        "scoring": data.metric.name,
+    }
+    every_row = np.arange(len(data.X))
+    for repeat, splits in enumerate(data.repeats):
+        arrays = (array for split in splits for array in (every_row[split.rows], split.fold_ids))
+        facts[f"cv (the folds of repeat {repeat})"] = _digest(*arrays)
+    return facts
+
+
+def _label(value: object) -> str:
+    """Text that is the same whether a whole number was read as an int or as a float."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(json.dumps(array.shape).encode())
+        digest.update(np.ascontiguousarray(array, "<f8").data)
+    return digest.hexdigest()

@@ -1,0 +1,44 @@
+"""The sweeps of a study, by dataset."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from fastelm._sweep import SweepResult
+
+
+class StudyResult(Mapping[str, SweepResult]):
+    """A mapping from each dataset's name to its `SweepResult`."""
+
+    def __init__(self, results: Mapping[str, SweepResult]) -> None:
+        self._results = dict(results)
+
+    def __getitem__(self, name: str) -> SweepResult:
+        return self._results[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        lines = "".join(f"\n  {name!r}: {result!r}" for name, result in self.items())
+        return f"<StudyResult:{lines}\n>"
+
+    def table(self) -> pd.DataFrame:
+        """The best mean score over the widths: a row per activation and a column per dataset."""
+        columns = {
+            name: result.summary().groupby("activation", sort=False)["mean"].max()
+            for name, result in self.items()
+        }
+        return pd.concat(columns, axis=1)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the study as one self-contained HTML page."""
+        from fastelm._report import write_report
+
+        write_report(self, path)
