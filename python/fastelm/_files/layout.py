@@ -1,0 +1,148 @@
+"""Which of a sheet's first rows are titles, which is the header, and where the data starts.
+
+Names differ from data in two ways: a word stands above a column of numbers, and a value occurs
+once in a column whose other values repeat.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from itertools import pairwise
+
+from fastelm._files.numbers import MISSING, is_number, looks_numeric
+from fastelm._files.table import name_key
+
+_UNIT = re.compile(r"[\[(].*[\])]|[-%€$]|°.?|[kcmµn]?[gmslVAW]|\w{1,3}/\w{1,3}|EUR|USD|years?")
+_SUMMARY = re.compile(r"(?i)(grand )?totals?:?|(sum|summe|gesamt|mean|average):?")
+
+
+def usual_width(rows: Iterable[list[str]]) -> int:
+    """Return the length of row that accounts for the most cells."""
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width] * width, width))
+
+
+def filled_width(row: list[str]) -> int:
+    return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
+
+
+class Layout:
+    """Judges rows against a sample: the first non-empty rows of a sheet, cells stripped."""
+
+    def __init__(self, sample: list[list[str]]) -> None:
+        self.sample = sample
+        self.width = usual_width(sample)
+        rows = [row for row in sample if len(row) == self.width]
+        self._counts = [Counter(cells) for cells in zip(*rows, strict=True)]
+        self._numeric, self._repeats = [], []
+        self._n_used = 0
+        for cells in zip(*rows[len(rows) // 2 :], strict=True):
+            present = [cell for cell in cells if cell not in MISSING]
+            self._numeric.append(2 * sum(map(looks_numeric, present)) > len(present))
+            self._repeats.append(0 < 2 * len(set(present)) <= len(present))
+            self._n_used += any(cells)
+
+    def split(self, header: bool | None, known: Collection[str] | None) -> tuple[int | None, int]:
+        """Return the index of the header, if there is one, and that of the first row of data.
+
+        `known` holds the names that a model expects; it is empty if the model's file had none.
+        """
+        rows = self.sample
+        full = [index for index, row in enumerate(rows) if self._is_full(row)] or [0]
+        steady = next((index for index in full if self._starts_data(index)), full[0] + 1)
+        if header is False:
+            return None, min(full[0], self._first_data(steady))
+        chosen = self._named_row(known, steady) if known else None
+        if chosen is None:
+            least = -1 if known is not None and not known else 0
+            names = [i for i in full if i < steady and self._could_be_names(rows[i], least)]
+            chosen = max(names, key=self._merit, default=None)
+        if chosen is None:
+            first = min(full[0], self._first_data(steady))
+            if not (header or self._is_numbered_header(rows[first])):
+                return None, first
+            chosen = first
+        start = chosen + 1
+        while start < min(steady, len(rows) - 1) and self._is_caption(rows[start]):
+            start += 1
+        return chosen, start
+
+    def is_footer(self, row: list[str]) -> bool:
+        """Tell whether one of the last rows is a total or a remark."""
+        filled = [(index, cell.strip()) for index, cell in enumerate(row) if cell.strip()]
+        index, first = filled[0]
+        if index >= self.width or self._counts[index][first] > 1:
+            return False
+        if _SUMMARY.fullmatch(first):
+            return True
+        lonely = len(row) < self.width or (" " in first and self.width > 2)
+        return len(filled) == 1 and lonely and not looks_numeric(first)
+
+    def _votes(self, row: list[str]) -> list[int]:
+        """Return a vote for each cell: positive if it is like its column, negative if not."""
+        votes = []
+        columns = zip(row, self._numeric, self._repeats, self._counts, strict=False)
+        for cell, numeric, repeats, counts in columns:
+            if cell in MISSING:
+                continue
+            if numeric:
+                votes.append(2 if looks_numeric(cell) else -2)
+            else:
+                votes.append(1 if counts[cell] > 1 else -1 if repeats else 0)
+        return votes
+
+    def _is_full(self, row: list[str]) -> bool:
+        # A header may lack a name for its column of row names, as R and pandas write it.
+        n_filled = sum(map(bool, row))
+        if self._n_used == 2 and len(row) == self.width and not row[0]:
+            return True
+        return 2 * n_filled > self._n_used and filled_width(row) <= 2 * self.width
+
+    def _starts_data(self, index: int) -> bool:
+        return all(sum(self._votes(row)) > 0 for row in self.sample[index : index + 2])
+
+    def _first_data(self, steady: int) -> int:
+        rows = enumerate(self.sample[:steady])
+        like_data = (i for i, row in rows if len(row) == self.width and sum(self._votes(row)) > 0)
+        return next(like_data, steady)
+
+    def _named_row(self, known: Collection[str], steady: int) -> int | None:
+        keys = set(map(name_key, known))
+        for index, row in enumerate(self.sample[: steady + 1]):
+            if 2 * len(keys.intersection(map(name_key, row))) > len(keys):
+                return index
+        return None
+
+    def _could_be_names(self, row: list[str], least: int) -> bool:
+        votes = self._votes(row)
+        if sum(votes) < 0:
+            return 2 not in votes or -2 in votes or votes.count(-1) > 2 * votes.count(2)
+        # Against a header as well are values that recur, but a name can be one of them.
+        return sum(votes) <= least and 2 not in votes
+
+    def _merit(self, index: int) -> tuple[bool, int, int]:
+        """Names are all different and are no units; group names and titles come before them."""
+        row = self.sample[index]
+        return not self._is_units(row), len(set(row) - {""}), index
+
+    def _is_units(self, row: list[str]) -> bool:
+        cells = [cell for cell in row if cell]
+        return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+
+    def _is_caption(self, row: list[str]) -> bool:
+        """Tell whether a row below the header holds units or a rule, and no data."""
+        votes = self._votes(row)
+        return max(votes, default=1) <= 0 and (-2 in votes or self._is_units(row))
+
+    def _is_numbered_header(self, row: list[str]) -> bool:
+        """Tell whether columns are named 0, 1, 2..., or by years or wavelengths beside a word."""
+        numbers = [cell for cell in row if is_number(cell)]
+        if len(row) >= 3 and row == [str(n) for n in range(len(row))]:
+            return True
+        pieces = [re.split("[.,]", cell)[0] for cell in numbers]
+        if not all(piece.isdigit() and len(piece) < 9 for piece in pieces):
+            return False
+        steps = {b - a for a, b in pairwise(map(int, pieces))}
+        regular = steps == {1} or (len(numbers) >= 3 and len(steps) == 1)
+        ordered = len(numbers) >= 8 and (min(steps) >= 0 or max(steps) <= 0)
+        return (regular or ordered) and steps != {0} and min(self._votes(row)) < 0
