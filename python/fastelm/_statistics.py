@@ -1,0 +1,173 @@
+"""What may be concluded from a sweep's scores.
+
+Greater scores are better throughout, and NaN marks a fit that failed or could not be scored.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+Floats = NDArray[np.float64]
+
+LEVEL = 0.05
+"""The significance level of every test, and one minus the coverage of every interval."""
+
+
+def settle(values: ArrayLike) -> Floats:
+    """Round to 12 significant digits, so that a tie survives the order of summation."""
+    return np.vectorize(lambda value: float(f"{value:.12g}"), otypes=[float])(values)
+
+
+def _first_best(means: Floats) -> NDArray[np.intp]:
+    """Index of the greatest entry along axis 1: the narrowest width on a tie, never a NaN."""
+    means = np.where(np.isnan(means), -np.inf, means)
+    top = means.max(axis=1, keepdims=True)
+    return np.isclose(means, top, rtol=1e-12, atol=0).argmax(axis=1)
+
+
+def curves(scores: Floats) -> tuple[Floats, Floats]:
+    """Mean and standard deviation (activation, size) of scores (activation, size, repeat, fold)."""
+    fits = scores.reshape(*scores.shape[:2], -1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return fits.mean(axis=2), fits.std(axis=2, ddof=1 if fits.shape[2] > 1 else 0)
+
+
+def cross_selected(scores: Floats) -> Floats:
+    """Each fold's score at the width that is best on the other folds of its repeat.
+
+    `scores` is (activation, size, repeat, fold), and the result (activation, repeat, fold).
+    Other repeats take no part in a choice, since their folds test the same rows.
+
+    The rows scored were never *scored* for the choice, but they did train the other folds'
+    models. That leaves a part of the grid maximum's optimism; docs/report.md measures it.
+    """
+    chosen = [
+        _first_best(np.delete(scores, fold, axis=3).mean(axis=3)) for fold in range(scores.shape[3])
+    ]
+    return np.take_along_axis(scores, np.stack(chosen, axis=-1)[:, None], axis=1)[:, 0]
+
+
+def standard_error(differences: Floats, test_to_train: float = 0.0) -> float:
+    """Standard error of the mean of J paired differences: s sqrt(1/J + n_test/n_train).
+
+    The second term is Nadeau and Bengio's allowance for splits that share training rows.
+    Without it, enough repeats would make any difference on one sample significant.
+    """
+    if differences.size < 2:
+        return np.nan
+    return float(np.sqrt(differences.var(ddof=1) * (1 / differences.size + test_to_train)))
+
+
+def half_width(differences: Floats, test_to_train: float = 0.0) -> float:
+    """Half the length of the t interval around the mean of paired differences."""
+    quantile = stats.t.isf(LEVEL / 2, differences.size - 1)
+    return float(quantile * standard_error(differences, test_to_train))
+
+
+def corrected_p_value(differences: Floats, test_to_train: float) -> float:
+    """Two-sided p-value of the corrected repeated cross-validation t-test."""
+    error, mean = standard_error(differences, test_to_train), abs(differences.mean())
+    if error == 0:
+        return float(mean == 0)
+    return float(2 * stats.t.sf(mean / error, differences.size - 1))
+
+
+def holm(p_values: Floats) -> Floats:
+    """Holm's step-down adjustment, which bounds the chance of any false rejection."""
+    order = np.argsort(p_values)
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(order.size, 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
+def leaderboard(
+    scores: Floats, activations: tuple[str, ...], sizes: NDArray[np.int64], test_to_train: float
+) -> pd.DataFrame:
+    """A row per activation that has a score, best first, from (activation, size, repeat, fold).
+
+    Columns: `n_hidden`, `score` and `std` at its best width; `cross_selected`; `p_value`, of
+    the difference from the leader after Holm's adjustment; and `tied`, where that is not
+    significant. The last three say nothing (NaN, False) if there are too few folds.
+    """
+    mean, std = curves(scores)
+    rows, best = np.arange(len(activations)), _first_best(mean)
+    board = pd.DataFrame(
+        {"n_hidden": sizes[best], "score": settle(mean[rows, best]), "std": std[rows, best]}
+    )
+    several_folds = scores.shape[3] > 1
+    board["cross_selected"] = cross_selected(scores).mean(axis=(1, 2)) if several_folds else np.nan
+    board = board[np.isfinite(board["score"])]
+    board = board.sort_values(["score", "n_hidden"], ascending=[False, True], kind="stable")
+
+    fits = scores[rows, best][board.index]
+    rivals = np.array([corrected_p_value(fits[0] - rival, test_to_train) for rival in fits[1:]])
+    board["p_value"] = np.concatenate([[np.nan], holm(rivals)])[: len(board)]
+    board["tied"] = board["p_value"] >= LEVEL
+    return board.set_axis([activations[row] for row in board.index])
+
+
+def ranks(table: pd.DataFrame, ties: str = "min") -> pd.DataFrame:
+    """Rank in each column of an activation-by-dataset table: 1 is best, failures come last."""
+    settled = pd.DataFrame(settle(table), index=table.index, columns=table.columns)
+    return settled.rank(ascending=False, method=ties, na_option="bottom")
+
+
+def extreme_counts(table: pd.DataFrame) -> pd.DataFrame:
+    """How often each activation is in a dataset's `best_five` and `worst_five`.
+
+    Exact ties share the better rank. A failure is always among the worst, never the best.
+    """
+    rank, failed = ranks(table), table.isna()
+    return pd.DataFrame(
+        {
+            "best_five": ((rank <= 5) & ~failed).sum(axis=1),
+            "worst_five": ((rank > len(table) - 5) | failed).sum(axis=1),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class RankTest:
+    """Friedman's test that all activations rank alike, and Nemenyi's critical difference."""
+
+    mean_ranks: pd.Series
+    statistic: float
+    p_value: float
+    critical_difference: float
+
+    @property
+    def tied(self) -> pd.Series:
+        """Whether each activation cannot be told from the one with the best mean rank."""
+        behind = self.mean_ranks - self.mean_ranks.min()
+        return (behind <= self.critical_difference) | (self.p_value >= LEVEL)
+
+
+def rank_test(table: pd.DataFrame) -> RankTest:
+    """Compare k >= 2 activations (rows) over n >= 2 datasets (columns).
+
+    With ranks r centred on (k + 1)/2, the tie-corrected statistic is
+    (k - 1) sum_i (sum_j r_ij)^2 / sum_ij r_ij^2, about chi-squared on k - 1 degrees of freedom.
+    """
+    k, n = table.shape
+    rank = ranks(table, ties="average")
+    centred = rank.to_numpy() - (k + 1) / 2
+    total = np.square(centred).sum()
+    statistic = (k - 1) * np.square(centred.sum(axis=1)).sum() / total if total else 0.0
+    studentised_range = stats.studentized_range.ppf(1 - LEVEL, k, np.inf)
+    return RankTest(
+        mean_ranks=rank.mean(axis=1),
+        statistic=float(statistic),
+        p_value=float(stats.chi2.sf(statistic, k - 1)),
+        critical_difference=float(studentised_range * np.sqrt(k * (k + 1) / (12 * n))),
+    )
+
+
+def rank_correlation(first: pd.Series, second: pd.Series) -> float:
+    """Spearman's correlation over the labels both have; NaN for under three, or a constant."""
+    pairs = pd.concat([first, second], axis=1).dropna()
+    if len(pairs) < 3 or pairs.nunique().min() < 2:
+        return np.nan
+    return float(stats.spearmanr(settle(pairs)).statistic)
