@@ -4,8 +4,9 @@
 its columns mean and records that; `apply_columns` does the same to new rows.
 """
 
-from fastelm._files.columns import Examples, apply_columns, learn_columns, plain_record
+from fastelm._files.columns import Examples, apply_columns, learn_columns
 from fastelm._files.formats import parse_table, read_table
+from fastelm._files.record import record_of
 from fastelm._files.table import ReadOptions, Table
 
 __all__ = [
@@ -15,6 +16,6 @@ __all__ = [
     "apply_columns",
     "learn_columns",
     "parse_table",
-    "plain_record",
     "read_table",
+    "record_of",
 ]

@@ -131,5 +131,8 @@ def _expanded_bytes(chunk: pa.Array) -> int:
 
 def _parquet_column(column: pa.ChunkedArray) -> Column:
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return as_numpy(column.combine_chunks()).astype(float, copy=False)
+        values = as_numpy(column.combine_chunks()).astype(float, copy=False)
+        # Long whole numbers are ids, and stay exact as text.
+        if pa.types.is_floating(column.type) or not (abs(values) >= 1e10).any():
+            return values
     return tidy(column.cast(pa.large_string()).combine_chunks())

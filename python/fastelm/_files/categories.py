@@ -6,10 +6,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from fastelm._files.numbers import distinct_cells
-from fastelm._files.table import Column
+from fastelm._files.table import Column, as_text
 
 
 @dataclass
@@ -50,9 +49,7 @@ def match_categories(column: Column, names: list[str]) -> tuple[np.ndarray, list
 
 
 def _spellings(column: Column) -> tuple[list[str], np.ndarray]:
-    if isinstance(column, np.ndarray):
-        column = pa.array(column, mask=np.isnan(column)).cast(pa.string())
-    cells, codes = distinct_cells(column)
+    cells, codes = distinct_cells(as_text(column))
     tidy = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in cells.to_pylist()]
     return tidy, codes
 

@@ -16,10 +16,10 @@ from fastelm._files.features import (
     width_of,
 )
 from fastelm._files.labels import read_target
+from fastelm._files.record import make_record, number_feature
 from fastelm._files.table import Table, count, listing, naming, quote
 from fastelm._resources import require_memory
 
-RECORD_VERSION = 1
 _DENSE_CELLS = 2**24  # a larger LIBSVM matrix stays sparse
 
 
@@ -33,12 +33,18 @@ class Examples:
     task: str  # as asked for, or "classification" if the file declares classes
     record: dict[str, Any]
 
+    def dense(self) -> np.ndarray:
+        if isinstance(self.X, np.ndarray):
+            return self.X
+        _require_matrix(*self.X.shape)
+        return self.X.toarray()
+
 
 def learn_columns(
     table: Table,
-    target: Sequence[str] = (),
-    drop: Sequence[str] = (),
-    categorical: Sequence[str] = (),
+    target: Sequence[str] | None = None,
+    drop: Sequence[str] | None = None,
+    categorical: Sequence[str] | None = None,
     groups: str | None = None,
     task: str = "auto",
 ) -> Examples:
@@ -48,10 +54,10 @@ def learn_columns(
     added to `table.notes`; whatever looks like a mistake raises a warning.
     """
     with naming(table.source):
-        dropped = table.find(drop, "--drop")
+        dropped = table.find(drop or [], "--drop")
         grouping = table.find([groups] if groups else [], "--groups")
         aside = {*dropped, *grouping}
-        targets = _choose_targets(table, target, aside)
+        targets = _choose_targets(table, target or [], aside)
         if dropped:
             table.notes.append(f"dropped {listing([table.names[j] for j in dropped], 12)}")
         if task == "auto" and len(targets) > 1:
@@ -62,7 +68,7 @@ def learn_columns(
 
         used = [j for j in range(len(table.names)) if j not in aside and j not in targets]
         if table.sparse is None:
-            as_text = set(table.find(categorical, "--categorical"))
+            as_text = set(table.find(categorical or [], "--categorical"))
             learnt = [learn_feature(table, j, rows, j in as_text) for j in used]
             features = [pair[0] for pair in learnt if pair]
             _note_kinds(table, features)
@@ -70,30 +76,13 @@ def learn_columns(
         elif categorical or grouping or targets != [len(table.names) - 1]:
             raise ValueError("--target, --groups and --categorical do not apply to a LIBSVM file")
         else:
-            features = [_number(table.names[j]) for j in used]
+            features = [number_feature(table.names[j]) for j in used]
             X = _dense_if_small(table.sparse[rows][:, used])
         if not features:
             raise ValueError("no column is left to learn from, beside the target")
-        record = {
-            "version": RECORD_VERSION,
-            "header": table.has_header,
-            "names": table.names,
-            "targets": [table.names[j] for j in targets],
-            "features": features,
-        }
+        target_names = [table.names[j] for j in targets]
+        record = make_record(table.has_header, table.names, target_names, features)
         return Examples(X, y, _read_groups(table, grouping, rows), task, record)
-
-
-def plain_record(names: Sequence[str], header: bool) -> dict[str, Any]:
-    """Return the record of a model that was fitted on numbers in Python, and cannot fill gaps."""
-    features = [_number(name, fill=np.nan) for name in names]
-    return {
-        "version": RECORD_VERSION,
-        "header": header,
-        "names": [*names, "target"],
-        "targets": ["target"],
-        "features": features,
-    }
 
 
 def apply_columns(table: Table, record: dict[str, Any]) -> Any:
@@ -113,10 +102,6 @@ def apply_columns(table: Table, record: dict[str, Any]) -> Any:
                 "models made by `fastelm fit` know what to fill in"
             )
         return X
-
-
-def _number(name: str, fill: float = 0.0) -> Feature:
-    return {"name": name, "kind": "number", "fill": fill, "style": ""}
 
 
 def _choose_targets(table: Table, target: Sequence[str], aside: set[int]) -> list[int]:
@@ -183,11 +168,7 @@ def _matrix(
     table: Table, features: list[Feature], values: list[np.ndarray], n_rows: int
 ) -> np.ndarray:
     width = sum(map(width_of, features))
-    require_memory(
-        8 * n_rows * width,
-        f"A matrix of {n_rows:,} rows by {width:,} features",
-        "use fewer rows, or --drop the text columns that have many values",
-    )
+    _require_matrix(n_rows, width)
     X = np.zeros((n_rows, width), order="F")
     start, filled = 0, []
     for feature, column in zip(features, values, strict=True):
@@ -200,6 +181,14 @@ def _matrix(
         total = count(sum(n for n, _ in filled), "missing value")
         table.notes.append(f"filled {total}: {listing(filled, 12, lambda item: item[1])}")
     return X
+
+
+def _require_matrix(n_rows: int, width: int) -> None:
+    require_memory(
+        8 * n_rows * width,
+        f"A matrix of {n_rows:,} rows by {width:,} features",
+        "use fewer rows, or --drop some columns, such as text with many values",
+    )
 
 
 def _dense_if_small(matrix: Any) -> Any:

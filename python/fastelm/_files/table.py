@@ -55,6 +55,12 @@ class Table:
     def n_rows(self) -> int:
         return len(self.columns[-1])
 
+    def cells(self, index: int) -> list[str | None]:
+        """Return a column as text, with None where a cell is missing."""
+        if self.columns[index] is None:
+            return as_text(self.sparse[:, index].toarray().ravel()).to_pylist()
+        return as_text(self.columns[index]).to_pylist()
+
     def place(self, row: int) -> str:
         """Say where row `row` (from 0) is, as the user would look for it."""
         line = "" if self.lines is None else f" ({self.line_word} {self.lines[row]})"
@@ -101,6 +107,12 @@ class Table:
         counts = Counter(keys)
         loose = {key: index for index, key in enumerate(keys) if counts[key] == 1}
         return loose | {name: index for index, name in enumerate(self.names)}
+
+
+def as_text(column: Column) -> pa.Array:
+    if isinstance(column, np.ndarray):
+        return pa.array(column, mask=np.isnan(column)).cast(pa.string())
+    return column
 
 
 def name_key(name: str) -> str:

@@ -1,0 +1,91 @@
+"""The `fastelm` command. Each command imports what it needs when it runs, so --help is quick."""
+
+import io
+import json
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+import fastelm
+from fastelm._cli import fit, predict, sweep
+from fastelm._cli.terminal import say, show_error, show_warning
+
+app = typer.Typer(
+    help="""Choose, train and use Extreme Learning Machines.
+
+    \b
+    Examples:
+      fastelm sweep breast_cancer
+      fastelm sweep plants.csv --target species --out study
+      fastelm fit plants.csv --target species --out plants.elm
+      fastelm predict plants.elm new.csv > predictions.csv
+    """,
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(sweep.sweep)
+app.command()(fit.fit)
+app.command()(predict.predict)
+
+
+@app.command()
+def info(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON.")] = False,
+) -> None:
+    """Show the build, the activations and the named datasets.
+
+    \b
+    Examples:
+      fastelm info
+      fastelm info --json
+    """
+    from fastelm._datasets.catalogue import DATASETS
+
+    facts = fastelm.build_info() | {
+        "activations": list(fastelm.activations()),
+        "datasets": sorted(DATASETS),
+    }
+    if as_json:
+        print(json.dumps(facts))
+        return
+    for name, value in facts.items():
+        print(
+            f"{name.replace('_', ' '):17}{', '.join(value) if isinstance(value, list) else value}"
+        )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fastelm {fastelm.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Declares the options that come before a command's name."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit. A user's mistake ends in one line on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.showwarning = show_warning
+        try:
+            app(arguments, prog_name="fastelm")
+        except (ValueError, OSError, MemoryError, ImportError) as error:
+            show_error(error)
+            sys.exit(1)
+        except KeyboardInterrupt:
+            say("Stopped.")
+            sys.exit(130)

@@ -1,0 +1,67 @@
+"""The DATA argument: open it, and say what was understood of it."""
+
+import difflib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastelm._cli.terminal import say
+from fastelm._datasets import DATASETS, dataset_table, is_dataset
+from fastelm._files import Examples, ReadOptions, Table, learn_columns, read_table
+from fastelm._files.table import count, listing, quote
+from fastelm._targets import infer_task
+
+_TARGET_NAMES = {"class", "label", "target"}
+
+
+def open_table(data: str, options: ReadOptions, known: Collection[str] | None = None) -> Table:
+    """Read a file or, if there is none of that name, a named dataset."""
+    path = Path(data).expanduser()
+    if path.exists() and not path.is_dir():
+        return read_table(path, options, known)
+    if is_dataset(data):
+        return dataset_table(data)
+    if path.is_dir():
+        raise ValueError(f"{data} is a folder; give a file in it")
+    beside = [str(path.with_name(other.name)) for other in path.parent.glob("*")]
+    close = difflib.get_close_matches(str(path), [*DATASETS, *beside], 1, cutoff=0.75)
+    hint = f"did you mean {close[0]}?" if close else "`fastelm info` lists the named datasets"
+    raise ValueError(f"{data}: no such file or dataset; {hint}")
+
+
+def read_examples(data: str, options: ReadOptions, **columns: Any) -> Examples:
+    """Return the training rows of DATA, after printing what they are."""
+    table = open_table(data, options)
+    examples = learn_columns(table, **columns)
+    y, record = examples.y, examples.record
+    task = infer_task(y) if examples.task == "auto" else examples.task
+
+    n_features, n_columns = examples.X.shape[1], len(record["features"])
+    origin = "" if n_features == n_columns else f" from {count(n_columns, 'column')}"
+    layout = table.format if table.has_header else f"{table.format}, no header"
+    say(f"{table.source}: {len(y)} rows, {n_features} features{origin} ({layout})")
+    target = listing(record["targets"])
+    if task == "classification":
+        sizes = list(zip(*np.unique(y, return_counts=True), strict=True))
+        classes = listing(sizes, 20, lambda item: f"{item[0]} ({item[1]})")
+        say(f"  target {target}: classification, {len(sizes)} classes: {classes}")
+    else:
+        say(f"  target {target}: regression, from {y.min():g} to {y.max():g}")
+    show_notes(table)
+
+    if len(np.unique(y)) == 1:
+        raise ValueError(
+            f"{table.source}: the target {target} is {quote(y.flat[0])} in every row; "
+            "choose another column with --target"
+        )
+    labels = [f["name"] for f in record["features"] if f["name"].lower() in _TARGET_NAMES]
+    if labels and not columns["target"] and record["targets"][0].lower() not in _TARGET_NAMES:
+        table.warn(f"the target is the last column; if it is {quote(labels[0])}, use --target")
+    return examples
+
+
+def show_notes(table: Table) -> None:
+    for note in table.notes:
+        say(f"  {note}")
