@@ -20,6 +20,7 @@ from fastelm._sweep.unit import Outcome, Unit, run_unit
 
 try:
     import distributed
+    from distributed.comm import CommClosedError
 except ImportError as error:
     raise ImportError("Running on a cluster needs Dask: pip install 'fastelm[dask]'") from error
 
@@ -77,10 +78,10 @@ def run_on_cluster(
                 if future in futures:
                     outcome = future.result()
                     collect({futures.pop(future): outcome})
-    except (distributed.KilledWorker, CancelledError) as error:
+    except (distributed.KilledWorker, CancelledError, CommClosedError) as error:
         raise ConnectionError(
-            f"The cluster could not finish the study: {error} Check the scheduler and the "
-            "workers' memory, then run again; with `out`, finished work is kept."
+            f"The cluster could not finish the study ({error}). Check the scheduler and "
+            "the workers' memory, then run again; with `out`, finished work is kept."
         ) from error
     finally:
         if futures and client.status == "running":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -206,7 +207,9 @@ def _own_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, UnicodeDecodeError) as error:
-        if _primary_code(error) in _SYSTEM_ERRORS:
+        # SQLite also calls a file read-only when the write version in its header is damaged.
+        read_only = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY
+        if _primary_code(error) in _SYSTEM_ERRORS and not (read_only and os.access(path, os.W_OK)):
             raise OSError(
                 f"Cannot use {path}: {error}. Check the disk's free space and the folder's "
                 "permissions, then run again: finished work is kept."

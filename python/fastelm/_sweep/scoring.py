@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -73,14 +72,12 @@ class Metric:
             return
         # The offset shows up a metric for classes that was given whole-number targets.
         outputs = self.targets.matrix()[None, rows] + 0.125
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            try:
-                scores = self.scores(outputs, X, rows, test_sizes, lambda: None)
-            except (ValueError, AttributeError) as error:
-                raise ValueError(
-                    f"scoring={self.name!r} does not suit this {self.targets.task} task: {error}"
-                ) from error
+        try:
+            scores = self.scores(outputs, X, rows, test_sizes, lambda: None)
+        except (ValueError, AttributeError) as error:
+            raise ValueError(
+                f"scoring={self.name!r} does not suit this {self.targets.task} task: {error}"
+            ) from error
         if np.isnan(scores).any():
             raise ValueError(
                 f"scoring={self.name!r} is undefined on some folds, as when a class is missing "
