@@ -1,5 +1,7 @@
 import json
+import tracemalloc
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -239,6 +241,25 @@ def test_an_overflow_is_reported_and_never_wins():
     assert result.best.activation == "tanh"
     with pytest.raises(ValueError, match=r"Every activation failed.*overflow"):
         sweep(X * 100, y, "max_elu", SIZES, cv=3, scale=None)
+
+
+def test_a_tie_goes_to_the_narrowest_despite_rounding():
+    scores = np.array([[0.3, 0.2, 0.1], [0.1, 0.2, 0.3]])
+    assert scores[0].mean() < scores[1].mean()
+    result = replace(sweep(X, y, "tanh", [5, 9], cv=3), scores=scores[None, :, None])
+    assert result.best.n_hidden == 5
+
+
+@pytest.mark.parametrize("scale_per_fold", [False, True])
+def test_numpy_holds_one_hidden_matrix_at_a_time(scale_per_fold):
+    rows = np.random.default_rng(0).normal(size=(5000, 2))
+    tracemalloc.start()
+    try:
+        sweep(rows, rows[:, 0] > 0, "sine", 200, cv=2, scale_per_fold=scale_per_fold)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert 1 < peak / (8 * 5000 * 200) < 1.3
 
 
 def test_frames_and_best_agree_with_the_scores():

@@ -38,7 +38,7 @@ class StudyResult(Mapping[str, SweepResult]):
         return pd.concat(columns, axis=1)
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write the study as one self-contained HTML page."""
+        """Write the study as one self-contained HTML page; to a .md or .tex path, its table."""
         from fastelm._report import write_report
 
         write_report(self, path)

@@ -73,7 +73,8 @@ class SweepResult:
         if np.isnan(means).all():
             reasons = "; ".join(f"{label}: {reason}" for label, reason in self.failures.items())
             raise ValueError(f"Every activation failed. {reasons}")
-        width, activation = np.unravel_index(np.nanargmax(means), means.shape)
+        # Equal means can differ in their last bits, by the order in which the folds were summed.
+        width, activation = np.argwhere(np.isclose(means, np.nanmax(means), rtol=1e-12, atol=0))[0]
         score = float(means[width, activation])
         return Best(self.activations[activation], int(self.n_hidden[width]), score)
 
@@ -95,10 +96,10 @@ class SweepResult:
 
     def best_estimator(self) -> ELMClassifier | ELMRegressor:
         """An unfitted estimator of the model that won, with the first repeat's hidden layer."""
-        from fastelm._estimators import ELMClassifier, ELMRegressor
-
         if self.settings["protocol"] != "textbook":
             raise ValueError(f"No estimator follows the {self.settings['protocol']} protocol.")
+        from fastelm._estimators import ELMClassifier, ELMRegressor
+
         best = self.best
         activation = as_activation(best.activation)
         estimator = ELMClassifier if self.task == "classification" else ELMRegressor
