@@ -213,7 +213,9 @@ def test_an_altered_store_is_refused(tmp_path, statement, message):
     ids=["truncated", "text", "write version"],
 )
 def test_a_truncated_or_foreign_file_is_refused(tmp_path, damage):
-    (tmp_path / "study.sqlite").write_bytes(damage((VERSION_1 / "study.sqlite").read_bytes()))
+    run(tmp_path)
+    store = tmp_path / "study.sqlite"
+    store.write_bytes(damage(store.read_bytes()))
     with pytest.raises(ValueError, match="damaged"):
         run(tmp_path)
 
