@@ -18,6 +18,7 @@ from fastelm._validation import as_float_array
 
 _DEFINITIONS: dict[str, Any] = {str(row["name"]): row for row in _core.describe_activations()}
 _WITH_PARAMETERS = re.compile(r"([^()]*)\((.*)\)\s*")
+_find_kernel = lru_cache(maxsize=256)(_core.Activation)
 _SERIAL_VALUES = 1 << 17  # fewer are done before other threads would have started
 
 
@@ -148,7 +149,7 @@ def instruction_set() -> str:
 def kernel(activation: str | Activation) -> _core.Activation:
     """The form in which the core takes an activation."""
     chosen = as_activation(activation)
-    return _core.Activation(chosen.name, chosen.a, chosen.b, instruction_set())
+    return _find_kernel(chosen.name, chosen.a, chosen.b, instruction_set())
 
 
 def activations() -> tuple[str, ...]:

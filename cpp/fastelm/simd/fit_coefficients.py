@@ -31,7 +31,7 @@ def polynomials(double):
             "e^r = 1 + r + r^2 P(r), |r| <= ln(2) / 2",
             lambda r: mp.hyp1f1(1, 3, r) / 2,
             [-HALF_LN2, HALF_LN2],
-            11 if double else 5,
+            10 if double else 5,
         ),
         (
             "kLog",

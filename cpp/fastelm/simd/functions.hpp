@@ -119,15 +119,19 @@ Vector<T> gelu(Vector<T> x) {
   return at_least(x, 0) - gaussian.times(u * polynomial(u - 2, Coefficients<T>::kNormalTail));
 }
 
-// The C library reduces huge arguments exactly (Payne and Hanek), one at a time.
+// The C library reduces huge arguments (Payne and Hanek), one at a time.
 template <class T>
 [[gnu::noinline, gnu::cold]] Vector<T> mend_huge_angles(Vector<T> x, Vector<T> result, T limit,
                                                         bool cosine) {
   for (int i = 0; i < Vector<T>::kLanes; ++i) {
     const double angle = x.lanes[i];
-    if (__builtin_fabs(angle) > limit) {
-      result.lanes[i] = static_cast<T>(cosine ? __builtin_cos(angle) : __builtin_sin(angle));
+    if (!(__builtin_fabs(angle) > limit)) continue;
+    double value = cosine ? __builtin_cos(angle) : __builtin_sin(angle);
+    // Closest to a root, glibc's double version is 8 ULP out; its slower long one is not.
+    if (__builtin_fabs(value) < 1e-12) {
+      value = static_cast<double>(cosine ? __builtin_cosl(angle) : __builtin_sinl(angle));
     }
+    result.lanes[i] = static_cast<T>(value);
   }
   return result;
 }

@@ -34,7 +34,7 @@ template <class Formula, bool kPerNeuron, class T>
 [[gnu::flatten]] bool apply(const Tile<T>& shared_tile) {
   using V = Vector<T>;
   const Tile<T> tile = shared_tile;  // A copy, which the stores below cannot alias.
-  typename V::Bits seen{};           // Gathers the bits of 0 z + 0 f(z): a zero, or a NaN.
+  typename V::Bits seen{};  // Gathers the bits of v - v: a zero, or a NaN unless v is finite.
   for (std::int64_t line = 0; line < tile.lines; ++line) {
     const T* in = tile.in + line * tile.stride;
     T* out = tile.out + line * tile.stride;
@@ -44,7 +44,7 @@ template <class Formula, bool kPerNeuron, class T>
       const V z = V::load(in + i, count) + bias.at(i, count);
       const V value = Formula{}(z, Parameters<T>{a.at(i, count), tile.b});
       value.store(out + i, count);
-      const auto check = mul_add(z, 0, value * 0).bits();
+      const auto check = (z - z).bits() | (value - value).bits();
       seen |= count == V::kLanes ? check : check & (typename V::Bits)V::first(count);
     };
     std::int64_t i = 0;
