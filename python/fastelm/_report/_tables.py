@@ -1,4 +1,4 @@
-"""Tables of text, and their Markdown and LaTeX forms, in which no cell can become markup."""
+"""Tables of text, and their terminal, Markdown and LaTeX forms, where no cell becomes markup."""
 
 import math
 import re
@@ -60,6 +60,13 @@ class Table:
             for row in (header, *rows)
         )
         self.n_labels = n_labels
+
+    def __str__(self) -> str:
+        """Aligned columns for a terminal."""
+        rows, sides = (self.header, *self.rows), self._alignments("<", ">")
+        widths = [max(len(cell.text) for cell in column) for column in zip(*rows, strict=True)]
+        forms = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
+        return "".join("  ".join(map(format, (c.text for c in row), forms)) + "\n" for row in rows)
 
     def markdown(self) -> str:
         """A GitHub-flavoured Markdown table."""

@@ -1,0 +1,1 @@
+"""The experiments of two papers, with our figures set beside theirs."""
