@@ -20,10 +20,10 @@ struct Routine {
   void* address = nullptr;
 };
 
-Routine dgemm("dgemm"), sgemm("sgemm"), dsyrk("dsyrk"), dsymm("dsymm"), dtrsm("dtrsm"),
-    dtrmm("dtrmm"), dpotrf("dpotrf"), dtrtri("dtrtri"), dtrcon("dtrcon"), dgeqrt("dgeqrt"),
-    dgemqrt("dgemqrt"), dtpqrt("dtpqrt"), dtpmqrt("dtpmqrt"), dgesdd("dgesdd"), dgesvd("dgesvd"),
-    dsyevd("dsyevd");
+Routine dpstrf("dpstrf"), dlarfg("dlarfg"), dlarf("dlarf"), dgemm("dgemm"), sgemm("sgemm"),
+    dsyrk("dsyrk"), dsymm("dsymm"), dtrsm("dtrsm"), dtrmm("dtrmm"), dpotrf("dpotrf"),
+    dtrtri("dtrtri"), dtrcon("dtrcon"), dgeqrt("dgeqrt"), dgemqrt("dgemqrt"), dtpqrt("dtpqrt"),
+    dtpmqrt("dtpmqrt"), dgesdd("dgesdd"), dgesvd("dgesvd"), dsyevd("dsyevd");
 
 // OpenBLAS has a fixed pool of buffers, and ends the process when too many threads call it.
 class CallerSlot {
@@ -158,6 +158,18 @@ Index potrf(View a) {
   return factored;
 }
 
+Index pstrf(View a, double least, std::vector<Index>& order) {
+  std::vector<int> pivots(a.rows);
+  int rank = 0;
+  lapack(dpstrf, 'U', a.rows, a.data, lead(a), pivots.data(), &rank, least * least,
+         Matrix(a.rows, 2).data);
+  // LAPACK takes the first pivot if it is positive, however small.
+  if (rank > 0 && a(0, 0) <= least) rank = 0;
+  order.resize(a.rows);
+  for (Index i = 0; i < a.rows; ++i) order[i] = pivots[i] > 0 ? pivots[i] - 1 : i;
+  return rank;
+}
+
 void trtri(View r) {
   if (!r.empty()) lapack(dtrtri, 'U', 'N', r.rows, r.data, lead(r));
 }
@@ -183,6 +195,19 @@ void gemqrt(Side side, ConstView v, ConstView t, Op op, View c) {
   if (c.empty() || reflectors == 0) return;
   lapack(dgemqrt, side, op, c.rows, c.cols, reflectors, block, v.data, lead(v), t.data, lead(t),
          c.data, lead(c), Matrix(block, side == Side::Left ? c.cols : c.rows).data);
+}
+
+void eliminate_column(View a) {
+  if (a.rows < 2) return;
+  double tau = 0;
+  call(dlarfg, a.rows, a.data, a.data + 1, 1, &tau);
+  if (a.cols > 1) {
+    const double pivot = std::exchange(a(0, 0), 1);
+    call(dlarf, 'L', a.rows, a.cols - 1, a.data, 1, tau, a.column(1), lead(a),
+         Matrix(a.cols, 1).data);
+    a(0, 0) = pivot;
+  }
+  fill(a.block(1, 0, a.rows - 1, 1), 0);
 }
 
 void tpqrt(View r, View b, View t) {

@@ -35,6 +35,9 @@ void trmm(Side side, ConstView r, Op op, View b);
 
 // A = R'R in place. Returns the order of the largest leading block that is positive definite.
 Index potrf(View a);
+// P'AP = R'R in place, until no pivot is above `least`. Returns the number of rows of R, and in
+// `order` the columns of A that P picks.
+Index pstrf(View a, double least, std::vector<Index>& order);
 // R = R^-1 in place; R must have no zero on its diagonal.
 void trtri(View r);
 // An estimate of 1 / cond(R) in the 1-norm.
@@ -44,6 +47,8 @@ double trcon(ConstView r);
 void geqrt(View a, View t);
 // C = op(Q) C (left) or C op(Q) (right), with V and T from geqrt.
 void gemqrt(Side side, ConstView v, ConstView t, Op op, View c);
+// One Householder step on all of A, which leaves zeros below its first element.
+void eliminate_column(View a);
 // [R; B] = Q [R_new; 0]: R_new replaces R and the reflectors replace B. T is (block size) x cols.
 void tpqrt(View r, View b, View t);
 // [A; B] = op(Q) [A; B], with V and T from tpqrt.

@@ -103,6 +103,11 @@ Matrix take_rows(ConstView a, Indices rows) {
   return result;
 }
 
+void permute_columns(View a, Indices order) {
+  const Matrix old = copy_of(a.columns(0, std::ssize(order)));
+  for (Index j = 0; j < old.cols; ++j) copy(old.columns(order[j], 1), a.columns(j, 1));
+}
+
 double max_abs(ConstView a) {
   // Without their sign, doubles sort as their bits do, and NaN sorts last.
   std::uint64_t largest = 0;

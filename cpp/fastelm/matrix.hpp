@@ -91,8 +91,9 @@ Matrix copy_of(ConstView a);
 Matrix transposed(ConstView a);
 Matrix identity(Index order);
 Matrix take_rows(ConstView a, Indices rows);
-double max_abs(ConstView a);      // NaN if any element is
-double sum_squares(ConstView a);  // unscaled: for data already brought near 1
+void permute_columns(View a, Indices order);  // column j becomes the old column order[j]
+double max_abs(ConstView a);                  // NaN if any element is
+double sum_squares(ConstView a);              // unscaled: for data already brought near 1
 inline double column_squares(ConstView a, Index j) { return sum_squares(a.columns(j, 1)); }
 
 }  // namespace fastelm

@@ -1,5 +1,7 @@
 #include "fastelm/qr.hpp"
 
+#include <numeric>
+
 namespace fastelm {
 namespace {
 
@@ -14,7 +16,15 @@ void reflect_block(Team& team, ConstView v, ConstView t, Op op, View c) {
   multiply(team, -1, v, Op::N, w, Op::N, 1, c);
 }
 
-// Elmroth and Gustavson (2000): T12 = -T11 (V1' V2) T22 joins the halves.
+// T12 = -T11 (V1' V2) T22, where V1 is the first h reflectors (Elmroth and Gustavson, 2000).
+void couple_halves(Team& team, ConstView v, Index h, View t) {
+  const Index rest = v.cols - h, below = v.rows - h;
+  const View t12 = t.block(0, h, h, rest);
+  multiply(team, -1, v.block(h, 0, below, h), Op::T, v.block(h, h, below, rest), Op::N, 0, t12);
+  blas::trmm(Side::Left, t.leading(h), Op::N, t12);
+  blas::trmm(Side::Right, t.block(h, h, rest, rest), Op::N, t12);
+}
+
 void factor_by_halves(Team& team, View a, View t, View r) {
   const Index n = a.cols;
   if (n <= kLeafWidth) {
@@ -26,15 +36,13 @@ void factor_by_halves(Team& team, View a, View t, View r) {
   }
   const Index h = ceil_div(n / 2, 8) * 8, rest = n - h;
   const View v1 = a.columns(0, h), v2 = a.block(h, h, a.rows - h, rest);
-  const View t12 = t.block(0, h, h, rest), t22 = t.block(h, h, rest, rest);
+  const View t22 = t.block(h, h, rest, rest);
   factor_by_halves(team, v1, t.leading(h), r.leading(h));
   reflect_block(team, v1, t.leading(h), Op::T, a.columns(h, rest));
   copy(a.block(0, h, h, rest), r.block(0, h, h, rest));
   fill(a.block(0, h, h, rest), 0);
   factor_by_halves(team, v2, t22, r.block(h, h, rest, rest));
-  multiply(team, -1, v1.row_range(h, v2.rows), Op::T, v2, Op::N, 0, t12);
-  blas::trmm(Side::Left, t.leading(h), Op::N, t12);
-  blas::trmm(Side::Right, t22, Op::N, t12);
+  couple_halves(team, a, h, t);
 }
 
 }  // namespace
@@ -48,6 +56,31 @@ Reflectors factor_panel(Team& team, View panel, View r) {
 void reflect(Team& team, const Reflectors& reflectors, Op op, View c) {
   reflect_block(team, reflectors.v, reflectors.t, op,
                 c.row_range(reflectors.first, reflectors.v.rows));
+}
+
+void join(Team& team, Reflectors& earlier, const Reflectors& later) {
+  const Index h = earlier.v.cols, rest = later.v.cols;
+  Matrix t = Matrix::zeros(h + rest, h + rest);
+  copy(earlier.t, t.leading(h));
+  copy(later.t, t.block(h, h, rest, rest));
+  earlier.v.cols += rest;
+  couple_halves(team, earlier.v, h, t);
+  earlier.t = std::move(t);
+}
+
+void form_q(Team& team, const std::vector<Reflectors>& panels, View v) {
+  for (auto panel = panels.rbegin(); panel != panels.rend(); ++panel) {
+    const Index j = panel->first, n = panel->v.cols;
+    reflect(team, *panel, Op::N, v.columns(j + n, v.cols - j - n));
+    // The panel's own columns are (I - V T V') I = I - V (T V1'), and T V1' is triangular.
+    const Matrix w = transposed(panel->v.leading(n));
+    blas::trmm(Side::Left, panel->t, Op::N, w);
+    scale(w, -1);
+    const View own = v.block(j, j, v.rows - j, n);
+    multiply_triangular(team, Side::Right, w, Op::N, own);
+    add_to_diagonal(own, 1);
+    fill(v.block(0, j, j, n), 0);
+  }
 }
 
 Qr::Qr(Team& team, Matrix a) : v_(std::move(a)) {
@@ -68,20 +101,8 @@ void Qr::apply(Team& team, Op op, View c) const {
 }
 
 Matrix Qr::thin_q(Team& team) && {
-  const Index k = std::min(v_.rows, v_.cols);
-  for (auto panel = panels_.rbegin(); panel != panels_.rend(); ++panel) {
-    const Index j = panel->first, n = panel->v.cols;
-    reflect(team, *panel, Op::N, v_.columns(j + n, k - j - n));
-    // The panel's own columns are (I - V T V') I = I - V (T V1'), and T V1' is triangular.
-    const Matrix w = transposed(panel->v.leading(n));
-    blas::trmm(Side::Left, panel->t, Op::N, w);
-    scale(w, -1);
-    const View own = v_.block(j, j, v_.rows - j, n);
-    multiply_triangular(team, Side::Right, w, Op::N, own);
-    add_to_diagonal(own, 1);
-    fill(v_.block(0, j, j, n), 0);
-  }
-  v_.cols = k;
+  v_.cols = std::min(v_.rows, v_.cols);
+  form_q(team, panels_, v_);
   return std::move(v_);
 }
 
@@ -104,6 +125,26 @@ void absorb_rows(Team& team, View r, View rows) {
     add_scaled(-1, w, top);
     multiply(team, -1, v, Op::N, w, Op::N, 1, bottom);
   }
+}
+
+Pivots pivoted_qr(Team& team, View a, Index candidates, double longest, double total) {
+  Pivots pivots{0, std::vector<Index>(candidates)};
+  std::iota(pivots.order.begin(), pivots.order.end(), 0);
+  for (Index& k = pivots.count; k < std::min(a.rows, candidates); ++k) {
+    team.checkpoint();
+    Index best = k;
+    double most = 0, sum = 0;
+    for (Index j = k; j < candidates; ++j) {  // summed afresh: downdating loses the small ones
+      const double squares = sum_squares(a.block(k, j, a.rows - k, 1));
+      sum += squares;
+      if (squares > most) most = squares, best = j;
+    }
+    if (most <= longest * longest && sum <= total * total) break;
+    if (best != k) std::swap_ranges(a.column(k), a.column(k) + a.rows, a.column(best));
+    std::swap(pivots.order[k], pivots.order[best]);
+    blas::eliminate_column(a.block(k, k, a.rows - k, a.cols - k));
+  }
+  return pivots;
 }
 
 }  // namespace fastelm

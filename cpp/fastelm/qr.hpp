@@ -18,6 +18,11 @@ Reflectors factor_panel(Team& team, View panel, View r);
 // C = op(Q) C
 void reflect(Team& team, const Reflectors& reflectors, Op op, View c);
 
+// Extends `earlier` by the reflectors that follow it, whose V lies beside its own in one matrix.
+void join(Team& team, Reflectors& earlier, const Reflectors& later);
+// Replaces the V of consecutive panels, which fill the columns of `v`, by those columns of Q.
+void form_q(Team& team, const std::vector<Reflectors>& panels, View v);
+
 // A = QR for any shape, with k = min(rows, cols). Cost: 2 rows cols^2 - 2/3 cols^3 when tall.
 class Qr {
  public:
@@ -36,5 +41,13 @@ class Qr {
 // Replaces R by the triangular factor of [R; rows], destroying `rows`. R may have more columns
 // than rows (targets that ride along). Cost: 2 (new rows) cols^2.
 void absorb_rows(Team& team, View r, View rows);
+
+// Householder steps on the longest of the first `candidates` columns, while that is longer than
+// `longest` or all that remain are together longer than `total`. The other columns ride along.
+struct Pivots {
+  Index count = 0;
+  std::vector<Index> order;  // the original place of each candidate
+};
+Pivots pivoted_qr(Team& team, View a, Index candidates, double longest, double total);
 
 }  // namespace fastelm

@@ -42,7 +42,13 @@ def hidden(
 def pinv(team: Team, a: _Matrix, rcond: float) -> _Matrix: ...
 def solve(team: Team, h: _Matrix, t: _Matrix, alpha: float, rcond: float) -> _Matrix: ...
 def cv_path(
-    team: Team, h: _Matrix, t: _Matrix, sizes: _Indices, fold_ids: _Indices, alpha: float
+    team: Team,
+    h: _Matrix,
+    t: _Matrix,
+    sizes: _Indices,
+    fold_ids: _Indices,
+    alpha: float,
+    overwrite_h: bool,
 ) -> _Matrix: ...
 
 # bind_model.cpp

@@ -111,12 +111,14 @@ def held_out_outputs(
     fold_ids: NDArray[np.int64],
     alpha: float,
     t: _core.Team,
+    overwrite_h: bool = False,
 ) -> NDArray[np.float64]:
     """`cv_path` for checked input: ascending sizes, and folds numbered from 0.
 
-    Rows of fold -1 always train, and their outputs are NaN. A column-major H is not copied.
+    Rows of fold -1 always train, and their outputs are NaN. With `overwrite_h`, a column-major
+    H becomes the workspace, which halves the memory needed.
     """
-    out = _core.cv_path(t, _column_major(H), _column_major(T), sizes, fold_ids, alpha)
+    out = _core.cv_path(t, _column_major(H), _column_major(T), sizes, fold_ids, alpha, overwrite_h)
     return out.T.reshape(len(sizes), len(H), -1)
 
 

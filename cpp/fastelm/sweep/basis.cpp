@@ -1,0 +1,188 @@
+#include "fastelm/sweep/basis.hpp"
+
+#include <cmath>
+
+#include "fastelm/qr.hpp"
+#include "fastelm/sweep/probes.hpp"
+
+namespace fastelm::sweep {
+namespace {
+
+constexpr Index kMostPerStep = 128;
+constexpr Index kPanelWidth = 160;  // reflectors gathered before they sweep the rest of H
+// All that is dropped from H has a Frobenius norm under this share of the cutoff.
+constexpr double kDropped = 0.2;
+constexpr double kMostLoss = 1e-8;
+
+// For each width, the length under which a new neuron's remainder is dropped.
+std::vector<double> negligible_lengths(const Widths& widths) {
+  std::vector<double> lengths(widths.size());
+  double least = std::numeric_limits<double>::infinity();
+  for (Index s = std::ssize(widths) - 1; s >= 0; --s) {
+    least = std::min(least, kDropped * widths[s].cutoff / std::sqrt(double(widths[s].size)));
+    lengths[s] = least;
+  }
+  return lengths;
+}
+
+class Staircase {
+ public:
+  Staircase(Team& team, View h) : team_(team), h_(h) {}
+
+  Step step(Index first, Index count, double negligible) {
+    const View block = h_.columns(first, count);
+    if (open_) reflect(team_, panels_.back(), Op::T, block);
+    const Index old_rank = rank_;
+    Matrix known = copy_of(block.row_range(0, old_rank));
+    const View remainder = block.row_range(old_rank, h_.rows - old_rank);
+    const Matrix fresh = add_directions(remainder, known, negligible);
+    Step result{first + count, Matrix(rank_, count)};
+    copy(known, result.c.row_range(0, old_rank));
+    copy(fresh, result.c.row_range(old_rank, fresh.rows));
+    if (open_ && (panels_.back().v.cols >= kPanelWidth || rank_ == h_.rows)) {
+      reflect(team_, panels_.back(), Op::T, h_.columns(result.end, h_.cols - result.end));
+      open_ = false;
+    }
+    return result;
+  }
+
+  void finish(Basis& basis) {
+    const Index outside = h_.rows - rank_;
+    basis.complete = outside <= std::max<Index>(rank_ / 2, 200);
+    if (basis.complete) {
+      basis.complement = zeros(team_, h_.rows, outside);
+      add_to_diagonal(basis.complement.row_range(rank_, outside), 1);
+      for (Index p = std::ssize(panels_) - 1; p >= 0; --p) {
+        reflect(team_, panels_[p], Op::N, basis.complement);
+      }
+    }
+    basis.q = h_.columns(0, rank_);
+    form_q(team_, panels_, basis.q);
+  }
+
+ private:
+  // Returns the coordinates of `remainder` along the directions that it adds. Pivoting reorders
+  // the neurons within the step, in `known` too, which changes no width's answer.
+  Matrix add_directions(View remainder, View known, double negligible) {
+    const Index count = remainder.cols;
+    const double total = negligible * std::sqrt(double(count));
+    if (sum_squares(remainder) <= total * total) return Matrix(0, count);
+
+    const Matrix saved = copy_of(team_, remainder);
+    Matrix triangle;
+    if (remainder.rows >= count) {
+      triangle = Matrix::zeros(count, count);
+      Reflectors trial = factor_panel(team_, place(saved), triangle);
+      bool independent = true;
+      for (Index j = 0; j < count; ++j) independent &= std::abs(triangle(j, j)) > 1e3 * negligible;
+      if (independent) {
+        keep(std::move(trial));
+        return triangle;
+      }
+    } else {
+      triangle = copy_of(saved);
+    }
+    const Pivots pivots = pivoted_qr(team_, triangle, count, total, total);
+    const Index added = pivots.count;
+    permute_columns(known, pivots.order);
+    permute_columns(saved, pivots.order);
+    Matrix fresh = Matrix::zeros(added, count);
+    if (added == 0) return fresh;
+    Reflectors chosen = factor_panel(team_, place(saved.columns(0, added)), fresh.leading(added));
+    const View others = saved.columns(added, count - added);
+    reflect(team_, chosen, Op::T, others);
+    copy(others.row_range(0, added), fresh.columns(added, others.cols));
+    keep(std::move(chosen));
+    return fresh;
+  }
+
+  // Reflectors are stored side by side, over neurons that are done with.
+  View place(ConstView columns) {
+    fill(h_.block(0, rank_, rank_, columns.cols), 0);
+    const View target = h_.block(rank_, rank_, columns.rows, columns.cols);
+    team_.for_blocks(columns.cols, 32,
+                     [&](Index j, Index n) { copy(columns.columns(j, n), target.columns(j, n)); });
+    return target;
+  }
+
+  void keep(Reflectors added) {
+    added.first = rank_;
+    rank_ += added.v.cols;
+    if (open_) {
+      join(team_, panels_.back(), added);
+    } else {
+      panels_.push_back(std::move(added));
+    }
+    open_ = true;
+  }
+
+  Team& team_;
+  View h_;
+  Index rank_ = 0;
+  std::vector<Reflectors> panels_;
+  bool open_ = false;  // whether the last panel has yet to act on the neurons ahead
+};
+
+Matrix skeleton_of(Team& team, const std::vector<Step>& steps) {
+  Matrix skeleton = zeros(team, steps.back().c.rows, steps.back().c.rows);
+  team.parallel_for(std::ssize(steps), [&](Index s) {
+    const Index before = s > 0 ? steps[s - 1].c.rows : 0, rank = steps[s].c.rows;
+    copy(steps[s].c.columns(0, rank - before), skeleton.block(0, before, rank, rank - before));
+  });
+  return skeleton;
+}
+
+// Rounding moves each entry of the Gram matrix by about eps |h_i| |h_j|, and so moves Q'Q by
+// eps |D R^-1|_F^2, where D holds the columns' lengths.
+double orthogonality_loss(Team& team, ConstView r) {
+  const Matrix image = probes(r.rows);
+  for (Index j = 0; j < r.rows; ++j) {
+    scale(image.row_range(j, 1), std::sqrt(sum_squares(r.block(0, j, j + 1, 1))));
+  }
+  solve_triangular(team, Side::Left, r, Op::T, image);
+  return kEpsilon * std::pow(probed_norm(image), 2);
+}
+
+}  // namespace
+
+Index Basis::step_at(Index size) const {
+  return std::ranges::lower_bound(steps, size, {}, &Step::end) - steps.begin();
+}
+
+Basis reveal_basis(Team& team, View h, const Widths& widths) {
+  const std::vector<double> negligible = negligible_lengths(widths);
+  Staircase staircase(team, h);
+  Basis basis;
+  Index done = 0;
+  for (Index s = 0; s < std::ssize(widths); ++s) {
+    while (const Index left = widths[s].size - done) {
+      basis.steps.push_back(
+          staircase.step(done, ceil_div(left, ceil_div(left, kMostPerStep)), negligible[s]));
+      done = basis.steps.back().end;
+    }
+  }
+  staircase.finish(basis);
+  basis.skeleton = skeleton_of(team, basis.steps);
+  return basis;
+}
+
+std::optional<Basis> cholesky_basis(Team& team, ConstView h, Indices order, double alpha,
+                                    const Widths& widths) {
+  Basis basis;
+  // The loss only grows with the width, so a quarter of the neurons gives early warning.
+  for (const Index size : {h.cols / 4, h.cols}) {
+    basis.skeleton = gram(team, h.columns(0, size), Op::T);
+    add_to_diagonal(basis.skeleton, alpha);
+    if (cholesky(team, basis.skeleton) < size) return {};
+    basis.loss = orthogonality_loss(team, basis.skeleton);
+    if (!(basis.loss < (size < h.cols ? kMostLoss / 30 : kMostLoss))) return {};
+  }
+  basis.storage = gather_rows(team, h, order);
+  basis.q = basis.storage;
+  solve_triangular(team, Side::Right, basis.skeleton, Op::N, basis.q);
+  // Every neuron adds a direction, so the skeleton is all of C and the steps need no columns.
+  for (const Width& width : widths) basis.steps.push_back({width.size, Matrix(width.size, 0)});
+  return basis;
+}
+
+}  // namespace fastelm::sweep

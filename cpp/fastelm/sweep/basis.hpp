@@ -1,0 +1,41 @@
+// H = QC with orthonormal Q, nested: the first rank_at(L) columns of Q span the first L of H.
+#pragma once
+
+#include <optional>
+
+#include "fastelm/sweep/problem.hpp"
+
+namespace fastelm::sweep {
+
+// The columns of C for a run of neurons, cut off below the last direction that they reach. Those
+// that added a direction come first, in upper triangular form.
+struct Step {
+  Index end = 0;  // neurons so far
+  Matrix c;       // (rank so far) x (neurons in this step)
+};
+
+struct Basis {
+  View q;
+  Matrix storage;         // of Q, unless that took the place of H
+  Matrix complement;      // the directions outside Q, where they are few
+  bool complete = false;  // whether Q and the complement span everything
+  std::vector<Step> steps;
+  // The columns of C that added a direction: a triangle, none of whose leading blocks has a smaller
+  // singular value above that of H at the same width.
+  Matrix skeleton;
+  double loss = 0;  // a bound on |Q'Q - I| beyond rounding
+
+  Index step_at(Index size) const;
+  Index rank_at(Index size) const { return steps[step_at(size)].c.rows; }
+};
+
+// By Householder steps, for any rank and condition. A neuron adds a direction only if what is new
+// in it could matter at the cutoffs of `widths`. Q replaces `h`. Cost: 4 N L rank, at most 4 N L^2.
+Basis reveal_basis(Team& team, View h, const Widths& widths);
+
+// From R'R = H'H + alpha I, at half that cost: Q = H R^-1, with its rows in the given order. With a
+// ridge, that is the top of the basis of [H; sqrt(alpha) I]. None if H is too ill-conditioned.
+std::optional<Basis> cholesky_basis(Team& team, ConstView h, Indices order, double alpha,
+                                    const Widths& widths);
+
+}  // namespace fastelm::sweep

@@ -1,0 +1,16 @@
+// Repeated rows of H, merged. They make HH' singular at every width, and the distinct rows don't.
+#pragma once
+
+#include "fastelm/sweep/problem.hpp"
+
+namespace fastelm::sweep {
+
+struct DistinctRows {
+  std::vector<Index> rows;   // one row of H for each group
+  std::vector<Index> group;  // of each row of H; -1 for a row of zeros, which no fit depends on
+};
+
+// Groups the rows that agree to rounding at every width from `narrowest` up.
+DistinctRows merge_repeated_rows(Team& team, ConstView h, Index narrowest);
+
+}  // namespace fastelm::sweep

@@ -1,0 +1,53 @@
+// What the routes of the sweep share: the problem, its folds, and the widths still to be solved.
+#pragma once
+
+#include "fastelm/dense.hpp"
+
+namespace fastelm::sweep {
+
+// Rows listed fold by fold. Those after the last fold always train.
+struct Folds {
+  std::vector<Index> rows;
+  std::vector<Index> starts;  // of each fold in `rows`, then of the rows that always train
+
+  static Folds from_ids(Indices fold_ids);
+  // Consecutive rows in groups of these lengths, the last of which always trains.
+  static Folds consecutive(Indices lengths);
+
+  Index count() const { return std::ssize(starts) - 1; }
+  Index size(Index k) const { return std::ssize(of(k)); }
+  Indices of(Index k) const;  // k == count() gives the rows that always train
+  Index training_rows(Index k) const { return std::ssize(rows) - size(k); }
+  Index most_training_rows() const;
+};
+
+struct Problem {
+  ConstView h;  // N x L, with squares far from overflow and underflow
+  ConstView t;  // N x M
+  Folds folds;
+  double alpha = 0;
+  double* spare = nullptr;  // h.data, if the last route may use H's memory as its own
+};
+
+struct Width {
+  Index size = 0;
+  double norm = 0;    // about sigma_max of the first `size` columns
+  double cutoff = 0;  // max(training rows, size) * eps * norm
+  View out;           // N x M: receives the outputs of held-out rows
+};
+using Widths = std::vector<Width>;  // ascending
+
+// Copies of `widths` whose outputs have `rows` rows, and go to storage of their own.
+struct ScratchWidths {
+  ScratchWidths(const Widths& originals, Index rows);
+  Matrix storage;
+  Widths widths;
+};
+
+// to(i, :) = from(rows[i], :). The two may be one matrix, if `rows` is a permutation.
+void gather_rows(Team& team, ConstView from, Indices rows, View to);
+Matrix gather_rows(Team& team, ConstView from, Indices rows);
+// to(rows[i], :) = from(i, :)
+void scatter_rows(ConstView from, Indices rows, View to);
+
+}  // namespace fastelm::sweep

@@ -1,0 +1,113 @@
+#include "fastelm/sweep/spectrum.hpp"
+
+#include <cmath>
+
+#include "fastelm/qr.hpp"
+#include "fastelm/sweep/probes.hpp"
+
+namespace fastelm::sweep {
+namespace {
+
+constexpr Index kSpareDirections = 8;
+constexpr double kCheckpointBytes = 256e6;
+
+void project_out(Team& team, ConstView directions, View y) {
+  if (directions.empty()) return;
+  multiply(team, -1, directions, Op::N, product(team, directions, Op::T, y), Op::N, 1, y);
+}
+
+}  // namespace
+
+Spectrum::Spectrum(Team& team, const Basis& basis)
+    : team_(team), basis_(basis), skeleton_probes_(probe_inverse(team, basis.skeleton)) {
+  checkpoints_.push_back({0, Matrix(0, 0)});
+  // A ridge far under rounding level, so that no inverse of R can overflow.
+  for (Index j = 0; j < basis.skeleton.cols && floor_ == 0; ++j) {
+    floor_ = 0.01 * kEpsilon * std::abs(basis.skeleton(j, j));
+  }
+}
+
+double Spectrum::skeleton_inverse_norm() const {
+  return probed_norm(skeleton_probes_.row_range(0, rank_));
+}
+
+void Spectrum::move_to(const Width& width) {
+  const Index expected = dropped_.cols;
+  size_ = width.size;
+  rank_ = basis_.rank_at(size_);
+  r_ = {};
+  dropped_ = Matrix(rank_, 0);
+  dropped_weights_ = Matrix(rank_, 0);
+  if (clears(skeleton_inverse_norm(), width.cutoff)) return;
+  factorise();
+  if (clears(probed_norm(probe_inverse(team_, r_)), width.cutoff)) return;
+  find_dropped(kCutoffMargin * width.cutoff, expected);
+}
+
+void Spectrum::prepare() {
+  if (r_.empty() && rank_ < size_) factorise();
+}
+
+void Spectrum::factorise() {
+  const Index wanted = basis_.step_at(size_) + 1;
+  while (checkpoints_.back().steps > wanted) checkpoints_.pop_back();
+  // Keeping every factor costs one pass. Where memory is short, four per level cost about 2.3.
+  const Index gap = wanted - checkpoints_.back().steps;
+  const bool keep_all = 8.0 * double(gap) * double(rank_ * rank_) < kCheckpointBytes;
+  while (const Index left = wanted - checkpoints_.back().steps) {
+    const Index stride = keep_all ? 1 : ceil_div(left, 3);
+    checkpoints_.push_back(advance(checkpoints_.back(), checkpoints_.back().steps + stride));
+  }
+  r_ = checkpoints_.back().r;
+}
+
+Spectrum::Checkpoint Spectrum::advance(const Checkpoint& from, Index steps) const {
+  const Index rank = basis_.steps[steps - 1].c.rows, old_rank = from.r.rows;
+  Matrix r = zeros(team_, rank, rank);
+  copy(from.r, r.leading(old_rank));
+  add_to_diagonal(r.block(old_rank, old_rank, rank - old_rank, rank - old_rank), floor_);
+  for (Index first = from.steps, end = first; first < steps; first = end) {
+    Index neurons = 0;
+    while (end < steps && neurons < 256) neurons += basis_.steps[end++].c.cols;
+    const Matrix rows = Matrix::zeros(neurons, basis_.steps[end - 1].c.rows);
+    for (Index s = first, done = 0; s < end; done += basis_.steps[s++].c.cols) {
+      const ConstView c = basis_.steps[s].c;
+      transpose(c, rows.block(done, 0, c.cols, c.rows));
+    }
+    absorb_rows(team_, r.leading(rows.cols), rows);
+  }
+  return {steps, std::move(r)};
+}
+
+// Inverse subspace iteration. Each QR orders the directions, smallest singular value first, and
+// the last one's diagonal estimates their reciprocals (Stewart's QLP, 1999). Across a gap the
+// error falls by the gap's ratio three times; without one, the contract asks for no sharp edge.
+void Spectrum::find_dropped(double cutoff, Index expected) {
+  const auto iterate = [&](Matrix directions, Op op) {
+    solve_triangular(team_, Side::Left, r_, op, directions);
+    return Qr(team_, std::move(directions));
+  };
+  for (Index trial = expected + expected / 8 + kSpareDirections;; trial *= 2) {
+    trial = std::min(trial, rank_);
+    Matrix weights =
+        iterate(iterate(probes(rank_, trial), Op::N).thin_q(team_), Op::T).thin_q(team_);
+    Qr last = iterate(copy_of(team_, weights), Op::N);
+    Index count = trial;
+    while (count > 0 && std::abs(last.r(count - 1, count - 1)) * cutoff < 1) --count;
+    if (trial < rank_ && count + kSpareDirections / 2 > trial) continue;
+    dropped_ = std::move(last).thin_q(team_);
+    dropped_weights_ = std::move(weights);
+    dropped_.cols = dropped_weights_.cols = count;
+    return;
+  }
+}
+
+void Spectrum::to_weights(View y) const {
+  if (r_.empty())
+    return solve_triangular(team_, Side::Left, basis_.skeleton.leading(rank_), Op::N, y);
+  project_out(team_, dropped_, y);
+  solve_triangular(team_, Side::Left, r_, Op::T, y);
+  project_out(team_, dropped_weights_, y);  // where the solve magnifies rounding errors
+}
+
+}  // namespace fastelm::sweep

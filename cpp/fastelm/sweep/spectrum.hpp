@@ -1,0 +1,46 @@
+// What the pseudo-inverse of H = QC does at one width, in the coordinates of Q.
+#pragma once
+
+#include "fastelm/sweep/basis.hpp"
+
+namespace fastelm::sweep {
+
+// Widths must be visited from the widest down.
+class Spectrum {
+ public:
+  Spectrum(Team& team, const Basis& basis);
+
+  // Finds the directions that the pseudo-inverse drops at this width.
+  void move_to(const Width& width);
+  // They are orthonormal: rank x (how many).
+  ConstView dropped() const { return dropped_; }
+  // The estimate of |skeleton^-1|_F, which bounds |pinv(H)|_2.
+  double skeleton_inverse_norm() const;
+
+  // y = G y, where |G y| is the norm of the least output weights that give the kept part of Q y.
+  // Several threads may call it at once, after `prepare`.
+  void prepare();
+  void to_weights(View y) const;
+
+ private:
+  struct Checkpoint {
+    Index steps;
+    Matrix r;
+  };
+
+  void factorise();
+  void find_dropped(double cutoff, Index expected);
+  Checkpoint advance(const Checkpoint& from, Index steps) const;
+
+  Team& team_;
+  const Basis& basis_;
+  Matrix skeleton_probes_;
+  Index size_ = 0, rank_ = 0;
+  double floor_ = 0;
+  // R'R = CC' can only be widened stably, so narrower widths are reached from saved factors.
+  std::vector<Checkpoint> checkpoints_;
+  ConstView r_;  // empty until needed, and where C is its own square skeleton
+  Matrix dropped_, dropped_weights_;
+};
+
+}  // namespace fastelm::sweep
