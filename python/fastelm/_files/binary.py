@@ -101,9 +101,9 @@ def read_parquet(source: str, data: bytes) -> Table:
     table = Table(source, "Parquet", [], [], decimal=".")
     with refusing_damage("Parquet"):
         # Text stays in its dictionary until the size that it expands to has been checked.
-        content = pq.ParquetFile(pa.BufferReader(data), read_dictionary=schema.names).read(
-            use_threads=False
-        )
+        flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
+        file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=flat)
+        content = file.read(use_threads=False)
     order = sorted(range(len(schema)), key=lambda j: schema.names[j] not in index)
     names, expanded = [], 0
     for j in order:

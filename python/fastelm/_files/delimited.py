@@ -9,13 +9,13 @@ from itertools import islice
 from fastelm._files import limits
 from fastelm._files.grid import Row, fill_table
 from fastelm._files.layout import usual_width
-from fastelm._files.numbers import is_number
 from fastelm._files.source import lines_of
-from fastelm._files.table import ReadOptions, Table, quote
+from fastelm._files.table import ReadOptions, Table, name_key, quote
 
 # In order of preference: a comma or a space is the likeliest to be part of a value.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _DECLARED = re.compile(r'"?sep=(.)"?\s*[\r\n]', re.IGNORECASE)  # a first line that Excel obeys
+_QUANTITY = re.compile(r"\W?\d+([\s.]\d{3})*([.,]\d+)?([eE][+-]?\d+)?( ?[^\d,;|\s]{1,3})?")
 _SAMPLE_CHARACTERS = 2**16
 
 
@@ -23,7 +23,7 @@ def read_delimited(
     source: str, text: str, options: ReadOptions, known: Collection[str] | None
 ) -> Table:
     declared = _DECLARED.match(text)
-    separator = options.separator or (declared[1] if declared else _choose_separator(text))
+    separator = options.separator or (declared[1] if declared else _choose_separator(text, known))
     table = Table(source, f"{SEPARATORS.get(separator, quote(separator))}-separated", [], [])
     rows = _rows(lines_of(text), separator)
     if separator != " ":  # refuse early: every cell will take at least 16 bytes
@@ -85,32 +85,47 @@ def _without_hash(cells: list[str], separator: str) -> list[str]:
     return [cells[0].removeprefix("# "), *cells[1:]]
 
 
-def _choose_separator(text: str) -> str:
-    """Return the separator that gives rows of one length and, among those, the most numbers."""
+def _choose_separator(text: str, known: Collection[str] | None) -> str:
+    """Return the separator that gives rows of one length, and explains the other marks too.
+
+    In `1,5;2,5` both the comma and the semicolon give even rows. The semicolon wins because it
+    leaves the commas inside numbers, whereas the comma leaves a semicolon inside `5;2`.
+    """
     sample, size = [], 0
     for line in filter(str.strip, lines_of(text)):
         sample.append(line[: 4 * _SAMPLE_CHARACTERS])
         size += len(line)
         if len(sample) >= 400 or (size > _SAMPLE_CHARACTERS and len(sample) >= 5):
             break
-    scores = {separator: _score(sample, separator) for separator in SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best] > 0 else ","
+    if sample and name_key(sample[0].replace('"', "")) in map(name_key, known or ()):
+        return "\t"  # one column, which nothing should split
+    splits = {separator: _split(sample, separator) for separator in SEPARATORS}
+    # Titles come first, so the later rows tell whether a separator is possible at all.
+    even = {s: _evenness(rows[len(rows) // 2 :]) for s, rows in splits.items()}
+    least = max(even.values()) - max(0.1, 2 / max(len(sample), 1))
+    possible = [s for s in SEPARATORS if even[s] > 0 and even[s] >= least]
+
+    def merit(separator: str) -> tuple[bool, float, int]:
+        rows = splits[separator][-20:]
+        cells = [cell.strip() for row in rows for cell in row[:200]]
+        words = "".join(cell for cell in cells if not _QUANTITY.fullmatch(cell))
+        unexplained = any(2 * words.count(s) >= len(rows) for s in possible if s != " ")
+        return not unexplained, _evenness(splits[separator]), -sum(map(str.isdigit, words))
+
+    return max(possible, key=merit, default=",")
 
 
-def _score(sample: list[str], separator: str) -> float:
+def _split(sample: list[str], separator: str) -> list[list[str]]:
     rows = []
     with contextlib.suppress(ValueError):  # the sample can end inside a quoted cell
         for _, cells in _rows(iter(sample), separator):
             rows.append(cells)
-    rows = [row for row in rows if not row[0].startswith("#")] or rows
-    if not rows or (width := usual_width(rows)) == 1:
+    return [row for row in rows if not row[0].startswith("#")] or rows
+
+
+def _evenness(rows: list[list[str]]) -> float:
+    """Return the share of rows that have the usual length, or 0 if most are not split at all."""
+    lengths = [len(row) for row in rows]
+    if not rows or lengths.count(1) > max(2, len(rows) / 2) or (width := usual_width(rows)) == 1:
         return 0.0
-    usual = [row for row in rows if len(row) == width]
-    cells = [cell.strip() for row in usual[-40:] for cell in row[:100]]
-    agreement = len(usual) / len(rows)
-    if 2 * sum(len(row) == 1 for row in rows) > len(rows) + 4:
-        return 0.0
-    # Spaces are everywhere in text, so they have to earn their place with numbers.
-    handicap = 0.4 if separator == " " and not any(map(is_number, cells)) else 0.0
-    return max(0.01, agreement + sum(map(is_number, cells)) / len(cells) - handicap)
+    return lengths.count(width) / len(rows)

@@ -1,5 +1,6 @@
 """Recognise a file's format by its content, and hand it to the reader of that format."""
 
+import codecs
 import re
 from collections.abc import Collection
 from itertools import islice
@@ -32,7 +33,7 @@ def read_table(
 
 def _content(path: str | Path) -> bytes:
     with naming(str(path)):
-        return decompress(read_bytes(Path(path)))
+        return read_bytes(Path(path))
 
 
 def parse_table(
@@ -44,6 +45,9 @@ def parse_table(
     """Read the table in `data`, which messages call `source`."""
     options = options or ReadOptions()
     with naming(source):
+        data = decompress(data)
+        if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
+            raise ValueError("the file is empty")
         if data.startswith(b"PAR1"):
             table = read_parquet(source, data)
         elif data.startswith(b"PK\x03\x04"):

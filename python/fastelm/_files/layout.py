@@ -34,11 +34,14 @@ class Layout:
         self.width = usual_width(sample)
         rows = [row for row in sample if len(row) == self.width]
         self._counts = [Counter(cells) for cells in zip(*rows, strict=True)]
-        self._numeric, self._repeats = [], []
+        self._numeric, self._plain, self._repeats = [], [], []
         self._n_used = 0
-        for cells in zip(*rows[len(rows) // 2 :], strict=True):
+        for column in zip(*rows, strict=True):
+            cells = column[len(rows) // 2 :]
             present = [cell for cell in cells if cell not in MISSING]
-            self._numeric.append(2 * sum(map(looks_numeric, present)) > len(present))
+            known = present or [cell for cell in column if cell not in MISSING]
+            self._numeric.append(2 * sum(map(looks_numeric, known)) > len(known))
+            self._plain.append(all(map(is_number, known[:10])))
             self._repeats.append(0 < 2 * len(set(present)) <= len(present))
             self._n_used += any(cells)
 
@@ -81,12 +84,13 @@ class Layout:
     def _votes(self, row: list[str]) -> list[int]:
         """Return a vote for each cell: positive if it is like its column, negative if not."""
         votes = []
-        columns = zip(row, self._numeric, self._repeats, self._counts, strict=False)
-        for cell, numeric, repeats, counts in columns:
+        columns = zip(row, self._numeric, self._plain, self._repeats, self._counts, strict=False)
+        for cell, numeric, plain, repeats, counts in columns:
             if cell in MISSING:
                 continue
             if numeric:
-                votes.append(2 if looks_numeric(cell) else -2)
+                named = plain and not is_number(cell) and any(map(str.isalpha, cell))  # 1st, 2nd
+                votes.append(2 if looks_numeric(cell) and not named else -2)
             else:
                 votes.append(1 if counts[cell] > 1 else -1 if repeats else 0)
         return votes
@@ -116,14 +120,13 @@ class Layout:
     def _could_be_names(self, row: list[str], least: int) -> bool:
         votes = self._votes(row)
         if sum(votes) < 0:
-            return 2 not in votes or -2 in votes or votes.count(-1) > 2 * votes.count(2)
-        # Against a header as well are values that recur, but a name can be one of them.
+            return True
         return sum(votes) <= least and 2 not in votes
 
-    def _merit(self, index: int) -> tuple[bool, int, int]:
-        """Names are all different and are no units; group names and titles come before them."""
+    def _merit(self, index: int) -> tuple[bool, bool, int, int]:
+        """Names are neither categories nor units, all differ, and follow any titles."""
         row = self.sample[index]
-        return not self._is_units(row), len(set(row) - {""}), index
+        return 1 not in self._votes(row), not self._is_units(row), len(set(row) - {""}), index
 
     def _is_units(self, row: list[str]) -> bool:
         cells = [cell for cell in row if cell]
