@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import fastelm
-from fastelm._cli import fit, predict, sweep
+from fastelm._cli import fit, predict, reproduce, sweep
 from fastelm._cli.terminal import say, show_error, show_warning
 
 app = typer.Typer(
@@ -31,6 +31,7 @@ app = typer.Typer(
 app.command()(sweep.sweep)
 app.command()(fit.fit)
 app.command()(predict.predict)
+app.add_typer(reproduce.app, name="reproduce")
 
 
 @app.command()
