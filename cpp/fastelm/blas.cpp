@@ -23,7 +23,8 @@ struct Routine {
 Routine dpstrf("dpstrf"), dlarfg("dlarfg"), dlarf("dlarf"), dgemm("dgemm"), sgemm("sgemm"),
     dsyrk("dsyrk"), dsymm("dsymm"), dtrsm("dtrsm"), dtrmm("dtrmm"), dpotrf("dpotrf"),
     dtrtri("dtrtri"), dtrcon("dtrcon"), dgeqrt("dgeqrt"), dgemqrt("dgemqrt"), dtpqrt("dtpqrt"),
-    dtpmqrt("dtpmqrt"), dgesdd("dgesdd"), dgesvd("dgesvd"), dsyevd("dsyevd");
+    dtpmqrt("dtpmqrt"), dgesdd("dgesdd"), dgesvd("dgesvd"), dsyevd("dsyevd"), dlatrd("dlatrd"),
+    dlarft("dlarft");
 
 // OpenBLAS has a fixed pool of buffers, and ends the process when too many threads call it.
 class CallerSlot {
@@ -251,6 +252,14 @@ std::vector<double> syevd(View a) {
   });
   if (info > 0) throw NoConvergence("the eigenvalue decomposition did not converge");
   return values;
+}
+
+void latrd(View a, double* beside, double* tau, View w) {
+  if (!w.empty()) call(dlatrd, 'L', a.rows, w.cols, a.data, lead(a), beside, tau, w.data, lead(w));
+}
+
+void larft(ConstView v, const double* tau, View t) {
+  if (!v.empty()) call(dlarft, 'F', 'C', v.rows, v.cols, v.data, lead(v), tau, t.data, lead(t));
 }
 
 }  // namespace fastelm::blas

@@ -60,5 +60,11 @@ enum class SvdDriver { DivideAndConquer, QrIteration };
 // Ascending eigenvalues of the symmetric A, whose eigenvectors replace it.
 std::vector<double> syevd(View a);
 
+// Brings as many leading columns as W has of the symmetric A, held in its *lower* triangle, to
+// tridiagonal form. The reflectors V replace them; the rest of A still needs A -= V W' + W V'.
+void latrd(View a, double* beside, double* tau, View w);
+// The triangular T for which the reflectors in V multiply to I - V T V'.
+void larft(ConstView v, const double* tau, View t);
+
 }  // namespace blas
 }  // namespace fastelm

@@ -1,4 +1,6 @@
 # Matrices are float64 and column-major unless a signature says otherwise.
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -51,4 +53,30 @@ def cv_path(
     overwrite_h: bool,
 ) -> _Matrix: ...
 
-# bind_model.cpp
+# bind_model.cpp: model_views.hpp describes the tuples and the evidence
+_Tuple = tuple[Any, ...]
+_Fields = dict[str, Any]
+
+def predict(
+    team: Team, x: Any, network: _Tuple, weights: _Matrix, intercept: _Matrix, single: bool, /
+) -> _Matrix: ...
+def hidden_outputs(team: Team, x: Any, network: _Tuple, /) -> _Matrix: ...
+def probabilities(team: Team, link: _Tuple, outputs: _Matrix, /) -> _Matrix: ...
+def fit(
+    team: Team, x: Any, network: _Tuple, rows: _Tuple, penalty: _Tuple, task: _Tuple, /
+) -> tuple[_Fields, _Fields]: ...
+def add_batch(
+    team: Team, x: Any, network: _Tuple, rows: _Tuple, evidence: _Fields | None, /
+) -> _Fields: ...
+def solve_evidence(team: Team, evidence: _Fields, penalty: _Tuple, task: _Tuple, /) -> _Fields: ...
+def try_layers(
+    team: Team,
+    x: Any,
+    networks: list[_Tuple],
+    rows: _Tuple,
+    test_rows: _Indices,
+    widths: _Indices,
+    penalties: list[Any],
+    task: _Tuple,
+    /,
+) -> list[Any]: ...

@@ -1,0 +1,119 @@
+"""The candidates of a search: those that the user lists, and the built-in ones for the rest."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from fastelm._activation import Activation, as_activation
+from fastelm._estimators.data import Rows
+from fastelm._estimators.search import Candidate, Layer, Penalty
+from fastelm._estimators.settings import check_alpha, check_dropout, is_sampled
+from fastelm._layer import resolve_weight_scale
+from fastelm._scaling import ColumnStatistics, Scaler
+from fastelm._validation import check_sizes
+
+MOST_CANDIDATES = 1_000_000
+
+# Weight scales, as the standard deviation that they give X W. Wide layers act as kernels: mish as
+# a low polynomial that sharpens with the scale, cosine as a Gaussian, resqrt as a rough one.
+_LAYERS = {"mish": (0.5, 2, 4), "cosine": (0.5, 1, 2), "resqrt": (1, 4)}
+_SPREADS = (0.5, 1, 2, 4)
+_WIDTHS = (125, 250, 500, 1000, 2000, 4000)
+_DROPOUT_RATES = (0.01, 0.03, 0.1, 0.3)
+# Layers are compared at one width. With few rows the cost hardly depends on it.
+_FEW_ROWS = 1500
+
+Evaluate = Callable[[Sequence[Layer], Sequence[int], Sequence[Penalty]], None]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`widths` and `rates` are None where they are left to the search."""
+
+    layers: list[Layer]
+    widths: list[int] | None
+    alphas: list[float | None]
+    rates: list[float] | None
+    sampled: bool
+    n_rows: int
+    names: dict[Activation, Any]  # each activation as the user wrote it
+
+    @classmethod
+    def of(cls, search: Any, rows: Rows) -> "Grid":
+        n_features = rows.X.shape[1]
+        given = _LAYERS if search.activation is None else search.activation
+        names = {as_activation(name): name for name in _listed(given, "activation")}
+        if search.weight_scale is None:
+            unit = _unit_weight_scale(rows, search.scale)
+            spreads = _LAYERS if search.activation is None else {}
+            layers = [(f, unit * s) for f in names for s in spreads.get(f.name, _SPREADS)]
+        else:
+            listed = _listed(search.weight_scale, "weight_scale")
+            layers = list(
+                product(names, _unique(resolve_weight_scale(s, n_features) for s in listed))
+            )
+        widths = None if search.n_hidden is None else check_sizes(search.n_hidden).tolist()
+        alphas = _unique(map(check_alpha, _listed(search.alpha, "alpha")))
+        rates = None
+        if search.dropout is not None:
+            rates = _unique(map(check_dropout, _listed(search.dropout, "dropout")))
+        count = len(layers) * len(widths or [0]) * len(alphas) * len(rates or [0])
+        if count > MOST_CANDIDATES:
+            raise MemoryError(
+                f"the grid has {count:,} candidates, past the limit of {MOST_CANDIDATES:,}; "
+                "shorten the lists"
+            )
+        sampled = is_sampled(search.dropout_method)
+        return cls(
+            layers, widths, alphas, rates, sampled, int(np.count_nonzero(rows.weights)), names
+        )
+
+    def _penalties(self, rates: Sequence[float]) -> list[Penalty]:
+        # Expected dropout is itself a ridge, on columns of unit length. It stands in for the
+        # automatic one, so that one decomposition serves every rate.
+        return _unique(
+            (0.0 if alpha is None and rate and not self.sampled else alpha, rate)
+            for rate, alpha in product(rates, self.alphas)
+        )
+
+    def explore(self, evaluate: Evaluate, ranked: Callable[[], list[Candidate]]) -> None:
+        """Try every combination of what is listed, and then vary the rest around the best."""
+        first_width = 2000 if self.n_rows <= _FEW_ROWS else 1000
+        evaluate(self.layers, self.widths or [first_width], self._penalties(self.rates or [0.0]))
+        if self.rates is None:
+            best = ranked()[0]
+            evaluate([best.layer], [best.n_hidden], self._penalties(_DROPOUT_RATES))
+        if self.widths is None:
+            best = ranked()[0]
+            others = [width for width in _WIDTHS if width != first_width]
+            evaluate([best.layer], others, self._penalties([best.penalty[1]]))
+
+
+def _listed(values: Any, name: str) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return [values]
+    values = np.atleast_1d(values) if isinstance(values, np.ndarray) else values
+    listed = list(islice(values, MOST_CANDIDATES + 1))
+    if len(listed) > MOST_CANDIDATES:
+        raise MemoryError(f"{name} lists more than {MOST_CANDIDATES:,} candidates; shorten it")
+    if not listed:
+        raise ValueError(f"{name} is empty; give at least one candidate")
+    return listed
+
+
+def _unique(values: Iterable[Any]) -> list[Any]:
+    return list(dict.fromkeys(values))
+
+
+def _unit_weight_scale(rows: Rows, scale: str | None) -> float:
+    """The factor that gives X W a mean square of 1: sqrt(3 / d) for d standardised features."""
+    if scale == "l2":
+        return math.sqrt(3)
+    statistics = ColumnStatistics.of(rows.X, rows.weights)
+    scaler = Scaler.from_statistics(statistics, scale)
+    sizes = np.hypot(statistics.mean - scaler.offset, statistics.std) / scaler.spread
+    return math.sqrt(3) / (math.hypot(*sizes) or 1)

@@ -1,0 +1,75 @@
+"""Parameters and class labels as JSON, in a way that brings back their types."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastelm._activation import Activation, as_activation
+
+
+def encode_parameter(value: Any) -> Any:
+    """What is code rather than data (a splitter, a scorer, a generator) becomes None."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, numbers.Real):
+        return float(value)
+    if isinstance(value, Activation):
+        return {"activation": str(value)}
+    if isinstance(value, dict):
+        return {"dict": [[encode_parameter(k), encode_parameter(v)] for k, v in value.items()]}
+    if isinstance(value, range):
+        return {"range": [value.start, value.stop, value.step]}
+    if isinstance(value, list | tuple | set):
+        items = [encode_parameter(item) for item in value]
+        return {"tuple": items} if isinstance(value, tuple) else items
+    return None
+
+
+def decode_parameter(value: Any) -> Any:
+    match value:
+        case list():
+            return [decode_parameter(item) for item in value]
+        case {"activation": label}:
+            return as_activation(label)
+        case {"dict": pairs}:
+            return dict(decode_parameter(pairs))
+        case {"range": bounds}:
+            return range(*bounds)
+        case {"tuple": items}:
+            return tuple(decode_parameter(items))
+        case dict():
+            raise ValueError("a parameter is of an unknown kind")
+    return value
+
+
+def encode_classes(classes: NDArray[Any]) -> dict[str, Any]:
+    kind = classes.dtype.kind
+    if kind == "S":
+        values = [label.decode("latin-1") for label in classes]
+    elif kind in "mM":
+        values = classes.astype(np.int64).tolist()
+    else:
+        values = [label.item() if isinstance(label, np.generic) else label for label in classes]
+    for value in values:
+        if not isinstance(value, str | int | float):
+            raise ValueError(
+                f"a file cannot hold labels of type {type(value).__name__}; "
+                "fit with text, numbers or NumPy dates as labels"
+            )
+    return {"dtype": kind if kind in "OSU" else classes.dtype.name, "values": values}
+
+
+def decode_classes(fields: dict[str, Any]) -> NDArray[Any]:
+    dtype, values = np.dtype(str(fields["dtype"])), list(fields["values"])
+    plain = all(isinstance(value, str | int | float) for value in values)
+    if not (plain and dtype.kind in "biufmMOSU" and dtype.itemsize <= 8):
+        raise ValueError("its classes are of an unknown type")
+    if len(set(values)) < len(values) or not values:
+        raise ValueError("its classes are missing or repeated")
+    if dtype.kind == "S":
+        values = [value.encode("latin-1") for value in values]
+    return np.array(values, dtype)
