@@ -59,6 +59,7 @@ def _score_split(
         split.fold_ids.astype(np.int64),
         design.alpha,
         team,
+        overwrite_h=True,
     )[:, places]
     if not np.isfinite(outputs).all():
         raise ValueError("The outputs overflow. Scale the features, or lower weight_scale.")
