@@ -60,6 +60,11 @@ def test_too_many_columns(data):
         parse_table("data", data)
 
 
+def test_too_long_a_line():
+    with pytest.raises(ValueError, match="line of over 16,777,216 characters"):
+        parse_table("data", b"a,b\n" + b"1," * 9_000_000)
+
+
 def test_too_many_categories():
     rows = "".join(f"town{i // 2},{i % 2}\n" for i in range(20_002))
     with pytest.raises(ValueError, match=r"'town' has 10,001 categories.*--drop 1"):

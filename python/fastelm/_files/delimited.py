@@ -50,13 +50,7 @@ def _rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
     def prepared() -> Iterator[str]:
         nonlocal ended
         for line in lines:
-            if len(line) > limits.MAX_COLUMNS and separator != " ":
-                limits.check_columns(line.count(separator) + 1)
-            if separator == " ":
-                line = line.replace("\t", " ").strip() + "\n"
-                if len(line) > limits.MAX_COLUMNS:
-                    limits.check_memory(32 * len(line))
-            yield line
+            yield line.replace("\t", " ").strip() + "\n" if separator == " " else line
         ended = True
 
     reader = csv.reader(prepared(), delimiter=separator, skipinitialspace=True)
@@ -68,7 +62,6 @@ def _rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
             if first == 1 and cells and cells[0].startswith("#"):
                 cells = _without_hash(cells, separator)
             if cells:
-                limits.check_columns(len(cells))
                 yield first, cells
             first = reader.line_num + 1
     except csv.Error:

@@ -17,8 +17,9 @@ from fastelm._files.table import ReadOptions, Table, count, distinct_names, list
 Row: TypeAlias = tuple[int, list[str]]  # a line number and its cells
 
 _PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
-_BATCH_CELLS = 200_000
+_BATCH_CELLS = 50_000
 _SAMPLE_ROWS = 400
+_LEAST_SAMPLE_ROWS = 12
 _FOOTER_ROWS = 8
 
 
@@ -26,13 +27,17 @@ def fill_table(
     table: Table, rows: Iterable[Row], options: ReadOptions, known: Collection[str] | None
 ) -> Table:
     """Give an empty table the names and columns that are found in `rows`."""
-    filled = (row for row in rows if "".join(row[1]).strip(_PADDING))
-    head = list(islice(filled, 12))
+    filled = (row for row in rows if any(cell.strip(_PADDING) for cell in row[1]))
+    head: list[Row] = []
+    n_cells = 0
+    for row in islice(filled, _SAMPLE_ROWS):
+        limits.check_columns(len(row[1]))
+        head.append(row)
+        n_cells += len(row[1])
+        if n_cells > _BATCH_CELLS and len(head) >= _LEAST_SAMPLE_ROWS:
+            break
     if not head:
         raise ValueError("the file is empty")
-    longest = max(len(cells) for _, cells in head)
-    limits.check_columns(longest)
-    head += islice(filled, min(_SAMPLE_ROWS, _BATCH_CELLS // longest))
     layout = Layout([[cell.strip(_PADDING) for cell in cells] for _, cells in head])
     header_at, start = layout.split(options.header, known)
 

@@ -4,6 +4,7 @@ from fastelm._resources import require_memory
 
 MAX_BYTES = 4 * 2**30  # of a file, and again of what it decompresses to
 MAX_COLUMNS = 200_000
+MAX_LINE = 2**24  # characters
 MAX_CATEGORIES = 10_000  # in one text column
 
 
@@ -22,6 +23,14 @@ def check_columns(n_columns: int) -> None:
         raise ValueError(
             f"it has {n_columns:,} columns and the limit is {MAX_COLUMNS:,}; "
             "keep fewer, or check that each row is on a line of its own"
+        )
+
+
+def check_line(n_characters: int) -> None:
+    if n_characters > MAX_LINE:
+        raise ValueError(
+            f"it has a line of over {MAX_LINE:,} characters, the limit; "
+            "check that each row is on a line of its own"
         )
 
 

@@ -15,7 +15,7 @@ from bs4 import UnicodeDammit
 from fastelm._files import limits
 
 _CHUNK = 2**24
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
+_LINE_END = re.compile(r"\r\n?|\n")
 _COMPRESSIONS = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
 
 
@@ -58,5 +58,11 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
 
 
 def lines_of(text: str) -> Iterator[str]:
-    """Yield lines with their ends, without the copy that splitlines or StringIO would make."""
-    return (line[0] for line in _LINE.finditer(text))
+    """Yield lines with their ends, a block at a time, since StringIO takes 4 bytes a character."""
+    start = 0
+    while start < len(text):
+        end = _LINE_END.search(text, start + 2**16)
+        stop = end.end() if end else len(text)
+        limits.check_line(stop - start - 2**16)
+        yield from io.StringIO(text[start:stop], newline="")
+        start = stop
