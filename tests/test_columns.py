@@ -164,9 +164,9 @@ def test_a_missing_column_is_named():
         predict(PLANTS, "1,2,3,4\n5,6,7,8\n")
 
 
-def test_an_unseen_category_is_none_of_the_known():
+def test_an_unseen_category_counts_as_missing():
     with pytest.warns(UserWarning, match="unseen in training, in 1 row: 'pink'"):
-        assert_array_equal(predict(PLANTS, "size,Leaf colour\n1,pink\n"), [[1, 0, 0]])
+        assert_array_equal(predict(PLANTS, "size,Leaf colour\n1,pink\n"), [[1, 0, 1]])
 
 
 def test_new_rows_keep_the_kinds_of_training():
@@ -197,6 +197,11 @@ def test_libsvm_rows_that_lack_the_first_and_last_feature(first, label):
     assert_array_equal(predict(training, f"{label}{first + 1}:7\n"), [[0, 7, 0]])
     with pytest.warns(UserWarning, match="never had: 9"):
         assert_array_equal(predict(training, f"{label}{first}:7 9:1\n"), [[7, 0, 0]])
+
+
+def test_a_libsvm_feature_that_training_lacked_is_ignored():
+    with pytest.warns(UserWarning, match="never had: 1"):
+        assert_array_equal(predict("1 2:1\n0 3:1\n", "1 1:5 2:7\n"), [[0, 7, 0]])
 
 
 VERSION_1 = {

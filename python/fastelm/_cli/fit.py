@@ -16,8 +16,6 @@ from fastelm._cli.terminal import say
 from fastelm._text import terminal_text
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from fastelm._files import Examples
 
 
@@ -80,12 +78,15 @@ def fit(
     )
     _check_destination(out, Path(data))
     from fastelm._cli.data import read_examples
+    from fastelm._cli.holdout import fit_rows, held_out_score, named_scorer
     from fastelm._files import ReadOptions
 
     reading = ReadOptions(separator, decimal, header, encoding, sheet, date_order)
     columns = {"target": target, "drop": drop, "categorical": categorical, "groups": groups}
     examples = read_examples(data, reading, **columns, task=task.value)
-    classify = examples.y.ndim == 1 and _task_of(examples) == "classification"
+    classify = _task_of(examples) == "classification"
+    metric = scoring or ("accuracy" if classify else "r2")
+    scorer = named_scorer(metric, examples.y, classify)
 
     common = {"scale": scale.argument, "random_state": seed, "n_threads": threads}
     single = all(len(values) == 1 for values in candidates.values())
@@ -94,24 +95,25 @@ def fit(
         model = kind(**{name: values[0] for name, values in candidates.items()}, **common)
     else:
         kind = fastelm.ELMClassifierCV if classify else fastelm.ELMRegressorCV
-        model = kind(**candidates, **common, scoring=scoring, **({"cv": folds} if folds else {}))
+        model = kind(**candidates, **common, scoring=scorer if scoring else None, cv=folds)
 
-    scoring = scoring or ("accuracy" if classify else "r2")
-    score, n_test = _held_out_score(model, examples, classify, scoring, holdout, seed)
+    score, n_test = held_out_score(model, examples, classify, scorer, holdout, seed)
     say(f"Fitting on all {len(examples.y)} rows")
-    _fit(model, examples, slice(None))
+    fit_rows(model, examples, slice(None))
+    if "scoring" in model.get_params():
+        model.set_params(scoring=scoring)  # a name can be saved, and a function cannot
     model.columns_ = examples.record
     fastelm.save(model, out)
 
     chosen = _settings(model)
     if as_json:
         facts = {"model": str(out), "n_rows": len(examples.y), "n_features": examples.X.shape[1]}
-        print(json.dumps(facts | chosen | {"scoring": scoring, "score": score, "n_test": n_test}))
+        print(json.dumps(facts | chosen | {"scoring": metric, "score": score, "n_test": n_test}))
         return
     shown = (f"{k} {v:.3g}" if isinstance(v, float) else f"{k} {v}" for k, v in chosen.items())
     print(f"Model: {', '.join(shown)}")
     if score is not None:
-        print(f"Held-out {scoring}: {score:.4f} on {n_test} rows")
+        print(f"Held-out {metric}: {score:.4f} on {n_test} rows")
     print(f"Saved {terminal_text(out)}")
 
 
@@ -153,54 +155,6 @@ def _task_of(examples: Examples) -> str:
             stacklevel=2,
         )
     return task
-
-
-def _held_out_score(
-    model: Any, examples: Examples, classify: bool, scoring: str, share: float, seed: int
-) -> tuple[float | None, int]:
-    """Score the whole procedure, tuning included, on rows that it has not seen."""
-    from sklearn.base import clone
-    from sklearn.metrics import get_scorer
-
-    scorer = get_scorer(scoring)
-    if not share:
-        return None, 0
-    train, test = _split(examples, classify, share, seed)
-    if len(test) < 2 or len(train) < 4:
-        warnings.warn("there are too few rows for a held-out score", stacklevel=2)
-        return None, 0
-    say(f"Fitting on {len(train)} rows, to score on the other {len(test)}")
-    trial = _fit(clone(model), examples, train)
-    try:
-        return float(scorer(trial, examples.X[test], examples.y[test])), len(test)
-    except (ValueError, AttributeError) as error:
-        raise ValueError(f"--scoring {scoring} does not suit this target: {error}") from None
-
-
-def _split(
-    examples: Examples, classify: bool, share: float, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Hold out whole groups, or else a share of each class that leaves it a training row."""
-    import numpy as np
-
-    n_rows, random = len(examples.y), np.random.default_rng(seed)
-    if examples.groups is not None:
-        groups = random.permutation(np.unique(examples.groups))
-        n_held = min(max(1, round(share * len(groups))), len(groups) - 1)
-        held = np.isin(examples.groups, groups[:n_held])
-    else:
-        held = np.zeros(n_rows, bool)
-        strata = examples.y if classify else np.zeros(n_rows)
-        for stratum in np.unique(strata):
-            rows = random.permutation(np.flatnonzero(strata == stratum))
-            held[rows[: min(round(share * len(rows)), len(rows) - 1)]] = True
-    return np.flatnonzero(~held), np.flatnonzero(held)
-
-
-def _fit(model: Any, examples: Examples, rows: Any) -> Any:
-    grouped = examples.groups is not None and "cv" in model.get_params()
-    extra = {"groups": examples.groups[rows]} if grouped and examples.groups is not None else {}
-    return model.fit(examples.X[rows], examples.y[rows], **extra)
 
 
 def _settings(model: Any) -> dict[str, Any]:

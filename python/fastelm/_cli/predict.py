@@ -57,9 +57,9 @@ def predict(
         raise ValueError(f"{model} holds a {type(estimator).__name__}, which does not predict")
     if probabilities and not hasattr(estimator, "predict_proba"):
         raise ValueError(f"{model} is a regression model, so it has no --probabilities")
-    estimator.set_params(n_threads=threads)
     with naming(str(model)):
         record = record_of(estimator)
+    estimator = getattr(estimator, "best_estimator_", estimator).set_params(n_threads=threads)
 
     reading = ReadOptions(separator, decimal, header, encoding, sheet, date_order)
     known = [feature["name"] for feature in record["features"]] if record["header"] else []

@@ -76,8 +76,11 @@ def learn_columns(
         elif categorical or grouping or targets != [len(table.names) - 1]:
             raise ValueError("--target, --groups and --categorical do not apply to a LIBSVM file")
         else:
+            X = table.sparse[rows][:, used]
             features = [number_feature(table.names[j]) for j in used]
-            X = _dense_if_small(table.sparse[rows][:, used])
+            for at in np.flatnonzero(X.getnnz(axis=0) == 0):
+                features[at]["absent"] = True
+            X = _dense_if_small(X)
         if not features:
             raise ValueError("no column is left to learn from, beside the target")
         target_names = [table.names[j] for j in targets]
@@ -240,11 +243,12 @@ def _match_sparse(table: Table, record: dict[str, Any]) -> Any:
             f"a LIBSVM file has no column names, and the model needs {listing(wanted)}; "
             "give the rows in the format of the training file"
         )
-    index = {name: j for j, name in enumerate(table.names[:-1])}
-    trained = {*record["names"], *wanted}
+    absent = {feature["name"] for feature in record["features"] if feature.get("absent")}
+    trained = {*record["names"], *wanted} - absent
+    index = {name: j for j, name in enumerate(table.names[:-1]) if name in trained}
     mentioned = (table.names[j] for j in np.unique(table.sparse.indices))
     if new := [name for name in mentioned if name not in trained]:
         table.warn(f"ignored features that the training file never had: {listing(new, show=str)}")
     zeros = sparse.csr_matrix((table.n_rows, 1))
     padded = sparse.hstack([table.sparse, zeros], format="csr")
-    return _dense_if_small(padded[:, [index.get(name, len(index)) for name in wanted]])
+    return _dense_if_small(padded[:, [index.get(name, table.sparse.shape[1]) for name in wanted]])

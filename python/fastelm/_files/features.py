@@ -71,7 +71,11 @@ def learn_feature(
 
 
 def read_feature(table: Table, index: int, feature: Feature) -> np.ndarray:
-    """Read column `index` of new rows as `feature`; a new category has the code -2."""
+    """Read column `index` of new rows as `feature`.
+
+    A new category counts as missing. All zeros, or an average of the known ones, would be a point
+    unlike any training row, where an ELM's answer is arbitrary even if the column is irrelevant.
+    """
     column = table.columns[index]
     if feature["kind"] == "text":
         codes, new = match_categories(column, feature["categories"])
@@ -79,9 +83,9 @@ def read_feature(table: Table, index: int, feature: Feature) -> np.ndarray:
             table.warn(
                 f"{quote(feature['name'])} has values unseen in training, in "
                 f"{count(int((codes == -2).sum()), 'row')}: {listing(new)}; "
-                "they count as none of the known categories"
+                "they count as missing"
             )
-        return codes
+        return np.maximum(codes, -1)
     reading = read_numbers(column, table.decimal, feature["style"])
     if feature["kind"] == "date" and not isinstance(column, np.ndarray):
         serials, reading = reading, read_dates(column, table.date_order, feature["style"])
@@ -106,7 +110,7 @@ def encode(feature: Feature, values: np.ndarray, out: np.ndarray) -> int:
     if feature["kind"] == "text":
         missing = values == -1
         codes = np.where(missing, feature["categories"].index(feature["fill"]), values)
-        out[np.flatnonzero(codes >= 0), codes[codes >= 0]] = 1.0
+        out[np.arange(len(codes)), codes] = 1.0
     else:
         missing = np.isnan(values)
         out[:, 0] = np.where(missing, feature["fill"], values)
