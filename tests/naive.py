@@ -1,4 +1,4 @@
-"""The ELM as the papers write it, one SVD per fit, and the contract that the sweep keeps with it."""
+"""The ELM as the papers write it, one SVD per fit, and the contract that the sweep keeps."""
 
 import numpy as np
 
