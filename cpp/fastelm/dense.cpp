@@ -164,6 +164,11 @@ Matrix symmetric_product(Team& team, ConstView s, ConstView b) {
   return c;
 }
 
+void project_out(Team& team, ConstView directions, View y) {
+  if (directions.empty()) return;
+  multiply(team, -1, directions, Op::N, product(team, directions, Op::T, y), Op::N, 1, y);
+}
+
 void solve_triangular(Team& team, Side side, ConstView r, Op op, View b) {
   apply_triangular_strips(team, true, side, r, op, b);
 }

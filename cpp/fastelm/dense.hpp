@@ -20,6 +20,9 @@ Matrix gram(Team& team, ConstView a, Op op);
 // S B, for symmetric S
 Matrix symmetric_product(Team& team, ConstView s, ConstView b);
 
+// Y = (I - DD') Y, for orthonormal directions D
+void project_out(Team& team, ConstView directions, View y);
+
 // B = op(R)^-1 B (left) or B op(R)^-1 (right)
 void solve_triangular(Team& team, Side side, ConstView r, Op op, View b);
 // B = op(R) B (left) or B op(R) (right)

@@ -12,7 +12,8 @@ constexpr Index kMostPerStep = 128;
 constexpr Index kPanelWidth = 160;  // reflectors gathered before they sweep the rest of H
 // All that is dropped from H has a Frobenius norm under this share of the cutoff.
 constexpr double kDropped = 0.2;
-constexpr double kMostLoss = 1e-8;
+// Past this loss of orthogonality, a basis from Cholesky seldom passes the check of its outputs.
+constexpr double kMostLoss = 1e-7;
 
 // For each width, the length under which a new neuron's remainder is dropped.
 std::vector<double> negligible_lengths(const Widths& widths) {
@@ -143,7 +144,31 @@ double orthogonality_loss(Team& team, ConstView r) {
   return kEpsilon * std::pow(probed_norm(image), 2);
 }
 
+// Widens R'R = H'H + alpha I to all the columns of `h`. False if that is not positive definite.
+bool extend_factor(Team& team, ConstView h, double alpha, Matrix& r) {
+  const Index old = r.cols, added = h.cols - old;
+  Matrix wider = zeros(team, h.cols, h.cols);
+  const View r12 = wider.block(0, old, old, added), r22 = wider.block(old, old, added, added);
+  copy(r, wider.leading(old));
+  multiply(team, 1, h.columns(0, old), Op::T, h.columns(old, added), Op::N, 0, r12);
+  solve_triangular(team, Side::Left, r, Op::T, r12);
+  add_to_diagonal(r22, alpha);
+  rank_update(team, 1, h.columns(old, added), Op::T, 1, r22);
+  rank_update(team, -1, r12, Op::T, 1, r22);
+  r = std::move(wider);
+  return cholesky(team, r22) == added;
+}
+
 }  // namespace
+
+Matrix Basis::defect(Team& team, ConstView c) const {
+  Matrix result = copy_of(c);
+  solve_triangular(team, Side::Left, skeleton, Op::N, result);
+  solve_triangular(team, Side::Left, skeleton, Op::T, result);
+  multiply(team, 1, q, Op::T, product(team, q, Op::N, c), Op::N, alpha, result);
+  add_scaled(-1, c, result);
+  return result;
+}
 
 Index Basis::step_at(Index size) const {
   return std::ranges::lower_bound(steps, size, {}, &Step::end) - steps.begin();
@@ -169,13 +194,14 @@ Basis reveal_basis(Team& team, View h, const Widths& widths) {
 std::optional<Basis> cholesky_basis(Team& team, ConstView h, Indices order, double alpha,
                                     const Widths& widths) {
   Basis basis;
-  // The loss only grows with the width, so a quarter of the neurons gives early warning.
-  for (const Index size : {h.cols / 4, h.cols}) {
-    basis.skeleton = gram(team, h.columns(0, size), Op::T);
-    add_to_diagonal(basis.skeleton, alpha);
-    if (cholesky(team, basis.skeleton) < size) return {};
+  basis.alpha = alpha;
+  // The loss only grows with the width, so the first neurons give early warning.
+  for (const auto& [size, most_loss] : {std::pair{h.cols / 16, kMostLoss / 300},
+                                        {h.cols / 4, kMostLoss / 30},
+                                        {h.cols, kMostLoss}}) {
+    if (!extend_factor(team, h.columns(0, size), alpha, basis.skeleton)) return {};
     basis.loss = orthogonality_loss(team, basis.skeleton);
-    if (!(basis.loss < (size < h.cols ? kMostLoss / 30 : kMostLoss))) return {};
+    if (!(basis.loss < most_loss)) return {};
   }
   basis.storage = gather_rows(team, h, order);
   basis.q = basis.storage;

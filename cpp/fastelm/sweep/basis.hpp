@@ -23,7 +23,11 @@ struct Basis {
   // The columns of C that added a direction: a triangle, none of whose leading blocks has a smaller
   // singular value above that of H at the same width.
   Matrix skeleton;
-  double loss = 0;  // a bound on |Q'Q - I| beyond rounding
+  double loss = 0;   // an estimate of |Q'Q - I|_F beyond rounding
+  double alpha = 0;  // if Q lacks its ridge rows, sqrt(alpha) skeleton^-1
+
+  // (Q'Q - I) c, ridge rows included, for a basis from Cholesky.
+  Matrix defect(Team& team, ConstView c) const;
 
   Index step_at(Index size) const;
   Index rank_at(Index size) const { return steps[step_at(size)].c.rows; }

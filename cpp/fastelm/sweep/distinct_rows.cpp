@@ -21,6 +21,19 @@ bool agree(ConstView h, Index a, Index b, Index narrowest) {
   return true;
 }
 
+DistinctRows in_order_of_appearance(DistinctRows old) {
+  std::vector<Index> numbers(old.rows.size(), -1), rows;
+  for (Index& group : old.group) {
+    if (group < 0) continue;
+    if (numbers[group] < 0) {
+      numbers[group] = std::ssize(rows);
+      rows.push_back(old.rows[group]);
+    }
+    group = numbers[group];
+  }
+  return {std::move(rows), std::move(old.group)};
+}
+
 }  // namespace
 
 DistinctRows merge_repeated_rows(Team& team, ConstView h, Index narrowest) {
@@ -53,7 +66,13 @@ DistinctRows merge_repeated_rows(Team& team, ConstView h, Index narrowest) {
       distinct.rows.push_back(row);
     }
   }
-  return distinct;
+  return in_order_of_appearance(std::move(distinct));
+}
+
+DistinctRows keep_every_row(Index count) {
+  std::vector<Index> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+  return {rows, rows};
 }
 
 }  // namespace fastelm::sweep

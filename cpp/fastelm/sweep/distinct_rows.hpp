@@ -6,11 +6,13 @@
 namespace fastelm::sweep {
 
 struct DistinctRows {
-  std::vector<Index> rows;   // one row of H for each group
+  std::vector<Index> rows;   // one row of H for each group, in order of first appearance
   std::vector<Index> group;  // of each row of H; -1 for a row of zeros, which no fit depends on
 };
 
 // Groups the rows that agree to rounding at every width from `narrowest` up.
 DistinctRows merge_repeated_rows(Team& team, ConstView h, Index narrowest);
+
+DistinctRows keep_every_row(Index count);
 
 }  // namespace fastelm::sweep

@@ -142,6 +142,17 @@ double FoldFactor::inverse_norm(Team& team) const {
   return probed_norm(probe_inverse(team, s_.leading(s_.rows)));
 }
 
+// If Q'Q = I + D, then e is off by (S'S)^-1 Q_k D c, where c = Q'(T - Ee) is the fold's own fit.
+double FoldFactor::error_from_loss(Team& team, const Basis& basis, ConstView coordinates) const {
+  const Matrix errors(basis.q.rows, coordinates.cols), fit = copy_of(coordinates);
+  solve(team, errors);
+  multiply(team, -1, own_rows(basis.q), Op::T, own_rows(errors), Op::N, 1, fit);
+  const Matrix shift =
+      take_rows(product(team, own_rows(basis.q), Op::N, basis.defect(team, fit)), order_);
+  solve_cholesky(team, s_.leading(s_.rows), shift);
+  return max_abs(shift);
+}
+
 void FoldFactor::solve(Team& team, View errors) const {
   const Matrix x = copy_of(sides());
   solve_triangular(team, Side::Left, s_.leading(s_.rows), Op::N, x);

@@ -33,6 +33,10 @@ class FoldFactor {
   // The estimate of |G Q_k' S^-1|_F, which with |G|_F bounds the training rows' pseudo-inverse.
   double training_inverse_norm(Team& team, ConstView q, ConstView skeleton) const;
 
+  // The largest error that the basis's loss of orthogonality leaves in e, to first order.
+  // `coordinates` is Q'T.
+  double error_from_loss(Team& team, const Basis& basis, ConstView coordinates) const;
+
   // Writes e, where S is safely invertible.
   void solve(Team& team, View errors) const;
   // Writes e for any S: directions in which the training rows have a singular value under `cutoff`

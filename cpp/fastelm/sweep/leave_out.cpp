@@ -18,8 +18,23 @@ namespace {
 // A pivot of S is how much of a direction the training rows see. Above this, holding the fold out
 // cannot take a singular value from clearly above the cutoff to clearly below it.
 constexpr double kSafePivot = 0.05;
-// What a basis from Cholesky may cost in accuracy: its loss, magnified by |S^-1|^2.
-constexpr double kMostError = 1e-5;
+// What a basis from Cholesky may cost in accuracy, against the largest output.
+constexpr double kMostError = 3e-8;
+
+// Whether a basis from Cholesky serves at the widest width, where its errors are magnified most.
+// They are measured on the fold that is nearest to singular.
+bool is_accurate(Team& team, const Basis& basis, ConstView t, ConstView coordinates,
+                 const Folds& folds, const std::vector<FoldFactor>& factors, double cutoff) {
+  if (std::ranges::any_of(factors, &FoldFactor::suspects)) return false;
+  std::vector<double> norms(factors.size());
+  team.parallel_for(folds.count(), [&](Index k) { norms[k] = factors[k].inverse_norm(team); });
+  const Index worst = std::ranges::max_element(norms) - norms.begin();
+  if (!clears(probed_norm(probe_inverse(team, basis.skeleton)) * norms[worst], cutoff)) return false;
+  const Matrix outputs = copy_of(t);
+  factors[worst].solve(team, outputs);
+  add_scaled(-1, t, outputs);  // zero outside the fold
+  return factors[worst].error_from_loss(team, basis, coordinates) <= kMostError * max_abs(outputs);
+}
 
 // The rows are in consecutive folds. False if the basis is not orthogonal enough for them.
 bool descend(Team& team, const Basis& basis, ConstView t, const Folds& folds,
@@ -28,17 +43,13 @@ bool descend(Team& team, const Basis& basis, ConstView t, const Folds& folds,
   multiply(team, -1, basis.q, Op::N, coordinates, Op::N, 1, residual);
   Spectrum spectrum(team, basis);
   const bool exact = basis.loss == 0;
-  const double least_pivot = exact ? kSafePivot : std::sqrt(basis.loss / kMostError);
+  const double least_pivot = exact ? kSafePivot : 30 * std::sqrt(basis.loss);
   std::vector<FoldFactor> factors(folds.count()), truncated(folds.count());
   team.parallel_for(folds.count(), [&](Index k) {
     factors[k] = FoldFactor(team, basis, residual, folds.starts[k], folds.size(k), least_pivot);
   });
-  if (!exact) {
-    const double skeleton_norm = probed_norm(probe_inverse(team, basis.skeleton));
-    for (const FoldFactor& factor : factors) {
-      if (factor.suspects() > 0) return false;
-      if (!clears(skeleton_norm * factor.inverse_norm(team), widths.back().cutoff)) return false;
-    }
+  if (!exact && !is_accurate(team, basis, t, coordinates, folds, factors, widths.back().cutoff)) {
+    return false;
   }
 
   // Training rows of full rank keep it as the model narrows and the cutoff falls.

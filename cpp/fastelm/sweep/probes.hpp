@@ -11,9 +11,9 @@ namespace fastelm::sweep {
 
 inline constexpr Index kProbes = 8;
 
-// Singular values down to this share of the cutoff may be kept where only a bound on them is
-// known. It is also where H as a whole is truncated, safely under the cutoff of each fold.
-inline constexpr double kCutoffMargin = 0.25;
+// Singular values down to this share of the cutoff are kept. Holding out a fold lowers the cutoff
+// a little, and H as a whole is truncated once for all folds.
+inline constexpr double kCutoffMargin = 0.4;
 
 // Entries of mean 0 and variance 1, the same on every call.
 Matrix probes(Index rows, Index cols = kProbes);

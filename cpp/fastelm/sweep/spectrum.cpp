@@ -11,11 +11,6 @@ namespace {
 constexpr Index kSpareDirections = 8;
 constexpr double kCheckpointBytes = 256e6;
 
-void project_out(Team& team, ConstView directions, View y) {
-  if (directions.empty()) return;
-  multiply(team, -1, directions, Op::N, product(team, directions, Op::T, y), Op::N, 1, y);
-}
-
 }  // namespace
 
 Spectrum::Spectrum(Team& team, const Basis& basis)
