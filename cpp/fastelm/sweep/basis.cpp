@@ -11,7 +11,7 @@ namespace {
 constexpr Index kMostPerStep = 128;
 constexpr Index kPanelWidth = 160;  // reflectors gathered before they sweep the rest of H
 // All that is dropped from H has a Frobenius norm under this share of the cutoff.
-constexpr double kDropped = 0.2;
+constexpr double kDropped = 0.05;
 // Past this loss of orthogonality, a basis from Cholesky seldom passes the check of its outputs.
 constexpr double kMostLoss = 1e-7;
 

@@ -10,13 +10,19 @@ namespace fastelm::sweep {
 namespace {
 
 // The least x with A x = B on the directions of A above `cutoff`. `a` is [A, B], and is destroyed.
+// Near the cutoff they fade, as in spectrum.hpp: the least [x; y] with A x + cutoff y = B.
 Matrix truncated_solve(Team& team, View a, double cutoff) {
   const Index n = a.rows;
-  const Pivots pivots = pivoted_qr(team, a, n, cutoff, cutoff * std::sqrt(double(n)));
-  const Qr qr(team, transposed(a.block(0, 0, pivots.count, n)));
-  const Matrix x = Matrix::zeros(n, a.cols - n);
-  copy(a.block(0, n, pivots.count, x.cols), x.row_range(0, pivots.count));
-  solve_triangular(team, Side::Left, qr.r, Op::T, x.row_range(0, pivots.count));
+  const double edge = cutoff / 4;
+  const Pivots pivots = pivoted_qr(team, a, n, edge, edge * std::sqrt(double(n)));
+  const Index kept = pivots.count;
+  Matrix stacked = Matrix::zeros(n + kept, kept);
+  transpose(a.block(0, 0, kept, n), stacked.row_range(0, n));
+  add_to_diagonal(stacked.row_range(n, kept), cutoff);
+  const Qr qr(team, std::move(stacked));
+  const Matrix x = Matrix::zeros(n + kept, a.cols - n);
+  copy(a.block(0, n, kept, x.cols), x.row_range(0, kept));
+  solve_triangular(team, Side::Left, qr.r, Op::T, x.row_range(0, kept));
   qr.apply(team, Op::N, x);
   Matrix solution(n, x.cols);
   scatter_rows(x, pivots.order, solution);

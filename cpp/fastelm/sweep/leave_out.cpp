@@ -60,8 +60,8 @@ bool descend(Team& team, const Basis& basis, ConstView t, const Folds& folds,
     rank -= lost;
     const ConstView q = basis.q.columns(0, rank), fitted = coordinates.row_range(0, rank);
     spectrum.move_to(*width);
-    const Matrix dropped = product(team, q, Op::N, spectrum.dropped());
-    const Matrix dropped_coordinates = product(team, spectrum.dropped(), Op::T, fitted);
+    const Matrix directions = spectrum.dropped(), dropped = product(team, q, Op::N, directions);
+    const Matrix dropped_coordinates = product(team, directions, Op::T, fitted);
     const bool skeleton_clears = clears(spectrum.skeleton_inverse_norm(), width->cutoff);
     const auto current = [&](Index k) -> FoldFactor& {
       return dropped.cols > 0 ? truncated[k] : factors[k];

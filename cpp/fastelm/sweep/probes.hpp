@@ -11,10 +11,6 @@ namespace fastelm::sweep {
 
 inline constexpr Index kProbes = 8;
 
-// Singular values down to this share of the cutoff are kept. Holding out a fold lowers the cutoff
-// a little, and H as a whole is truncated once for all folds.
-inline constexpr double kCutoffMargin = 0.4;
-
 // Entries of mean 0 and variance 1, the same on every call.
 Matrix probes(Index rows, Index cols = kProbes);
 
@@ -25,8 +21,6 @@ double probed_norm(ConstView image);
 Matrix probe_inverse(Team& team, ConstView r);
 
 // Whether a matrix whose (pseudo-)inverse has this norm is clear of the cutoff.
-inline bool clears(double inverse_norm, double cutoff) {
-  return inverse_norm * cutoff * kCutoffMargin < 1;
-}
+inline bool clears(double inverse_norm, double cutoff) { return inverse_norm * cutoff < 1; }
 
 }  // namespace fastelm::sweep

@@ -9,6 +9,8 @@ namespace fastelm::sweep {
 namespace {
 
 constexpr Index kSpareDirections = 8;
+// Directions from this many times the cutoff, down to this many times less, are dropped in part.
+constexpr double kFadeFrom = 4, kFadeTo = 10;
 constexpr double kCheckpointBytes = 256e6;
 
 }  // namespace
@@ -36,7 +38,13 @@ void Spectrum::move_to(const Width& width) {
   if (clears(skeleton_inverse_norm(), width.cutoff)) return;
   factorise();
   if (clears(probed_norm(probe_inverse(team_, r_)), width.cutoff)) return;
-  find_dropped(kCutoffMargin * width.cutoff, expected);
+  find_dropped(width.cutoff, expected);
+}
+
+Matrix Spectrum::dropped() const {
+  Matrix faded = copy_of(dropped_);
+  for (Index j = 0; j < faded.cols; ++j) scale(faded.columns(j, 1), fades_[j]);
+  return faded;
 }
 
 void Spectrum::prepare() {
@@ -88,8 +96,14 @@ void Spectrum::find_dropped(double cutoff, Index expected) {
         iterate(iterate(probes(rank_, trial), Op::N).thin_q(team_), Op::T).thin_q(team_);
     Qr last = iterate(copy_of(team_, weights), Op::N);
     Index count = trial;
-    while (count > 0 && std::abs(last.r(count - 1, count - 1)) * cutoff < 1) --count;
+    const auto under_cutoff = [&](Index j) { return std::abs(last.r(j, j)) * cutoff; };
+    while (count > 0 && under_cutoff(count - 1) * kFadeFrom < 1) --count;
     if (trial < rank_ && count + kSpareDirections / 2 > trial) continue;
+    fades_.resize(count);
+    for (Index j = 0; j < count; ++j) {
+      const double ratio = under_cutoff(j);
+      fades_[j] = ratio > kFadeTo ? 1 : ratio / std::hypot(1, ratio);
+    }
     dropped_ = std::move(last).thin_q(team_);
     dropped_weights_ = std::move(weights);
     dropped_.cols = dropped_weights_.cols = count;

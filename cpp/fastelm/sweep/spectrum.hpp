@@ -12,8 +12,10 @@ class Spectrum {
 
   // Finds the directions that the pseudo-inverse drops at this width.
   void move_to(const Width& width);
-  // They are orthonormal: rank x (how many).
-  ConstView dropped() const { return dropped_; }
+  // They are orthogonal, rank x (how many), and of unit length well under the cutoff. Near it they
+  // fade as sqrt(cutoff^2 / (s^2 + cutoff^2)), which acts on each fold's training rows as a ridge
+  // would. A sharp edge would lie elsewhere for them than for the whole of H.
+  Matrix dropped() const;
   // The estimate of |skeleton^-1|_F, which bounds |pinv(H)|_2.
   double skeleton_inverse_norm() const;
 
@@ -41,6 +43,7 @@ class Spectrum {
   std::vector<Checkpoint> checkpoints_;
   ConstView r_;  // empty until needed, and where C is its own square skeleton
   Matrix dropped_, dropped_weights_;
+  std::vector<double> fades_;
 };
 
 }  // namespace fastelm::sweep

@@ -60,9 +60,8 @@ class Anchors {
     for (Index i = 0; i < order; ++i) {
       if (merged_.group[i] >= 0) copy(factor_.columns(merged_.group[i], 1), rows.columns(i, 1));
     }
-    const double ridge = width.cutoff * std::sqrt(kSoftSpan);
     Matrix r = zeros(team_, order, order);
-    add_to_diagonal(r, ridge);
+    add_to_diagonal(r, width.cutoff);
     // Distinct rows are numbered in order of appearance, so `rows` is zero under its diagonal.
     for (Index first = 0, step = ceil_div(rows.rows, 4); first < rows.rows; first += step) {
       const Index rest = order - first;
@@ -70,7 +69,7 @@ class Anchors {
                   rows.block(first, first, std::min(step, rows.rows - first), rest));
     }
     Inverse inverse(team_, *unmerged_, std::move(r), width.size, true);
-    if (inverse.ridge_acts_as_cutoff(ridge * ridge)) return inverse;
+    if (inverse.ridge_acts_as_cutoff(width.cutoff * width.cutoff)) return inverse;
     next_soft_cutoff_ = kSoftSpan * width.cutoff;
     return {};
   }
