@@ -11,7 +11,7 @@ namespace {
 constexpr Index kMostPerStep = 128;
 constexpr Index kPanelWidth = 160;  // reflectors gathered before they sweep the rest of H
 // All that is dropped from H has a Frobenius norm under this share of the cutoff.
-constexpr double kDropped = 0.05;
+constexpr double kDropped = 0.2;
 // Past this loss of orthogonality, a basis from Cholesky seldom passes the check of its outputs.
 constexpr double kMostLoss = 1e-7;
 
@@ -168,6 +168,16 @@ Matrix Basis::defect(Team& team, ConstView c) const {
   multiply(team, 1, q, Op::T, product(team, q, Op::N, c), Op::N, alpha, result);
   add_scaled(-1, c, result);
   return result;
+}
+
+Matrix Basis::neurons_as_rows(Index first, Index end, Index cols) const {
+  const Index before = first > 0 ? steps[first - 1].end : 0;
+  Matrix rows = Matrix::zeros(steps[end - 1].end - before, cols);
+  for (Index s = first; s < end; ++s) {
+    const ConstView c = steps[s].c;
+    transpose(c, rows.block(steps[s].end - c.cols - before, 0, c.cols, c.rows));
+  }
+  return rows;
 }
 
 Index Basis::step_at(Index size) const {

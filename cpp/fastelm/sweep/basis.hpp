@@ -29,6 +29,8 @@ struct Basis {
   // (Q'Q - I) c, ridge rows included, for a basis from Cholesky.
   Matrix defect(Team& team, ConstView c) const;
 
+  // C' for the steps [first, end), padded with zeros to `cols` columns.
+  Matrix neurons_as_rows(Index first, Index end, Index cols) const;
   Index step_at(Index size) const;
   Index rank_at(Index size) const { return steps[step_at(size)].c.rows; }
 };

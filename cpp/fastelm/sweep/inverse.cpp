@@ -9,8 +9,8 @@
 namespace fastelm::sweep {
 namespace {
 
-constexpr double kMostGrowth = 1e8;      // of cond(B), before a new anchor
-constexpr Index kMostColumns = 192;      // per update, which also costs 3 N columns^2
+constexpr double kMostGrowth = 1e8;  // of cond(B), before a new anchor
+constexpr Index kMostColumns = 192;  // per update, which also costs 3 N columns^2
 
 }  // namespace
 

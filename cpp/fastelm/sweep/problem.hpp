@@ -37,6 +37,10 @@ struct Width {
 };
 using Widths = std::vector<Width>;  // ascending
 
+// Where singular values crowd the cutoff, the definition has no sharp edge to match, and a ridge
+// stands in for it. One ridge serves the cutoffs from its own size up to this many times more.
+inline constexpr double kSoftSpan = 3;
+
 // Copies of `widths` whose outputs have `rows` rows, and go to storage of their own.
 struct ScratchWidths {
   ScratchWidths(const Widths& originals, Index rows);

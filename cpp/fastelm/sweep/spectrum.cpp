@@ -11,7 +11,7 @@ namespace {
 constexpr Index kSpareDirections = 8;
 // Directions from this many times the cutoff, down to this many times less, are dropped in part.
 constexpr double kFadeFrom = 4, kFadeTo = 10;
-constexpr double kCheckpointBytes = 256e6;
+constexpr double kCheckpointBytes = 128e6;
 
 }  // namespace
 
@@ -24,8 +24,8 @@ Spectrum::Spectrum(Team& team, const Basis& basis)
   }
 }
 
-double Spectrum::skeleton_inverse_norm() const {
-  return probed_norm(skeleton_probes_.row_range(0, rank_));
+double Spectrum::skeleton_inverse_norm(Index rank) const {
+  return probed_norm(skeleton_probes_.row_range(0, rank));
 }
 
 void Spectrum::move_to(const Width& width) {
@@ -35,7 +35,8 @@ void Spectrum::move_to(const Width& width) {
   r_ = {};
   dropped_ = Matrix(rank_, 0);
   dropped_weights_ = Matrix(rank_, 0);
-  if (clears(skeleton_inverse_norm(), width.cutoff)) return;
+  fades_.clear();
+  if (clears(skeleton_inverse_norm(rank_), width.cutoff)) return;
   factorise();
   if (clears(probed_norm(probe_inverse(team_, r_)), width.cutoff)) return;
   find_dropped(width.cutoff, expected);
@@ -47,6 +48,12 @@ Matrix Spectrum::dropped() const {
   return faded;
 }
 
+double Spectrum::crowding() const {
+  double sum = 0;
+  for (double fade : fades_) sum += fade * fade * (1 - fade * fade);
+  return sum;
+}
+
 void Spectrum::prepare() {
   if (r_.empty() && rank_ < size_) factorise();
 }
@@ -54,9 +61,11 @@ void Spectrum::prepare() {
 void Spectrum::factorise() {
   const Index wanted = basis_.step_at(size_) + 1;
   while (checkpoints_.back().steps > wanted) checkpoints_.pop_back();
-  // Keeping every factor costs one pass. Where memory is short, four per level cost about 2.3.
+  // Keeping every factor costs one pass, and three per level about 2.3. The first call is often
+  // the only one, so it keeps all only if they are small.
   const Index gap = wanted - checkpoints_.back().steps;
-  const bool keep_all = 8.0 * double(gap) * double(rank_ * rank_) < kCheckpointBytes;
+  const double room = checkpoints_.size() > 1 ? kCheckpointBytes : kCheckpointBytes / 8;
+  const bool keep_all = 8.0 * double(gap) * double(rank_ * rank_) < room;
   while (const Index left = wanted - checkpoints_.back().steps) {
     const Index stride = keep_all ? 1 : ceil_div(left, 3);
     checkpoints_.push_back(advance(checkpoints_.back(), checkpoints_.back().steps + stride));
@@ -72,11 +81,7 @@ Spectrum::Checkpoint Spectrum::advance(const Checkpoint& from, Index steps) cons
   for (Index first = from.steps, end = first; first < steps; first = end) {
     Index neurons = 0;
     while (end < steps && neurons < 256) neurons += basis_.steps[end++].c.cols;
-    const Matrix rows = Matrix::zeros(neurons, basis_.steps[end - 1].c.rows);
-    for (Index s = first, done = 0; s < end; done += basis_.steps[s++].c.cols) {
-      const ConstView c = basis_.steps[s].c;
-      transpose(c, rows.block(done, 0, c.cols, c.rows));
-    }
+    const Matrix rows = basis_.neurons_as_rows(first, end, basis_.steps[end - 1].c.rows);
     absorb_rows(team_, r.leading(rows.cols), rows);
   }
   return {steps, std::move(r)};

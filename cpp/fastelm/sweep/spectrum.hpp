@@ -16,8 +16,10 @@ class Spectrum {
   // fade as sqrt(cutoff^2 / (s^2 + cutoff^2)), which acts on each fold's training rows as a ridge
   // would. A sharp edge would lie elsewhere for them than for the whole of H.
   Matrix dropped() const;
-  // The estimate of |skeleton^-1|_F, which bounds |pinv(H)|_2.
-  double skeleton_inverse_norm() const;
+  Index dropped_count() const { return dropped_.cols; }
+  double crowding() const;  // as in fading.hpp
+  // The estimate of |skeleton^-1|_F at this rank, which bounds |pinv(H)|_2.
+  double skeleton_inverse_norm(Index rank) const;
 
   // y = G y, where |G y| is the norm of the least output weights that give the kept part of Q y.
   // Several threads may call it at once, after `prepare`.

@@ -1,8 +1,7 @@
 // Chooses the form of the inverse (inverse.hpp) for each run of widths, and where to start anew.
 //
 // exact   The distinct rows are independent, with every singular value clear of the cutoff.
-// soft    Singular values crowd the cutoff, so the definition has no sharp edge to match, and a
-//         ridge of the cutoff's size stands in for it.
+// soft    Singular values crowd the cutoff, and a ridge stands in for it.
 #include "fastelm/sweep/woodbury.hpp"
 
 #include <cmath>
@@ -16,7 +15,6 @@ namespace fastelm::sweep {
 namespace {
 
 constexpr double kPlainCondition = 6e4;  // by the Frobenius norm, for errors near 1e-9
-constexpr double kSoftSpan = 3;          // of the cutoffs that one ridge stands in for
 
 // Starts an Inverse at any width, from a factor of HH' that only ever grows.
 class Anchors {
@@ -135,7 +133,8 @@ Widths solve_by_woodbury(Team& team, const Problem& problem, const Widths& width
       }
     };
     if (auto exact = anchors.exact(*anchor)) {
-      run(*exact, [&] { return problem.alpha > 0 || clears(exact->inverse_norm(), width->cutoff); });
+      run(*exact,
+          [&] { return problem.alpha > 0 || clears(exact->inverse_norm(), width->cutoff); });
     } else if (auto soft = anchors.soft(*anchor)) {
       run(*soft, [&] { return width->cutoff <= kSoftSpan * anchor->cutoff; });
     }
