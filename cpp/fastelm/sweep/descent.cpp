@@ -59,7 +59,6 @@ class Descent {
     for_folds([&](Index k) {
       factors_[k].add(team_, basis_.q.columns(rank_, lost), coordinates_.row_range(rank_, lost));
     });
-    spectrum_.move_to(width);
     if (const Index count = solve_crowded(widths)) return count;
     solve_one(width);
     return 1;
@@ -91,6 +90,7 @@ class Descent {
   }
 
   void solve_one(const Width& width) {
+    spectrum_.move_to(width);
     const ConstView q = basis_.q.columns(0, rank_), fitted = coordinates_.row_range(0, rank_);
     const Unfitted dropped = unfitted(spectrum_.dropped());
     const bool truncates = dropped.directions.cols > 0;
@@ -123,11 +123,13 @@ class Descent {
   Index solve_crowded(std::span<const Width> widths) {
     const double cutoff = widths.back().cutoff, ridge = cutoff / kSoftSpan;
     const double enough = 2 + 0.5 * double(most_suspects());
-    if (cutoff >= failed_ridge_ || spectrum_.crowding() < enough) return 0;
+    Index weak = 0;  // a guess at the number of dropped directions, to tell whether a ridge pays
+    for (Index j = 0; j < rank_; ++j) weak += std::abs(basis_.skeleton(j, j)) < 3 * cutoff;
+    if (cutoff >= failed_ridge_ || double(weak) < 8 * enough) return 0;
     widths = {std::ranges::find_if(widths, [&](const Width& w) { return w.cutoff >= ridge; }),
               widths.end()};
     const Index by_ridge = rank_ + widths.back().size - widths.front().size;
-    if (spectrum_.dropped_count() * (std::ssize(widths) - 1) < by_ridge) return 0;
+    if (weak * (std::ssize(widths) - 1) < by_ridge) return 0;
 
     std::vector<Fade> fades = fade(team_, basis_, widths, ridge);
     std::vector<FoldFactor> faded(folds_.count());

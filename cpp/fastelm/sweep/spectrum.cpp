@@ -9,8 +9,13 @@ namespace fastelm::sweep {
 namespace {
 
 constexpr Index kSpareDirections = 8;
-// Directions from this many times the cutoff, down to this many times less, are dropped in part.
-constexpr double kFadeFrom = 4, kFadeTo = 10;
+// Directions start to fade at this many times the cutoff. At the level of rounding errors, where a
+// ridge would magnify noise, they are dropped whole.
+constexpr double kFadeFrom = 4;
+double noise_level(const Width& width) {
+  return std::min(20 * kEpsilon * width.norm, width.cutoff / 10);
+}
+
 constexpr double kCheckpointBytes = 128e6;
 
 }  // namespace
@@ -39,19 +44,13 @@ void Spectrum::move_to(const Width& width) {
   if (clears(skeleton_inverse_norm(rank_), width.cutoff)) return;
   factorise();
   if (clears(probed_norm(probe_inverse(team_, r_)), width.cutoff)) return;
-  find_dropped(width.cutoff, expected);
+  find_dropped(width, expected);
 }
 
 Matrix Spectrum::dropped() const {
   Matrix faded = copy_of(dropped_);
   for (Index j = 0; j < faded.cols; ++j) scale(faded.columns(j, 1), fades_[j]);
   return faded;
-}
-
-double Spectrum::crowding() const {
-  double sum = 0;
-  for (double fade : fades_) sum += fade * fade * (1 - fade * fade);
-  return sum;
 }
 
 void Spectrum::prepare() {
@@ -90,7 +89,7 @@ Spectrum::Checkpoint Spectrum::advance(const Checkpoint& from, Index steps) cons
 // Inverse subspace iteration. Each QR orders the directions, smallest singular value first, and
 // the last one's diagonal estimates their reciprocals (Stewart's QLP, 1999). Across a gap the
 // error falls by the gap's ratio three times; without one, the contract asks for no sharp edge.
-void Spectrum::find_dropped(double cutoff, Index expected) {
+void Spectrum::find_dropped(const Width& width, Index expected) {
   const auto iterate = [&](Matrix directions, Op op) {
     solve_triangular(team_, Side::Left, r_, op, directions);
     return Qr(team_, std::move(directions));
@@ -101,13 +100,12 @@ void Spectrum::find_dropped(double cutoff, Index expected) {
         iterate(iterate(probes(rank_, trial), Op::N).thin_q(team_), Op::T).thin_q(team_);
     Qr last = iterate(copy_of(team_, weights), Op::N);
     Index count = trial;
-    const auto under_cutoff = [&](Index j) { return std::abs(last.r(j, j)) * cutoff; };
-    while (count > 0 && under_cutoff(count - 1) * kFadeFrom < 1) --count;
+    const auto singular_value = [&](Index j) { return 1 / std::abs(last.r(j, j)); };
+    while (count > 0 && singular_value(count - 1) > kFadeFrom * width.cutoff) --count;
     if (trial < rank_ && count + kSpareDirections / 2 > trial) continue;
-    fades_.resize(count);
     for (Index j = 0; j < count; ++j) {
-      const double ratio = under_cutoff(j);
-      fades_[j] = ratio > kFadeTo ? 1 : ratio / std::hypot(1, ratio);
+      const double s = singular_value(j);
+      fades_.push_back(s < noise_level(width) ? 1 : width.cutoff / std::hypot(s, width.cutoff));
     }
     dropped_ = std::move(last).thin_q(team_);
     dropped_weights_ = std::move(weights);

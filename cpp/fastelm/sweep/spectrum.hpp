@@ -16,8 +16,6 @@ class Spectrum {
   // fade as sqrt(cutoff^2 / (s^2 + cutoff^2)), which acts on each fold's training rows as a ridge
   // would. A sharp edge would lie elsewhere for them than for the whole of H.
   Matrix dropped() const;
-  Index dropped_count() const { return dropped_.cols; }
-  double crowding() const;  // as in fading.hpp
   // The estimate of |skeleton^-1|_F at this rank, which bounds |pinv(H)|_2.
   double skeleton_inverse_norm(Index rank) const;
 
@@ -33,7 +31,7 @@ class Spectrum {
   };
 
   void factorise();
-  void find_dropped(double cutoff, Index expected);
+  void find_dropped(const Width& width, Index expected);
   Checkpoint advance(const Checkpoint& from, Index steps) const;
 
   Team& team_;
