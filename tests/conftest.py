@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -17,3 +20,21 @@ def shared_data():
     if not (DATA / "raw").is_dir():
         pytest.skip("needs the papers' datasets: set FASTELM_DATA to their folder")
     return DATA
+
+
+@pytest.fixture
+def run_python():
+    """Runs a script in a new interpreter, which must succeed in silence but for its own prints."""
+
+    def run(script, **environment):
+        done = subprocess.run(
+            [sys.executable, "-c", textwrap.dedent(script)],
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout.strip()
+
+    return run

@@ -1,6 +1,7 @@
 """The ELM as the papers write it, one SVD per fit, and the contract that the sweep keeps."""
 
 import numpy as np
+from scipy.linalg import svd
 
 EPS = np.finfo(float).eps
 
@@ -10,7 +11,10 @@ class Refit:
 
     def __init__(self, H, T, alpha=0.0):
         self.H, self.T, self.alpha = H, T, alpha
-        self.U, self.s, self.Vt = np.linalg.svd(H, full_matrices=False)
+        try:
+            self.U, self.s, self.Vt = svd(H, full_matrices=False)
+        except np.linalg.LinAlgError:
+            self.U, self.s, self.Vt = svd(H, full_matrices=False, lapack_driver="gesvd")
         self.cutoff = max(H.shape) * EPS * self.s[0]
 
     def beta(self, cutoff_factor=1.0):
@@ -44,3 +48,9 @@ def contract_ratios(outputs, H, T, sizes, fold_ids, alpha=0.0, folds=None):
             error = np.abs(outputs[i, test] - H_test @ fit.beta()).max()
             ratios[i, j] = error and error / fit.tolerance(H_test)
     return ratios
+
+
+def matrix_with(shape, rank, condition, rng):
+    """A random matrix whose `rank` singular values fall geometrically from 1 to 1 / condition."""
+    U, V = (np.linalg.qr(rng.normal(size=(n, rank)))[0] for n in shape)
+    return U * np.geomspace(1, 1 / condition, rank) @ V.T

@@ -1,0 +1,172 @@
+"""`pinv` and `solve`, in LAPACK's manner: errors in multiples of size times epsilon."""
+
+import numpy as np
+import pytest
+from numpy.linalg import norm
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from fastelm import cv_path, pinv, solve
+from naive import EPS, Refit, matrix_with
+
+THRESHOLD = 30  # that of LAPACK's own tests
+SHAPES = [(1, 1), (1, 7), (7, 1), (2, 2), (5, 3), (40, 40), (150, 70), (70, 150), (260, 200)]
+SCALES = [1, 2.0**-960, 2.0**960]
+
+
+def ranks_of(shape):
+    return sorted({1, (min(shape) + 1) // 2, min(shape)})
+
+
+@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize("condition", [2, 1e5, 1e10])
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_the_penrose_conditions(shape, condition, scale):
+    for rank in ranks_of(shape):
+        A = matrix_with(shape, rank, condition, np.random.default_rng(rank))
+        P = pinv(A * scale, rcond=1e-13) * scale
+        unit = max(shape) * EPS * condition
+        assert norm(A @ P @ A - A, 2) < THRESHOLD * unit
+        assert norm(P @ A @ P - P, 2) < THRESHOLD * unit * condition
+        for projector in (A @ P, P @ A):
+            assert norm(projector - projector.T, 2) < THRESHOLD * unit
+            assert round(np.trace(projector)) == rank
+
+
+def test_columns_of_very_different_sizes():
+    A = np.random.default_rng(0).normal(size=(30, 10)) * np.geomspace(1e-5, 1e5, 10)
+    assert norm(pinv(A) @ A - np.eye(10), 2) < THRESHOLD * EPS * np.linalg.cond(A)
+
+
+def test_the_cutoff():
+    A = np.diag([1, 1e-3, 3 * EPS, 5 * EPS])
+    assert_allclose(np.diag(pinv(A)), [1, 1e3, 0, 0.2 / EPS])
+    assert_allclose(np.diag(pinv(A, rcond=0.01)), [1, 0, 0, 0])
+    assert_allclose(solve(A, np.ones(4), rcond=1e-4), [1, 1e3, 0, 0])
+    assert_array_equal(pinv(np.zeros((3, 2))), np.zeros((2, 3)))
+    assert_array_equal(solve(np.zeros((3, 2)), np.ones(3)), np.zeros(2))
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-9, 0.1])
+@pytest.mark.parametrize("condition", [2, 3e4, 1e6, 1e10])
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_solve_is_the_least_norm_fit(shape, condition, alpha):
+    for rank in ranks_of(shape):
+        rng = np.random.default_rng(rank)
+        H, T = matrix_with(shape, rank, condition, rng), rng.normal(size=(shape[0], 3))
+        expected = Refit(H, T, alpha).beta()
+        kappa = 1 / np.hypot(1 / condition if rank > 1 else 1, np.sqrt(alpha))
+        if alpha and rank < min(shape):
+            kappa = 1 / np.sqrt(alpha)
+        sensitivity = kappa * norm(expected) + kappa**2 * norm(H @ expected - T)
+        assert norm(solve(H, T, alpha) - expected) < THRESHOLD * max(shape) * EPS * sensitivity
+
+
+@pytest.mark.parametrize(("h_scale", "t_scale"), [(2.0**960, 2.0**990), (2.0**-990, 2.0**-960)])
+@pytest.mark.parametrize("shape", [(30, 10), (10, 30)], ids=str)
+def test_solve_near_overflow_and_underflow(shape, h_scale, t_scale):
+    rng = np.random.default_rng(0)
+    H, T = rng.normal(size=shape), rng.normal(size=shape[0])
+    assert_array_equal(solve(H * h_scale, T * t_scale), solve(H, T) * (t_scale / h_scale))
+
+
+def test_a_result_that_overflows_is_refused():
+    with pytest.raises(ValueError, match="overflows"):
+        pinv([[1e-310]])
+    with pytest.raises(ValueError, match="overflows"):
+        solve([[1e-200]], [1e200])
+
+
+def test_float32_with_a_million_rows_keeps_weak_directions():
+    rng = np.random.default_rng(0)
+    H = rng.standard_normal((1_000_000, 4), np.float32) * np.float32([1, 1e-2, 1e-4, 1e-5])
+    beta = np.float32([1, 1e2, 1e4, 1e5])
+    result = solve(H, H @ beta)
+    assert result.dtype == np.float32
+    assert_allclose(result, beta, rtol=1e-4)
+
+
+def test_float32_noise_is_not_inverted():
+    H = matrix_with((50, 20), 5, 10, np.random.default_rng(0)).astype(np.float32)
+    assert_allclose(norm(pinv(H), 2), 10, rtol=1e-4)
+
+
+def calls(H, T):
+    folds = np.arange(len(H)) % 3
+    return pinv(H), solve(H, T), cv_path(H, T, [2, 4], folds)
+
+
+LAYOUTS = {
+    "fortran": np.asfortranarray,
+    "big-endian": lambda a: a.astype(">f8"),
+    "integers": lambda a: a.astype(np.int16),
+    "lists": np.ndarray.tolist,
+    "strided": lambda a: np.repeat(a[::-1], 2, axis=1)[::-1, ::2],
+    "unaligned": lambda a: np.frombuffer(b"\0" + a.tobytes(), offset=1).reshape(a.shape),
+}
+
+
+@pytest.mark.parametrize("convert", LAYOUTS.values(), ids=LAYOUTS)
+def test_any_layout_gives_the_same_and_is_left_alone(convert):
+    rng = np.random.default_rng(0)
+    H, T = (rng.integers(-9, 9, (160, n)).astype(float) for n in (4, 2))
+    given = convert(H.copy()), convert(T.copy())
+    np.testing.assert_equal(calls(*given), calls(H, T))
+    np.testing.assert_equal(given, (H, T))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: pinv([[1, np.nan]]), r"H contains NaN, first at \[0, 1\]"),
+        (lambda: pinv([[1], [-np.inf]]), r"H contains infinity, first at \[1, 0\]"),
+        (lambda: pinv(np.empty((0, 3))), "H is empty"),
+        (lambda: pinv([1, 2]), "2-dimensional"),
+        (lambda: pinv([[1j]]), "real numbers"),
+        (lambda: pinv([[1, 2], [3]]), "not a rectangular array"),
+        (lambda: pinv([["a"]]), "must hold numbers"),
+        (lambda: pinv(sparse.eye(2)), "toarray"),
+        (lambda: pinv(np.eye(2), rcond=-1), "rcond"),
+        (lambda: pinv(np.eye(2), n_threads=0), "n_threads"),
+        (lambda: solve(np.eye(2), [1, 2, 3]), "H has 2 rows but T has 3"),
+        (lambda: solve(np.eye(2), [1, np.nan]), "T contains NaN"),
+        (lambda: solve(np.eye(2), [1, 2], alpha=np.inf), "alpha"),
+        (lambda: cv_path(np.eye(2), [1, 2], [3], [0, 1]), "only 2 columns"),
+        (lambda: cv_path(np.eye(2), [1, 2], [0], [0, 1]), "at least 1"),
+        (lambda: cv_path(np.eye(2), [1, 2], [], [0, 1]), "sizes is empty"),
+        (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 0]), "one fold"),
+        (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 1, 2]), "each of the 2 rows"),
+        (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 0.5]), "whole numbers"),
+    ],
+)
+def test_bad_input_names_its_cause(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    ("failing", "printed"), [({"dgesdd"}, "True"), ({"dgesdd", "dgesvd"}, "LinAlgError")]
+)
+def test_a_driver_that_does_not_converge(run_python, failing, printed):
+    script = f"""
+        import ctypes
+        import numpy as np
+        import fastelm._blas
+
+        def never_converges(*arguments):  # both take 14; gesdd's second is M, not JOBVT
+            doubles, integers = ctypes.POINTER(ctypes.c_double), ctypes.POINTER(ctypes.c_int)
+            work = 10 if ctypes.string_at(arguments[1], 1) != b"S" else 11
+            query = ctypes.cast(arguments[work + 1], integers)[0] == -1
+            ctypes.cast(arguments[work], doubles)[0] = 100
+            ctypes.cast(arguments[13], integers)[0] = 0 if query else 1
+
+        routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 14)(never_converges)
+        real, broken = fastelm._blas.address, ctypes.cast(routine, ctypes.c_void_p).value
+        fastelm._blas.address = lambda name: broken if name in {failing} else real(name)
+        A = np.random.default_rng(0).normal(size=(9, 4))
+        try:
+            print(np.allclose(fastelm.pinv(A) @ A, np.eye(4)))
+        except np.linalg.LinAlgError as error:
+            print(type(error).__name__)
+    """
+    assert run_python(script) == printed

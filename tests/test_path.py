@@ -1,0 +1,166 @@
+"""`cv_path` against a refit of every width and fold."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastelm
+from fastelm import cv_path
+from naive import Refit, contract_ratios, matrix_with
+
+# 150 rows in five folds: under the 120 training rows, between those and all rows, and past both.
+N_ROWS, SIZES = 150, [7, 60, 110, 119, 120, 121, 135, 150, 153, 260]
+
+
+def problem(activation, n_rows=N_ROWS, n_features=6, width=SIZES[-1], spread=1, seed=0):
+    rng = np.random.default_rng(seed)
+    X = spread * rng.normal(size=(n_rows, n_features))
+    T = np.column_stack([X[:, 0] > 0, rng.normal(size=n_rows)])
+    return fastelm.hidden(X, *fastelm.random_layer(n_features, width, seed), activation), T
+
+
+def assert_contract(H, T, sizes, fold_ids, alpha=0.0, folds=None):
+    outputs = cv_path(H, T, sizes, fold_ids, alpha)
+    assert contract_ratios(outputs, H, T, sizes, fold_ids, alpha, folds).max() <= 1
+
+
+@pytest.mark.parametrize("alpha", [0, 0.01])
+@pytest.mark.parametrize("activation", fastelm.activations())
+def test_every_activation(activation, alpha):
+    assert_contract(*problem(activation), SIZES, np.arange(N_ROWS) % 5, alpha, folds=[0, 3])
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-8, 1])
+@pytest.mark.parametrize("activation", ["mish", "relu", "binary_step", "identity", "hard_tanh"])
+def test_repeated_rows_that_disagree_and_constant_columns(activation, alpha):
+    H, T = problem(activation, n_features=3 if activation == "binary_step" else 6)
+    H[100:130] = H[np.random.default_rng(1).integers(0, 20, 30)]
+    H[:, [3, 50]], H[:, 9], H[:, 70], H[140] = 1, 0, H[:, 2], 0
+    assert_contract(H, T, [*SIZES[:3], 115, 125, *SIZES[-3:]], np.arange(N_ROWS) % 5, alpha)
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-3])
+def test_well_conditioned_data_keeps_nine_digits(alpha):
+    (H, T), fold_ids = problem("tanh", 400, 30, 900), np.arange(400) % 4
+    sizes = [50, 200, 600, 900]
+    for size, outputs in zip(sizes, cv_path(H, T, sizes, fold_ids, alpha), strict=True):
+        test = fold_ids == 1
+        expected = H[test, :size] @ Refit(H[~test, :size], T[~test], alpha).beta()
+        assert_allclose(outputs[test], expected, rtol=0, atol=1e-9 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("condition", [10, 1e4, 1e6, 1e10])
+@pytest.mark.parametrize(
+    ("shape", "rank"),
+    [((140, 300), 140), ((140, 300), 130), ((140, 300), 9), ((400, 120), 120), ((400, 120), 50)],
+    ids=str,
+)
+def test_chosen_rank_and_condition(shape, rank, condition):
+    rng = np.random.default_rng(rank)
+    H, T = matrix_with(shape, rank, condition, rng), rng.normal(size=(shape[0], 2))
+    sizes = np.linspace(1, shape[1], 7, dtype=int)
+    assert_contract(H, T, sizes, np.arange(shape[0]) % 4, folds=[0, 3])
+
+
+@pytest.mark.parametrize("n_rows", [2, 3, 10, 101])
+def test_the_smallest_problems_and_leave_one_out(n_rows):
+    H, T = problem("tanh", n_rows, width=130)
+    assert_contract(H, T, [1, 2, 9, 100, 130], np.arange(n_rows), folds=[0, n_rows - 1])
+
+
+@pytest.mark.parametrize("alpha", [0, 0.1])
+@pytest.mark.parametrize("activation", ["mish", "identity"])
+def test_folds_far_taller_than_the_layer_is_wide(activation, alpha):
+    H, T = problem(activation, 1500, width=400 if activation == "identity" else 60)
+    fold_ids = np.random.default_rng(0).choice(3, 1500, p=[0.6, 0.39, 0.01])
+    assert_contract(H, T, [5, 30, H.shape[1]], fold_ids, alpha)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_features", "spread", "sizes"),
+    [
+        (260, 3, 0.3, range(100, 801, 50)),
+        (260, 5, 0.025, range(280, 801, 40)),
+        (1200, 4, 0.2, range(200, 701, 25)),
+    ],
+    ids=["around the rows", "past the rows", "tall"],
+)
+def test_singular_values_that_crowd_the_cutoff(n_rows, n_features, spread, sizes):
+    H, T = problem("sigmoid", n_rows, n_features, max(sizes), spread)
+    fit, fold_ids = Refit(H, T), np.arange(n_rows) % 10
+    assert np.sum((fit.s > fit.cutoff / 10) & (fit.s < 10 * fit.cutoff)) > 20
+    outputs = cv_path(H, T, sizes, fold_ids)
+    assert contract_ratios(outputs[::4], H, T, sizes[::4], fold_ids, folds=[0, 5]).max() <= 1
+
+
+@pytest.mark.parametrize("factor", [1e3, 1e8, 1e30])
+def test_a_row_that_dwarfs_the_rest_does_not_spoil_its_own_fold(factor):
+    H, T = problem("tanh", n_features=20)
+    H[0] *= factor
+    assert_contract(H, T, SIZES, np.arange(N_ROWS) % 5, folds=[0])
+
+
+def test_neurons_that_grow_without_bound():
+    H, T = problem("tanh", n_features=20)
+    H *= np.geomspace(1, 1e60, H.shape[1])
+    assert_contract(H, T, SIZES, np.arange(N_ROWS) % 5, folds=[0, 1])
+
+
+@pytest.mark.parametrize(("h_scale", "t_scale"), [(2.0**990, 2.0**-990), (2.0**-990, 2.0**900)])
+def test_near_overflow_and_underflow(h_scale, t_scale):
+    (H, T), fold_ids = problem("tanh"), np.arange(N_ROWS) % 5
+    outputs = cv_path(H * h_scale, T * t_scale, SIZES, fold_ids) / t_scale
+    assert contract_ratios(outputs, H, T, SIZES, fold_ids).max() <= 1
+
+
+@pytest.mark.parametrize("alpha", [1e-40, 1e-18, 1e5, 1e12, 1e100])
+def test_any_size_of_ridge(alpha):
+    assert_contract(*problem("mish"), SIZES, np.arange(N_ROWS) % 5, alpha, folds=[0, 1])
+
+
+def test_rows_that_no_neuron_answers_get_exact_zeros():
+    H, T = problem("relu")
+    H[:10, :110] = 0
+    outputs = cv_path(H, T, SIZES, np.arange(N_ROWS) % 5)
+    assert not outputs[:3, :10].any()
+    assert not cv_path(0 * H, T, SIZES, np.arange(N_ROWS) % 5).any()
+
+
+def test_sizes_in_any_order_named_folds_and_float32():
+    (H, T), fold_ids = problem("tanh"), np.arange(N_ROWS) % 3
+    expected = cv_path(H, T[:, 0], [20, 200], fold_ids)
+    assert expected.shape == (2, N_ROWS, 1)
+    names = np.array(["a", "b", "c"])[fold_ids]
+    assert_array_equal(cv_path(H, T[:, 0], [200, 20, 200], names), expected[[1, 0, 1]])
+    single = cv_path(H.astype(np.float32), T[:, 0], [20, 200], fold_ids)
+    assert single.dtype == np.float32
+    assert_allclose(single, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("activation", ["mish", "binary_step"])
+def test_threads_do_not_change_a_bit(activation):
+    H, T = problem(activation, 600, width=900)
+    call = H, T, range(100, 901, 100), np.arange(600) % 10
+    assert_array_equal(cv_path(*call, n_threads=1), cv_path(*call, n_threads=3))
+
+
+@settings(max_examples=120)
+@given(
+    activation=st.sampled_from(fastelm.activations()),
+    n_rows=st.integers(4, 220),
+    n_features=st.integers(1, 12),
+    sizes=st.lists(st.integers(1, 320), min_size=1, max_size=5),
+    n_folds=st.integers(2, 12),
+    repeated=st.sampled_from([0, 0.1, 0.6]),
+    alpha=st.sampled_from([0, 0, 1e-6, 1]),
+    seed=st.integers(0, 1000),
+)
+def test_random_problems(activation, n_rows, n_features, sizes, n_folds, repeated, alpha, seed):
+    H, T = problem(activation, n_rows, n_features, max(sizes), seed=seed)
+    rng = np.random.default_rng(seed)
+    copies = rng.random(n_rows) < repeated
+    H[copies] = H[rng.integers(0, n_rows, copies.sum())]
+    fold_ids = np.r_[0, 1, rng.integers(0, n_folds, n_rows - 2)]
+    assert_contract(H, T, sizes, fold_ids, alpha, folds=[0, 1])
