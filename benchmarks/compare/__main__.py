@@ -1,0 +1,41 @@
+"""Time fastelm beside its alternatives, and write each part's table as Markdown.
+
+Needs the `peers` extra and the papers' datasets. Run nothing else meanwhile.
+"""
+
+import argparse
+import warnings
+from pathlib import Path
+
+from benchmarks.compare import accuracy, models, resources, sweeps
+from benchmarks.compare.timing import machine
+
+PARTS = {
+    "sweeps": sweeps.against_loops,
+    "activations": sweeps.slowest_activations,
+    "cores": resources.cores,
+    "memory": resources.memory,
+    "models": models.one_model,
+    "kernels": models.kernels,
+    "accuracy": accuracy.against_svms,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--out", type=Path, default=Path("build/comparison"))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - PARTS.keys():
+        parser.error(f"there is no part {', '.join(unknown)}")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    warnings.simplefilter("ignore")  # of repeated rows, and the peers' own
+    for name in arguments.parts or PARTS:
+        tables = [table.markdown() for table in PARTS[name](arguments.out)]
+        page = "\n".join([f"## {name}\n", *tables, machine(), ""])
+        (arguments.out / f"{name}.md").write_text(page, "utf-8")
+        print(page, flush=True)
+
+
+if __name__ == "__main__":
+    main()

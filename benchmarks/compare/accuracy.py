@@ -1,0 +1,88 @@
+"""The estimators' defaults against a tuned RBF support vector machine, on the same splits."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, SVR
+
+import fastelm
+from benchmarks.compare.timing import seconds
+from fastelm._report._tables import Table
+
+SPLITS = 5
+CLASSIFICATION = (
+    *("iris", "sonar", "ionosphere", "breast_cancer", "australian", "vehicle"),
+    *("pima", "fertility", "wine_red", "dna", "musk"),
+)
+REGRESSION = {
+    "diabetes": partial(datasets.load_diabetes, return_X_y=True),
+    "friedman1": partial(datasets.make_friedman1, 1000, noise=1, random_state=0),
+    "friedman2": partial(datasets.make_friedman2, 1000, noise=125, random_state=0),
+    "friedman3": partial(datasets.make_friedman3, 1000, noise=0.1, random_state=0),
+}
+
+
+def tuned(machine: Any, n_features: int) -> Any:
+    grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.25, 1, 4]) / n_features}
+    return make_pipeline(StandardScaler(), GridSearchCV(machine, grid, cv=5, n_jobs=-1))
+
+
+def classification(name: str, seed: int) -> dict[str, float]:
+    X, y = fastelm.load_dataset(name)
+    X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
+    default = fastelm.ELMClassifier(random_state=seed)
+    models = {
+        "plain, L = 100": fastelm.ELMClassifier(
+            100, alpha=0, fit_intercept=False, random_state=seed
+        ),
+        "ELMClassifier": default,
+        "ELMClassifierCV": fastelm.ELMClassifierCV(random_state=seed),
+        "tuned SVC": tuned(SVC(), X.shape[1]),
+    }
+    times = {key: seconds(partial(model.fit, X, y)) for key, model in models.items()}
+    calibrated = CalibratedClassifierCV(default).fit(X, y)
+    return {
+        **{key: 100 * model.score(X_test, y_test) for key, model in models.items()},
+        "CV, s": times["ELMClassifierCV"],
+        "SVC, s": times["tuned SVC"],
+        "log loss": log_loss(y_test, default.predict_proba(X_test)),
+        "by CalibratedClassifierCV": log_loss(y_test, calibrated.predict_proba(X_test)),
+    }
+
+
+def regression(name: str, seed: int) -> dict[str, float]:
+    X, X_test, y, y_test = train_test_split(*REGRESSION[name](), test_size=0.3, random_state=seed)
+    models = {
+        "ELMRegressor": fastelm.ELMRegressor(random_state=seed),
+        "ELMRegressorCV": fastelm.ELMRegressorCV(random_state=seed),
+        "tuned SVR": TransformedTargetRegressor(
+            tuned(SVR(), X.shape[1]), transformer=StandardScaler()
+        ),
+    }
+    times = {key: seconds(partial(model.fit, X, y)) for key, model in models.items()}
+    scores = {key: model.score(X_test, y_test) for key, model in models.items()}
+    return scores | {"CV, s": times["ELMRegressorCV"], "SVR, s": times["tuned SVR"]}
+
+
+def against_svms(out: Path) -> Iterator[Table]:
+    classification("iris", 0)  # starts joblib's workers, which is not the SVC's to pay for
+    for score, names, forms in (
+        (classification, CLASSIFICATION, [".1f"] * 4 + [".2f"] * 2 + [".3f"] * 2),
+        (regression, REGRESSION, [".3f"] * 3 + [".2f"] * 2),
+    ):
+        runs = {name: pd.DataFrame([score(name, s) for s in range(SPLITS)]) for name in names}
+        means = pd.DataFrame({name: run.mean() for name, run in runs.items()}).T
+        means.loc["mean"] = means.mean()
+        rows = [[name, *map(format, values, forms)] for name, *values in means.itertuples()]
+        yield Table(["data", *means], rows)

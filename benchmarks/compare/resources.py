@@ -1,0 +1,74 @@
+"""How the work uses cores and memory."""
+
+import multiprocessing
+import resource
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import fastelm
+from benchmarks.compare.timing import best_of, seconds
+from benchmarks.suite.axes import three_classes
+from fastelm._report._tables import Table
+
+SPAWN = multiprocessing.get_context("spawn")
+
+
+def spin() -> None:
+    while True:
+        pass
+
+
+def cores(out: Path) -> Iterator[Table]:
+    jobs = {
+        "breast_cancer, 36 activations": ("breast_cancer", "all"),
+        "dna, mish": ("dna", "mish"),
+        "musk, mish": ("musk", "mish"),
+    }
+    rows = []
+    for label, (name, activation) in jobs.items():
+        run = partial(fastelm.sweep, *fastelm.load_dataset(name), activation, random_state=0)
+        one, two = best_of({str(n): partial(run, n_threads=n) for n in (1, 2)}, rounds=2).values()
+        rival = SPAWN.Process(target=spin, daemon=True)
+        rival.start()
+        try:
+            crowded = seconds(partial(run, n_threads=2))
+        finally:
+            rival.kill()
+        rows.append([label, f"{one:.1f} s", f"{one / two:.2f}x", f"{one / crowded:.2f}x"])
+    yield Table(["sweep", "one thread", "two", "two, beside a busy process"], rows)
+
+
+def peak_bytes() -> int:
+    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # Linux counts in KiB
+
+
+def sweep_peak() -> list[str]:
+    X, y = fastelm.load_dataset("dry_bean")
+    elapsed = seconds(partial(fastelm.sweep, X, y, "sigmoid", random_state=0))
+    return [f"{elapsed:.1f} s", f"{peak_bytes() / (8 * len(X) * 5000):.2f} H, the whole process"]
+
+
+def model_peak(n_rows: int) -> list[str]:
+    X, y = three_classes(n_rows)
+    model = fastelm.ELMClassifier(1000, "sigmoid", alpha=1e-3)
+    before = peak_bytes()
+    elapsed = seconds(lambda: model.fit(X, y).predict(X))
+    return [f"{elapsed:.1f} s", f"{(peak_bytes() - before) / 1e6:.0f} MB beyond X"]
+
+
+def in_new_process(job: Callable[..., list[str]], *arguments: Any) -> list[str]:
+    """A child of the fork server, since one started from here would inherit this process's peak."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(job, *arguments).result()
+
+
+def memory(out: Path) -> Iterator[Table]:
+    rows = [["sweep of dry_bean, sigmoid", *in_new_process(sweep_peak)]]
+    for n_rows in (100_000, 1_000_000):
+        rows.append(
+            [f"fit and predict, {n_rows:,} x 50, L = 1000", *in_new_process(model_peak, n_rows)]
+        )
+    yield Table(["job", "time", "peak memory"], rows)

@@ -1,0 +1,32 @@
+"""Timers, and the description of what they ran on."""
+
+import math
+import platform
+import time
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+
+import fastelm
+
+Call = Callable[[], object]
+
+
+def seconds(call: Call) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def best_of(calls: Mapping[str, Call], budget: float = 2, rounds: int = 1) -> dict[str, float]:
+    """The least time of each call. They take turns, so that a noisy spell slows them all."""
+    best, deadline = dict.fromkeys(calls, math.inf), time.perf_counter() + budget
+    while rounds > 0 or time.perf_counter() < deadline:
+        best = {name: min(best[name], seconds(call)) for name, call in calls.items()}
+        rounds -= 1
+    return best
+
+
+def machine() -> str:
+    build = ", ".join(f"{name} {value}" for name, value in fastelm.build_info().items())
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn"))
+    return f"{platform.machine()}: fastelm {build}; {libraries}"
