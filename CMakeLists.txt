@@ -31,7 +31,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/fastelm/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/cpp/fastelm/simd/") # compiled once per instruction set
 add_library(fastelm_core STATIC ${core_sources})
 target_link_libraries(fastelm_core PUBLIC fastelm_options)
-include(cmake/kernels.cmake OPTIONAL)
+include(cmake/kernels.cmake)
 
 if(FASTELM_OPENMP)
   find_package(OpenMP COMPONENTS CXX)

@@ -50,7 +50,9 @@ def test_default_threads(container, monkeypatch, cores, variable, membership, fi
 
 def test_a_containers_memory_limit_is_kept(container):
     stat = "anon 1\nactive_file 20000000\ninactive_file 30000000"
-    container("0::/", {"memory.max": "200000000", "memory.current": "150000000", "memory.stat": stat})
+    container(
+        "0::/", {"memory.max": "200000000", "memory.current": "150000000", "memory.stat": stat}
+    )
     with pytest.raises(MemoryError, match=r"needs about .* 100 MB is available; lower"):
         fastelm.ELMClassifier(100_000).fit(X, y)
 

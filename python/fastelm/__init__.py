@@ -5,7 +5,26 @@ Matplotlib or Dask.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastelm._activation import Activation, activate, activations
+    from fastelm._datasets import load_dataset
+    from fastelm._estimators import (
+        ELMClassifier,
+        ELMClassifierCV,
+        ELMRegressor,
+        ELMRegressorCV,
+        RandomLayer,
+        load,
+        save,
+    )
+    from fastelm._info import build_info
+    from fastelm._layer import hidden, random_layer
+    from fastelm._linalg import cv_path, pinv, solve
+    from fastelm._study import StudyResult, study
+    from fastelm._sweep import SweepResult, sweep
+    from fastelm._synthetic import make_random_rbf
 
 __version__ = "0.1.0"
 
@@ -29,7 +48,31 @@ _MODULES = {
     "_synthetic": ["make_random_rbf"],
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOME)
+# Spelled out, since type checkers evaluate nothing.
+__all__ = [
+    "Activation",
+    "ELMClassifier",
+    "ELMClassifierCV",
+    "ELMRegressor",
+    "ELMRegressorCV",
+    "RandomLayer",
+    "StudyResult",
+    "SweepResult",
+    "activate",
+    "activations",
+    "build_info",
+    "cv_path",
+    "hidden",
+    "load",
+    "load_dataset",
+    "make_random_rbf",
+    "pinv",
+    "random_layer",
+    "save",
+    "solve",
+    "study",
+    "sweep",
+]
 
 
 def __getattr__(name: str) -> Any:

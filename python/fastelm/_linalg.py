@@ -18,11 +18,11 @@ def _column_major(array: NDArray[Any]) -> NDArray[np.float64]:
     return np.asfortranarray(array.reshape(len(array), -1), dtype=np.float64)
 
 
-def _relative_cutoff(H: NDArray[Any], rcond: float | None) -> float:
+def _relative_cutoff(shape: tuple[int, ...], dtype: np.dtype[Any], rcond: float | None) -> float:
     if rcond is not None:
         return check_penalty(rcond, "rcond")
-    factorisation_noise = max(H.shape) * float(np.finfo(np.float64).eps)
-    if H.dtype == np.float64:
+    factorisation_noise = max(shape) * float(np.finfo(np.float64).eps)
+    if dtype == np.float64:
         return factorisation_noise
     # float32 data is factorised in float64, so its only larger noise is its own rounding. That
     # is at most eps/2 |H|_F however many rows there are, and in practice below eps sigma_max.
@@ -65,7 +65,7 @@ def pinv(H: ArrayLike, rcond: float | None = None, *, n_threads: int | None = No
     if len(shape := getattr(H, "shape", ())) == 2:  # before reading a matrix too large to use
         _require_svd_room(shape, 5, "the SVD")
     H = as_float_array(H, "H", ndim=2, keep_float32=True)
-    cutoff = _relative_cutoff(H, rcond)
+    cutoff = _relative_cutoff(H.shape, H.dtype, rcond)
     with team(n_threads, threaded_blas=True) as t:
         inverse = _core.pinv(t, _column_major(H), cutoff)
     return _finite_result(inverse, H.dtype, "the pseudo-inverse of H")
@@ -90,8 +90,7 @@ def solve(
     targets = _check_targets(T, len(H))
     alpha = check_penalty(alpha)
     # A ridge damps the noise that float32's cutoff is there to drop.
-    cutoff = _relative_cutoff(H, rcond) if alpha == 0 or rcond is not None else 0.0
-    cutoff = cutoff if rcond is not None else max(cutoff, max(H.shape) * np.finfo(float).eps)
+    cutoff = _relative_cutoff(H.shape, np.dtype(float) if alpha > 0 else H.dtype, rcond)
     with team(n_threads) as t:
         beta = _core.solve(t, _column_major(H), _column_major(targets), alpha, cutoff)
     return _finite_result(beta.reshape(-1, *targets.shape[1:]), H.dtype, "beta")

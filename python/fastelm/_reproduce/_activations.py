@@ -122,7 +122,7 @@ class Comparison:
         """The best-five and worst-five counts, ours and those of the paper's rounded table."""
         ours = _statistics.extreme_counts(self.ours)
         paper = _statistics.extreme_counts(self.paper.dropna())
-        both = ours.join(paper, rsuffix="_paper").sort_index(axis=1)
+        both = ours.join(paper.add_suffix("_paper")).sort_index(axis=1)
         both = both.sort_values(["best_five", "worst_five"], ascending=[False, True])
         header = ["best five", "best five, paper", "worst five", "worst five, paper"]
         return Table(["activation", *header], both.map(number, form=".0f").itertuples())

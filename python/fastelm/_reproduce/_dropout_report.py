@@ -59,7 +59,7 @@ class DropoutResults:
         accuracy.loc["mean"] = accuracy.mean()
         chosen = self.splits["value"][list(METHODS[1:])].groupby("dataset")
         medians = chosen.quantile(0.5, interpolation="lower").map("{:g}".format)
-        both = accuracy.map("{:.2f}".format).join(medians, rsuffix="_chosen").fillna("")
+        both = accuracy.map("{:.2f}".format).join(medians.add_suffix("_chosen")).fillna("")
         header = [*METHODS, "rate, sampled", "rate, expected", "penalty"]
         return Table(["dataset", *header], both.itertuples())
 
