@@ -124,12 +124,15 @@ class Staircase {
   bool open_ = false;  // whether the last panel has yet to act on the neurons ahead
 };
 
-Matrix skeleton_of(Team& team, const std::vector<Step>& steps) {
+// Moves the columns that added a direction out of the steps.
+Matrix take_skeleton(Team& team, std::vector<Step>& steps) {
   Matrix skeleton = zeros(team, steps.back().c.rows, steps.back().c.rows);
-  team.parallel_for(std::ssize(steps), [&](Index s) {
-    const Index before = s > 0 ? steps[s - 1].c.rows : 0, rank = steps[s].c.rows;
-    copy(steps[s].c.columns(0, rank - before), skeleton.block(0, before, rank, rank - before));
-  });
+  Index before = 0;
+  for (Step& step : steps) {
+    const Index rank = step.c.rows, added = rank - std::exchange(before, rank);
+    copy(step.c.columns(0, added), skeleton.block(0, rank - added, rank, added));
+    step.c = copy_of(step.c.columns(added, step.c.cols - added));
+  }
   return skeleton;
 }
 
@@ -175,7 +178,11 @@ Matrix Basis::neurons_as_rows(Index first, Index end, Index cols) const {
   Matrix rows = Matrix::zeros(steps[end - 1].end - before, cols);
   for (Index s = first; s < end; ++s) {
     const ConstView c = steps[s].c;
-    transpose(c, rows.block(steps[s].end - c.cols - before, 0, c.cols, c.rows));
+    const Index added = c.rows - (s > 0 ? steps[s - 1].c.rows : 0);
+    const Index place = steps[s].end - c.cols - before;
+    transpose(skeleton.block(0, c.rows - added, c.rows, added),
+              rows.block(place - added, 0, added, c.rows));
+    transpose(c, rows.block(place, 0, c.cols, c.rows));
   }
   return rows;
 }
@@ -197,7 +204,7 @@ Basis reveal_basis(Team& team, View h, const Widths& widths) {
     }
   }
   staircase.finish(basis);
-  basis.skeleton = skeleton_of(team, basis.steps);
+  basis.skeleton = take_skeleton(team, basis.steps);
   return basis;
 }
 
@@ -216,7 +223,6 @@ std::optional<Basis> cholesky_basis(Team& team, ConstView h, Indices order, doub
   basis.storage = gather_rows(team, h, order);
   basis.q = basis.storage;
   solve_triangular(team, Side::Right, basis.skeleton, Op::N, basis.q);
-  // Every neuron adds a direction, so the skeleton is all of C and the steps need no columns.
   for (const Width& width : widths) basis.steps.push_back({width.size, Matrix(width.size, 0)});
   return basis;
 }

@@ -7,11 +7,11 @@
 
 namespace fastelm::sweep {
 
-// The columns of C for a run of neurons, cut off below the last direction that they reach. Those
-// that added a direction come first, in upper triangular form.
+// A run of neurons. Those that added a direction come first, and have their columns of C in the
+// skeleton. The others have them here, cut off below the last direction that they reach.
 struct Step {
   Index end = 0;  // neurons so far
-  Matrix c;       // (rank so far) x (neurons in this step)
+  Matrix c;       // (rank so far) x (neurons of this step that added no direction)
 };
 
 struct Basis {
