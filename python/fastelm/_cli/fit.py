@@ -88,7 +88,7 @@ def fit(
     metric = scoring or ("accuracy" if classify else "r2")
     scorer = named_scorer(metric, examples.y, classify)
 
-    common = {"scale": scale.argument, "random_state": seed, "n_threads": threads}
+    common: dict[str, Any] = {"scale": scale.argument, "random_state": seed, "n_threads": threads}
     single = all(len(values) == 1 for values in candidates.values())
     if single and {"activation", "n_hidden"} <= candidates.keys():
         kind = fastelm.ELMClassifier if classify else fastelm.ELMRegressor

@@ -62,8 +62,13 @@ def run_split(
     X_train, X_test, y_train, y_test = train_test_split(
         X, y, test_size=TEST_SHARE, stratify=y, random_state=split_seed
     )
-    common = {"fit_intercept": False, "scale": "minmax", "random_state": layer_seed, "n_threads": 1}
-    plain = {
+    common: dict[str, Any] = {
+        "fit_intercept": False,
+        "scale": "minmax",
+        "random_state": layer_seed,
+        "n_threads": 1,
+    }
+    plain: dict[str, Any] = {
         "n_hidden": n_hidden,
         "activation": "sigmoid",
         "weight_scale": 1.0,
@@ -80,7 +85,7 @@ def run_split(
         }
 
     def choose(parameter: str, values: tuple[float, ...], **changes: Any) -> float:
-        grid = {name: [value] for name, value in plain.items()} | {parameter: list(values)}
+        grid = plain | {parameter: list(values)}
         search = fastelm.ELMClassifierCV(**common, **grid, **changes, cv=INNER_FOLDS)
         return search.fit(X_train, y_train).best_params_[parameter]
 
