@@ -88,7 +88,9 @@ def test_groups_are_never_ignored():
 @pytest.mark.parametrize("cv", [None, 5])
 def test_one_standard_error_takes_the_narrowest_model_that_is_as_good(cv):
     X, T = regression_data(150)
-    search = ELMRegressorCV([2, *range(10, 60, 5), *range(60, 80), 150], cv=cv, one_standard_error=True, **SMALL)
+    search = ELMRegressorCV(
+        [2, *range(10, 60, 5), *range(60, 80), 150], cv=cv, one_standard_error=True, **SMALL
+    )
     table = pd.DataFrame(search.fit(X, T).cv_results_)
     best = table.loc[table.mean_test_score.idxmax()]
     error = best.std_test_score / np.sqrt((cv or 10) - 1)

@@ -151,7 +151,7 @@ def test_a_driver_that_does_not_converge(run_python, failing, printed):
     script = f"""
         import ctypes
         import numpy as np
-        import fastelm._blas
+        from scipy.linalg import cython_lapack
 
         def never_converges(*arguments):  # both take 14; gesdd's second is M, not JOBVT
             doubles, integers = ctypes.POINTER(ctypes.c_double), ctypes.POINTER(ctypes.c_int)
@@ -161,8 +161,11 @@ def test_a_driver_that_does_not_converge(run_python, failing, printed):
             ctypes.cast(arguments[13], integers)[0] = 0 if query else 1
 
         routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 14)(never_converges)
-        real, broken = fastelm._blas.address, ctypes.cast(routine, ctypes.c_void_p).value
-        fastelm._blas.address = lambda name: broken if name in {failing} else real(name)
+        capsule = ctypes.pythonapi.PyCapsule_New
+        capsule.restype = ctypes.py_object
+        cython_lapack.__pyx_capi__.update(dict.fromkeys({failing}, capsule(routine, None, None)))
+        import fastelm
+
         A = np.random.default_rng(0).normal(size=(9, 4))
         try:
             print(np.allclose(fastelm.pinv(A) @ A, np.eye(4)))

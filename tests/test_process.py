@@ -150,6 +150,12 @@ def test_an_allocation_that_fails_in_the_core_is_a_memory_error(run_python):
     assert run_python(script) == "out of memory; use fewer neurons, rows or threads\nTrue"
 
 
+@pytest.mark.parametrize("spins", ["", "7"])
+def test_importing_leaves_the_environment_as_it_was(run_python, spins):
+    script = "import os; before = dict(os.environ); import fastelm; print(os.environ == before)"
+    assert run_python(script, **{"GOMP_SPINCOUNT": spins} if spins else {}) == "True"
+
+
 def test_the_array_functions_load_no_heavy_library(run_python):
     script = """
         import sys

@@ -7,6 +7,8 @@ Matplotlib or Dask.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fastelm._startup import load_core as _load_core
+
 if TYPE_CHECKING:
     from fastelm._activation import Activation, activate, activations
     from fastelm._datasets import load_dataset
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from fastelm._synthetic import make_random_rbf
 
 __version__ = "0.1.0"
+
+_load_core()
 
 _MODULES = {
     "_activation": ["Activation", "activate", "activations"],
