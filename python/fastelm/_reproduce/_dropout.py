@@ -85,7 +85,7 @@ def run_split(
         }
 
     def choose(parameter: str, values: tuple[float, ...], **changes: Any) -> float:
-        grid = plain | {parameter: list(values)}
+        grid: dict[str, Any] = plain | {parameter: list(values)}
         search = fastelm.ELMClassifierCV(**common, **grid, **changes, cv=INNER_FOLDS)
         return search.fit(X_train, y_train).best_params_[parameter]
 
