@@ -26,7 +26,7 @@ from fastelm._team import team
 _EYE_STATE_SPIKES = [898, 10386, 11509, 13179]
 
 # Time of an average sweep, in units of the N L (min(N, L) + 500) flops of a matrix product.
-_PRODUCTS_PER_SWEEP = 12
+_PRODUCTS_PER_SWEEP = 7
 
 Data = tuple[np.ndarray, np.ndarray]
 

@@ -47,6 +47,7 @@ def rate_panels(by_rate: pd.DataFrame, ridge: pd.Series) -> Figure:
         ax.axhline(ridge[name], color=COLOURS[2], lw=1, ls="--", label="tuned ridge")
         ax.set_xscale("symlog", linthresh=curves.index[1], linscale=0.7)
         ax.set_xticks([0, 0.001, 0.02, 0.5], ["0", "0.001", "0.02", "0.5"])
+        ax.set_xlim(-curves.index[1] / 3, 1.5 * curves.index[-1])
         ax.xaxis.set_minor_locator(NullLocator())
     legend = axes[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside upper center", ncols=4, frameon=False, fontsize=9)
