@@ -19,10 +19,10 @@ Merged::Merged(const Problem& original, DistinctRows distinct)
     for (Index i : problem.folds.of(k)) {
       if (group[i] >= 0 && inside[group[i]]++ == 0) fold.groups.push_back(group[i]);
     }
-    const auto shared =
-        std::ranges::stable_partition(fold.groups, [&](Index g) { return inside[g] == copies[g]; });
-    fold.unknown = std::ssize(fold.groups) - std::ssize(shared);
-    fold.known_errors = Matrix::zeros(std::ssize(shared), t.cols);
+    const auto shared = std::stable_partition(fold.groups.begin(), fold.groups.end(),
+                                              [&](Index g) { return inside[g] == copies[g]; });
+    fold.unknown = shared - fold.groups.begin();
+    fold.known_errors = Matrix::zeros(fold.groups.end() - shared, t.cols);
     for (Index p = 0; p < std::ssize(fold.groups); ++p) place[fold.groups[p]] = p;
     for (Index i : problem.folds.of(k)) {
       const Index g = group[i];
