@@ -25,7 +25,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: pip install ".[test]" numpy==1.26.0 scipy==1.12.0 scikit-learn==1.6.0
+      - run: pip install ".[test]" numpy==2.0.0 scipy==1.13.0 scikit-learn==1.6.0
       - run: pytest
 
   wheels:
