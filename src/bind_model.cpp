@@ -1,5 +1,6 @@
 #include "fastelm/model/predict.hpp"
 #include "fastelm/model/search.hpp"
+#include "fastelm/model/statistics.hpp"
 #include "model_views.hpp"
 
 namespace fastelm::python {
@@ -18,6 +19,14 @@ py::dict readout_fields(const model::Readout& readout) {
                   "intercept"_a = py::array(solution.intercept.rows, solution.intercept.data),
                   "alpha"_a = solution.penalty, "link"_a = link_fields(readout.link),
                   "amplification"_a = readout.amplification);
+}
+
+Array<> column_statistics(Team& team, py::handle x, const Array<>& weights) {
+  const auto features = features_view(x);
+  require(weights.size() == features.n_rows && features.n_columns > 0,
+          "expected a weight for each row of X, and at least one column");
+  const auto each = elements(weights);
+  return to_array(without_gil([&] { return model::column_statistics(team, features, each); }));
 }
 
 Array<> predict(Team& team, py::handle x, const py::tuple& network_parts, const Array<>& weights,
@@ -129,6 +138,7 @@ py::list try_layers(Team& team, py::handle x, const std::vector<py::tuple>& netw
 }
 
 const Bindings bindings([](py::module_& m) {
+  m.def("column_statistics", column_statistics);
   m.def("predict", predict);
   m.def("hidden_outputs", hidden_outputs);
   m.def("probabilities", probabilities);

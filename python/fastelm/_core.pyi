@@ -57,6 +57,7 @@ def cv_path(
 _Tuple = tuple[Any, ...]
 _Fields = dict[str, Any]
 
+def column_statistics(team: Team, x: Any, weights: _Matrix, /) -> _Matrix: ...
 def predict(
     team: Team, x: Any, network: _Tuple, weights: _Matrix, intercept: _Matrix, single: bool, /
 ) -> _Matrix: ...

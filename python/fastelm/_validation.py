@@ -93,3 +93,11 @@ def as_widths(sizes: int | Iterable[int], name: str) -> NDArray[np.int64]:
 def check_sizes(sizes: int | Iterable[int], name: str = "n_hidden") -> NDArray[np.int64]:
     """A grid of hidden widths, ascending and without repeats."""
     return np.unique(as_widths(sizes, name))
+
+
+def core_features(X: Any) -> Any:
+    """The form in which the core takes an aligned float array or a canonical CSR matrix."""
+    if isinstance(X, np.ndarray):
+        return X
+    columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
+    return np.ascontiguousarray(X.data), columns, starts, X.shape[1]

@@ -1,24 +1,10 @@
 #include "fastelm/model/examples.hpp"
 
-#include <bit>
+#include "fastelm/simd/hash.hpp"
 
 namespace fastelm::model {
-namespace {
 
-// SplitMix64 (Steele, Lea and Flood, 2014): the output at `position` of the stream from `state`.
-// Saved models hold keys, so this and `Examples::key` are part of the file format.
-Key mix(Key state, Index position) {
-  Key z = state + (Key(position) + 1) * 0x9e3779b97f4a7c15;
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-  return z ^ (z >> 31);
-}
-
-Key hash_entry(Index column, double value) {
-  return value == 0 ? 0 : mix(std::bit_cast<Key>(value), column);
-}
-
-}  // namespace
+using simd::hash_entry, simd::mix;
 
 void apply_mask(double rate, Key key, double* h, Index n_neurons) {
   const Key threshold = Key(rate * 0x1p64);
@@ -41,10 +27,17 @@ Examples::Examples(const Inputs& inputs, const Targets& targets, const double* w
   }
 }
 
+// Part of the file format, like the hash itself.
 Key Examples::key(Index row) const {
   if (masking_.rate > 0) return mix(mix(masking_.seed, 0), masking_.first_row + row);
   Key sum = 0;
-  inputs_.features().for_entries(row, [&](Index j, double x) { sum += hash_entry(j, x); });
+  if (const Features& x = inputs_.features(); x.sparse() || x.column_stride != 1) {
+    x.for_entries(row, [&](Index j, double value) { sum += hash_entry(j, value); });
+  } else {
+    const simd::Catalogue& kernels = inputs_.layer().activation.kernels();
+    sum = x.floats ? kernels.hash_row32(x.floats + row * x.row_stride, x.n_columns)
+                   : kernels.hash_row64(x.doubles + row * x.row_stride, x.n_columns);
+  }
   if (targets_.labels) return mix(sum, targets_.labels[row]);
   const double* t = targets_.values + row * n_outputs();
   for (Index m = 0; m < n_outputs(); ++m) sum = mix(sum + hash_entry(m, t[m]), m);

@@ -2,14 +2,12 @@
 
 #include <cmath>
 
+#include "fastelm/model/gram.hpp"
 #include "fastelm/qr.hpp"
 
 namespace fastelm::model {
 namespace {
 
-// One Gram matrix is summed per chunk of rows, from blocks as deep as BLAS likes them.
-constexpr Index kGramBlock = 4 * kBlockRows, kGramChunk = 6 * kGramBlock;
-constexpr Index kGramElementsAtOnce = 12 << 20;
 constexpr Index kTriangleBlock = 2048;
 
 // Column i becomes sqrt(w_i) (column i - origin).
@@ -51,26 +49,6 @@ void absorb_block(Team& team, Summary& triangle, View block, std::span<const dou
   absorb_rows(team, triangle.moments, transposed(team, block));
 }
 
-// The Gram matrix of the rows sqrt(w) [h - h0, t - t0, 1].
-Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstView origin) {
-  const Index length = examples.length();
-  Matrix sum(length + 1, length + 1);
-  const Matrix block(ceil_div(length + 1, 8) * 8, kGramBlock);
-  for (Index first = 0; first < std::ssize(rows); first += kGramBlock) {
-    const Index count = std::min(kGramBlock, std::ssize(rows) - first);
-    team.for_blocks(count, kBlockRows, [&](Index start, Index n) {
-      examples.trained(rows.subspan(first + start, n), block.block(0, start, length, n));
-      for (Index i = start; i < start + n; ++i) {
-        const double weight = examples.weight(rows[first + i]);
-        shift_and_weigh(block.column(i), origin.data, length, weight);
-        block(length, i) = std::sqrt(weight);
-      }
-    });
-    rank_update(team, 1, block.block(0, 0, length + 1, count), Op::N, first > 0 ? 1 : 0, sum);
-  }
-  return sum;
-}
-
 }  // namespace
 
 Summary summarise(Team& team, ConstView columns, std::span<const double> weights, Index n_neurons,
@@ -95,32 +73,8 @@ Summary summarise(Team& team, ConstView columns, std::span<const double> weights
 }
 
 Summary stream_scatter(Team& team, const Examples& examples, ConstView near_mean) {
-  const Indices rows = examples.rows();
-  const Index length = examples.length(), order = length + 1;
-  const Index n_chunks = ceil_div(std::ssize(rows), kGramChunk);
-  const Matrix total = zeros(team, order, order);
-  // Chunks are added in their own order, so how many run at once does not change the sum.
-  for (Index done = 0; done < n_chunks;) {
-    const Index room = kGramElementsAtOnce / (order * (order + kGramBlock));
-    const Index wave =
-        std::clamp<Index>(std::min<Index>(room, 4 * team.threads()), 1, n_chunks - done);
-    std::vector<Matrix> parts(wave);
-    team.parallel_for(wave, [&](Index k) {
-      const Index first = (done + k) * kGramChunk;
-      const Index count = std::min(kGramChunk, std::ssize(rows) - first);
-      parts[k] = shifted_gram(team, examples, rows.subspan(first, count), near_mean);
-    });
-    team.for_blocks(order, 32, [&](Index first, Index count) {
-      for (Index j = first; j < first + count; ++j) {
-        for (const Matrix& part : parts) {
-          add_scaled(1, part.block(0, j, j + 1, 1), total.block(0, j, j + 1, 1));
-        }
-      }
-    });
-    done += wave;
-  }
-
-  const Index n_neurons = examples.n_neurons();
+  const Index length = examples.length(), n_neurons = examples.n_neurons();
+  const Matrix total = shifted_gram(team, examples, near_mean);
   Summary summary{Form::kScatter, total(length, length), copy_of(near_mean),
                   zeros(team, n_neurons, length)};
   const double* sums = total.column(length);

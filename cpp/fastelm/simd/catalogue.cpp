@@ -3,6 +3,8 @@
 // cmake/kernels.cmake compiles this file once per instruction set, which FASTELM_CATALOGUE names.
 // In a formula, x is a vector of floats or doubles, and p.a and p.b are the parameters.
 #include "fastelm/simd/functions.hpp"
+#include "fastelm/simd/gram.hpp"
+#include "fastelm/simd/hash.hpp"
 #include "fastelm/simd/loop.hpp"
 #include "fastelm/simd/product.hpp"
 
@@ -73,7 +75,10 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-constinit const Catalogue FASTELM_CATALOGUE{kDefinitions, sizeof kDefinitions / sizeof(Definition),
-                                            multiply<double>, multiply<float>};
+constinit const Catalogue FASTELM_CATALOGUE{
+    kDefinitions,     sizeof kDefinitions / sizeof(Definition),
+    multiply<double>, multiply<float>,
+    hash_row<double>, hash_row<float>,
+    kGramKernels};
 
 }  // namespace fastelm::simd

@@ -15,7 +15,6 @@ from fastelm._estimators.data import (
     FLOATS,
     Rows,
     check_features,
-    core_features,
     require_some_weight,
 )
 from fastelm._estimators.settings import Settings, fit_bytes, require_fit_memory
@@ -23,6 +22,7 @@ from fastelm._layer import HiddenOverflowError, as_seed, draw_layer, resolve_wei
 from fastelm._resources import require_memory
 from fastelm._scaling import Scaler
 from fastelm._team import team
+from fastelm._validation import core_features
 
 # A stream's scaling is learnt anew from all its rows until it has this many.
 WARM_UP_ROWS = 256
@@ -86,11 +86,11 @@ class BaseELM(BaseEstimator):
         n_bytes = fit_bytes(rows.X.shape, settings.n_hidden, n_outputs, settings.allows_dual)
         require_fit_memory(n_bytes, settings.n_hidden, n_outputs)
         self._draw_layer(settings, rows.X.shape[1])
-        self._scaler = Scaler.fit(rows.X, settings.scale, rows.weights)
         self._first_rows: Rows | None = None
         self._evidence: dict[str, Any] | None
         training = core_rows(rows, n_outputs, settings.sampled_dropout, self._seed)
         with team(self.n_threads) as t:
+            self._scaler = Scaler.fit(rows.X, settings.scale, t, rows.weights)
             readout, self._evidence = _core.fit(
                 t, core_features(rows.X), self._network(), training, settings.penalty, self._task()
             )
@@ -111,7 +111,8 @@ class BaseELM(BaseEstimator):
 
         if first or self._first_rows is not None:
             rows = rows if first else _joined(self._first_rows, rows)
-            self._scaler = Scaler.fit(rows.X, settings.scale, rows.weights)
+            with team(self.n_threads) as t:
+                self._scaler = Scaler.fit(rows.X, settings.scale, t, rows.weights)
             learning = settings.scale in ("standard", "minmax") and len(rows.weights) < WARM_UP_ROWS
             self._first_rows = _kept(rows) if learning else None
             self._evidence = None

@@ -68,13 +68,6 @@ def _usable(X: Any) -> Any:
     return X
 
 
-def core_features(X: Any) -> Any:
-    if isinstance(X, np.ndarray):
-        return X
-    columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
-    return np.ascontiguousarray(X.data), columns, starts, X.shape[1]
-
-
 def check_labels(y: Any, name: str = "y") -> tuple[NDArray[np.int64], NDArray[Any]]:
     """A code for each label, and the sorted classes that the codes index."""
     codes, classes = encode_labels(y, name)

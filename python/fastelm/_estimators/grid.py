@@ -14,6 +14,7 @@ from fastelm._estimators.search import Candidate, Layer, Penalty
 from fastelm._estimators.settings import check_alpha, check_dropout, is_sampled
 from fastelm._layer import resolve_weight_scale
 from fastelm._scaling import ColumnStatistics, Scaler
+from fastelm._team import team
 from fastelm._validation import check_sizes
 
 MOST_CANDIDATES = 1_000_000
@@ -48,7 +49,7 @@ class Grid:
         given = _LAYERS if search.activation is None else search.activation
         names = {as_activation(name): name for name in _listed(given, "activation")}
         if search.weight_scale is None:
-            unit = _unit_weight_scale(rows, search.scale)
+            unit = _unit_weight_scale(rows, search.scale, search.n_threads)
             spreads = _LAYERS if search.activation is None else {}
             layers = [(f, unit * s) for f in names for s in spreads.get(f.name, _SPREADS)]
         else:
@@ -109,11 +110,12 @@ def _unique(values: Iterable[Any]) -> list[Any]:
     return list(dict.fromkeys(values))
 
 
-def _unit_weight_scale(rows: Rows, scale: str | None) -> float:
+def _unit_weight_scale(rows: Rows, scale: str | None, n_threads: int | None) -> float:
     """The factor that gives X W a mean square of 1: sqrt(3 / d) for d standardised features."""
     if scale == "l2":
         return math.sqrt(3)
-    statistics = ColumnStatistics.of(rows.X, rows.weights)
+    with team(n_threads) as t:
+        statistics = ColumnStatistics.of(rows.X, rows.weights, t)
     scaler = Scaler.from_statistics(statistics, scale)
     sizes = np.hypot(statistics.mean - scaler.offset, statistics.std) / scaler.spread
     return math.sqrt(3) / (math.hypot(*sizes) or 1)

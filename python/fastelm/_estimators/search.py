@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._activation import Activation
 from fastelm._estimators.base import core_network, core_rows
-from fastelm._estimators.data import Rows, class_factors, core_features
+from fastelm._estimators.data import Rows, class_factors
 from fastelm._estimators.scoring import HeldOut, Metric, r2, smoothed_accuracy
 from fastelm._estimators.settings import fit_bytes, require_fit_memory
 from fastelm._estimators.splits import Split
@@ -20,6 +20,7 @@ from fastelm._layer import HiddenOverflowError, draw_layer
 from fastelm._resources import available_memory, resolve_threads
 from fastelm._scaling import Scaler
 from fastelm._team import team
+from fastelm._validation import core_features
 
 Layer = tuple[Activation, float]  # with the weight scale
 Penalty = tuple[float | None, float]  # alpha (None for "auto") and the dropout rate
@@ -96,7 +97,8 @@ class Search:
             passes[rate if self.sampled else 0.0].append((alpha, rate))
 
         for training, factors, test in self._training_rows():
-            scaler = Scaler.fit(training.X, self.scale, training.weights)
+            with team(self.n_threads) as t:
+                scaler = Scaler.fit(training.X, self.scale, t, training.weights)
             for first, (mask_rate, group) in product(
                 range(0, len(layers), at_once), passes.items()
             ):

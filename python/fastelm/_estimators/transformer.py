@@ -11,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from fastelm import _core
 from fastelm._activation import Activation, as_activation
 from fastelm._estimators.base import core_network
-from fastelm._estimators.data import all_or_nothing, check_features, core_features
+from fastelm._estimators.data import all_or_nothing, check_features
 from fastelm._layer import RandomStateLike, draw_layer, hidden_matrix, resolve_weight_scale
 from fastelm._resources import require_memory
 from fastelm._scaling import Scaler
 from fastelm._team import team
+from fastelm._validation import core_features
 
 
 class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -81,5 +82,5 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             require_memory(
                 12 * X.shape[0] * len(b), "the hidden outputs", "pass fewer rows at a time"
             )
-            network = core_network(layer, self._activation, Scaler.fit(X, None))
+            network = core_network(layer, self._activation, Scaler.fit(X, None, t))
             return _core.hidden_outputs(t, core_features(X), network).T.astype(X.dtype, copy=False)

@@ -75,6 +75,6 @@ def _hidden_matrix(unit: Unit, data: Dataset, split: Split, team: Team) -> np.nd
 
     # Folds that share H must share a scaling. A split with its own H learns from its training rows.
     seen = X if split.is_partition else X[split.rows][split.fold_ids == ALWAYS_TRAINS]
-    X = Scaler.fit(seen, design.scale).transform(X)
+    X = Scaler.fit(seen, design.scale, team).transform(X)
     X, W, b = design.protocol.layer(X, W, b, np.random.default_rng([seed, _PROTOCOL_STREAM]))
     return hidden_matrix(X[split.rows], W, b, unit.activation, slopes, team, order="F")
