@@ -41,6 +41,9 @@ PYBIND11_MODULE(_core, m) {
       .def_property("threads", &Team::threads, &Team::set_threads)
       .def("cancel", &Team::cancel);
 
+  m.def("start_profile", start_profile);
+  m.def("stop_profile", stop_profile);
+
   m.attr("openmp_version") = openmp_version();
   m.attr("compiler") = __VERSION__;
   for (auto bind : python::Bindings::all()) bind(m);

@@ -54,7 +54,32 @@ void run_on_threads(int, Index, const Work& work) {
 }
 #endif
 
+bool profiling = false;
+std::chrono::duration<double> off_critical_path;
+
+void run_profiled(Index count, const std::function<void(Index)>& body) {
+  std::chrono::duration<double> longest{};
+  for (Index piece = 0; piece < count; ++piece) {
+    const auto start = std::chrono::steady_clock::now() - off_critical_path;
+    body(piece);
+    const auto path = std::chrono::steady_clock::now() - off_critical_path - start;
+    longest = std::max<std::chrono::duration<double>>(longest, path);
+    off_critical_path += path;
+  }
+  off_critical_path -= longest;
+}
+
 }  // namespace
+
+void start_profile() {
+  profiling = true;
+  off_critical_path = {};
+}
+
+double stop_profile() {
+  profiling = false;
+  return off_critical_path.count();
+}
 
 Team::Team(int threads, std::function<void()> poll)
     : threads_(std::max(threads, 1)), poll_(std::move(poll)) {}
@@ -79,6 +104,7 @@ void Team::parallel_for(Index count, const std::function<void(Index)>& body) {
     if (count == 1) body(0);
     return;
   }
+  if (profiling) return run_profiled(count, body);
   std::atomic<Index> next = 0;
   std::atomic<bool> failed = false, cancelled = false;
   std::exception_ptr failure;

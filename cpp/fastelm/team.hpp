@@ -41,6 +41,12 @@ class Team {
   std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
 };
 
+// Measures how far the work in between, which must run on one thread, could spread over many.
+// Returns the seconds that lay off its critical path: all of each parallel loop but the critical
+// path of its longest piece.
+void start_profile();
+double stop_profile();
+
 // The OpenMP version as yyyymm, or 0 in a build without it.
 int openmp_version();
 
