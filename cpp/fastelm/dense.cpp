@@ -22,10 +22,10 @@ ConstView columns_of(ConstView a, Op op, Index first, Index count) {
   return rows_of(a, flipped(op), first, count);
 }
 
-// Tiles of at most kTile, and at least two once there is work for two.
-Index tile_edge(Index length, double work) {
+// Tiles of at most `most`, and at least two once there is work for two.
+Index tile_edge(Index length, double work, Index most = kTile) {
   if (work < 2 * kLeastWork) return std::max<Index>(length, 1);
-  return ceil_div(ceil_div(length, 2 * ceil_div(length, 2 * kTile)), 8) * 8;
+  return ceil_div(ceil_div(length, 2 * ceil_div(length, 2 * most)), 8) * 8;
 }
 
 // A small result with a long inner dimension has too few tiles for many threads, so the inner
@@ -154,7 +154,7 @@ Matrix gram(Team& team, ConstView a, Op op) {
 Matrix symmetric_product(Team& team, ConstView s, ConstView b) {
   Matrix c(b.rows, b.cols);
   const double work = double(s.rows * s.rows) * double(b.cols);
-  team.for_blocks(s.rows, tile_edge(s.rows, work), [&](Index i, Index n) {
+  team.for_blocks(s.rows, tile_edge(s.rows, work, kTile / 2), [&](Index i, Index n) {
     const Index end = i + n, rest = s.rows - end;
     const View strip = c.row_range(i, n);
     blas::symm(Side::Left, 1, s.block(i, i, n, n), b.row_range(i, n), 0, strip);

@@ -45,6 +45,33 @@ void factor_by_halves(Team& team, View a, View t, View r) {
   couple_halves(team, a, h, t);
 }
 
+// The reflectors that clear n columns of `rows` into R, from column j on. Each touches one row of
+// R, so V is the identity on top of a full block.
+class Absorption {
+ public:
+  Absorption(Team& team, View r, View rows, Index j, Index n)
+      : top_(r.row_range(j, n)), rows_(rows), panel_(n + rows.rows, n) {
+    copy(top_.columns(j, n), panel_.leading(n));
+    clear_lower(panel_.leading(n));
+    copy(rows.columns(j, n), panel_.row_range(n, rows.rows));
+    t_ = factor_panel(team, panel_, top_.columns(j, n)).t;
+  }
+
+  void apply(Team& team, Index first, Index count) const {
+    const ConstView v = panel_.row_range(top_.rows, rows_.rows);
+    const View top = top_.columns(first, count), bottom = rows_.columns(first, count);
+    const Matrix w = copy_of(top);
+    multiply(team, 1, v, Op::T, bottom, Op::N, 1, w);
+    multiply_triangular(team, Side::Left, t_, Op::T, w);
+    add_scaled(-1, w, top);
+    multiply(team, -1, v, Op::N, w, Op::N, 1, bottom);
+  }
+
+ private:
+  View top_, rows_;
+  Matrix panel_, t_;
+};
+
 }  // namespace
 
 Reflectors factor_panel(Team& team, View panel, View r) {
@@ -108,22 +135,29 @@ Matrix Qr::thin_q(Team& team) && {
 
 void absorb_rows(Team& team, View r, View rows) {
   if (rows.empty()) return;
-  const Index step = std::min<Index>(panel_width(r.cols), rows.rows < 400 ? 32 : 96);
-  for (Index j = 0; j < r.rows; j += step) {
-    const Index n = std::min(step, r.rows - j), rest = r.cols - j - n;
-    // Each reflector touches one row of R, so V is the identity on top of a full block.
-    const Matrix panel(n + rows.rows, n);
-    const View diagonal = r.block(j, j, n, n), v = panel.row_range(n, rows.rows);
-    copy(diagonal, panel.leading(n));
-    clear_lower(panel.leading(n));
-    copy(rows.columns(j, n), v);
-    const Matrix t = factor_panel(team, panel, diagonal).t;
-    const View top = r.block(j, j + n, n, rest), bottom = rows.columns(j + n, rest);
-    const Matrix w = copy_of(team, top);
-    multiply(team, 1, v, Op::T, bottom, Op::N, 1, w);
-    multiply_triangular(team, Side::Left, t, Op::T, w);
-    add_scaled(-1, w, top);
-    multiply(team, -1, v, Op::N, w, Op::N, 1, bottom);
+  constexpr Index kBlock = 96;
+  const bool few = rows.rows < 400;
+  const Index step = std::min<Index>(panel_width(r.cols), few ? 32 : kBlock);
+  const Index strip = (few ? 2 : 5) * kBlock;
+  const auto factor_block = [&](Index first, Index end) {
+    std::vector<Absorption> panels;
+    for (Index j = first; j < std::min(end, r.rows); j += step) {
+      const Index n = std::min(step, r.rows - j);
+      panels.emplace_back(team, r, rows, j, n).apply(team, j + n, end - j - n);
+    }
+    return panels;
+  };
+  // The next block is factored while the others are still being updated.
+  std::vector<Absorption> panels = factor_block(0, std::min(kBlock, r.cols)), next;
+  for (Index first = kBlock; first < r.cols && !panels.empty(); first += kBlock) {
+    const Index end = std::min(first + kBlock, r.cols);
+    team.parallel_for(1 + ceil_div(r.cols - end, strip), [&](Index piece) {
+      const Index j = piece == 0 ? first : end + (piece - 1) * strip;
+      const Index count = piece == 0 ? end - first : std::min(strip, r.cols - j);
+      for (const Absorption& panel : panels) panel.apply(team, j, count);
+      if (piece == 0) next = factor_block(first, end);
+    });
+    panels = std::move(next);
   }
 }
 

@@ -28,7 +28,8 @@ std::vector<double> negligible_lengths(const Widths& widths) {
 
 class Staircase {
  public:
-  Staircase(Team& team, View h) : team_(team), h_(h) {}
+  Staircase(Team& team, View h)
+      : team_(team), h_(h), skeleton_(std::min(h.rows, h.cols), std::min(h.rows, h.cols)) {}
 
   Step step(Index first, Index count, double negligible) {
     const View block = h_.columns(first, count);
@@ -37,9 +38,14 @@ class Staircase {
     Matrix known = copy_of(block.row_range(0, old_rank));
     const View remainder = block.row_range(old_rank, h_.rows - old_rank);
     const Matrix fresh = add_directions(remainder, known, negligible);
-    Step result{first + count, Matrix(rank_, count)};
-    copy(known, result.c.row_range(0, old_rank));
-    copy(fresh, result.c.row_range(old_rank, fresh.rows));
+    const Index added = fresh.rows;
+    Step result{first + count, Matrix(rank_, count - added)};
+    const auto write = [&](Index from, View c) {
+      copy(known.columns(from, c.cols), c.row_range(0, old_rank));
+      copy(fresh.columns(from, c.cols), c.row_range(old_rank, added));
+    };
+    write(0, skeleton_.block(0, old_rank, rank_, added));
+    write(added, result.c);
     if (open_ && (panels_.back().v.cols >= kPanelWidth || rank_ == h_.rows)) {
       reflect(team_, panels_.back(), Op::T, h_.columns(result.end, h_.cols - result.end));
       open_ = false;
@@ -59,6 +65,8 @@ class Staircase {
     }
     basis.q = h_.columns(0, rank_);
     form_q(team_, panels_, basis.q);
+    skeleton_.rows = skeleton_.cols = rank_;
+    basis.skeleton = std::move(skeleton_);
   }
 
  private:
@@ -119,22 +127,11 @@ class Staircase {
 
   Team& team_;
   View h_;
+  Matrix skeleton_;  // room for any rank; columns that are never written take no memory
   Index rank_ = 0;
   std::vector<Reflectors> panels_;
   bool open_ = false;  // whether the last panel has yet to act on the neurons ahead
 };
-
-// Moves the columns that added a direction out of the steps.
-Matrix take_skeleton(Team& team, std::vector<Step>& steps) {
-  Matrix skeleton = zeros(team, steps.back().c.rows, steps.back().c.rows);
-  Index before = 0;
-  for (Step& step : steps) {
-    const Index rank = step.c.rows, added = rank - std::exchange(before, rank);
-    copy(step.c.columns(0, added), skeleton.block(0, rank - added, rank, added));
-    step.c = copy_of(step.c.columns(added, step.c.cols - added));
-  }
-  return skeleton;
-}
 
 // Rounding moves each entry of the Gram matrix by about eps |h_i| |h_j|, and so moves Q'Q by
 // eps |D R^-1|_F^2, where D holds the columns' lengths.
@@ -204,7 +201,6 @@ Basis reveal_basis(Team& team, View h, const Widths& widths) {
     }
   }
   staircase.finish(basis);
-  basis.skeleton = take_skeleton(team, basis.steps);
   return basis;
 }
 
