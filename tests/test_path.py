@@ -106,6 +106,19 @@ def test_neurons_that_grow_without_bound():
     assert_contract(H, T, SIZES, np.arange(N_ROWS) % 5, folds=[0, 1])
 
 
+@pytest.mark.parametrize("alpha", [0, 1e-3])
+@pytest.mark.parametrize("outlier", [1, 1e4, 1e20])
+def test_jumps_in_scale_far_past_the_rows(outlier, alpha):
+    H, T = problem("tanh", n_features=20, width=1200)
+    H[:, 400:] *= 30
+    H[:, 900:] *= 30
+    H[0] *= outlier
+    if alpha == 0:  # a ridge this far under the scale of H is an exception on dependent rows
+        H[100:110], H[140] = H[1:11], 0
+    sizes = [100, 300, 500, 700, 1000, 1200]
+    assert_contract(H, T, sizes, np.arange(N_ROWS) % 5, alpha, folds=[0, 1][: 1 + (outlier < 1e9)])
+
+
 @pytest.mark.parametrize(("h_scale", "t_scale"), [(2.0**990, 2.0**-990), (2.0**-990, 2.0**900)])
 def test_near_overflow_and_underflow(h_scale, t_scale):
     (H, T), fold_ids = problem("tanh"), np.arange(N_ROWS) % 5

@@ -92,7 +92,7 @@ void set_cutoffs(Team& team, const Problem& problem, Widths& widths) {
     }
     done = width.size;
     width.norm = std::sqrt(std::ranges::max(squares));
-    width.cutoff = double(std::max(training_rows, width.size)) * kEpsilon * width.norm;
+    width.cutoff = double(std::max(training_rows, width.neurons)) * kEpsilon * width.norm;
   }
 }
 

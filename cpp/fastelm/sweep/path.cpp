@@ -6,6 +6,7 @@
 
 #include "fastelm/solve.hpp"
 #include "fastelm/svd.hpp"
+#include "fastelm/sweep/condensed.hpp"
 #include "fastelm/sweep/leave_out.hpp"
 #include "fastelm/sweep/norms.hpp"
 #include "fastelm/sweep/woodbury.hpp"
@@ -20,6 +21,7 @@ constexpr Index kLeastShared = 100;
 // In powers of two: how far the neurons' typical length may drift within one factorisation, and
 // how far a fold's own cutoff may lie under the shared one.
 constexpr double kMostDrift = 3, kMostCutoffGap = 2;
+constexpr double kMostLevel = 100;  // also a power of two; past it H is rescaled
 
 void refit(Team& team, const Problem& problem, const Widths& widths) {
   const Folds& folds = problem.folds;
@@ -133,7 +135,7 @@ void scale_rows(View a, Indices rows, int exponent) {
 
 void solve_shared(Team& team, Problem problem, const Batch& batch) {
   Matrix rescaled;
-  if (std::abs(batch.level) > 100) {
+  if (std::abs(batch.level) > kMostLevel) {
     const int exponent = -int(batch.level);
     rescaled = copy_of(team, problem.h.columns(0, batch.widths.back().size));
     scale_rows(rescaled, problem.folds.rows, exponent);
@@ -162,7 +164,34 @@ void solve_apart(Team& team, const Problem& problem, const Batch& batch) {
   }
 }
 
-void solve_all(Team& team, Problem problem, Widths widths) {
+void solve_batches(Team& team, const Problem& problem, std::vector<Batch> batches) {
+  // Starting a batch at a large width costs as much as reaching it, unless they share that work.
+  std::vector<Index> starts;
+  bool in_range = true;
+  for (const Batch& batch : batches) {
+    starts.push_back(batch.widths.front().size);
+    in_range &= batch.level >= -kMostLevel && batch.test_level <= kMostLevel;
+  }
+  if (!in_range || batches.size() == 1) starts.clear();
+  const Condenser condenser(team, problem.h, std::move(starts));
+
+  for (Batch& batch : batches) {
+    if (batch.fold >= 0) {
+      // Where all rows together are interpolated, so are any of them, whatever their cutoff.
+      std::erase_if(batch.widths,
+                    [&](const Width& width) { return problem.alpha == 0 && *width.interpolates; });
+      if (batch.widths.empty()) continue;
+      for (Width& width : batch.widths) width.interpolates = nullptr;
+    }
+    Problem own = problem;
+    if (&batch != &batches.back()) own.spare = nullptr;
+    const Matrix shorter = condenser.condense(batch.widths);
+    if (!shorter.empty()) own = {shorter, problem.t, problem.folds, problem.alpha, shorter.data};
+    (batch.fold < 0 ? solve_shared(team, own, batch) : solve_apart(team, own, batch));
+  }
+}
+
+void solve_all(Team& team, const Problem& problem, Widths widths) {
   const auto shared = std::ranges::find_if(widths, [&](const Width& width) {
     return std::max(problem.folds.most_training_rows(), width.size) >= kLeastShared;
   });
@@ -171,13 +200,12 @@ void solve_all(Team& team, Problem problem, Widths widths) {
   if (widths.empty()) return;
 
   std::vector<Index> sizes;
-  for (const Width& width : widths) sizes.push_back(width.size);
-  const std::vector<Batch> batches = plan(team, problem, sizes, widths);
-  double* const spare = std::exchange(problem.spare, nullptr);
-  for (const Batch& batch : batches) {
-    if (&batch == &batches.back()) problem.spare = spare;
-    (batch.fold < 0 ? solve_shared(team, problem, batch) : solve_apart(team, problem, batch));
+  std::vector<char> interpolates(widths.size());
+  for (Width& width : widths) {
+    width.interpolates = &interpolates[sizes.size()];
+    sizes.push_back(width.size);
   }
+  solve_batches(team, problem, plan(team, problem, sizes, widths));
 }
 
 // A row's outputs are exactly zero until one of its neurons is not. The routes compute them as
@@ -206,7 +234,7 @@ void cv_path(Team& team, ConstView h, ConstView t, Indices sizes, Indices fold_i
   // Each width's outputs are computed N x M, in the memory that takes their transpose.
   sweep::Widths widths;
   for (Index s = 0; s < std::ssize(sizes); ++s) {
-    widths.push_back({sizes[s], 0, 0, {out.column(s * h.rows), h.rows, t.cols, h.rows}});
+    widths.push_back({sizes[s], sizes[s], {out.column(s * h.rows), h.rows, t.cols, h.rows}});
   }
   fill(out, 0);
   sweep::solve_all(team, {h, unit_t, sweep::Folds::from_ids(fold_ids), alpha, spare}, widths);

@@ -30,10 +30,13 @@ struct Problem {
 };
 
 struct Width {
-  Index size = 0;
-  double norm = 0;    // about sigma_max of the first `size` columns
-  double cutoff = 0;  // max(training rows, size) * eps * norm
+  Index size = 0;     // columns of H
+  Index neurons = 0;  // that they stand for: more, if H is condensed
   View out;           // N x M: receives the outputs of held-out rows
+  double norm = 0;    // about sigma_max of those columns
+  double cutoff = 0;  // max(training rows, neurons) * eps * norm
+  // If given, it is set once the distinct rows prove independent, clear of the cutoff.
+  char* interpolates = nullptr;
 };
 using Widths = std::vector<Width>;  // ascending
 

@@ -135,6 +135,9 @@ Widths solve_by_woodbury(Team& team, const Problem& problem, const Widths& width
     if (auto exact = anchors.exact(*anchor)) {
       run(*exact,
           [&] { return problem.alpha > 0 || clears(exact->inverse_norm(), width->cutoff); });
+      for (auto solved = anchor; solved != width && problem.alpha == 0; ++solved) {
+        if (solved->interpolates) *solved->interpolates = true;
+      }
     } else if (auto soft = anchors.soft(*anchor)) {
       run(*soft, [&] { return width->cutoff <= kSoftSpan * anchor->cutoff; });
     }
