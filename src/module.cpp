@@ -41,6 +41,9 @@ PYBIND11_MODULE(_core, m) {
       .def_property("threads", &Team::threads, &Team::set_threads)
       .def("cancel", &Team::cancel);
 
+  m.def("limit_workers_with", [](std::uintptr_t set_count) {
+    limit_workers_with(reinterpret_cast<int (*)(int)>(set_count));
+  });
   m.def("start_profile", start_profile);
   m.def("stop_profile", stop_profile);
 

@@ -44,8 +44,9 @@ def serial():
 
 def assert_same_answers(results, serial):
     for result, expected in zip(results, serial, strict=True):
-        for answer, serial_answer in zip(result, expected, strict=True):
-            np.testing.assert_allclose(answer, serial_answer, rtol=1e-9, atol=1e-9)
+        np.testing.assert_equal(result[:-1], expected[:-1])
+        # The SVD is the one call that BLAS threads, so its last bits depend on their number.
+        np.testing.assert_allclose(result[-1], expected[-1], atol=1e-12)
 
 
 def test_python_threads_get_the_serial_answers(serial):
@@ -72,6 +73,31 @@ def test_concurrent_calls_divide_the_cores(monkeypatch):
         with team(None) as second, team(3) as explicit:
             assert (first.threads, second.threads, explicit.threads) == (4, 4, 3)
         assert first.threads == 8
+
+
+def blas_threads():
+    return {info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"}
+
+
+def test_any_thread_holds_blas_to_one_while_another_has_set_its_limit():
+    def inside_a_call():
+        before = blas_threads()
+        with team(None):
+            inside = blas_threads()
+        return inside, blas_threads() == before
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(inside_a_call).result() == ({1}, True)
+
+
+def test_other_threads_can_still_limit_blas_after_a_call():
+    def limited():
+        with threadpool_limits(1):
+            return blas_threads()
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        fastelm.solve([[1.0]], [1.0])
+        assert pool.submit(limited).result() == {1}
 
 
 @pytest.mark.parametrize("limit", [1, 2])

@@ -14,6 +14,8 @@
 namespace fastelm {
 namespace {
 
+std::atomic<int (*)(int)> set_blas_threads = nullptr;
+
 #ifdef _OPENMP
 // Whether this thread is inside one of our parallel regions, as opposed to the caller's own.
 thread_local bool in_region = false;
@@ -33,9 +35,12 @@ void run_on_threads(int threads, Index pieces, const Work& work) {
 #pragma omp parallel num_threads(threads)
     {
       in_region = true;
+      const auto set_count = set_blas_threads.load();
+      const int old_count = set_count ? set_count(1) : 0;
       work();
       // Threads that wait here run the tasks of nested loops.
 #pragma omp barrier
+      if (set_count) set_count(old_count);
       in_region = false;
     }
   }
@@ -70,6 +75,8 @@ void run_profiled(Index count, const std::function<void(Index)>& body) {
 }
 
 }  // namespace
+
+void limit_workers_with(int (*set_count)(int)) { set_blas_threads = set_count; }
 
 void start_profile() {
   profiling = true;

@@ -41,6 +41,9 @@ class Team {
   std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
 };
 
+// For a BLAS whose thread count is set per thread, as MKL's is. `set_count` returns the old count.
+void limit_workers_with(int (*set_count)(int));
+
 // Measures how far the work in between, which must run on one thread, could spread over many.
 // Returns the seconds that lay off its critical path: all of each parallel loop but the critical
 // path of its longest piece.

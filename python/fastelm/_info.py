@@ -4,8 +4,8 @@ from typing import Any
 
 from fastelm import __version__, _core
 from fastelm._activation import instruction_set
+from fastelm._blas_threads import blas_libraries
 from fastelm._resources import resolve_threads
-from fastelm._team import blas_libraries
 
 
 def build_info() -> dict[str, Any]:

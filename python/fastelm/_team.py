@@ -4,38 +4,31 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
-
-from threadpoolctl import ThreadpoolController
 
 from fastelm import _core
+from fastelm._blas_threads import Counts, get_counts, set_counts
 from fastelm._resources import resolve_threads
 
 
-@cache
-def blas_libraries() -> list[Any]:
-    """Finding the loaded libraries takes milliseconds, so it is done once."""
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
 class _RunningCalls:
-    """The BLAS thread count is process-wide: the first call in saves it, the last out restores."""
+    """The first call in saves the process-wide BLAS thread counts, and the last out restores."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._shares_cores: dict[_core.Team, bool] = {}
-        self._saved: list[tuple[Any, int]] = []
+        self._saved: Counts = []
 
-    def enter(self, member: _core.Team, shares_cores: bool, blas_threads: int) -> None:
+    def enter(self, member: _core.Team, shares_cores: bool, blas_threads: int) -> int:
+        """Returns how many of `blas_threads` the call may have."""
         with self._lock:
             if not self._saved:
-                self._saved = [(library, library.get_num_threads()) for library in blas_libraries()]
+                self._saved = get_counts(per_thread=False)
             self._shares_cores[member] = shares_cores
-            for library, _ in self._saved:
-                library.set_num_threads(blas_threads if len(self._shares_cores) == 1 else 1)
+            threads = blas_threads if len(self._shares_cores) == 1 else 1
+            set_counts((library, threads) for library, _ in self._saved)
             if len(self._shares_cores) > 1:
                 self._divide_cores()
+            return threads
 
     def leave(self, member: _core.Team) -> None:
         with self._lock:
@@ -57,8 +50,7 @@ class _RunningCalls:
             member.threads = resolve_threads(None) // len(sharing)
 
     def _restore(self) -> None:
-        for library, threads in self._saved:
-            library.set_num_threads(threads)
+        set_counts(self._saved)
         self._saved = []
 
 
@@ -78,8 +70,11 @@ def team(n_threads: int | None, *, threaded_blas: bool = False) -> Iterator[_cor
     on_main_thread = threading.current_thread() is threading.main_thread()
     member = _core.Team(1 if threaded_blas else threads, on_main_thread)
     shares_cores = n_threads in (None, -1) and not threaded_blas
+    own_counts = get_counts(per_thread=True)
     try:
-        _running.enter(member, shares_cores, threads if threaded_blas else 1)
+        granted = _running.enter(member, shares_cores, threads if threaded_blas else 1)
+        set_counts((library, granted) for library, _ in own_counts)
         yield member
     finally:
+        set_counts(own_counts)
         _running.leave(member)
