@@ -7,13 +7,16 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks.compare import accuracy, models, resources, sweeps
+from benchmarks.compare import accuracy, models, resources, responses, sweeps
 from benchmarks.compare.timing import machine
 
 PARTS = {
     "sweeps": sweeps.against_loops,
     "activations": sweeps.slowest_activations,
     "cores": resources.cores,
+    "serial": resources.serial_fractions,
+    "interruptions": responses.interruptions,
+    "refusals": responses.refusals,
     "memory": resources.memory,
     "models": models.one_model,
     "kernels": models.kernels,

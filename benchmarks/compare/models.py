@@ -44,7 +44,7 @@ def fit_and_predict(X: np.ndarray, y: np.ndarray, width: int, threads: int) -> l
     ours = {"fit": partial(model.fit, X, y)}
     ours |= {"double": partial(model.predict, X), "single": partial(model.predict, single)}
     fit, double, single = best_of(ours, rounds=3).values()
-    cells = [f"{fit:.3f} s", f"{peer_fit / fit:.1f}x", f"{syrk / fit:.0%}", f"{double:.3f} s"]
+    cells = [f"{fit:.3f} s", f"{peer_fit / fit:.2f}x", f"{syrk / fit:.0%}", f"{double:.3f} s"]
     return [*cells, f"{peer_predict / double:.1f}x", f"{double / single:.1f}x"]
 
 

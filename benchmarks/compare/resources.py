@@ -11,6 +11,7 @@ from typing import Any
 import fastelm
 from benchmarks.compare.timing import best_of, seconds
 from benchmarks.suite.axes import three_classes
+from fastelm import _core
 from fastelm._report._tables import Table
 
 SPAWN = multiprocessing.get_context("spawn")
@@ -39,6 +40,27 @@ def cores(out: Path) -> Iterator[Table]:
             rival.kill()
         rows.append([label, f"{one:.1f} s", f"{one / two:.2f}x", f"{one / crowded:.2f}x"])
     yield Table(["sweep", "one thread", "two", "two, beside a busy process"], rows)
+
+
+def serial_fractions(out: Path) -> Iterator[Table]:
+    """The critical path's share of the work, which Amdahl's law turns into a least speed-up."""
+    jobs = {}
+    for name, activation in (("dna", "mish"), ("musk", "mish"), ("dry_bean", "sigmoid")):
+        data = fastelm.load_dataset(name)
+        run = partial(fastelm.sweep, *data, activation, random_state=0, n_threads=1)
+        jobs[f"sweep of {name}, {activation}"] = run
+    model = fastelm.ELMClassifier(1000, "sigmoid", alpha=1e-3, n_threads=1)
+    X, y = three_classes(1_000_000)
+    jobs["fit, 1,000,000 x 50, L = 1000"] = partial(model.fit, X, y)
+    jobs["predict, the same"] = partial(model.predict, X)
+    rows = []
+    for label, job in jobs.items():
+        _core.start_profile()
+        work = seconds(job)
+        serial = 1 - _core.stop_profile() / work
+        gains = (f"{1 / (serial + (1 - serial) / n):.0f}x" for n in (16, 64))
+        rows.append([label, f"{work:.1f} s", f"{serial:.1%}", *gains])
+    yield Table(["job", "one thread", "serial fraction", "implies at 16 cores", "at 64"], rows)
 
 
 def peak_bytes() -> int:

@@ -20,11 +20,9 @@ struct Routine {
   void* address = nullptr;
 };
 
-Routine dpstrf("dpstrf"), dlarfg("dlarfg"), dlarf("dlarf"), dgemm("dgemm"), sgemm("sgemm"),
-    dsyrk("dsyrk"), dsymm("dsymm"), dtrsm("dtrsm"), dtrmm("dtrmm"), dpotrf("dpotrf"),
-    dtrtri("dtrtri"), dtrcon("dtrcon"), dgeqrt("dgeqrt"), dgemqrt("dgemqrt"), dtpqrt("dtpqrt"),
-    dtpmqrt("dtpmqrt"), dgesdd("dgesdd"), dgesvd("dgesvd"), dsyevd("dsyevd"), dlatrd("dlatrd"),
-    dlarft("dlarft");
+Routine dgemm("dgemm"), dsyrk("dsyrk"), dsymm("dsymm"), dtrsm("dtrsm"), dtrmm("dtrmm"),
+    dpotrf("dpotrf"), dtrtri("dtrtri"), dgeqrt("dgeqrt"), dlarfg("dlarfg"), dlarf("dlarf"),
+    dgesdd("dgesdd"), dgesvd("dgesvd"), dlatrd("dlatrd"), dlarft("dlarft");
 
 // OpenBLAS has a fixed pool of buffers, and ends the process when too many threads call it.
 class CallerSlot {
@@ -98,19 +96,7 @@ int with_workspace(const Attempt& attempt) {
   return attempt(Matrix(length, 1).data, length);
 }
 
-template <class T>
-Index lead(BasicView<T> a) {
-  return std::max<Index>({a.stride, a.rows, 1});
-}
-
-template <class T>
-void multiply(const Routine& routine, T alpha, BasicView<const T> a, Op op_a, BasicView<const T> b,
-              Op op_b, T beta, BasicView<T> c) {
-  if (c.empty()) return;
-  const Index inner = op_a == Op::N ? a.cols : a.rows;
-  call(routine, op_a, op_b, c.rows, c.cols, inner, alpha, a.data, lead(a), b.data, lead(b), beta,
-       c.data, lead(c));
-}
+Index lead(ConstView a) { return std::max<Index>({a.stride, a.rows, 1}); }
 
 }  // namespace
 
@@ -119,12 +105,10 @@ void bind(const std::function<void*(const char*)>& find) {
 }
 
 void gemm(double alpha, ConstView a, Op op_a, ConstView b, Op op_b, double beta, View c) {
-  multiply(dgemm, alpha, a, op_a, b, op_b, beta, c);
-}
-
-void gemm(float alpha, BasicView<const float> a, Op op_a, BasicView<const float> b, Op op_b,
-          float beta, BasicView<float> c) {
-  multiply(sgemm, alpha, a, op_a, b, op_b, beta, c);
+  if (c.empty()) return;
+  const Index inner = op_a == Op::N ? a.cols : a.rows;
+  call(dgemm, op_a, op_b, c.rows, c.cols, inner, alpha, a.data, lead(a), b.data, lead(b), beta,
+       c.data, lead(c));
 }
 
 void syrk(double alpha, ConstView a, Op op, double beta, View c) {
@@ -159,29 +143,8 @@ Index potrf(View a) {
   return factored;
 }
 
-Index pstrf(View a, double least, std::vector<Index>& order) {
-  std::vector<int> pivots(a.rows);
-  int rank = 0;
-  lapack(dpstrf, 'U', a.rows, a.data, lead(a), pivots.data(), &rank, least * least,
-         Matrix(a.rows, 2).data);
-  // LAPACK takes the first pivot if it is positive, however small.
-  if (rank > 0 && a(0, 0) <= least) rank = 0;
-  order.resize(a.rows);
-  for (Index i = 0; i < a.rows; ++i) order[i] = pivots[i] > 0 ? pivots[i] - 1 : i;
-  return rank;
-}
-
 void trtri(View r) {
   if (!r.empty()) lapack(dtrtri, 'U', 'N', r.rows, r.data, lead(r));
-}
-
-double trcon(ConstView r) {
-  double reciprocal = 1;
-  if (r.empty()) return reciprocal;
-  std::vector<double> work(3 * r.rows);
-  std::vector<int> integers(r.rows);
-  lapack(dtrcon, '1', 'U', 'N', r.rows, r.data, lead(r), &reciprocal, work.data(), integers.data());
-  return reciprocal;
 }
 
 void geqrt(View a, View t) {
@@ -189,13 +152,6 @@ void geqrt(View a, View t) {
   const Index block = std::min({t.rows, a.rows, a.cols});
   lapack(dgeqrt, a.rows, a.cols, block, a.data, lead(a), t.data, lead(t),
          Matrix(block, a.cols).data);
-}
-
-void gemqrt(Side side, ConstView v, ConstView t, Op op, View c) {
-  const Index reflectors = std::min(v.rows, v.cols), block = std::min(t.rows, reflectors);
-  if (c.empty() || reflectors == 0) return;
-  lapack(dgemqrt, side, op, c.rows, c.cols, reflectors, block, v.data, lead(v), t.data, lead(t),
-         c.data, lead(c), Matrix(block, side == Side::Left ? c.cols : c.rows).data);
 }
 
 void eliminate_column(View a) {
@@ -211,20 +167,6 @@ void eliminate_column(View a) {
   fill(a.block(1, 0, a.rows - 1, 1), 0);
 }
 
-void tpqrt(View r, View b, View t) {
-  if (b.empty()) return;
-  const Index block = std::min(t.rows, b.cols);
-  lapack(dtpqrt, b.rows, b.cols, 0, block, r.data, lead(r), b.data, lead(b), t.data, lead(t),
-         Matrix(block, b.cols).data);
-}
-
-void tpmqrt(ConstView v, ConstView t, Op op, View a, View b) {
-  if (v.empty() || b.empty()) return;
-  const Index block = std::min(t.rows, v.cols);
-  lapack(dtpmqrt, 'L', op, b.rows, b.cols, v.cols, 0, block, v.data, lead(v), t.data, lead(t),
-         a.data, lead(a), b.data, lead(b), Matrix(block, b.cols).data);
-}
-
 bool gesvd(SvdDriver driver, View a, View u, std::span<double> s, View vt) {
   if (a.empty()) return true;
   const double order = double(s.size());
@@ -238,20 +180,6 @@ bool gesvd(SvdDriver driver, View a, View u, std::span<double> s, View vt) {
            return lapack(dgesvd, 'S', 'S', a.rows, a.cols, a.data, lead(a), s.data(), u.data,
                          lead(u), vt.data, lead(vt), work, length);
          });
-}
-
-std::vector<double> syevd(View a) {
-  std::vector<double> values(a.rows);
-  if (a.empty()) return values;
-  const double order = double(a.rows);
-  narrow(2 * order * order + 6 * order + 1);  // the workspace query would overflow silently
-  std::vector<int> integers(5 * a.rows + 3);
-  const int info = with_workspace([&](double* work, int length) {
-    return lapack(dsyevd, 'V', 'U', a.rows, a.data, lead(a), values.data(), work, length,
-                  integers.data(), Index(integers.size()));
-  });
-  if (info > 0) throw NoConvergence("the eigenvalue decomposition did not converge");
-  return values;
 }
 
 void latrd(View a, double* beside, double* tau, View w) {

@@ -22,8 +22,6 @@ void bind(const std::function<void*(const char*)>& find);
 
 // C = alpha op(A) op(B) + beta C
 void gemm(double alpha, ConstView a, Op op_a, ConstView b, Op op_b, double beta, View c);
-void gemm(float alpha, BasicView<const float> a, Op op_a, BasicView<const float> b, Op op_b,
-          float beta, BasicView<float> c);
 // C = alpha op(A) op(A)' + beta C
 void syrk(double alpha, ConstView a, Op op, double beta, View c);
 // C = alpha S B + beta C (left) or alpha B S + beta C (right), S symmetric
@@ -35,30 +33,17 @@ void trmm(Side side, ConstView r, Op op, View b);
 
 // A = R'R in place. Returns the order of the largest leading block that is positive definite.
 Index potrf(View a);
-// P'AP = R'R in place, until no pivot is above `least`. Returns the number of rows of R, and in
-// `order` the columns of A that P picks.
-Index pstrf(View a, double least, std::vector<Index>& order);
 // R = R^-1 in place; R must have no zero on its diagonal.
 void trtri(View r);
-// An estimate of 1 / cond(R) in the 1-norm.
-double trcon(ConstView r);
 
 // A = QR: R and the reflectors replace A. T is (block size) x min(rows, cols).
 void geqrt(View a, View t);
-// C = op(Q) C (left) or C op(Q) (right), with V and T from geqrt.
-void gemqrt(Side side, ConstView v, ConstView t, Op op, View c);
 // One Householder step on all of A, which leaves zeros below its first element.
 void eliminate_column(View a);
-// [R; B] = Q [R_new; 0]: R_new replaces R and the reflectors replace B. T is (block size) x cols.
-void tpqrt(View r, View b, View t);
-// [A; B] = op(Q) [A; B], with V and T from tpqrt.
-void tpmqrt(ConstView v, ConstView t, Op op, View a, View b);
 
 // Thin SVD A = U diag(s) Vt, destroying A. False if it did not converge.
 enum class SvdDriver { DivideAndConquer, QrIteration };
 [[nodiscard]] bool gesvd(SvdDriver driver, View a, View u, std::span<double> s, View vt);
-// Ascending eigenvalues of the symmetric A, whose eigenvectors replace it.
-std::vector<double> syevd(View a);
 
 // Brings as many leading columns as W has of the symmetric A, held in its *lower* triangle, to
 // tridiagonal form. The reflectors V replace them; the rest of A still needs A -= V W' + W V'.

@@ -2,16 +2,18 @@
 
 namespace fastelm::model {
 
-Matrix trained_columns(const Evidence& evidence, Index width) {
+Matrix trained_columns(Team& team, const Evidence& evidence, Index width) {
   const Sample& sample = evidence.sample;
   const Index n_outputs = evidence.n_outputs();
   Matrix columns(width + n_outputs, sample.size());
-  copy(sample.columns.row_range(0, width), columns.row_range(0, width));
-  copy(sample.columns.row_range(evidence.n_neurons, n_outputs),
-       columns.row_range(width, n_outputs));
-  for (Index i = 0; i < sample.size() && evidence.mask_rate > 0; ++i) {
-    apply_mask(evidence.mask_rate, sample.keys[i], columns.column(i), width);
-  }
+  team.for_blocks(sample.size(), kBlockRows, [&](Index first, Index count) {
+    copy(sample.columns.block(0, first, width, count), columns.block(0, first, width, count));
+    copy(sample.columns.block(evidence.n_neurons, first, n_outputs, count),
+         columns.block(width, first, n_outputs, count));
+    for (Index i = first; i < first + count && evidence.mask_rate > 0; ++i) {
+      apply_mask(evidence.mask_rate, sample.keys[i], columns.column(i), width);
+    }
+  });
   return columns;
 }
 
@@ -19,9 +21,10 @@ std::vector<double> neuron_squares(const Evidence& evidence, Index width) {
   std::vector<double> squares(width);
   if (!evidence.has_moments(width)) {
     const Sample& sample = evidence.sample;
-    const Matrix masked = evidence.mask_rate > 0 ? trained_columns(evidence, width) : Matrix();
+    std::vector<double> h(width);
     for (Index i = 0; i < sample.size(); ++i) {
-      const double* h = (masked.empty() ? sample.columns : masked).column(i);
+      std::copy_n(sample.columns.column(i), width, h.data());
+      if (evidence.mask_rate > 0) apply_mask(evidence.mask_rate, sample.keys[i], h.data(), width);
       for (Index j = 0; j < width; ++j) squares[j] += sample.weights[i] * h[j] * h[j];
     }
     return squares;
@@ -43,7 +46,8 @@ bool suits_dual(const Evidence& evidence, Index width, bool fit_intercept) {
 }
 
 Summary summarise_sample(Team& team, const Evidence& evidence, Index width, Form form) {
-  return summarise(team, trained_columns(evidence, width), evidence.sample.weights, width, form);
+  return summarise(team, trained_columns(team, evidence, width), evidence.sample.weights, width,
+                   form);
 }
 
 Evidence gather(Team& team, const Examples& examples, Index capacity, std::vector<Index>* origins) {

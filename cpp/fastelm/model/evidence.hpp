@@ -17,7 +17,7 @@ struct Evidence {
 };
 
 // The sample's columns as they were trained on, for the first `width` neurons.
-Matrix trained_columns(const Evidence& evidence, Index width);
+Matrix trained_columns(Team& team, const Evidence& evidence, Index width);
 
 // sum_i w_i h_ij^2 for each of the first `width` neurons.
 std::vector<double> neuron_squares(const Evidence& evidence, Index width);

@@ -29,7 +29,7 @@ class Problem {
         width_(ridge.width),
         n_outputs_(evidence.n_outputs()),
         weights_(evidence.sample.weights),
-        trained_(trained_columns(evidence, ridge.width)) {
+        trained_(trained_columns(team, evidence, ridge.width)) {
     if (evidence.has_moments(width_)) {
       const Summary& summary = evidence.summary;
       weight_ = summary.weight;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "fastelm/pivoted_cholesky.hpp"
 #include "fastelm/qr.hpp"
 #include "fastelm/sweep/probes.hpp"
 
@@ -52,7 +53,7 @@ void FoldFactor::start_from_gram(Team& team, ConstView q, ConstView residual) {
   const Index n = s_.rows;
   add_to_diagonal(s_, 1);
   rank_update(team, -1, own_rows(q), Op::N, 1, s_.leading(n));
-  safe_ = blas::pstrf(s_.leading(n), least_pivot_, order_);
+  safe_ = pivoted_cholesky(team, s_.leading(n), least_pivot_, order_);
   const Index p = suspects();
   fill(s_.block(safe_, safe_, p, p), 0);
   copy(take_rows(own_rows(residual), order_), sides());
