@@ -43,13 +43,16 @@ def cores(out: Path) -> Iterator[Table]:
 
 
 def serial_fractions(out: Path) -> Iterator[Table]:
-    """The critical path's share of the work, which Amdahl's law turns into a least speed-up."""
+    """The critical path's share of the work, which Amdahl's law turns into a least speed-up.
+
+    While it is profiled, a job that has been planned for 64 threads runs on one.
+    """
     jobs = {}
     for name, activation in (("dna", "mish"), ("musk", "mish"), ("dry_bean", "sigmoid")):
         data = fastelm.load_dataset(name)
-        run = partial(fastelm.sweep, *data, activation, random_state=0, n_threads=1)
+        run = partial(fastelm.sweep, *data, activation, random_state=0, n_threads=64)
         jobs[f"sweep of {name}, {activation}"] = run
-    model = fastelm.ELMClassifier(1000, "sigmoid", alpha=1e-3, n_threads=1)
+    model = fastelm.ELMClassifier(1000, "sigmoid", alpha=1e-3, n_threads=64)
     X, y = three_classes(1_000_000)
     jobs["fit, 1,000,000 x 50, L = 1000"] = partial(model.fit, X, y)
     jobs["predict, the same"] = partial(model.predict, X)

@@ -50,7 +50,7 @@ def interruptions(out: Path) -> Iterator[Table]:
         "cv_path, 14,000 x 5,000, two folds": partial(path, np.arange(14_000) % 2),
     }
     waits = {label: longest_wait(job) for label, job in jobs.items()}
-    study = partial(fastelm.sweep, X[:14_000], y[:14_000], random_state=0)
+    study = partial(fastelm.sweep, X[:14_000], y[:14_000], "all", random_state=0)
     waits["sweep, 14,000 rows, at five moments"] = max(
         time_to_stop(study, after) for after in (0.5, 2, 5, 11, 17)
     )

@@ -33,7 +33,7 @@ Index tile_edge(Index length, double work, Index most = kTile) {
 template <class Part>
 void sum_over_ranges(Team& team, Index inner, double beta, View c, const Part& part) {
   const Index most = std::min<Index>(32, 16 * kTile * kTile / (c.rows * c.cols));
-  const Index ranges = std::min(inner / 2048, most);
+  const Index ranges = std::min(inner / 1024, most);
   if (ranges < 2 || double(c.rows * c.cols) * double(inner) < 2 * kLeastWork) {
     return part(0, inner, beta, c);
   }

@@ -44,9 +44,8 @@ class Team {
 // For a BLAS whose thread count is set per thread, as MKL's is. `set_count` returns the old count.
 void limit_workers_with(int (*set_count)(int));
 
-// Measures how far the work in between, which must run on one thread, could spread over many.
-// Returns the seconds that lay off its critical path: all of each parallel loop but the critical
-// path of its longest piece.
+// Between these two a single computation may run. It gets one thread, and the second returns the
+// seconds that lay off its critical path: all of each parallel loop but its longest piece's path.
 void start_profile();
 double stop_profile();
 

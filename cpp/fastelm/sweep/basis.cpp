@@ -26,31 +26,30 @@ std::vector<double> negligible_lengths(const Widths& widths) {
   return lengths;
 }
 
+struct Run {
+  Index first, count;
+  double negligible;
+};
+
 class Staircase {
  public:
   Staircase(Team& team, View h)
-      : team_(team), h_(h), skeleton_(std::min(h.rows, h.cols), std::min(h.rows, h.cols)) {}
+      : team_(team), h_(h), skeleton_(std::min(h.rows, h.cols), std::min(h.rows, h.cols)) {
+    panels_.reserve(h.cols / kPanelWidth + 2);  // so that a panel stays put while it sweeps
+  }
 
-  Step step(Index first, Index count, double negligible) {
-    const View block = h_.columns(first, count);
-    if (open_) reflect(team_, panels_.back(), Op::T, block);
-    const Index old_rank = rank_;
-    Matrix known = copy_of(block.row_range(0, old_rank));
-    const View remainder = block.row_range(old_rank, h_.rows - old_rank);
-    const Matrix fresh = add_directions(remainder, known, negligible);
-    const Index added = fresh.rows;
-    Step result{first + count, Matrix(rank_, count - added)};
-    const auto write = [&](Index from, View c) {
-      copy(known.columns(from, c.cols), c.row_range(0, old_rank));
-      copy(fresh.columns(from, c.cols), c.row_range(old_rank, added));
-    };
-    write(0, skeleton_.block(0, old_rank, rank_, added));
-    write(added, result.c);
-    if (open_ && (panels_.back().v.cols >= kPanelWidth || rank_ == h_.rows)) {
-      reflect(team_, panels_.back(), Op::T, h_.columns(result.end, h_.cols - result.end));
-      open_ = false;
-    }
-    return result;
+  // Takes consecutive runs of neurons. Factoring them is mostly serial, so the last full panel
+  // sweeps the neurons further on meanwhile.
+  void climb(std::span<const Run> runs, std::vector<Step>& steps) {
+    const Index first = runs.front().first, end = runs.back().first + runs.back().count;
+    const Reflectors* full = full_ ? &panels_.back() : nullptr;
+    if (full) reflect(team_, *full, Op::T, h_.columns(first, end - first));
+    team_.parallel_for(full ? 2 : 1, [&](Index task) {
+      if (task == 1) return reflect(team_, *full, Op::T, h_.columns(end, h_.cols - end));
+      for (const Run& run : runs) steps.push_back(step(run));
+    });
+    full_ = open_ && (panels_.back().v.cols >= kPanelWidth || rank_ == h_.rows);
+    open_ = open_ && !full_;
   }
 
   void finish(Basis& basis) {
@@ -70,6 +69,26 @@ class Staircase {
   }
 
  private:
+  Step step(const Run& run) {
+    const View block = h_.columns(run.first, run.count);
+    if (open_) reflect(team_, panels_.back(), Op::T, block);
+    const Index old_rank = rank_;
+    const Matrix known = copy_of(team_, block.row_range(0, old_rank));
+    const View remainder = block.row_range(old_rank, h_.rows - old_rank);
+    const Matrix fresh = add_directions(remainder, known, run.negligible);
+    const Index added = fresh.rows;
+    Step result{run.first + run.count, Matrix(rank_, run.count - added)};
+    const auto write = [&](Index from, View c) {
+      team_.for_blocks(c.cols, 32, [&](Index j, Index n) {
+        copy(known.columns(from + j, n), c.block(0, j, old_rank, n));
+        copy(fresh.columns(from + j, n), c.block(old_rank, j, added, n));
+      });
+    };
+    write(0, skeleton_.block(0, old_rank, rank_, added));
+    write(added, result.c);
+    return result;
+  }
+
   // Returns the coordinates of `remainder` along the directions that it adds. Pivoting reorders
   // the neurons within the step, in `known` too, which changes no width's answer.
   Matrix add_directions(View remainder, View known, double negligible) {
@@ -130,7 +149,8 @@ class Staircase {
   Matrix skeleton_;  // room for any rank; columns that are never written take no memory
   Index rank_ = 0;
   std::vector<Reflectors> panels_;
-  bool open_ = false;  // whether the last panel has yet to act on the neurons ahead
+  // Under either, the last panel has yet to act on the neurons ahead. An open one may still grow.
+  bool open_ = false, full_ = false;
 };
 
 // Rounding moves each entry of the Gram matrix by about eps |h_i| |h_j|, and so moves Q'Q by
@@ -192,12 +212,15 @@ Basis reveal_basis(Team& team, View h, const Widths& widths) {
   const std::vector<double> negligible = negligible_lengths(widths);
   Staircase staircase(team, h);
   Basis basis;
+  std::vector<Run> runs;
   Index done = 0;
   for (Index s = 0; s < std::ssize(widths); ++s) {
     while (const Index left = widths[s].size - done) {
-      basis.steps.push_back(
-          staircase.step(done, ceil_div(left, ceil_div(left, kMostPerStep)), negligible[s]));
-      done = basis.steps.back().end;
+      runs.push_back({done, ceil_div(left, ceil_div(left, kMostPerStep)), negligible[s]});
+      done += runs.back().count;
+      if (done - runs.front().first >= kPanelWidth || done == widths.back().size) {
+        staircase.climb(std::exchange(runs, {}), basis.steps);
+      }
     }
   }
   staircase.finish(basis);
