@@ -2,6 +2,7 @@
 
 import multiprocessing
 import resource
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -71,6 +72,7 @@ def peak_bytes() -> int:
 
 
 def sweep_peak() -> list[str]:
+    warnings.simplefilter("ignore")  # of repeated rows
     X, y = fastelm.load_dataset("dry_bean")
     elapsed = seconds(partial(fastelm.sweep, X, y, "sigmoid", random_state=0))
     return [f"{elapsed:.1f} s", f"{peak_bytes() / (8 * len(X) * 5000):.2f} H, the whole process"]

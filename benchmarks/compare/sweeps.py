@@ -87,7 +87,7 @@ def slowest_activations(out: Path) -> Iterator[Table]:
     for name in ("breast_cancer", "wine_red", "dna"):
         X, y = fastelm.load_dataset(name)
         for scaling in SCALERS:
-            run = partial(fastelm.sweep, X, y, scale=scaling, random_state=0)
+            run = partial(fastelm.sweep, X, y, scale=scaling, random_state=0, n_threads=1)
             times = pd.Series({a: seconds(partial(run, a)) for a in functions.values()})
             mish = best_of({"mish": partial(run, "mish")}, budget=1)["mish"]
             slowest = (f"{a} {t / mish:.1f}x" for a, t in times.nlargest(5).items())

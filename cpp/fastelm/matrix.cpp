@@ -6,10 +6,14 @@
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace fastelm {
 
-std::shared_ptr<void> allocate(Index rows, Index cols, std::size_t element_size) {
+std::shared_ptr<void> allocate(Index rows, Index cols, std::size_t element_size,
+                               [[maybe_unused]] Pages pages) {
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
   const double wanted = double(rows) * double(cols) * double(element_size);
   if (rows < 0 || cols < 0 || wanted > 0x1p62) throw std::bad_alloc();
@@ -19,9 +23,15 @@ std::shared_ptr<void> allocate(Index rows, Index cols, std::size_t element_size)
   void* memory = ::operator new(bytes, alignment);
 #ifdef MADV_HUGEPAGE
   // Faulting in 4 kB pages costs as much as a hundred flops per element.
-  if (large) madvise(memory, bytes, MADV_HUGEPAGE);
+  if (large) madvise(memory, bytes, pages == Pages::kSmall ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
 #endif
   return {memory, [alignment](void* p) { ::operator delete(p, alignment); }};
+}
+
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 void fill(View a, double value) {

@@ -47,15 +47,22 @@ struct BasicView {
 using View = BasicView<double>;
 using ConstView = BasicView<const double>;
 
-// Cache-line aligned, on huge pages where large. Throws std::bad_alloc, also on overflow.
-std::shared_ptr<void> allocate(Index rows, Index cols, std::size_t element_size);
+// Small pages are slower to fault in, but the half of a triangle that is never written takes none.
+enum class Pages { kHugeIfLarge, kSmall };
+
+// Cache-line aligned. Throws std::bad_alloc, also on overflow.
+std::shared_ptr<void> allocate(Index rows, Index cols, std::size_t element_size, Pages pages);
+
+// Hands freed memory back to the system, where the C library would keep it. Takes milliseconds.
+void release_free_memory();
 
 // A matrix is a view that owns its elements, which start uninitialised.
 template <class T>
 class BasicMatrix : public BasicView<T> {
  public:
   BasicMatrix() = default;
-  BasicMatrix(Index n_rows, Index n_cols) : storage_(allocate(n_rows, n_cols, sizeof(T))) {
+  BasicMatrix(Index n_rows, Index n_cols, Pages pages = Pages::kHugeIfLarge)
+      : storage_(allocate(n_rows, n_cols, sizeof(T), pages)) {
     view() = {static_cast<T*>(storage_.get()), n_rows, n_cols, std::max<Index>(n_rows, 1)};
   }
   BasicMatrix(BasicMatrix&& other) noexcept { *this = std::move(other); }

@@ -34,7 +34,9 @@ struct Run {
 class Staircase {
  public:
   Staircase(Team& team, View h)
-      : team_(team), h_(h), skeleton_(std::min(h.rows, h.cols), std::min(h.rows, h.cols)) {
+      : team_(team),
+        h_(h),
+        skeleton_(std::min(h.rows, h.cols), std::min(h.rows, h.cols), Pages::kSmall) {
     panels_.reserve(h.cols / kPanelWidth + 2);  // so that a panel stays put while it sweeps
   }
 
@@ -146,7 +148,7 @@ class Staircase {
 
   Team& team_;
   View h_;
-  Matrix skeleton_;  // room for any rank; columns that are never written take no memory
+  Matrix skeleton_;  // room for any rank; only its upper triangle is ever touched
   Index rank_ = 0;
   std::vector<Reflectors> panels_;
   // Under either, the last panel has yet to act on the neurons ahead. An open one may still grow.
@@ -224,6 +226,8 @@ Basis reveal_basis(Team& team, View h, const Widths& widths) {
     }
   }
   staircase.finish(basis);
+  // The holes that the panels' workspaces leave are of no use to the folds' larger factors.
+  if (basis.q.rows * basis.q.cols > 1 << 24) release_free_memory();
   return basis;
 }
 
