@@ -160,19 +160,41 @@ def test_an_allocation_that_fails_in_the_core_is_a_memory_error(run_python):
         import numpy as np, psutil
         import fastelm, fastelm._resources
 
-        H = np.asfortranarray(np.random.default_rng(0).normal(size=(3000, 4000)))
-        call = lambda n: fastelm.cv_path(H[:n], H[:n, 0], [500, 4000], np.arange(n) % 5)
+        H = np.asfortranarray(np.random.default_rng(0).normal(size=(4000, 6000)))
+        call = lambda n: fastelm.cv_path(H[:n], H[:n, 0], [500, 6000], np.arange(n) % 5)
         before = call(400)
         fastelm._resources.available_memory = lambda: 10**12
-        room = psutil.Process().memory_info().vms + 100_000_000
+        room = psutil.Process().memory_info().vms + 220_000_000
         resource.setrlimit(resource.RLIMIT_AS, (room, room))
         try:
-            call(3000)
+            call(4000)
         except MemoryError as error:
             print(error)
         print((call(400) == before).all())
     """
     assert run_python(script) == "out of memory; use fewer neurons, rows or threads\nTrue"
+
+
+@linux_only
+@pytest.mark.parametrize(("megabytes", "outcome"), [(2, "ulimit"), (40, "ulimit"), (300, "done")])
+def test_a_tight_limit_on_addresses_neither_hangs_nor_kills(run_python, megabytes, outcome):
+    script = f"""
+        import resource, signal
+        import numpy as np, psutil
+        from fastelm import ELMClassifier, sweep
+
+        X = np.random.default_rng(0).normal(size=(600, 10))
+        room = psutil.Process().memory_info().vms + {megabytes} * 10**6
+        resource.setrlimit(resource.RLIMIT_AS, (room, room))
+        signal.alarm(120)
+        try:
+            ELMClassifier(300, n_threads=32).fit(X, X[:, 0] > 0)
+            sweep(X, X[:, 0] > 0, "all", [100, 200], n_threads=32)
+            print("done")
+        except MemoryError as error:
+            print(error)
+    """
+    assert outcome in run_python(script)
 
 
 @pytest.mark.parametrize("spins", ["", "7"])

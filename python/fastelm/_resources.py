@@ -11,8 +11,12 @@ from pathlib import Path
 
 import psutil
 
+if sys.platform == "linux":
+    import resource
+
 MOST_THREADS = 64  # OpenBLAS serves no more callers at once
 _UNCHECKED_BYTES = 32 << 20  # asking the system costs more than work of this size
+_THREAD_BYTES = 128 << 20  # of addresses: a stack, a heap and OpenBLAS's buffer
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
 
@@ -59,37 +63,49 @@ def _container_headroom() -> float:
     return headroom
 
 
+def _room_under_ulimit() -> float:
+    room = math.inf
+    if sys.platform == "linux":
+        for kind, used in ((resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data")):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                room = min(room, limit - getattr(psutil.Process().memory_info(), used))
+    return room
+
+
+def _default_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return int(min(cores, _cpu_quota(), int(asked) or cores if asked.isdecimal() else cores))
+
+
 def resolve_threads(n_threads: int | None) -> int:
-    """None or -1: every core that affinity, a container's quota and OMP_NUM_THREADS allow."""
+    """None or -1: every core that affinity, a container's quota and OMP_NUM_THREADS allow.
+
+    Under a `ulimit` on memory, the threads get at most a quarter of what is left.
+    """
     if n_threads is None or n_threads == -1:
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-        return int(
-            min(
-                cores,
-                _cpu_quota(),
-                int(asked) or cores if asked.isdecimal() else cores,
-                MOST_THREADS,
-            )
-        )
+        n_threads = _default_threads()
     if isinstance(n_threads, bool) or not isinstance(n_threads, numbers.Integral) or n_threads < 1:
         raise ValueError(
             f"n_threads must be a whole number of at least 1, or None for all, not {n_threads!r}"
         )
-    return min(int(n_threads), MOST_THREADS)
+    fitting = max(_room_under_ulimit() / (4 * _THREAD_BYTES), 1)
+    return int(min(int(n_threads), MOST_THREADS, fitting))
+
+
+def require_room_for_a_thread() -> None:
+    """Without it, libgomp would end the process and OpenBLAS would wait for ever."""
+    if (room := _room_under_ulimit()) < _THREAD_BYTES:
+        raise MemoryError(
+            f"a thread needs about {_in_units(_THREAD_BYTES)} of memory, and the process's limit "
+            f"leaves {_in_units(max(room, 0))}; raise `ulimit -v` or `ulimit -d`, or free some"
+        )
 
 
 def available_memory() -> int:
     """Bytes that can still be allocated without swapping or passing a limit."""
-    headroom = min(psutil.virtual_memory().available, _container_headroom())
-    if sys.platform == "linux":
-        process = psutil.Process()
-        usage = process.memory_info()
-        for kind, used in ((psutil.RLIMIT_AS, usage.vms), (psutil.RLIMIT_DATA, usage.data)):
-            limit = process.rlimit(kind)[0]
-            if limit != psutil.RLIM_INFINITY:
-                headroom = min(headroom, limit - used)
-    return max(int(headroom), 0)
+    under_ulimit = _room_under_ulimit() - _THREAD_BYTES * resolve_threads(None)
+    return max(int(min(psutil.virtual_memory().available, _container_headroom(), under_ulimit)), 0)
 
 
 def _in_units(n_bytes: float) -> str:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from fastelm import _core
 from fastelm._blas_threads import Counts, get_counts, set_counts
-from fastelm._resources import resolve_threads
+from fastelm._resources import require_room_for_a_thread, resolve_threads
 
 
 class _RunningCalls:
@@ -67,6 +67,7 @@ def team(n_threads: int | None, *, threaded_blas: bool = False) -> Iterator[_cor
     for work that is one LAPACK call, BLAS gets the threads instead while no other call runs.
     """
     threads = resolve_threads(n_threads)
+    require_room_for_a_thread()
     on_main_thread = threading.current_thread() is threading.main_thread()
     member = _core.Team(1 if threaded_blas else threads, on_main_thread)
     shares_cores = n_threads in (None, -1) and not threaded_blas
