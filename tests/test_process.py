@@ -62,6 +62,16 @@ def test_joblib_gets_the_serial_answers(serial, backend):
     assert_same_answers(joblib.Parallel(2, backend=backend)(jobs), serial)
 
 
+def test_threaded_calls_from_many_short_lived_threads():
+    rng = np.random.default_rng(0)
+    H, folds = rng.normal(size=(500, 600)), np.arange(500) % 3
+    expected = fastelm.cv_path(H, H[:, 0], [300, 600], folds, n_threads=1)
+    for n_threads in [2, 3, 8] * 4:
+        with ThreadPoolExecutor(1) as pool:
+            job = pool.submit(fastelm.cv_path, H, H[:, 0], [300, 600], folds, n_threads=n_threads)
+        np.testing.assert_array_equal(job.result(), expected)
+
+
 def test_joblibs_processes_divide_the_cores():
     counts = joblib.Parallel(2)(joblib.delayed(resolve_threads)(None) for _ in range(2))
     assert sum(counts) <= max(joblib.cpu_count(), 2)

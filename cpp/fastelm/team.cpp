@@ -3,6 +3,7 @@
 #include <exception>
 
 #include "fastelm/errors.hpp"
+#include "fastelm/region.hpp"
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -17,32 +18,22 @@ namespace {
 std::atomic<int (*)(int)> set_blas_threads = nullptr;
 
 #ifdef _OPENMP
-// Whether this thread is inside one of our parallel regions, as opposed to the caller's own.
-thread_local bool in_region = false;
+// The one of our parallel regions, as opposed to the caller's own, that this thread is in.
+thread_local Region* own_region = nullptr;
 
-template <class Work>
 void run_on_threads(int threads, Index pieces, const Work& work) {
-  if (in_region) {
-    for (Index helper = 1; helper < std::min<Index>(omp_get_num_threads(), pieces); ++helper) {
-#pragma omp task shared(work)
-      work();
-    }
-    work();
-#pragma omp taskwait
-  } else if (threads == 1) {
-    work();
-  } else {
+  const int wanted = int(std::min<Index>(own_region ? omp_get_num_threads() : threads, pieces));
+  if (wanted == 1) return work();
+  if (own_region) return own_region->share(work, wanted - 1);
+  Region region;
 #pragma omp parallel num_threads(threads)
-    {
-      in_region = true;
-      const auto set_count = set_blas_threads.load();
-      const int old_count = set_count ? set_count(1) : 0;
-      work();
-      // Threads that wait here run the tasks of nested loops.
-#pragma omp barrier
-      if (set_count) set_count(old_count);
-      in_region = false;
-    }
+  {
+    own_region = &region;
+    const auto set_count = set_blas_threads.load();
+    const int old_count = set_count ? set_count(1) : 0;
+    region.serve(work);
+    if (set_count) set_count(old_count);
+    own_region = nullptr;
   }
 }
 
@@ -53,10 +44,7 @@ void run_on_threads(int threads, Index pieces, const Work& work) {
     pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 #endif
 #else
-template <class Work>
-void run_on_threads(int, Index, const Work& work) {
-  work();
-}
+void run_on_threads(int, Index, const Work& work) { work(); }
 #endif
 
 bool profiling = false;
