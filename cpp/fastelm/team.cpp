@@ -20,11 +20,13 @@ std::atomic<int (*)(int)> set_blas_threads = nullptr;
 #ifdef _OPENMP
 // The one of our parallel regions, as opposed to the caller's own, that this thread is in.
 thread_local Region* own_region = nullptr;
+std::atomic<bool> pool_started = false, pool_lost = false;
 
 void run_on_threads(int threads, Index pieces, const Work& work) {
   const int wanted = int(std::min<Index>(own_region ? omp_get_num_threads() : threads, pieces));
-  if (wanted == 1) return work();
+  if (wanted == 1 || pool_lost) return work();
   if (own_region) return own_region->share(work, wanted - 1);
+  pool_started = true;
   Region region;
 #pragma omp parallel num_threads(threads)
   {
@@ -37,9 +39,12 @@ void run_on_threads(int threads, Index pieces, const Work& work) {
   }
 }
 
-#if !defined(_WIN32) && !defined(KMP_VERSION_MAJOR)
-// A forked child would wait for ever on libgomp's pool, whose threads it does not inherit.
-// LLVM's runtime has fork handlers of its own.
+// A forked child would wait for ever on the runtime's pool, whose threads it does not inherit.
+#if defined(KMP_VERSION_MAJOR) && !defined(_WIN32)
+// LLVM's runtime has handlers for that, but scikit-learn turns them off (KMP_INIT_AT_FORK).
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { pool_lost = pool_started.load(); });
+#elif !defined(_WIN32)
 [[maybe_unused]] const int fork_handler =
     pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 #endif
