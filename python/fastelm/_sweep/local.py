@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import queue
+import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -43,8 +44,11 @@ def run_on_threads(
     needs = {name: data.unit_bytes() for name, data in datasets.items()}
     threads = resolve_threads(n_threads)
     n_workers = min(threads, len(units))
+    # The pool cannot join a thread whose start Ctrl-C cut short, so none works before all exist.
+    all_started = threading.Event()
 
     def work(budget: Budget) -> None:
+        all_started.wait()
         while True:
             try:
                 unit = waiting.popleft()
@@ -63,6 +67,7 @@ def run_on_threads(
         try:
             for _ in range(n_workers):
                 pool.submit(work, budget)
+            all_started.set()
             remaining = len(units)
             while remaining:
                 batch = _drain(finished)
@@ -75,6 +80,7 @@ def run_on_threads(
                         raise result
         finally:
             budget.cancel()
+            all_started.set()
 
 
 def _drain(
