@@ -241,3 +241,24 @@ def test_the_likeliest_class_is_the_prediction(alpha):
     probabilities = model.predict_proba(X)
     assert_allclose(probabilities.sum(axis=1), 1)
     assert_array_equal(probabilities.argmax(axis=1), model.predict(X))
+
+
+@pytest.mark.parametrize("level", fastelm._core.supported_instruction_sets())
+def test_every_instruction_set_streams_to_the_ridge_solution(run_python, level):
+    script = """
+        import numpy as np
+        import fastelm
+
+        rng = np.random.default_rng(0)
+        X, w = rng.normal(size=(5003, 7)), rng.uniform(0, 2, 5003)
+        y = np.sin(X[:, 0])
+        for width in (5, 22, 30, 39, 411):  # whole and ragged strips; one tile and several
+            model = fastelm.ELMRegressor(width, "tanh", alpha=1.0, scale=None, random_state=0)
+            model.fit(X, y, w)
+            H = np.tanh(X @ model.input_weights_ + model.biases_)
+            H -= np.average(H, 0, w)
+            expected = np.linalg.solve(H.T * w @ H + np.eye(width), H.T * w @ y)
+            np.testing.assert_allclose(model.output_weights_, expected, atol=1e-8)
+        print(fastelm.build_info()["instruction_set"])
+    """
+    assert run_python(script, FASTELM_ISA=level) == level
