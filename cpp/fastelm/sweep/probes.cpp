@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "fastelm/simd/hash.hpp"
+
 namespace fastelm::sweep {
 
 Matrix probes(Index rows, Index cols) {
@@ -9,11 +11,7 @@ Matrix probes(Index rows, Index cols) {
   Matrix result(rows, cols);
   for (Index j = 0; j < cols; ++j) {
     for (Index i = 0; i < rows; ++i) {
-      // SplitMix64 of the position (Steele, Lea and Flood, 2014).
-      std::uint64_t z = (std::uint64_t(j) << 32 | std::uint64_t(i + 1)) * 0x9e3779b97f4a7c15;
-      z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-      z = (z ^ z >> 27) * 0x94d049bb133111eb;
-      result(i, j) = double(std::int64_t(z ^ z >> 31)) * 0x1p-63 * half_range;
+      result(i, j) = double(std::int64_t(simd::mix(0, j << 32 | i))) * 0x1p-63 * half_range;
     }
   }
   return result;
