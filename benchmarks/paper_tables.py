@@ -17,11 +17,11 @@ import pandas as pd
 from scipy import stats
 
 import fastelm
-from fastelm import _statistics
-from fastelm._activation import as_activation, canonical
-from fastelm._report._tables import Table, number
-from fastelm._reproduce._activations import Comparison, load
-from fastelm._reproduce._published import activation_table
+from fastelm._arrays.activation import as_activation, canonical
+from fastelm._report.tables import Table, number
+from fastelm._reproduce.activation_paper import Comparison, load
+from fastelm._reproduce.published import activation_table
+from fastelm._selection import statistics
 
 ACTIVATIONS = fastelm.activations()
 FUNCTIONS = {name: canonical(as_activation(name)) for name in ACTIVATIONS}
@@ -59,7 +59,7 @@ class Run:
         names = [name for name in activation_table() if name in sweeps]
         self.scores = {name: sweeps[name][1] for name in names}
         self.boards = {
-            name: _statistics.leaderboard(
+            name: statistics.leaderboard(
                 self.scores[name], ACTIVATIONS, sweeps[name][0], 1 / (FOLDS - 1)
             )
             for name in names
@@ -101,10 +101,10 @@ class Run:
 
     def claims(self):
         """The activations that the paper names, among the best and worst five by mean rank."""
-        test, counts = _statistics.rank_test(self.best), _statistics.extreme_counts(self.best)
+        test, counts = statistics.rank_test(self.best), statistics.extreme_counts(self.best)
         order = test.mean_ranks.sort_values(kind="stable")
         behind = 100 * (self.best.max() - self.best)
-        worse = (self.column("p_value") < _statistics.LEVEL).sum(axis=1)
+        worse = (self.column("p_value") < statistics.LEVEL).sum(axis=1)
         rows = [
             [a, f"{rank:.1f}", *counts.loc[a], number(behind.loc[a].mean(), ".1f"), worse[a]]
             for a, rank in order.items()
@@ -114,7 +114,7 @@ class Run:
         return Table(["activation", *header], rows)
 
     def friedman(self):
-        test = _statistics.rank_test(self.best)
+        test = statistics.rank_test(self.best)
         k, n = self.best.shape
         return (
             f"Friedman: χ² = {test.statistic:.1f}, p = {test.p_value:.1g}, Kendall's W = "
@@ -127,8 +127,8 @@ class Run:
         """Rankings of two datasets, against those from two halves of one dataset's repeats."""
         between = self.best.corr("spearman").to_numpy()[np.triu_indices(self.best.shape[1], 1)]
         within = [
-            _statistics.rank_correlation(
-                *(pd.Series(_statistics.curves(scores[:, :, i::2])[0].max(axis=1)) for i in (0, 1))
+            statistics.rank_correlation(
+                *(pd.Series(statistics.curves(scores[:, :, i::2])[0].max(axis=1)) for i in (0, 1))
             )
             for scores in self.scores.values()
             if scores.shape[2] > 1
@@ -141,13 +141,13 @@ class Run:
 
     def dependence_on_size(self):
         """Each distinct function's rank against the datasets' numbers of rows and features."""
-        ranks = _statistics.ranks(self.best, "average").loc[~pd.Series(FUNCTIONS).duplicated()]
+        ranks = statistics.ranks(self.best, "average").loc[~pd.Series(FUNCTIONS).duplicated()]
         ranks = ranks[ranks.nunique(axis=1) > 1]
         shapes = np.array([load(name)[0].shape for name in ranks])
         rows = []
         for label, size in zip(("rows", "features"), shapes.T, strict=True):
             rho, p = np.transpose([stats.spearmanr(row, size) for row in ranks.to_numpy()])
-            counts = [(values < _statistics.LEVEL).sum() for values in (p, _statistics.holm(p))]
+            counts = [(values < statistics.LEVEL).sum() for values in (p, statistics.holm(p))]
             strongest = f"{ranks.index[p.argmin()]} {rho[p.argmin()]:+.2f}"
             rows.append([label, len(p), *counts, strongest])
         return Table(["number of", "functions", "p < 0.05", "after Holm", "strongest"], rows)

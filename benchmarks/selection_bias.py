@@ -6,8 +6,8 @@ python benchmarks/selection_bias.py     # the table of docs/report.md
 import numpy as np
 
 import fastelm
-from fastelm._report._tables import Table
-from fastelm._statistics import cross_selected, half_width
+from fastelm._report.tables import Table
+from fastelm._selection.statistics import cross_selected, half_width
 
 N_DATASETS = 400
 DESIGNS = ((100, range(10, 301, 10)), (100, range(100, 1001, 100)), (300, range(5, 101, 5)))

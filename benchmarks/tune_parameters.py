@@ -16,9 +16,9 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 
 import fastelm
 from fastelm import Activation
-from fastelm._report._tables import Cell, Table
-from fastelm._reproduce._protocols import PROTOCOLS
-from fastelm._statistics import half_width
+from fastelm._report.tables import Cell, Table
+from fastelm._reproduce.protocols import PROTOCOLS
+from fastelm._selection.statistics import half_width
 from fastelm._study import run_study
 
 DATASETS = ("australian", "breast_cancer", "sonar", "ionosphere", "vehicle")

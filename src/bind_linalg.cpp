@@ -1,6 +1,6 @@
 #include "bindings.hpp"
-#include "fastelm/solve.hpp"
-#include "fastelm/svd.hpp"
+#include "fastelm/linalg/solve.hpp"
+#include "fastelm/linalg/svd.hpp"
 #include "fastelm/sweep/path.hpp"
 
 namespace fastelm::python {

@@ -1,20 +1,19 @@
-#include "fastelm/model/predict.hpp"
-#include "fastelm/model/search.hpp"
-#include "fastelm/model/statistics.hpp"
+#include "fastelm/features/statistics.hpp"
+#include "fastelm/readout/predict.hpp"
+#include "fastelm/readout/search.hpp"
 #include "model_views.hpp"
 
 namespace fastelm::python {
 namespace {
 
 using namespace py::literals;
-using model::Inputs;
 
-py::tuple link_fields(const model::Link& link) {
+py::tuple link_fields(const readout::Link& link) {
   return py::make_tuple(link.linear, link.logarithmic);
 }
 
-py::dict readout_fields(const model::Readout& readout) {
-  const model::Solution& solution = readout.solution;
+py::dict readout_fields(const readout::Readout& readout) {
+  const readout::Solution& solution = readout.solution;
   return py::dict("weights"_a = to_array(transposed(solution.weights)).attr("T"),
                   "intercept"_a = py::array(solution.intercept.rows, solution.intercept.data),
                   "alpha"_a = solution.penalty, "link"_a = link_fields(readout.link),
@@ -26,7 +25,7 @@ Array<> column_statistics(Team& team, py::handle x, const Array<>& weights) {
   require(weights.size() == features.n_rows && features.n_columns > 0,
           "expected a weight for each row of X, and at least one column");
   const auto each = elements(weights);
-  return to_array(without_gil([&] { return model::column_statistics(team, features, each); }));
+  return to_array(without_gil([&] { return fastelm::column_statistics(team, features, each); }));
 }
 
 Array<> predict(Team& team, py::handle x, const py::tuple& network_parts, const Array<>& weights,
@@ -36,8 +35,8 @@ Array<> predict(Team& team, py::handle x, const py::tuple& network_parts, const 
   const ConstView b = view(weights), c = view(intercept);
   require(c.rows == b.rows, "the output weights and the intercept differ in their outputs");
   return to_array(without_gil([&] {
-    return model::predict(team, {features, network}, model::all_rows(features.n_rows), b, c.data,
-                          single);
+    return readout::predict(team, {features, network}, fastelm::all_rows(features.n_rows), b,
+                            c.data, single);
   }));
 }
 
@@ -45,14 +44,14 @@ Array<> hidden_outputs(Team& team, py::handle x, const py::tuple& network_parts)
   const auto features = features_view(x);
   const auto network = network_view(network_parts);
   return to_array(without_gil([&] {
-    return model::hidden_outputs(team, {features, network}, model::all_rows(features.n_rows));
+    return fastelm::hidden_outputs(team, {features, network}, fastelm::all_rows(features.n_rows));
   }));
 }
 
 Array<> probabilities(Team& team, std::pair<double, double> link, const Array<>& outputs) {
   const ConstView o = view(outputs);
   return to_array(
-      without_gil([&] { return model::probabilities(team, {link.first, link.second}, o); }));
+      without_gil([&] { return readout::probabilities(team, {link.first, link.second}, o); }));
 }
 
 py::tuple fit(Team& team, py::handle x, const py::tuple& network_parts, const py::tuple& row_parts,
@@ -62,9 +61,9 @@ py::tuple fit(Team& team, py::handle x, const py::tuple& network_parts, const py
   const TrainingRows rows(row_parts, features.n_rows);
   const auto penalty = penalty_from(penalty_parts);
   const auto task = task_from(task_parts);
-  model::Fit result = without_gil([&] {
+  readout::Fit result = without_gil([&] {
     const Inputs inputs(features, network);
-    return model::fit(team, rows.examples(inputs), penalty, task);
+    return readout::fit(team, rows.examples(inputs), penalty, task);
   });
   return py::make_tuple(readout_fields(result.readout),
                         evidence_fields(std::move(result.evidence)));
@@ -75,22 +74,22 @@ py::dict add_batch(Team& team, py::handle x, const py::tuple& network_parts,
   const auto features = features_view(x);
   const auto network = network_view(network_parts);
   const TrainingRows rows(row_parts, features.n_rows);
-  model::Evidence evidence = earlier ? evidence_from(*earlier) : model::Evidence{};
+  readout::Evidence evidence = earlier ? evidence_from(*earlier) : readout::Evidence{};
   without_gil([&] {
     const Inputs inputs(features, network);
-    model::add_batch(team, evidence, rows.examples(inputs));
+    readout::add_batch(team, evidence, rows.examples(inputs));
   });
-  return evidence_fields(std::move(evidence), model::kKeptRows);
+  return evidence_fields(std::move(evidence), readout::kKeptRows);
 }
 
 py::dict solve_evidence(Team& team, const py::dict& fields, py::handle penalty_parts,
                         const py::tuple& task_parts) {
-  const model::Evidence evidence = evidence_from(fields);
-  require(evidence.summary.form == model::Form::kTriangle, "expected evidence from add_batch");
+  const readout::Evidence evidence = evidence_from(fields);
+  require(evidence.summary.form == readout::Form::kTriangle, "expected evidence from add_batch");
   const auto penalty = penalty_from(penalty_parts);
   const auto task = task_from(task_parts);
   return readout_fields(without_gil([&] {
-    return model::solve_readouts(team, evidence, evidence.n_neurons, {&penalty, 1}, task).value();
+    return readout::solve_readouts(team, evidence, evidence.n_neurons, {&penalty, 1}, task).value();
   })[0]);
 }
 
@@ -104,12 +103,12 @@ py::list try_layers(Team& team, py::handle x, const std::vector<py::tuple>& netw
   const auto task = task_from(task_parts);
   const Indices test = elements(test_rows), sizes = elements(widths);
   for (Index row : test) require(row >= 0 && row < features.n_rows, "a test row is not in X");
-  std::vector<model::Network> networks;
+  std::vector<fastelm::Network> networks;
   for (const py::tuple& parts : network_parts) networks.push_back(network_view(parts));
-  std::vector<model::Penalty> penalties;
+  std::vector<readout::Penalty> penalties;
   for (py::handle parts : penalty_parts) penalties.push_back(penalty_from(parts));
 
-  std::vector<model::Trials> results(networks.size());
+  std::vector<readout::Trials> results(networks.size());
   std::vector<std::string> failures(networks.size());
   without_gil([&] {
     team.parallel_for(std::ssize(networks), [&](Index k) {
@@ -126,7 +125,7 @@ py::list try_layers(Team& team, py::handle x, const std::vector<py::tuple>& netw
   for (std::size_t k = 0; k < results.size(); ++k) {
     auto& [trials, left_out, weights] = results[k];
     py::list tried;
-    for (model::Trial& trial : trials) {
+    for (readout::Trial& trial : trials) {
       tried.append(py::make_tuple(trial.alpha, link_fields(trial.link),
                                   to_array(std::move(trial.outputs)).attr("T")));
     }

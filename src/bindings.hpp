@@ -4,8 +4,8 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
-#include "fastelm/matrix.hpp"
-#include "fastelm/team.hpp"
+#include "fastelm/linalg/matrix.hpp"
+#include "fastelm/runtime/team.hpp"
 
 namespace py = pybind11;
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "bindings.hpp"
-#include "fastelm/hidden.hpp"
+#include "fastelm/features/hidden.hpp"
 
 namespace fastelm::python {
 

@@ -2,7 +2,7 @@
 // the call, so an array of the wrong type or order is refused instead of converted.
 #pragma once
 
-#include "fastelm/model/fit.hpp"
+#include "fastelm/readout/fit.hpp"
 #include "layer_view.hpp"
 
 namespace fastelm::python {
@@ -19,11 +19,11 @@ Array<T> borrow(py::handle array) {
 
 // An aligned float array (N, d) with any strides, or compressed rows as (values, columns, starts,
 // d).
-inline model::Features features_view(py::handle x) {
+inline fastelm::Features features_view(py::handle x) {
   const bool sparse = py::isinstance<py::tuple>(x);
   const py::array values =
       sparse ? py::object(x[py::int_(0)]) : py::reinterpret_borrow<py::object>(x);
-  model::Features features;
+  fastelm::Features features;
   if (py::isinstance<py::array_t<float>>(values)) {
     features.floats = static_cast<const float*>(values.data());
   } else {
@@ -53,7 +53,7 @@ inline model::Features features_view(py::handle x) {
 }
 
 // (W', biases, slopes, activation, offset, spread, unit_rows)
-inline model::Network network_view(const py::tuple& parts) {
+inline fastelm::Network network_view(const py::tuple& parts) {
   const auto layer = layer_view<double>(borrow(parts[0]), borrow(parts[1]), borrow(parts[2]),
                                         parts[3].cast<const Activation&>());
   const Array<> offset = borrow(parts[4]), spread = borrow(parts[5]);
@@ -67,7 +67,7 @@ struct TrainingRows {
   TrainingRows(const py::tuple& parts, Index n_rows)
       : targets{parts[1].cast<Index>()},
         weights(borrow(parts[2]).data()),
-        masking{parts[3].cast<double>(), parts[4].cast<model::Key>(), parts[5].cast<Index>()} {
+        masking{parts[3].cast<double>(), parts[4].cast<readout::Key>(), parts[5].cast<Index>()} {
     const bool labelled = py::isinstance<Array<Index>>(parts[0]);
     if (labelled) targets.labels = borrow<Index>(parts[0]).data();
     if (!labelled) targets.values = borrow(parts[0]).data();
@@ -76,32 +76,32 @@ struct TrainingRows {
             "X, the targets and the weights differ in their number of rows");
   }
 
-  model::Examples examples(const model::Inputs& inputs) const {
+  readout::Examples examples(const fastelm::Inputs& inputs) const {
     return {inputs, targets, weights, masking};
   }
 
-  model::Targets targets;
+  readout::Targets targets;
   const double* weights;
-  model::Masking masking;
+  readout::Masking masking;
 };
 
 // (alpha or None, rate of expected dropout)
-inline model::Penalty penalty_from(py::handle parts) {
+inline readout::Penalty penalty_from(py::handle parts) {
   const auto [alpha, rate] = parts.cast<std::pair<std::optional<double>, double>>();
   return {alpha, rate};
 }
 
 // (classifies, fit_intercept, calibrates)
-inline model::Task task_from(const py::tuple& parts) {
+inline readout::Task task_from(const py::tuple& parts) {
   return {parts[0].cast<bool>(), parts[1].cast<bool>(), parts[2].cast<bool>()};
 }
 
 // Evidence is a dict of numbers and C-ordered arrays, which docs/model-format.md describes. The
 // sample is padded to `slots` with rows of weight zero.
-inline py::dict evidence_fields(model::Evidence evidence, Index slots = 0) {
+inline py::dict evidence_fields(readout::Evidence evidence, Index slots = 0) {
   using namespace py::literals;
-  model::Sample& sample = evidence.sample;
-  model::Summary& summary = evidence.summary;
+  readout::Sample& sample = evidence.sample;
+  readout::Summary& summary = evidence.summary;
   const Index length = sample.columns.rows;
   if (sample.size() < slots) {
     Matrix padded = Matrix::zeros(length, slots);
@@ -121,22 +121,22 @@ inline py::dict evidence_fields(model::Evidence evidence, Index slots = 0) {
                   "moments"_a = to_array(std::move(summary.moments)).attr("T"));
 }
 
-inline model::Evidence evidence_from(const py::dict& fields) {
-  const auto keys = elements(borrow<model::Key>(fields["keys"]));
+inline readout::Evidence evidence_from(const py::dict& fields) {
+  const auto keys = elements(borrow<readout::Key>(fields["keys"]));
   const auto weights = elements(borrow(fields["weights"]));
   const ConstView columns = view(borrow(fields["sample"].attr("T")));
   const ConstView mean = view(borrow(fields["mean"]));
   const ConstView moments = view(borrow(fields["moments"].attr("T")));
   const Index n_neurons = fields["n_neurons"].cast<Index>();
   const Index size = std::find(weights.begin(), weights.end(), 0.0) - weights.begin();
-  const auto form = model::Form(fields["form"].cast<int>());
+  const auto form = readout::Form(fields["form"].cast<int>());
   const bool complete = fields["complete"].cast<bool>();
-  require(
-      size > 0 && keys.size() == weights.size() && columns.cols == std::ssize(keys) &&
-          n_neurons > 0 && columns.rows > n_neurons && mean.rows == columns.rows &&
-          moments.cols == columns.rows &&
-          (form == model::Form::kNone ? complete && moments.rows == 0 : moments.rows == n_neurons),
-      "the model's summary of its training rows is damaged; fit it again");
+  require(size > 0 && keys.size() == weights.size() && columns.cols == std::ssize(keys) &&
+              n_neurons > 0 && columns.rows > n_neurons && mean.rows == columns.rows &&
+              moments.cols == columns.rows &&
+              (form == readout::Form::kNone ? complete && moments.rows == 0
+                                            : moments.rows == n_neurons),
+          "the model's summary of its training rows is damaged; fit it again");
   return {n_neurons,
           fields["n_rows"].cast<Index>(),
           fields["mask_rate"].cast<double>(),

@@ -1,6 +1,6 @@
 #include "bindings.hpp"
-#include "fastelm/blas.hpp"
-#include "fastelm/errors.hpp"
+#include "fastelm/linalg/blas.hpp"
+#include "fastelm/runtime/errors.hpp"
 
 using namespace fastelm;
 

@@ -14,7 +14,7 @@ import fastelm
 from benchmarks.compare.timing import best_of
 from benchmarks.suite import rivals
 from benchmarks.suite.axes import three_classes
-from fastelm._report._tables import Table
+from fastelm._report.tables import Table
 
 ALPHA = 1e-3
 

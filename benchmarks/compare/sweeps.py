@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 import fastelm
 from benchmarks.compare.timing import best_of, seconds
 from benchmarks.suite import rivals
-from fastelm._activation import as_activation, canonical
-from fastelm._plots import COLOURS
-from fastelm._report._tables import Table
+from fastelm._arrays.activation import as_activation, canonical
+from fastelm._figures.plots import COLOURS
+from fastelm._report.tables import Table
 
 SIZES, FOLDS = np.arange(100, 5001, 100), 10
 CASES = [

@@ -4,85 +4,21 @@ Names load on first use, so the array functions never pay for scikit-learn, pand
 Matplotlib or Dask.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from importlib import import_module as _import_module
 
-from fastelm._startup import load_core as _load_core
+from fastelm._runtime import startup as _startup
+from fastelm._runtime.version import __version__ as __version__
 
-if TYPE_CHECKING:
-    from fastelm._activation import Activation, activate, activations
-    from fastelm._datasets import load_dataset
-    from fastelm._estimators import (
-        ELMClassifier,
-        ELMClassifierCV,
-        ELMRegressor,
-        ELMRegressorCV,
-        RandomLayer,
-        load,
-        save,
-    )
-    from fastelm._info import build_info
-    from fastelm._layer import hidden, random_layer
-    from fastelm._linalg import cv_path, pinv, solve
-    from fastelm._study import StudyResult, study
-    from fastelm._sweep import SweepResult, sweep
-    from fastelm._synthetic import make_random_rbf
+_startup.load_core()
 
-__version__ = "0.1.0"
-
-_load_core()
-
-_MODULES = {
-    "_activation": ["Activation", "activate", "activations"],
-    "_layer": ["hidden", "random_layer"],
-    "_linalg": ["cv_path", "pinv", "solve"],
-    "_info": ["build_info"],
-    "_sweep": ["SweepResult", "sweep"],
-    "_study": ["StudyResult", "study"],
-    "_estimators": [
-        "ELMClassifier",
-        "ELMClassifierCV",
-        "ELMRegressor",
-        "ELMRegressorCV",
-        "RandomLayer",
-        "load",
-        "save",
-    ],
-    "_datasets": ["load_dataset"],
-    "_synthetic": ["make_random_rbf"],
-}
-_HOME = {name: module for module, names in _MODULES.items() for name in names}
-# Spelled out, since type checkers evaluate nothing.
-__all__ = [
-    "Activation",
-    "ELMClassifier",
-    "ELMClassifierCV",
-    "ELMRegressor",
-    "ELMRegressorCV",
-    "RandomLayer",
-    "StudyResult",
-    "SweepResult",
-    "activate",
-    "activations",
-    "build_info",
-    "cv_path",
-    "hidden",
-    "load",
-    "load_dataset",
-    "make_random_rbf",
-    "pinv",
-    "random_layer",
-    "save",
-    "solve",
-    "study",
-    "sweep",
-]
+_HOMES = _startup.public_names()
+__all__ = sorted(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
         raise AttributeError(f"module 'fastelm' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"fastelm.{_HOME[name]}"), name)
+    globals()[name] = value = getattr(_import_module(_HOMES[name]), name)
     return value
 
 

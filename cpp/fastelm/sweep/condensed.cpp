@@ -1,6 +1,6 @@
 #include "fastelm/sweep/condensed.hpp"
 
-#include "fastelm/qr.hpp"
+#include "fastelm/linalg/qr.hpp"
 
 namespace fastelm::sweep {
 namespace {

@@ -1,6 +1,6 @@
 #include "fastelm/sweep/fading.hpp"
 
-#include "fastelm/qr.hpp"
+#include "fastelm/linalg/qr.hpp"
 #include "fastelm/sweep/probes.hpp"
 
 namespace fastelm::sweep {

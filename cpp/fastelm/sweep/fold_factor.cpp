@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "fastelm/pivoted_cholesky.hpp"
-#include "fastelm/qr.hpp"
+#include "fastelm/linalg/pivoted_cholesky.hpp"
+#include "fastelm/linalg/qr.hpp"
 #include "fastelm/sweep/probes.hpp"
 
 namespace fastelm::sweep {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "fastelm/qr.hpp"
+#include "fastelm/linalg/qr.hpp"
 #include "fastelm/sweep/probes.hpp"
 
 namespace fastelm::sweep {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "fastelm/svd.hpp"
+#include "fastelm/linalg/svd.hpp"
 #include "fastelm/sweep/probes.hpp"
 
 namespace fastelm::sweep {

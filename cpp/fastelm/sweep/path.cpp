@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
-#include "fastelm/solve.hpp"
-#include "fastelm/svd.hpp"
+#include "fastelm/linalg/solve.hpp"
+#include "fastelm/linalg/svd.hpp"
 #include "fastelm/sweep/condensed.hpp"
 #include "fastelm/sweep/leave_out.hpp"
 #include "fastelm/sweep/norms.hpp"

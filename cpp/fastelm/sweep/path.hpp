@@ -2,7 +2,7 @@
 // the ridge fit's outputs. docs/sweep.md states the contract and outlines the routes.
 #pragma once
 
-#include "fastelm/team.hpp"
+#include "fastelm/runtime/team.hpp"
 
 namespace fastelm {
 

@@ -5,7 +5,7 @@
 // cutoff.
 #pragma once
 
-#include "fastelm/dense.hpp"
+#include "fastelm/linalg/dense.hpp"
 
 namespace fastelm::sweep {
 

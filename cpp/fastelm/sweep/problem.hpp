@@ -1,7 +1,7 @@
 // What the routes of the sweep share: the problem, its folds, and the widths still to be solved.
 #pragma once
 
-#include "fastelm/dense.hpp"
+#include "fastelm/linalg/dense.hpp"
 
 namespace fastelm::sweep {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "fastelm/qr.hpp"
+#include "fastelm/linalg/qr.hpp"
 
 namespace fastelm::sweep {
 

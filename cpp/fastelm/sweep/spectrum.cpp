@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "fastelm/qr.hpp"
+#include "fastelm/linalg/qr.hpp"
 #include "fastelm/sweep/probes.hpp"
 
 namespace fastelm::sweep {

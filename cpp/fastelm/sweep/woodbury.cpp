@@ -7,7 +7,7 @@
 #include <cmath>
 #include <optional>
 
-#include "fastelm/qr.hpp"
+#include "fastelm/linalg/qr.hpp"
 #include "fastelm/sweep/inverse.hpp"
 #include "fastelm/sweep/probes.hpp"
 

@@ -11,7 +11,7 @@ from fastelm._cli.terminal import say
 from fastelm._datasets import DATASETS, dataset_table, is_dataset
 from fastelm._files import Examples, ReadOptions, Table, learn_columns, read_table
 from fastelm._files.table import count, listing, quote
-from fastelm._targets import infer_task
+from fastelm._model.targets import infer_task
 
 _TARGET_NAMES = {"class", "label", "target"}
 

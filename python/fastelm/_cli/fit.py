@@ -13,7 +13,7 @@ import typer
 import fastelm
 from fastelm._cli import options
 from fastelm._cli.terminal import say
-from fastelm._text import terminal_text
+from fastelm._runtime.text import terminal_text
 
 if TYPE_CHECKING:
     from fastelm._files import Examples
@@ -143,7 +143,7 @@ def _check_destination(out: Path, data: Path) -> None:
 
 
 def _task_of(examples: Examples) -> str:
-    from fastelm._targets import are_whole_numbers, infer_task
+    from fastelm._model.targets import are_whole_numbers, infer_task
 
     if examples.task != "auto":
         return examples.task

@@ -12,7 +12,7 @@ import typer
 import fastelm
 from fastelm._cli import options
 from fastelm._cli.terminal import say
-from fastelm._text import spreadsheet_text, terminal_text
+from fastelm._runtime.text import spreadsheet_text, terminal_text
 
 
 def predict(

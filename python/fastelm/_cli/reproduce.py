@@ -74,16 +74,16 @@ def activations(
         "n_repeats": repeats,
         "random_state": seed,
     }
-    from fastelm._reproduce import _activations, _published
-    from fastelm._resources import resolve_threads
+    from fastelm._reproduce import activation_paper, published
+    from fastelm._runtime.resources import resolve_threads
     from fastelm._sweep.design import Design
 
     design, n_threads = Design.checked(**grid), resolve_threads(threads)
-    known = list(_published.activation_table().columns)
-    names = _published.choose_datasets(options.split_list(datasets), known)
-    data = {name: _activations.load(name) for name in names}
+    known = list(published.activation_table().columns)
+    names = published.choose_datasets(options.split_list(datasets), known)
+    data = {name: activation_paper.load(name) for name in names}
     n_fits = len(data) * len(design.activations) * len(design.sizes) * repeats * design.cv
-    duration = _duration(_activations.estimate_seconds(data, design, n_threads))
+    duration = _duration(activation_paper.estimate_seconds(data, design, n_threads))
     say(
         f"{n_fits:,} fits under the {protocol} protocol. Estimated time: about {duration} on this "
         f"machine at --threads {n_threads}, less any work already in {out}."
@@ -99,7 +99,7 @@ def activations(
     )
     running = {"n_threads": threads, "client": scheduler, "progress": True}
     try:
-        comparison = _activations.run(data, protocol, out, command, **grid, **running)
+        comparison = activation_paper.run(data, protocol, out, command, **grid, **running)
     except KeyboardInterrupt:
         say(f"Stopped. The same command resumes from {out}.")
         raise
@@ -124,14 +124,14 @@ def dropout(
       fastelm reproduce dropout --out dropout
       fastelm reproduce dropout --out precise --splits 100 --datasets iris,pima,A1_2
     """
-    from fastelm._reproduce import _dropout, _published
-    from fastelm._reproduce._dropout_report import DropoutResults
+    from fastelm._reproduce import dropout_paper, published
+    from fastelm._reproduce.dropout_report import DropoutResults
 
-    widths = _published.dropout_table()["n_hidden"]
-    names = _published.choose_datasets(options.split_list(datasets), list(widths.index))
-    data = {name: _dropout.load(name, seed) for name in names}
+    widths = published.dropout_table()["n_hidden"]
+    names = published.choose_datasets(options.split_list(datasets), list(widths.index))
+    data = {name: dropout_paper.load(name, seed) for name in names}
     out.mkdir(parents=True, exist_ok=True)  # a bad folder is found before the work, not after
-    results = DropoutResults(_dropout.run(data, widths, splits, seed))
+    results = DropoutResults(dropout_paper.run(data, widths, splits, seed))
     results.write(out, _command("dropout", datasets=",".join(names), splits=splits, seed=seed))
     print("Accuracy in percent: ours (the paper's)", results.beside_paper(), sep="\n\n")
     print("Differences in test accuracy, with 95% intervals", results.intervals(), sep="\n\n")

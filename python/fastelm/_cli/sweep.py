@@ -13,7 +13,7 @@ import typer
 import fastelm
 from fastelm._cli import options
 from fastelm._cli.terminal import say
-from fastelm._text import terminal_text
+from fastelm._runtime.text import terminal_text
 
 if TYPE_CHECKING:
     from fastelm._sweep import SweepResult

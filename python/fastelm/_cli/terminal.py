@@ -3,7 +3,7 @@
 import re
 import sys
 
-from fastelm._text import terminal_text
+from fastelm._runtime.text import terminal_text
 
 # The library's messages name Python arguments.
 _FLAGS = {

@@ -10,7 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm import _core
-from fastelm._activation import Activation, kernel
+from fastelm._arrays.activation import Activation, kernel
+from fastelm._arrays.layer import HiddenOverflowError, as_seed, draw_layer, resolve_weight_scale
+from fastelm._arrays.validation import core_features
 from fastelm._estimators.data import (
     FLOATS,
     Rows,
@@ -18,11 +20,9 @@ from fastelm._estimators.data import (
     require_some_weight,
 )
 from fastelm._estimators.settings import Settings, fit_bytes, require_fit_memory
-from fastelm._layer import HiddenOverflowError, as_seed, draw_layer, resolve_weight_scale
-from fastelm._resources import require_memory
-from fastelm._scaling import Scaler
-from fastelm._team import team
-from fastelm._validation import core_features
+from fastelm._model.scaling import Scaler
+from fastelm._runtime.resources import require_memory
+from fastelm._runtime.team import team
 
 # A stream's scaling is learnt anew from all its rows until it has this many.
 WARM_UP_ROWS = 256

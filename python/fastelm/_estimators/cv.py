@@ -12,6 +12,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastelm._arrays.layer import HiddenOverflowError, RandomStateLike, as_seed
 from fastelm._estimators.data import Rows, all_or_nothing, require_some_weight
 from fastelm._estimators.elm import ELMClassifier, ELMRegressor, labelled_rows, numeric_rows
 from fastelm._estimators.grid import Grid
@@ -19,8 +20,7 @@ from fastelm._estimators.scoring import as_metric, needs_models, smoothed_accura
 from fastelm._estimators.search import Candidate, Record, Search
 from fastelm._estimators.settings import check_flag
 from fastelm._estimators.splits import Split, make_splits
-from fastelm._layer import HiddenOverflowError, RandomStateLike, as_seed
-from fastelm._scaling import check_scale
+from fastelm._model.scaling import check_scale
 
 CHOSEN = ("activation", "n_hidden", "weight_scale", "alpha", "dropout")
 

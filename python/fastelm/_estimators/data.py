@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from fastelm._targets import are_whole_numbers, encode_labels
-from fastelm._validation import as_float_array
+from fastelm._arrays.validation import as_float_array
+from fastelm._model.targets import are_whole_numbers, encode_labels
 
 Estimator = TypeVar("Estimator", bound=BaseEstimator)
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from fastelm._activation import as_activation
+from fastelm._arrays.activation import as_activation
+from fastelm._arrays.validation import check_count, check_penalty
 from fastelm._estimators.cv import BaseSearch, ELMClassifierCV, ELMRegressorCV, results_table
 from fastelm._estimators.data import Rows
 from fastelm._estimators.elm import ELMClassifier, ELMRegressor
@@ -24,9 +25,8 @@ from fastelm._estimators.values import (
     encode_classes,
     encode_parameter,
 )
-from fastelm._resources import resolve_threads
-from fastelm._scaling import Scaler, check_scale
-from fastelm._validation import check_count, check_penalty
+from fastelm._model.scaling import Scaler, check_scale
+from fastelm._runtime.resources import resolve_threads
 
 Tensors = dict[str, NDArray[Any]]
 Fields = dict[str, Any]

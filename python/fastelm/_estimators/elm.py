@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from fastelm._activation import Activation
+from fastelm._arrays.activation import Activation
+from fastelm._arrays.layer import RandomStateLike
+from fastelm._arrays.validation import as_float_array
 from fastelm._estimators.base import BaseELM
 from fastelm._estimators.data import (
     Rows,
@@ -19,8 +21,6 @@ from fastelm._estimators.data import (
     class_factors,
     refuse_stray_class_weights,
 )
-from fastelm._layer import RandomStateLike
-from fastelm._validation import as_float_array
 
 
 def labelled_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows:

@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._activation import Activation
+from fastelm._arrays.activation import Activation
+from fastelm._arrays.layer import HiddenOverflowError, draw_layer
+from fastelm._arrays.validation import core_features
 from fastelm._estimators.base import core_network, core_rows
 from fastelm._estimators.data import Rows, class_factors
 from fastelm._estimators.scoring import HeldOut, Metric, r2, smoothed_accuracy
 from fastelm._estimators.settings import fit_bytes, require_fit_memory
 from fastelm._estimators.splits import Split
-from fastelm._layer import HiddenOverflowError, draw_layer
-from fastelm._resources import available_memory, resolve_threads
-from fastelm._scaling import Scaler
-from fastelm._team import team
-from fastelm._validation import core_features
+from fastelm._model.scaling import Scaler
+from fastelm._runtime.resources import available_memory, resolve_threads
+from fastelm._runtime.team import team
 
 Layer = tuple[Activation, float]  # with the weight scale
 Penalty = tuple[float | None, float]  # alpha (None for "auto") and the dropout rate

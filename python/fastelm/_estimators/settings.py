@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._activation import Activation, as_activation
-from fastelm._resources import require_memory
-from fastelm._scaling import check_scale
-from fastelm._validation import check_count, check_penalty
+from fastelm._arrays.activation import Activation, as_activation
+from fastelm._arrays.validation import check_count, check_penalty
+from fastelm._model.scaling import check_scale
+from fastelm._runtime.resources import require_memory
 
 # These three follow the core, for the estimate of memory alone.
 _JUDGED_ROWS = 5000

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from fastelm._estimators.data import Rows
-from fastelm._targets import encode_labels
+from fastelm._model.targets import encode_labels
 
 Split = tuple[NDArray[np.int64], NDArray[np.int64]]
 

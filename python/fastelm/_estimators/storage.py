@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 
 import fastelm
 from fastelm._estimators.description import Tensors, describe, rebuild
-from fastelm._resources import require_memory
+from fastelm._runtime.resources import require_memory
 
 FORMAT = "fastelm-model"
 VERSION = 1

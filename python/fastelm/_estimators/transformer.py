@@ -9,14 +9,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm import _core
-from fastelm._activation import Activation, as_activation
+from fastelm._arrays.activation import Activation, as_activation
+from fastelm._arrays.layer import RandomStateLike, draw_layer, hidden_matrix, resolve_weight_scale
+from fastelm._arrays.validation import core_features
 from fastelm._estimators.base import core_network
 from fastelm._estimators.data import all_or_nothing, check_features
-from fastelm._layer import RandomStateLike, draw_layer, hidden_matrix, resolve_weight_scale
-from fastelm._resources import require_memory
-from fastelm._scaling import Scaler
-from fastelm._team import team
-from fastelm._validation import core_features
+from fastelm._model.scaling import Scaler
+from fastelm._runtime.resources import require_memory
+from fastelm._runtime.team import team
 
 
 class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

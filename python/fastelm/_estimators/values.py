@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastelm._activation import Activation, as_activation
+from fastelm._arrays.activation import Activation, as_activation
 
 
 def encode_parameter(value: Any) -> Any:

@@ -18,7 +18,7 @@ from fastelm._files.features import (
 from fastelm._files.labels import read_target
 from fastelm._files.record import make_record, number_feature
 from fastelm._files.table import Table, count, listing, naming, quote
-from fastelm._resources import require_memory
+from fastelm._runtime.resources import require_memory
 
 _DENSE_CELLS = 2**24  # a larger LIBSVM matrix stays sparse
 

@@ -1,6 +1,6 @@
 """The limits on files, which docs/files.md states."""
 
-from fastelm._resources import require_memory
+from fastelm._runtime.resources import require_memory
 
 MAX_BYTES = 4 * 2**30  # of a file, and again of what it decompresses to
 MAX_COLUMNS = 200_000

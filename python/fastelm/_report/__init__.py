@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fastelm._report._findings import Findings
-from fastelm._report._page import Section, render_page
-from fastelm._report._tables import Cell
-from fastelm._text import spreadsheet_text, terminal_text
+from fastelm._report.findings import Findings
+from fastelm._report.page import Section, render_page
+from fastelm._report.tables import Cell
+from fastelm._runtime.text import spreadsheet_text, terminal_text
 
 if TYPE_CHECKING:
     from fastelm._sweep import SweepResult

@@ -11,8 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fastelm._activation import Activation
-from fastelm._resources import resolve_threads
+from fastelm._arrays.activation import Activation
+from fastelm._runtime.resources import resolve_threads
+from fastelm._runtime.text import terminal_text
 from fastelm._study.result import StudyResult
 from fastelm._study.store import open_store
 from fastelm._sweep import TEXTBOOK, Protocol
@@ -20,7 +21,6 @@ from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
 from fastelm._sweep.local import require_unit_memory, run_on_threads
 from fastelm._sweep.loop import Runner, run_sweeps, units_of, warn_of_failures
-from fastelm._text import terminal_text
 
 _CALLER_OF_STUDY = 3  # the stack level, seen from run_study
 

@@ -12,7 +12,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import fastelm
-from fastelm._sweep.budget import Budget
+from fastelm._runtime.budget import Budget
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.local import require_unit_memory
 from fastelm._sweep.loop import Collector

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._activation import as_activation, canonical
+from fastelm._arrays.activation import as_activation, canonical
 from fastelm._study.identity import dataset_facts, design_facts
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design

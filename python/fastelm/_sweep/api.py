@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fastelm._activation import Activation
+from fastelm._arrays.activation import Activation
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
 from fastelm._sweep.local import require_unit_memory, run_on_threads

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastelm._linalg import path_bytes
-from fastelm._resources import require_memory
-from fastelm._sweep.design import Design
-from fastelm._sweep.folds import Split, draw_folds, splitter_folds
-from fastelm._sweep.scoring import Metric
-from fastelm._targets import (
+from fastelm._arrays.linalg import path_bytes
+from fastelm._arrays.validation import as_float_array
+from fastelm._model.targets import (
     MAX_AUTO_CLASSES,
     Targets,
     are_whole_numbers,
     encode_labels,
     encode_targets,
 )
-from fastelm._validation import as_float_array
+from fastelm._runtime.resources import require_memory
+from fastelm._sweep.design import Design
+from fastelm._sweep.folds import Split, draw_folds, splitter_folds
+from fastelm._sweep.scoring import Metric
 
 _UNIT_OVERHEAD = 1000  # bytes of Python objects for each unit that is planned
 

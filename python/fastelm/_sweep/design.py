@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._activation import Activation, activations, as_activation
-from fastelm._layer import as_seed, resolve_weight_scale
-from fastelm._scaling import check_scale
+from fastelm._arrays.activation import Activation, activations, as_activation
+from fastelm._arrays.layer import as_seed, resolve_weight_scale
+from fastelm._arrays.validation import check_count, check_penalty, check_sizes
+from fastelm._model.scaling import check_scale
 from fastelm._sweep.protocol import TEXTBOOK, Protocol
-from fastelm._validation import check_count, check_penalty, check_sizes
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

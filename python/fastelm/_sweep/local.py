@@ -9,11 +9,11 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from fastelm._resources import require_memory, resolve_threads
-from fastelm._sweep.budget import Budget
+from fastelm._runtime.budget import Budget
+from fastelm._runtime.resources import require_memory, resolve_threads
+from fastelm._runtime.team import team
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.unit import Outcome, Unit, run_unit
-from fastelm._team import team
 
 _POLL_SECONDS = 0.1  # on Windows, Ctrl-C cannot interrupt a wait that has no timeout
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from fastelm._activation import canonical
-from fastelm._progress import progress_bar
+from fastelm._arrays.activation import canonical
+from fastelm._runtime.progress import progress_bar
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
 from fastelm._sweep.result import SweepResult

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastelm._activation import as_activation
+from fastelm._arrays.activation import as_activation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fastelm._estimators import ELMClassifier, ELMRegressor
+    from fastelm._estimators.elm import ELMClassifier, ELMRegressor
 
 
 class Best(NamedTuple):
@@ -98,7 +98,7 @@ class SweepResult:
         """An unfitted estimator of the model that won, with the first repeat's hidden layer."""
         if self.settings["protocol"] != "textbook":
             raise ValueError(f"No estimator follows the {self.settings['protocol']} protocol.")
-        from fastelm._estimators import ELMClassifier, ELMRegressor
+        from fastelm._estimators.elm import ELMClassifier, ELMRegressor
 
         best = self.best
         activation = as_activation(best.activation)
@@ -115,7 +115,7 @@ class SweepResult:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the mean score against the width, for each activation, and return the axes."""
-        from fastelm._plots import plot_sweep
+        from fastelm._figures.plots import plot_sweep
 
         return plot_sweep(self, ax)
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._model.targets import Targets, are_whole_numbers
 from fastelm._sweep.design import describe
-from fastelm._targets import Targets, are_whole_numbers
 
 DEFAULT_METRIC = {"classification": "accuracy", "regression": "r2"}
 _NEED_CALIBRATION = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from fastelm._activation import Activation
-from fastelm._layer import draw_layer, hidden_matrix, resolve_weight_scale
-from fastelm._linalg import held_out_outputs
-from fastelm._scaling import Scaler
+from fastelm._arrays.activation import Activation
+from fastelm._arrays.layer import draw_layer, hidden_matrix, resolve_weight_scale
+from fastelm._arrays.linalg import held_out_outputs
+from fastelm._model.scaling import Scaler
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.folds import ALWAYS_TRAINS, Split
 

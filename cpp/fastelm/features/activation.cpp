@@ -1,0 +1,44 @@
+#include "fastelm/features/activation.hpp"
+
+#include <stdexcept>
+#include <string>
+
+namespace fastelm {
+namespace {
+
+constexpr Index kValuesPerTask = 1 << 16;
+
+const simd::Definition* find(const simd::Catalogue& kernels, std::string_view name) {
+  for (const simd::Definition& definition : std::span(kernels.definitions, kernels.size)) {
+    if (name == definition.name) return &definition;
+  }
+  throw std::invalid_argument("unknown activation '" + std::string(name) + "'");
+}
+
+}  // namespace
+
+std::span<const simd::Definition> activation_definitions() {
+  return {simd::baseline.definitions, static_cast<std::size_t>(simd::baseline.size)};
+}
+
+Activation::Activation(std::string_view name, std::optional<double> a, std::optional<double> b,
+                       std::string_view level)
+    : kernels_(&catalogue(level)),
+      formula_(find(*kernels_, name)),
+      name_(formula_->name),
+      a_(a.value_or(formula_->traits.a)),
+      b_(b.value_or(formula_->traits.b)) {
+  if (!formula_->kernel64) formula_ = find(*kernels_, formula_->traits.same_as);
+}
+
+template <class T>
+void activate(Team& team, const Activation& f, std::span<const T> z, T* out) {
+  team.for_blocks(std::ssize(z), kValuesPerTask, [&](Index first, Index count) {
+    f.apply<T>({.in = z.data() + first, .out = out + first, .length = count});
+  });
+}
+
+template void activate(Team&, const Activation&, std::span<const double>, double*);
+template void activate(Team&, const Activation&, std::span<const float>, float*);
+
+}  // namespace fastelm

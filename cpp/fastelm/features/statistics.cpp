@@ -1,0 +1,103 @@
+// The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983): with z = x - c for a rough mean
+// c, the mean is c + E[z] and the variance E[z^2] - E[z]^2. The second pass measures each column
+// in a power of two near its largest entry, so that no square overflows or underflows.
+#include "fastelm/features/statistics.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "fastelm/linalg/svd.hpp"
+
+namespace fastelm {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr Index kLeastRows = 512, kMostChunks = 256, kMostTallies = 1 << 20;
+
+// What a chunk of rows adds to each column. A sparse X's implicit zeros are in none of them.
+struct Tally {
+  explicit Tally(Index d)
+      : low(d, kInfinity), high(d, -kInfinity), sum(d), squares(d), stored(d), stored_share(d) {}
+  std::vector<double> low, high, sum, squares, stored, stored_share;
+
+  void add(const Tally& other) {
+    for (std::size_t j = 0; j < low.size(); ++j) {
+      low[j] = std::min(low[j], other.low[j]);
+      high[j] = std::max(high[j], other.high[j]);
+      sum[j] += other.sum[j];
+      squares[j] += other.squares[j];
+      stored[j] += other.stored[j];
+      stored_share[j] += other.stored_share[j];
+    }
+  }
+};
+
+// Calls count(tally, row, the row's share of the weight) for every row that has some.
+template <class Count>
+Tally tally_rows(Team& team, Index d, std::span<const double> weights, const Count& count) {
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  const Index n_rows = std::ssize(weights);
+  const Index n_chunks =
+      std::max<Index>(std::min({n_rows / kLeastRows, kMostChunks, kMostTallies / d}), 1);
+  std::vector<Tally> chunks(n_chunks, Tally(0));
+  team.parallel_for(n_chunks, [&](Index k) {
+    chunks[k] = Tally(d);
+    for (Index row = k * n_rows / n_chunks; row < (k + 1) * n_rows / n_chunks; ++row) {
+      if (weights[row] > 0) count(chunks[k], row, weights[row] / total);
+    }
+  });
+  for (Index k = 1; k < n_chunks; ++k) chunks[0].add(chunks[k]);
+  return std::move(chunks[0]);
+}
+
+}  // namespace
+
+Matrix column_statistics(Team& team, const Features& features, std::span<const double> weights) {
+  const Index d = features.n_columns;
+  const auto n_counted = std::ranges::count_if(weights, [](double w) { return w > 0; });
+  if (n_counted == 0) throw std::invalid_argument("every row has a weight of zero");
+  const Tally rough = tally_rows(team, d, weights, [&](Tally& tally, Index row, double share) {
+    double *low = tally.low.data(), *high = tally.high.data(), *sum = tally.sum.data();
+    features.for_entries(row, [=](Index j, double x) {
+      low[j] = x < low[j] ? x : low[j];
+      high[j] = x > high[j] ? x : high[j];
+      sum[j] += share * x;
+    });
+    if (!features.sparse()) return;
+    features.for_entries(row, [&](Index j, double) {
+      ++tally.stored[j];
+      tally.stored_share[j] += share;
+    });
+  });
+
+  Matrix result(d, 4);
+  double *mean = result.column(0), *deviation = result.column(1);
+  double *low = result.column(2), *high = result.column(3);
+  std::vector<double> units(d), centres(d), share_of_zeros(d);
+  for (Index j = 0; j < d; ++j) {
+    const bool has_zeros = features.sparse() && rough.stored[j] < double(n_counted);
+    share_of_zeros[j] = has_zeros ? std::max(1 - rough.stored_share[j], 0.0) : 0;
+    low[j] = has_zeros ? std::min(rough.low[j], 0.0) : rough.low[j];
+    high[j] = has_zeros ? std::max(rough.high[j], 0.0) : rough.high[j];
+    units[j] = unit_scale(std::max(-low[j], high[j]));
+    centres[j] = std::min(std::max(rough.sum[j], low[j]), high[j]) * units[j];
+  }
+
+  const Tally fine = tally_rows(team, d, weights, [&](Tally& tally, Index row, double share) {
+    double *sum = tally.sum.data(), *squares = tally.squares.data();
+    features.for_entries(row, [=, unit = units.data(), centre = centres.data()](Index j, double x) {
+      const double z = x * unit[j] - centre[j];
+      sum[j] += share * z;
+      squares[j] += share * z * z;
+    });
+  });
+  for (Index j = 0; j < d; ++j) {
+    const double drift = fine.sum[j] - share_of_zeros[j] * centres[j];
+    const double squares = fine.squares[j] + share_of_zeros[j] * centres[j] * centres[j];
+    mean[j] = (centres[j] + drift) / units[j];
+    deviation[j] = std::sqrt(std::max(squares - drift * drift, 0.0)) / units[j];
+  }
+  return result;
+}
+
+}  // namespace fastelm

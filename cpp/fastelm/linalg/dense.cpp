@@ -1,0 +1,240 @@
+#include "fastelm/linalg/dense.hpp"
+
+#include <cmath>
+
+namespace fastelm {
+namespace {
+
+// BLAS repacks its operands for each tile, which costs about 20 / edge of the tile's time.
+constexpr Index kTile = 512;
+// Less work than this, in multiply-adds, is not worth waking a thread for.
+constexpr double kLeastWork = 4e6;
+// Triangles are halved down to this order, so that gemm does nearly all the work.
+constexpr Index kLeaf = 64;
+
+Index half(Index order) { return ceil_div(order / 2, 16) * 16; }
+
+ConstView rows_of(ConstView a, Op op, Index first, Index count) {
+  return op == Op::N ? a.row_range(first, count) : a.columns(first, count);
+}
+Op flipped(Op op) { return op == Op::N ? Op::T : Op::N; }
+ConstView columns_of(ConstView a, Op op, Index first, Index count) {
+  return rows_of(a, flipped(op), first, count);
+}
+
+// Tiles of at most `most`, and at least two once there is work for two.
+Index tile_edge(Index length, double work, Index most = kTile) {
+  if (work < 2 * kLeastWork) return std::max<Index>(length, 1);
+  return ceil_div(ceil_div(length, 2 * ceil_div(length, 2 * most)), 8) * 8;
+}
+
+// A small result with a long inner dimension has too few tiles for many threads, so the inner
+// dimension is cut as well. `part(first, length, beta, c)` adds one range's share to c.
+template <class Part>
+void sum_over_ranges(Team& team, Index inner, double beta, View c, const Part& part) {
+  const Index most = std::min<Index>(32, 16 * kTile * kTile / (c.rows * c.cols));
+  const Index ranges = std::min(inner / 1024, most);
+  if (ranges < 2 || double(c.rows * c.cols) * double(inner) < 2 * kLeastWork) {
+    return part(0, inner, beta, c);
+  }
+  const Index length = ceil_div(inner, ranges);
+  std::vector<Matrix> shares(ranges);
+  team.parallel_for(ranges, [&](Index k) {
+    if (k > 0) shares[k] = Matrix::zeros(c.rows, c.cols);
+    part(k * length, std::min(length, inner - k * length), k > 0 ? 1 : beta, k > 0 ? shares[k] : c);
+  });
+  team.for_blocks(c.cols, 128, [&](Index j, Index width) {
+    for (Index k = 1; k < ranges; ++k)
+      add_scaled(1, shares[k].columns(j, width), c.columns(j, width));
+  });
+}
+
+void multiply_tiles(Team& team, double alpha, ConstView a, Op op_a, ConstView b, Op op_b,
+                    double beta, View c) {
+  const double work = double(c.rows * c.cols) * double(op_a == Op::N ? a.cols : a.rows);
+  const bool tall = c.rows >= c.cols;
+  const Index height = !tall && c.rows <= kTile ? c.rows : tile_edge(c.rows, work);
+  const Index width = tall && c.cols <= kTile ? c.cols : tile_edge(c.cols, work);
+  const Index down = ceil_div(c.rows, height);
+  team.parallel_for(down * ceil_div(c.cols, width), [&](Index tile) {
+    const Index i = tile % down * height, j = tile / down * width;
+    const Index m = std::min(height, c.rows - i), n = std::min(width, c.cols - j);
+    blas::gemm(alpha, rows_of(a, op_a, i, m), op_a, columns_of(b, op_b, j, n), op_b, beta,
+               c.block(i, j, m, n));
+  });
+}
+
+void rank_update_tiles(Team& team, double alpha, ConstView a, Op op, double beta, View c) {
+  const Index edge =
+      tile_edge(c.rows, 0.25 * double(c.rows * c.rows) * double(op == Op::N ? a.cols : a.rows));
+  std::vector<std::pair<Index, Index>> tiles;  // the half-size diagonal ones go last
+  for (Index j = 0; j < c.rows; j += edge) {
+    for (Index i = 0; i < j; i += edge) tiles.emplace_back(i, j);
+  }
+  for (Index j = 0; j < c.rows; j += edge) tiles.emplace_back(j, j);
+  team.parallel_for(std::ssize(tiles), [&](Index tile) {
+    const auto [i, j] = tiles[tile];
+    const Index n = std::min(edge, c.rows - j);
+    if (i == j) return blas::syrk(alpha, rows_of(a, op, j, n), op, beta, c.block(j, j, n, n));
+    blas::gemm(alpha, rows_of(a, op, i, edge), op, rows_of(a, op, j, n), flipped(op), beta,
+               c.block(i, j, edge, n));
+  });
+}
+
+// Solves with, or multiplies by, R = [R11 R12; 0 R22] by halves.
+void apply_triangular(Team& team, bool solve, Side side, ConstView r, Op op, View b) {
+  if (r.rows <= (solve ? kLeaf : 4 * kLeaf))
+    return (solve ? blas::trsm : blas::trmm)(side, r, op, b);
+  const Index h = half(r.rows), rest = r.rows - h;
+  const bool left = side == Side::Left;
+  ConstView r_source = r.leading(h), r_target = r.block(h, h, rest, rest);
+  View source = left ? b.row_range(0, h) : b.columns(0, h);
+  View target = left ? b.row_range(h, rest) : b.columns(h, rest);
+  if (left == (op == Op::N)) {  // R12 carries the second half into the first
+    std::swap(r_source, r_target);
+    std::swap(source, target);
+  }
+  const ConstView r12 = r.block(0, h, h, rest);
+  const double sign = solve ? -1 : 1;
+  apply_triangular(team, solve, side, solve ? r_source : r_target, op, solve ? source : target);
+  if (left) {
+    multiply(team, sign, r12, op, source, Op::N, 1, target);
+  } else {
+    multiply(team, sign, source, Op::N, r12, op, 1, target);
+  }
+  apply_triangular(team, solve, side, solve ? r_target : r_source, op, solve ? target : source);
+}
+
+void apply_triangular_strips(Team& team, bool solve, Side side, ConstView r, Op op, View b) {
+  if (b.empty()) return;
+  const Index sides = side == Side::Left ? b.cols : b.rows;
+  const double work = 0.5 * double(r.rows * r.rows) * double(sides);
+  team.for_blocks(
+      sides, std::max<Index>(tile_edge(sides, work), 32), [&](Index first, Index count) {
+        const View strip = side == Side::Left ? b.columns(first, count) : b.row_range(first, count);
+        apply_triangular(team, solve, side, r, op, strip);
+      });
+}
+
+Index columns_per_piece(Index rows) { return std::max<Index>(32, (1 << 18) / (rows + 1)); }
+
+}  // namespace
+
+void multiply(Team& team, double alpha, ConstView a, Op op_a, ConstView b, Op op_b, double beta,
+              View c) {
+  if (c.empty()) return;
+  sum_over_ranges(team, op_a == Op::N ? a.cols : a.rows, beta, c,
+                  [&](Index first, Index length, double keep, View sum) {
+                    multiply_tiles(team, alpha, columns_of(a, op_a, first, length), op_a,
+                                   rows_of(b, op_b, first, length), op_b, keep, sum);
+                  });
+}
+
+Matrix product(Team& team, ConstView a, Op op_a, ConstView b, Op op_b) {
+  Matrix c(op_a == Op::N ? a.rows : a.cols, op_b == Op::N ? b.cols : b.rows);
+  multiply(team, 1, a, op_a, b, op_b, 0, c);
+  return c;
+}
+
+void rank_update(Team& team, double alpha, ConstView a, Op op, double beta, View c) {
+  if (c.empty()) return;
+  sum_over_ranges(team, op == Op::N ? a.cols : a.rows, beta, c,
+                  [&](Index first, Index length, double keep, View sum) {
+                    rank_update_tiles(team, alpha, columns_of(a, op, first, length), op, keep, sum);
+                  });
+}
+
+Matrix gram(Team& team, ConstView a, Op op) {
+  const Index order = op == Op::N ? a.rows : a.cols;
+  Matrix c = zeros(team, order, order);
+  rank_update(team, 1, a, op, 1, c);
+  return c;
+}
+
+Matrix symmetric_product(Team& team, ConstView s, ConstView b) {
+  Matrix c(b.rows, b.cols);
+  const double work = double(s.rows * s.rows) * double(b.cols);
+  team.for_blocks(s.rows, tile_edge(s.rows, work, kTile / 2), [&](Index i, Index n) {
+    const Index end = i + n, rest = s.rows - end;
+    const View strip = c.row_range(i, n);
+    blas::symm(Side::Left, 1, s.block(i, i, n, n), b.row_range(i, n), 0, strip);
+    blas::gemm(1, s.block(0, i, i, n), Op::T, b.row_range(0, i), Op::N, 1, strip);
+    blas::gemm(1, s.block(i, end, n, rest), Op::N, b.row_range(end, rest), Op::N, 1, strip);
+  });
+  return c;
+}
+
+void project_out(Team& team, ConstView directions, View y) {
+  if (directions.empty()) return;
+  multiply(team, -1, directions, Op::N, product(team, directions, Op::T, y), Op::N, 1, y);
+}
+
+void solve_triangular(Team& team, Side side, ConstView r, Op op, View b) {
+  apply_triangular_strips(team, true, side, r, op, b);
+}
+
+void multiply_triangular(Team& team, Side side, ConstView r, Op op, View b) {
+  apply_triangular_strips(team, false, side, r, op, b);
+}
+
+void invert_triangular(Team& team, View r) {
+  if (r.rows <= kLeaf) return blas::trtri(r);
+  const Index h = half(r.rows), rest = r.rows - h;
+  const View halves[] = {r.leading(h), r.block(h, h, rest, rest)}, r12 = r.block(0, h, h, rest);
+  solve_triangular(team, Side::Left, halves[0], Op::N, r12);
+  solve_triangular(team, Side::Right, halves[1], Op::N, r12);
+  scale(r12, -1);
+  team.parallel_for(2, [&](Index k) { invert_triangular(team, halves[k]); });
+}
+
+void square_triangular(Team& team, View r) {
+  if (r.rows <= kLeaf) {
+    Matrix factor = copy_of(r);
+    clear_lower(factor);
+    return blas::syrk(1, factor, Op::N, 0, r);
+  }
+  const Index h = half(r.rows), rest = r.rows - h;
+  const View r12 = r.block(0, h, h, rest), r22 = r.block(h, h, rest, rest);
+  square_triangular(team, r.leading(h));
+  rank_update(team, 1, r12, Op::N, 1, r.leading(h));
+  multiply_triangular(team, Side::Right, r22, Op::T, r12);
+  square_triangular(team, r22);
+}
+
+Index cholesky(Team& team, View a) {
+  if (a.rows <= 2 * kLeaf) return blas::potrf(a);
+  const Index h = half(a.rows), rest = a.rows - h;
+  if (const Index factored = cholesky(team, a.leading(h)); factored < h) return factored;
+  const View a12 = a.block(0, h, h, rest), a22 = a.block(h, h, rest, rest);
+  solve_triangular(team, Side::Left, a.leading(h), Op::T, a12);
+  rank_update(team, -1, a12, Op::T, 1, a22);
+  return h + cholesky(team, a22);
+}
+
+void solve_cholesky(Team& team, ConstView r, View b) {
+  solve_triangular(team, Side::Left, r, Op::T, b);
+  solve_triangular(team, Side::Left, r, Op::N, b);
+}
+
+Matrix copy_of(Team& team, ConstView a) {
+  Matrix result(a.rows, a.cols);
+  team.for_blocks(a.cols, columns_per_piece(a.rows),
+                  [&](Index j, Index n) { copy(a.columns(j, n), result.columns(j, n)); });
+  return result;
+}
+
+Matrix transposed(Team& team, ConstView a) {
+  Matrix result(a.cols, a.rows);
+  team.for_blocks(a.rows, columns_per_piece(a.cols),
+                  [&](Index i, Index n) { transpose(a.row_range(i, n), result.columns(i, n)); });
+  return result;
+}
+
+Matrix zeros(Team& team, Index rows, Index cols) {
+  Matrix result(rows, cols);
+  team.for_blocks(cols, columns_per_piece(rows),
+                  [&](Index j, Index n) { fill(result.columns(j, n), 0); });
+  return result;
+}
+
+}  // namespace fastelm

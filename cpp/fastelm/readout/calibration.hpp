@@ -1,0 +1,25 @@
+// From class outputs to probabilities: p_k is proportional to exp(g(o_k)), with
+//
+//   g(o) = linear * o + logarithmic * asinh(o / 0.1),   both coefficients non-negative.
+//
+// Least-squares outputs estimate the posterior itself where classes overlap, which the second term
+// (nearly log o) suits, and act as margins where they don't, which the first does. One increasing g
+// for all classes keeps their order, so the likeliest class is always the largest output.
+#pragma once
+
+#include "fastelm/linalg/matrix.hpp"
+#include "fastelm/runtime/team.hpp"
+
+namespace fastelm::readout {
+
+struct Link {
+  double linear = 0, logarithmic = 1;
+};
+
+// Minimises the weighted log loss of held-out `outputs` against one-hot `targets`, both M x n.
+Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights);
+
+// M x n, like `outputs`. The first largest output of a column has its one largest probability.
+Matrix probabilities(Team& team, const Link& link, ConstView outputs);
+
+}  // namespace fastelm::readout

@@ -1,0 +1,44 @@
+// What a model keeps of its training rows: enough to solve for any penalty, and to take more rows.
+#pragma once
+
+#include "fastelm/readout/summary.hpp"
+
+namespace fastelm::readout {
+
+struct Evidence {
+  Index n_neurons = 0;
+  Index n_rows = 0;
+  double mask_rate = 0;
+  Sample sample;
+  Summary summary;  // of a complete sample, it may cover only the first neurons, or none
+
+  Index n_outputs() const { return sample.columns.rows - n_neurons; }
+  bool has_moments(Index width) const { return summary.moments.rows >= width; }
+};
+
+// The sample's columns as they were trained on, for the first `width` neurons.
+Matrix trained_columns(Team& team, const Evidence& evidence, Index width);
+
+// sum_i w_i h_ij^2 for each of the first `width` neurons.
+std::vector<double> neuron_squares(const Evidence& evidence, Index width);
+
+// Whether the dual route applies, which needs no moments.
+bool suits_dual(const Evidence& evidence, Index width, bool fit_intercept);
+
+// A sample of at most `capacity` rows, and their scatter unless the sample is complete.
+Evidence gather(Team& team, const Examples& examples, Index capacity,
+                std::vector<Index>* origins = nullptr);
+
+// The summary of a complete sample, for the first `width` neurons.
+Summary summarise_sample(Team& team, const Evidence& evidence, Index width, Form form);
+
+// How many rows a fitted model keeps, unless it has as many neurons as rows and keeps them all.
+inline constexpr Index kKeptRows = 1024;
+
+// Adds a batch, leaving a triangular summary and at most kKeptRows in the sample.
+void add_batch(Team& team, Evidence& evidence, const Examples& batch);
+
+// Throws HiddenOverflow for a sum of squares that is not finite.
+void require_finite_squares(double sum);
+
+}  // namespace fastelm::readout

@@ -1,0 +1,68 @@
+#include "fastelm/readout/examples.hpp"
+
+#include "fastelm/simd/hash.hpp"
+
+namespace fastelm::readout {
+
+using simd::hash_entry, simd::mix;
+
+void apply_mask(double rate, Key key, double* h, Index n_neurons) {
+  const Key threshold = Key(rate * 0x1p64);
+  const double gain[] = {1 / (1 - rate), 0};
+  for (Index j = 0; j < n_neurons; ++j) h[j] *= gain[mix(key, j) < threshold];
+}
+
+Examples::Examples(const Inputs& inputs, const Targets& targets, const double* weights,
+                   const Masking& masking)
+    : inputs_(inputs), targets_(targets), weights_(weights), masking_(masking) {
+  if (!(masking.rate >= 0 && masking.rate < 1)) {
+    throw std::invalid_argument("the dropout rate must be at least 0 and below 1");
+  }
+  rows_.reserve(inputs.features().n_rows);
+  for (Index row = 0; row < inputs.features().n_rows; ++row) {
+    if (targets.labels && (targets.labels[row] < 0 || targets.labels[row] >= n_outputs())) {
+      throw std::invalid_argument("a label is not among the classes");
+    }
+    if (weights[row] > 0) rows_.push_back(row);
+  }
+}
+
+// Part of the file format, like the hash itself.
+Key Examples::key(Index row) const {
+  if (masking_.rate > 0) return mix(mix(masking_.seed, 0), masking_.first_row + row);
+  Key sum = 0;
+  if (const Features& x = inputs_.features(); x.sparse() || x.column_stride != 1) {
+    x.for_entries(row, [&](Index j, double value) { sum += hash_entry(j, value); });
+  } else {
+    const simd::Catalogue& kernels = inputs_.layer().activation.kernels();
+    sum = x.floats ? kernels.hash_row32(x.floats + row * x.row_stride, x.n_columns)
+                   : kernels.hash_row64(x.doubles + row * x.row_stride, x.n_columns);
+  }
+  if (targets_.labels) return mix(sum, targets_.labels[row]);
+  const double* t = targets_.values + row * n_outputs();
+  for (Index m = 0; m < n_outputs(); ++m) sum = mix(sum + hash_entry(m, t[m]), m);
+  return sum;
+}
+
+void Examples::clean(Indices rows, View out) const {
+  inputs_.hidden(rows, 0, out.row_range(0, n_neurons()));
+  for (Index i = 0; i < out.cols; ++i) {
+    double* t = out.column(i) + n_neurons();
+    if (targets_.labels) {
+      std::fill_n(t, n_outputs(), 0.0);
+      t[targets_.labels[rows[i]]] = 1;
+    } else {
+      std::copy_n(targets_.values + rows[i] * n_outputs(), n_outputs(), t);
+    }
+  }
+}
+
+void Examples::trained(Indices rows, View out) const {
+  clean(rows, out);
+  if (masking_.rate == 0) return;
+  for (Index i = 0; i < out.cols; ++i) {
+    apply_mask(masking_.rate, key(rows[i]), out.column(i), n_neurons());
+  }
+}
+
+}  // namespace fastelm::readout

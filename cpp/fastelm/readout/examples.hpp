@@ -1,0 +1,56 @@
+// Weighted training rows as the solvers see them: columns [h; t] of length L + M.
+#pragma once
+
+#include "fastelm/features/inputs.hpp"
+
+namespace fastelm::readout {
+
+using Key = std::uint64_t;
+
+struct Targets {
+  Index n_outputs = 0;
+  const Index* labels = nullptr;   // a class in [0, M) for each row, which stands for its one-hot t
+  const double* values = nullptr;  // or else M x N
+};
+
+// Sampled dropout. Each hidden output of each training row is zeroed with probability `rate`, and
+// the rest are divided by 1 - rate, which is the paper's scaling moved from test time to training.
+// The mask is a function of the seed, the row's place in the stream and the neuron.
+struct Masking {
+  double rate = 0;
+  Key seed = 0;
+  Index first_row = 0;  // how many rows came in earlier batches
+};
+
+void apply_mask(double rate, Key key, double* h, Index n_neurons);
+
+class Examples {
+ public:
+  // `weights` has one value per row of X. Rows of weight zero are never read.
+  Examples(const Inputs& inputs, const Targets& targets, const double* weights,
+           const Masking& masking);
+
+  Index n_neurons() const { return inputs_.n_neurons(); }
+  Index n_outputs() const { return targets_.n_outputs; }
+  Index length() const { return n_neurons() + n_outputs(); }
+  double mask_rate() const { return masking_.rate; }
+  Indices rows() const { return rows_; }
+  double weight(Index row) const { return weights_[row]; }
+
+  // A hash that is equal for rows with equal features and targets, dense or sparse. Masked rows all
+  // differ, and their keys seed their masks.
+  Key key(Index row) const;
+
+  // [h; t] for each row, without and with the masks. Both run on the calling thread.
+  void clean(Indices rows, View out) const;
+  void trained(Indices rows, View out) const;
+
+ private:
+  const Inputs& inputs_;
+  Targets targets_;
+  const double* weights_;
+  Masking masking_;
+  std::vector<Index> rows_;
+};
+
+}  // namespace fastelm::readout

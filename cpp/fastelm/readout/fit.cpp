@@ -1,0 +1,182 @@
+#include "fastelm/readout/fit.hpp"
+
+#include <cmath>
+
+namespace fastelm::readout {
+namespace {
+
+ConstView sample_targets(const Evidence& evidence) {
+  return evidence.sample.columns.row_range(evidence.n_neurons, evidence.n_outputs());
+}
+
+// The weighted variance of each target over the sample; 1 for classes and for constants.
+std::vector<double> target_variances(const Evidence& evidence, const Task& task) {
+  std::vector<double> variances(evidence.n_outputs(), 1);
+  if (task.classifies) return variances;
+  const ConstView t = sample_targets(evidence);
+  const std::vector<double>& w = evidence.sample.weights;
+  for (Index m = 0; m < t.rows; ++m) {
+    double total = 0, mean = 0, squares = 0;
+    for (Index i = 0; i < t.cols; ++i) {
+      total += w[i];
+      const double step = t(m, i) - mean;
+      mean += w[i] / total * step;
+      squares += w[i] * step * (t(m, i) - mean);
+    }
+    if (squares / total > std::numeric_limits<double>::min()) variances[m] = squares / total;
+  }
+  return variances;
+}
+
+// Squared error, with every target counting alike. An output beyond 1 for the true class, or below
+// 0 for another, is a confident answer and no error.
+double held_out_error(const Evidence& evidence, const Task& task, ConstView outputs,
+                      std::span<const double> variances) {
+  const ConstView t = sample_targets(evidence);
+  double sum = 0;
+  for (Index i = 0; i < t.cols; ++i) {
+    for (Index m = 0; m < t.rows; ++m) {
+      double error = outputs(m, i) - t(m, i);
+      if (task.classifies) error = t(m, i) > 0 ? std::min(error, 0.0) : std::max(error, 0.0);
+      sum += evidence.sample.weights[i] * error * error / variances[m];
+    }
+  }
+  return sum;
+}
+
+// Penalties descend, so a tie goes to the largest.
+Solution least_error(std::vector<Solution> path, const Evidence& evidence, const Task& task,
+                     std::span<const double> variances) {
+  if (path.empty()) throw std::invalid_argument("the model's summary is damaged; fit it again");
+  Solution* best = &path[0];
+  double least = std::numeric_limits<double>::infinity();
+  for (Solution& solution : path) {
+    const double error = held_out_error(evidence, task, solution.held_out, variances);
+    if (error < least * (1 - 1e-9)) {
+      least = error;
+      best = &solution;
+    }
+  }
+  return std::move(*best);
+}
+
+double odds(double rate) { return rate / (1 - rate); }
+
+// Penalties that one decomposition serves, by their places in the caller's list.
+struct Line {
+  Ridge ridge;
+  std::vector<Index> members;
+};
+
+std::vector<Line> arrange(std::span<const Penalty> penalties, const Ridge& blank,
+                          std::span<const double> squares) {
+  const auto inverse_roots = [&](double alpha, double factor) {
+    std::vector<double> roots;
+    for (double square : squares) {
+      const double penalty = alpha + factor * square;
+      roots.push_back(penalty > 0 ? 1 / std::sqrt(penalty) : 0);
+    }
+    return roots;
+  };
+  // Plain ridges make one line. So does dropout alone, a ridge on columns of unit length.
+  std::vector<Line> lines(2, {blank, {}});
+  lines[1].ridge.column_scale = inverse_roots(0, 1);
+  for (Index k = 0; k < std::ssize(penalties); ++k) {
+    const auto [alpha, rate] = penalties[k];
+    if (alpha && (rate == 0 || *alpha == 0)) {
+      Line& line = lines[rate > 0];
+      line.ridge.penalties.push_back(rate > 0 ? odds(rate) : *alpha);
+      line.members.push_back(k);
+      continue;
+    }
+    Ridge& ridge = lines.emplace_back(Line{blank, {k}}).ridge;
+    if (alpha) {
+      ridge.column_scale = inverse_roots(*alpha, odds(rate));
+      ridge.penalties = {1};
+    } else {
+      ridge.wants_held_out = true;
+      for (std::size_t j = 0; j < squares.size() && rate > 0; ++j) {
+        ridge.base.push_back(odds(rate) * squares[j]);
+      }
+    }
+  }
+  std::erase_if(lines, [](const Line& line) { return line.members.empty(); });
+  return lines;
+}
+
+}  // namespace
+
+std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& evidence,
+                                                   Index width, std::span<const Penalty> penalties,
+                                                   const Task& task) {
+  const std::vector<double> squares = neuron_squares(evidence, width);
+  require_finite_squares(*std::max_element(squares.begin(), squares.end()));
+  const std::vector<double> variances = target_variances(evidence, task);
+  const Ridge blank{width, task.fit_intercept, task.wants_held_out || task.calibrates};
+  std::vector<Readout> readouts(penalties.size());
+  for (const Line& line : arrange(penalties, blank, squares)) {
+    auto path = solve_ridge(team, evidence, line.ridge);
+    if (!path) return {};
+    if (line.ridge.penalties.empty()) {
+      readouts[line.members[0]].solution = least_error(std::move(*path), evidence, task, variances);
+      continue;
+    }
+    for (std::size_t k = 0; k < path->size(); ++k) {
+      (*path)[k].penalty = *penalties[line.members[k]].alpha;
+      readouts[line.members[k]].solution = std::move((*path)[k]);
+    }
+  }
+
+  double weight = evidence.summary.weight;
+  if (weight == 0) {
+    for (double each : evidence.sample.weights) weight += each;
+  }
+  for (Readout& readout : readouts) {
+    const Solution& solution = readout.solution;
+    if (task.calibrates) {
+      readout.link =
+          calibrate(solution.held_out, sample_targets(evidence), evidence.sample.weights);
+    }
+    require_finite_squares(max_abs(solution.weights) + max_abs(solution.intercept));
+    for (Index m = 0; m < solution.weights.cols; ++m) {
+      double sum = 0;
+      for (Index j = 0; j < width; ++j) {
+        sum += squares[j] * solution.weights(j, m) * solution.weights(j, m);
+      }
+      readout.amplification =
+          std::max(readout.amplification, std::sqrt(sum / weight / variances[m]));
+    }
+  }
+  return readouts;
+}
+
+std::vector<Readout> solve_readouts(Team& team, const Examples& examples, Evidence& evidence,
+                                    Index width, std::span<const Penalty> penalties,
+                                    const Task& task) {
+  if (auto readouts = solve_readouts(team, evidence, width, penalties, task)) {
+    return std::move(*readouts);
+  }
+  evidence.summary = empty_triangle(examples.n_neurons(), examples.n_outputs());
+  absorb(team, evidence.summary, examples);
+  return solve_readouts(team, evidence, width, penalties, task).value();
+}
+
+Index sample_capacity(const Examples& examples, bool judges) {
+  const Index least = judges ? kJudgedRows : kKeptRows, n_rows = std::ssize(examples.rows());
+  return n_rows <= examples.n_neurons() + 1 ? std::max(least, n_rows) : least;
+}
+
+Fit fit(Team& team, const Examples& examples, const Penalty& penalty, const Task& task) {
+  const Index width = examples.n_neurons();
+  Evidence evidence = gather(team, examples, sample_capacity(examples, !penalty.alpha));
+  const bool too_many_to_keep = evidence.sample.size() > std::max(kKeptRows, width + 1);
+  if (too_many_to_keep && evidence.sample.complete) {
+    evidence.summary = summarise_sample(team, evidence, width, Form::kScatter);
+  }
+  Readout readout =
+      std::move(solve_readouts(team, examples, evidence, width, {&penalty, 1}, task)[0]);
+  if (evidence.has_moments(width)) evidence.sample = merge(evidence.sample, {}, kKeptRows);
+  return {std::move(readout), std::move(evidence)};
+}
+
+}  // namespace fastelm::readout

@@ -1,0 +1,54 @@
+// Output weights from evidence: the choice of penalty, expected dropout, and calibration.
+#pragma once
+
+#include "fastelm/readout/calibration.hpp"
+#include "fastelm/readout/ridge.hpp"
+
+namespace fastelm::readout {
+
+// The average over all dropout masks adds rate / (1 - rate) * sum_i w_i h_ij^2 to the penalty of
+// neuron j. Sampled dropout is no penalty: it is in the examples.
+struct Penalty {
+  std::optional<double> alpha;  // if missing, the one of least leave-one-out error
+  double expected_dropout = 0;
+};
+
+struct Task {
+  bool classifies;
+  bool fit_intercept;
+  bool calibrates;
+  bool wants_held_out = false;
+};
+
+struct Readout {
+  Solution solution;  // whose penalty is alpha
+  Link link;
+  // How much the outputs magnify relative errors in H, against the spread of the targets.
+  double amplification = 0;
+};
+
+// A readout per penalty for the first `width` neurons, from as few decompositions as can serve
+// them. Nothing if the summary is needed in its triangular form.
+std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& evidence,
+                                                   Index width, std::span<const Penalty> penalties,
+                                                   const Task& task);
+
+// The same, passing over the examples a second time if the triangular form is needed.
+std::vector<Readout> solve_readouts(Team& team, const Examples& examples, Evidence& evidence,
+                                    Index width, std::span<const Penalty> penalties,
+                                    const Task& task);
+
+// Leave-one-out errors are taken on all distinct rows, or on a sample of this many.
+inline constexpr Index kJudgedRows = 5000;
+
+// How large a sample a fit draws: all rows where the dual route could then be taken.
+Index sample_capacity(const Examples& examples, bool judges);
+
+struct Fit {
+  Readout readout;
+  Evidence evidence;
+};
+
+Fit fit(Team& team, const Examples& examples, const Penalty& penalty, const Task& task);
+
+}  // namespace fastelm::readout

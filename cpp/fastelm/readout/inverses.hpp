@@ -1,0 +1,52 @@
+// One decomposition that inverts S + p I for every penalty p of a list.
+//
+// S is symmetric and positive semidefinite, and (S + p_k I)^-1 = B T_k^-1 B', with one basis B and
+// a tridiagonal T_k per penalty. After B'Z, each further penalty costs O(n) per column of Z.
+//
+//   from a triangle, R'R = S + p I     B = R^-1     T = I
+//   from Householder reflections       B = Q        T_k = Q'SQ + p_k I
+//   from singular values, S = V s^2 V' B = V        T_k = s^2 + p_k I
+//
+// The second stops short of an eigendecomposition, which would take twice as long.
+#pragma once
+
+#include "fastelm/linalg/qr.hpp"
+
+namespace fastelm::readout {
+
+class Inverses {
+ public:
+  // Destroys S, of which it reads the upper triangle. A penalty is `usable` only if it provably
+  // brings every eigenvalue above `floor`; the results for the others mean nothing.
+  static Inverses of_gram(Team& team, Matrix s, std::span<const double> penalties, double floor);
+  static Inverses of_triangle(Matrix r);
+  static Inverses of_spectrum(ConstView vt, std::span<const double> singular_values,
+                              std::span<const double> penalties);
+
+  Index count() const { return std::ssize(usable_); }
+  bool usable(Index k) const { return usable_[k]; }
+
+  Matrix reduce(Team& team, Matrix z) const;  // B'Z
+  Matrix expand(Team& team, Matrix y) const;  // B Y
+
+  // T_k^-1 Z for each k, side by side.
+  Matrix solve(ConstView z) const;
+  // y_i' T_k^-1 z_i for each k and column i: count x columns.
+  Matrix forms(Team& team, ConstView y, ConstView z) const;
+
+ private:
+  enum class Basis { kTriangle, kReflections, kVectors };
+
+  Inverses(Basis kind, Matrix basis) : kind_(kind), basis_(std::move(basis)) {}
+  void factor(std::span<const double> diagonal, std::span<const double> beside,
+              std::span<const double> penalties, double floor);
+
+  Basis kind_;
+  Matrix basis_;
+  std::vector<Reflectors> reflections_;  // views of basis_
+  // T_k = U' D U with a unit bidiagonal U: column k holds U's superdiagonal, after a zero, and 1/D.
+  Matrix multipliers_, inverse_pivots_;
+  std::vector<bool> usable_;
+};
+
+}  // namespace fastelm::readout

@@ -1,0 +1,29 @@
+// Held-out outputs of every width and penalty of one hidden layer.
+//
+// Narrower layers are prefixes of the widest, so H and its moments are computed once: their
+// leading blocks serve each width. Within a width, penalties share decompositions (fit.hpp).
+#pragma once
+
+#include "fastelm/readout/fit.hpp"
+
+namespace fastelm::readout {
+
+struct Trial {
+  double alpha = 0;
+  Link link;
+  Matrix outputs;  // M x held-out rows
+};
+
+struct Trials {
+  std::vector<Trial> trials;  // by width, then by penalty
+  // If rows were left out one at a time: which, and the total weight of each one's copies.
+  std::vector<Index> rows;
+  std::vector<double> weights;
+};
+
+// Trains on `examples` and predicts `test_rows` of `inputs`, or if there are none, leaves out one
+// distinct row at a time. `widths` ascend to the layer's own.
+Trials try_layer(Team& team, const Inputs& inputs, const Examples& examples, Indices test_rows,
+                 Indices widths, std::span<const Penalty> penalties, Task task);
+
+}  // namespace fastelm::readout

@@ -1,0 +1,131 @@
+#include "fastelm/readout/summary.hpp"
+
+#include <cmath>
+
+#include "fastelm/linalg/qr.hpp"
+#include "fastelm/readout/gram.hpp"
+
+namespace fastelm::readout {
+namespace {
+
+constexpr Index kTriangleBlock = 2048;
+
+// Column i becomes sqrt(w_i) (column i - origin).
+void shift_and_weigh(double* column, const double* origin, Index length, double weight) {
+  const double root = std::sqrt(weight);
+  for (Index j = 0; j < length; ++j) column[j] = root * (column[j] - origin[j]);
+}
+
+Summary first_moments(ConstView columns, std::span<const double> weights) {
+  Summary summary{Form::kNone, 0, Matrix::zeros(columns.rows, 1), {}};
+  for (double weight : weights) summary.weight += weight;
+  // Measuring from one of the columns makes the mean of a constant exact.
+  const double* origin = columns.column(0);
+  for (Index i = 0; i < columns.cols; ++i) {
+    const double share = weights[i] / summary.weight, *column = columns.column(i);
+    for (Index j = 0; j < columns.rows; ++j)
+      summary.mean.data[j] += share * (column[j] - origin[j]);
+  }
+  add_scaled(1, columns.columns(0, 1), summary.mean);
+  return summary;
+}
+
+// Chan, Golub and LeVeque (1979): the centred moments of two sets together are those of each, plus
+// those of one more row, sqrt(w1 w2 / (w1 + w2)) (mean2 - mean1). `block` has a spare last column
+// for it, and is destroyed.
+void absorb_block(Team& team, Summary& triangle, View block, std::span<const double> weights) {
+  const Index count = block.cols - 1;
+  const Summary part = first_moments(block.columns(0, count), weights);
+  for (Index i = 0; i < count; ++i) {
+    shift_and_weigh(block.column(i), part.mean.data, block.rows, weights[i]);
+  }
+  const double share = part.weight / (triangle.weight + part.weight);
+  const View step = block.columns(count, 1);
+  copy(part.mean, step);
+  add_scaled(-1, triangle.mean, step);
+  add_scaled(share, step, triangle.mean);
+  scale(step, std::sqrt(triangle.weight * share));
+  triangle.weight += part.weight;
+  absorb_rows(team, triangle.moments, transposed(team, block));
+}
+
+}  // namespace
+
+Summary summarise(Team& team, ConstView columns, std::span<const double> weights, Index n_neurons,
+                  Form form) {
+  Summary summary = first_moments(columns, weights);
+  summary.form = form;
+  if (form == Form::kNone) return summary;
+  const Matrix centred = copy_of(team, columns);
+  for (Index i = 0; i < centred.cols; ++i) {
+    shift_and_weigh(centred.column(i), summary.mean.data, centred.rows, weights[i]);
+  }
+  summary.moments = zeros(team, n_neurons, centred.rows);
+  if (form == Form::kTriangle) {
+    absorb_rows(team, summary.moments, transposed(team, centred));
+    return summary;
+  }
+  const Index n_outputs = centred.rows - n_neurons;
+  const ConstView h = centred.row_range(0, n_neurons), t = centred.row_range(n_neurons, n_outputs);
+  rank_update(team, 1, h, Op::N, 1, summary.moments.leading(n_neurons));
+  multiply(team, 1, h, Op::N, t, Op::T, 0, summary.moments.columns(n_neurons, n_outputs));
+  return summary;
+}
+
+Summary stream_scatter(Team& team, const Examples& examples, ConstView near_mean) {
+  const Index length = examples.length(), n_neurons = examples.n_neurons();
+  const Matrix total = shifted_gram(team, examples, near_mean);
+  Summary summary{Form::kScatter, total(length, length), copy_of(near_mean),
+                  zeros(team, n_neurons, length)};
+  const double* sums = total.column(length);
+  for (Index j = 0; j < length; ++j) {
+    const double drift = sums[j] / summary.weight;
+    summary.mean.data[j] += drift;
+    for (Index i = 0; i < std::min(j + 1, n_neurons); ++i) {
+      summary.moments(i, j) = total(i, j) - sums[i] * drift;
+    }
+  }
+  return summary;
+}
+
+Summary empty_triangle(Index n_neurons, Index n_outputs) {
+  const Index length = n_neurons + n_outputs;
+  return {Form::kTriangle, 0, Matrix::zeros(length, 1), Matrix::zeros(n_neurons, length)};
+}
+
+void absorb(Team& team, Summary& triangle, const Examples& examples) {
+  const Indices rows = examples.rows();
+  for (Index first = 0; first < std::ssize(rows); first += kTriangleBlock) {
+    const Index count = std::min(kTriangleBlock, std::ssize(rows) - first);
+    const Matrix block(examples.length(), count + 1);
+    std::vector<double> weights(count);
+    for (Index i = 0; i < count; ++i) weights[i] = examples.weight(rows[first + i]);
+    team.for_blocks(count, kBlockRows, [&](Index start, Index n) {
+      examples.trained(rows.subspan(first + start, n), block.columns(start, n));
+    });
+    absorb_block(team, triangle, block, weights);
+  }
+}
+
+void factor_scatter(Team& team, Summary& summary) {
+  const Index n_neurons = summary.moments.rows;
+  double largest = std::numeric_limits<double>::min();
+  for (Index j = 0; j < n_neurons; ++j) largest = std::max(largest, summary.moments(j, j));
+  // Rounding can leave a singular scatter slightly indefinite. The least ridge that mends it is of
+  // the size of that rounding.
+  for (double ridge = kEpsilon * largest; ridge < largest; ridge *= 4) {
+    Matrix factor = copy_of(team, summary.moments);
+    const View r = factor.leading(n_neurons);
+    add_to_diagonal(r, ridge);
+    if (cholesky(team, r) < n_neurons) continue;
+    clear_lower(r);
+    solve_triangular(team, Side::Left, r, Op::T,
+                     factor.columns(n_neurons, factor.cols - n_neurons));
+    summary.moments = std::move(factor);
+    summary.form = Form::kTriangle;
+    return;
+  }
+  throw std::invalid_argument("the model's summary of its training rows is damaged; fit it again");
+}
+
+}  // namespace fastelm::readout

@@ -1,0 +1,25 @@
+# The public names. Type checkers read this file, and the package loads its names from it.
+from fastelm._arrays.activation import Activation as Activation
+from fastelm._arrays.activation import activate as activate
+from fastelm._arrays.activation import activations as activations
+from fastelm._arrays.info import build_info as build_info
+from fastelm._arrays.layer import hidden as hidden
+from fastelm._arrays.layer import random_layer as random_layer
+from fastelm._arrays.linalg import cv_path as cv_path
+from fastelm._arrays.linalg import pinv as pinv
+from fastelm._arrays.linalg import solve as solve
+from fastelm._datasets import load_dataset as load_dataset
+from fastelm._datasets.synthetic import make_random_rbf as make_random_rbf
+from fastelm._estimators.cv import ELMClassifierCV as ELMClassifierCV
+from fastelm._estimators.cv import ELMRegressorCV as ELMRegressorCV
+from fastelm._estimators.elm import ELMClassifier as ELMClassifier
+from fastelm._estimators.elm import ELMRegressor as ELMRegressor
+from fastelm._estimators.storage import load as load
+from fastelm._estimators.storage import save as save
+from fastelm._estimators.transformer import RandomLayer as RandomLayer
+from fastelm._study import StudyResult as StudyResult
+from fastelm._study import study as study
+from fastelm._sweep import SweepResult as SweepResult
+from fastelm._sweep import sweep as sweep
+
+__version__: str

@@ -1,0 +1,197 @@
+"""Activation functions. Their names, parameters and aliases come from the core's catalogue."""
+
+import difflib
+import math
+import numbers
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastelm import _core
+from fastelm._arrays.validation import as_float_array
+from fastelm._runtime.resources import require_memory, resolve_threads
+from fastelm._runtime.team import team
+
+_DEFINITIONS: dict[str, Any] = {str(row["name"]): row for row in _core.describe_activations()}
+_WITH_PARAMETERS = re.compile(r"([^()]*)\((.*)\)\s*")
+_find_kernel = lru_cache(maxsize=256)(_core.Activation)
+_SERIAL_VALUES = 1 << 17  # fewer are done before other threads would have started
+
+
+def _defaults(name: str) -> dict[str, float]:
+    """The parameters that a user may set."""
+    row = _DEFINITIONS[name]
+    return {key: row[key] for key in "ab" if row[key] is not None and not row["fixed"]}
+
+
+def _known_name(name: object) -> str:
+    if not isinstance(name, str):
+        raise ValueError(
+            f"an activation is a name such as 'mish' or an Activation, not {name!r}; "
+            "fastelm.activations() lists the names"
+        )
+    key = name.strip().lower()
+    if key in _DEFINITIONS:
+        return key
+    nearest = difflib.get_close_matches(key[:100], _DEFINITIONS, n=3, cutoff=0.5)
+    advice = (
+        f"did you mean {' or '.join(map(repr, nearest))}?"
+        if nearest
+        else f"choose from {', '.join(_DEFINITIONS)}"
+    )
+    raise ValueError(f"unknown activation {name[:100]!r}; {advice}")
+
+
+def _checked_parameter(name: str, key: str, value: object) -> float | None:
+    default = _defaults(name).get(key)
+    if value is None:
+        return default
+    if default is None:
+        takers = ", ".join(other for other in _DEFINITIONS if key in _defaults(other))
+        raise ValueError(f"{name} has no parameter {key}; it belongs to {takers}")
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise ValueError(f"{key} of {name} must be a finite number, not {value!r}")
+    if key == "a" and value < (least := _DEFINITIONS[name]["least_a"]):
+        raise ValueError(f"a of {name} must be at least {least:g}, not {value!r}")
+    return float(value) + 0.0  # -0.0 equals 0.0, so it must print the same
+
+
+@dataclass(frozen=True, repr=False)
+class Activation:
+    """An activation function with its parameters, such as ``Activation("elu", a=0.5)``.
+
+    Parameters
+    ----------
+    name : str
+        One of `activations()`, in any letter case.
+    a : float, optional
+        For elu, scaled_elu, isru, max_elu, telu, scelu and seslu (default 1), and the slope of
+        leaky_relu (default 0.01).
+    b : float, optional
+        For swish and seslu (default 1).
+
+    Once built, `a` and `b` hold the values in force, or None where the function has no such
+    parameter. `str` gives a label such as ``"elu(a=0.5)"``, accepted wherever a name is.
+    """
+
+    name: str
+    a: float | None = None
+    b: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", _known_name(self.name))
+        for key in "ab":
+            object.__setattr__(self, key, _checked_parameter(self.name, key, getattr(self, key)))
+
+    def _changes(self) -> list[str]:
+        return [
+            f"{key}={getattr(self, key)!r}".removesuffix(".0")
+            for key, default in _defaults(self.name).items()
+            if getattr(self, key) != default
+        ]
+
+    def __str__(self) -> str:
+        changes = self._changes()
+        return f"{self.name}({', '.join(changes)})" if changes else self.name
+
+    def __repr__(self) -> str:
+        return f"Activation({', '.join([repr(self.name), *self._changes()])})"
+
+
+@lru_cache(maxsize=256)
+def _parse(label: str) -> Activation:
+    match = _WITH_PARAMETERS.fullmatch(label)
+    if not match:
+        return Activation(label)
+    name, parameters = _known_name(match[1]), {}
+    try:
+        for setting in filter(str.strip, match[2].split(",")):
+            key, value = (part.strip() for part in setting.lower().split("="))
+            if key not in ("a", "b") or key in parameters:
+                raise ValueError(key)
+            parameters[key] = float(value)
+    except ValueError:
+        raise ValueError(
+            f"cannot read the parameters of {label!r}; write them as in 'seslu(a=0.5, b=2)'"
+        ) from None
+    return Activation(name, **parameters)
+
+
+def as_activation(activation: str | Activation) -> Activation:
+    """From a name, a label such as "elu(a=0.5)", or an Activation."""
+    if isinstance(activation, Activation):
+        return activation
+    return _parse(activation) if isinstance(activation, str) else Activation(activation)
+
+
+def canonical(activation: Activation) -> Activation:
+    """One representative of the names that are the same function, bit for bit."""
+    row = _DEFINITIONS[activation.name]
+    if row["same_as"] and activation == Activation(activation.name):
+        return Activation(row["same_as"], row["a"], row["b"])
+    return activation
+
+
+def takes_slopes(activation: Activation) -> bool:
+    """Whether a layer's slopes, one per neuron, enter this function."""
+    return _DEFINITIONS[activation.name]["per_neuron"]
+
+
+def instruction_set() -> str:
+    """The level of the kernels in use: "avx512", "avx2" or "baseline"."""
+    return _core.instruction_set()
+
+
+def kernel(activation: str | Activation) -> _core.Activation:
+    """The form in which the core takes an activation."""
+    chosen = as_activation(activation)
+    return _find_kernel(chosen.name, chosen.a, chosen.b, instruction_set())
+
+
+def activations() -> tuple[str, ...]:
+    """The names of the activation functions."""
+    return tuple(_DEFINITIONS)
+
+
+def activate(
+    z: ArrayLike, activation: str | Activation, *, n_threads: int | None = None
+) -> NDArray[Any]:
+    """Apply an activation function to every element of `z`.
+
+    Parameters
+    ----------
+    z : array of any shape
+        As with a NumPy function, NaN gives NaN, and a value too large for the type gives infinity.
+    activation : str or Activation
+        `rrelu` takes its mean slope here, since there are no neurons.
+    n_threads : int, optional
+        By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray of the shape of `z`
+        float32 if `z` is, and otherwise float64.
+    """
+    function = kernel(activation)
+    values = np.asarray(z)
+    if values.dtype.kind not in "biuf" or np.ma.is_masked(z):  # converted, or refused with a reason
+        values = as_float_array(z, "z")
+    dtype = np.dtype(np.float32 if values.dtype.char == "f" else np.float64)
+    usable = values.dtype == dtype and values.flags.forc and values.flags.aligned
+    require_memory(values.size * dtype.itemsize * (2 - usable), "the result", "pass z in parts")
+    if not usable:
+        values = np.array(values, dtype, order="C")
+    result = np.empty_like(values)
+    flat = values.ravel("K"), result.ravel("K")
+    if values.size > _SERIAL_VALUES:
+        with team(n_threads) as t:
+            _core.activate(t, function, *flat)
+    else:
+        if n_threads is not None:
+            resolve_threads(n_threads)
+        _core.activate(_core.Team(1, False), function, *flat)
+    return result

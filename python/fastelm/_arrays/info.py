@@ -1,0 +1,25 @@
+"""What this installation computes with."""
+
+from typing import Any
+
+from fastelm import _core
+from fastelm._arrays.activation import instruction_set
+from fastelm._runtime.blas_threads import blas_libraries
+from fastelm._runtime.resources import resolve_threads
+from fastelm._runtime.version import __version__
+
+
+def build_info() -> dict[str, Any]:
+    """The version, compiler, instruction set, loaded BLAS libraries, OpenMP and default threads."""
+    blas = [
+        f"{library.internal_api} {library.version} {getattr(library, 'architecture', '')}".strip()
+        for library in blas_libraries()
+    ]
+    return {
+        "version": __version__,
+        "compiler": _core.compiler,
+        "instruction_set": instruction_set(),
+        "blas": ", ".join(sorted(set(blas))) or "SciPy's",
+        "openmp": _core.openmp_version > 0,
+        "threads": resolve_threads(None),
+    }

@@ -1,0 +1,193 @@
+"""The random hidden layer: drawing its weights, and computing H = f(X W + b)."""
+
+import math
+import numbers
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from fastelm import _core
+from fastelm._arrays.activation import Activation, as_activation, kernel, takes_slopes
+from fastelm._arrays.validation import as_float_array, check_count
+from fastelm._runtime.resources import require_memory
+from fastelm._runtime.team import team
+
+HiddenOverflowError = _core.HiddenOverflowError
+RandomStateLike = int | np.random.RandomState | np.random.Generator | None
+
+_LEAST_SLOPE, _GREATEST_SLOPE = 1 / 8, 1 / 3
+_DRAWS_PER_STEP = 1 << 20
+
+
+def as_seed(random_state: RandomStateLike) -> int:
+    """A whole number is its own seed. Anything else gives a new one, and advances if it can."""
+    if random_state is None:
+        random_state = np.random.default_rng()
+    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+        return int.from_bytes(random_state.bytes(4), "little")
+    if isinstance(random_state, numbers.Integral):
+        return check_count(random_state, "random_state", minimum=0)
+    raise ValueError(
+        "random_state must be a whole number, None, or a NumPy Generator or RandomState, "
+        f"not {random_state!r}"
+    )
+
+
+def resolve_weight_scale(weight_scale: float | str, n_features: int) -> float:
+    """The factor on W. With "auto", standardised features give X W a variance of 1."""
+    if isinstance(weight_scale, str):
+        if weight_scale == "auto":
+            return math.sqrt(3 / n_features)
+    elif isinstance(weight_scale, numbers.Real) and 0 < weight_scale < math.inf:
+        return float(weight_scale)
+    raise ValueError(f"weight_scale must be a positive number or 'auto', not {weight_scale!r}")
+
+
+def draw_layer(
+    n_features: int, n_hidden: int, random_state: RandomStateLike
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """W (d, L) and b (L,) from U(-1, 1), and rrelu's slopes (L,) from U(1/8, 1/3).
+
+    Each neuron takes the next d + 2 numbers of one stream, so a narrower layer is a prefix.
+    """
+    n_features, n_hidden = check_count(n_features, "n_features"), check_count(n_hidden, "n_hidden")
+    per_neuron = n_features + 2
+    step = max(_DRAWS_PER_STEP // per_neuron, 1)
+    require_memory(
+        8 * per_neuron * (n_hidden + step),
+        f"a layer of {n_hidden:,} neurons on {n_features:,} features",
+        "lower n_hidden",
+    )
+    stream = np.random.Generator(np.random.PCG64(as_seed(random_state)))
+    W, b, slopes = np.empty((n_features, n_hidden)), np.empty(n_hidden), np.empty(n_hidden)
+    for first in range(0, n_hidden, step):
+        draws = stream.random((min(step, n_hidden - first), per_neuron))
+        neurons = slice(first, first + step)
+        slopes[neurons] = _LEAST_SLOPE + (_GREATEST_SLOPE - _LEAST_SLOPE) * draws[:, -1]
+        draws *= 2
+        draws -= 1
+        W[:, neurons], b[neurons] = draws[:, :-2].T, draws[:, -2]
+    return W, b, slopes
+
+
+def random_layer(
+    n_features: int,
+    n_hidden: int,
+    random_state: RandomStateLike = None,
+    *,
+    dtype: DTypeLike = np.float64,
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Draw the weights and biases of a hidden layer from U(-1, 1).
+
+    With one seed and `n_features`, a narrower layer is the first neurons of a wider one.
+
+    Parameters
+    ----------
+    n_features, n_hidden : int
+        The numbers of inputs, d, and of neurons, L.
+    random_state : int, Generator, RandomState or None
+    dtype : float64 or float32
+        float32 gives the same numbers, rounded.
+
+    Returns
+    -------
+    W : ndarray of shape (d, L)
+    b : ndarray of shape (L,)
+    """
+    if np.dtype(dtype) not in (np.float64, np.float32):
+        raise ValueError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
+    W, b, _ = draw_layer(n_features, n_hidden, random_state)
+    return W.astype(dtype, copy=False), b.astype(dtype, copy=False)
+
+
+def hidden_matrix(
+    X: NDArray[Any],
+    W: NDArray[Any],
+    b: NDArray[Any],
+    activation: str | Activation,
+    slopes: NDArray[Any] | None,
+    t: _core.Team,
+    order: Literal["C", "F"] = "C",
+) -> NDArray[Any]:
+    """H (N, L) in the float type of X, from arrays that are already checked.
+
+    Slopes are ignored unless the activation takes them. Raises HiddenOverflowError.
+    """
+    shape = len(X), W.shape[1]
+    copied = sum(a.size for a in (X, W) if not (a.flags.c_contiguous and a.dtype == X.dtype))
+    require_memory(
+        (math.prod(shape) + copied) * X.itemsize,
+        f"a hidden matrix of {shape[0]:,} rows and {shape[1]:,} neurons",
+        "use fewer neurons, or fewer rows at a time",
+    )
+    X, W, b = (np.ascontiguousarray(a, X.dtype) for a in (X, W, b))
+    if slopes is not None:
+        slopes = np.ascontiguousarray(slopes, X.dtype)
+    H = np.empty(shape, X.dtype, order)
+    transposed = order == "C"
+    _core.hidden(t, kernel(activation), X.T, W.T, b, slopes, H.T if transposed else H, transposed)
+    return H
+
+
+def _per_neuron(value: ArrayLike, name: str, W: NDArray[Any]) -> NDArray[Any]:
+    values = as_float_array(value, name, keep_float32=True)
+    if values.shape != W.shape[1:]:
+        raise ValueError(
+            f"{name} has shape {values.shape}, but W has shape {W.shape}; "
+            f"it needs one value per neuron, shape {W.shape[1:]}"
+        )
+    return values
+
+
+def hidden(
+    X: ArrayLike,
+    W: ArrayLike,
+    b: ArrayLike,
+    activation: str | Activation,
+    *,
+    slopes: ArrayLike | None = None,
+    n_threads: int | None = None,
+) -> NDArray[Any]:
+    """The hidden layer's outputs, H = f(X W + b).
+
+    Each entry depends on its own row and neuron alone, to the last bit: equal rows of X give equal
+    rows of H, whatever the batch, the width of the layer or the number of threads.
+
+    Parameters
+    ----------
+    X : array of shape (N, d)
+    W : array of shape (d, L)
+    b : array of shape (L,)
+    activation : str or Activation
+    slopes : array of shape (L,), optional
+        For `rrelu`, each neuron's slope below zero. By default all have the mean of U(1/8, 1/3).
+    n_threads : int, optional
+        By default, every core that the process may use.
+
+    Returns
+    -------
+    H : ndarray of shape (N, L)
+        float32 if X, W and b all are, and otherwise float64.
+
+    Raises
+    ------
+    ValueError
+        If an input is empty or not finite, the shapes disagree, or H overflows.
+    """
+    function = as_activation(activation)
+    X = as_float_array(X, "X", ndim=2, keep_float32=True)
+    W = as_float_array(W, "W", ndim=2, keep_float32=True)
+    if X.shape[1] != len(W):
+        raise ValueError(
+            f"X has shape {X.shape} and W has shape {W.shape}; W needs a row per feature of X"
+        )
+    b = _per_neuron(b, "b", W)
+    if slopes is not None:
+        if not takes_slopes(function):
+            raise ValueError(f"slopes are for rrelu; leave them out for {function}")
+        slopes = _per_neuron(slopes, "slopes", W)
+    if X.dtype != np.result_type(X, W, b):
+        X = as_float_array(X, "X")
+    with team(n_threads) as t:
+        return hidden_matrix(X, W, b, function, slopes, t)

@@ -1,0 +1,103 @@
+"""Checks of arguments, with messages that name the cause."""
+
+import math
+import numbers
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from fastelm._runtime.resources import require_memory
+
+MOST_WIDTHS = 100_000
+LAPACK_INT_MAX = 2**31 - 1
+
+
+def as_float_array(
+    value: ArrayLike,
+    name: str,
+    ndim: int | tuple[int, ...] | None = None,
+    keep_float32: bool = False,
+) -> NDArray[Any]:
+    """`value` as a finite, aligned, native float array; a copy only where it has to be."""
+    if sparse.issparse(value):
+        raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked elements; fill or drop them")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if array.dtype.kind in "cmM":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype.name}")
+    allowed = (ndim,) if isinstance(ndim, int) else ndim
+    if allowed is not None and array.ndim not in allowed:
+        wanted = " or ".join(f"{n}-dimensional" for n in allowed)
+        raise ValueError(f"{name} must be {wanted}, but has shape {array.shape}")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty: its shape is {array.shape}")
+
+    single = keep_float32 and array.dtype.kind == "f" and array.dtype.itemsize == 4
+    dtype = np.dtype(np.float32 if single else np.float64)
+    if array.dtype != dtype or 0 in array.strides:  # a copy, here or in the caller
+        require_memory(array.size * dtype.itemsize, f"{name} as {dtype}", "use fewer rows")
+    try:
+        with np.errstate(over="ignore"):
+            array = np.require(array, dtype, "A")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+    if not (math.isfinite(array.min()) and math.isfinite(array.max())):
+        where = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
+        kind = "NaN" if np.isnan(array[where]) else "infinity"
+        position = ", ".join(map(str, where))
+        raise ValueError(f"{name} contains {kind}, first at [{position}]; fill or drop such values")
+    return array
+
+
+def check_count(value: object, name: str, minimum: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+    return int(value)
+
+
+def check_penalty(alpha: object, name: str = "alpha") -> float:
+    if not isinstance(alpha, numbers.Real) or not 0 <= float(alpha) < math.inf:
+        raise ValueError(f"{name} must be a finite number of at least 0, not {alpha!r}")
+    return float(alpha)
+
+
+def as_widths(sizes: int | Iterable[int], name: str) -> NDArray[np.int64]:
+    """Hidden widths in the order given; a grid too long to be meant is refused unread."""
+    if isinstance(sizes, np.ndarray):
+        sizes = np.atleast_1d(sizes)
+    listed = list(islice(sizes, MOST_WIDTHS + 1)) if isinstance(sizes, Iterable) else [sizes]
+    if not listed:
+        raise ValueError(f"{name} is empty; give at least one width")
+    if len(listed) > MOST_WIDTHS:
+        raise MemoryError(
+            f"{name} has more than the limit of {MOST_WIDTHS:,} widths, and each needs an output "
+            "for every row; use a larger step or a lower stop"
+        )
+    widths = [check_count(size, f"each width in {name}") for size in listed]
+    if max(widths) > LAPACK_INT_MAX:
+        raise MemoryError(
+            f"{max(widths):,} neurons need more than LAPACK's integers, which end at "
+            f"{LAPACK_INT_MAX:,}; lower {name}"
+        )
+    return np.array(widths, dtype=np.int64)
+
+
+def check_sizes(sizes: int | Iterable[int], name: str = "n_hidden") -> NDArray[np.int64]:
+    """A grid of hidden widths, ascending and without repeats."""
+    return np.unique(as_widths(sizes, name))
+
+
+def core_features(X: Any) -> Any:
+    """The form in which the core takes an aligned float array or a canonical CSR matrix."""
+    if isinstance(X, np.ndarray):
+        return X
+    columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
+    return np.ascontiguousarray(X.data), columns, starts, X.shape[1]

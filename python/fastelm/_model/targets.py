@@ -1,0 +1,95 @@
+"""What y means: classes or numbers, and the matrix T that an ELM is fitted to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastelm._arrays.validation import as_float_array
+
+TASKS = ("auto", "classification", "regression")
+MAX_AUTO_CLASSES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Class codes, (N,), that index the sorted `classes`; or numbers, (N, M), and no classes."""
+
+    values: np.ndarray
+    classes: np.ndarray | None = None
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def n_outputs(self) -> int:
+        return self.values.shape[1] if self.classes is None else len(self.classes)
+
+    def matrix(self) -> np.ndarray:
+        """T, (N, M): the numbers, or one column of zeros and ones for each class."""
+        if self.classes is None:
+            return self.values
+        return (self.values[:, None] == np.arange(len(self.classes))).astype(np.float64)
+
+
+def infer_task(y: Any) -> str:
+    """Classification for text, categories, booleans and at most 20 distinct whole numbers."""
+    values = _as_array(y)
+    if values.ndim == 2:
+        return "regression"
+    if values.dtype.kind not in "iufc" or isinstance(getattr(y, "dtype", 0), pd.CategoricalDtype):
+        return "classification"
+    few = are_whole_numbers(values) and len(np.unique(values)) <= MAX_AUTO_CLASSES
+    return "classification" if few else "regression"
+
+
+def encode_targets(y: Any, task: str = "auto") -> Targets:
+    """Check y, (N,) or (N, M), and encode it for `task`."""
+    if task not in TASKS:
+        raise ValueError(f"task must be 'auto', 'classification' or 'regression', not {task!r}.")
+    values = _as_array(y)
+    if (infer_task(y) if task == "auto" else task) == "regression":
+        return Targets(np.ascontiguousarray(as_float_array(values, "y")).reshape(len(values), -1))
+    codes, classes = encode_labels(values, "y")
+    if len(classes) < 2:
+        raise ValueError("y has only one class; classification needs at least two.")
+    return Targets(codes, classes)
+
+
+def encode_labels(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return a code for each label, (N,), and the sorted distinct labels that the codes index."""
+    values = _as_array(labels, name)
+    if values.ndim != 1:
+        raise ValueError(f"{name} must have one label for each row, but has shape {values.shape}.")
+    if values.dtype != object:
+        distinct, codes = np.unique(values, return_inverse=True)
+        return codes, distinct
+    try:
+        return pd.factorize(values, sort=True)
+    except TypeError as error:
+        raise ValueError(f"{name} holds labels that cannot be sorted; make them text.") from error
+
+
+def are_whole_numbers(values: np.ndarray) -> bool:
+    return values.dtype.kind in "iuf" and bool((values == np.trunc(values)).all())
+
+
+def _as_array(value: Any, name: str = "y") -> np.ndarray:
+    """A 1-D array, or 2-D with several columns, in the narrowest type that holds every entry."""
+    # Left to itself, NumPy would turn ["a", nan] into the two words "a" and "nan".
+    values = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
+    if values.ndim not in (1, 2) or values.size == 0:
+        raise ValueError(f"{name} must have an entry for each row, but has shape {values.shape}.")
+    if values.dtype == object:
+        values = pd.Series(values.ravel()).infer_objects().to_numpy().reshape(values.shape)
+    missing = ~np.isfinite(values) if values.dtype.kind == "f" else pd.isna(values)
+    if missing.any():
+        raise ValueError(
+            f"{name} has {missing.sum()} missing (NaN) or infinite values, the first in row "
+            f"{np.argwhere(missing)[0, 0]}. Leave those rows out."
+        )
+    return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values

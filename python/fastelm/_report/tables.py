@@ -1,0 +1,87 @@
+"""Tables of text, and their terminal, Markdown and LaTeX forms, where no cell becomes markup."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from fastelm._runtime.text import terminal_text
+
+MISSING = "n/a"
+
+# An underscore between two letters is plain text in CommonMark, so `hard_tanh` stays as it is.
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_LATEX = str.maketrans(
+    {char: "\\" + char for char in "{}$&#_%"}
+    # A row that starts with [ or * would be read as an option of the \\ before it.
+    | {char: "{" + char + "}" for char in "[]*`"}
+    | {
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+
+
+def number(value: float, form: str) -> str:
+    """`value` in the format `form`, or a placeholder if there is none."""
+    return format(value, form) if math.isfinite(value) else MISSING
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Text that may be set in bold (the best) or given a dagger (not told from the best)."""
+
+    text: str
+    best: bool = False
+    tied: bool = False
+
+    def markdown(self) -> str:
+        text = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", self.text).translate(_ENTITIES)
+        return f"**{text}**" if self.best else text + "†" * self.tied
+
+    def latex(self) -> str:
+        text = re.sub("-(?=-)", "-{}", self.text.translate(_LATEX))
+        return rf"\textbf{{{text}}}" if self.best else text + r"$^\dagger$" * self.tied
+
+
+class Table:
+    """A header and rows. The first `n_labels` columns are words, and the rest numbers."""
+
+    def __init__(
+        self, header: Sequence[object], rows: Iterable[Sequence[object]], n_labels: int = 1
+    ) -> None:
+        self.header, *self.rows = (
+            [cell if isinstance(cell, Cell) else Cell(terminal_text(str(cell))) for cell in row]
+            for row in (header, *rows)
+        )
+        self.n_labels = n_labels
+
+    def __str__(self) -> str:
+        """Aligned columns for a terminal."""
+        rows, sides = (self.header, *self.rows), self._alignments("<", ">")
+        widths = [max(len(cell.text) for cell in column) for column in zip(*rows, strict=True)]
+        forms = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
+        return "".join("  ".join(map(format, (c.text for c in row), forms)) + "\n" for row in rows)
+
+    def markdown(self) -> str:
+        """A GitHub-flavoured Markdown table."""
+        lines = [[cell.markdown() for cell in row] for row in (self.header, *self.rows)]
+        lines.insert(1, self._alignments(":--", "--:"))
+        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+    def latex(self) -> str:
+        """A `tabular` that needs no package."""
+        header, *rows = (
+            " & ".join(cell.latex() for cell in row) + r" \\" for row in (self.header, *self.rows)
+        )
+        begin = rf"\begin{{tabular}}{{{''.join(self._alignments('l', 'r'))}}}"
+        lines = [begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+        return "\n".join(lines) + "\n"
+
+    def _alignments(self, left: str, right: str) -> list[str]:
+        return [left] * self.n_labels + [right] * (len(self.header) - self.n_labels)

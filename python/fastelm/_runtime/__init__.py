@@ -1,0 +1,1 @@
+"""What every computation shares: threads, memory, progress, and writing safely."""

@@ -1,0 +1,81 @@
+"""One owner for the threads: the core's team computes, over a BLAS held to one thread."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fastelm import _core
+from fastelm._runtime.blas_threads import Counts, get_counts, set_counts
+from fastelm._runtime.resources import require_room_for_a_thread, resolve_threads
+
+
+class _RunningCalls:
+    """The first call in saves the process-wide BLAS thread counts, and the last out restores."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._shares_cores: dict[_core.Team, bool] = {}
+        self._saved: Counts = []
+
+    def enter(self, member: _core.Team, shares_cores: bool, blas_threads: int) -> int:
+        """Returns how many of `blas_threads` the call may have."""
+        with self._lock:
+            if not self._saved:
+                self._saved = get_counts(per_thread=False)
+            self._shares_cores[member] = shares_cores
+            threads = blas_threads if len(self._shares_cores) == 1 else 1
+            set_counts((library, threads) for library, _ in self._saved)
+            if len(self._shares_cores) > 1:
+                self._divide_cores()
+            return threads
+
+    def leave(self, member: _core.Team) -> None:
+        with self._lock:
+            self._shares_cores.pop(member, None)
+            if self._shares_cores:
+                self._divide_cores()
+            else:
+                self._restore()
+
+    def forget_other_threads(self) -> None:
+        """A forked child inherits their entries and perhaps their lock, but not the threads."""
+        self._lock = threading.RLock()
+        self._shares_cores.clear()
+        self._restore()
+
+    def _divide_cores(self) -> None:
+        sharing = [member for member, shares in self._shares_cores.items() if shares]
+        for member in sharing:
+            member.threads = resolve_threads(None) // len(sharing)
+
+    def _restore(self) -> None:
+        set_counts(self._saved)
+        self._saved = []
+
+
+_running = _RunningCalls()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_running.forget_other_threads)
+
+
+@contextmanager
+def team(n_threads: int | None, *, threaded_blas: bool = False) -> Iterator[_core.Team]:
+    """The team that a call into the core takes.
+
+    Concurrent calls with `n_threads=None` divide the cores between them. With `threaded_blas`,
+    for work that is one LAPACK call, BLAS gets the threads instead while no other call runs.
+    """
+    threads = resolve_threads(n_threads)
+    require_room_for_a_thread()
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    member = _core.Team(1 if threaded_blas else threads, on_main_thread)
+    shares_cores = n_threads in (None, -1) and not threaded_blas
+    own_counts = get_counts(per_thread=True)
+    try:
+        granted = _running.enter(member, shares_cores, threads if threaded_blas else 1)
+        set_counts((library, granted) for library, _ in own_counts)
+        yield member
+    finally:
+        set_counts(own_counts)
+        _running.leave(member)

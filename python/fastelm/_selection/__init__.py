@@ -1,0 +1,1 @@
+"""Choosing between models: splits, metrics, ranking and tests of significance."""
