@@ -93,7 +93,7 @@ int with_workspace(const Attempt& attempt) {
   double wanted = 0;
   attempt(&wanted, -1);
   const int length = std::max(narrow(wanted), 1);
-  return attempt(Matrix(length, 1).data, length);
+  return attempt(Matrix(length, 1).column(0), length);
 }
 
 Index lead(ConstView a) { return std::max<Index>({a.stride, a.rows, 1}); }

@@ -56,30 +56,48 @@ std::shared_ptr<void> allocate(Index rows, Index cols, std::size_t element_size,
 // Hands freed memory back to the system, where the C library would keep it. Takes milliseconds.
 void release_free_memory();
 
-// A matrix is a view that owns its elements, which start uninitialised.
+// A matrix owns its elements, which start uninitialised. It is a read-only view of them, and only
+// a matrix that is not const hands out writable ones.
 template <class T>
-class BasicMatrix : public BasicView<T> {
+class BasicMatrix : public BasicView<const T> {
+  using ReadOnly = BasicView<const T>;
+
  public:
   BasicMatrix() = default;
   BasicMatrix(Index n_rows, Index n_cols, Pages pages = Pages::kHugeIfLarge)
       : storage_(allocate(n_rows, n_cols, sizeof(T), pages)) {
-    view() = {static_cast<T*>(storage_.get()), n_rows, n_cols, std::max<Index>(n_rows, 1)};
+    read_only() = {elements(), n_rows, n_cols, std::max<Index>(n_rows, 1)};
   }
   BasicMatrix(BasicMatrix&& other) noexcept { *this = std::move(other); }
   BasicMatrix& operator=(BasicMatrix&& other) noexcept {
-    view() = std::exchange(other.view(), {});
+    read_only() = std::exchange(other.read_only(), {});
     storage_ = std::move(other.storage_);
     return *this;
   }
 
   static BasicMatrix zeros(Index n_rows, Index n_cols) {
     BasicMatrix result(n_rows, n_cols);
-    std::fill_n(result.data, n_rows * n_cols, T{0});
+    std::fill_n(result.elements(), n_rows * n_cols, T{0});
     return result;
   }
 
+  BasicView<T> view() { return {elements(), this->rows, this->cols, this->stride}; }
+  operator BasicView<T>() { return view(); }
+
+  using ReadOnly::operator(), ReadOnly::column, ReadOnly::block, ReadOnly::row_range,
+      ReadOnly::columns, ReadOnly::leading;
+  T& operator()(Index i, Index j) { return view()(i, j); }
+  T* column(Index j) { return view().column(j); }
+  BasicView<T> block(Index i, Index j, Index n_rows, Index n_cols) {
+    return view().block(i, j, n_rows, n_cols);
+  }
+  BasicView<T> row_range(Index first, Index count) { return view().row_range(first, count); }
+  BasicView<T> columns(Index first, Index count) { return view().columns(first, count); }
+  BasicView<T> leading(Index order) { return view().leading(order); }
+
  private:
-  BasicView<T>& view() { return *this; }
+  ReadOnly& read_only() { return *this; }
+  T* elements() { return static_cast<T*>(storage_.get()); }
   std::shared_ptr<void> storage_;
 };
 

@@ -23,7 +23,7 @@ Index pivoted_cholesky(Team& team, View a, double least, std::vector<Index>& ord
   order.resize(n);
   std::iota(order.begin(), order.end(), 0);
   std::vector<double> diagonal(n);  // of what is left to factor
-  const Matrix panel(n, kPanel);    // its columns are the rows of R that A has yet to feel
+  Matrix panel(n, kPanel);          // its columns are the rows of R that A has yet to feel
   for (Index first = 0; first < n; first += kPanel) {
     const Index end = std::min(first + kPanel, n);
     for (Index i = first; i < n; ++i) diagonal[i] = a(i, i);

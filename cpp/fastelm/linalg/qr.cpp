@@ -11,7 +11,7 @@ constexpr Index kLeafWidth = 16;
 Index panel_width(Index cols) { return cols > 2000 ? 192 : cols > 600 ? 96 : 48; }
 
 void reflect_block(Team& team, ConstView v, ConstView t, Op op, View c) {
-  const Matrix w = product(team, v, Op::T, c);
+  Matrix w = product(team, v, Op::T, c);
   multiply_triangular(team, Side::Left, t, op, w);
   multiply(team, -1, v, Op::N, w, Op::N, 1, c);
 }
@@ -60,7 +60,7 @@ class Absorption {
   void apply(Team& team, Index first, Index count) const {
     const ConstView v = panel_.row_range(top_.rows, rows_.rows);
     const View top = top_.columns(first, count), bottom = rows_.columns(first, count);
-    const Matrix w = copy_of(top);
+    Matrix w = copy_of(top);
     multiply(team, 1, v, Op::T, bottom, Op::N, 1, w);
     multiply_triangular(team, Side::Left, t_, Op::T, w);
     add_scaled(-1, w, top);
@@ -100,7 +100,7 @@ void form_q(Team& team, const std::vector<Reflectors>& panels, View v) {
     const Index j = panel->first, n = panel->v.cols;
     reflect(team, *panel, Op::N, v.columns(j + n, v.cols - j - n));
     // The panel's own columns are (I - V T V') I = I - V (T V1'), and T V1' is triangular.
-    const Matrix w = transposed(panel->v.leading(n));
+    Matrix w = transposed(panel->v.leading(n));
     blas::trmm(Side::Left, panel->t, Op::N, w);
     scale(w, -1);
     const View own = v.block(j, j, v.rows - j, n);

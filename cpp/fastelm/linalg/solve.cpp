@@ -24,17 +24,17 @@ std::optional<Matrix> solve_by_cholesky(Team& team, ConstView h, ConstView t, do
   // by s / alpha, which only a cutoff at rounding level makes negligible.
   if (alpha > 0 && rcond > double(std::max(h.rows, h.cols)) * kEpsilon) return {};
   const bool tall = h.rows >= h.cols;
-  const Matrix r = gram(team, h, tall ? Op::T : Op::N);
+  Matrix r = gram(team, h, tall ? Op::T : Op::N);
   add_to_diagonal(r, alpha);
   if (cholesky(team, r) < r.rows) return {};
   if (!(condition_bound(team, r) < std::min(kCholeskyCondition, 0.5 / rcond))) return {};
 
   Matrix beta = Matrix::zeros(h.cols, t.cols), dual = Matrix::zeros(h.rows, t.cols);
   for (int pass = 0; pass < 2; ++pass) {
-    const Matrix residual = copy_of(t);
+    Matrix residual = copy_of(t);
     if (pass > 0) multiply(team, -1, h, Op::N, beta, Op::N, 1, residual);
     if (tall) {
-      const Matrix step = product(team, h, Op::T, residual);
+      Matrix step = product(team, h, Op::T, residual);
       add_scaled(-alpha, beta, step);
       solve_cholesky(team, r, step);
       add_scaled(1, step, beta);
@@ -55,7 +55,7 @@ void solve_triangle(Team& team, ConstView r, Op op, double alpha, double rcond, 
   }
   const Svd parts = svd(op == Op::N ? copy_of(r) : transposed(r));
   const Index rank = parts.rank_above(rcond * parts.s[0]);
-  const Matrix c = product(team, parts.u.columns(0, rank), Op::T, b);
+  Matrix c = product(team, parts.u.columns(0, rank), Op::T, b);
   for (Index i = 0; i < rank; ++i) scale(c.row_range(i, 1), 1 / (parts.s[i] + alpha / parts.s[i]));
   multiply(team, 1, parts.vt.row_range(0, rank), Op::T, c, Op::N, 0, b);
 }
@@ -80,7 +80,7 @@ Matrix solve_by_qr(Team& team, Matrix h, Matrix t, double alpha, double rcond) {
 
 double condition_bound(Team& team, ConstView r) {
   constexpr double kSingular = std::numeric_limits<double>::infinity();
-  const Matrix work = copy_of(team, r);
+  Matrix work = copy_of(team, r);
   clear_lower(work);
   scale(work, unit_scale(max_abs(work)));
   for (Index i = 0; i < r.rows; ++i) {

@@ -25,9 +25,9 @@ double unit_scale(double magnitude) {
 
 void pseudo_inverse(Team& team, ConstView a, double rcond, View out) {
   const double factor = unit_scale(max_abs(a));
-  const Matrix scaled = copy_of(team, a);
+  Matrix scaled = copy_of(team, a);
   scale(scaled, factor);
-  const Svd parts = svd(scaled);
+  Svd parts = svd(scaled);
   const Index rank = parts.rank_above(rcond * parts.s[0]);
   for (Index j = 0; j < rank; ++j) scale(parts.u.columns(j, 1), 1 / parts.s[j]);
   multiply(team, 1, parts.vt.row_range(0, rank), Op::T, parts.u.columns(0, rank), Op::T, 0, out);

@@ -38,13 +38,13 @@ class ChunkSum {
   }
 
  private:
-  simd::Strips strips(Index first, Index count) const {
-    return {block_.data + first * kStripRows, block_.cols * kStripRows, count};
+  simd::Strips strips(Index first, Index count) {
+    return {block_.column(0) + first * kStripRows, block_.cols * kStripRows, count};
   }
 
   void load(Indices rows, Index place) {
     const Index count = std::ssize(rows), length = examples_.length();
-    const Matrix columns(origin_.rows, count);
+    Matrix columns(origin_.rows, count);
     fill(columns.row_range(length, 1), 1);
     fill(columns.row_range(length + 1, columns.rows - length - 1), 0);
     examples_.trained(rows, columns.row_range(0, length));
@@ -68,7 +68,7 @@ class ChunkSum {
     std::vector<simd::GramTile> tiles;
     for (Index i = 0; i < n_strips; i += edge) {
       for (Index j = i; j < n_strips; j += edge) {
-        tiles.push_back({sum_.data, sum_.stride, i, std::min(i + edge, n_strips), j,
+        tiles.push_back({sum_.column(0), sum_.stride, i, std::min(i + edge, n_strips), j,
                          std::min(j + edge, n_strips)});
       }
     }
@@ -88,7 +88,7 @@ class ChunkSum {
 Matrix shifted_gram(Team& team, const Examples& examples, ConstView origin) {
   const Indices rows = examples.rows();
   const Index order = examples.length() + 1, padded = ceil_div(order, kStripRows) * kStripRows;
-  const Matrix padded_origin = Matrix::zeros(padded, 1);
+  Matrix padded_origin = Matrix::zeros(padded, 1);
   copy(origin, padded_origin.row_range(0, origin.rows));
   const Index n_chunks = ceil_div(std::ssize(rows), kGramChunk);
   const Index room = kElementsAtOnce / (padded * (padded + kGramBlock));

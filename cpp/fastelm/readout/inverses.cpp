@@ -19,7 +19,7 @@ Tridiagonal tridiagonalise(Team& team, View a) {
   Tridiagonal result{std::vector<double>(n), std::vector<double>(n), {}};
   std::vector<double> tau(n);
   mirror_upper(a);
-  const Matrix vw(n, 2 * kPanel), wv(n, 2 * kPanel);
+  Matrix vw(n, 2 * kPanel), wv(n, 2 * kPanel);
   for (Index j = 0; j < n; j += kPanel) {
     team.checkpoint();
     const Index width = std::min(kPanel, n - j), rest = n - j - width;

@@ -17,11 +17,11 @@ void predict_block(const Inputs& inputs, const Layer<T>& layer, Indices rows,
   const Index n = out.cols;
   const bool sparse = inputs.features().sparse(), across_rows = !sparse && n >= kRowsForVectors;
   const BasicMatrix<T> x = sparse ? BasicMatrix<T>() : inputs.scaled<T>(rows);
-  const BasicMatrix<T> buffer(n, kTileNeurons), share(n, out.rows);
+  BasicMatrix<T> buffer(n, kTileNeurons), share(n, out.rows);
   for (Index first = 0; first < weights.cols; first += kTileNeurons) {
     const Index count = std::min(kTileNeurons, weights.cols - first);
     const BasicView<T> h =
-        across_rows ? buffer.columns(0, count) : BasicView<T>{buffer.data, count, n, count};
+        across_rows ? buffer.columns(0, count) : BasicView<T>{buffer.column(0), count, n, count};
     if (!sparse) {
       const auto order =
           across_rows ? HiddenOrder::kColumnPerNeuron : HiddenOrder::kColumnPerSample;
@@ -33,7 +33,7 @@ void predict_block(const Inputs& inputs, const Layer<T>& layer, Indices rows,
     const simd::Product<T> product{
         .left = {weights.column(first), 1, weights.stride},
         .right = across_rows ? Factor{h.data, h.stride, 1} : Factor{h.data, 1, h.stride},
-        .out = share.data,
+        .out = share.column(0),
         .out_stride = share.stride,
         .lines = out.rows,
         .length = n,

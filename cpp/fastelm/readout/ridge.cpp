@@ -53,7 +53,7 @@ class Problem {
 
   // (Hc'Hc + p I) B = Hc'Tc
   std::vector<Solution> primal(std::span<const double> penalties, double floor) const {
-    const Matrix moments = scatter();
+    Matrix moments = scatter();
     for (Index j = 0; j < std::ssize(ridge_.base); ++j) moments(j, j) += ridge_.base[j];
     const auto inverses =
         Inverses::of_gram(team_, copy_of(team_, moments.leading(width_)), penalties, floor);
@@ -70,7 +70,7 @@ class Problem {
     const ConstView h = rows.row_range(0, width_);
     const Index n = rows.cols;
     const double lift = ridge_.fit_intercept ? trace_ / double(n) : 0;
-    const Matrix u(n, 1);
+    Matrix u(n, 1);
     for (Index i = 0; i < n; ++i) u(i, 0) = std::sqrt(weights_[i] * intercept_leverage());
     Matrix kernel = gram(team_, h, Op::T);
     rank_update(team_, lift, u, Op::N, 1, kernel);
@@ -79,7 +79,7 @@ class Problem {
 
     const Matrix targets = inverses.reduce(team_, transposed(rows.row_range(width_, n_outputs_)));
     const Matrix coefficients = inverses.expand(team_, inverses.solve(targets));
-    const Matrix held_out(ridge_.wants_held_out ? coefficients.cols : 0, n);
+    Matrix held_out(ridge_.wants_held_out ? coefficients.cols : 0, n);
     if (ridge_.wants_held_out) {
       const Matrix basis = inverses.reduce(team_, identity(n));
       const Matrix diagonal = inverses.forms(team_, basis, basis);
@@ -107,9 +107,9 @@ class Problem {
     const Matrix rows = wide ? transposed(team_, weighted_columns()) : triangle();
     const double rcond = double(std::max(evidence_.n_rows, width_)) * kEpsilon;
     if (penalties.size() == 1 && !wide) {
-      const Matrix r = copy_of(team_, rows);
+      Matrix r = copy_of(team_, rows);
       if (penalties[0] > 0) {
-        const Matrix ridge_rows = zeros(team_, width_, r.cols);
+        Matrix ridge_rows = zeros(team_, width_, r.cols);
         add_to_diagonal(ridge_rows.leading(width_), std::sqrt(penalties[0]));
         absorb_rows(team_, r, ridge_rows);
       }
@@ -125,7 +125,7 @@ class Problem {
     const Index rank =
         parts.rank_above(rcond * std::hypot(parts.s[0], std::sqrt(removed_squares())));
     const std::span<const double> kept(parts.s.data(), rank);
-    const Matrix targets =
+    Matrix targets =
         product(team_, parts.u.columns(0, rank), Op::T, rows.columns(width_, n_outputs_));
     for (Index i = 0; i < rank; ++i) scale(targets.row_range(i, 1), kept[i]);
     const Index count = std::ssize(penalties);
@@ -179,7 +179,7 @@ class Problem {
   Matrix stored_moments() const {
     Matrix moments = narrowed(evidence_.summary.moments.row_range(0, width_));
     for (Index j = 0; j < width_; ++j) scale(moments.columns(j, 1), factor(j));
-    const Matrix mean_row = transposed(mean_);
+    Matrix mean_row = transposed(mean_);
     scale(mean_row, std::sqrt(weight_));
     if (evidence_.summary.form == Form::kTriangle) {
       if (!ridge_.fit_intercept) absorb_rows(team_, moments, mean_row);

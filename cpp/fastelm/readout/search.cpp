@@ -27,7 +27,7 @@ Trials try_layer(Team& team, const Inputs& inputs, const Examples& examples, Ind
   const Index n_outputs = examples.n_outputs();
   const Index stacked =
       test_rows.empty() ? 0 : std::ssize(widths) * std::ssize(penalties) * n_outputs;
-  const Matrix weights = Matrix::zeros(stacked, inputs.n_neurons()), intercepts(stacked, 1);
+  Matrix weights = Matrix::zeros(stacked, inputs.n_neurons()), intercepts(stacked, 1);
   for (Index width : widths) {
     for (Readout& readout : solve_readouts(team, examples, evidence, width, penalties, task)) {
       Solution& solution = readout.solution;

@@ -23,8 +23,7 @@ Summary first_moments(ConstView columns, std::span<const double> weights) {
   const double* origin = columns.column(0);
   for (Index i = 0; i < columns.cols; ++i) {
     const double share = weights[i] / summary.weight, *column = columns.column(i);
-    for (Index j = 0; j < columns.rows; ++j)
-      summary.mean.data[j] += share * (column[j] - origin[j]);
+    for (Index j = 0; j < columns.rows; ++j) summary.mean(j, 0) += share * (column[j] - origin[j]);
   }
   add_scaled(1, columns.columns(0, 1), summary.mean);
   return summary;
@@ -56,7 +55,7 @@ Summary summarise(Team& team, ConstView columns, std::span<const double> weights
   Summary summary = first_moments(columns, weights);
   summary.form = form;
   if (form == Form::kNone) return summary;
-  const Matrix centred = copy_of(team, columns);
+  Matrix centred = copy_of(team, columns);
   for (Index i = 0; i < centred.cols; ++i) {
     shift_and_weigh(centred.column(i), summary.mean.data, centred.rows, weights[i]);
   }
@@ -80,7 +79,7 @@ Summary stream_scatter(Team& team, const Examples& examples, ConstView near_mean
   const double* sums = total.column(length);
   for (Index j = 0; j < length; ++j) {
     const double drift = sums[j] / summary.weight;
-    summary.mean.data[j] += drift;
+    summary.mean(j, 0) += drift;
     for (Index i = 0; i < std::min(j + 1, n_neurons); ++i) {
       summary.moments(i, j) = total(i, j) - sums[i] * drift;
     }
@@ -97,7 +96,7 @@ void absorb(Team& team, Summary& triangle, const Examples& examples) {
   const Indices rows = examples.rows();
   for (Index first = 0; first < std::ssize(rows); first += kTriangleBlock) {
     const Index count = std::min(kTriangleBlock, std::ssize(rows) - first);
-    const Matrix block(examples.length(), count + 1);
+    Matrix block(examples.length(), count + 1);
     std::vector<double> weights(count);
     for (Index i = 0; i < count; ++i) weights[i] = examples.weight(rows[first + i]);
     team.for_blocks(count, kBlockRows, [&](Index start, Index n) {

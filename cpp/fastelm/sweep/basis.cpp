@@ -75,9 +75,9 @@ class Staircase {
     const View block = h_.columns(run.first, run.count);
     if (open_) reflect(team_, panels_.back(), Op::T, block);
     const Index old_rank = rank_;
-    const Matrix known = copy_of(team_, block.row_range(0, old_rank));
+    Matrix known = copy_of(team_, block.row_range(0, old_rank));
     const View remainder = block.row_range(old_rank, h_.rows - old_rank);
-    const Matrix fresh = add_directions(remainder, known, run.negligible);
+    Matrix fresh = add_directions(remainder, known, run.negligible);
     const Index added = fresh.rows;
     Step result{run.first + run.count, Matrix(rank_, run.count - added)};
     const auto write = [&](Index from, View c) {
@@ -98,7 +98,7 @@ class Staircase {
     const double total = negligible * std::sqrt(double(count));
     if (sum_squares(remainder) <= total * total) return Matrix(0, count);
 
-    const Matrix saved = copy_of(team_, remainder);
+    Matrix saved = copy_of(team_, remainder);
     Matrix triangle;
     if (remainder.rows >= count) {
       triangle = Matrix::zeros(count, count);
@@ -158,7 +158,7 @@ class Staircase {
 // Rounding moves each entry of the Gram matrix by about eps |h_i| |h_j|, and so moves Q'Q by
 // eps |D R^-1|_F^2, where D holds the columns' lengths.
 double orthogonality_loss(Team& team, ConstView r) {
-  const Matrix image = probes(r.rows);
+  Matrix image = probes(r.rows);
   for (Index j = 0; j < r.rows; ++j) {
     scale(image.row_range(j, 1), std::sqrt(sum_squares(r.block(0, j, j + 1, 1))));
   }

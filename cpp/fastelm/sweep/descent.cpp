@@ -27,7 +27,7 @@ class Descent {
         rank_(basis.q.cols),
         factors_(folds.count()),
         full_rank_(folds.count(), false) {
-    const Matrix residual = copy_of(t);
+    Matrix residual = copy_of(t);
     multiply(team, -1, basis.q, Op::N, coordinates_, Op::N, 1, residual);
     // A basis from Cholesky resolves no pivot whose square is near its loss.
     const double least_pivot = basis.loss == 0 ? kSafePivot : 30 * std::sqrt(basis.loss);
@@ -44,7 +44,7 @@ class Descent {
     for_folds([&](Index k) { norms[k] = factors_[k].inverse_norm(team_); });
     const Index worst = std::ranges::max_element(norms) - norms.begin();
     if (!clears(spectrum_.skeleton_inverse_norm(rank_) * norms[worst], cutoff)) return false;
-    const Matrix outputs = copy_of(t_);
+    Matrix outputs = copy_of(t_);
     factors_[worst].solve(team_, outputs);
     add_scaled(-1, t_, outputs);  // zero outside the fold
     return factors_[worst].error_from_loss(team_, basis_, coordinates_) <=

@@ -21,7 +21,7 @@ Matrix truncated_solve(Team& team, View a, double cutoff) {
   transpose(a.block(0, 0, kept, n), stacked.row_range(0, n));
   add_to_diagonal(stacked.row_range(n, kept), cutoff);
   const Qr qr(team, std::move(stacked));
-  const Matrix x = Matrix::zeros(n + kept, a.cols - n);
+  Matrix x = Matrix::zeros(n + kept, a.cols - n);
   copy(a.block(0, n, kept, x.cols), x.row_range(0, kept));
   solve_triangular(team, Side::Left, qr.r, Op::T, x.row_range(0, kept));
   qr.apply(team, Op::N, x);
@@ -63,7 +63,7 @@ void FoldFactor::start_from_gram(Team& team, ConstView q, ConstView residual) {
   Matrix images(q.rows, p + residual.cols);
   const View image = images.columns(0, p), coupling = s_.block(0, safe_, safe_, p);
   for (int pass = 0; pass < 2; ++pass) {
-    const Matrix x = Matrix::zeros(n, p);
+    Matrix x = Matrix::zeros(n, p);
     add_to_diagonal(x.row_range(safe_, p), 1);
     complete(team, x);
     const Matrix directions = in_row_order(x);
@@ -71,14 +71,14 @@ void FoldFactor::start_from_gram(Team& team, ConstView q, ConstView residual) {
     add_scaled(1, directions, image.row_range(first_, n));
     if (pass > 0) break;
     // One refinement makes the images orthogonal to those of the safe rows.
-    const Matrix overlap = take_rows(own_rows(image), Indices(order_).first(safe_));
+    Matrix overlap = take_rows(own_rows(image), Indices(order_).first(safe_));
     solve_triangular(team, Side::Left, s_.leading(safe_), Op::T, overlap);
     add_scaled(1, overlap, coupling);
   }
   // The target is what the safe rows leave of the residual; a suspect's image is too short for
   // its orthogonality to them to be relied on.
   const View left = images.columns(p, residual.cols);
-  const Matrix x = Matrix::zeros(n, residual.cols);
+  Matrix x = Matrix::zeros(n, residual.cols);
   copy(sides().row_range(0, safe_), x.row_range(0, safe_));
   complete(team, x);
   const Matrix errors = in_row_order(x);
@@ -100,7 +100,7 @@ FoldFactor FoldFactor::clone() const {
 
 void FoldFactor::add(Team& team, ConstView directions, ConstView coordinates) {
   if (directions.cols == 0) return;
-  const Matrix rows(directions.cols, s_.cols);
+  Matrix rows(directions.cols, s_.cols);
   transpose(take_rows(own_rows(directions), order_), rows.columns(0, s_.rows));
   copy(coordinates, rows.columns(s_.rows, coordinates.cols));
   absorb_rows(team, s_, rows);
@@ -138,9 +138,9 @@ double FoldFactor::training_inverse_norm(Team& team, ConstView q, ConstView skel
   for (Index i = safe_; i < s_.rows; ++i) {
     if (std::abs(s_(i, i)) < kEpsilon) return std::numeric_limits<double>::infinity();
   }
-  const Matrix x = probes(s_.rows);
+  Matrix x = probes(s_.rows);
   solve_triangular(team, Side::Left, s_.leading(s_.rows), Op::N, x);
-  const Matrix image = product(team, own_rows(q), Op::T, in_row_order(x));
+  Matrix image = product(team, own_rows(q), Op::T, in_row_order(x));
   solve_triangular(team, Side::Left, skeleton, Op::N, image);
   return probed_norm(image);
 }
@@ -151,17 +151,17 @@ double FoldFactor::inverse_norm(Team& team) const {
 
 // If Q'Q = I + D, then e is off by (S'S)^-1 Q_k D c, where c = Q'(T - Ee) is the fold's own fit.
 double FoldFactor::error_from_loss(Team& team, const Basis& basis, ConstView coordinates) const {
-  const Matrix errors(basis.q.rows, coordinates.cols), fit = copy_of(coordinates);
+  Matrix errors(basis.q.rows, coordinates.cols), fit = copy_of(coordinates);
   solve(team, errors);
   multiply(team, -1, own_rows(basis.q), Op::T, own_rows(errors), Op::N, 1, fit);
-  const Matrix shift =
+  Matrix shift =
       take_rows(product(team, own_rows(basis.q), Op::N, basis.defect(team, fit)), order_);
   solve_cholesky(team, s_.leading(s_.rows), shift);
   return max_abs(shift);
 }
 
 void FoldFactor::solve(Team& team, View errors) const {
-  const Matrix x = copy_of(sides());
+  Matrix x = copy_of(sides());
   solve_triangular(team, Side::Left, s_.leading(s_.rows), Op::N, x);
   scatter_rows(x, order_, errors.row_range(first_, s_.rows));
 }
@@ -173,7 +173,7 @@ void FoldFactor::solve(Team& team, View errors) const {
 void FoldFactor::solve_least_norm(Team& team, ConstView q, ConstView coordinates,
                                   const Spectrum& spectrum, double cutoff, View errors) const {
   const Index n = s_.rows, p = suspects(), m = coordinates.cols;
-  const Matrix x = Matrix::zeros(n, p + m);
+  Matrix x = Matrix::zeros(n, p + m);
   add_to_diagonal(x.block(safe_, 0, p, p), 1);
   copy(sides().row_range(0, safe_), x.block(0, p, safe_, m));
   complete(team, x);
@@ -183,10 +183,10 @@ void FoldFactor::solve_least_norm(Team& team, ConstView q, ConstView coordinates
   scale(weights.columns(p, m), -1);
   add_scaled(1, coordinates, weights.columns(p, m));
   spectrum.to_weights(weights);
-  const Matrix norm = Qr(team, std::move(weights)).r;
+  Matrix norm = Qr(team, std::move(weights)).r;
   const View r = norm.leading(p), w = norm.block(0, p, p, m);
 
-  const Matrix fit = copy_of(s_.block(safe_, safe_, p, p + m));
+  Matrix fit = copy_of(s_.block(safe_, safe_, p, p + m));
   solve_triangular(team, Side::Right, r, Op::N, fit.leading(p));
   multiply(team, -1, fit.leading(p), Op::N, w, Op::N, 1, fit.columns(p, m));
   add_scaled(1, truncated_solve(team, fit, cutoff), w);

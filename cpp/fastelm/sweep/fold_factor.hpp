@@ -47,7 +47,8 @@ class FoldFactor {
  private:
   void start_from_gram(Team& team, ConstView q, ConstView residual);
   void clear_suspects(Team& team);
-  View sides() const { return s_.columns(s_.rows, s_.cols - s_.rows); }
+  View sides() { return s_.columns(s_.rows, s_.cols - s_.rows); }
+  ConstView sides() const { return s_.columns(s_.rows, s_.cols - s_.rows); }
   ConstView own_rows(ConstView a) const { return a.row_range(first_, s_.rows); }
   // Back-substitutes the safe rows, given the suspects' rows of x and the safe rows' right side.
   void complete(Team& team, View x) const;

@@ -47,14 +47,14 @@ Inverse::Inverse(Team& team, const Merged& merged, Matrix r, Index width, bool w
 bool Inverse::widen_to(Index width) {
   while (width_ < width) {
     const Index count = ceil_div(width - width_, ceil_div(width - width_, kMostColumns));
-    const Matrix u = merged_.columns(team_, width_, width_ + count);
+    Matrix u = merged_.columns(team_, width_, width_ + count);
     if (whitened()) {
       solve_triangular(team_, Side::Left, anchor_, Op::T, u);
       growth_ += sum_squares(u);
       if (!(growth_ < kMostGrowth)) return false;
     }
     // (B^-1 + UU')^-1 = B - VV', where V = B U C^-1 and C'C = I + U'BU.
-    const Matrix v = symmetric_product(team_, b_, u), c = product(team_, u, Op::T, v);
+    Matrix v = symmetric_product(team_, b_, u), c = product(team_, u, Op::T, v);
     add_to_diagonal(c, 1);
     if (!(max_abs(c) < kMostGrowth) || cholesky(team_, c) < count) return false;
     solve_triangular(team_, Side::Right, c, Op::N, v);
@@ -87,7 +87,7 @@ bool Inverse::ridge_acts_as_cutoff(double alpha) const {
   std::atomic<bool> acts = true;
   team_.parallel_for(std::ssize(folds_), [&](Index k) {
     if (!acts) return;
-    const Matrix image = copy_of(whitened_probes);
+    Matrix image = copy_of(whitened_probes);
     project_out(team_, folds_[k].q, image);
     const double under = alpha * sum_squares(image) / kProbes;
     solve_triangular(team_, Side::Left, anchor_, Op::N, image);
@@ -102,7 +102,7 @@ Matrix Inverse::errors(Index k) const {
   const MergedFold& fold = merged_.folds[k];
   const Index n = std::ssize(fold.groups), unknown = fold.unknown, known = n - unknown;
   const ConstView weights = weights_.columns(0, merged_.targets.cols);
-  const Matrix block = whitened() ? copy_of(folds_[k].block) : Matrix(n, n);
+  Matrix block = whitened() ? copy_of(folds_[k].block) : Matrix(n, n);
   for (Index j = 0; j < n && !whitened(); ++j) {
     for (Index i = 0; i <= j; ++i) {
       const auto [row, column] = std::minmax(fold.groups[i], fold.groups[j]);

@@ -52,12 +52,12 @@ void solve_in_fold_order(Team& team, const Problem& problem, const Widths& width
   const Index ridge_rows = problem.alpha > 0 ? size : 0;
   lengths.back() += ridge_rows;
   const bool in_place = problem.spare && ridge_rows == 0;
-  const Matrix own = in_place ? Matrix() : Matrix(rows + ridge_rows, size);
+  Matrix own = in_place ? Matrix() : Matrix(rows + ridge_rows, size);
   const View sorted = in_place ? View{problem.spare, rows, size, h.stride} : View(own);
   gather_rows(team, h, problem.folds.rows, sorted);
   fill(sorted.row_range(rows, ridge_rows), 0);
   add_to_diagonal(sorted.row_range(rows, ridge_rows), std::sqrt(problem.alpha));
-  const Matrix t = Matrix::zeros(sorted.rows, problem.t.cols);
+  Matrix t = Matrix::zeros(sorted.rows, problem.t.cols);
   gather_rows(team, problem.t, problem.folds.rows, t);
   const ScratchWidths scratch(widths, sorted.rows);
   solve_by_householder(team, sorted, t, Folds::consecutive(lengths), scratch.widths);

@@ -18,7 +18,7 @@ double log_hypot(double a, double b) {
 
 double log_norm(ConstView a, Indices rows, double plain_squares) {
   if (plain_squares > 1e-250 && plain_squares < 1e250) return 0.5 * std::log2(plain_squares);
-  const Matrix part = take_rows(a, rows);
+  Matrix part = take_rows(a, rows);
   const double factor = unit_scale(max_abs(part));
   scale(part, factor);
   const double squares = sum_squares(part);
@@ -75,7 +75,7 @@ void set_cutoffs(Team& team, const Problem& problem, Widths& widths) {
   // so for every width. Two vectors u suit the narrowest width, and two the widest.
   constexpr Index kEach = 2;
   const ConstView h = problem.h.columns(0, widths.back().size);
-  const Matrix right = probes(h.cols, 2 * kEach), left(h.rows, 2 * kEach);
+  Matrix right = probes(h.cols, 2 * kEach), left(h.rows, 2 * kEach);
   for (int pass = 0; pass < 2; ++pass) {
     fill(right.block(widths.front().size, 0, h.cols - widths.front().size, kEach), 0);
     normalise_columns(right);

@@ -48,9 +48,9 @@ void solve_to_first_order(Team& team, const Problem& problem, const Widths& widt
   const ConstView h = problem.h.columns(0, widths.back().size);
   const Matrix moment = product(team, h, Op::T, problem.t);
   team.parallel_for(folds.count(), [&](Index k) {
-    const Matrix h_test = take_rows(h, folds.of(k)), beta = copy_of(moment);
+    Matrix h_test = take_rows(h, folds.of(k)), beta = copy_of(moment);
     multiply(team, -1, h_test, Op::T, take_rows(problem.t, folds.of(k)), Op::N, 1, beta);
-    const Matrix outputs = Matrix::zeros(h_test.rows, beta.cols);
+    Matrix outputs = Matrix::zeros(h_test.rows, beta.cols);
     Index done = 0;
     for (const Width& width : widths) {
       const Index count = width.size - done;
@@ -140,7 +140,7 @@ void solve_shared(Team& team, Problem problem, const Batch& batch) {
     rescaled = copy_of(team, problem.h.columns(0, batch.widths.back().size));
     scale_rows(rescaled, problem.folds.rows, exponent);
     problem = {rescaled, problem.t, problem.folds, std::ldexp(problem.alpha, 2 * exponent),
-               rescaled.data};
+               rescaled.column(0)};
   }
   solve_together(team, std::move(problem), batch.widths);
 }
@@ -148,14 +148,14 @@ void solve_shared(Team& team, Problem problem, const Batch& batch) {
 // Outputs are linear in the held-out rows, so those can be shrunk to the training rows' size.
 void solve_apart(Team& team, const Problem& problem, const Batch& batch) {
   const Indices test = problem.folds.of(batch.fold);
-  const ScratchWidths scratch(batch.widths, problem.h.rows);
+  ScratchWidths scratch(batch.widths, problem.h.rows);
   if (!std::isinf(batch.level)) {
     const int exponent = int(batch.test_level - batch.level) + 1;
     std::vector<Index> fold_ids(problem.h.rows, -1);
     for (Index row : test) fold_ids[row] = 0;
-    const Matrix h = copy_of(team, problem.h.columns(0, batch.widths.back().size));
+    Matrix h = copy_of(team, problem.h.columns(0, batch.widths.back().size));
     scale_rows(h, test, -exponent);
-    solve_shared(team, {h, problem.t, Folds::from_ids(fold_ids), problem.alpha, h.data},
+    solve_shared(team, {h, problem.t, Folds::from_ids(fold_ids), problem.alpha, h.column(0)},
                  {-1, batch.level, batch.level, scratch.widths});
     scale_rows(scratch.storage, test, exponent);
   }
@@ -185,8 +185,9 @@ void solve_batches(Team& team, const Problem& problem, std::vector<Batch> batche
     }
     Problem own = problem;
     if (&batch != &batches.back()) own.spare = nullptr;
-    const Matrix shorter = condenser.condense(batch.widths);
-    if (!shorter.empty()) own = {shorter, problem.t, problem.folds, problem.alpha, shorter.data};
+    Matrix shorter = condenser.condense(batch.widths);
+    if (!shorter.empty())
+      own = {shorter, problem.t, problem.folds, problem.alpha, shorter.column(0)};
     (batch.fold < 0 ? solve_shared(team, own, batch) : solve_apart(team, own, batch));
   }
 }
@@ -223,7 +224,7 @@ std::vector<Index> leading_zeros(ConstView h) {
 
 void cv_path(Team& team, ConstView h, ConstView t, Indices sizes, Indices fold_ids, double alpha,
              View out, double* spare) {
-  const Matrix unit_t = copy_of(t);
+  Matrix unit_t = copy_of(t);
   std::vector<double> factors;
   for (Index j = 0; j < t.cols; ++j) {
     factors.push_back(unit_scale(max_abs(t.columns(j, 1))));

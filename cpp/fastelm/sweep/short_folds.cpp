@@ -19,11 +19,11 @@ void solve_on_short_folds(Team& team, ConstView a, ConstView t, const Folds& fol
   for (Index k = 0; k <= folds.count(); ++k) lengths.push_back(std::min(folds.size(k), a.cols));
   const Folds short_folds = Folds::consecutive(lengths);
   const Index rows = std::ssize(short_folds.rows);
-  const Matrix short_a(rows, a.cols), short_t(rows, t.cols);
+  Matrix short_a(rows, a.cols), short_t(rows, t.cols);
   std::vector<std::optional<Qr>> rotations(lengths.size());
   team.parallel_for(std::ssize(lengths), [&](Index k) {
     Qr& qr = rotations[k].emplace(team, gather_rows(team, a, folds.of(k)));
-    const Matrix targets = take_rows(t, folds.of(k));
+    Matrix targets = take_rows(t, folds.of(k));
     qr.apply(team, Op::T, targets);
     copy(std::exchange(qr.r, {}), short_a.row_range(short_folds.starts[k], lengths[k]));
     copy(targets.row_range(0, lengths[k]), short_t.row_range(short_folds.starts[k], lengths[k]));
@@ -33,7 +33,7 @@ void solve_on_short_folds(Team& team, ConstView a, ConstView t, const Folds& fol
   solve(short_a, short_t, short_folds, scratch.widths);
 
   team.parallel_for(folds.count(), [&](Index k) {
-    const Matrix outputs = Matrix::zeros(folds.size(k), scratch.storage.cols);
+    Matrix outputs = Matrix::zeros(folds.size(k), scratch.storage.cols);
     copy(scratch.storage.row_range(short_folds.starts[k], lengths[k]),
          outputs.row_range(0, lengths[k]));
     rotations[k]->apply(team, Op::N, outputs);

@@ -79,7 +79,7 @@ Spectrum::Checkpoint Spectrum::advance(const Checkpoint& from, Index steps) cons
   add_to_diagonal(r.block(old_rank, old_rank, rank - old_rank, rank - old_rank), floor_);
   for (Index first = from.steps, end = first; first < steps; first = end) {
     end = std::min(steps, basis_.step_at(basis_.steps[first].end + 192) + 1);
-    const Matrix rows = basis_.neurons_as_rows(first, end, basis_.steps[end - 1].c.rows);
+    Matrix rows = basis_.neurons_as_rows(first, end, basis_.steps[end - 1].c.rows);
     absorb_rows(team_, r.leading(rows.cols), rows);
   }
   return {steps, std::move(r)};

@@ -54,7 +54,7 @@ class Anchors {
     const Problem& problem = merged_.problem;
     const Index order = problem.h.rows;
     if (!unmerged_) unmerged_.emplace(problem, keep_every_row(order));
-    const Matrix rows = zeros(team_, factor_.rows, order);
+    Matrix rows = zeros(team_, factor_.rows, order);
     for (Index i = 0; i < order; ++i) {
       if (merged_.group[i] >= 0) copy(factor_.columns(merged_.group[i], 1), rows.columns(i, 1));
     }
