@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,25 @@ from matplotlib.ticker import MaxNLocator
 from fastelm._runtime.text import terminal_text
 from fastelm._selection.statistics import Floats, RankTest, curves, settle
 
-if TYPE_CHECKING:
-    from fastelm._sweep import SweepResult
-
 # Okabe and Ito's palette, which colour-blind readers can tell apart, less its faint yellow.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 GREY, INK = "#b4b8bd", "#30343a"
 PAGE_WIDTH = 10.5  # inches
+
+
+class Swept(Protocol):
+    """What a figure reads of a sweep's result."""
+
+    @property
+    def activations(self) -> tuple[str, ...]: ...
+    @property
+    def n_hidden(self) -> np.ndarray: ...
+    @property
+    def scores(self) -> np.ndarray: ...
+    @property
+    def scoring(self) -> str: ...
+    @property
+    def n_train(self) -> float: ...
 
 
 def new_figure(height: float, width: float = PAGE_WIDTH) -> Figure:
@@ -37,7 +49,7 @@ def short_name(name: Any, limit: int = 24) -> str:
     return text if len(text) <= limit else f"{text[:half]}…{text[-half:]}"
 
 
-def _ranked_curves(result: SweepResult) -> tuple[list[str], Floats, Floats]:
+def _ranked_curves(result: Swept) -> tuple[list[str], Floats, Floats]:
     """Names, means and deviations (activation, size) of the activations that ran, best first."""
     mean, std = curves(result.scores)
     peak = np.where(np.isfinite(mean), mean, -np.inf)
@@ -61,7 +73,7 @@ def _score_limits(mean: Floats, std: Floats) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _width_limits(result: SweepResult) -> tuple[float, float]:
+def _width_limits(result: Swept) -> tuple[float, float]:
     """A horizontal range that holds the grid, and the number of training rows if that is near."""
     low, high = float(result.n_hidden[0]), float(result.n_hidden[-1])
     if low / 2 <= result.n_train <= 1.5 * high:
@@ -70,14 +82,14 @@ def _width_limits(result: SweepResult) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _rows_label(result: SweepResult) -> str:
+def _rows_label(result: Swept) -> str:
     low, high = _width_limits(result)
     return f"{result.n_train:,.0f} training rows" + (
         "" if low <= result.n_train <= high else " (off the axis)"
     )
 
 
-def plot_sweep(result: SweepResult, ax: Axes | None = None) -> Axes:
+def plot_sweep(result: Swept, ax: Axes | None = None) -> Axes:
     """Mean score against width: the six best in colour, ± one deviation, and the rest in grey."""
     names, mean, std = _ranked_curves(result)
     if not names:
@@ -126,7 +138,7 @@ def _ticks(low: float, high: float, integer: bool = False) -> list[float]:
     return [value for value in values if low <= value <= high]
 
 
-def sweep_panels(result: SweepResult) -> Figure:
+def sweep_panels(result: Swept) -> Figure:
     """A small panel per activation, best first and on common scales, the leader behind each.
 
     The panels are cells of one Axes measured in inches: 36 Axes take ten times as long to draw.

@@ -7,7 +7,6 @@ import platform
 from collections.abc import Mapping
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,9 +17,7 @@ from fastelm._figures import plots
 from fastelm._report.page import Block, Folded, Picture, Section
 from fastelm._report.tables import Cell, Table, number
 from fastelm._selection import statistics
-
-if TYPE_CHECKING:
-    from fastelm._sweep import SweepResult
+from fastelm._sweep import SweepResult
 
 _PERCENT = ("accuracy", "balanced_accuracy")
 _CROSS_SELECTED = "score, L from other folds"
