@@ -21,9 +21,14 @@ UCI = "/ml/machine-learning-databases"
 class Publisher(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
-        self.send_response(200 if self.path in self.server.files else 404)
+        body = self.server.files.get(self.path)
+        fault = self.server.faults.pop(0) if self.server.faults else None
+        if fault == "hang up":
+            return
+        self.send_response(fault if isinstance(fault, int) else 404 if body is None else 200)
+        self.send_header("Content-Length", str(len(body or b"")))
         self.end_headers()
-        self.wfile.write(self.server.files.get(self.path, b""))
+        self.wfile.write(body[:100] if fault == "cut short" else body or b"")
 
     def log_message(self, *_):
         pass
@@ -32,7 +37,8 @@ class Publisher(BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def server(monkeypatch, tmp_path):
     with HTTPServer(("127.0.0.1", 0), Publisher) as server:
-        server.files, server.requests = {}, []
+        server.files, server.requests, server.faults = {}, [], []
+        monkeypatch.setattr("fastelm._datasets.download._PAUSES_SECONDS", (0, 0, 0))
         server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("FASTELM_UCI_URL", server.url)
         monkeypatch.setenv("FASTELM_OPENML_URL", server.url)
@@ -71,6 +77,22 @@ def test_a_download_happens_once_and_a_damaged_copy_is_replaced(server, tmp_path
     (tmp_path / "cache" / "fertility.download").write_bytes(as_csv(*expected)[:200])
     with pytest.warns(UserWarning, match="fetching fertility again"):
         assert_same(load_dataset("fertility"), expected)
+
+
+def test_passing_failures_are_tried_again(server):
+    expected = made_up("fertility")
+    server.files[f"{UCI}/00244/fertility_Diagnosis.txt"] = as_csv(*expected)
+    server.faults = [503, "hang up", "cut short"]
+    assert_same(load_dataset("fertility"), expected)
+    assert len(server.requests) == 4
+
+
+@pytest.mark.parametrize(("status", "attempts"), [(404, 1), (412, 1), (429, 4), (502, 4)])
+def test_a_lasting_failure_is_given_up(server, status, attempts):
+    server.faults = [status] * 9
+    with pytest.raises(ConnectionError, match="could not download pima"):
+        load_dataset("pima")
+    assert len(server.requests) == attempts
 
 
 def test_a_zip_with_the_label_first(server):

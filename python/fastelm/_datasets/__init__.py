@@ -5,8 +5,6 @@ import http.client
 import io
 import json
 import os
-import tempfile
-import urllib.request
 import warnings
 import zipfile
 from collections import Counter
@@ -17,14 +15,15 @@ import platformdirs
 import pyarrow as pa
 
 from fastelm._datasets.catalogue import DATASETS
+from fastelm._datasets.download import fetch
 from fastelm._files import Table, parse_table, read_table
 from fastelm._files.labels import read_target
 from fastelm._files.numbers import read_numbers
 from fastelm._files.source import bounded_chunks
 from fastelm._files.table import naming, refusing_damage
+from fastelm._runtime.output import write_whole
 
-_HOSTS = {"UCI": "https://archive.ics.uci.edu", "OPENML": "https://api.openml.org"}
-_TIMEOUT_SECONDS = 20
+_HOSTS = {"UCI": "https://archive.ics.uci.edu", "OPENML": "https://www.openml.org"}
 
 
 def load_dataset(name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -100,9 +99,9 @@ def _downloaded(name: str) -> Table:
     base = os.environ.get(f"FASTELM_{host}_URL", _HOSTS[host]).rstrip("/")
     url = f"{base}/{dataset.uci.partition('#')[0] or f'api/v1/json/data/{dataset.openml}'}"
     try:
-        data = _fetch(url)
+        data = fetch(url)
         if dataset.openml:
-            data = _fetch(json.loads(data)["data_set_description"]["url"])
+            data = fetch(json.loads(data)["data_set_description"]["url"])
         table = _published_table(name, data, f"downloaded from {url}")
     except (OSError, ValueError, LookupError, TypeError, http.client.HTTPException) as error:
         published = url if dataset.uci else f"the ARFF file of OpenML dataset {dataset.openml}"
@@ -113,19 +112,10 @@ def _downloaded(name: str) -> Table:
         ) from None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            (Path(folder) / name).write_bytes(data)
-            (Path(folder) / name).replace(path)
+        write_whole(path, data)
     except OSError as error:
         warnings.warn(f"could not keep {name} ({error}); set FASTELM_CACHE", stacklevel=4)
     return table
-
-
-def _fetch(url: str) -> bytes:
-    if not url.startswith(("https://", "http://")):
-        raise ValueError(f"{url} is no web address")
-    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-        return b"".join(bounded_chunks(response))
 
 
 def _published_table(name: str, data: bytes, origin: str) -> Table:
