@@ -32,11 +32,21 @@ def client():
 def test_results_equal_local_ones_and_data_travels_once(client):
     def data_received(dask_worker):
         transfers = dask_worker.transfer_incoming_log
-        return [key for each in transfers for key in each["keys"] if "fastelm-data" in key]
+        return [key for each in transfers for key in each["keys"] if "fastelm-data" in key[0]]
 
     assert_same(run(client=client, n_repeats=20), run(n_repeats=20))
     copies = [Counter(keys) for keys in client.run(data_received).values()]
     assert {count for worker in copies for count in worker.values()} == {1}
+
+
+def test_units_of_many_datasets_wait_in_the_schedulers_queue(client):
+    def states_entered(dask_scheduler):
+        return [step.finish for step in dask_scheduler.transition_log if "unit" in step.key[0]]
+
+    client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.transition_log.clear())
+    run(client=client, datasets=dict.fromkeys("abcdefgh", DATASETS["numbers"]), n_repeats=1)
+    # Two workers of one thread take two units each. The other twelve must not be handed out yet.
+    assert client.run_on_scheduler(states_entered).count("queued") >= 12
 
 
 def test_an_address_serves_as_a_client_and_failures_are_kept(client):

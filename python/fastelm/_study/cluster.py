@@ -63,10 +63,7 @@ def run_on_cluster(
         )
     futures: dict[distributed.Future, Unit] = {}
     try:
-        for name, data in datasets.items():
-            its_units = [unit for unit in units if unit.dataset == name]
-            if its_units:
-                futures.update(zip(_submit(client, its_units, data), its_units, strict=True))
+        futures.update(zip(_submit(client, units, datasets), units, strict=True))
         for batch in distributed.as_completed(list(futures), loop=client.loop).batches():
             finished = [future for future in batch if future.status == "finished"]
             outcomes = client.gather(finished)
@@ -89,41 +86,49 @@ def run_on_cluster(
                 client.cancel(list(futures))
 
 
-def _submit(client: distributed.Client, units: list[Unit], data: Dataset) -> list[Any]:
-    """Make the dataset one task's result, which each worker fetches once and then keeps.
+def _submit(
+    client: distributed.Client, units: Sequence[Unit], datasets: Mapping[str, Dataset]
+) -> list[Any]:
+    """Make the datasets one task's result, which each worker fetches once and then keeps.
 
     Scattered data would be lost for good with the last worker that holds it; a task can be rerun.
+
+    It is one task for them all because Dask queues a group of tasks only while the group depends
+    on fewer than five others. Otherwise it hands every unit to a worker at once, and a worker's
+    death counts against each of them. A key's first element names its group, so that other
+    studies on the cluster do not count towards the five.
     """
     token = uuid.uuid4().hex
+    parcel = _Parcel({unit.dataset: datasets[unit.dataset] for unit in units})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        shared = client.submit(_Parcel(data), key=f"fastelm-data-{token}")
+        shared = client.submit(parcel, key=(f"fastelm-data-{token}", 0))
     return client.map(
         _run_on_worker,
         units,
-        data=shared,
+        datasets=shared,
         version=fastelm.__version__,
-        key=[f"fastelm-unit-{token}-{index}" for index in range(len(units))],
+        key=[(f"fastelm-unit-{token}", index) for index in range(len(units))],
     )
 
 
 class _Parcel:
-    """Hides a dataset from Dask, which would take apart a dataclass given as an argument."""
+    """Hides the datasets from Dask, which would take apart a dataclass given as an argument."""
 
-    def __init__(self, data: Dataset) -> None:
-        self.data = data
+    def __init__(self, datasets: dict[str, Dataset]) -> None:
+        self.datasets = datasets
 
-    def __call__(self) -> Dataset:
-        return self.data
+    def __call__(self) -> dict[str, Dataset]:
+        return self.datasets
 
 
-def _run_on_worker(unit: Unit, data: Dataset, version: str) -> Outcome:
+def _run_on_worker(unit: Unit, datasets: Mapping[str, Dataset], version: str) -> Outcome:
     if version != fastelm.__version__:
         raise ValueError(
             f"A worker has fastelm {fastelm.__version__} but the client has {version}. "
             "Install the same version on every machine."
         )
-    worker = distributed.get_worker()
+    data, worker = datasets[unit.dataset], distributed.get_worker()
     limit = worker.memory_manager.memory_limit or math.inf
     if data.unit_bytes() > limit:
         raise MemoryError(
