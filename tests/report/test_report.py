@@ -143,6 +143,12 @@ def test_the_suffix_chooses_the_table_alone(tmp_path):
         assert (tmp_path / name).read_text("utf-8").startswith(start)
 
 
+def test_an_extension_that_is_not_written_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"cannot be written as \.pdf.*\.html"):
+        fastelm.StudyResult({"data": made_up()}).report(tmp_path / "x.pdf")
+    assert not list(tmp_path.iterdir())
+
+
 def test_failures_are_shown_with_their_reason_and_never_win(tmp_path):
     some, every = made_up(failures={"mish": "H overflows"}), made_up(["mish"])
     some.scores[0] = every.scores[:] = np.nan

@@ -140,6 +140,34 @@ def test_a_second_run_on_a_folder_is_refused(tmp_path):
     assert_same(run(tmp_path), run())
 
 
+def test_a_readers_open_cursor_does_not_hold_up_a_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastelm._study.store._WAIT_SECONDS", 0)
+    run(tmp_path, n_repeats=1)
+    with closing(sqlite3.connect(tmp_path / "study.sqlite")) as reader:
+        cursor = reader.execute("SELECT * FROM units")
+        cursor.fetchone()
+        assert_same(run(tmp_path), run())
+        assert len(cursor.fetchall()) == 3
+    assert execute(tmp_path, "SELECT count(*) FROM units") == [(8,)]
+
+
+def test_another_writer_is_named_and_the_disk_is_not_blamed(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastelm._study.store._WAIT_SECONDS", 0)
+    run(tmp_path, n_repeats=1)
+    with closing(sqlite3.connect(tmp_path / "study.sqlite")) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        with pytest.raises(OSError, match="Another program has locked"):
+            run(tmp_path)
+
+
+def test_a_report_on_less_than_is_stored_draws_a_warning(tmp_path):
+    run(tmp_path)
+    fewer = {**SETTINGS, "activation": "tanh"}
+    with pytest.warns(UserWarning, match=r"leave out numbers, elu\(a=0.5\).*store still holds"):
+        study({"classes": DATASETS["classes"]}, out=tmp_path, **fewer)
+    assert execute(tmp_path, "SELECT count(*) FROM units") == [(8,)]
+
+
 def test_a_killed_run_resumes(tmp_path, units_run):
     script = """if True:
         import sys, time, test_study
@@ -148,7 +176,7 @@ def test_a_killed_run_resumes(tmp_path, units_run):
         def hang_in_the_second_commit(self, outcomes, commit=Store.commit):
             commit(self, dict([outcomes.popitem()]))
             self._connection.executescript("PRAGMA cache_size = 1; BEGIN; DELETE FROM units; "
-                                           "INSERT INTO units (scores) VALUES (zeroblob(1e6))")
+                                           "INSERT INTO units (scores) VALUES (zeroblob(2e6))")
             print("hanging", flush=True)
             time.sleep(600)
 
@@ -160,7 +188,7 @@ def test_a_killed_run_resumes(tmp_path, units_run):
         line = child.stdout.readline()
         child.kill()
     assert line.strip() == b"hanging"
-    assert (tmp_path / "study.sqlite-journal").exists()
+    assert (tmp_path / "study.sqlite-wal").stat().st_size > 1e6  # the unfinished commit
     resumed = run(tmp_path)
     assert len(units_run) == 7
     assert_same(resumed, run())

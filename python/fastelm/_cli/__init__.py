@@ -1,6 +1,5 @@
 """The `fastelm` command. Each command imports what it needs when it runs, so --help is quick."""
 
-import io
 import json
 import sys
 import warnings
@@ -10,7 +9,7 @@ import typer
 
 import fastelm
 from fastelm._cli import fit, predict, reproduce, sweep
-from fastelm._cli.terminal import say, show_error, show_warning
+from fastelm._cli.terminal import say, show_error, show_warning, standard_output
 
 app = typer.Typer(
     help="""Choose, train and use Extreme Learning Machines.
@@ -78,12 +77,13 @@ def _before_any_command(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. A user's mistake ends in one line on standard error."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
         try:
-            app(arguments, prog_name="fastelm")
+            with standard_output():
+                app(arguments, prog_name="fastelm")
+        except BrokenPipeError:
+            sys.exit(1)  # the reader, such as `head`, has had enough and needs no message
         except (ValueError, OSError, MemoryError, ImportError) as error:
             show_error(error)
             sys.exit(1)

@@ -13,11 +13,13 @@ import typer
 import fastelm
 from fastelm._cli import options
 from fastelm._cli.terminal import say
+from fastelm._runtime.output import refuse_overwriting
 from fastelm._runtime.text import terminal_text
 
 if TYPE_CHECKING:
     from fastelm._sweep import SweepResult
 
+_WRITTEN = ("scores.csv", "report.html", "table.md", "table.tex", "study.sqlite", "study.lock")
 _EXTENSIONS = re.compile(r"(?i)(?<=.)(\.[a-z][\w-]*)?(\.gz|\.bz2|\.xz)?$")
 
 
@@ -82,6 +84,8 @@ def sweep(
         "n_hidden": options.parse_sizes(sizes),
         "weight_scale": options.parse_number(weight_scale, "--weight-scale"),
     }
+    if out:
+        refuse_overwriting([out / name for name in _WRITTEN], data)
     from fastelm._cli.data import read_examples
     from fastelm._files import ReadOptions
 

@@ -1,7 +1,11 @@
 """Messages for the person at the terminal. They go to standard error, and results do not."""
 
+import io
+import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from fastelm._runtime.text import terminal_text
 
@@ -17,8 +21,28 @@ _FLAGS = {
 }
 
 
+@contextmanager
+def standard_output() -> Iterator[None]:
+    """Make standard output UTF-8, and flush it at the end, while a failure can still be told."""
+    if sys.stdout is None:  # the command was started with it closed
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    stream = sys.stdout
+    try:
+        yield
+    finally:
+        try:
+            stream.flush()
+        except OSError as error:
+            # Python flushes again as it exits, and would report the same failure in its own way.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            raise OSError(error.errno, error.strerror, "standard output") from None
+
+
 def say(message: str) -> None:
-    print(terminal_text(message), file=sys.stderr, flush=True)
+    if sys.stderr is not None:  # given None, print would put the message among the results
+        print(terminal_text(message), file=sys.stderr, flush=True)
 
 
 def show_warning(message: Warning | str, *_: object, **__: object) -> None:

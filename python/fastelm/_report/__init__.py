@@ -3,33 +3,25 @@
 from __future__ import annotations
 
 import os
-import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from fastelm._report.findings import Findings
 from fastelm._report.page import Section, render_page
 from fastelm._report.tables import Cell
+from fastelm._runtime.output import write_whole
 from fastelm._runtime.text import spreadsheet_text, terminal_text
-
-if TYPE_CHECKING:
-    from fastelm._sweep import SweepResult
+from fastelm._sweep import SweepResult
 
 _TITLE = "Extreme Learning Machines: activations and widths"
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace `path` whole or not at all, so that a full disk spares the earlier file."""
+    """Write `path` whole or not at all, and make its folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_text(text, encoding="utf-8", newline="")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, text)
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
@@ -49,11 +41,20 @@ def _latex(findings: Findings) -> str:
     return f"% {terminal_text(findings.legend())}\n{findings.paper_table().latex()}"
 
 
+def _page(findings: Findings) -> str:
+    return render_page(_TITLE, findings.sections())
+
+
 def write_report(study: Mapping[str, SweepResult], path: str | os.PathLike[str]) -> None:
     """Write the HTML report, or only its main table if `path` ends in .md or .tex."""
-    path, findings = Path(path), Findings(study)
-    export = {".md": _markdown, ".tex": _latex}.get(path.suffix.lower())
-    write_text(path, export(findings) if export else render_page(_TITLE, findings.sections()))
+    path = Path(path)
+    forms = {"": _page, ".html": _page, ".htm": _page, ".md": _markdown, ".tex": _latex}
+    if path.suffix.lower() not in forms:
+        raise ValueError(
+            f"A report cannot be written as {path.suffix}. End its name in .html for the page, "
+            "which a browser can print, or in .md or .tex for the main table."
+        )
+    write_text(path, forms[path.suffix.lower()](Findings(study)))
 
 
 def write_outputs(

@@ -131,6 +131,14 @@ def run_study(
             for caution in data.cautions(tasks[name]):
                 warnings.warn(f"{terminal_text(name)}: {caution}", stacklevel=_CALLER_OF_STUDY)
 
+        if store is not None and write is not None and (rest := store.left_out(design, checked)):
+            warnings.warn(
+                f"scores.csv and the report in {out} will cover only this run, and leave out "
+                f"{terminal_text(', '.join(rest))}. The store still holds the rest: run the whole "
+                "study again to get its report back, with no new fits.",
+                stacklevel=_CALLER_OF_STUDY,
+            )
+
         commit = None if store is None else store.commit
         sweeps = run_sweeps(checked, design, runner, progress=progress, done=done, commit=commit)
         result = StudyResult(sweeps)

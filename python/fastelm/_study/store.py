@@ -36,8 +36,8 @@ _SETTING_NAMES = {
     "cv": "cv (the folds)",
     "random_state": "random_state (the seed)",
 }
+_WAIT_SECONDS = 5.0  # for another program's lock on the store
 _SYSTEM_ERRORS = {
-    sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,
@@ -53,7 +53,7 @@ def open_store(folder: Path) -> Iterator[Store]:
     path = folder / "study.sqlite"
     with _locked(folder):
         with _own_errors(path):
-            connection = sqlite3.connect(path, isolation_level=None)
+            connection = sqlite3.connect(path, isolation_level=None, timeout=_WAIT_SECONDS)
         with closing(connection):
             yield Store(connection, path)
 
@@ -85,12 +85,25 @@ class Store:
             for fact, value in dataset_facts(data).items()
         }
         self._refuse_changes(settings, facts)
+        with _own_errors(self._path):
+            # With a write-ahead log, a program that is reading the store never holds up a commit.
+            self._connection.execute("PRAGMA journal_mode = WAL")
         with self._transaction():
             self._connection.execute("DELETE FROM settings")
             self._connection.execute("DELETE FROM datasets")
             self._insert("settings", settings.items())
             self._insert("datasets", ((*key, fact) for key, fact in (self._facts | facts).items()))
         return dict(self._finished_units(datasets))
+
+    def left_out(self, design: Design, names: Iterable[str]) -> list[str]:
+        """The stored datasets and activations that a run of `design` on `names` does not cover."""
+        covered = {*names}, {str(canonical(each)) for each in design.activations}
+        return [
+            stored
+            for column, asked in enumerate(covered)
+            for stored in dict.fromkeys(row[column] for row in self._units)
+            if stored not in asked
+        ]
 
     def commit(self, outcomes: Mapping[Unit, Outcome]) -> None:
         """Store finished units, all or none of them, and wait until they are on disk."""
@@ -207,6 +220,11 @@ def _own_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, UnicodeDecodeError) as error:
+        if _primary_code(error) == sqlite3.SQLITE_BUSY:
+            raise OSError(
+                f"Another program has locked {path}. Close it there, then run again: finished "
+                "work is kept."
+            ) from error
         # SQLite also calls a file read-only when the write version in its header is damaged.
         read_only = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY
         if _primary_code(error) in _SYSTEM_ERRORS and not (read_only and os.access(path, os.W_OK)):
