@@ -18,6 +18,17 @@ jobs:
           python-version: "3.11"
       - run: bash .ci/run
 
+  newest-python:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.x"
+          check-latest: true
+      - run: pip install ".[test]"
+      - run: pytest
+
   oldest-dependencies:
     runs-on: ubuntu-latest
     steps:
@@ -25,7 +36,10 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: pip install ".[test]" numpy==2.0.0 scipy==1.13.0 scikit-learn==1.6.0
+      - run: pip install uv
+      # Every floor in pyproject.toml at once. The second command leaves those versions in place.
+      - run: uv pip install --system --resolution lowest-direct -r pyproject.toml --extra test
+      - run: pip install --no-deps .
       - run: pytest
 
   wheels:
