@@ -1,13 +1,13 @@
 """What columns mean in training, and how new rows are matched with them."""
 
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastelm._files import ReadOptions, apply_columns, learn_columns, parse_table, record_of
+from fastelm._files import ReadOptions, learn_columns, parse_table
+from fastelm._tables import Encoding
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -30,26 +30,31 @@ def target(cells, **arguments):
 def predict(training, new, **columns):
     record = json.loads(json.dumps(learn_columns(read(training), **columns).record))
     known = [feature["name"] for feature in record["features"]] if record["header"] else []
-    return apply_columns(read(new, known), record)
+    X = Encoding.from_record(record).apply(read(new, known))
+    return X if isinstance(X, np.ndarray) else X.toarray()
 
 
 def test_encoding_filling_and_unlabelled_rows_are_all_noted():
     table = read(PLANTS)
     examples = learn_columns(table)
-    assert_array_equal(examples.X, [[1, 0, 1], [3, 1, 0], [3, 0, 1], [8, 0, 1]])
+    assert_array_equal(
+        examples.X, [[1, 0, 0, 1, 0], [3, 0, 1, 0, 0], [3, 1, 0, 1, 0], [8, 0, 0, 0, 1]]
+    )
     assert examples.y.tolist() == ["a", "b", "a", "b"]
     assert table.notes == [
         "left out 1 row without a label: row 5 (line 6)",
         "one-hot encoded: 'Leaf colour' (2 values)",
-        "filled 2 missing values: 1 in 'size' with 3, 1 in 'Leaf colour' with 'red'",
+        "flagged 2 missing values: 1 in 'size', 1 in 'Leaf colour'",
     ]
+    older = learn_columns(read(PLANTS), version=1)
+    assert_array_equal(older.X, [[1, 0, 1], [3, 1, 0], [3, 0, 1], [8, 0, 1]])
 
 
 @pytest.mark.parametrize("given", ["Leaf colour", "leaf_COLOUR", "2", "-2"])
 def test_target_by_name_or_position(given):
     examples = learn_columns(read(PLANTS), target=[given], drop=["kind"])
     assert examples.y.tolist() == ["red", "blue", "red", "green"]
-    assert examples.X.shape == (4, 1)
+    assert examples.encoding.output_names == ["size", "size (missing)"]
 
 
 @pytest.mark.parametrize(
@@ -75,11 +80,11 @@ def test_groups_and_several_targets():
     assert (examples.X.tolist(), examples.groups.tolist()) == ([[1], [7]], [0, 0])
 
 
-@pytest.mark.parametrize("stray", ["oops", "inf", "#DIV/0!", "10k"])
+@pytest.mark.parametrize("stray", ["oops", "inf", "#DIV/0!", "10 kg"])
 def test_one_stray_word_is_reported_with_its_row(stray):
     with pytest.warns(UserWarning, match=rf"'{stray}' in row 3 \(line 4\)"):
         examples = learn_columns(column([1.5, 2.5, stray, 4.5]))
-    assert examples.X.ravel().tolist() == [1.5, 2.5, 2.5, 4.5]
+    assert examples.X.T.tolist() == [[1.5, 2.5, 2.5, 4.5], [0, 0, 1, 0]]
 
 
 def test_a_word_that_recurs_among_few_numbers_makes_categories():
@@ -105,8 +110,10 @@ def test_codes_can_be_declared_categories():
         (["01.02.2024", "02.02.2024"], [45323, 45324]),
     ],
 )
-def test_numbers_and_dates(cells, values):
-    assert learn_columns(column(cells)).X.ravel().tolist() == pytest.approx(values, rel=1e-14)
+@pytest.mark.parametrize("version", [1, 2])
+def test_numbers_and_dates(cells, values, version):
+    X = learn_columns(column(cells), version=version).X
+    assert X[:, 0].tolist() == pytest.approx(values, rel=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +127,7 @@ def test_numbers_and_dates(cells, values):
 def test_ambiguity_is_refused_until_an_option_settles_it(cells, flag, option, values):
     with pytest.raises(ValueError, match=rf"'{cells[0]}' in row 1 \(line 2\).*{flag}"):
         learn_columns(column(cells))
-    assert learn_columns(column(cells, **option)).X.ravel().tolist() == values
+    assert learn_columns(column(cells, **option)).X[:, 0].tolist() == values
 
 
 def test_row_ids():
@@ -154,7 +161,8 @@ def test_labels():
     ],
 )
 def test_new_rows_are_matched_by_name_or_else_by_position(new):
-    assert_array_equal(predict(PLANTS, new), [[5, 1, 0], [3, 0, 1]])
+    assert_array_equal(predict(PLANTS, new, version=1), [[5, 1, 0], [3, 0, 1]])
+    assert_array_equal(predict(PLANTS, new)[:, :3], [[5, 0, 1], [3, 1, 0]])
 
 
 def test_a_missing_column_is_named():
@@ -164,19 +172,19 @@ def test_a_missing_column_is_named():
         predict(PLANTS, "1,2,3,4\n5,6,7,8\n")
 
 
-def test_an_unseen_category_counts_as_missing():
+def test_in_version_1_an_unseen_category_counts_as_missing():
     with pytest.warns(UserWarning, match="unseen in training, in 1 row: 'pink'"):
-        assert_array_equal(predict(PLANTS, "size,Leaf colour\n1,pink\n"), [[1, 0, 1]])
+        assert_array_equal(predict(PLANTS, "size,Leaf colour\n1,pink\n", version=1), [[1, 0, 1]])
 
 
 def test_new_rows_keep_the_kinds_of_training():
     training = "doors,day,mass,y\n" + "2,31/01/2024,1 kg,a\nmore,01/02/2024,2 kg,b\n" * 2
     new = "doors,day,mass\n2.0,03/02/2024,5 kg\n2,45325,6\n"
-    assert_array_equal(predict(training, new), [[1, 0, 45325, 5], [1, 0, 45325, 6]])
+    assert_array_equal(predict(training, new, version=1), [[1, 0, 45325, 5], [1, 0, 45325, 6]])
 
 
 def test_one_row_without_a_header():
-    assert_array_equal(predict("low,red,no\nhigh,red,yes\n" * 4, "low,red\n"), [[0, 1, 1]])
+    assert_array_equal(predict("low,red,no\nhigh,red,yes\n" * 4, "low,red\n"), [[0, 1]])
     training = "9,a,1.5,2.5\n7,b,0.5,3.5\n"
     for new in "8,a,1,2\n", "8,1,2\n", "1,2\n":
         assert_array_equal(predict(training, new, target=["2"], drop=["1"]), [[1, 2]])
@@ -193,7 +201,7 @@ def test_one_feature():
 @pytest.mark.parametrize("first", [0, 1])
 @pytest.mark.parametrize("label", ["1 ", ""])
 def test_libsvm_rows_that_lack_the_first_and_last_feature(first, label):
-    training = f"1 {first}:1 {first + 2}:1\n0 {first + 1}:1\n"
+    training = f"1 {first}:9 {first + 2}:1\n0 {first + 1}:9\n"
     assert_array_equal(predict(training, f"{label}{first + 1}:7\n"), [[0, 7, 0]])
     with pytest.warns(UserWarning, match="never had: 9"):
         assert_array_equal(predict(training, f"{label}{first}:7 9:1\n"), [[7, 0, 0]])
@@ -201,7 +209,7 @@ def test_libsvm_rows_that_lack_the_first_and_last_feature(first, label):
 
 def test_a_libsvm_feature_that_training_lacked_is_ignored():
     with pytest.warns(UserWarning, match="never had: 1"):
-        assert_array_equal(predict("1 2:1\n0 3:1\n", "1 1:5 2:7\n"), [[0, 7, 0]])
+        assert_array_equal(predict("1 2:9\n0 3:1\n", "1 1:5 2:7\n"), [[0, 7, 0]])
 
 
 VERSION_1 = {
@@ -218,22 +226,23 @@ VERSION_1 = {
 
 
 def test_a_version_1_record_keeps_its_meaning():
-    record = record_of(SimpleNamespace(columns_=VERSION_1, n_features_in_=4))
-    X = apply_columns(read("mass,day,colour\n3 kg,01/02/2024,blue\n?,?,?\n"), record)
+    encoding = Encoding.from_record(VERSION_1)
+    assert encoding.to_record() == VERSION_1
+    X = encoding.apply(read("mass,day,colour\n3 kg,01/02/2024,blue\n?,?,?\n"))
     assert_array_equal(X, [[3, 45323, 1, 0], [2, 45000, 0, 1]])
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"version": 2}, "upgrade"), ({"features": [{}]}, "damaged"), ({"names": []}, "damaged")],
+    [({"version": 3}, "upgrade"), ({"features": [{}]}, "damaged"), ({"names": []}, "damaged")],
 )
 def test_a_record_is_checked(change, message):
     with pytest.raises(ValueError, match=message):
-        record_of(SimpleNamespace(columns_=VERSION_1 | change, n_features_in_=4))
+        Encoding.from_record(VERSION_1 | change)
 
 
 def test_a_model_from_python_takes_numbers_and_fills_nothing():
-    record = record_of(SimpleNamespace(feature_names_in_=np.array(["a", "b"]), n_features_in_=2))
-    assert_array_equal(apply_columns(read("b,a\n1,2\n"), record), [[2, 1]])
+    encoding = Encoding.of_numbers(["a", "b"])
+    assert_array_equal(encoding.apply(read("b,a\n1,2\n")), [[2, 1]])
     with pytest.raises(ValueError, match="'a' has no number in row 2"):
-        apply_columns(read("b,a\n1,2\n3,\n"), record)
+        encoding.apply(read("b,a\n1,2\n3,\n"))

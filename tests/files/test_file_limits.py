@@ -68,7 +68,7 @@ def test_too_long_a_line():
 def test_too_many_categories():
     rows = "".join(f"town{i // 2},{i % 2}\n" for i in range(20_002))
     with pytest.raises(ValueError, match=r"'town' has 10,001 categories.*--drop 1"):
-        learn_columns(parse_table("data", f"town,y\n{rows}".encode()))
+        learn_columns(parse_table("data", f"town,y\n{rows}".encode()), version=1)
 
 
 def test_a_large_libsvm_file_stays_sparse():
@@ -81,9 +81,9 @@ UNDER_A_CAP = """
 import gzip, resource, psutil
 from fastelm._files import learn_columns, parse_table
 
-def outcome(data):
+def outcome(data, version=2):
     try:
-        return learn_columns(parse_table("data", data)).X.shape
+        return learn_columns(parse_table("data", data), version=version).X.shape
     except MemoryError as error:
         return error
 
@@ -92,7 +92,7 @@ cap = psutil.Process().memory_info().vms + 300 * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 print(outcome(b"a,b,y\\n" + b"1.5,x,0\\n2.5,z,1\\n" * 25_000))
 print(outcome(gzip.compress(b"1,2\\n" * 2**20) * 500))
-print(outcome(b"a,y\\n" + b"".join(b"c%d,%d\\n" % (i % 9000, i % 2) for i in range(27_000))))
+print(outcome(b"a,y\\n" + b"".join(b"c%d,%d\\n" % (i % 9000, i % 2) for i in range(27_000)), 1))
 """
 
 

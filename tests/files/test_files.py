@@ -202,7 +202,9 @@ def test_sparse_arff_with_dates_and_codes():
         "{0 2.5, 1 1900-01-01, 3 yes}\n{1 1900-01-02, 2 2}\n{0 ?, 1 1900-01-03, 2 3}\n"
     )
     examples = learn_columns(table)
-    assert_array_equal(examples.X, [[2.5, 2, 1, 0, 0], [0, 3, 0, 1, 0], [1.25, 4, 0, 0, 1]])
+    assert_array_equal(
+        examples.X, [[2.5, 0, 2, 1, 0, 0], [0, 0, 3, 0, 1, 0], [1.25, 1, 4, 0, 0, 1]]
+    )
     assert examples.y.tolist() == ["yes", "no", "no"]
 
 
@@ -247,7 +249,7 @@ def test_parquet_types(tmp_path):
     )
     frame.to_parquet(tmp_path / "t")
     examples = learn_columns(read_table(tmp_path / "t"))
-    assert_array_equal(examples.X, [[1, 2], [2, 3], [3, 2.5]])
+    assert_array_equal(examples.X, [[1, 0, 2, 0], [2, 1, 3, 0], [3, 0, 2.5, 1]])
     assert examples.y.tolist() == ["true", "false", "true"]
 
 

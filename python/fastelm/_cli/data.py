@@ -10,8 +10,8 @@ import numpy as np
 from fastelm._cli.terminal import say
 from fastelm._datasets import DATASETS, dataset_table, is_dataset
 from fastelm._files import Examples, ReadOptions, Table, learn_columns, read_table
-from fastelm._files.table import count, listing, quote
 from fastelm._model.targets import infer_task
+from fastelm._tables.messages import count, listing, quote
 
 _TARGET_NAMES = {"class", "label", "target"}
 
@@ -34,15 +34,15 @@ def open_table(data: str, options: ReadOptions, known: Collection[str] | None = 
 def read_examples(data: str, options: ReadOptions, **columns: Any) -> Examples:
     """Return the training rows of DATA, after printing what they are."""
     table = open_table(data, options)
-    examples = learn_columns(table, **columns)
-    y, record = examples.y, examples.record
+    examples = learn_columns(table, **columns, version=options.version)
+    y, encoding = examples.y, examples.encoding
     task = infer_task(y) if examples.task == "auto" else examples.task
 
-    n_features, n_columns = examples.X.shape[1], len(record["features"])
+    n_features, n_columns = examples.X.shape[1], len(encoding.features)
     origin = "" if n_features == n_columns else f" from {count(n_columns, 'column')}"
     layout = table.format if table.has_header else f"{table.format}, no header"
     say(f"{table.source}: {len(y)} rows, {n_features} features{origin} ({layout})")
-    target = listing(record["targets"])
+    target = listing(encoding.targets)
     if task == "classification":
         sizes = list(zip(*np.unique(y, return_counts=True), strict=True))
         classes = listing(sizes, 20, lambda item: f"{item[0]} ({item[1]})")
@@ -56,8 +56,8 @@ def read_examples(data: str, options: ReadOptions, **columns: Any) -> Examples:
             f"{table.source}: the target {target} is {quote(y.flat[0])} in every row; "
             "choose another column with --target"
         )
-    labels = [f["name"] for f in record["features"] if f["name"].lower() in _TARGET_NAMES]
-    if labels and not columns["target"] and record["targets"][0].lower() not in _TARGET_NAMES:
+    labels = [f.name for f in encoding.features if f.name.lower() in _TARGET_NAMES]
+    if labels and not columns["target"] and encoding.targets[0].lower() not in _TARGET_NAMES:
         table.warn(f"the target is the last column; if it is {quote(labels[0])}, use --target")
     return examples
 

@@ -53,6 +53,10 @@ def _encoding(value: str | None) -> str | None:
         raise typer.BadParameter("give a name such as utf-8, cp1251 or shift_jis") from None
 
 
+def _missing(values: list[str] | None) -> list[str] | None:
+    return [cell.strip() for value in values for cell in value.split(",")] if values else None
+
+
 Target = Annotated[
     list[str] | None,
     typer.Option(
@@ -109,6 +113,14 @@ Sheet = Annotated[
 ]
 DateOrderOption = Annotated[
     DateOrder | None, typer.Option(case_sensitive=False, help="How to read 01/02/2024.")
+]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="TEXT,...",
+        callback=_missing,
+        help="The cells that mean missing, beside empty ones. [default: NA, ?, null and the like]",
+    ),
 ]
 
 

@@ -47,8 +47,8 @@ def predict(
       fastelm predict plants.elm new.xlsx --probabilities --keep id --out predictions.csv
     """
     from fastelm._cli.data import open_table, show_notes
-    from fastelm._files import ReadOptions, apply_columns, record_of
-    from fastelm._files.table import count, naming
+    from fastelm._files import ReadOptions
+    from fastelm._tables.messages import count, naming
 
     if out and out.exists() and any(p.exists() and out.samefile(p) for p in (model, Path(data))):
         raise ValueError(f"--out {out} would overwrite an input; choose another name")
@@ -58,26 +58,39 @@ def predict(
     if probabilities and not hasattr(estimator, "predict_proba"):
         raise ValueError(f"{model} is a regression model, so it has no --probabilities")
     with naming(str(model)):
-        record = record_of(estimator)
+        columns = _encoding_of(estimator)
     estimator = getattr(estimator, "best_estimator_", estimator).set_params(n_threads=threads)
 
     reading = ReadOptions(separator, decimal, header, encoding, sheet, date_order)
-    known = [feature["name"] for feature in record["features"]] if record["header"] else []
+    known = [feature.name for feature in columns.features] if columns.header else []
     table = open_table(data, reading, known)
     with naming(table.source):
         kept = [(table.names[j], table.cells(j)) for j in table.find(keep or [], "--keep")]
-    X = apply_columns(table, record)
+        X = columns.apply(table)
     say(f"{table.source}: {count(table.n_rows, 'row')} ({table.format})")
     show_notes(table)
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")  # matched above
-        columns = [*kept, *_outputs(estimator, X, record["targets"], probabilities)]
+        outputs = [*kept, *_outputs(estimator, X, columns.targets, probabilities)]
     with out.open("w", encoding="utf-8", newline="") if out else nullcontext(sys.stdout) as stream:
         writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(_cell(name) for name, _ in columns)
-        writer.writerows(zip(*(map(_cell, values) for _, values in columns), strict=True))
+        writer.writerow(_cell(name) for name, _ in outputs)
+        writer.writerows(zip(*(map(_cell, values) for _, values in outputs), strict=True))
         stream.flush()
+
+
+def _encoding_of(estimator: Any) -> Any:
+    from fastelm._tables import Encoding
+
+    if not hasattr(estimator, "columns_"):
+        return Encoding.of_numbers(
+            getattr(estimator, "feature_names_in_", estimator.n_features_in_)
+        )
+    encoding = Encoding.from_record(estimator.columns_)
+    if encoding.n_outputs != estimator.n_features_in_:
+        raise ValueError("the record of its columns is damaged; fit the model again")
+    return encoding
 
 
 def _outputs(

@@ -1,21 +1,12 @@
-"""Users' files, from bytes to a feature matrix.
+"""Users' files, from bytes to a table.
 
-`read_table` finds the table in a file of any supported format. `learn_columns` decides what
-its columns mean and records that; `apply_columns` does the same to new rows.
+`read_table` finds the table in a file of any supported format, and `learn_columns` parts it
+into labels and features. What the features mean is the business of `fastelm._tables`.
 """
 
-from fastelm._files.columns import Examples, apply_columns, learn_columns
+from fastelm._files.columns import Examples, learn_columns
 from fastelm._files.formats import parse_table, read_table
-from fastelm._files.record import record_of
-from fastelm._files.table import ReadOptions, Table
+from fastelm._files.table import ReadOptions
+from fastelm._tables import Table
 
-__all__ = [
-    "Examples",
-    "ReadOptions",
-    "Table",
-    "apply_columns",
-    "learn_columns",
-    "parse_table",
-    "read_table",
-    "record_of",
-]
+__all__ = ["Examples", "ReadOptions", "Table", "learn_columns", "parse_table", "read_table"]

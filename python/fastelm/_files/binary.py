@@ -4,6 +4,7 @@ import io
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -11,19 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastelm._files import limits
-from fastelm._files.grid import Row, fill_table, tidy
+from fastelm._files.grid import Row, fill_table
 from fastelm._files.layout import filled_width
-from fastelm._files.numbers import as_numpy
-from fastelm._files.table import (
-    Column,
-    ReadOptions,
-    Table,
-    distinct_names,
-    listing,
-    name_key,
-    quote,
-    refusing_damage,
-)
+from fastelm._files.table import ReadOptions, refusing_damage
+from fastelm._tables.frames import from_arrow
+from fastelm._tables.messages import listing, quote
+from fastelm._tables.table import Table, distinct_names, name_key
 
 _WORKBOOK = "an xlsx workbook"
 _SHEET_ROWS = 1_048_576  # the format's own limit
@@ -116,7 +110,7 @@ def read_parquet(source: str, data: bytes) -> Table:
         expanded += sum(map(_expanded_bytes, column.chunks))
         limits.check_bytes(expanded)
         with refusing_damage(f"Parquet (column {quote(name)})"):
-            table.columns.append(_parquet_column(column))
+            table.columns.append(replace(from_arrow(column), declared=False))
         names.append(name)
     table.names = distinct_names(names)
     return table
@@ -127,12 +121,3 @@ def _expanded_bytes(chunk: pa.Array) -> int:
         return 0
     lengths = pc.binary_length(chunk.dictionary)
     return pc.sum(lengths.take(chunk.indices)).as_py() or 0
-
-
-def _parquet_column(column: pa.ChunkedArray) -> Column:
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        values = as_numpy(column.combine_chunks()).astype(float, copy=False)
-        # Long whole numbers are ids, and stay exact as text.
-        if pa.types.is_floating(column.type) or not (abs(values) >= 1e10).any():
-            return values
-    return tidy(column.cast(pa.large_string()).combine_chunks())

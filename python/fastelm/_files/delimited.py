@@ -10,7 +10,9 @@ from fastelm._files import limits
 from fastelm._files.grid import Row, fill_table
 from fastelm._files.layout import usual_width
 from fastelm._files.source import lines_of
-from fastelm._files.table import ReadOptions, Table, name_key, quote
+from fastelm._files.table import ReadOptions
+from fastelm._tables.messages import quote
+from fastelm._tables.table import Table, name_key
 
 # In order of preference: a comma or a space is the likeliest to be part of a value.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}

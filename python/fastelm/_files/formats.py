@@ -10,7 +10,9 @@ from fastelm._files.binary import read_parquet, read_xlsx
 from fastelm._files.delimited import read_delimited
 from fastelm._files.research import read_arff, read_libsvm
 from fastelm._files.source import decode, decompress, lines_of, read_bytes
-from fastelm._files.table import ReadOptions, Table, naming
+from fastelm._files.table import ReadOptions
+from fastelm._tables.messages import naming
+from fastelm._tables.table import Table
 
 _PAIRS = r"(?:(?:qid|\d+):[^\s:,;]+(?:\s+|$))"
 _LIBSVM_LINE = re.compile(rf"\s*(?:[^\s:,;]+(?:\s+|$))?{_PAIRS}*(?:#.*\s*)?")
@@ -65,6 +67,8 @@ def parse_table(
             raise ValueError("it has no rows of data")
     table.decimal = options.decimal or table.decimal
     table.date_order = options.date_order
+    if options.missing is not None:
+        table.missing = options.missing
     return table
 
 

@@ -7,12 +7,15 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fastelm._files import limits
 from fastelm._files.layout import Layout, filled_width
-from fastelm._files.numbers import MISSING, decimal_mark
-from fastelm._files.table import ReadOptions, Table, count, distinct_names, listing, quote
+from fastelm._files.table import ReadOptions
+from fastelm._tables import Column
+from fastelm._tables.frames import from_arrow
+from fastelm._tables.messages import count, listing, quote
+from fastelm._tables.numbers import decimal_mark
+from fastelm._tables.table import Table, distinct_names
 
 Row: TypeAlias = tuple[int, list[str]]  # a line number and its cells
 
@@ -58,7 +61,7 @@ def fill_table(
 
     # Separators at the start or end of every row make columns with neither name nor content.
     cells = header or [""] * width
-    used = [j for j in range(width) if cells[j] or columns[j].null_count < len(columns[j])]
+    used = [j for j in range(width) if cells[j] or columns[j].cells]
     if not len(table.lines) or not used:
         raise ValueError("it has a header but no rows of data")
     kept = range(width) if not header and known is not None else range(used[0], used[-1] + 1)
@@ -123,7 +126,7 @@ def _without_footer(rows: Iterable[Row], layout: Layout, skipped: list[Row]) -> 
     yield from last
 
 
-def to_columns(rows: Iterable[Row], width: int) -> tuple[np.ndarray, list[pa.Array]]:
+def to_columns(rows: Iterable[Row], width: int) -> tuple[np.ndarray, list[Column]]:
     """Return the line numbers and the columns of rows that all have `width` cells.
 
     Cells move into Arrow a batch at a time: as Python strings they take ten times the room.
@@ -134,17 +137,10 @@ def to_columns(rows: Iterable[Row], width: int) -> tuple[np.ndarray, list[pa.Arr
     while batch := list(islice(rows, max(1, _BATCH_CELLS // width))):
         lines.append(np.array([line for line, _ in batch]))
         cells = list(chain.from_iterable(cells for _, cells in batch))
-        batches.append(tidy(pa.array(cells, pa.large_string())))
+        batches.append(pa.array(cells, pa.large_string()))
         n_bytes += batches[-1].nbytes
         limits.check_memory(n_bytes)  # joining the batches needs as much again
     flat = pa.concat_arrays(batches)
     batches.clear()
     starts = np.arange(0, len(flat), width)
-    return np.concatenate(lines), [flat.take(starts + j) for j in range(width)]
-
-
-def tidy(cells: pa.Array) -> pa.Array:
-    """Strip text cells, and make the missing ones null."""
-    cells = pc.utf8_trim(cells, _PADDING)
-    missing = pc.is_in(cells, pa.array(MISSING, cells.type))
-    return pc.if_else(missing, pa.scalar(None, cells.type), cells)
+    return np.concatenate(lines), [from_arrow(flat.take(starts + j)) for j in range(width)]

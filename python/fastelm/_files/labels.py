@@ -1,43 +1,55 @@
 """The target column: numbers or class names, and the rows that have none."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 
-from fastelm._files.categories import learn_categories
-from fastelm._files.features import FEW_VALUES, check_categories, check_reading, is_mostly_read
-from fastelm._files.numbers import Reading, matches, read_numbers
-from fastelm._files.table import Column, Table, quote
+from fastelm._tables import Column, Table
+from fastelm._tables.categories import learn_categories
+from fastelm._tables.dates import read_durations
+from fastelm._tables.features import check_reading
+from fastelm._tables.learning import FEW_VALUES, check_categories, is_mostly_read
+from fastelm._tables.messages import quote
+from fastelm._tables.numbers import Reading, read_numbers
 
 
-def read_target(table: Table, index: int, task: str) -> tuple[np.ndarray, np.ndarray]:
+def read_target(
+    table: Table, index: int, task: str, version: int = 2
+) -> tuple[np.ndarray, np.ndarray]:
     """Return column `index` as integers, floats or strings, and which rows have a value."""
     name, column = quote(table.names[index]), table.columns[index]
-    reading = read_numbers(column, table.decimal)
+    if version == 1:
+        column = column.ticks() if column.kind == "duration" else replace(column, declared=False)
+    kind, reading = "number", read_numbers(column, table.decimal, None, table.missing, version)
+    if version > 1 and np.isnan(reading.values).all() and column.kind != "number":
+        times = read_durations(column, table.missing)
+        kind, reading = ("duration", times) if is_mostly_read(column, times) else (kind, reading)
     if _is_numeric(column, reading, task):
-        rows = np.arange(table.n_rows)
-        check_reading(table, index, rows, "number", reading, "left out for want of a label")
+        check_reading(table, index, kind, reading, "left out for want of a label")
         present = ~np.isnan(reading.values)
         values = np.where(present, reading.values, 0.0)
-        if reading.style:
-            table.notes.append(f"read {name} as numbers, without the unit {quote(reading.style)}")
+        if unit := "seconds" if kind == "duration" else reading.style:
+            table.notes.append(f"read {name} as numbers, in the unit {quote(unit)}")
         if (values == np.round(values)).all() and np.abs(values).max() < 2**53:
             return values.astype(np.int64), present
         if task != "classification":
             return values, present
 
-    categories = learn_categories(column)
+    categories = learn_categories(column, table.missing)
     present = categories.codes >= 0
     if not present.any():
         raise ValueError(f"the target {name} is empty; choose another column with --target")
     if task == "regression":
-        row = int(reading.unread.argmax())
         raise ValueError(
-            f"regression needs numbers, but the target {name} has {quote(column[row])} in "
-            f"{table.place(row)}; choose another column with --target"
+            f"regression needs numbers, but the target {name} has "
+            f"{table.cell(index, int(reading.unread.argmax()))}; choose another with --target"
         )
     if present.sum() >= FEW_VALUES and len(categories.names) > 0.9 * present.sum():
         raise ValueError(
-            f"the target {name} has a different value in nearly every row, so it holds no "
-            "classes; choose another column with --target"
+            f"the target {name} has a different value in nearly every row, such as "
+            f"{table.cell(index, int(present.argmax()))}, so it holds no classes; write its "
+            "numbers in one form, or choose another column with --target"
         )
     check_categories(table, index, categories, "choose another column with --target")
     return np.array(categories.names)[categories.codes], present
@@ -46,12 +58,17 @@ def read_target(table: Table, index: int, task: str) -> tuple[np.ndarray, np.nda
 def _is_numeric(column: Column, reading: Reading, task: str) -> bool:
     if not is_mostly_read(column, reading):
         return False
-    if isinstance(column, np.ndarray) or task == "regression":
+    if task == "regression":
         return True
     if len(np.unique(reading.values)) > FEW_VALUES and task != "classification":
         return True
-    # Among a few numbers, a word that recurs is a class too, and codes like 007 or 2a keep
-    # their spelling.
-    words = column.filter(reading.unread)
-    padded = matches(column.unique().drop_null(), r"^0\d+$").any()
-    return len(words.unique()) == len(words) and not padded and not reading.style
+    if column.cells is None and not column.reread:
+        return True
+    # Among a few numbers, a word that recurs is a class too, and labels like 007, 2a, 10% or
+    # True keep their spelling.
+    cells, codes = column.text()
+    words = codes[reading.unread]
+    read = (cells[code] for code in np.unique(codes[~np.isnan(reading.values)]))
+    spelled = any(re.fullmatch(r"0\d+|.*([A-Za-z%]|:.*)", cell) for cell in read)
+    lone_words = len(set(words)) == len(words) and not (column.declared and len(words))
+    return lone_words and not spelled and not reading.style

@@ -9,9 +9,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import pairwise
 
-from fastelm._files.numbers import MISSING, is_number, looks_numeric
-from fastelm._files.table import name_key
+from fastelm._tables.column import MISSING
+from fastelm._tables.numbers import is_number, looks_numeric
+from fastelm._tables.table import name_key
 
+_GAPS = {"", *MISSING}
 _UNIT = re.compile(r"[\[(].*[\])]|[-%€$]|°.?|[kcmµn]?[gmslVAW]|\w{1,3}/\w{1,3}|EUR|USD|years?")
 _SUMMARY = re.compile(r"(?i)(grand )?totals?:?|(sum|summe|gesamt|mean|average):?")
 
@@ -38,8 +40,8 @@ class Layout:
         self._n_used = 0
         for column in zip(*rows, strict=True):
             cells = column[len(rows) // 2 :]
-            present = [cell for cell in cells if cell not in MISSING]
-            known = present or [cell for cell in column if cell not in MISSING]
+            present = [cell for cell in cells if cell not in _GAPS]
+            known = present or [cell for cell in column if cell not in _GAPS]
             self._numeric.append(2 * sum(map(looks_numeric, known)) > len(known))
             self._plain.append(all(map(is_number, known[:10])))
             self._repeats.append(0 < 2 * len(set(present)) <= len(present))
@@ -86,7 +88,7 @@ class Layout:
         votes = []
         columns = zip(row, self._numeric, self._plain, self._repeats, self._counts, strict=False)
         for cell, numeric, plain, repeats, counts in columns:
-            if cell in MISSING:
+            if cell in _GAPS:
                 continue
             if numeric:
                 named = plain and not is_number(cell) and any(map(str.isalpha, cell))  # 1st, 2nd

@@ -5,7 +5,6 @@ from fastelm._runtime.resources import require_memory
 MAX_BYTES = 4 * 2**30  # of a file, and again of what it decompresses to
 MAX_COLUMNS = 200_000
 MAX_LINE = 2**24  # characters
-MAX_CATEGORIES = 10_000  # in one text column
 
 
 def check_bytes(n_bytes: int) -> None:

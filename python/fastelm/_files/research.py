@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from fastelm._files import limits
 from fastelm._files.grid import Row, to_columns
 from fastelm._files.source import lines_of
-from fastelm._files.table import Table, distinct_names, refusing_damage
+from fastelm._files.table import refusing_damage
+from fastelm._tables.table import Table, distinct_names
 
 _ARFF_TYPE = re.compile(r"(?i)^(\s*@attribute\s.*\s)(numeric|real|integer|date(?:\s+\S.*)?)\s*$")
 
@@ -48,7 +50,10 @@ def read_arff(source: str, text: str) -> Table:
     numbers, columns = to_columns(rows(content["data"]), max(1, len(attributes)))
     table = Table(source, "ARFF", distinct_names([name for name, _ in attributes]), columns)
     table.lines, table.decimal = numbers, "."
-    table.categorical = {j for j, (_, kind) in enumerate(attributes) if isinstance(kind, list)}
+    table.columns = [
+        replace(column, declared=isinstance(kind, list))
+        for column, (_, kind) in zip(columns, attributes, strict=False)
+    ]
     return table
 
 

@@ -1,0 +1,84 @@
+"""The table encoder as a scikit-learn transformer."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fastelm._tables import Encoding
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Turn a raw table into a matrix of finite numbers, as the estimators and commands do.
+
+    X is a pandas or polars frame, or a two-dimensional array, that may hold numbers, text,
+    categories, booleans, dates, durations and gaps.
+
+    - A number stays itself. A gap becomes the median, beside an indicator that flags it.
+    - Text becomes an indicator for each category. Rare and unseen categories share one.
+    - A date becomes a trend, held within the training range, and calendar features.
+    - Ids and free text are left out, with a warning.
+    - A new value far outside the training range is clipped, with a warning.
+
+    Columns are matched by name if both tables have names, and otherwise by position. Nothing is
+    scaled. docs/files.md has the details.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only if X named its columns.
+    sources_ : ndarray of shape (n_outputs,)
+        For each output, the index of the column of X that it comes from.
+    indicators_ : ndarray of shape (n_outputs,)
+        Whether each output is a 0/1 indicator, which is better centred than standardised.
+    """
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn what each column means. A weight of 2 counts as a repeated row."""
+        return self._keep(Encoding.learn(X, sample_weight))
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Learn from X and return its matrix, (N, n_outputs)."""
+        encoding, matrix = Encoding.learn_and_apply(X, sample_weight)
+        self._keep(encoding)
+        return matrix.copy() if matrix is X else matrix
+
+    def transform(self, X: Any) -> Any:
+        """Return the matrix of X, (N, n_outputs)."""
+        if not hasattr(self, "_encoding"):
+            check_is_fitted(self)
+        matrix = self._encoding.apply(X)
+        return matrix.copy() if matrix is X else matrix
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the outputs, as in `age`, `age (missing)`, `colour=red` and `colour (other)`."""
+        check_is_fitted(self)
+        encoding = self._encoding
+        own = encoding.inputs
+        given = own if input_features is None else [str(name) for name in input_features]
+        if encoding.header and given != own:
+            raise ValueError("input_features is not equal to feature_names_in_")
+        if len(given) != len(own):
+            raise ValueError(
+                f"input_features should have length equal to number of features ({len(own)}), "
+                f"got {len(given)}"
+            )
+        pairs = zip(encoding.output_names, encoding.sources, strict=True)
+        return np.array([given[at] + name.removeprefix(own[at]) for name, at in pairs], object)
+
+    def _keep(self, encoding: Encoding) -> Self:
+        self._encoding = encoding
+        self.n_features_in_ = len(encoding.inputs)
+        self.sources_, self.indicators_ = encoding.sources, encoding.indicators
+        vars(self).pop("feature_names_in_", None)
+        if encoding.header:
+            self.feature_names_in_ = np.array(encoding.inputs, object)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

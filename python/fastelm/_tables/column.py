@@ -1,0 +1,115 @@
+"""One column as its source holds it, before it is given a meaning."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+MISSING = ("?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
+PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
+_PLAIN_TYPES = {float, int, type(None), np.float64, np.float32, np.int64, np.int32}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Typed values, or text.
+
+    Typed `values` are numbers, booleans, datetime64 in UTC or timedelta64, with NaN or NaT for a
+    gap. Text keeps each distinct cell once, in `cells`, and `values` holds each row's index in
+    them, or -1 for an empty cell. So text is parsed once a spelling, however many rows there are.
+    """
+
+    values: np.ndarray
+    cells: list[str] | None = None
+    declared: bool = False  # the source says that these are categories
+    # For numbers that were parsed from text: reads that text again, where 007 is not 7.
+    reread: Callable[[], Column] | None = None
+
+    @classmethod
+    def of_text(cls, cells: Iterable[str], codes: np.ndarray | None = None) -> Column:
+        """Make a column of `cells`, one for each row; or of `cells[codes]`, where -1 is a gap."""
+        index = {"": -1}
+        found = [index.setdefault(cell.strip(PADDING), len(index) - 1) for cell in cells]
+        values = np.array([*found, -1], np.int32)
+        return cls(values[:-1] if codes is None else values[codes], list(index)[1:])
+
+    @classmethod
+    def of_array(cls, values: np.ndarray) -> Column:
+        """Make a column of a one-dimensional array of any type."""
+        if values.dtype.kind in "biufmM":
+            return cls(values)
+        if values.dtype.kind == "c":
+            raise ValueError("Complex data not supported; give real numbers")
+        objects = values.tolist()
+        types = set(map(type, objects))
+        if types <= _PLAIN_TYPES:
+            numbers = np.array(objects, float)
+            if not (np.abs(numbers) >= 2**53).any() or types <= {float, type(None)}:
+                return cls(numbers)  # longer whole numbers are codes, and stay exact as text
+        return cls.of_text(objects if types == {str} else map(spell, objects))
+
+    @classmethod
+    def of_categories(cls, categories: Sequence[Any], codes: np.ndarray) -> Column:
+        """Make a declared column, without the categories that no row has."""
+        return replace(cls.of_text(map(spell, categories), codes), declared=True).compact()
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def kind(self) -> str:
+        if self.cells is not None:
+            return "text"
+        return {"M": "date", "m": "duration"}.get(self.values.dtype.kind, "number")
+
+    def cell(self, row: int) -> str:
+        if self.cells is None:
+            return spell(self.values[row])
+        return self.cells[self.values[row]] if self.values[row] >= 0 else ""
+
+    def text(self) -> tuple[list[str], np.ndarray]:
+        """Return the distinct cells as text, and each row's index in them, or -1."""
+        if self.cells is not None:
+            return self.cells, self.values
+        if self.reread:
+            return self.reread().text()
+        distinct, codes = np.unique(self.values, return_inverse=True)
+        return Column.of_text(map(spell, distinct), codes).text()
+
+    def ticks(self) -> Column:
+        """Return durations as counts of the unit that they are stored in."""
+        return Column(np.where(np.isnan(self.values), np.nan, self.values.view(np.int64)))
+
+    def take(self, rows: Any) -> Column:
+        reread = self.reread
+        again = (lambda: reread().take(rows)) if reread else None
+        return replace(self, values=self.values[rows], reread=again).compact()
+
+    def compact(self) -> Column:
+        """Forget the cells that no row has."""
+        if self.cells is None:
+            return self
+        used = np.flatnonzero(np.bincount(self.values + 1)[1:])
+        codes = np.full(len(self.cells) + 1, -1, np.int32)
+        codes[used] = np.arange(len(used))
+        return replace(self, values=codes[self.values], cells=[self.cells[at] for at in used])
+
+
+def spell(value: Any) -> str:
+    """Return a value as a text file would hold it: empty if it is a gap of any library."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
+    text = str(value)
+    if text in ("None", "nan", "NaN", "NaT", "<NA>"):
+        return ""
+    if isinstance(value, datetime.datetime):
+        return text.removesuffix(" 00:00:00")
+    return text.removesuffix(".0") if isinstance(value, float | np.floating) else text

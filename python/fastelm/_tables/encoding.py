@@ -1,0 +1,342 @@
+"""The fitted map from a table to the matrix that a model sees."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastelm._runtime.resources import require_memory
+from fastelm._tables import record as records
+from fastelm._tables.categories import GAP
+from fastelm._tables.column import MISSING
+from fastelm._tables.features import Feature, Number, Text, Values
+from fastelm._tables.frames import as_table
+from fastelm._tables.learning import learn_feature
+from fastelm._tables.matching import match_columns, match_sparse
+from fastelm._tables.messages import count, listing, quote
+from fastelm._tables.table import Table
+
+_FEW_CELLS = 512  # up to here, plain Python on each cell beats NumPy on each column
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """What each column of a training table meant, and so how any table becomes numbers.
+
+    `names` are all the columns of the training table, its `targets` included, and `header` says
+    whether it named them. `features` make up the matrix, in order. `version` 1 is the handling
+    that older models and studies were made with: docs/files.md compares the two.
+    """
+
+    names: list[str]
+    features: list[Feature]
+    header: bool = True
+    targets: list[str] = field(default_factory=list)
+    missing: Sequence[str] = ()
+    version: int = records.VERSION
+
+    @classmethod
+    def learn(cls, X: Any, weights: Any = None, version: int = records.VERSION) -> Encoding:
+        """Learn from a frame, an array, a sparse matrix or a `Table`.
+
+        A row of weight 2 counts as a repeated row, and one of weight 0 as absent. What is left
+        out, encoded or filled is added to a `Table`'s notes; what looks like a mistake warns.
+        """
+        return cls._learn(as_table(X), weights, version)[0]
+
+    @classmethod
+    def learn_and_apply(
+        cls, X: Any, weights: Any = None, version: int = records.VERSION
+    ) -> tuple[Encoding, Any]:
+        """Return the encoding and the matrix of X, which is parsed and warned about only once."""
+        table = as_table(X)
+        self, values = cls._learn(table, weights, version)
+        if values is None:
+            with warnings.catch_warnings(action="ignore"):
+                return self, self.apply(X)
+        if self._takes_as_it_is(X):
+            return self, X
+        return self, _in_precision_of(table, self, self._matrix(table, values))
+
+    @classmethod
+    def _learn(cls, table: Table, weights: Any, version: int) -> tuple[Encoding, Any]:
+        """Return the encoding, and each feature's values if every row was read for them."""
+        rows, weights = _weighted_rows(table, weights)
+        aside = {*table.targets, *table.ignored}
+        used = [index for index, name in enumerate(table.names) if name not in aside]
+        if table.sparse is not None:
+            features, values = _sparse_features(rows, used, version), None
+        else:
+            learnt = [learn_feature(rows, index, weights, version) for index in used]
+            features = [pair[0] for pair in learnt if pair]
+            values = [pair[1] for pair in learnt if pair] if rows is table else None
+        if not features:
+            raise ValueError(f"no column is left to learn from: {'; '.join(rows.notes[-3:])}")
+        # A table of plain numbers is scaled like any array, whatever its values happen to be.
+        if len(features) == len(used) and all(map(_is_plain, features)):
+            features = [replace(f, indicator=False) if f.indicator else f for f in features]
+        _note_kinds(table, features)
+        missing = list(table.missing)
+        self = cls(table.names, features, table.has_header, table.targets, missing, version)
+        return self, values
+
+    @classmethod
+    def of_numbers(cls, columns: int | Iterable[str]) -> Encoding:
+        """Return the encoding of a model that takes these columns, or this many, as they are."""
+        named = not isinstance(columns, int)
+        names = [f"x{at}" for at in range(columns)] if isinstance(columns, int) else list(columns)
+        features: list[Feature] = [Number(str(name), "number", np.nan) for name in names]
+        return cls([*map(str, names)], features, named, version=1)
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The names of the training table's columns, without its targets."""
+        return [name for name in self.names if name not in self.targets]
+
+    @cached_property
+    def output_names(self) -> list[str]:
+        return [output.name for feature in self.features for output in feature.outputs()]
+
+    @cached_property
+    def n_outputs(self) -> int:
+        return sum(self._widths)
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """For each output, the index in `inputs` of the column that it comes from."""
+        return np.repeat(self._input_indices, self._widths)
+
+    @cached_property
+    def indicators(self) -> np.ndarray:
+        """For each output, whether it is a 0/1 indicator, which is not to be standardised."""
+        flags = [output.indicator for feature in self.features for output in feature.outputs()]
+        return np.array(flags) & (self.version > 1)
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether the outputs are the inputs' own numbers, one for one."""
+        return len(self.features) == len(self.inputs) and all(map(_is_plain, self.features))
+
+    @cached_property
+    def _widths(self) -> list[int]:
+        return [len(feature.outputs()) for feature in self.features]
+
+    @cached_property
+    def _input_indices(self) -> list[int]:
+        position = {name: index for index, name in enumerate(self.inputs)}
+        return [position[feature.name] for feature in self.features]
+
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        """The least and greatest finite value of each output, (2, d), if all are numbers."""
+        bounds = np.array([f.bounds for f in self.features if isinstance(f, Number)])
+        return np.ascontiguousarray(np.nan_to_num(bounds).T)
+
+    def apply(self, X: Any) -> Any:
+        """Return the finite matrix of X, (N, n_outputs): CSR if X is sparse, else an array.
+
+        Columns are matched by name if both tables have names, and else by position. A float
+        array that needs no change is returned itself.
+        """
+        if self._takes_as_it_is(X):
+            return X
+        if (matrix := self._few_rows(X)) is not None:
+            return matrix
+        table = as_table(X)
+        if table.sparse is not None:
+            return self._apply_sparse(table)
+        if self._is_encoded(table):
+            return Encoding.of_numbers(self.n_outputs).apply(replace(table, has_header=False))
+        if table.missing is MISSING or not table.source:  # unless the user said otherwise
+            table = replace(table, missing=self.missing if self.version > 1 else MISSING)
+        indices = match_columns(table, self.names, self.targets, self.features, self.header)
+        values = (
+            f.read(table, j, self.version) for f, j in zip(self.features, indices, strict=True)
+        )
+        return _in_precision_of(table, self, self._matrix(table, values, new=True))
+
+    def _takes_as_it_is(self, X: Any) -> bool:
+        if not (self.plain and type(X) is np.ndarray and X.dtype in _FLOATS):
+            return False
+        if X.shape[1:] != (self.n_outputs,) or not len(X):
+            return False
+        least, greatest = (X[0], X[0]) if len(X) == 1 else (X.min(axis=0), X.max(axis=0))
+        return bool(((least >= self._bounds[0]) & (greatest <= self._bounds[1])).all())
+
+    def _few_rows(self, X: Any) -> np.ndarray | None:
+        """Encode a small array cell by cell, unless a cell needs parsing or a warning."""
+        if not (type(X) is np.ndarray and X.shape[1:] == (len(self.inputs),)):
+            return None
+        if not 0 < X.size <= _FEW_CELLS or X.dtype.kind not in "fiubOU" or self.version == 1:
+            return None
+        if self.missing and not set(self.missing) <= set(MISSING):  # a number may be a gap
+            return None
+        outputs: list[float] = []
+        for row in X.tolist():
+            for feature, index in zip(self.features, self._input_indices, strict=True):
+                if (some := feature.write_one(row[index])) is None:
+                    return None
+                outputs += some
+        dtype = np.float32 if self.plain and X.dtype == np.float32 else np.float64
+        return np.array(outputs, dtype).reshape(len(X), -1)
+
+    def _is_encoded(self, table: Table) -> bool:
+        """In Python, a model with a version 1 record also takes its matrix, ready made."""
+        if self.version > 1 or self.plain or table.source or len(table.names) != self.n_outputs:
+            return False
+        return not table.has_header and all(column.kind == "number" for column in table.columns)
+
+    def _apply_sparse(self, table: Table) -> Any:
+        if self.version == 1 and not table.source and len(table.names) == self.n_outputs:
+            return table.sparse
+        if not all(map(_is_plain, self.features)):
+            dense = [table.column(index) for index in range(len(table.names))]
+            return self.apply(replace(table, columns=dense, sparse=None))
+        matrix = match_sparse(table, self.names, self.targets, self.features, self.header)
+        bounded = np.clip(matrix.data, *self._bounds[:, matrix.indices]).astype(matrix.dtype)
+        if len(changed := np.unique(matrix.indices[bounded != matrix.data])):
+            low, high = self._bounds
+            if far := [self.features[at].name for at in changed if low[at] < high[at]]:
+                table.warn(f"far outside the training range, and bounded: {listing(far)}")
+            matrix = matrix.copy()
+            matrix.data = bounded
+        return matrix
+
+    def _matrix(self, table: Table, values: Iterable[Values], new: bool = False) -> np.ndarray:
+        require_matrix(len(table), self.n_outputs)
+        X = np.zeros((len(table), self.n_outputs), order="F")
+        start, filled = 0, []
+        for feature, width, column in zip(self.features, self._widths, values, strict=True):
+            feature.write(column, X[:, start : start + width])
+            start += width
+            gaps = column.codes == GAP if isinstance(feature, Text) else np.isnan(column.numbers)
+            if n_gaps := np.count_nonzero(gaps):
+                filled.append((feature, n_gaps))
+        if filled:
+            total = count(sum(n for _, n in filled), "missing value")
+            shown = listing(filled, 12, lambda item: f"{item[1]:,} in {quote(item[0].name)}")
+            flagged = self.version > 1 and all(feature.gaps for feature, _ in filled)
+            table.notes.append(f"{'flagged' if flagged else 'filled'} {total}: {shown}")
+        unexpected = [f.name for f, _ in filled if not f.gaps and f.kind != "text"]
+        if new and unexpected and not table.source:  # a command shows the note instead
+            table.warn(f"{listing(unexpected)} had no gaps in training; typical values fill them")
+        return X
+
+    def widened(self, X: Any, weights: Any = None) -> Encoding:
+        """Return an encoding with the same outputs, whose ranges also cover the rows of X."""
+        if self.version == 1:
+            return self
+        table, _ = _weighted_rows(as_table(X), weights)
+        indices = match_columns(table, self.names, self.targets, self.features, self.header)
+        ranges = None if table.sparse is None else _sparse_ranges(table)
+        features = list(self.features)
+        for at, (feature, index) in enumerate(zip(self.features, indices, strict=True)):
+            if not isinstance(feature, Text):
+                with warnings.catch_warnings(action="ignore"):
+                    new = feature.read(table, index, 2).numbers if ranges is None else ranges[index]
+                low = float(np.fmin.reduce(new, initial=feature.low))
+                high = float(np.fmax.reduce(new, initial=feature.high))
+                features[at] = replace(feature, low=low, high=high)
+        return replace(self, features=features)
+
+    def to_record(self) -> dict[str, Any]:
+        """Return the column record: plain data that JSON can hold."""
+        record = {"version": self.version, "header": self.header, "names": list(self.names)}
+        record["targets"] = list(self.targets)
+        if self.version > 1:
+            record["missing"] = list(self.missing)
+        return record | {"features": [records.entry_of(f, self.version) for f in self.features]}
+
+    @classmethod
+    def from_record(cls, record: Any) -> Encoding:
+        """Return the encoding in a column record of any version, after checking all of it."""
+        try:
+            version, names, targets = record["version"], record["names"], record["targets"]
+            if version <= records.VERSION:
+                missing = record["missing"] if version > 1 else []
+                records.require(version in (1, 2) and isinstance(record["header"], bool))
+                records.require(all(map(records.are_texts, (names, targets, missing))))
+                features = [records.feature_of(entry, version) for entry in record["features"]]
+                used = {feature.name for feature in features}
+                records.require(0 < len(used) == len(features) and used <= {*names} - {*targets})
+                return cls(names, features, record["header"], targets, missing, version)
+        except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
+            raise ValueError("the record of its columns is damaged; fit the model again") from None
+        raise ValueError("a newer fastelm recorded its columns; upgrade fastelm")
+
+
+def require_matrix(n_rows: int, width: int) -> None:
+    require_memory(
+        8 * n_rows * width,
+        f"A matrix of {n_rows:,} rows by {width:,} features",
+        "use fewer rows, or drop some columns, such as text with many values",
+    )
+
+
+def _is_plain(feature: Any) -> bool:
+    return feature.kind == "number" and not feature.gaps and not feature.words
+
+
+def _in_precision_of(table: Table, encoding: Encoding, X: np.ndarray) -> np.ndarray:
+    """Keep plain float32 numbers from a frame or an array in their own precision."""
+    if encoding.plain and not table.source:
+        types = {column.values.dtype for column in table.columns if column.kind == "number"}
+        if types == {np.dtype(np.float32)}:
+            return X.astype(np.float32)
+    return X
+
+
+def _weighted_rows(table: Table, weights: Any) -> tuple[Table, np.ndarray | None]:
+    """Return the rows that have weight, and their weights unless those are all 1."""
+    if weights is None:
+        return table, None
+    weights = np.asarray(weights, float)
+    if weights.shape not in ((), (len(table),)):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {len(table)} rows")
+    weights = np.broadcast_to(weights, len(table))
+    if not (np.isfinite(weights).all() and weights.min() >= 0):
+        raise ValueError("sample_weight has negative or non-finite values; mend those")
+    if not weights.any():
+        raise ValueError("every row has a weight of zero; give at least one a positive weight")
+    if not weights.all():
+        table, weights = replace(table[weights > 0], notes=table.notes), weights[weights > 0]
+    return table, None if (weights == 1).all() else weights
+
+
+def _sparse_ranges(table: Table) -> np.ndarray:
+    """Return the least and the greatest value of each column, (d, 2)."""
+    ends = table.sparse.min(axis=0), table.sparse.max(axis=0)
+    return np.column_stack([end.toarray().ravel() for end in ends]).astype(float)
+
+
+def _sparse_features(table: Table, used: list[int], version: int) -> list[Any]:
+    features = []
+    for index, (low, high) in zip(used, _sparse_ranges(table)[used].tolist(), strict=True):
+        if version == 1:
+            low, high = (0.0, 0.0) if low == high == 0 else (-np.inf, np.inf)
+        fill = min(max(0.0, low), high)
+        features.append(Number(table.names[index], "number", fill, "", low, high))
+    return features
+
+
+def _note_kinds(table: Table, features: list[Any]) -> None:
+    def note(action: str, kind: str, detail: Any) -> None:
+        if chosen := [f for f in features if f.kind == kind and detail(f)]:
+            shown = listing(chosen, 12, lambda f: f"{quote(f.name)} ({detail(f)})")
+            table.notes.append(f"{action}: {shown}")
+
+    def parts_of_date(f: Any) -> str:
+        cycles = [f"time of {cycle}" for cycle in f.cycles]
+        return ", ".join(filter(None, [f.style, "trend", *cycles, f.weekdays and "weekday"]))
+
+    note("one-hot encoded", "text", lambda f: count(len(f.categories), "value"))
+    note("read as dates", "date", parts_of_date)
+    note("read as times", "duration", lambda f: "in seconds")
+    note("read without their unit", "number", lambda f: f.style)
+    note("flagged words among numbers", "number", lambda f: listing(list(f.words)))

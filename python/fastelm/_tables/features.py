@@ -1,0 +1,306 @@
+"""The kinds of feature, and the columns of X that each becomes.
+
+A feature's fields are its entry in the column record (docs/files.md). Its `read` turns a column
+of any source into numbers or codes, and its `write` turns those into columns of X, by nothing
+more than comparing, clipping, looking up, and taking sines.
+"""
+
+from __future__ import annotations
+
+import datetime
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastelm._tables.categories import GAP, UNSEEN, Matcher
+from fastelm._tables.dates import date_text, read_dates, read_durations, year_of
+from fastelm._tables.messages import count, listing, quote
+from fastelm._tables.numbers import Reading, read_numbers
+from fastelm._tables.table import Table
+
+REACH = 5  # a number is clipped this many training ranges beyond the training range
+CYCLES = {"day": 1.0, "year": 365.2425}  # in days
+WEEKDAYS = ("Saturday", "Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
+_ROUNDING = 8 * np.finfo(np.float64).eps
+_REAL_TYPES = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
+
+
+class Output(NamedTuple):
+    name: str
+    indicator: bool
+
+
+class Values(NamedTuple):
+    """A column as a feature has read it. `codes` index its categories or words, or are negative."""
+
+    numbers: Any = None
+    codes: Any = None
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number, or a duration in seconds; then an indicator for each word, and one for a gap."""
+
+    name: str
+    kind: str  # "number" or "duration"
+    fill: float  # what a gap becomes; NaN refuses gaps
+    style: str = ""  # the unit
+    low: float = -math.inf
+    high: float = math.inf
+    gaps: bool = False  # training had some
+    indicator: bool = False  # it was only ever 0 or 1
+    words: dict[str, float] = field(default_factory=dict)  # such as 4+, with the value of each
+
+    def outputs(self) -> list[Output]:
+        words = [Output(f"{self.name}={word}", True) for word in self.words]
+        return [Output(self.name, self.indicator), *words, *_gap_output(self)]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        reach = REACH * (self.high - self.low)
+        return self.low - reach, self.high + reach
+
+    def read(self, table: Table, index: int, version: int) -> Values:
+        column = table.column(index)
+        if self.kind == "duration":
+            reading = read_durations(column, table.missing)
+        elif version == 1 and column.kind == "duration":
+            reading = read_numbers(column.ticks(), None)
+        else:
+            reading = read_numbers(column, table.decimal, self.style, table.missing, version)
+        values = self.with_words(table, index, reading)
+        _check_new_rows(table, index, self, reading)
+        _warn_if_far(table, index, self, values.numbers, self.bounds)
+        return values
+
+    def with_words(self, table: Table, index: int, reading: Reading) -> Values:
+        """Give the feature's words their values, and strike them from the unread cells."""
+        if not self.words or not reading.unread.any():
+            return Values(reading.values, GAP)
+        codes = _match(table, index, Matcher(list(self.words)))
+        known = reading.unread & (codes >= 0)
+        reading.unread = reading.unread & ~known
+        codes = np.where(known, codes, GAP)
+        numbers = np.array(list(self.words.values()))[codes]
+        return Values(np.where(known, numbers, reading.values), codes)
+
+    def write(self, values: Values, out: np.ndarray) -> None:
+        gaps = np.isnan(values.numbers)
+        np.clip(values.numbers, *self.bounds, out=out[:, 0])
+        out[gaps, 0] = self.fill
+        for code in range(len(self.words)):
+            out[:, 1 + code] = values.codes == code
+        if self.gaps:
+            out[:, -1] = gaps
+
+    def write_one(self, value: Any) -> list[float] | None:
+        """Return the outputs for one value that needs no parsing and no warning, or else None."""
+        if self.kind != "number" or (value is not None and type(value) not in _REAL_TYPES):
+            return None
+        low, high, rest = self._for_one
+        if value is None or value != value:
+            return [self.fill, *rest[1:], 1.0] if self.gaps else None
+        if low <= value <= high:
+            return [value, *rest]
+        return [low, *rest] if low == high and math.isfinite(value) else None
+
+    @cached_property
+    def _for_one(self) -> tuple[float, float, list[float]]:
+        low, high = self.bounds
+        largest = float(np.finfo(float).max)
+        return max(low, -largest), min(high, largest), [0.0] * (len(self.outputs()) - 1)
+
+
+@dataclass(frozen=True)
+class Date:
+    """A trend, a sine and a cosine for each cycle, an indicator for each weekday, one for a gap.
+
+    The trend is the date itself, in days, held within the training range: a later row is taken
+    to be as late as the last one seen, since nothing is known of how the trend goes on.
+    """
+
+    name: str
+    kind: str  # "date"
+    fill: float
+    style: str = ""  # "dmy" or "mdy", if the training file's dates needed one
+    low: float = -math.inf
+    high: float = math.inf
+    gaps: bool = False
+    cycles: list[str] = field(default_factory=list)  # keys of CYCLES
+    weekdays: list[int] = field(default_factory=list)  # whole days modulo 7
+
+    def outputs(self) -> list[Output]:
+        waves = [f"{self.name} ({wave} of {c})" for c in self.cycles for wave in ("sin", "cos")]
+        days = [Output(f"{self.name}={WEEKDAYS[day]}", True) for day in self.weekdays]
+        return [*(Output(name, False) for name in (self.name, *waves)), *days, *_gap_output(self)]
+
+    def read(self, table: Table, index: int, version: int) -> Values:
+        column = table.column(index)
+        middle = year_of((self.low + self.high) / 2) if version > 1 else datetime.date.today().year
+        reading = read_dates(column, table.date_order, table.missing, self.style, middle)
+        if reading.unread.any():  # a spreadsheet's serial numbers
+            serials = read_numbers(column, table.decimal, "", table.missing)
+            reading.values = np.where(reading.unread, serials.values, reading.values)
+            reading.unread &= serials.unread
+        _check_new_rows(table, index, self, reading)
+        _warn_if_far(table, index, self, reading.values, self._near)
+        return Values(reading.values)
+
+    @property
+    def _near(self) -> tuple[float, float]:
+        reach = (self.high - self.low) / 2
+        return self.low - reach, self.high + reach
+
+    def write(self, values: Values, out: np.ndarray) -> None:
+        gaps = np.isnan(values.numbers)
+        days = np.where(gaps, self.fill, values.numbers)
+        columns = [np.clip(days, self.low, self.high)]
+        for cycle in self.cycles:
+            angle = 2 * np.pi * (days / CYCLES[cycle] % 1)
+            columns += [np.sin(angle), np.cos(angle)]
+        weekday = days // 1 % 7
+        columns += [weekday == day for day in self.weekdays] + [gaps] * self.gaps
+        for at, column in enumerate(columns):
+            out[:, at] = column
+
+    def write_one(self, value: Any) -> list[float] | None:
+        if not isinstance(value, datetime.datetime) or value.tzinfo or value != value:
+            return None
+        days = (value - datetime.datetime(1899, 12, 30, 0, 0)) / datetime.timedelta(1)
+        if not self._near[0] <= days <= self._near[1]:
+            return None
+        angles = [2 * math.pi * (days / CYCLES[cycle] % 1) for cycle in self.cycles]
+        waves = [wave(angle) for angle in angles for wave in (math.sin, math.cos)]
+        flags = [days // 1 % 7 == day for day in self.weekdays] + [False] * self.gaps
+        return [min(max(days, self.low), self.high), *waves, *flags]
+
+
+@dataclass(frozen=True)
+class Text:
+    """An indicator for each category, one for the pool of rare ones, and one for a gap.
+
+    An unseen category joins the pool or, if training had none, counts as a gap. If training had
+    no gaps, a gap counts as `fill`, the commonest category. All zeros, or an average of the known
+    ones, would be a point unlike any training row, where an ELM's answer is arbitrary even if the
+    column is irrelevant.
+    """
+
+    name: str
+    kind: str  # "text"
+    fill: str
+    categories: list[str]
+    pooled: bool = False
+    gaps: bool = False
+
+    def outputs(self) -> list[Output]:
+        names = [f"{self.name}={name}" for name in self.categories]
+        names += [f"{self.name} (other)"] * self.pooled
+        return [*(Output(name, True) for name in names), *_gap_output(self)]
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.categories)
+
+    def read(self, table: Table, index: int, version: int) -> Values:
+        codes = _match(table, index, self._matcher)
+        if len(rows := np.flatnonzero(codes == UNSEEN)) and not self.pooled:
+            unseen = list(dict.fromkeys(map(table.column(index).cell, rows[:1000])))
+            table.warn(
+                f"{quote(self.name)} has values unseen in training, in "
+                f"{count(len(rows), 'row')}: {listing(unseen)}; they count as missing"
+            )
+            codes = np.maximum(codes, GAP)
+        return Values(None, codes)
+
+    def write(self, values: Values, out: np.ndarray) -> None:
+        n = len(self.categories)
+        gap = n + self.pooled if self.gaps else self.categories.index(self.fill)
+        place = np.array([*range(n), n, gap])  # UNSEEN and GAP index the last two
+        out[np.arange(len(out)), place[values.codes]] = 1.0
+
+    def write_one(self, value: Any) -> list[float] | None:
+        if isinstance(value, str):
+            code = self._matcher.exact.get(value)
+        else:
+            is_gap = value is None or (isinstance(value, float) and value != value)
+            code = -1 if is_gap and self.gaps else None
+        if code is None:
+            return None
+        row = [0.0] * (len(self.categories) + self.pooled + self.gaps)
+        row[code] = 1.0
+        return row
+
+
+Feature: TypeAlias = Number | Date | Text
+
+
+def _gap_output(feature: Feature) -> list[Output]:
+    return [Output(f"{feature.name} (missing)", True)] * feature.gaps
+
+
+def _match(table: Table, index: int, matcher: Matcher) -> np.ndarray:
+    cells, codes = table.column(index).text()
+    return np.array([*(matcher.code(cell, table.missing) for cell in cells), GAP])[codes]
+
+
+def check_reading(table: Table, index: int, kind: str, reading: Reading, outcome: str) -> None:
+    """Refuse a cell that reads in two ways, and report those that do not read at all."""
+    name = quote(table.names[index])
+
+    def cells(chosen: np.ndarray, most: int) -> str:
+        return listing(np.flatnonzero(chosen).tolist(), most, lambda row: table.cell(index, row))
+
+    if reading.doubtful is not None and reading.doubtful.any():
+        choice = {
+            "number": "add --decimal comma, or --decimal point if the comma groups thousands",
+            "date": "add --date-order dmy if the day comes first, or --date-order mdy",
+        }[kind]
+        where = table.cell(index, int(reading.doubtful.argmax()))
+        fix = choice if table.source else f"convert the column to {kind}s first"
+        raise ValueError(f"in {name}, {where} can be read in two ways; {fix}")
+    if reading.unread.any():
+        if not table.source and kind == table.column(index).kind == "number":
+            row = table.place(int(reading.unread.argmax()))
+            raise ValueError(f"X contains infinity, in {name}, {row}; make it NaN, or drop the row")
+        table.warn(
+            f"{name} holds {kind}s, except for {cells(reading.unread, 5)}: {outcome}. "
+            "To keep such a cell, write it as the others are"
+        )
+    if reading.unlike is not None and reading.unlike.any():
+        taken = "hours and minutes" if kind == "duration" else "it stands"
+        table.warn(
+            f"in {name}, {cells(reading.unlike, 1)} lacks a mark that other cells have, and is "
+            f"read as {taken}; if that is wrong, write it as the others are"
+        )
+
+
+def _check_new_rows(table: Table, index: int, feature: Number | Date, reading: Reading) -> None:
+    name = quote(feature.name)
+    check_reading(table, index, feature.kind, reading, "filled in as missing")
+    if len(table) > 2 and reading.unread.all():
+        raise ValueError(
+            f"{name} held a {feature.kind} in training, but holds none "
+            "here; check that this is the right table and column"
+        )
+    if math.isnan(feature.fill) and (gaps := np.isnan(reading.values)).any():
+        raise ValueError(
+            f"{name} has no number in {table.place(int(gaps.argmax()))} (it is NaN or empty), "
+            "and this model does not know what to fill in"
+        )
+
+
+def _warn_if_far(
+    table: Table, index: int, feature: Number | Date, values: np.ndarray, near: tuple[float, float]
+) -> None:
+    far = (values < near[0]) | (values > near[1])
+    if far.any() and not feature.high - feature.low <= _ROUNDING * abs(feature.high):
+        show = date_text if feature.kind == "date" else "{:g}".format
+        table.warn(
+            f"{quote(feature.name)} is far outside its training range, {show(feature.low)} to "
+            f"{show(feature.high)}, in {count(int(far.sum()), 'row')}, first "
+            f"{table.cell(index, int(far.argmax()))}; its effect is bounded, but trust those "
+            "predictions less"
+        )

@@ -1,0 +1,148 @@
+"""Frames, arrays and Arrow data as tables. No library is imported unless its data is at hand."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastelm._tables.column import Column, spell
+from fastelm._tables.table import Table, distinct_names
+
+
+def as_table(X: Any) -> Table:
+    """Return X as a table that shares its memory where it can."""
+    if isinstance(X, Table):
+        return X
+    library = next((name for name in ("pandas", "polars", "pyarrow") if _is_from(X, name)), None)
+    if library == "polars" and hasattr(X, "collect"):
+        raise ValueError("X is a LazyFrame; pass X.collect()")
+    if library and len(X.shape) == 2:
+        _check_shape(X.shape)
+        if library == "pandas":
+            return _table(list(X.columns), [_from_pandas(series) for _, series in X.items()])
+        if library == "polars":
+            return _table(X.columns, [_from_polars(series) for series in X.get_columns()])
+        return _table(X.column_names, [from_arrow(column) for column in X.columns])
+    if hasattr(X, "tocsr"):
+        _check_shape(X.shape)
+        return replace(_table(range(X.shape[1]), [None] * X.shape[1]), sparse=canonical_csr(X))
+    array = as_array(X)
+    _check_shape(array.shape)
+    return _table(range(array.shape[1]), [Column.of_array(column) for column in array.T])
+
+
+def as_array(X: Any) -> np.ndarray:
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        raise ValueError("X has masked elements; fill or drop them")
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise ValueError(f"X is not a rectangular table: {error}") from None
+    # Left to itself, NumPy would turn [["a", nan]] into the two words "a" and "nan".
+    return np.asarray(X, object) if array.dtype.kind == "U" else array
+
+
+def canonical_csr(X: Any) -> Any:
+    """Return a sparse matrix as finite floats in CSR form, without repeated entries."""
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported; give real numbers")
+    X = X.tocsr()
+    if X.dtype not in (np.float32, np.float64):
+        X = X.astype(float)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    if not np.isfinite(X.data).all():
+        raise ValueError("the sparse X contains NaN or infinity; fill or drop such values")
+    return X
+
+
+def _is_from(X: Any, library: str) -> bool:
+    return any(kind.__module__.partition(".")[0] == library for kind in type(X).__mro__)
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but has shape {shape}. Reshape your data "
+            "with X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row"
+        )
+    if 0 in shape:
+        what = "feature" if shape[0] else "sample"
+        raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+
+
+def _table(labels: Sequence[Any], columns: list[Any]) -> Table:
+    """As in scikit-learn, columns that are only numbered have no names."""
+    named = not all(isinstance(label, int | np.integer) for label in labels)
+    names = [str(label) if named else f"x{at}" for at, label in enumerate(labels)]
+    if len(set(names)) < len(names):
+        names = distinct_names(names)
+    return Table("", "", names, columns, has_header=named, decimal=".", missing=(), typed=True)
+
+
+def _from_pandas(series: Any) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return Column.of_array(series.to_numpy())
+    if dtype.name == "category":
+        return Column.of_categories(dtype.categories.to_numpy(object), series.array.codes)
+    if hasattr(dtype, "pyarrow_dtype"):
+        return from_arrow(series.array.__arrow_array__())
+    if dtype.name.startswith("period"):
+        return Column(series.dt.to_timestamp().to_numpy())
+    if dtype.kind == "M":
+        return Column(series.dt.tz_convert(None).to_numpy())
+    if dtype.kind == "f":
+        return Column(series.to_numpy(float, na_value=np.nan))
+    if dtype.type is str:
+        codes, cells = series.factorize()
+        return Column.of_text(cells.tolist(), codes)
+    return Column.of_array(series.to_numpy(object, na_value=None))
+
+
+def _from_polars(series: Any) -> Column:
+    if series.dtype.is_nested():
+        return Column.of_text(map(spell, series.to_list()))
+    declared = type(series.dtype).__name__ in ("Categorical", "Enum")
+    return replace(Column.of_array(series.to_numpy()), declared=declared)
+
+
+def from_arrow(array: Any) -> Column:
+    """Convert an Arrow array, chunked or not."""
+    import pyarrow as pa
+
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        codes = _fixed_width(array.indices, _numpy_type(kind.index_type), -1)
+        return Column.of_categories(array.dictionary.to_pylist(), codes.astype(np.int32))
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        return Column(_fixed_width(array, _numpy_type(kind), np.nan))
+    if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
+        letter = "M" if pa.types.is_timestamp(kind) else "m"
+        dtype = np.dtype(f"{letter}8[{kind.unit}]")
+        return Column(_fixed_width(array, dtype, np.array("NaT", dtype)))
+    if pa.types.is_boolean(kind):
+        array = array.cast(pa.string())
+    if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
+        return replace(from_arrow(array.dictionary_encode()), declared=False)
+    return Column.of_text(map(spell, array.to_pylist()))
+
+
+def _numpy_type(kind: Any) -> np.dtype:
+    letter = {"i": "i", "u": "u"}.get(str(kind)[0], "f")
+    return np.dtype(f"{letter}{kind.bit_width // 8}")
+
+
+def _fixed_width(array: Any, dtype: np.dtype, gap: Any) -> np.ndarray:
+    """View an array's buffers, since its `to_numpy` would load pandas."""
+    valid, data = array.buffers()
+    rows = slice(array.offset, array.offset + len(array))
+    values = np.frombuffer(data or b"", dtype, rows.stop)[rows]
+    if not array.null_count:
+        return values
+    present = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows]
+    return np.where(present, values.astype(float) if dtype.kind in "iu" else values, gap)

@@ -1,0 +1,265 @@
+"""Deciding what a column is, from its training rows."""
+
+import datetime
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from fastelm._tables.categories import GAP, UNSEEN, Categories, learn_categories
+from fastelm._tables.column import Column
+from fastelm._tables.dates import read_dates, read_durations
+from fastelm._tables.features import CYCLES, Date, Feature, Number, Text, Values, check_reading
+from fastelm._tables.messages import count, listing, quote
+from fastelm._tables.numbers import Reading, looks_numeric, read_numbers
+from fastelm._tables.table import Table
+
+FEW_VALUES = 20
+MOST_CATEGORIES = 200  # with an indicator of their own; the rest are pooled
+MOST_CLASSES = 10_000  # of a target, and of a text column in record version 1
+_RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is rare if it falls short of both
+_MOST_WORDS = 10
+_WILD = 50  # an outlier is this many times further from the other values than they span
+_PADDED_CODE = re.compile(r"0\d+")
+_BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?\+")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|idx|index|no|nr|key|row|serial|number|unnamed)([\W_]|$))|[a-z]I[dD]$|^#$"
+)
+
+
+def learn_feature(
+    table: Table, index: int, weights: np.ndarray | None, version: int
+) -> tuple[Feature, Values] | None:
+    """Return the feature for column `index` and its values, or None if it is left out.
+
+    `weights` are positive. Where rows are counted, one with a weight under 1 counts as one.
+    """
+    column = table.column(index)
+    if version == 1 and column.kind == "duration":
+        column = column.ticks()
+    counts = None if weights is None else np.maximum(weights, 1)
+    if table.names[index] not in table.categorical and not _holds_codes(table, column, version):
+        kind, reading = _read(table, column, counts, version)
+        # Declared codes are categories, but two of them need no more than the one column.
+        if kind and not (column.declared and _n_distinct(reading.values) > 2):
+            return _learn_quantity(table, index, kind, reading, weights, version)
+    return _learn_text(table, index, counts, version)
+
+
+def _holds_codes(table: Table, column: Column, version: int) -> bool:
+    """Tell whether the source's own types say that cells like numbers are not quantities."""
+    if version == 1 or column.cells is None:
+        return False
+    if column.declared:
+        return len(column.cells) != 2 or not all(map(str.isdecimal, column.cells))
+    return table.typed and any(map(_PADDED_CODE.fullmatch, column.cells))
+
+
+def _read(
+    table: Table, column: Column, counts: np.ndarray | None, version: int
+) -> tuple[str | None, Reading]:
+    """Return the first kind of quantity that most cells are, if any, and their reading."""
+    for kind in ("number", "date", "duration") if column.kind == "text" else (column.kind,):
+        if kind == "date":
+            middle_year = datetime.date.today().year if version == 1 else None
+            reading = read_dates(column, table.date_order, table.missing, "", middle_year)
+        elif kind == "number":
+            reading = read_numbers(column, table.decimal, None, table.missing, version)
+        elif version > 1:
+            reading = read_durations(column, table.missing)
+        if is_mostly_read(column, reading, counts):
+            return kind, reading
+    return None, reading
+
+
+def is_mostly_read(column: Column, reading: Reading, counts: np.ndarray | None = None) -> bool:
+    """Tell numbers with a few stray words from categories that include numbers (2, 4, more)."""
+    read = ~np.isnan(reading.values)
+    if column.cells is None or not read.any():
+        return bool(read.any())
+    n_read, n_unread = _total(read, counts), _total(reading.unread, counts)
+    if n_unread < n_read and n_unread <= max(1, _total(read | True, counts) / 10):
+        return True
+    few_words = len(np.unique(column.values[reading.unread])) <= 3
+    return _n_distinct(reading.values) > FEW_VALUES and (n_unread < n_read or few_words)
+
+
+def _total(chosen: np.ndarray, counts: np.ndarray | None) -> float:
+    return float(chosen.sum() if counts is None else counts[chosen].sum())
+
+
+def _n_distinct(values: np.ndarray) -> int:
+    return len(np.unique(values[~np.isnan(values)]))
+
+
+def _learn_quantity(
+    table: Table, index: int, kind: str, reading: Reading, weights: np.ndarray | None, version: int
+) -> tuple[Feature, Values]:
+    name, values = table.names[index], Values(reading.values, GAP)
+    ordered, median = _sorted_with_median(reading.values, weights)
+    feature: Number | Date = (Date if kind == "date" else Number)(name, kind, median, reading.style)
+    if version > 1:
+        if isinstance(feature, Number) and reading.unread.any():
+            feature = replace(
+                feature, words=_recurring_words(table, index, reading, weights, median)
+            )
+            values = feature.with_words(table, index, reading)
+        low, high = float(np.nanmin(values.numbers)), float(np.nanmax(values.numbers))
+        feature = replace(feature, low=low, high=high, gaps=bool(np.isnan(values.numbers).any()))
+        if isinstance(feature, Date):
+            feature = _with_calendar(feature, ordered)
+        elif (low, high) == (0, 1):
+            feature = replace(feature, indicator=not ordered[ordered < 1].any())
+        if reading.note:
+            table.notes.append(f"in {quote(name)}, {reading.note}")
+    check_reading(table, index, kind, reading, "filled in as missing")
+    _warn_of_outliers(table, index, reading.values, ordered)
+    if kind == "number" and _looks_like_row_id(table, index, reading.values, ordered):
+        table.warn(
+            f"{quote(name)} looks like a row id, which can give the target away; "
+            f"{table.how_to_drop(index)}"
+        )
+    return feature, values
+
+
+def _sorted_with_median(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, float]:
+    """Return the values without their gaps, sorted, and the median of rows repeated by weight."""
+    n = len(values) - np.count_nonzero(np.isnan(values))
+    if weights is None:
+        ordered, middle = np.sort(values)[:n], ((n - 1) // 2, n // 2)
+    else:
+        order = np.argsort(values)[:n]
+        ordered, below = values[order], np.cumsum(weights[order])
+        half = below[-1] / 2
+        middle = int(below.searchsorted(half, "left")), int(below.searchsorted(half, "right"))
+    return ordered, float(ordered[middle[0]] / 2 + ordered[middle[1]] / 2)
+
+
+def _recurring_words(
+    table: Table, index: int, reading: Reading, weights: np.ndarray | None, median: float
+) -> dict[str, float]:
+    """Return the words that recur among numbers, each with the bound that it names, as 4+ does."""
+    column, rows = table.column(index), np.flatnonzero(reading.unread)
+    if column.cells is None:
+        return {}
+    counts = np.bincount(column.values[rows], None if weights is None else weights[rows].clip(1))
+    words = {}
+    for code in np.argsort(-counts, kind="stable")[:_MOST_WORDS]:
+        word = column.cells[code]
+        bound = _BOUND.fullmatch(word)
+        # An amount in another unit is no word: it is reported, for the user to convert.
+        if counts[code] >= 2 and (bound or not looks_numeric(word)):
+            words[word] = float(bound[1] or bound[2]) if bound else median
+    return dict(sorted(words.items()))
+
+
+def _with_calendar(feature: Date, days: np.ndarray) -> Date:
+    """Add the cycles that training covers, since later rows would reach the rest unprepared."""
+    span = feature.high - feature.low
+    cycles = []
+    for name, period in CYCLES.items():
+        turns = np.exp(2j * np.pi * (days / period % 1))
+        if span >= 0.9 * period and np.abs(turns - turns[0]).max() > 0.1:
+            cycles.append(name)
+    weekdays = np.unique(days // 1 % 7).astype(int).tolist() if span >= 13 else []
+    return replace(feature, cycles=cycles, weekdays=weekdays if len(weekdays) > 1 else [])
+
+
+def _warn_of_outliers(table: Table, index: int, values: np.ndarray, ordered: np.ndarray) -> None:
+    """Name the cells, a hundredth of them at most, that a void parts from all the others."""
+    if len(ordered) < 10:
+        return
+    most = max(2, len(ordered) // 100)
+    for sign, rising in (1, ordered), (-1, ordered[::-1]):
+        tail = rising[-most - 1 :] / (2 * _WILD)  # scaled, so that no difference overflows
+        jumps, spans = np.abs(np.diff(tail)), np.abs(tail[:-1] - rising[most] / (2 * _WILD))
+        if (wild := (jumps / _WILD > spans) & (spans > 0)).any():
+            rows = np.flatnonzero(sign * values >= sign * rising[wild.argmax() - most])
+            cells = listing(rows.tolist(), 3, lambda row: table.cell(index, row))
+            table.warn(
+                f"{quote(table.names[index])} has {cells}, wildly far from its other values; "
+                "if that is a slip or a code for 'missing', empty the cell"
+            )
+
+
+def _looks_like_row_id(table: Table, index: int, values: np.ndarray, ordered: np.ndarray) -> bool:
+    if len(ordered) < 5 or (ordered[:100] % 1).any() or (ordered % 1).any():
+        return False
+    share = (1 + np.count_nonzero(np.diff(ordered))) / len(ordered)
+    name = table.names[index]
+    if share > 0.9 and _ID_NAME.search(name):
+        return True
+    unnamed_first = index == 0 and name == "column 1" and len(ordered) >= FEW_VALUES
+    dense = ordered[-1] - ordered[0] == len(ordered) - 1
+    rising = len(ordered) >= FEW_VALUES and np.array_equal(values, ordered)
+    return bool(table.source and share == 1 and (unnamed_first or dense or rising))
+
+
+def _learn_text(
+    table: Table, index: int, counts: np.ndarray | None, version: int
+) -> tuple[Feature, Values] | None:
+    name = table.names[index]
+    column = table.column(index)
+    column = replace(column, declared=column.declared and version > 1)
+    found = learn_categories(column, table.missing, counts)
+    if not found.names:
+        table.notes.append(f"left out {quote(name)}, which is empty")
+        return None
+    sizes = np.bincount(found.codes + 1, counts)[1:]
+    if name not in table.categorical and _is_free_text(table, index, found, sizes.sum()):
+        return None
+    fill = found.names[sizes.argmax()]
+    if version == 1:
+        check_categories(table, index, found, table.how_to_drop(index))
+        return Text(name, "text", fill, found.names), Values(None, found.codes)
+
+    _note_spellings(table, index, found)
+    commonest = np.argsort(-sizes, kind="stable")[:MOST_CATEGORIES]
+    kept = np.sort(commonest[sizes[commonest] >= min(_RARE_ROWS, _RARE_SHARE * sizes.sum())])
+    recoded = np.append(np.full(len(sizes), UNSEEN), GAP)
+    recoded[kept] = np.arange(len(kept))
+    codes = recoded[found.codes]
+    n_pooled, gaps = len(sizes) - len(kept), bool((codes == GAP).any())
+    if len(kept) + bool(n_pooled) + gaps == 1:
+        reason = "has only rare values" if n_pooled else "never varies"
+        table.notes.append(f"left out {quote(name)}, which {reason}")
+        return None
+    if n_pooled:
+        table.notes.append(f"in {quote(name)}, pooled {count(n_pooled, 'rare value')}")
+    names = [found.names[at] for at in kept]
+    return Text(name, "text", fill, names, bool(n_pooled), gaps), Values(None, codes)
+
+
+def _is_free_text(table: Table, index: int, found: Categories, n_present: float) -> bool:
+    """Tell whether nearly every cell differs. Warn if so, and of amounts that cannot be read."""
+    n_values = len(found.names)
+    free = n_present >= FEW_VALUES and n_values > 0.95 * n_present
+    amounts = n_values > FEW_VALUES and 2 * sum(map(looks_numeric, found.names)) > n_values
+    amounts &= not table.column(index).declared and not all(map(str.isdecimal, found.names))
+    if free or amounts:
+        rows = np.flatnonzero(found.codes >= 0)[:1000].tolist()
+        by_marks = {re.sub(r"[\d.,]", "", found.names[found.codes[r]]): r for r in rows[::-1]}
+        cells = " and ".join(table.cell(index, row) for row in sorted(by_marks.values())[:2])
+        table.warn(
+            f"{quote(table.names[index])} looks like a row id or free text ({n_values:,} different "
+            f"values, such as {cells}), and is {'left out' if free else 'read as categories'}"
+            + "; if it holds amounts or times, write them all in one unit and form"
+            * amounts
+        )
+    return free
+
+
+def check_categories(table: Table, index: int, categories: Categories, advice: str) -> None:
+    """Refuse too many categories, and note the spellings that were read as one."""
+    if len(categories.names) > MOST_CLASSES:
+        raise ValueError(
+            f"{quote(table.names[index])} has {len(categories.names):,} categories and the limit "
+            f"is {MOST_CLASSES:,}; {advice}"
+        )
+    _note_spellings(table, index, categories)
+
+
+def _note_spellings(table: Table, index: int, categories: Categories) -> None:
+    if categories.merged:
+        pairs = listing(categories.merged, show=lambda p: f"{quote(p[0])} as {quote(p[1])}")
+        table.notes.append(f"in {quote(table.names[index])}, read {pairs}")

@@ -1,0 +1,31 @@
+"""The wording that messages about tables share."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+
+def quote(text: object) -> str:
+    """Quote a name or a cell for a message, cut short if it is long."""
+    text = str(text)
+    return f"'{text}'" if len(text) <= 60 else f"'{text[:57]}...'"
+
+
+def listing(items: Sequence[Any], most: int = 6, show: Any = quote) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(show(item) for item in items[:most]) + rest
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+@contextlib.contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Put the file's name before the message of an error about it."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}") from None
+    except MemoryError as error:
+        raise MemoryError(f"{source}: {str(error) or 'it does not fit in memory'}") from None

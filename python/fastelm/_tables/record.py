@@ -1,0 +1,67 @@
+"""Features as entries of the column record, and back. docs/files.md gives the format."""
+
+import math
+from dataclasses import fields
+from typing import Any
+
+from fastelm._tables.features import CYCLES, Date, Feature, Number, Text
+
+VERSION = 2
+_KINDS: dict[str, Any] = {"number": Number, "duration": Number, "date": Date, "text": Text}
+
+
+def entry_of(feature: Feature, version: int) -> dict[str, Any]:
+    entry = {field.name: getattr(feature, field.name) for field in fields(feature)}
+    if version > 1:
+        return {k: v.copy() if isinstance(v, list | dict) else v for k, v in entry.items()}
+    short = {"name": feature.name, "kind": feature.kind}
+    if isinstance(feature, Text):
+        return short | {"fill": feature.fill, "categories": list(feature.categories)}
+    absent = {"absent": True} if feature.low == feature.high else {}
+    return short | {"fill": feature.fill, "style": feature.style} | absent
+
+
+def feature_of(entry: dict[str, Any], version: int) -> Feature:
+    """Return the feature that a stored entry describes. Anything amiss raises an exception."""
+    if version == 1:
+        entry = _upgraded(entry)
+    feature = _KINDS[entry["kind"]](**entry)
+    require(isinstance(feature.name, str) and isinstance(feature.gaps, bool))
+    if isinstance(feature, Text):
+        require(are_texts(feature.categories) and isinstance(feature.pooled, bool))
+        require(feature.fill in feature.categories or (feature.gaps and are_texts([feature.fill])))
+        return feature
+    require(isinstance(feature.style, str) and _is_finite(feature.fill))
+    require(feature.low <= feature.fill <= feature.high)
+    require(version == 1 or (_is_finite(feature.low) and _is_finite(feature.high)))
+    if isinstance(feature, Date):
+        require(isinstance(feature.cycles, list) and set(feature.cycles) <= set(CYCLES))
+        require(isinstance(feature.weekdays, list))
+        require(all(type(day) is int and 0 <= day < 7 for day in feature.weekdays))
+    else:
+        require(isinstance(feature.indicator, bool) and are_texts(list(feature.words)))
+        require(all(map(_is_finite, feature.words.values())))
+    return feature
+
+
+def _upgraded(entry: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 has no bounds, but marks a LIBSVM feature that was zero in every row."""
+    known = {"name": entry["name"], "kind": entry["kind"], "fill": entry["fill"]}
+    if entry["kind"] == "text":
+        return known | {"categories": entry["categories"]}
+    require(entry["kind"] != "duration")
+    absent = {"low": 0.0, "high": 0.0} if entry.get("absent") else {}
+    return known | {"style": entry["style"]} | absent
+
+
+def require(condition: bool) -> None:
+    if not condition:
+        raise ValueError("a field has an impossible value")
+
+
+def are_texts(items: Any) -> bool:
+    return isinstance(items, list) and all(isinstance(item, str) for item in items)
+
+
+def _is_finite(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)

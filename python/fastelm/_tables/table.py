@@ -1,0 +1,167 @@
+"""A table as its source holds it, before its columns are given a meaning."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastelm._tables.column import MISSING, Column
+from fastelm._tables.messages import listing, quote
+
+
+@dataclass
+class Table:
+    """Named columns of equal length, and what was seen on the way to them.
+
+    A sparse table keeps its features in `sparse`, a CSR matrix with a column for each of the
+    first names, and has None for them in `columns`.
+    """
+
+    source: str  # a file's name, or empty for a frame or an array
+    format: str
+    names: list[str]
+    columns: list[Any]  # of Column; arrays are converted
+    has_header: bool = True
+    lines: np.ndarray | None = None  # where each row is in the file, from 1
+    line_word: str = "line"
+    row_numbers: np.ndarray | None = None  # from 0, if these are only some rows of the source
+    decimal: str | None = None  # the file's decimal mark, if anything shows it
+    date_order: str | None = None
+    missing: Sequence[str] = MISSING  # the cells that are gaps, beside the empty one
+    typed: bool = False  # the source tells text from numbers, as a frame or Parquet does
+    targets: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)  # neither features nor targets
+    categorical: list[str] = field(default_factory=list)  # categories, whatever they look like
+    sparse: Any = None
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.columns = [
+            column if column is None or isinstance(column, Column) else _from_array(column)
+            for column in self.columns
+        ]
+
+    def __len__(self) -> int:
+        return len(self.columns[-1]) if self.sparse is None else self.sparse.shape[0]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.names) - len(self.targets)
+
+    def __getitem__(self, rows: Any) -> Table:
+        """Return some rows, chosen by a slice, a mask or indices. They start with no notes."""
+        rows = rows[0] if isinstance(rows, tuple) else rows  # scikit-learn asks for [rows, ...]
+        numbers = np.arange(len(self)) if self.row_numbers is None else self.row_numbers
+        return replace(
+            self,
+            columns=[None if column is None else column.take(rows) for column in self.columns],
+            lines=None if self.lines is None else self.lines[rows],
+            row_numbers=numbers[rows],
+            sparse=None if self.sparse is None else self.sparse[rows],
+            notes=[],
+        )
+
+    def column(self, index: int) -> Column:
+        if self.columns[index] is None:
+            return Column(self.sparse[:, [index]].toarray().ravel())
+        return self.columns[index]
+
+    def cells(self, index: int) -> list[str]:
+        cells, codes = self.column(index).text()
+        return np.array([*cells, ""], object)[codes].tolist()
+
+    def place(self, row: int) -> str:
+        """Say where row `row` (from 0) is, as the user would look for it."""
+        number = row if self.row_numbers is None else self.row_numbers[row]
+        if not self.source:
+            return f"row {number} (from 0)"
+        line = "" if self.lines is None else f" ({self.line_word} {self.lines[row]})"
+        return f"row {number + 1}{line}"
+
+    def cell(self, index: int, row: int) -> str:
+        """Quote a cell and say where it is."""
+        return f"{quote(self.column(index).cell(row))} in {self.place(row)}"
+
+    def warn(self, message: str) -> None:
+        source = f"{self.source}: " if self.source else ""
+        warnings.warn(source + message, UserWarning, stacklevel=2)
+
+    def how_to_drop(self, index: int) -> str:
+        return f"leave it out with --drop {index + 1}" if self.source else "drop it"
+
+    def position(self, name: str) -> int | None:
+        """Return the index of the column called `name`, give or take case and spacing."""
+        if name in self._positions:
+            return self._positions[name]
+        return self._loose_positions.get(name_key(name))
+
+    def find(self, given: Iterable[str], option: str) -> list[int]:
+        """Return the indices of columns given by name or position, singly or in comma lists."""
+        found = []
+        for item in given:
+            parts = [item] if self.position(item) is not None else item.split(",")
+            found += [self._find_one(part.strip(), option) for part in parts]
+        return list(dict.fromkeys(found))
+
+    def _find_one(self, name: str, option: str) -> int:
+        if (index := self.position(name)) is not None:
+            return index
+        width = len(self.names)
+        if re.fullmatch(r"-?\d{1,9}", name):
+            if not 1 <= abs(int(name)) <= width:
+                raise ValueError(
+                    f"{option} {name} is no column: positions run from 1 to {width}, "
+                    "or back from -1 for the last"
+                )
+            return int(name) - 1 if int(name) > 0 else width + int(name)
+        if not self.has_header:
+            raise ValueError(
+                f"{option} {quote(name)}: the file has no header, so give a position from 1 to "
+                f"{width} (or add --header if its first row holds the names)"
+            )
+        close = difflib.get_close_matches(name, self.names)
+        hint = f"did you mean {listing(close)}?" if close else f"it has {listing(self.names, 12)}"
+        raise ValueError(f"{option} {quote(name)}: there is no such column; {hint}")
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    @cached_property
+    def _loose_positions(self) -> dict[str, int]:
+        keys = [name_key(name) for name in self.names]
+        counts = Counter(keys)
+        return {key: index for index, key in enumerate(keys) if counts[key] == 1}
+
+
+def _from_array(values: Any) -> Column:
+    return Column.of_array(np.asarray(values))
+
+
+def name_key(name: str) -> str:
+    """Return what is left of a column's name without its case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def distinct_names(cells: Sequence[str]) -> list[str]:
+    """Name blank columns by their position, and number those that repeat a name."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(cells, 1):
+        name = " ".join(cell.split()) or f"column {position}"
+        while name in names:
+            name = f"{name} ({position})"
+        names[name] = None
+    return list(names)
