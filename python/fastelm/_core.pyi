@@ -1,5 +1,6 @@
 # Matrices are float64 and column-major unless a signature says otherwise.
-from typing import Any
+from enum import Enum
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,7 @@ def limit_workers_with(set_count: int, /) -> None: ...
 def start_profile() -> None: ...
 def stop_profile() -> float: ...
 
-# bind_layer.cpp
+# bind_features.cpp
 _Floats = NDArray[np.float64] | NDArray[np.float32]  # the same one throughout a call
 
 class HiddenOverflowError(ValueError): ...
@@ -44,6 +45,37 @@ def hidden(
     out_transposed: bool,
 ) -> None: ...
 
+block_rows: int
+
+class UserMatrix:
+    @overload
+    def __init__(self, values: _Floats) -> None: ...
+    @overload
+    def __init__(
+        self, values: _Floats, columns: _Indices, starts: _Indices, n_columns: int
+    ) -> None: ...
+
+class Neurons: ...
+
+class FeatureMap:
+    def __init__(
+        self, offset: _Matrix, spread: _Matrix, unit_rows: bool, groups: list[Neurons]
+    ) -> None: ...
+
+def layer_neurons(
+    weights_transposed: _Matrix, biases: _Matrix, slopes: _Matrix, f: Activation
+) -> Neurons: ...
+def column_statistics(team: Team, x: UserMatrix, weights: _Matrix, /) -> _Matrix: ...
+def scaled(x: UserMatrix, map: FeatureMap, /) -> _Matrix: ...
+def fill_hidden(
+    team: Team,
+    x: UserMatrix,
+    map: FeatureMap,
+    rows: _Indices | None,
+    out: _Matrix,
+    out_transposed: bool,
+) -> None: ...
+
 # bind_linalg.cpp
 def pinv(team: Team, a: _Matrix, rcond: float) -> _Matrix: ...
 def solve(team: Team, h: _Matrix, t: _Matrix, alpha: float, rcond: float) -> _Matrix: ...
@@ -57,31 +89,101 @@ def cv_path(
     overwrite_h: bool,
 ) -> _Matrix: ...
 
-# bind_model.cpp: model_views.hpp describes the tuples and the evidence
-_Tuple = tuple[Any, ...]
-_Fields = dict[str, Any]
+# bind_readout.cpp
+kept_rows: int
 
-def column_statistics(team: Team, x: Any, weights: _Matrix, /) -> _Matrix: ...
-def predict(
-    team: Team, x: Any, network: _Tuple, weights: _Matrix, intercept: _Matrix, single: bool, /
-) -> _Matrix: ...
-def hidden_outputs(team: Team, x: Any, network: _Tuple, /) -> _Matrix: ...
-def probabilities(team: Team, link: _Tuple, outputs: _Matrix, /) -> _Matrix: ...
+class Masking:
+    def __init__(self, rate: float, seed: int, first_row: int) -> None: ...
+
+class TrainingRows:
+    def __init__(
+        self,
+        x: UserMatrix,
+        map: FeatureMap,
+        targets: _Indices | _Matrix,
+        n_outputs: int,
+        weights: _Matrix,
+        masking: Masking,
+    ) -> None: ...
+
+class Penalty:
+    def __init__(self, alpha: float | None, expected_dropout: float) -> None: ...
+
+class Task:
+    def __init__(self, classifies: bool, fit_intercept: bool, calibrates: bool) -> None: ...
+
+class FitShape:
+    def __init__(
+        self, n_rows: int, n_features: int, n_neurons: int, n_outputs: int, allows_dual: bool
+    ) -> None: ...
+
+class Form(Enum):
+    none = 0
+    scatter = 1
+    triangle = 2
+
+class Evidence:  # docs/model-format.md describes its arrays, which are in C order
+    n_neurons: int
+    n_outputs: int
+    n_rows: int
+    mask_rate: float
+    complete: bool
+    form: Form
+    weight: float
+    keys: NDArray[np.uint64]
+    weights: _Matrix
+    sample: _Matrix
+    mean: _Matrix
+    moments: _Matrix
+    def __init__(self, **parts: Any) -> None: ...
+
+class Link:
+    linear: float
+    logarithmic: float
+    def __init__(self, linear: float, logarithmic: float) -> None: ...
+
+class Readout:
+    weights: _Matrix  # (L, M), in C order
+    intercept: _Matrix
+    alpha: float
+    link: Link
+    amplification: float
+
+class Trial:
+    alpha: float
+    link: Link
+    outputs: _Matrix  # (rows, M), in C order
+
+class Trials:
+    rows: _Indices
+    weights: _Matrix
+    def __getitem__(self, index: int, /) -> Trial: ...
+
 def fit(
-    team: Team, x: Any, network: _Tuple, rows: _Tuple, penalty: _Tuple, task: _Tuple, /
-) -> tuple[_Fields, _Fields]: ...
-def add_batch(
-    team: Team, x: Any, network: _Tuple, rows: _Tuple, evidence: _Fields | None, /
-) -> _Fields: ...
-def solve_evidence(team: Team, evidence: _Fields, penalty: _Tuple, task: _Tuple, /) -> _Fields: ...
-def try_layers(
+    team: Team, rows: TrainingRows, penalty: Penalty, task: Task, /
+) -> tuple[Readout, Evidence]: ...
+def add_batch(team: Team, earlier: Evidence | None, batch: TrainingRows, /) -> Evidence: ...
+def merge(team: Team, a: Evidence, b: Evidence, capacity: int, /) -> Evidence: ...
+def solve_evidence(team: Team, evidence: Evidence, penalty: Penalty, task: Task, /) -> Readout: ...
+def try_layer(
     team: Team,
-    x: Any,
-    networks: list[_Tuple],
-    rows: _Tuple,
+    rows: TrainingRows,
     test_rows: _Indices,
     widths: _Indices,
-    penalties: list[Any],
-    task: _Tuple,
+    penalties: list[Penalty],
+    task: Task,
     /,
-) -> list[Any]: ...
+) -> Trials: ...
+def fit_bytes(shape: FitShape, /) -> float: ...
+def trial_bytes(shape: FitShape, n_trials: int, n_test_rows: int, /) -> float: ...
+def predict(
+    team: Team,
+    x: UserMatrix,
+    map: FeatureMap,
+    weights: _Matrix,
+    intercept: _Matrix,
+    single: bool,
+    /,
+) -> _Matrix: ...
+def level_ties(outputs: _Matrix) -> None: ...
+def probabilities(team: Team, link: Link, outputs: _Matrix, /) -> _Matrix: ...

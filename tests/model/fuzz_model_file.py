@@ -17,7 +17,7 @@ import numpy as np
 import safetensors.numpy
 
 import fastelm
-from fastelm._estimators.storage import checksum
+from fastelm._model.storage import checksum
 from test_model_files import VERSION_1, answers
 
 ODD_VALUES = [None, True, -1, 0, 1, 2**70, 1e308, 0.5, "", "auto", "l2", [], [1], {}, {"a": 1}]

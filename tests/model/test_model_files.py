@@ -1,5 +1,6 @@
 """`save` and `load`."""
 
+import copyreg
 import json
 import os
 import pickle
@@ -21,8 +22,9 @@ from fastelm import (
     ELMRegressor,
     ELMRegressorCV,
     RandomLayer,
+    _core,
 )
-from fastelm._estimators.storage import checksum
+from fastelm._model.storage import checksum
 from naive_models import class_data, regression_data
 
 VERSION_1 = Path(__file__).parents[1] / "data" / "models-v1"
@@ -41,6 +43,17 @@ def reloaded(model, path):
 def answers(model, X):
     methods = ("predict", "predict_proba", "transform")
     return {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
+
+
+def state(value):
+    """All that an object holds, as nested lists and dicts of arrays and plain values."""
+    if isinstance(value, _core.Evidence):
+        return state(copyreg.dispatch_table[_core.Evidence](value)[1])
+    if isinstance(value, tuple | list):
+        return [state(item) for item in value]
+    if isinstance(value, dict):
+        return {name: state(item) for name, item in value.items()}
+    return state(vars(value)) if hasattr(value, "__dict__") else value
 
 
 @pytest.mark.parametrize(
@@ -62,8 +75,7 @@ def test_a_loaded_model_is_the_saved_one(model, path):
     assert type(loaded) is type(model)
     assert loaded.get_params() == model.get_params()
     assert vars(loaded).keys() == vars(model).keys()
-    for name in vars(model).keys() - {"best_estimator_", "_scaler"}:
-        np.testing.assert_equal(getattr(loaded, name), getattr(model, name))
+    np.testing.assert_equal(state(loaded), state(model))
     for rows in (X, X.astype(np.float32)):
         np.testing.assert_equal(answers(loaded, rows), answers(model, rows))
 
@@ -148,7 +160,7 @@ def test_truncated_flipped_and_foreign_files_are_refused(path):
 @pytest.mark.parametrize(
     ("part", "name", "value", "message"),
     [
-        ("metadata", "format_version", "2", "newer.*upgrade"),
+        ("metadata", "format_version", "3", "newer.*upgrade"),
         ("fields", "kind", "Pipeline", "unknown kind"),
         ("fields", "activation", "mesh", "unknown activation"),
         ("fields", "classes", {"dtype": "int64", "values": [0, 1]}, "classes do not match"),

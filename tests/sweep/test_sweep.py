@@ -18,8 +18,8 @@ from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
 import fastelm
 from fastelm import Activation, sweep
 from fastelm._model.targets import infer_task
+from fastelm._selection.splits import draw_folds
 from fastelm._sweep import local
-from fastelm._sweep.folds import draw_folds
 
 X, y = make_classification(90, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
 X = X * [1, 10, 100, 1, 1, 0.1] + 5

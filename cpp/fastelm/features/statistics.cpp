@@ -52,7 +52,7 @@ Tally tally_rows(Team& team, Index d, std::span<const double> weights, const Cou
 
 }  // namespace
 
-Matrix column_statistics(Team& team, const Features& features, std::span<const double> weights) {
+Matrix column_statistics(Team& team, const UserMatrix& features, std::span<const double> weights) {
   const Index d = features.n_columns;
   const auto n_counted = std::ranges::count_if(weights, [](double w) { return w > 0; });
   if (n_counted == 0) throw std::invalid_argument("every row has a weight of zero");

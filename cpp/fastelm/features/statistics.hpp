@@ -1,12 +1,13 @@
 // What a scaling needs to know of each column of X.
 #pragma once
 
-#include "fastelm/features/inputs.hpp"
+#include "fastelm/features/user_matrix.hpp"
+#include "fastelm/runtime/team.hpp"
 
 namespace fastelm {
 
 // d x 4: the weighted mean and standard deviation, the minimum and the maximum. A weight of 2
 // counts as a repeated row and a weight of 0 as an absent one.
-Matrix column_statistics(Team& team, const Features& features, std::span<const double> weights);
+Matrix column_statistics(Team& team, const UserMatrix& features, std::span<const double> weights);
 
 }  // namespace fastelm

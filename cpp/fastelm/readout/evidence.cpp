@@ -65,23 +65,60 @@ Evidence gather(Team& team, const Examples& examples, Index capacity, std::vecto
   return evidence;
 }
 
-void add_batch(Team& team, Evidence& evidence, const Examples& batch) {
-  if (evidence.n_rows == 0) {
-    evidence.n_neurons = batch.n_neurons();
-    evidence.mask_rate = batch.mask_rate();
-    evidence.summary = empty_triangle(batch.n_neurons(), batch.n_outputs());
-  } else if (evidence.n_neurons != batch.n_neurons() || evidence.n_outputs() != batch.n_outputs()) {
-    throw std::invalid_argument("the batch and the model differ in their neurons or outputs");
-  } else if (evidence.summary.form != Form::kTriangle && evidence.sample.complete) {
-    evidence.summary = summarise_sample(team, evidence, evidence.n_neurons, Form::kTriangle);
-  } else if (evidence.summary.form == Form::kScatter) {
-    factor_scatter(team, evidence.summary);
+namespace {
+
+// A summary of all the neurons in the given form, which may be changed.
+Summary summary_in(Team& team, const Evidence& evidence, Form form) {
+  if (evidence.summary.form == form && evidence.has_moments(evidence.n_neurons)) {
+    return copy_summary(team, evidence.summary);
   }
-  absorb(team, evidence.summary, batch);
-  evidence.sample = merge(evidence.sample, draw_sample(team, batch, kKeptRows), kKeptRows);
-  evidence.n_rows += std::ssize(batch.rows());
-  require_finite_squares(sum_squares(evidence.summary.moments) +
-                         evidence.summary.weight * sum_squares(evidence.summary.mean));
+  if (evidence.sample.complete) return summarise_sample(team, evidence, evidence.n_neurons, form);
+  Summary summary = copy_summary(team, evidence.summary);
+  factor_scatter(team, summary);
+  return summary;
+}
+
+void require_same_shape(const Evidence& evidence, Index n_neurons, Index n_outputs) {
+  if (evidence.n_neurons == n_neurons && evidence.n_outputs() == n_outputs) return;
+  throw std::invalid_argument("two sets of rows differ in their neurons or outputs");
+}
+
+Evidence checked(Evidence evidence) {
+  const Summary& summary = evidence.summary;
+  const double moments =
+      summary.form == Form::kTriangle ? sum_squares(summary.moments) : max_abs(summary.moments);
+  require_finite_squares(moments + summary.weight * sum_squares(summary.mean));
+  return evidence;
+}
+
+}  // namespace
+
+Evidence add_batch(Team& team, const Evidence* earlier, const Examples& batch) {
+  if (earlier) require_same_shape(*earlier, batch.n_neurons(), batch.n_outputs());
+  Evidence both{batch.n_neurons(), std::ssize(batch.rows()), batch.mask_rate(),
+                draw_sample(team, batch, kKeptRows),
+                earlier ? summary_in(team, *earlier, Form::kTriangle)
+                        : empty_triangle(batch.n_neurons(), batch.n_outputs())};
+  absorb(team, both.summary, batch);
+  if (earlier) {
+    both.sample = merge(earlier->sample, both.sample, kKeptRows);
+    both.n_rows += earlier->n_rows;
+  }
+  return checked(std::move(both));
+}
+
+Evidence merge(Team& team, const Evidence& a, const Evidence& b, Index capacity) {
+  require_same_shape(a, b.n_neurons, b.n_outputs());
+  const bool triangular = a.summary.form == Form::kTriangle || b.summary.form == Form::kTriangle;
+  const Form form = triangular ? Form::kTriangle : Form::kScatter;
+  for (const Sample* part : {&a.sample, &b.sample}) {
+    // A partial sample says nothing of the rows whose keys lie beyond its own.
+    if (!part->complete) capacity = std::min(capacity, part->size());
+  }
+  Evidence both{a.n_neurons, a.n_rows + b.n_rows, a.mask_rate, merge(a.sample, b.sample, capacity),
+                summary_in(team, a, form)};
+  absorb(team, both.summary, summary_in(team, b, form));
+  return checked(std::move(both));
 }
 
 void require_finite_squares(double sum) {

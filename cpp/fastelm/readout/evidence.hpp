@@ -35,8 +35,13 @@ Summary summarise_sample(Team& team, const Evidence& evidence, Index width, Form
 // How many rows a fitted model keeps, unless it has as many neurons as rows and keeps them all.
 inline constexpr Index kKeptRows = 1024;
 
-// Adds a batch, leaving a triangular summary and at most kKeptRows in the sample.
-void add_batch(Team& team, Evidence& evidence, const Examples& batch);
+// The evidence of the earlier rows, if any, and the batch together. Its summary is triangular, and
+// its sample has at most kKeptRows.
+Evidence add_batch(Team& team, const Evidence* earlier, const Examples& batch);
+
+// The evidence of two sets of rows together, under one feature map, with a sample of at most
+// `capacity` rows. Its summary is triangular if either of theirs is.
+Evidence merge(Team& team, const Evidence& a, const Evidence& b, Index capacity);
 
 // Throws HiddenOverflow for a sum of squares that is not finite.
 void require_finite_squares(double sum);

@@ -12,14 +12,14 @@ void apply_mask(double rate, Key key, double* h, Index n_neurons) {
   for (Index j = 0; j < n_neurons; ++j) h[j] *= gain[mix(key, j) < threshold];
 }
 
-Examples::Examples(const Inputs& inputs, const Targets& targets, const double* weights,
+Examples::Examples(const MappedRows& mapped, const Targets& targets, const double* weights,
                    const Masking& masking)
-    : inputs_(inputs), targets_(targets), weights_(weights), masking_(masking) {
+    : mapped_(mapped), targets_(targets), weights_(weights), masking_(masking) {
   if (!(masking.rate >= 0 && masking.rate < 1)) {
     throw std::invalid_argument("the dropout rate must be at least 0 and below 1");
   }
-  rows_.reserve(inputs.features().n_rows);
-  for (Index row = 0; row < inputs.features().n_rows; ++row) {
+  rows_.reserve(mapped.x().n_rows);
+  for (Index row = 0; row < mapped.x().n_rows; ++row) {
     if (targets.labels && (targets.labels[row] < 0 || targets.labels[row] >= n_outputs())) {
       throw std::invalid_argument("a label is not among the classes");
     }
@@ -31,10 +31,10 @@ Examples::Examples(const Inputs& inputs, const Targets& targets, const double* w
 Key Examples::key(Index row) const {
   if (masking_.rate > 0) return mix(mix(masking_.seed, 0), masking_.first_row + row);
   Key sum = 0;
-  if (const Features& x = inputs_.features(); x.sparse() || x.column_stride != 1) {
+  if (const UserMatrix& x = mapped_.x(); x.sparse() || x.column_stride != 1) {
     x.for_entries(row, [&](Index j, double value) { sum += hash_entry(j, value); });
   } else {
-    const simd::Catalogue& kernels = inputs_.layer().activation.kernels();
+    const simd::Catalogue& kernels = catalogue();
     sum = x.floats ? kernels.hash_row32(x.floats + row * x.row_stride, x.n_columns)
                    : kernels.hash_row64(x.doubles + row * x.row_stride, x.n_columns);
   }
@@ -45,7 +45,7 @@ Key Examples::key(Index row) const {
 }
 
 void Examples::clean(Indices rows, View out) const {
-  inputs_.hidden(rows, 0, out.row_range(0, n_neurons()));
+  mapped_.fill(rows, out.row_range(0, n_neurons()));
   for (Index i = 0; i < out.cols; ++i) {
     double* t = out.column(i) + n_neurons();
     if (targets_.labels) {

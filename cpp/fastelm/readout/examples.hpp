@@ -1,7 +1,7 @@
 // Weighted training rows as the solvers see them: columns [h; t] of length L + M.
 #pragma once
 
-#include "fastelm/features/inputs.hpp"
+#include "fastelm/features/feature_map.hpp"
 
 namespace fastelm::readout {
 
@@ -27,10 +27,10 @@ void apply_mask(double rate, Key key, double* h, Index n_neurons);
 class Examples {
  public:
   // `weights` has one value per row of X. Rows of weight zero are never read.
-  Examples(const Inputs& inputs, const Targets& targets, const double* weights,
+  Examples(const MappedRows& mapped, const Targets& targets, const double* weights,
            const Masking& masking);
 
-  Index n_neurons() const { return inputs_.n_neurons(); }
+  Index n_neurons() const { return mapped_.n_neurons(); }
   Index n_outputs() const { return targets_.n_outputs; }
   Index length() const { return n_neurons() + n_outputs(); }
   double mask_rate() const { return masking_.rate; }
@@ -46,7 +46,7 @@ class Examples {
   void trained(Indices rows, View out) const;
 
  private:
-  const Inputs& inputs_;
+  const MappedRows& mapped_;
   Targets targets_;
   const double* weights_;
   Masking masking_;

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "fastelm/readout/gram.hpp"
+
 namespace fastelm::readout {
 namespace {
 
@@ -177,6 +179,19 @@ Fit fit(Team& team, const Examples& examples, const Penalty& penalty, const Task
       std::move(solve_readouts(team, examples, evidence, width, {&penalty, 1}, task)[0]);
   if (evidence.has_moments(width)) evidence.sample = merge(evidence.sample, {}, kKeptRows);
   return {std::move(readout), std::move(evidence)};
+}
+
+double fit_bytes(const FitShape& shape) {
+  const auto [n_rows, n_features, width, n_outputs, allows_dual] = shape;
+  const bool wide = n_rows <= width + 1;
+  const double sample = double(wide ? n_rows : std::min(n_rows, kJudgedRows));
+  const double order = double(wide && allows_dual ? n_rows : width);
+  // The layer and five copies of the sample; seven square matrices, if it comes to an SVD; and
+  // three copies of the weights and held-out outputs of every automatic penalty.
+  const double elements = (double(n_features) + 5 * sample) * double(width + n_outputs) +
+                          7 * order * order +
+                          3 * double(kAutomaticPenalties * n_outputs) * (double(width) + sample);
+  return sizeof(double) * (elements + (sample < double(n_rows) ? kGramWorkspace : 0));
 }
 
 }  // namespace fastelm::readout

@@ -51,4 +51,12 @@ struct Fit {
 
 Fit fit(Team& team, const Examples& examples, const Penalty& penalty, const Task& task);
 
+struct FitShape {
+  Index n_rows, n_features, n_neurons, n_outputs;
+  bool allows_dual;  // whether a fit with no more rows than neurons can do without an L x L matrix
+};
+
+// About the most memory that `fit` holds at once, beyond X and the targets.
+double fit_bytes(const FitShape& shape);
+
 }  // namespace fastelm::readout

@@ -11,7 +11,6 @@ using simd::kStripRows;
 
 // One Gram matrix is summed per chunk of rows, a block at a time.
 constexpr Index kGramBlock = 4 * kBlockRows, kGramChunk = 6 * kGramBlock;
-constexpr Index kElementsAtOnce = 12 << 20;
 constexpr Index kTileStrips = 24;  // a tile's rows of one block fit the second-level cache
 
 // The sum over one chunk. Every column is padded with zeros to whole strips, as `origin` is.
@@ -91,7 +90,7 @@ Matrix shifted_gram(Team& team, const Examples& examples, ConstView origin) {
   Matrix padded_origin = Matrix::zeros(padded, 1);
   copy(origin, padded_origin.row_range(0, origin.rows));
   const Index n_chunks = ceil_div(std::ssize(rows), kGramChunk);
-  const Index room = kElementsAtOnce / (padded * (padded + kGramBlock));
+  const Index room = kGramWorkspace / (padded * (padded + kGramBlock));
   // Chunks are added in their own order, so how many run at once does not change the sum.
   const Index wave = std::clamp<Index>(
       std::min<Index>(room, team.threads() > 1 ? 4 * team.threads() : 1), 1, n_chunks);

@@ -1,64 +1,87 @@
 #include "fastelm/readout/predict.hpp"
 
+#include <cmath>
+
 namespace fastelm::readout {
 namespace {
 
 constexpr Index kTileNeurons = 256;
 // Vectors run across the rows of a tile, unless it has fewer than this. The bits are the same.
 constexpr Index kRowsForVectors = 32;
+// As a share of a row's largest output. It is above the solvers' usual errors, about 1e-9, and far
+// below any difference that the data could support.
+constexpr double kTied = 1e-6;
 
 // The rows of one task: three of the widest panels that the product kernel works in.
 template <class T>
 constexpr Index kTaskRows = kBlockRows * Index{sizeof(double) / sizeof(T)};
 
+// out += B' H', where `h` holds a few neurons' outputs in the given order.
 template <class T>
-void predict_block(const Inputs& inputs, const Layer<T>& layer, Indices rows,
-                   BasicView<const T> weights, View out) {
-  const Index n = out.cols;
-  const bool sparse = inputs.features().sparse(), across_rows = !sparse && n >= kRowsForVectors;
-  const BasicMatrix<T> x = sparse ? BasicMatrix<T>() : inputs.scaled<T>(rows);
-  BasicMatrix<T> buffer(n, kTileNeurons), share(n, out.rows);
+void add_share(BasicView<const T> h, HiddenOrder order, BasicView<const T> weights, View out) {
+  using Factor = simd::Factor<T>;
+  BasicMatrix<T> share(out.cols, out.rows);
+  const bool per_neuron = order == HiddenOrder::kColumnPerNeuron;
+  const simd::Product<T> product{
+      .left = {weights.data, 1, weights.stride},
+      .right = per_neuron ? Factor{h.data, h.stride, 1} : Factor{h.data, 1, h.stride},
+      .out = share.column(0),
+      .out_stride = share.stride,
+      .lines = out.rows,
+      .length = out.cols,
+      .depth = weights.cols};
+  if constexpr (std::is_same_v<T, double>) {
+    catalogue().multiply64(product);
+  } else {
+    catalogue().multiply32(product);
+  }
+  for (Index m = 0; m < out.rows; ++m) {
+    for (Index i = 0; i < out.cols; ++i) out(m, i) += share(i, m);
+  }
+}
+
+// Adds the share of all the neurons that `weights` covers. `make(first, tile)` computes a tile.
+template <class T, class Make>
+void add_tiles(BasicView<const T> weights, HiddenOrder order, View out, const Make& make) {
+  BasicMatrix<T> buffer(out.cols, kTileNeurons);
   for (Index first = 0; first < weights.cols; first += kTileNeurons) {
     const Index count = std::min(kTileNeurons, weights.cols - first);
-    const BasicView<T> h =
-        across_rows ? buffer.columns(0, count) : BasicView<T>{buffer.column(0), count, n, count};
-    if (!sparse) {
-      const auto order =
-          across_rows ? HiddenOrder::kColumnPerNeuron : HiddenOrder::kColumnPerSample;
-      hidden_block<T>(layer.neurons(first, count), x, order, h);
-    } else if constexpr (std::is_same_v<T, double>) {
-      inputs.hidden(rows, first, h);
-    }
-    using Factor = simd::Factor<T>;
-    const simd::Product<T> product{
-        .left = {weights.column(first), 1, weights.stride},
-        .right = across_rows ? Factor{h.data, h.stride, 1} : Factor{h.data, 1, h.stride},
-        .out = share.column(0),
-        .out_stride = share.stride,
-        .lines = out.rows,
-        .length = n,
-        .depth = count};
-    if constexpr (std::is_same_v<T, double>) {
-      layer.activation.kernels().multiply64(product);
-    } else {
-      layer.activation.kernels().multiply32(product);
-    }
-    for (Index m = 0; m < out.rows; ++m) {
-      for (Index i = 0; i < n; ++i) out(m, i) += share(i, m);
-    }
+    const BasicView<T> tile = order == HiddenOrder::kColumnPerNeuron
+                                  ? buffer.columns(0, count)
+                                  : BasicView<T>{buffer.column(0), count, out.cols, count};
+    make(first, tile);
+    add_share<T>(tile, order, weights.columns(first, count), out);
   }
 }
 
 template <class T>
-Matrix predict_as(Team& team, const Inputs& inputs, const Layer<T>& layer, Indices rows,
-                  BasicView<const T> weights, const double* intercept) {
-  Matrix out(weights.rows, std::ssize(rows));
-  team.parallel_for(ceil_div(out.cols, kTaskRows<T>), [&](Index task) {
-    const Index first = task * kTaskRows<T>, count = std::min(kTaskRows<T>, out.cols - first);
-    for (Index i = first; i < first + count; ++i) std::copy_n(intercept, out.rows, out.column(i));
-    predict_block(inputs, layer, rows.subspan(first, count), weights, out.columns(first, count));
+void add_layer(const Layer<T>& layer, BasicView<const T> x, BasicView<const T> weights, View out) {
+  const bool per_neuron = out.cols >= kRowsForVectors;
+  const auto order = per_neuron ? HiddenOrder::kColumnPerNeuron : HiddenOrder::kColumnPerSample;
+  add_tiles(weights, order, out, [&](Index first, BasicView<T> tile) {
+    hidden_block<T>(layer.neurons(first, per_neuron ? tile.cols : tile.rows), x, order, tile);
   });
-  return out;
+}
+
+void add_groups(const MappedRows& mapped, Indices rows, ConstView weights, View out) {
+  Matrix x;
+  for (Index k = 0, start = 0; k < mapped.n_groups(); start += mapped.group(k++).count()) {
+    const Neurons& group = mapped.group(k);
+    const ConstView own = weights.columns(start, group.count());
+    if (group.as_layer() && mapped.x().sparse()) {
+      add_tiles(own, HiddenOrder::kColumnPerSample, out,
+                [&](Index first, View tile) { mapped.fill_from_sparse(k, rows, first, tile); });
+      continue;
+    }
+    if (x.empty()) x = mapped.scaled<double>(rows);
+    if (group.as_layer()) {
+      add_layer<double>(*group.as_layer(), x, own, out);
+    } else {
+      Matrix h(group.count(), out.cols);
+      group.fill(x, h);
+      add_share<double>(h, HiddenOrder::kColumnPerSample, own, out);
+    }
+  }
 }
 
 BasicMatrix<float> rounded(ConstView a) {
@@ -69,20 +92,42 @@ BasicMatrix<float> rounded(ConstView a) {
 
 }  // namespace
 
-Matrix predict(Team& team, const Inputs& inputs, Indices rows, ConstView weights,
+Matrix predict(Team& team, const MappedRows& mapped, Indices rows, ConstView weights,
                const double* intercept, bool single) {
-  const Layer<double>& layer = inputs.layer();
-  if (weights.cols != layer.n_neurons()) {
+  if (weights.cols != mapped.n_neurons()) {
     throw std::invalid_argument("the input and output weights differ in their number of neurons");
   }
-  if (!single || inputs.features().sparse()) {
-    return predict_as(team, inputs, layer, rows, weights, intercept);
+  Matrix out(weights.rows, std::ssize(rows));
+  const auto in_tasks = [&](Index task_rows, const auto& add) {
+    team.for_blocks(out.cols, task_rows, [&](Index first, Index count) {
+      for (Index i = first; i < first + count; ++i) std::copy_n(intercept, out.rows, out.column(i));
+      add(rows.subspan(first, count), out.columns(first, count));
+    });
+  };
+  const Layer<double>* layer = mapped.n_groups() == 1 ? mapped.group(0).as_layer() : nullptr;
+  if (!single || !layer || mapped.x().sparse()) {
+    in_tasks(kTaskRows<double>,
+             [&](Indices some, View to) { add_groups(mapped, some, weights, to); });
+    return out;
   }
-  const Index width = layer.n_neurons();
-  const auto w = rounded(layer.weights_transposed), b = rounded({layer.biases, width, 1, width}),
-             slopes = rounded({layer.slopes, width, layer.slopes ? 1 : 0, width});
-  const Layer<float> narrow{w, b.data, layer.slopes ? slopes.data : nullptr, layer.activation};
-  return predict_as<float>(team, inputs, narrow, rows, rounded(weights), intercept);
+  const Index width = layer->n_neurons();
+  const auto w = rounded(layer->weights_transposed), b = rounded({layer->biases, width, 1, width}),
+             slopes = rounded({layer->slopes, width, layer->slopes ? 1 : 0, width}),
+             output_weights = rounded(weights);
+  const Layer<float> narrow{w, b.data, layer->slopes ? slopes.data : nullptr, layer->activation};
+  in_tasks(kTaskRows<float>, [&](Indices some, View to) {
+    add_layer<float>(narrow, mapped.scaled<float>(some), output_weights, to);
+  });
+  return out;
+}
+
+void level_ties(View outputs) {
+  for (Index i = 0; i < outputs.cols && outputs.rows > 0; ++i) {
+    const std::span<double> row(outputs.column(i), outputs.rows);
+    const double top = *std::max_element(row.begin(), row.end());
+    const double least_tied = top - kTied * std::abs(top);
+    for (double& output : row) output = output >= least_tied ? top : output;
+  }
 }
 
 }  // namespace fastelm::readout

@@ -12,9 +12,9 @@ namespace {
 // A Gram matrix is rounded by about eps * trace. With every eigenvalue above this share of the
 // trace, the weakest direction of B keeps six digits, and the outputs many more.
 constexpr double kResolved = 1e-10;
-// The automatic penalties, as powers of ten times the trace. The lowest still resolves three digits
-// of the weakest direction, which no output notices.
-constexpr double kHighestExponent = 1, kLowestExponent = -12, kExponentStep = 0.5;
+// The automatic penalties, as powers of ten times the trace. The lowest, 1e-12, still resolves
+// three digits of the weakest direction, which no output notices.
+constexpr double kHighestExponent = 1, kExponentStep = 0.5;
 // Without a penalty a row can have leverage 1, and its held-out error is then a limit 0 / 0. A
 // ridge of this share of the least eigenvalue approaches that limit to four digits.
 constexpr double kLimitRidge = 1e-4;
@@ -285,8 +285,9 @@ std::optional<std::vector<Solution>> solve_ridge(Team& team, const Evidence& evi
   const Problem problem(team, evidence, ridge);
   const bool automatic = ridge.penalties.empty();
   std::vector<double> penalties = ridge.penalties;
-  for (double e = kHighestExponent; automatic && e >= kLowestExponent; e -= kExponentStep) {
-    penalties.push_back(problem.trace() * std::pow(10, e));
+  for (Index k = 0; automatic && k < kAutomaticPenalties; ++k) {
+    penalties.push_back(problem.trace() *
+                        std::pow(10, kHighestExponent - double(k) * kExponentStep));
   }
 
   const double floor = automatic ? 0 : kResolved * problem.trace();

@@ -16,6 +16,9 @@
 
 namespace fastelm::readout {
 
+// How many penalties are tried where the caller lists none.
+inline constexpr Index kAutomaticPenalties = 27;
+
 struct Ridge {
   Index width;  // how many of the neurons to use
   bool fit_intercept;

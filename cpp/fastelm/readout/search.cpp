@@ -4,9 +4,9 @@
 
 namespace fastelm::readout {
 
-Trials try_layer(Team& team, const Inputs& inputs, const Examples& examples, Indices test_rows,
+Trials try_layer(Team& team, const MappedRows& mapped, const Examples& examples, Indices test_rows,
                  Indices widths, std::span<const Penalty> penalties, Task task) {
-  if (widths.empty() || widths.front() < 1 || widths.back() != inputs.n_neurons() ||
+  if (widths.empty() || widths.front() < 1 || widths.back() != mapped.n_neurons() ||
       !std::is_sorted(widths.begin(), widths.end())) {
     throw std::invalid_argument("widths must ascend to the width of the layer");
   }
@@ -27,7 +27,7 @@ Trials try_layer(Team& team, const Inputs& inputs, const Examples& examples, Ind
   const Index n_outputs = examples.n_outputs();
   const Index stacked =
       test_rows.empty() ? 0 : std::ssize(widths) * std::ssize(penalties) * n_outputs;
-  Matrix weights = Matrix::zeros(stacked, inputs.n_neurons()), intercepts(stacked, 1);
+  Matrix weights = Matrix::zeros(stacked, mapped.n_neurons()), intercepts(stacked, 1);
   for (Index width : widths) {
     for (Readout& readout : solve_readouts(team, examples, evidence, width, penalties, task)) {
       Solution& solution = readout.solution;
@@ -39,12 +39,19 @@ Trials try_layer(Team& team, const Inputs& inputs, const Examples& examples, Ind
     }
   }
   if (stacked > 0) {
-    const Matrix outputs = predict(team, inputs, test_rows, weights, intercepts.data);
+    const Matrix outputs = predict(team, mapped, test_rows, weights, intercepts.data);
     for (Index k = 0; k < std::ssize(result.trials); ++k) {
       result.trials[k].outputs = copy_of(outputs.row_range(k * n_outputs, n_outputs));
     }
   }
   return result;
+}
+
+double trial_bytes(const FitShape& shape, Index n_trials, Index n_test_rows) {
+  // Each trial's weights and outputs are held twice: alone, and stacked with those of the others.
+  const Index length = shape.n_neurons + (n_test_rows > 0 ? n_test_rows : kJudgedRows);
+  return fit_bytes(shape) +
+         2 * sizeof(double) * double(n_trials) * double(shape.n_outputs) * double(length);
 }
 
 }  // namespace fastelm::readout

@@ -21,9 +21,12 @@ struct Trials {
   std::vector<double> weights;
 };
 
-// Trains on `examples` and predicts `test_rows` of `inputs`, or if there are none, leaves out one
+// Trains on `examples` and predicts `test_rows` of `mapped`, or if there are none, leaves out one
 // distinct row at a time. `widths` ascend to the layer's own.
-Trials try_layer(Team& team, const Inputs& inputs, const Examples& examples, Indices test_rows,
+Trials try_layer(Team& team, const MappedRows& mapped, const Examples& examples, Indices test_rows,
                  Indices widths, std::span<const Penalty> penalties, Task task);
+
+// About the most memory that `try_layer` holds at once. No test rows stands for leave-one-out.
+double trial_bytes(const FitShape& shape, Index n_trials, Index n_test_rows);
 
 }  // namespace fastelm::readout

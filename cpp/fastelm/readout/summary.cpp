@@ -29,22 +29,26 @@ Summary first_moments(ConstView columns, std::span<const double> weights) {
   return summary;
 }
 
-// Chan, Golub and LeVeque (1979): the centred moments of two sets together are those of each, plus
-// those of one more row, sqrt(w1 w2 / (w1 + w2)) (mean2 - mean1). `block` has a spare last column
-// for it, and is destroyed.
+// The centred moments of two sets together are those of each, plus those of one more row,
+// sqrt(w1 w2 / (w1 + w2)) (mean2 - mean1) (Chan, Golub and LeVeque, 1979). This writes that row to
+// `extra` as a column, and gives `summary` the weight and the mean of both sets.
+void pool_means(Summary& summary, const Summary& other, View extra) {
+  const double share = other.weight / (summary.weight + other.weight);
+  copy(other.mean, extra);
+  add_scaled(-1, summary.mean, extra);
+  add_scaled(share, extra, summary.mean);
+  scale(extra, std::sqrt(summary.weight * share));
+  summary.weight += other.weight;
+}
+
+// `block` has a column for each row and a spare last one, and is destroyed.
 void absorb_block(Team& team, Summary& triangle, View block, std::span<const double> weights) {
   const Index count = block.cols - 1;
   const Summary part = first_moments(block.columns(0, count), weights);
   for (Index i = 0; i < count; ++i) {
     shift_and_weigh(block.column(i), part.mean.data, block.rows, weights[i]);
   }
-  const double share = part.weight / (triangle.weight + part.weight);
-  const View step = block.columns(count, 1);
-  copy(part.mean, step);
-  add_scaled(-1, triangle.mean, step);
-  add_scaled(share, step, triangle.mean);
-  scale(step, std::sqrt(triangle.weight * share));
-  triangle.weight += part.weight;
+  pool_means(triangle, part, block.columns(count, 1));
   absorb_rows(team, triangle.moments, transposed(team, block));
 }
 
@@ -104,6 +108,25 @@ void absorb(Team& team, Summary& triangle, const Examples& examples) {
     });
     absorb_block(team, triangle, block, weights);
   }
+}
+
+void absorb(Team& team, Summary& summary, const Summary& other) {
+  const Index n_neurons = summary.moments.rows;
+  Matrix extra(summary.mean.rows, 1);
+  pool_means(summary, other, extra);
+  if (summary.form == Form::kScatter) {
+    add_scaled(1, other.moments, summary.moments);
+    return multiply(team, 1, extra.row_range(0, n_neurons), Op::N, extra, Op::T, 1,
+                    summary.moments);
+  }
+  Matrix rows(n_neurons + 1, extra.rows);
+  copy(other.moments, rows.row_range(0, n_neurons));
+  transpose(extra, rows.row_range(n_neurons, 1));
+  absorb_rows(team, summary.moments, rows);
+}
+
+Summary copy_summary(Team& team, const Summary& summary) {
+  return {summary.form, summary.weight, copy_of(summary.mean), copy_of(team, summary.moments)};
 }
 
 void factor_scatter(Team& team, Summary& summary) {

@@ -31,6 +31,11 @@ Summary empty_triangle(Index n_neurons, Index n_outputs);
 // Adds the examples to a summary in the triangular form.
 void absorb(Team& team, Summary& triangle, const Examples& examples);
 
+// Adds the rows behind `other` to a summary of the same form and size.
+void absorb(Team& team, Summary& summary, const Summary& other);
+
+Summary copy_summary(Team& team, const Summary& summary);
+
 // Turns the scatter form into the triangular one, which inherits its rounding errors.
 void factor_scatter(Team& team, Summary& summary);
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastelm import _core
 from fastelm._arrays.validation import as_float_array
 from fastelm._runtime.resources import require_memory, resolve_threads
-from fastelm._runtime.team import team
+from fastelm._runtime.team import ONE_THREAD, team
 
 _DEFINITIONS: dict[str, Any] = {str(row["name"]): row for row in _core.describe_activations()}
 _WITH_PARAMETERS = re.compile(r"([^()]*)\((.*)\)\s*")
@@ -193,5 +193,5 @@ def activate(
     else:
         if n_threads is not None:
             resolve_threads(n_threads)
-        _core.activate(_core.Team(1, False), function, *flat)
+        _core.activate(ONE_THREAD, function, *flat)
     return result

@@ -101,6 +101,14 @@ def random_layer(
     return W.astype(dtype, copy=False), b.astype(dtype, copy=False)
 
 
+def require_hidden_memory(shape: tuple[int, int], itemsize: int, n_copied: int = 0) -> None:
+    require_memory(
+        (math.prod(shape) + n_copied) * itemsize,
+        f"a hidden matrix of {shape[0]:,} rows and {shape[1]:,} neurons",
+        "use fewer neurons, or fewer rows at a time",
+    )
+
+
 def hidden_matrix(
     X: NDArray[Any],
     W: NDArray[Any],
@@ -116,11 +124,7 @@ def hidden_matrix(
     """
     shape = len(X), W.shape[1]
     copied = sum(a.size for a in (X, W) if not (a.flags.c_contiguous and a.dtype == X.dtype))
-    require_memory(
-        (math.prod(shape) + copied) * X.itemsize,
-        f"a hidden matrix of {shape[0]:,} rows and {shape[1]:,} neurons",
-        "use fewer neurons, or fewer rows at a time",
-    )
+    require_hidden_memory(shape, X.itemsize, copied)
     X, W, b = (np.ascontiguousarray(a, X.dtype) for a in (X, W, b))
     if slopes is not None:
         slopes = np.ascontiguousarray(slopes, X.dtype)

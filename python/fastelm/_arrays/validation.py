@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from fastelm import _core
 from fastelm._runtime.resources import require_memory
 
 MOST_WIDTHS = 100_000
@@ -63,6 +64,12 @@ def check_count(value: object, name: str, minimum: int = 1) -> int:
     return int(value)
 
 
+def check_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def check_penalty(alpha: object, name: str = "alpha") -> float:
     if not isinstance(alpha, numbers.Real) or not 0 <= float(alpha) < math.inf:
         raise ValueError(f"{name} must be a finite number of at least 0, not {alpha!r}")
@@ -95,9 +102,9 @@ def check_sizes(sizes: int | Iterable[int], name: str = "n_hidden") -> NDArray[n
     return np.unique(as_widths(sizes, name))
 
 
-def core_features(X: Any) -> Any:
-    """The form in which the core takes an aligned float array or a canonical CSR matrix."""
+def user_matrix(X: Any) -> _core.UserMatrix:
+    """The core's view of an aligned float array, or of a CSR matrix without repeated entries."""
     if isinstance(X, np.ndarray):
-        return X
+        return _core.UserMatrix(X)
     columns, starts = (np.ascontiguousarray(a, np.int64) for a in (X.indices, X.indptr))
-    return np.ascontiguousarray(X.data), columns, starts, X.shape[1]
+    return _core.UserMatrix(np.ascontiguousarray(X.data), columns, starts, X.shape[1])

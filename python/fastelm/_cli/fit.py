@@ -77,16 +77,24 @@ def fit(
         activation, sizes, alpha=alpha, weight_scale=weight_scale, dropout=dropout
     )
     _check_destination(out, Path(data))
+    import numpy as np
+
     from fastelm._cli.data import read_examples
-    from fastelm._cli.holdout import fit_rows, held_out_score, named_scorer
+    from fastelm._cli.holdout import fit_rows, held_out_score
     from fastelm._files import ReadOptions
+    from fastelm._model.targets import encode_targets
+    from fastelm._selection.formulas import Tested
+    from fastelm._selection.metrics import Metric
 
     reading = ReadOptions(separator, decimal, header, encoding, sheet, date_order)
     columns = {"target": target, "drop": drop, "categorical": categorical, "groups": groups}
     examples = read_examples(data, reading, **columns, task=task.value)
     classify = _task_of(examples) == "classification"
-    metric = scoring or ("accuracy" if classify else "r2")
-    scorer = named_scorer(metric, examples.y, classify)
+    metric = Metric.of(
+        scoring, encode_targets(examples.y, "classification" if classify else "regression")
+    )
+    n_rows = len(examples.y)
+    metric.check_defined(Tested(np.arange(n_rows), np.array([n_rows])), calibrated=True)
 
     common: dict[str, Any] = {"scale": scale.argument, "random_state": seed, "n_threads": threads}
     single = all(len(values) == 1 for values in candidates.values())
@@ -95,25 +103,25 @@ def fit(
         model = kind(**{name: values[0] for name, values in candidates.items()}, **common)
     else:
         kind = fastelm.ELMClassifierCV if classify else fastelm.ELMRegressorCV
-        model = kind(**candidates, **common, scoring=scorer if scoring else None, cv=folds)
+        model = kind(**candidates, **common, scoring=scoring, cv=folds)
 
-    score, n_test = held_out_score(model, examples, classify, scorer, holdout, seed)
+    score, n_test = held_out_score(model, examples, metric, holdout, seed)
     say(f"Fitting on all {len(examples.y)} rows")
     fit_rows(model, examples, slice(None))
-    if "scoring" in model.get_params():
-        model.set_params(scoring=scoring)  # a name can be saved, and a function cannot
     model.columns_ = examples.record
     fastelm.save(model, out)
 
     chosen = _settings(model)
     if as_json:
         facts = {"model": str(out), "n_rows": len(examples.y), "n_features": examples.X.shape[1]}
-        print(json.dumps(facts | chosen | {"scoring": metric, "score": score, "n_test": n_test}))
+        print(
+            json.dumps(facts | chosen | {"scoring": metric.name, "score": score, "n_test": n_test})
+        )
         return
     shown = (f"{k} {v:.3g}" if isinstance(v, float) else f"{k} {v}" for k, v in chosen.items())
     print(f"Model: {', '.join(shown)}")
     if score is not None:
-        print(f"Held-out {metric}: {score:.4f} on {n_test} rows")
+        print(f"Held-out {metric.name}: {score:.4f} on {n_test} rows")
     print(f"Saved {terminal_text(out)}")
 
 

@@ -6,32 +6,37 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from numpy.typing import ArrayLike
 from sklearn.exceptions import FitFailedWarning
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._arrays.layer import HiddenOverflowError, RandomStateLike, as_seed
-from fastelm._estimators.data import Rows, all_or_nothing, require_some_weight
-from fastelm._estimators.elm import ELMClassifier, ELMRegressor, labelled_rows, numeric_rows
+from fastelm._arrays.validation import check_count, check_flag
+from fastelm._estimators.base import Classifier, Estimator, Predictor, Regressor
+from fastelm._estimators.data import training_rows
+from fastelm._estimators.elm import ELMClassifier, ELMRegressor
 from fastelm._estimators.grid import Grid
-from fastelm._estimators.scoring import as_metric, needs_models, smoothed_accuracy
-from fastelm._estimators.search import Candidate, Record, Search
-from fastelm._estimators.settings import check_flag
-from fastelm._estimators.splits import Split, make_splits
+from fastelm._estimators.search import Candidate, Scores, Search
+from fastelm._model.features import Recipe
+from fastelm._model.fitted import Model
+from fastelm._model.record import Record, require
+from fastelm._model.rows import Rows, require_some_weight
 from fastelm._model.scaling import check_scale
+from fastelm._model.values import decode_parameter, encode_parameter
+from fastelm._selection.formulas import SMOOTHED_ACCURACY
+from fastelm._selection.metrics import Metric, needs_models, weighted_score
+from fastelm._selection.splits import Pair, check_cv, group_codes, make_splits
 
-CHOSEN = ("activation", "n_hidden", "weight_scale", "alpha", "dropout")
+_CHOSEN = ("activation", "n_hidden", "weight_scale", "alpha", "dropout")
 
 
-def results_table(params: list[dict[str, Any]], scores: dict[str, Any]) -> dict[str, Any]:
+def _results_table(params: list[dict[str, Any]], scores: dict[str, Any]) -> dict[str, Any]:
     """`cv_results_`, laid out as GridSearchCV's."""
     columns = {
         f"param_{name}": np.array(
-            [row[name] for row in params], object if name == CHOSEN[0] else None
+            [row[name] for row in params], object if name == _CHOSEN[0] else None
         )
-        for name in CHOSEN
+        for name in _CHOSEN
     }
     return {"params": params, **columns, **scores}
 
@@ -40,19 +45,14 @@ def _of_best(name: str) -> property:
     return property(lambda self: getattr(self.best_estimator_, name))
 
 
-class BaseSearch(BaseEstimator):
-    _model: ClassVar[type[ELMClassifier] | type[ELMRegressor]]
+class BaseSearch(Predictor):
+    _chooses: ClassVar[type[ELMClassifier] | type[ELMRegressor]]
 
     input_weights_ = _of_best("input_weights_")
     biases_ = _of_best("biases_")
     output_weights_ = _of_best("output_weights_")
     intercept_ = _of_best("intercept_")
     alpha_ = _of_best("alpha_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def fit(
         self,
@@ -66,71 +66,95 @@ class BaseSearch(BaseEstimator):
         X is (N, d), dense or sparse. Rows of one of the `groups`, (N,), are held out together.
         `sample_weight` weighs both the fits and the scores.
         """
-        with all_or_nothing(self, afresh=True) as draft:
-            if self._model is ELMClassifier:
-                rows = labelled_rows(draft, X, y, sample_weight)
-            else:
-                rows, _ = numeric_rows(draft, X, y, sample_weight)
+        with self._draft() as draft:
+            rows, _ = training_rows(draft, X, y, sample_weight)
             seed = as_seed(self.random_state)
             draft._choose(rows, groups, seed)
             best = draft._unfitted(draft.best_params_, seed).fit(X, y, sample_weight)
-            best._evidence = None  # at thousands of neurons it would be most of the model
+            best.__fastelm_forget__()
             draft.best_estimator_ = best
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The predictions of the chosen model."""
-        return self._best().predict(X)
+    def __fastelm_model__(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.best_estimator_.__fastelm_model__()
 
-    def _best(self) -> Any:
-        if "best_estimator_" not in vars(self):
-            check_is_fitted(self, "best_estimator_")
-        return self.best_estimator_
+    def __fastelm_write__(self, record: Record) -> None:
+        Estimator.__fastelm_write__(self, record)  # the model is written with the best estimator
+        scores = {k: v for k, v in self.cv_results_.items() if k.endswith("_test_score")}
+        record.part({}, "results.").put(**scores)
+        record.fields |= {"best": {}, "best_index": self.best_index_, "scores": list(scores)}
+        record.fields["candidates"] = encode_parameter(self.cv_results_["params"])
+        self.best_estimator_.__fastelm_write__(record.part(record.fields["best"]))
+
+    @classmethod
+    def __fastelm_read__(cls, record: Record) -> Self:
+        fields, search = record.fields, cls._with_arguments(record)
+        require(
+            fields["best"]["kind"] == cls._chooses.__name__, "its best model is of another kind"
+        )
+        best = search.best_estimator_ = cls._chooses.__fastelm_read__(record.part(fields["best"]))
+        for name in vars(best).keys() & {"n_features_in_", "feature_names_in_", "classes_"}:
+            setattr(search, name, getattr(best, name))
+        params, scores = decode_parameter(fields["candidates"]), {}
+        for name in fields["scores"]:
+            dtype = np.int64 if name == "rank_test_score" else np.float64
+            scores[name] = record.take(f"results.{name}", len(params), dtype=dtype, finite=False)
+        search._keep_results(params, scores, check_count(fields["best_index"], "best_index", 0))
+        return search
 
     def _unfitted(self, params: dict[str, Any], seed: int) -> Any:
-        model = self._model()
+        model = self._chooses()
         shared = {name: getattr(self, name) for name in model.get_params()}
         return model.set_params(**shared | params | {"random_state": seed})
 
     def _choose(self, rows: Rows, groups: Any, seed: int) -> None:
         require_some_weight(rows.weights)
-        scale, classes = check_scale(self.scale), vars(self).get("classes_")
+        scale = check_scale(self.scale)
         within_error = check_flag(self.one_standard_error, "one_standard_error")
-        grid = Grid.of(self, rows)
+        grid, metric = Grid.of(self, rows), Metric.of(self.scoring, rows.targets)
         by_models = needs_models(self.scoring)
         leaves_one_out = self.cv is None and groups is None and not by_models
-        splits = None if leaves_one_out else make_splits(self.cv, rows, groups, classes)
-        default = "r2" if classes is None else "accuracy"
-        metric = as_metric(default if self.scoring is None else self.scoring, classes)
-        if self.scoring is None and classes is not None and leaves_one_out:
-            metric = smoothed_accuracy
+        if self.scoring is None and rows.targets.classes is not None and leaves_one_out:
+            metric = Metric("smoothed accuracy", rows.targets, SMOOTHED_ACCURACY)
         search = Search(
             rows,
-            classes,
-            splits,
+            None if leaves_one_out else self._splits(rows, groups, seed),
             metric,
-            calibrates=classes is not None and self.scoring not in (None, default),
             class_weight=vars(self).get("class_weight"),
             fit_intercept=check_flag(self.fit_intercept, "fit_intercept"),
             sampled=grid.sampled,
             scale=scale,
             seed=seed,
+            recipe=Recipe,
             n_threads=self.n_threads,
         )
         by_refit = partial(search.evaluate_models, partial(self._score_model, search, grid))
         grid.explore(by_refit if by_models else search.evaluate, search.ranked)
         self._report(search, grid, _winner(search, within_error))
 
+    def _splits(self, rows: Rows, groups: Any, seed: int) -> list[Pair]:
+        cv, n_rows = self.cv, len(rows.weights)
+        if cv is None:
+            codes = group_codes(groups, n_rows)
+            cv = 5 if codes is None else int(np.clip(codes.max() + 1, 2, 5))
+        [splits] = make_splits(check_cv(cv), rows.X, rows.targets, groups, [seed], shuffle=False)
+        pairs = [pair for split in splits for pair in split.pairs(n_rows)]
+        if not all(rows.weights[side].any() for pair in pairs for side in pair):
+            raise ValueError("a side of a split has only rows of weight zero; use fewer folds")
+        return pairs
+
     def _score_model(
-        self, search: Search, grid: Grid, candidate: Candidate, split: Split
+        self, search: Search, grid: Grid, candidate: Candidate, split: Pair
     ) -> tuple[float, float]:
         (X, targets, weights), (train, test) = search.rows, split
-        y = targets if search.classes is None else search.classes[targets]
-        y = y[:, 0] if y.shape[1:] == (1,) else y
-        model = self._unfitted(_params(grid, candidate, Record()), search.seed)
+        model, y = (
+            self._unfitted(_params(grid, candidate, Scores()), search.seed),
+            targets.as_given(),
+        )
         model.fit(X[train], y[train], weights[train])
-        weighting = {} if (weights == 1).all() else {"sample_weight": weights[test]}
-        return float(self.scoring(model, X[test], y[test], **weighting)), model.alpha_
+        return weighted_score(self.scoring, model, X[test], y[test], weights[test]), model.alpha_
 
     def _report(self, search: Search, grid: Grid, winner: Candidate) -> None:
         records = list(search.records.values())
@@ -145,13 +169,17 @@ class BaseSearch(BaseEstimator):
             column = [math.nan if record.failure else record.scores[k] for record in records]
             scores[f"split{k}_test_score"] = np.array(column)
         params = [_params(grid, *item) for item in search.records.items()]
-        self.cv_results_ = results_table(params, scores)
-        self.best_index_ = list(search.records).index(winner)
-        self.best_params_ = dict(params[self.best_index_])
-        self.best_score_ = float(means[self.best_index_])
+        self._keep_results(params, scores, list(search.records).index(winner))
+
+    def _keep_results(
+        self, params: list[dict[str, Any]], scores: dict[str, Any], best: int
+    ) -> None:
+        self.cv_results_ = _results_table(params, scores)
+        self.best_index_, self.best_params_ = best, dict(params[best])
+        self.best_score_ = float(scores["mean_test_score"][best])
 
 
-def _params(grid: Grid, candidate: Candidate, record: Record) -> dict[str, Any]:
+def _params(grid: Grid, candidate: Candidate, record: Scores) -> dict[str, Any]:
     (activation, weight_scale), n_hidden, (alpha, rate) = candidate
     if alpha is None and record.alphas:  # the median of those that the splits chose
         alpha = sorted(record.alphas)[len(record.alphas) // 2]
@@ -162,7 +190,7 @@ def _params(grid: Grid, candidate: Candidate, record: Record) -> dict[str, Any]:
         "auto" if alpha is None else alpha,
         rate,
     )
-    return dict(zip(CHOSEN, values, strict=True))
+    return dict(zip(_CHOSEN, values, strict=True))
 
 
 def _winner(search: Search, within_error: bool) -> Candidate:
@@ -183,7 +211,7 @@ def _winner(search: Search, within_error: bool) -> Candidate:
     return min(close, key=lambda each: each.n_hidden)
 
 
-class ELMClassifierCV(ClassifierMixin, BaseSearch):
+class ELMClassifierCV(Classifier, BaseSearch):
     """An `ELMClassifier` that chooses its activation, width, weight scale, penalty and dropout.
 
     Every combination of the listed candidates is scored. What is left at None is chosen from
@@ -216,7 +244,7 @@ class ELMClassifierCV(ClassifierMixin, BaseSearch):
         A row per candidate, with GridSearchCV's names for the parameters and test scores.
     """
 
-    _model = ELMClassifier
+    _chooses = ELMClassifier
 
     def __init__(
         self,
@@ -251,23 +279,15 @@ class ELMClassifierCV(ClassifierMixin, BaseSearch):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """The outputs of the chosen model, as `ELMClassifier.decision_function`."""
-        return self._best().decision_function(X)
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The calibrated probabilities of the chosen model, (N, K)."""
-        return self._best().predict_proba(X)
-
-
-class ELMRegressorCV(RegressorMixin, BaseSearch):
+class ELMRegressorCV(Regressor, BaseSearch):
     """An `ELMRegressor` that chooses its activation, width, weight scale, penalty and dropout.
 
     The parameters and attributes are those of `ELMClassifierCV`, without the classes. The default
     score is R².
     """
 
-    _model = ELMRegressor
+    _chooses = ELMRegressor
 
     def __init__(
         self,
@@ -299,8 +319,3 @@ class ELMRegressorCV(RegressorMixin, BaseSearch):
         self.one_standard_error = one_standard_error
         self.random_state = random_state
         self.n_threads = n_threads
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags

@@ -11,10 +11,10 @@ import numpy as np
 from fastelm._arrays.activation import Activation, as_activation
 from fastelm._arrays.layer import resolve_weight_scale
 from fastelm._arrays.validation import check_sizes
-from fastelm._estimators.data import Rows
 from fastelm._estimators.search import Candidate, Layer, Penalty
-from fastelm._estimators.settings import check_alpha, check_dropout, is_sampled
+from fastelm._model.rows import Rows
 from fastelm._model.scaling import ColumnStatistics, Scaler
+from fastelm._model.settings import check_alpha, check_dropout, is_sampled
 from fastelm._runtime.team import team
 
 MOST_CANDIDATES = 1_000_000

@@ -1,25 +1,25 @@
 """The hidden layer alone, as a scikit-learn transformer."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastelm import _core
 from fastelm._arrays.activation import Activation, as_activation
-from fastelm._arrays.layer import RandomStateLike, draw_layer, hidden_matrix, resolve_weight_scale
-from fastelm._arrays.validation import core_features
-from fastelm._estimators.base import core_network
-from fastelm._estimators.data import all_or_nothing, check_features
+from fastelm._arrays.layer import RandomStateLike, as_seed, hidden_matrix
+from fastelm._estimators.base import Estimator
+from fastelm._estimators.data import check_features
+from fastelm._model.features import FeatureMap, Recipe
+from fastelm._model.record import Record
 from fastelm._model.scaling import Scaler
-from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import team
 
 
-class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Random features H = f(X W + b), (N, L), for any model to build on. X is not scaled.
 
     Parameters
@@ -32,6 +32,8 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     input_weights_ : ndarray of shape (d, L)
     biases_ : ndarray of shape (L,)
     """
+
+    _private_state = ("_features",)
 
     def __init__(
         self,
@@ -50,7 +52,6 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -60,27 +61,42 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Draw a layer for the features of X, (N, d). Its values, and y, are not used."""
-        with all_or_nothing(self, afresh=True) as draft:
+        with self._draft() as draft:
             n_features = check_features(draft, X, reset=True).shape[1]
-            draft._activation = as_activation(self.activation)
-            factor = resolve_weight_scale(self.weight_scale, n_features)
-            W, draft.biases_, draft._slopes = draw_layer(
-                n_features, self.n_hidden, self.random_state
-            )
-            W *= factor
-            draft.input_weights_ = W
+            activation, seed = as_activation(self.activation), as_seed(self.random_state)
+            recipe = Recipe(self.n_hidden, activation, self.weight_scale, seed)
+            draft._keep(recipe.draw(Scaler.fixed(n_features)))
         return self
 
     def transform(self, X: Any) -> NDArray[Any]:
         """H, (N, L): dense also for a sparse X, and in the float type of X."""
-        check_is_fitted(self)
-        X = check_features(self, X, reset=False)
-        W, b, slopes = layer = self.input_weights_, self.biases_, self._slopes
+        features = self._feature_map()
+        X, layer = check_features(self, X, reset=False), features.layer
         with team(self.n_threads) as t:
-            if isinstance(X, np.ndarray):
-                return hidden_matrix(X, W, b, self._activation, slopes, t)
-            require_memory(
-                12 * X.shape[0] * len(b), "the hidden outputs", "pass fewer rows at a time"
-            )
-            network = core_network(layer, self._activation, Scaler.fit(X, None, t))
-            return _core.hidden_outputs(t, core_features(X), network).T.astype(X.dtype, copy=False)
+            if isinstance(X, np.ndarray):  # as `hidden` does it, in the precision of X
+                return hidden_matrix(
+                    X, layer.weights, layer.biases, layer.activation, layer.slopes, t
+                )
+            return features.matrix(X, t).astype(X.dtype, copy=False)
+
+    def _keep(self, features: FeatureMap) -> None:
+        self._features = features
+        self.input_weights_, self.biases_ = features.layer.weights, features.layer.biases
+
+    def _feature_map(self) -> FeatureMap:
+        """With the weights and biases that the attributes hold, which a user may have replaced."""
+        check_is_fitted(self)
+        W, b = (np.ascontiguousarray(a, np.float64) for a in (self.input_weights_, self.biases_))
+        layer = replace(self._features.layer, weights=W, biases=b)
+        return replace(self._features, groups=(layer,))
+
+    def __fastelm_write__(self, record: Record) -> None:
+        super().__fastelm_write__(record)
+        self._feature_map().write(record)
+
+    @classmethod
+    def __fastelm_read__(cls, record: Record) -> Self:
+        estimator, features = super().__fastelm_read__(record), FeatureMap.read(record)
+        estimator._keep(features)
+        estimator._read_inputs(record, features.n_inputs)
+        return estimator

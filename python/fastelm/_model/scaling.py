@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm import _core
-from fastelm._arrays.validation import core_features
+from fastelm._arrays.validation import user_matrix
+from fastelm._model.record import Record, require
 
-SCALES = ("standard", "minmax", "l2", None)
+LEARNT_SCALES = ("standard", "minmax")  # those that depend on the rows
+SCALES = (*LEARNT_SCALES, "l2", None)
 
 _ROUNDING = 8 * np.finfo(np.float64).eps
 
@@ -34,7 +36,7 @@ class ColumnStatistics(NamedTuple):
     def of(cls, X: Any, weights: np.ndarray | None, team: _core.Team) -> ColumnStatistics:
         """Summarise finite X, (N, d): a float array, or a CSR matrix without repeated entries."""
         weights = np.ones(X.shape[0]) if weights is None else weights
-        return cls(*_core.column_statistics(team, core_features(X), weights).T)
+        return cls(*_core.column_statistics(team, user_matrix(X), weights).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +52,14 @@ class Scaler:
         cls, X: Any, scale: str | None, team: _core.Team, weights: np.ndarray | None = None
     ) -> Scaler:
         """Learn the scaling of X, (N, d), dense or sparse."""
-        if check_scale(scale) in ("l2", None):
-            return cls(scale, np.zeros(X.shape[1]), np.ones(X.shape[1]))
+        if check_scale(scale) not in LEARNT_SCALES:
+            return cls.fixed(X.shape[1], scale)
         return cls.from_statistics(ColumnStatistics.of(X, weights, team), scale)
+
+    @classmethod
+    def fixed(cls, n_features: int, scale: str | None = None) -> Scaler:
+        """One of the scalings that learn nothing from the rows."""
+        return cls(scale, np.zeros(n_features), np.ones(n_features))
 
     @classmethod
     def from_statistics(cls, statistics: ColumnStatistics, scale: str | None) -> Scaler:
@@ -63,29 +70,26 @@ class Scaler:
         elif scale == "minmax":
             offset, spread = low, high - low
         else:
-            return cls(scale, np.zeros_like(low), np.ones_like(low))
+            return cls.fixed(len(low), scale)
         # A column that varies only by rounding (0.3 beside 0.1 + 0.2) must not be magnified.
         constant = (high - low <= _ROUNDING * np.abs(high)) | (spread == 0)
         return cls(scale, np.where(constant, low, offset), np.where(constant, 1.0, spread))
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        """Scale dense X, (N, d), keeping its float type. With scale=None this is X itself."""
-        if self.scale is None:
-            return X
-        if self.scale == "l2":
-            return _unit_rows(X)
-        scaled = X - self.offset
-        scaled /= self.spread
-        return scaled.astype(X.dtype, copy=False)
+    def core(self, groups: list[_core.Neurons]) -> _core.FeatureMap:
+        """The core's feature map of this scaling and these neurons."""
+        return _core.FeatureMap(self.offset, self.spread, self.scale == "l2", groups)
 
+    def transform(self, X: Any) -> np.ndarray:
+        """Scaled X, (N, d), dense and in float64."""
+        return _core.scaled(user_matrix(X), self.core([])).T
 
-def _unit_rows(X: np.ndarray) -> np.ndarray:
-    """Zero rows stay zero."""
-    # Dividing by the largest entry first keeps the squares from overflowing or underflowing.
-    X = X / _nonzero(np.abs(X).max(axis=1))[:, None]
-    X /= _nonzero(np.sqrt(np.einsum("ij,ij->i", X, X)))[:, None]
-    return X
+    def write(self, record: Record) -> None:
+        record.fields["scale"] = self.scale
+        record.put(offset=self.offset, spread=self.spread)
 
-
-def _nonzero(divisors: np.ndarray) -> np.ndarray:
-    return np.where(divisors == 0, 1, divisors)
+    @classmethod
+    def read(cls, record: Record) -> Scaler:
+        offset = record.take("offset", None)
+        spread = record.take("spread", len(offset))
+        require(len(spread) and (spread > 0).all(), "spread is not positive")
+        return cls(check_scale(record.fields["scale"]), offset, spread)

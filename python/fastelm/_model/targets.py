@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from fastelm._arrays.validation import as_float_array
+from fastelm._arrays.validation import as_float_array, check_flag
+from fastelm._model.record import Record, require
+from fastelm._model.values import decode_classes, encode_classes
 
 TASKS = ("auto", "classification", "regression")
 MAX_AUTO_CLASSES = 20
@@ -29,11 +31,57 @@ class Targets:
     def n_outputs(self) -> int:
         return self.values.shape[1] if self.classes is None else len(self.classes)
 
+    @cached_property
+    def unit(self) -> np.ndarray:
+        """A power of two near each target's size, in which squares neither overflow nor vanish."""
+        return np.ldexp(0.5, np.frexp(np.abs(self.values).max(axis=0))[1])
+
     def matrix(self) -> np.ndarray:
         """T, (N, M): the numbers, or one column of zeros and ones for each class."""
         if self.classes is None:
             return self.values
         return (self.values[:, None] == np.arange(len(self.classes))).astype(np.float64)
+
+    def as_given(self) -> np.ndarray:
+        """y as scikit-learn has it: labels or one target, (N,), or else several, (N, M)."""
+        if self.classes is not None:
+            return self.classes[self.values]
+        return self.values[:, 0] if self.n_outputs == 1 else self.values
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """What a model's outputs stand for: `classes`, or numbers, whose y may have been (N,)."""
+
+    classes: np.ndarray | None = None
+    one_target: bool = False
+
+    def answers(self, outputs: np.ndarray) -> np.ndarray:
+        """Labels or numbers, from outputs (N, M). The first of the largest names the class."""
+        if self.classes is not None:
+            return self.classes[outputs.argmax(axis=1)]
+        return outputs[:, 0] if self.one_target else outputs
+
+    def write(self, record: Record) -> None:
+        if self.classes is None:
+            record.fields["one_target"] = self.one_target
+        else:
+            record.fields["classes"] = encode_classes(self.classes)
+
+    @classmethod
+    def read(cls, record: Record, n_outputs: int) -> Outputs:
+        if "classes" in record.fields:
+            classes = decode_classes(record.fields["classes"])
+            require(len(classes) == n_outputs, "its classes do not match its outputs")
+            return cls(classes)
+        one_target = check_flag(record.fields["one_target"], "one_target")
+        require(n_outputs == 1 or not one_target, "it has too many outputs")
+        return cls(None, one_target)
+
+
+def decision_values(outputs: np.ndarray) -> np.ndarray:
+    """scikit-learn's convention: with two classes, one column that is positive for the second."""
+    return outputs[:, 1] - outputs[:, 0] if outputs.shape[1] == 2 else outputs
 
 
 def infer_task(y: Any) -> str:
@@ -41,7 +89,7 @@ def infer_task(y: Any) -> str:
     values = _as_array(y)
     if values.ndim == 2:
         return "regression"
-    if values.dtype.kind not in "iufc" or isinstance(getattr(y, "dtype", 0), pd.CategoricalDtype):
+    if values.dtype.kind not in "iufc" or str(getattr(y, "dtype", "")) == "category":
         return "classification"
     few = are_whole_numbers(values) and len(np.unique(values)) <= MAX_AUTO_CLASSES
     return "classification" if few else "regression"
@@ -68,6 +116,8 @@ def encode_labels(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     if values.dtype != object:
         distinct, codes = np.unique(values, return_inverse=True)
         return codes, distinct
+    import pandas as pd
+
     try:
         return pd.factorize(values, sort=True)
     except TypeError as error:
@@ -80,6 +130,8 @@ def are_whole_numbers(values: np.ndarray) -> bool:
 
 def _as_array(value: Any, name: str = "y") -> np.ndarray:
     """A 1-D array, or 2-D with several columns, in the narrowest type that holds every entry."""
+    import pandas as pd  # not at the top, since predicting from a file needs none of it
+
     # Left to itself, NumPy would turn ["a", nan] into the two words "a" and "nan".
     values = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
     if values.ndim not in (1, 2) or values.size == 0:

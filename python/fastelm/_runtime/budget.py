@@ -1,4 +1,4 @@
-"""Threads and memory, shared between the units that run at once in a process."""
+"""Threads and memory, shared between the tasks that run at once in a process."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MEMORY_SHARE = 0.8  # of what is free: estimates are rough, and other programs 
 
 
 class Budget:
-    """Admits units while their memory fits, and hands idle threads to those that run.
+    """Admits tasks while their memory fits, and hands idle threads to those that run.
 
     Each caller of `admit` brings one thread. While it waits for memory, and after `donate`, that
     thread enlarges the running teams, so they never add up to more than was brought. Nor do they
@@ -32,7 +32,7 @@ class Budget:
         self._cancelled = False
 
     @contextmanager
-    def admit(self, n_bytes: int) -> Iterator[Team]:
+    def admit(self, n_bytes: float) -> Iterator[Team]:
         """Wait until `n_bytes` are free or nothing else runs, then yield a team."""
         with team(1) as members:
             with self._changed:
@@ -56,13 +56,13 @@ class Budget:
                     self._changed.notify_all()
 
     def donate(self, n_threads: int) -> None:
-        """Give the running teams threads that have no unit of their own."""
+        """Give the running teams threads that have no task of their own."""
         with self._changed:
             self._idle_threads += n_threads
             self._share_threads()
 
     def cancel(self) -> None:
-        """Make every running or later unit raise `Cancelled`."""
+        """Make every running or later task raise `Cancelled`."""
         with self._changed:
             self._cancelled = True
             for members in self._running:
@@ -73,7 +73,7 @@ class Budget:
         if self._cancelled:
             raise Cancelled
 
-    def _has_room(self, n_bytes: int) -> bool:
+    def _has_room(self, n_bytes: float) -> bool:
         return n_bytes <= self._free_bytes and len(self._running) < self._most_threads()
 
     def _most_threads(self) -> int:

@@ -9,6 +9,9 @@ from fastelm import _core
 from fastelm._runtime.blas_threads import Counts, get_counts, set_counts
 from fastelm._runtime.resources import require_room_for_a_thread, resolve_threads
 
+# For small work that calls no BLAS, where setting up a team would take longer than the work.
+ONE_THREAD = _core.Team(1, False)
+
 
 class _RunningCalls:
     """The first call in saves the process-wide BLAS thread counts, and the last out restores."""

@@ -7,25 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import stats
+
+from fastelm._selection.ranking import first_best, settle
 
 Floats = NDArray[np.float64]
 
 LEVEL = 0.05
 """The significance level of every test, and one minus the coverage of every interval."""
-
-
-def settle(values: ArrayLike) -> Floats:
-    """Round to 12 significant digits, so that a tie survives the order of summation."""
-    return np.vectorize(lambda value: float(f"{value:.12g}"), otypes=[float])(values)
-
-
-def _first_best(means: Floats) -> NDArray[np.intp]:
-    """Index of the greatest entry along axis 1: the narrowest width on a tie, never a NaN."""
-    means = np.where(np.isnan(means), -np.inf, means)
-    top = means.max(axis=1, keepdims=True)
-    return np.isclose(means, top, rtol=1e-12, atol=0).argmax(axis=1)
 
 
 def curves(scores: Floats) -> tuple[Floats, Floats]:
@@ -45,7 +35,8 @@ def cross_selected(scores: Floats) -> Floats:
     models. That leaves a part of the grid maximum's optimism; docs/report.md measures it.
     """
     chosen = [
-        _first_best(np.delete(scores, fold, axis=3).mean(axis=3)) for fold in range(scores.shape[3])
+        first_best(np.delete(scores, fold, axis=3).mean(axis=3), axis=1)
+        for fold in range(scores.shape[3])
     ]
     return np.take_along_axis(scores, np.stack(chosen, axis=-1)[:, None], axis=1)[:, 0]
 
@@ -93,7 +84,7 @@ def leaderboard(
     significant. The last three say nothing (NaN, False) if there are too few folds.
     """
     mean, std = curves(scores)
-    rows, best = np.arange(len(activations)), _first_best(mean)
+    rows, best = np.arange(len(activations)), first_best(mean)
     board = pd.DataFrame(
         {"n_hidden": sizes[best], "score": settle(mean[rows, best]), "std": std[rows, best]}
     )

@@ -15,13 +15,13 @@ from fastelm._model.targets import (
     MAX_AUTO_CLASSES,
     Targets,
     are_whole_numbers,
-    encode_labels,
     encode_targets,
 )
 from fastelm._runtime.resources import require_memory
+from fastelm._selection.formulas import Tested
+from fastelm._selection.metrics import Metric
+from fastelm._selection.splits import Split, group_codes, make_splits
 from fastelm._sweep.design import Design
-from fastelm._sweep.folds import Split, draw_folds, splitter_folds
-from fastelm._sweep.scoring import Metric
 
 _UNIT_OVERHEAD = 1000  # bytes of Python objects for each unit that is planned
 
@@ -45,26 +45,22 @@ class Dataset:
             X = X.toarray()
         X = np.ascontiguousarray(as_float_array(X, "X", ndim=2))
         targets = encode_targets(y, task)
-        codes = None if groups is None else encode_labels(groups, "groups")[0]
-        for name, column in (("y", targets.values), ("groups", codes)):
-            if column is not None and len(column) != len(X):
-                raise ValueError(f"X has {len(X)} rows but {name} has {len(column)}.")
-
+        if len(targets.values) != len(X):
+            raise ValueError(f"X has {len(X)} rows but y has {len(targets.values)}.")
+        codes = group_codes(groups, len(X))
         metric = Metric.of(design.scoring, targets)
-        repeats = _split_rows(X, targets, groups, codes, design)
+        _require_room(design, X, targets, groups)
+        seeds = map(design.repeat_seed, range(design.n_repeats))
+        repeats = make_splits(design.cv, X, targets, groups, seeds)
         # The splitter and the scorer have served, and need not be picklable for a cluster.
         return cls(X, targets, codes, metric, repeats, replace(design, cv=None, scoring=None))
 
     def __post_init__(self) -> None:
         if len({sum(len(split.test_sizes) for split in splits) for splits in self.repeats}) > 1:
             raise ValueError("cv must give the same number of splits in every repeat.")
-        if self.groups is not None and self._separates(self.groups):
-            raise ValueError(
-                "cv ignores groups: it trains and tests on rows of one group. Give a number of "
-                "folds, or a splitter for groups such as GroupKFold."
-            )
         for split in self.splits():
-            self.metric.check_defined(self.X, split.held_out(len(self.X))[1], split.test_sizes)
+            tested = Tested(split.held_out(len(self.X))[1], split.test_sizes)
+            self.metric.check_defined(tested, self.X)
 
     def splits(self) -> Iterator[Split]:
         return (split for splits in self.repeats for split in splits)
@@ -105,37 +101,22 @@ class Dataset:
                     f"{np.count_nonzero(counts < n_folds)} of {len(classes)})."
                 )
         twins = _row_codes(self.X, values)
-        if self._separates(twins):
+        if any(split.separates(twins) for split in self.splits()):
             yield (
                 f"{len(twins) - twins.max() - 1} of {len(twins)} rows are repeated: they duplicate "
                 "an earlier row, target included. A copy among the training rows flatters the "
                 "score; drop the copies, or keep them together with groups."
             )
 
-    def _separates(self, codes: np.ndarray) -> bool:
-        return any(split.separates(codes) for split in self.splits())
 
-
-def _split_rows(
-    X: np.ndarray, targets: Targets, groups: Any, codes: np.ndarray | None, design: Design
-) -> list[list[Split]]:
-    cv, seeds = design.cv, map(design.repeat_seed, range(design.n_repeats))
-    if isinstance(cv, int):
-        _require_room(design, len(X), n_folds=min(cv, len(X)), n_splits=1)
-        strata = np.zeros(len(X), np.intp) if targets.classes is None else targets.values
-        return [[draw_folds(cv, strata, codes, seed)] for seed in seeds]
-
-    y = targets.values[:, 0] if targets.values.shape[1:] == (1,) else targets.values
-    groups = None if groups is None else np.asarray(groups).ravel()
-    n_folds = len(cv) if isinstance(cv, list) else 1
+def _require_room(design: Design, X: np.ndarray, targets: Targets, groups: Any) -> None:
+    cv, n_rows = design.cv, len(X)
+    n_folds = min(cv, n_rows) if isinstance(cv, int) else len(cv) if isinstance(cv, list) else 1
     if hasattr(cv, "get_n_splits"):
-        n_folds = int(cv.get_n_splits(X, y, groups))
-    # Each fold may need its own list of rows, but leave-one-out needs a single one.
-    _require_room(design, len(X), n_folds, n_splits=1 if n_folds == len(X) else n_folds)
-    return list(splitter_folds(cv, X, y, groups, seeds))
-
-
-def _require_room(design: Design, n_rows: int, n_folds: int, n_splits: int) -> None:
+        y = targets.values[:, 0] if targets.values.shape[1:] == (1,) else targets.values
+        n_folds = int(cv.get_n_splits(X, y, None if groups is None else np.ravel(groups)))
+    # A splitter's folds may each need a list of rows, but leave-one-out needs a single one.
+    n_splits = 1 if isinstance(cv, int) or n_folds == n_rows else n_folds
     scores = len(design.activations) * (2 * 8 * len(design.sizes) * n_folds + _UNIT_OVERHEAD)
     require_memory(
         design.n_repeats * (scores + 8 * n_rows * n_splits),

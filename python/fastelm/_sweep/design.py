@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,8 @@ from fastelm._arrays.activation import Activation, activations, as_activation
 from fastelm._arrays.layer import as_seed, resolve_weight_scale
 from fastelm._arrays.validation import check_count, check_penalty, check_sizes
 from fastelm._model.scaling import check_scale
+from fastelm._selection.metrics import describe
+from fastelm._selection.splits import check_cv
 from fastelm._sweep.protocol import TEXTBOOK, Protocol
 
 
@@ -55,13 +55,11 @@ class Design:
                 f"alpha must be a number in a sweep, not {alpha!r}. "
                 "ELMClassifierCV and ELMRegressorCV can choose the penalty."
             )
-        if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-            raise ValueError(f"scoring must be one metric's name or one scorer, not {scoring!r}.")
         factor = resolve_weight_scale(weight_scale, n_features=1)
         return cls(
             activations=_check_activations(activation),
             sizes=check_sizes(n_hidden),
-            cv=_check_cv(cv),
+            cv=check_cv(cv),
             n_repeats=check_count(n_repeats, "n_repeats"),
             alpha=check_penalty(alpha),
             scale=check_scale(scale),
@@ -97,11 +95,6 @@ class Design:
         }
 
 
-def describe(thing: object) -> str:
-    """A repr on one line that is the same in every process."""
-    return " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(thing)).split())
-
-
 def _describe_splits(cv: Any) -> str:
     return f"{len(cv)} given splits" if isinstance(cv, list) else describe(cv)
 
@@ -115,17 +108,3 @@ def _check_activations(activation: Any) -> tuple[Activation, ...]:
     if not by_label:
         raise ValueError("activation is empty: give a name, a list of names or 'all'.")
     return tuple(by_label.values())
-
-
-def _check_cv(cv: Any) -> Any:
-    if not isinstance(cv, str):
-        if hasattr(cv, "split"):
-            return cv
-        if isinstance(cv, Iterable):
-            return list(cv)  # every repeat and dataset reads it
-    if not isinstance(cv, Integral):
-        raise ValueError(
-            "cv must be a number of folds, a scikit-learn splitter or a list of (train, test) "
-            f"pairs, not {cv!r}."
-        )
-    return check_count(cv, "cv", minimum=2)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fastelm._arrays.activation import as_activation
+from fastelm._selection.ranking import first_best
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,8 +74,7 @@ class SweepResult:
         if np.isnan(means).all():
             reasons = "; ".join(f"{label}: {reason}" for label, reason in self.failures.items())
             raise ValueError(f"Every activation failed. {reasons}")
-        # Equal means can differ in their last bits, by the order in which the folds were summed.
-        width, activation = np.argwhere(np.isclose(means, np.nanmax(means), rtol=1e-12, atol=0))[0]
+        width, activation = np.unravel_index(first_best(means.ravel()), means.shape)
         score = float(means[width, activation])
         return Best(self.activations[activation], int(self.n_hidden[width]), score)
 

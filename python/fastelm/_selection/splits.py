@@ -1,4 +1,4 @@
-"""Which rows train and which are held out, in the form that the core takes.
+"""The one splitter, which says what rows train and what rows are held out.
 
 Counted folds are drawn here, from PCG64's raw stream, which NumPy promises not to change: a stored
 study must meet the same folds after an upgrade, and scikit-learn's splitters make no such promise.
@@ -10,9 +10,16 @@ import copy
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from fastelm._arrays.validation import check_count
+from fastelm._model.targets import Targets, encode_labels
+
+Pair = tuple[NDArray[np.int64], NDArray[np.int64]]  # training rows and test rows
 
 ALWAYS_TRAINS = -1
 _FOLD_STREAM = 1  # keeps the folds independent of the weights, which come from the same seed
@@ -48,11 +55,92 @@ class Split:
         places = order[np.count_nonzero(self.fold_ids == ALWAYS_TRAINS) :]
         return places, np.arange(n_rows)[self.rows][places]
 
+    def pairs(self, n_rows: int) -> Iterator[Pair]:
+        """The training rows and the test rows of each fold, by their places in the dataset."""
+        rows = np.arange(n_rows, dtype=np.int64)[self.rows]
+        for fold in range(self.fold_ids.max() + 1):
+            yield rows[self.fold_ids != fold], rows[self.fold_ids == fold]
+
     def separates(self, codes: np.ndarray) -> bool:
         """Whether some fold trains on one row and tests another of equal code; `codes` is (N,)."""
         fold_of_code = np.empty(codes.max() + 1, self.fold_ids.dtype)
         fold_of_code[codes[self.rows]] = self.fold_ids
         return bool((fold_of_code[codes[self.rows]] != self.fold_ids).any())
+
+
+def check_cv(cv: Any) -> Any:
+    """A number of folds, a scikit-learn splitter, or a list of (train, test) pairs."""
+    if not isinstance(cv, str):
+        if hasattr(cv, "split"):
+            return cv
+        if isinstance(cv, Iterable):
+            return list(cv)  # every repeat and dataset reads it
+    if not isinstance(cv, Integral):
+        raise ValueError(
+            "cv must be a number of folds, a scikit-learn splitter or a list of (train, test) "
+            f"pairs, not {cv!r}."
+        )
+    return check_count(cv, "cv", minimum=2)
+
+
+def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:
+    """A code from 0 for each row's group."""
+    codes = None if groups is None else encode_labels(groups, "groups")[0]
+    if codes is not None and len(codes) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but groups has {len(codes)}.")
+    return codes
+
+
+def make_splits(
+    cv: Any, X: Any, targets: Targets, groups: Any, seeds: Iterable[int], *, shuffle: bool = True
+) -> list[list[Split]]:
+    """For each seed, the splits that a checked `cv` stands for. No group is ever parted.
+
+    A number of folds is stratified for classes. Without `shuffle` it means what it does to
+    scikit-learn's estimators, whose folds follow the order of the rows.
+    """
+    codes = group_codes(groups, X.shape[0])
+    if isinstance(cv, int) and shuffle:
+        return [[draw_folds(cv, _strata(targets), codes, seed)] for seed in seeds]
+    y = targets.as_given()
+    if targets.classes is not None and (shuffle or y.dtype == object):
+        y = targets.values  # a splitter cannot tell what objects stand for
+    if isinstance(cv, int):
+        cv, groups = _in_order(cv, targets.classes is not None, codes is not None), codes
+    groups = None if groups is None else np.asarray(groups).ravel()
+    repeats = list(_splitter_folds(cv, X, y, groups, seeds))
+    if codes is not None and any(each.separates(codes) for splits in repeats for each in splits):
+        raise ValueError(
+            "cv ignores groups: it puts rows of one group on both sides of a split. Give a number "
+            "of folds, or a splitter for groups such as GroupKFold."
+        )
+    return repeats
+
+
+def hold_out(share: float, targets: Targets, groups: np.ndarray | None, seed: int) -> Pair:
+    """Hold out whole groups, or else a share of each class that leaves it a training row."""
+    random, strata = np.random.default_rng(seed), _strata(targets)
+    if groups is not None:
+        names = random.permutation(np.unique(groups))
+        held = np.isin(groups, names[: min(max(1, round(share * len(names))), len(names) - 1)])
+    else:
+        held = np.zeros(len(strata), bool)
+        for stratum in np.unique(strata):
+            rows = random.permutation(np.flatnonzero(strata == stratum))
+            held[rows[: min(round(share * len(rows)), len(rows) - 1)]] = True
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _strata(targets: Targets) -> np.ndarray:
+    return np.zeros(len(targets.values), np.intp) if targets.classes is None else targets.values
+
+
+def _in_order(n_folds: int, stratified: bool, grouped: bool) -> Any:
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+    if grouped:
+        return (StratifiedGroupKFold if stratified else GroupKFold)(n_folds)
+    return (StratifiedKFold if stratified else KFold)(n_folds)
 
 
 def draw_folds(n_folds: int, strata: np.ndarray, groups: np.ndarray | None, seed: int) -> Split:
@@ -91,12 +179,12 @@ def _deal_groups(
     return fold_of_group
 
 
-def splitter_folds(
-    cv: Any, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, seeds: Iterable[int]
+def _splitter_folds(
+    cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, seeds: Iterable[int]
 ) -> Iterator[list[Split]]:
     """For each seed, the splits of a scikit-learn splitter or a list of (train, test) pairs."""
     if isinstance(cv, list):
-        splits = _share_hidden_matrices(cv, len(X))
+        splits = _share_hidden_matrices(cv, X.shape[0])
         yield from (splits for _ in seeds)
         return
     splitter = copy.deepcopy(cv)
@@ -105,9 +193,9 @@ def splitter_folds(
         if unseeded:
             splitter.random_state = seed % 2**32
         with warnings.catch_warnings():
-            # The dataset checks both of these itself, and says more.
+            # Parted groups are refused here, and a sweep says more of small classes.
             warnings.filterwarnings("ignore", "The groups parameter is ignored|The least populated")
-            splits = _share_hidden_matrices(splitter.split(X, y, groups), len(X))
+            splits = _share_hidden_matrices(splitter.split(X, y, groups), X.shape[0])
         yield splits
 
 

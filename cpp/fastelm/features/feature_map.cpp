@@ -1,0 +1,136 @@
+#include "fastelm/features/feature_map.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <string>
+
+#include "fastelm/linalg/svd.hpp"
+
+namespace fastelm {
+namespace {
+
+void add_multiple(double factor, const double* from, double* to, Index count) {
+  for (Index i = 0; i < count; ++i) to[i] += factor * from[i];
+}
+
+std::vector<double> sums_at_zero(const Layer<double>& layer, const Scaling& scaling) {
+  std::vector<double> sums(layer.biases, layer.biases + layer.n_neurons());
+  for (Index j = 0; j < layer.n_features(); ++j) {
+    if (scaling.offset[j] == 0) continue;
+    add_multiple(-scaling.offset[j] / scaling.spread[j], layer.weights_transposed.column(j),
+                 sums.data(), layer.n_neurons());
+  }
+  return sums;
+}
+
+}  // namespace
+
+MappedRows::MappedRows(const UserMatrix& x, const FeatureMap& map) : x_(x), map_(map) {
+  const auto require_columns = [&](Index count) {
+    if (count == x.n_columns) return;
+    throw std::invalid_argument("X and the feature map differ in their number of features");
+  };
+  require_columns(std::ssize(map.scaling.offset));
+  require_columns(std::ssize(map.scaling.spread));
+  for (const auto& neurons : map.groups) {
+    require_columns(neurons->n_inputs());
+    n_neurons_ += neurons->count();
+    if (!x.sparse()) continue;
+    const Layer<double>* layer = neurons->as_layer();
+    at_zero_.push_back(layer ? sums_at_zero(*layer, map.scaling) : std::vector<double>());
+  }
+}
+
+double MappedRows::inverse_length(Index row) const {
+  if (!map_.scaling.unit_rows) return 1;
+  double largest = 0, squares = 0;
+  x_.for_entries(row, [&](Index, double x) { largest = std::max(largest, std::abs(x)); });
+  if (largest == 0 || std::isinf(largest)) return 1;
+  const double unit = unit_scale(largest);  // keeps the squares from overflowing or vanishing
+  x_.for_entries(row, [&](Index, double x) { squares += (x * unit) * (x * unit); });
+  return unit / std::sqrt(squares);
+}
+
+template <class T>
+BasicMatrix<T> MappedRows::scaled(Indices rows) const {
+  BasicMatrix<T> result(x_.n_columns, std::ssize(rows));
+  const double *offset = map_.scaling.offset.data(), *spread = map_.scaling.spread.data();
+  for (Index i = 0; i < result.cols; ++i) {
+    const double factor = inverse_length(rows[i]);
+    T* out = result.column(i);
+    const auto put = [=](Index j, double x) {
+      out[j] = static_cast<T>((x - offset[j]) / spread[j] * factor);
+    };
+    for (Index j = 0; j < x_.n_columns && x_.sparse(); ++j) put(j, 0);
+    x_.for_entries(rows[i], put);
+  }
+  return result;
+}
+
+template BasicMatrix<double> MappedRows::scaled(Indices) const;
+template BasicMatrix<float> MappedRows::scaled(Indices) const;
+
+void MappedRows::fill_from_sparse(Index k, Indices rows, Index first, View out) const {
+  const Layer<double> part = group(k).as_layer()->neurons(first, out.rows);
+  fastelm::fill(out, 0);
+  for (Index i = 0; i < out.cols; ++i) {
+    const double factor = inverse_length(rows[i]);
+    x_.for_entries(rows[i], [&](Index j, double x) {
+      add_multiple(x / map_.scaling.spread[j] * factor, part.weights_transposed.column(j),
+                   out.column(i), out.rows);
+    });
+  }
+  const simd::Tile<double> tile{.in = out.data,
+                                .out = out.data,
+                                .length = out.rows,
+                                .lines = out.cols,
+                                .stride = out.stride,
+                                .bias = at_zero_[k].data() + first,
+                                .slopes = part.slopes,
+                                .neuron_per_line = false};
+  if (!part.activation.apply(tile)) {
+    throw HiddenOverflow(std::string("the hidden layer overflows with ") + part.activation.name() +
+                         "; scale the features, lower weight_scale or choose another activation");
+  }
+}
+
+void MappedRows::fill(Indices rows, View out) const {
+  Matrix x;
+  for (Index k = 0, first = 0; k < n_groups(); first += group(k++).count()) {
+    const View part = out.row_range(first, group(k).count());
+    if (x_.sparse() && group(k).as_layer()) {
+      fill_from_sparse(k, rows, 0, part);
+      continue;
+    }
+    if (x.empty()) x = scaled<double>(rows);
+    group(k).fill(x, part);
+  }
+}
+
+std::vector<Index> all_rows(Index count) {
+  std::vector<Index> rows(count);
+  std::iota(rows.begin(), rows.end(), Index{0});
+  return rows;
+}
+
+void hidden_matrix(Team& team, const MappedRows& mapped, Indices rows, HiddenOrder order,
+                   View out) {
+  const bool per_sample = order == HiddenOrder::kColumnPerSample;
+  if ((per_sample ? out.rows : out.cols) != mapped.n_neurons() ||
+      (per_sample ? out.cols : out.rows) != std::ssize(rows)) {
+    throw std::invalid_argument("H needs an entry for each row and neuron");
+  }
+  const bool one_layer = mapped.n_groups() == 1 && mapped.group(0).as_layer();
+  if (one_layer && !mapped.x().sparse()) {
+    const Matrix x = mapped.scaled<double>(rows);
+    return hidden<double>(team, *mapped.group(0).as_layer(), x, order, out);
+  }
+  team.for_blocks(std::ssize(rows), kBlockRows, [&](Index first, Index count) {
+    if (per_sample) return mapped.fill(rows.subspan(first, count), out.columns(first, count));
+    Matrix block(mapped.n_neurons(), count);
+    mapped.fill(rows.subspan(first, count), block);
+    transpose(block, out.row_range(first, count));
+  });
+}
+
+}  // namespace fastelm

@@ -1,0 +1,122 @@
+"""What ELMClassifier and ELMRegressor share: fitting, streaming, and their fitted attributes."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from fastelm._arrays.layer import as_seed
+from fastelm._estimators.base import Predictor
+from fastelm._estimators.data import training_rows
+from fastelm._model.fitted import Model
+from fastelm._model.record import Record
+from fastelm._model.rows import Rows
+from fastelm._model.settings import Settings
+from fastelm._model.targets import Outputs
+from fastelm._model.training import Training
+from fastelm._runtime.team import team
+
+
+class SingleELM(Predictor):
+    """Its fitting methods change the estimator, so they are called on a draft."""
+
+    _private_state = ("_model", "_training", "_classes_may_grow")
+    _training: Training
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        rows, meaning = training_rows(self, X, y, sample_weight)
+        settings = Settings.of(self, rows.X.shape[1], as_seed(self.random_state))
+        with team(self.n_threads) as t:
+            self._training, self._model = Training.fit(settings, self._weighted(rows), meaning, t)
+
+    def _add_batch(self, rows: Rows, meaning: Outputs) -> None:
+        earlier, rows = vars(self).get("_training"), self._weighted(rows)
+        seed = earlier.settings.seed if earlier else as_seed(self.random_state)
+        settings = Settings.of(self, rows.X.shape[1], seed)
+        with team(self.n_threads) as t:
+            if earlier is None:
+                self._training = Training.start(settings, rows, meaning, t)
+            else:
+                self._training = earlier.extended(settings, rows, t)
+        self.__dict__.pop("_model", None)
+
+    def _weighted(self, rows: Rows) -> Rows:
+        return rows.weighted(rows.class_factors(vars(self).get("class_weight")))
+
+    def __fastelm_model__(self) -> Model:
+        # A solve costs L^3 and a row L^2, so `partial_fit` leaves the solve to the first reader.
+        if "_model" not in vars(self):
+            check_is_fitted(self)
+            with team(self.n_threads) as t:
+                self._model = self._training.solve(t)
+        return self._model
+
+    def __fastelm_forget__(self) -> None:
+        """Drop what only `partial_fit` needs. At thousands of neurons it is most of the model."""
+        self._training = replace(self._training, evidence=None)
+
+    def __fastelm_write__(self, record: Record) -> None:
+        super().__fastelm_write__(record)
+        self._training.write(record)
+
+    @classmethod
+    def __fastelm_read__(cls, record: Record) -> Self:
+        estimator = super().__fastelm_read__(record)
+        estimator._training = Training.read(record, estimator._model)
+        return estimator
+
+    @property
+    def input_weights_(self) -> NDArray[np.float64]:
+        return self._training.features.layer.weights
+
+    @input_weights_.setter
+    def input_weights_(self, value: Any) -> None:
+        self._set_layer(weights=np.ascontiguousarray(value, np.float64))
+
+    @property
+    def biases_(self) -> NDArray[np.float64]:
+        return self._training.features.layer.biases
+
+    @biases_.setter
+    def biases_(self, value: Any) -> None:
+        self._set_layer(biases=np.ascontiguousarray(value, np.float64))
+
+    @property
+    def output_weights_(self) -> NDArray[np.float64]:
+        model = self.__fastelm_model__()
+        return model.readout.weights[:, 0] if model.meaning.one_target else model.readout.weights
+
+    @output_weights_.setter
+    def output_weights_(self, value: Any) -> None:
+        self._set_readout(weights=np.ascontiguousarray(value, np.float64).reshape(len(value), -1))
+
+    @property
+    def intercept_(self) -> Any:
+        model = self.__fastelm_model__()
+        return (
+            model.readout.intercept.item() if model.meaning.one_target else model.readout.intercept
+        )
+
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self._set_readout(intercept=np.ascontiguousarray(value, np.float64))
+
+    @property
+    def alpha_(self) -> float:
+        return self.__fastelm_model__().readout.alpha
+
+    @property
+    def weight_scale_(self) -> float:
+        return self._training.settings.weight_scale
+
+    def _set_layer(self, **arrays: Any) -> None:
+        model = self.__fastelm_model__()
+        groups = *model.features.groups[:-1], replace(model.features.layer, **arrays)
+        self._model = replace(model, features=replace(model.features, groups=groups))
+        self._training = replace(self._training, features=self._model.features)
+
+    def _set_readout(self, **arrays: Any) -> None:
+        model = self.__fastelm_model__()
+        self._model = replace(model, readout=replace(model.readout, **arrays))

@@ -1,0 +1,126 @@
+"""A fitted model: a feature map and a readout. Predicting, saving and export take this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastelm import _core
+from fastelm._arrays.layer import HiddenOverflowError
+from fastelm._arrays.validation import check_flag, check_penalty, user_matrix
+from fastelm._model.features import FeatureMap
+from fastelm._model.record import Record, require
+from fastelm._model.targets import Outputs
+from fastelm._runtime.resources import require_memory
+from fastelm._runtime.team import ONE_THREAD, team
+
+# float32 rounds H by about 1e-7. A model that would magnify that by more than this, against the
+# spread of its targets, predicts in float64 whatever the type of X.
+_MOST_AMPLIFICATION = 1e3
+
+
+@dataclass(frozen=True)
+class Link:
+    """From class outputs o to probabilities: a softmax of `linear o + logarithmic asinh(10 o)`."""
+
+    linear: float = 0.0
+    logarithmic: float = 1.0
+
+    @classmethod
+    def of(cls, link: _core.Link) -> Link:
+        return cls(link.linear, link.logarithmic)
+
+    def __call__(self, outputs: NDArray[np.float64], t: _core.Team = ONE_THREAD) -> NDArray[Any]:
+        return _core.probabilities(t, _core.Link(self.linear, self.logarithmic), outputs.T).T
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """The outputs are `H @ weights + intercept`, with `weights` (L, M) and `intercept` (M,)."""
+
+    weights: NDArray[np.float64]
+    intercept: NDArray[np.float64]
+    alpha: float
+    link: Link
+    float32_safe: bool
+
+    @classmethod
+    def of(cls, solved: _core.Readout) -> Readout:
+        safe = solved.amplification <= _MOST_AMPLIFICATION
+        return cls(solved.weights, solved.intercept, solved.alpha, Link.of(solved.link), safe)
+
+    def write(self, record: Record) -> None:
+        record.fields |= {"alpha_used": self.alpha, "float32_safe": self.float32_safe}
+        record.fields["link"] = [self.link.linear, self.link.logarithmic]
+        record.put(output_weights=self.weights, intercept=self.intercept)
+
+    @classmethod
+    def read(cls, record: Record, n_neurons: int) -> Readout:
+        fields, intercept = record.fields, record.take("intercept", None)
+        require(len(intercept), "it has no outputs")
+        return cls(
+            record.take("output_weights", n_neurons, len(intercept)),
+            intercept,
+            check_penalty(fields["alpha_used"]),
+            Link(*(check_penalty(value, "link") for value in fields.get("link", ()))),
+            check_flag(fields["float32_safe"], "float32_safe"),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Its methods take X as a float array or a CSR matrix without repeated entries, (N, d)."""
+
+    features: FeatureMap
+    readout: Readout
+    meaning: Outputs
+
+    def outputs(self, X: Any, n_threads: int | None = None) -> NDArray[np.float64]:
+        """H B + c, (N, M). For classes, outputs that are tied up to rounding are made equal."""
+        single = X.dtype == np.float32 and self.readout.float32_safe
+        try:
+            outputs = self._compute(X, single, n_threads)
+        except HiddenOverflowError:
+            if not single:
+                raise
+            outputs = self._compute(X, False, n_threads)
+        if self.meaning.classes is not None:
+            _core.level_ties(outputs.T)
+        return outputs
+
+    def predict(self, X: Any, n_threads: int | None = None) -> NDArray[Any]:
+        """Labels, or numbers shaped like the training targets and in the float type of X."""
+        answers = self.meaning.answers(self.outputs(X, n_threads))
+        return answers.astype(X.dtype, copy=False) if self.meaning.classes is None else answers
+
+    def probabilities(self, X: Any, n_threads: int | None = None) -> NDArray[np.float64]:
+        """(N, K). The largest in each row is that of the predicted class."""
+        outputs = self.outputs(X, n_threads)
+        if len(outputs) <= _core.block_rows:
+            return self.readout.link(outputs)
+        with team(n_threads) as t:
+            return self.readout.link(outputs, t)
+
+    def _compute(self, X: Any, single: bool, n_threads: int | None) -> NDArray[np.float64]:
+        weights, intercept = self.readout.weights.T, self.readout.intercept
+        call = user_matrix(X), self.features.core(), weights, intercept, single
+        if X.shape[0] <= _core.block_rows:  # one thread's work, which needs no team
+            return _core.predict(ONE_THREAD, *call).T
+        require_memory(
+            8 * X.shape[0] * (2 * len(intercept) + 1), "the outputs", "predict fewer rows at a time"
+        )
+        with team(n_threads) as t:
+            return _core.predict(t, *call).T
+
+    def write(self, record: Record) -> None:
+        for part in (self.features, self.readout, self.meaning):
+            part.write(record)
+
+    @classmethod
+    def read(cls, record: Record) -> Model:
+        features = FeatureMap.read(record)
+        readout = Readout.read(record, features.n_neurons)
+        return cls(features, readout, Outputs.read(record, len(readout.intercept)))

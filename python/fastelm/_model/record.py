@@ -1,0 +1,45 @@
+"""What a model file holds: JSON-able fields and named arrays. See docs/model-format.md."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass
+class Record:
+    """Each part of a model writes itself to a record, and checks itself as it reads one."""
+
+    fields: dict[str, Any] = field(default_factory=dict)
+    tensors: dict[str, NDArray[Any]] = field(default_factory=dict)
+    prefix: str = ""
+
+    def part(self, fields: dict[str, Any], prefix: str = "") -> Record:
+        """A record with its own fields, whose arrays lie among this one's behind `prefix`."""
+        return Record(fields, self.tensors, self.prefix + prefix)
+
+    def put(self, **arrays: NDArray[Any]) -> None:
+        for name, array in arrays.items():
+            self.tensors[self.prefix + name] = np.ascontiguousarray(array)
+
+    def take(
+        self, name: str, *shape: int | None, dtype: Any = np.float64, finite: bool = True
+    ) -> NDArray[Any]:
+        """The array of this name, type and shape, in which None stands for any length."""
+        name = self.prefix + name
+        array = self.tensors[name]
+        fits = array.ndim == len(shape) and all(
+            wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+        )
+        require(fits, f"{name} has shape {array.shape}, not {shape}")
+        require(array.dtype == dtype, f"{name} holds {array.dtype}, not {np.dtype(dtype)}")
+        require(not finite or np.isfinite(array).all(), f"{name} holds NaN or infinity")
+        return np.require(array, requirements=["C", "A"])
+
+
+def require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)

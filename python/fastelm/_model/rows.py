@@ -1,0 +1,81 @@
+"""Checked training rows and their weights."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastelm import _core
+from fastelm._arrays.validation import as_float_array, user_matrix
+from fastelm._model.features import FeatureMap
+from fastelm._model.targets import Targets
+
+
+class Rows(NamedTuple):
+    """X (N, d), a float array or a CSR matrix; the targets; and weights (N,)."""
+
+    X: Any
+    targets: Targets
+    weights: NDArray[np.float64]
+
+    def core(
+        self, features: FeatureMap, dropout: float = 0.0, seed: int = 0, first_row: int = 0
+    ) -> _core.TrainingRows:
+        """The rows under a feature map. The other arguments fix the masks of sampled dropout."""
+        return _core.TrainingRows(
+            user_matrix(self.X),
+            features.core(),
+            self.targets.values.T,
+            self.targets.n_outputs,
+            self.weights,
+            _core.Masking(dropout, seed % 2**64, first_row),
+        )
+
+    def class_factors(self, class_weight: Any) -> NDArray[np.float64]:
+        """The factor on each row's weight. "balanced" gives every class the same total weight."""
+        codes, classes = self.targets.values, self.targets.classes
+        if class_weight is None or classes is None:
+            return np.ones(len(codes))
+        if isinstance(class_weight, str) and class_weight == "balanced":
+            totals = np.bincount(codes, self.weights, len(classes))
+            seen = totals > 0
+            return np.divide(totals.sum(), seen.sum() * totals, out=seen * 1.0, where=seen)[codes]
+        if not isinstance(class_weight, dict):
+            raise ValueError(
+                f"class_weight must be 'balanced', a dict or None, not {class_weight!r}"
+            )
+        factors = as_float_array([class_weight.get(c, 1) for c in classes], "class_weight", 1)
+        if factors.min() < 0:
+            raise ValueError("class_weight has negative values; a weight must be at least zero")
+        return factors[codes]
+
+    def weighted(self, factors: NDArray[Any]) -> Rows:
+        return self._replace(weights=self.weights * factors)
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = as_float_array(sample_weight, "sample_weight", ndim=(0, 1))
+    if weights.shape not in ((), (n_rows,)):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows")
+    if weights.min() < 0:
+        raise ValueError("sample_weight has negative values; a weight must be at least zero")
+    return weights * np.ones(n_rows)
+
+
+def require_some_weight(weights: NDArray[np.float64]) -> None:
+    if not weights.any():
+        raise ValueError("every row has a weight of zero; give at least one a positive weight")
+
+
+def refuse_stray_class_weights(class_weight: Any, classes: NDArray[Any]) -> None:
+    """A key that is no class, beside a class that has no key, is taken for a misspelling."""
+    if isinstance(class_weight, dict):
+        keys, labels = set(class_weight), set(classes)
+        if keys - labels and labels - keys:
+            raise ValueError(
+                f"class_weight names {list(keys - labels)}, but the classes are {classes.tolist()}"
+            )

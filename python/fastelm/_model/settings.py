@@ -1,0 +1,111 @@
+"""The settings of one ELM, checked."""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any, NamedTuple
+
+from fastelm import _core
+from fastelm._arrays.activation import Activation, as_activation
+from fastelm._arrays.layer import resolve_weight_scale
+from fastelm._arrays.validation import check_count, check_flag, check_penalty, check_sizes
+from fastelm._model.features import Recipe
+from fastelm._model.record import Record
+from fastelm._model.scaling import check_scale
+from fastelm._runtime.resources import require_memory
+
+# What the evidence depends on, so that it cannot change between batches.
+_FIXED = ("n_hidden", "activation", "scale", "sampled_dropout", "weight_scale")
+
+
+class Settings(NamedTuple):
+    n_hidden: int
+    activation: Activation
+    alpha: float | None  # None for "auto"
+    fit_intercept: bool
+    expected_dropout: float
+    sampled_dropout: float
+    scale: str | None
+    weight_scale: float
+    seed: int
+
+    @classmethod
+    def of(cls, estimator: Any, n_features: int, seed: int) -> Settings:
+        rate, sampled = check_dropout(estimator.dropout), is_sampled(estimator.dropout_method)
+        return cls(
+            check_sizes(check_count(estimator.n_hidden, "n_hidden")).item(),
+            as_activation(estimator.activation),
+            check_alpha(estimator.alpha),
+            check_flag(estimator.fit_intercept, "fit_intercept"),
+            0.0 if sampled else rate,
+            rate if sampled else 0.0,
+            check_scale(estimator.scale),
+            resolve_weight_scale(estimator.weight_scale, n_features),
+            seed,
+        )
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.n_hidden, self.activation, self.weight_scale, self.seed)
+
+    @property
+    def penalty(self) -> _core.Penalty:
+        return _core.Penalty(self.alpha, self.expected_dropout)
+
+    @property
+    def allows_dual(self) -> bool:
+        """Whether few rows spare the fit an L x L matrix."""
+        return not (self.sampled_dropout or (self.expected_dropout and self.alpha is None))
+
+    def require_same_features(self, other: Settings) -> None:
+        if changed := [name for name in _FIXED if getattr(other, name) != getattr(self, name)]:
+            raise ValueError(
+                f"{' and '.join(changed).replace('_dropout', ' dropout')} cannot change between "
+                "batches; set it back, or call fit to start afresh"
+            )
+
+    def write(self, record: Record) -> None:
+        record.fields |= self._asdict() | {"activation": str(self.activation)}
+
+    @classmethod
+    def read(cls, record: Record) -> Settings:
+        fields = record.fields
+        return cls(
+            check_count(fields["n_hidden"], "n_hidden"),
+            as_activation(fields["activation"]),
+            check_alpha("auto" if fields["alpha"] is None else fields["alpha"]),
+            check_flag(fields["fit_intercept"], "fit_intercept"),
+            check_dropout(fields["expected_dropout"]),
+            check_dropout(fields["sampled_dropout"]),
+            check_scale(fields["scale"]),
+            check_penalty(fields["weight_scale"], "weight_scale"),
+            check_count(fields["seed"], "seed", 0),
+        )
+
+
+def check_alpha(alpha: object) -> float | None:
+    if not isinstance(alpha, str):
+        return check_penalty(alpha)
+    if alpha != "auto":
+        raise ValueError(f"alpha must be 'auto' or a number of at least 0, not {alpha!r}")
+    return None
+
+
+def check_dropout(rate: object) -> float:
+    if not isinstance(rate, numbers.Real) or not 0 <= float(rate) < 1:
+        raise ValueError(
+            "dropout, the probability of dropping a hidden output, must be at least 0 and below 1, "
+            f"not {rate!r}"
+        )
+    return float(rate)
+
+
+def is_sampled(method: object) -> bool:
+    if not isinstance(method, str) or method not in ("expected", "sampled"):
+        raise ValueError(f"dropout_method must be 'expected' or 'sampled', not {method!r}")
+    return method == "sampled"
+
+
+def require_fit_memory(n_bytes: float, n_hidden: int, n_outputs: int) -> None:
+    advice = "lower n_hidden" + (f", or use fewer than {n_outputs:,} outputs" * (n_outputs > 1000))
+    require_memory(n_bytes, f"a model of {n_hidden:,} neurons", advice)

@@ -1,0 +1,119 @@
+"""The safetensors file around a model's record. docs/model-format.md gives the format."""
+
+import json
+import os
+import zlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from fastelm._model.fitted import Model
+from fastelm._model.record import Record
+from fastelm._model.scaling import Scaler
+from fastelm._runtime.output import write_whole
+from fastelm._runtime.resources import require_memory
+from fastelm._runtime.version import __version__
+
+FORMAT = "fastelm-model"
+VERSION = 2
+
+Built = TypeVar("Built")
+
+
+def checksum(description: str, tensors: dict[str, NDArray[Any]]) -> str:
+    """CRC-32 of the description, and then of each tensor's little-endian bytes in order of name."""
+    crc = zlib.crc32(description.encode())
+    for name in sorted(tensors):
+        array = tensors[name]
+        crc = zlib.crc32(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data, crc)
+    return f"{crc:08x}"
+
+
+def write_file(record: Record, path: str | os.PathLike[str]) -> None:
+    description, tensors = json.dumps(record.fields), record.tensors
+    metadata = {
+        "format": FORMAT,
+        "format_version": str(VERSION),
+        "written_by": f"fastelm {__version__}",
+        "model": description,
+        "crc32": checksum(description, tensors),
+    }
+    require_memory(2 * sum(t.nbytes for t in tensors.values()), "saving", "free some memory")
+    write_whole(path, safetensors.numpy.save(tensors, metadata))
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """The fitted model in a file, without the estimator around it, and so without scikit-learn."""
+    kind, model = read_file(path, lambda record: (record.fields["kind"], _model_in(record)))
+    if model is None:
+        raise ValueError(f"{os.fspath(path)} holds a {str(kind)[:40]}, which does not predict")
+    return model
+
+
+def _model_in(record: Record) -> Model | None:
+    chosen = record.part(record.fields.get("best", record.fields))
+    return Model.read(chosen) if "output_weights" in record.tensors else None
+
+
+def read_file(path: str | os.PathLike[str], build: Callable[[Record], Built]) -> Built:
+    """What `build` makes of the file's record. Any fault in either raises ValueError."""
+    with open(path, "rb") as file:  # for Python's own errors about paths
+        size = os.fstat(file.fileno()).st_size
+    name = os.fspath(path)
+    try:
+        with safe_open(name, framework="numpy") as stored:
+            metadata = stored.metadata() or {}
+            version = _format_version(metadata, name)
+            require_memory(size, f"loading {name}", "free some memory")
+            tensors = {key: stored.get_tensor(key) for key in stored.keys()}  # noqa: SIM118
+    except (SafetensorError, TypeError, AttributeError, OSError) as error:
+        raise ValueError(
+            f"{name} is truncated, damaged or not a fastelm model ({error}); "
+            "load reads the files that fastelm.save writes"
+        ) from None
+    try:
+        if checksum(metadata["model"], tensors) != metadata["crc32"]:
+            raise ValueError("its contents do not match their checksum")
+        record = Record(json.loads(metadata["model"]), tensors)
+        if version == 1:
+            _upgrade_version_1(record)
+        return build(record)
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ValueError(
+            f"{name} is a damaged or inconsistent model: {reason[:300]}; "
+            "restore it from a copy, or save the model again"
+        ) from None
+
+
+def _upgrade_version_1(record: Record) -> None:
+    """Version 1 had always one layer, and no scaling in a RandomLayer."""
+    fields = record.fields.get("best", record.fields)
+    fields["neurons"] = [{"kind": "layer", "activation": fields["activation"]}]
+    if fields["kind"] == "RandomLayer":
+        Scaler.fixed(len(record.take("input_weights", None, None))).write(record)
+
+
+def _format_version(metadata: dict[str, str], name: str) -> int:
+    if metadata.get("format") != FORMAT:
+        raise ValueError(f"{name} is a safetensors file, but not a fastelm model")
+    version = metadata.get("format_version", "")
+    if not (version.isdecimal() and len(version) < 10 and int(version) > 0):
+        raise ValueError(f"{name} is damaged: its format version is {version[:20]!r}")
+    if int(version) > VERSION:
+        raise ValueError(
+            f"{name} has format version {version}, which is newer than the version {VERSION} that "
+            f"fastelm {__version__} reads; upgrade fastelm"
+        )
+    return int(version)

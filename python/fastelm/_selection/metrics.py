@@ -1,0 +1,180 @@
+"""The one scorer, which turns held-out outputs into a score for each model and fold."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from fastelm._model.targets import Targets, are_whole_numbers
+from fastelm._selection.formulas import Floats, Formula, Tested, formula_named
+
+DEFAULT_METRIC = {"classification": "accuracy", "regression": "r2"}
+_NEED_CALIBRATION = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
+
+Calibration = Callable[[Floats], Floats]  # from one model's outputs to probabilities
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A score of some targets in which greater is better: a `formula`, or else a `scorer`."""
+
+    name: str
+    targets: Targets
+    formula: Formula | None = None
+    scorer: Callable[..., float] | None = None
+    labels: np.ndarray | None = None  # the classes as the scorer sees them
+
+    @classmethod
+    def of(cls, scoring: Any, targets: Targets, positive: int | None = None) -> Metric:
+        """`scoring` is None, a scikit-learn metric's name, or `scorer(estimator, X, y)`.
+
+        `positive` is the place of the class that "f1" and its kin take as the positive one.
+        """
+        if callable(scoring):
+            return cls(describe(scoring), targets, None, scoring, targets.classes)
+        name = DEFAULT_METRIC[targets.task] if scoring is None else scoring
+        if not isinstance(name, str):
+            raise ValueError(f"scoring must be one metric's name or one scorer, not {scoring!r}.")
+        positive = positive_class(targets.classes) if positive is None else positive
+        if formula := formula_named(name, targets, positive):
+            return cls(name, targets, formula)
+        return cls(name, targets, None, _named_scorer(name), _labels(targets.classes, positive))
+
+    def scores(
+        self,
+        outputs: Floats,
+        tested: Tested,
+        X: Any = None,
+        calibrations: Sequence[Calibration] | None = None,
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> Floats:
+        """Score `outputs`, (models, n, M), giving (models, folds). Tied classes must be levelled.
+
+        A scorer is shown the tested rows of `X`, if that is given, and probabilities if there is a
+        calibration for each model. `checkpoint` is called between slow steps, and may raise.
+        """
+        if self.formula is not None:
+            tally = self.formula.tally(outputs, self.targets, tested)
+            return self.formula.finish(tally, self.targets, tested)
+        from fastelm._selection.replay import replaying  # loads scikit-learn
+
+        assert self.scorer is not None
+        y = Targets(self.targets.values, self.labels).as_given()
+        scores = np.empty((len(outputs), len(tested.sizes)))
+        for fold, part in enumerate(tested.folds()):
+            order, weights = _as_repeats(tested.weights, part)
+            rows = tested.rows[order]
+            shown = np.zeros((len(rows), 1)) if X is None else X[rows]
+            for model in range(len(outputs)):
+                checkpoint()
+                calibration = calibrations[model] if calibrations else None
+                estimator = replaying(
+                    shown, outputs[model, order], self.labels, calibration, self.name
+                )
+                scores[model, fold] = weighted_score(
+                    self.scorer, estimator, shown, y[rows], weights
+                )
+        return scores
+
+    def check_defined(self, tested: Tested, X: Any = None, *, calibrated: bool = False) -> None:
+        """Refuse, before any work, a metric that cannot score even good outputs on these folds."""
+        if self.name in _NEED_CALIBRATION and not calibrated:
+            raise ValueError(
+                f"scoring={self.name!r} needs calibrated probabilities, which a sweep does not "
+                "compute. Use 'roc_auc' or 'roc_auc_ovr', or cross-validate an ELMClassifier."
+            )
+        if self.name == "r2" and tested.sizes.min() < 2:
+            raise ValueError(
+                "R² is undefined on a fold of one row: use fewer folds, or "
+                "scoring='neg_mean_squared_error'."
+            )
+        if self.formula is not None and self.formula.additive:
+            return
+        # The offset shows up a metric for classes that was given whole-number targets.
+        outputs = self.targets.matrix()[None, tested.rows] + 0.125
+        try:
+            scores = self.scores(outputs, tested, X, [_as_shares] if calibrated else None)
+        except (ValueError, AttributeError) as error:
+            raise ValueError(
+                f"scoring={self.name!r} does not suit this {self.targets.task} task: {error}"
+            ) from error
+        if np.isnan(scores).any():
+            raise ValueError(
+                f"scoring={self.name!r} is undefined on some folds, as when a class is missing "
+                "from one: use fewer folds or another metric."
+            )
+
+
+def positive_class(classes: np.ndarray | None) -> int:
+    """Of two classes, the place of the label 1 as in scikit-learn, or else that of the later."""
+    return 0 if classes is not None and are_whole_numbers(classes) and classes[0] == 1 else 1
+
+
+def describe(thing: object) -> str:
+    """A repr on one line that is the same in every process."""
+    return " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(thing)).split())
+
+
+def needs_models(scoring: Any) -> bool:
+    """Whether `scoring` is a free function of (estimator, X, y), which may want a real model."""
+    from sklearn.metrics import get_scorer
+
+    return callable(scoring) and not isinstance(scoring, type(get_scorer("accuracy")))
+
+
+def weighted_score(scorer: Callable[..., float], model: Any, X: Any, y: Any, weights: Any) -> float:
+    """Call a scorer with the rows' weights. One that takes none counts alike the rows with any."""
+    if weights is None or (weights == 1).all():
+        return float(scorer(model, X, y))
+    try:
+        return float(scorer(model, X, y, sample_weight=weights))
+    except TypeError as error:
+        if "sample_weight" not in str(error):
+            raise
+    warnings.warn(
+        f"The scorer {describe(scorer)} takes no sample_weight, so the weights shape the fits but "
+        "not the scores. Use a scorer that takes them, if they should.",
+        stacklevel=2,
+    )
+    return float(scorer(model, X[weights > 0], y[weights > 0]))
+
+
+def _as_repeats(weights: Floats | None, part: slice) -> tuple[Any, Floats | None]:
+    """Not every metric takes weights, but any can take a row several times."""
+    if weights is None:
+        return part, None
+    repeats = np.rint(weights[part]).astype(int)
+    if np.allclose(repeats, weights[part], rtol=1e-9, atol=0) and repeats.mean() < 100:
+        return np.arange(part.start, part.stop).repeat(repeats), None
+    return part, weights[part]
+
+
+def _as_shares(outputs: Floats) -> Floats:
+    return outputs / outputs.sum(axis=1, keepdims=True)
+
+
+def _named_scorer(name: str) -> Callable[..., float]:
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    if name not in get_scorer_names():
+        nearest = get_close_matches(name.lower(), get_scorer_names(), cutoff=0.4)
+        raise ValueError(
+            f"Unknown scoring {name!r}. Nearest names: {', '.join(nearest) or 'none'}; "
+            "sklearn.metrics.get_scorer_names() lists them all."
+        )
+    return get_scorer(name)
+
+
+def _labels(classes: np.ndarray | None, positive: int) -> np.ndarray | None:
+    """Ascending numbers that every named metric accepts. Of two, the positive one is 1."""
+    if classes is None or (
+        are_whole_numbers(classes) and (len(classes) > 2 or classes[positive] == 1)
+    ):
+        return classes
+    return np.arange(len(classes)) + (len(classes) == 2 and positive == 0)

@@ -1,0 +1,57 @@
+"""Estimators that replay a fold's outputs, since scikit-learn's scorers ask an estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from fastelm._model.targets import Outputs, decision_values
+
+_Calibration = Callable[[np.ndarray], np.ndarray]
+
+
+def replaying(
+    X: Any, outputs: np.ndarray, labels: Any, calibration: _Calibration | None, metric: str
+) -> BaseEstimator:
+    """An estimator whose outputs for the rows X are `outputs`, (n, M)."""
+    if calibration is None and metric.startswith("roc_auc_ov"):
+        # The multiclass areas under the ROC curve only rank, but insist on probabilities.
+        calibration = partial(softmax, axis=1)
+    kind = _Regressor if labels is None else _Calibrated if calibration else _Classifier
+    return kind(X, outputs, labels, calibration)
+
+
+class _Replay(BaseEstimator):
+    def __init__(self, X: Any, outputs: np.ndarray, labels: Any, calibration: Any) -> None:
+        self.X, self.outputs, self.labels, self.calibration = X, outputs, labels, calibration
+
+    def _outputs_for(self, X: Any) -> np.ndarray:
+        if X is not self.X and not np.array_equal(X, self.X):
+            raise ValueError("in a sweep, a scorer can predict only the rows that it is given.")
+        return self.outputs
+
+    def predict(self, X: Any) -> np.ndarray:
+        return Outputs(self.labels, self.outputs.shape[1] == 1).answers(self._outputs_for(X))
+
+
+class _Regressor(RegressorMixin, _Replay):
+    pass
+
+
+class _Classifier(ClassifierMixin, _Replay):
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.asarray(self.labels)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return decision_values(self._outputs_for(X))
+
+
+class _Calibrated(_Classifier):
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.calibration(self._outputs_for(X))

@@ -1,0 +1,157 @@
+#include <cmath>
+
+#include "fastelm/features/statistics.hpp"
+#include "features.hpp"
+
+namespace fastelm::python {
+namespace {
+
+std::optional<double> parameter(double value) {
+  return std::isnan(value) ? std::nullopt : std::optional(value);
+}
+
+py::list describe_activations() {
+  py::list rows;
+  for (const simd::Definition& definition : activation_definitions()) {
+    const simd::Traits& traits = definition.traits;
+    rows.append(py::dict("name"_a = definition.name, "a"_a = parameter(traits.a),
+                         "b"_a = parameter(traits.b), "least_a"_a = traits.least_a,
+                         "fixed"_a = traits.fixed, "per_neuron"_a = traits.per_neuron,
+                         "same_as"_a = traits.same_as));
+  }
+  return rows;
+}
+
+HiddenOrder order_of(bool transposed) {
+  return transposed ? HiddenOrder::kColumnPerSample : HiddenOrder::kColumnPerNeuron;
+}
+
+template <class T>
+void activate_into(Team& team, const Activation& f, const Array<T>& z, Array<T>& out) {
+  if (out.size() != z.size()) throw std::invalid_argument("z and out differ in size");
+  const std::span<const T> values = elements(z);
+  T* results = out.mutable_data();
+  without_gil([&] { activate(team, f, values, results); });
+}
+
+template <class T>
+void hidden_into(Team& team, const Activation& f, const Array<T>& x_transposed,
+                 const Array<T>& weights_transposed, const Array<T>& biases,
+                 const std::optional<Array<T>>& slopes, Array<T>& out, bool out_transposed) {
+  const Layer<T> layer = layer_view(weights_transposed, biases, slopes, f);
+  const BasicView<const T> x = view(x_transposed);
+  const BasicView<T> h = mutable_view(out);
+  without_gil([&] { hidden(team, layer, x, order_of(out_transposed), h); });
+}
+
+template <class T>
+void bind_precision(py::module_& m) {
+  m.def("activate", activate_into<T>, "team"_a, "f"_a, "z"_a.noconvert(), "out"_a.noconvert());
+  m.def("hidden", hidden_into<T>, "team"_a, "f"_a, "x_transposed"_a.noconvert(),
+        "weights_transposed"_a.noconvert(), "biases"_a.noconvert(), "slopes"_a.noconvert(),
+        "out"_a.noconvert(), "out_transposed"_a);
+}
+
+UserMatrix with_values(const py::array& values) {
+  UserMatrix x;
+  if (py::isinstance<py::array_t<float>>(values)) {
+    x.floats = static_cast<const float*>(values.data());
+  } else {
+    require(py::isinstance<py::array_t<double>>(values), "X must be float32 or float64");
+    x.doubles = static_cast<const double*>(values.data());
+  }
+  return x;
+}
+
+UserMatrix dense_matrix(const py::array& values) {
+  require(values.ndim() == 2, "X must be a matrix");
+  UserMatrix x = with_values(values);
+  x.n_rows = values.shape(0);
+  x.n_columns = values.shape(1);
+  x.row_stride = values.strides(0) / values.itemsize();
+  x.column_stride = values.strides(1) / values.itemsize();
+  return x;
+}
+
+UserMatrix sparse_matrix(const py::array& values, const Array<Index>& column_array,
+                         const Array<Index>& start_array, Index n_columns) {
+  const Indices columns = elements(column_array), starts = elements(start_array);
+  require(!starts.empty() && starts.front() >= 0 && std::is_sorted(starts.begin(), starts.end()) &&
+              starts.back() <= std::min<Index>(values.size(), std::ssize(columns)) &&
+              std::all_of(columns.begin(), columns.begin() + starts.back(),
+                          [&](Index j) { return j >= 0 && j < n_columns; }),
+          "the sparse matrix X is damaged: an index is out of range");
+  UserMatrix x = with_values(values);
+  x.n_rows = std::ssize(starts) - 1;
+  x.n_columns = n_columns;
+  x.starts = starts.data();
+  x.columns = columns.data();
+  return x;
+}
+
+Array<> statistics(Team& team, const UserMatrix& x, const Array<>& weights) {
+  require(weights.size() == x.n_rows && x.n_columns > 0,
+          "expected a weight for each row of X, and at least one column");
+  const auto each = elements(weights);
+  return to_array(without_gil([&] { return column_statistics(team, x, each); }));
+}
+
+Array<> scaled(const UserMatrix& x, const FeatureMap& map) {
+  return to_array(
+      without_gil([&] { return MappedRows(x, map).scaled<double>(all_rows(x.n_rows)); }));
+}
+
+void fill_hidden(Team& team, const UserMatrix& x, const FeatureMap& map,
+                 const std::optional<Array<Index>>& rows, Array<>& out, bool out_transposed) {
+  const std::vector<Index> chosen = chosen_rows(x, rows);
+  const View h = mutable_view(out);
+  without_gil(
+      [&] { hidden_matrix(team, MappedRows(x, map), chosen, order_of(out_transposed), h); });
+}
+
+void bind_feature_map(py::module_& m) {
+  using py::keep_alive;
+  py::class_<UserMatrix>(m, "UserMatrix")
+      .def(py::init(&dense_matrix), "values"_a.noconvert(), keep_alive<1, 2>())
+      .def(py::init(&sparse_matrix), "values"_a.noconvert(), "columns"_a.noconvert(),
+           "starts"_a.noconvert(), "n_columns"_a, keep_alive<1, 2>(), keep_alive<1, 3>(),
+           keep_alive<1, 4>());
+  py::class_<Neurons, std::shared_ptr<Neurons>>(m, "Neurons");
+  m.def(
+      "layer_neurons",
+      [](const Array<>& weights_transposed, const Array<>& biases, const Array<>& slopes,
+         const Activation& f) -> std::shared_ptr<Neurons> {
+        return std::make_shared<LayerNeurons>(
+            layer_view<double>(weights_transposed, biases, slopes, f));
+      },
+      "weights_transposed"_a.noconvert(), "biases"_a.noconvert(), "slopes"_a.noconvert(), "f"_a,
+      keep_alive<0, 1>(), keep_alive<0, 2>(), keep_alive<0, 3>());
+  py::class_<FeatureMap>(m, "FeatureMap")
+      .def(py::init([](const Array<>& offset, const Array<>& spread, bool unit_rows,
+                       const std::vector<std::shared_ptr<Neurons>>& groups) {
+             return FeatureMap{{elements(offset), elements(spread), unit_rows},
+                               {groups.begin(), groups.end()}};
+           }),
+           "offset"_a.noconvert(), "spread"_a.noconvert(), "unit_rows"_a, "groups"_a,
+           keep_alive<1, 2>(), keep_alive<1, 3>(), keep_alive<1, 5>());
+  m.def("column_statistics", statistics);
+  m.def("scaled", scaled);
+  m.def("fill_hidden", fill_hidden, "team"_a, "x"_a, "map"_a, "rows"_a, "out"_a.noconvert(),
+        "out_transposed"_a);
+  m.attr("block_rows") = kBlockRows;
+}
+
+const Bindings bindings([](py::module_& m) {
+  py::register_local_exception<HiddenOverflow>(m, "HiddenOverflowError", PyExc_ValueError);
+  py::class_<Activation>(m, "Activation")
+      .def(py::init<std::string, std::optional<double>, std::optional<double>, std::string>());
+  m.def("describe_activations", describe_activations);
+  m.def("instruction_set", instruction_set);
+  m.def("supported_instruction_sets", supported_instruction_sets);
+  bind_precision<double>(m);
+  bind_precision<float>(m);
+  bind_feature_map(m);
+});
+
+}  // namespace
+}  // namespace fastelm::python

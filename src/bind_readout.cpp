@@ -1,0 +1,213 @@
+#include "fastelm/readout/predict.hpp"
+#include "fastelm/readout/search.hpp"
+#include "features.hpp"
+
+// A std::vector claims to be copyable even where its elements are not.
+template <>
+struct pybind11::detail::is_copy_constructible<fastelm::readout::Trials> : std::false_type {};
+
+namespace fastelm::python {
+namespace {
+
+using namespace readout;
+
+// Weighted training rows under a feature map. It refers to its own member, and so cannot move.
+struct TrainingRows {
+  TrainingRows(const UserMatrix& x, const FeatureMap& map, const py::array& targets,
+               Index n_outputs, const Array<>& weights, const Masking& masking)
+      : mapped(x, map),
+        examples(mapped, checked(targets, n_outputs, weights), weights.data(), masking) {}
+  TrainingRows(TrainingRows&&) = delete;
+
+  // Labels (N,) or T' (M, N).
+  Targets checked(const py::array& targets, Index n_outputs, const Array<>& weights) const {
+    const bool labelled = py::isinstance<Array<Index>>(targets);
+    require(labelled || py::isinstance<Array<>>(targets), "expected contiguous labels or targets");
+    require(n_outputs > 0 && weights.size() == mapped.x().n_rows &&
+                targets.size() == weights.size() * (labelled ? 1 : n_outputs),
+            "X, the targets and the weights differ in their number of rows");
+    if (labelled) return {n_outputs, static_cast<const Index*>(targets.data())};
+    return {n_outputs, nullptr, static_cast<const double*>(targets.data())};
+  }
+
+  MappedRows mapped;
+  Examples examples;
+};
+
+// A getter for an array that lives inside `self`. NumPy sees a matrix transposed, in C order.
+template <class Owner, class Get>
+auto inner_array(const Get& get) {
+  return [get](const py::object& self) -> py::array {
+    const auto& part = get(self.cast<const Owner&>());
+    if constexpr (requires { part.cols; }) {
+      return py::array({part.cols, part.rows}, part.data, self);
+    } else {
+      return py::array(std::ssize(part), part.data(), self);
+    }
+  };
+}
+
+// docs/model-format.md describes the arguments. Rows of weight zero pad the sample.
+Evidence stored_evidence(Index n_neurons, Index n_rows, double mask_rate, const Array<Key>& keys,
+                         const Array<>& weights, const Array<>& sample, bool complete, Form form,
+                         double weight, const Array<>& mean, const Array<>& moments) {
+  const ConstView columns = view(sample), m = view(moments);
+  const double* w = weights.data();
+  const Index size = std::find(w, w + weights.size(), 0.0) - w;
+  require(size > 0 && keys.size() == weights.size() && columns.cols == keys.size() &&
+              n_neurons > 0 && columns.rows > n_neurons && mean.size() == columns.rows &&
+              m.cols == columns.rows &&
+              (form == Form::kNone ? complete && m.rows == 0 : m.rows == n_neurons),
+          "the model's summary of its training rows is damaged; fit it again");
+  return {n_neurons,
+          n_rows,
+          mask_rate,
+          {{keys.data(), keys.data() + size},
+           {w, w + size},
+           copy_of(columns.columns(0, size)),
+           complete},
+          {form, weight, copy_of(view(mean)), copy_of(m)}};
+}
+
+void bind_arguments(py::module_& m) {
+  using py::keep_alive;
+  py::class_<Masking>(m, "Masking")
+      .def(py::init<double, Key, Index>(), "rate"_a, "seed"_a, "first_row"_a);
+  py::class_<TrainingRows>(m, "TrainingRows")
+      .def(py::init<const UserMatrix&, const FeatureMap&, const py::array&, Index, const Array<>&,
+                    const Masking&>(),
+           "x"_a, "map"_a, "targets"_a.noconvert(), "n_outputs"_a, "weights"_a.noconvert(),
+           "masking"_a, keep_alive<1, 2>(), keep_alive<1, 3>(), keep_alive<1, 4>(),
+           keep_alive<1, 6>());
+  py::class_<Penalty>(m, "Penalty")
+      .def(py::init<std::optional<double>, double>(), "alpha"_a, "expected_dropout"_a);
+  py::class_<Task>(m, "Task").def(
+      py::init([](bool classifies, bool fit_intercept, bool calibrates) {
+        return Task{classifies, fit_intercept, calibrates};
+      }),
+      "classifies"_a, "fit_intercept"_a, "calibrates"_a);
+  py::class_<FitShape>(m, "FitShape")
+      .def(py::init<Index, Index, Index, Index, bool>(), "n_rows"_a, "n_features"_a, "n_neurons"_a,
+           "n_outputs"_a, "allows_dual"_a);
+}
+
+void bind_results(py::module_& m) {
+  using E = const Evidence&;
+  py::enum_<Form>(m, "Form")
+      .value("none", Form::kNone)
+      .value("scatter", Form::kScatter)
+      .value("triangle", Form::kTriangle);
+  py::class_<Evidence>(m, "Evidence")
+      .def(py::init(&stored_evidence), "n_neurons"_a, "n_rows"_a, "mask_rate"_a, "keys"_a,
+           "weights"_a, "sample"_a, "complete"_a, "form"_a, "weight"_a, "mean"_a, "moments"_a)
+      .def_readonly("n_neurons", &Evidence::n_neurons)
+      .def_readonly("n_rows", &Evidence::n_rows)
+      .def_readonly("mask_rate", &Evidence::mask_rate)
+      .def_property_readonly("n_outputs", &Evidence::n_outputs)
+      .def_property_readonly("complete", [](E e) { return e.sample.complete; })
+      .def_property_readonly("form", [](E e) { return e.summary.form; })
+      .def_property_readonly("weight", [](E e) { return e.summary.weight; })
+      .def_property_readonly("keys",
+                             inner_array<Evidence>([](E e) -> auto& { return e.sample.keys; }))
+      .def_property_readonly("weights",
+                             inner_array<Evidence>([](E e) -> auto& { return e.sample.weights; }))
+      .def_property_readonly("sample",
+                             inner_array<Evidence>([](E e) -> auto& { return e.sample.columns; }))
+      .def_property_readonly("mean",
+                             inner_array<Evidence>([](E e) -> auto& { return e.summary.mean; }))
+      .def_property_readonly("moments",
+                             inner_array<Evidence>([](E e) -> auto& { return e.summary.moments; }));
+
+  py::class_<Link>(m, "Link")
+      .def(py::init<double, double>(), "linear"_a, "logarithmic"_a)
+      .def_readonly("linear", &Link::linear)
+      .def_readonly("logarithmic", &Link::logarithmic);
+  using R = const Readout&;
+  py::class_<Readout>(m, "Readout")
+      .def_property_readonly(
+          "weights",
+          [](R r) { return to_array(transposed(r.solution.weights)).attr("T").cast<py::array>(); })
+      .def_property_readonly(
+          "intercept",
+          [](R r) { return py::array(r.solution.intercept.rows, r.solution.intercept.data); })
+      .def_property_readonly("alpha", [](R r) { return r.solution.penalty; })
+      .def_readonly("link", &Readout::link)
+      .def_readonly("amplification", &Readout::amplification);
+  py::class_<Trial>(m, "Trial")
+      .def_readonly("alpha", &Trial::alpha)
+      .def_readonly("link", &Trial::link)
+      .def_property_readonly("outputs",
+                             inner_array<Trial>([](const Trial& t) -> auto& { return t.outputs; }));
+  using T = const Trials&;
+  py::class_<Trials>(m, "Trials")
+      .def(
+          "__getitem__", [](T t, std::size_t k) -> auto& { return t.trials.at(k); },
+          py::return_value_policy::reference_internal)
+      .def_property_readonly("rows", inner_array<Trials>([](T t) -> auto& { return t.rows; }))
+      .def_property_readonly("weights",
+                             inner_array<Trials>([](T t) -> auto& { return t.weights; }));
+}
+
+void bind_fitting(py::module_& m) {
+  const py::call_guard<py::gil_scoped_release> released;
+  m.def(
+      "fit",
+      [](Team& team, const TrainingRows& rows, const Penalty& penalty, const Task& task) {
+        Fit result = fit(team, rows.examples, penalty, task);
+        return std::pair(std::move(result.readout), std::move(result.evidence));
+      },
+      released);
+  m.def(
+      "add_batch",
+      [](Team& team, const Evidence* earlier, const TrainingRows& batch) {
+        return add_batch(team, earlier, batch.examples);
+      },
+      released);
+  m.def("merge", py::overload_cast<Team&, const Evidence&, const Evidence&, Index>(merge),
+        released);
+  m.def(
+      "solve_evidence",
+      [](Team& team, const Evidence& evidence, const Penalty& penalty, const Task& task) {
+        auto readouts = solve_readouts(team, evidence, evidence.n_neurons, {&penalty, 1}, task);
+        require(readouts.has_value(), "this penalty needs evidence in the triangular form");
+        return std::move(readouts->front());
+      },
+      released);
+  m.def("try_layer",
+        [](Team& team, const TrainingRows& rows, const Array<Index>& test_rows,
+           const Array<Index>& widths, const std::vector<Penalty>& penalties, const Task& task) {
+          const std::vector<Index> test = chosen_rows(rows.mapped.x(), test_rows);
+          const Indices sizes = elements(widths);
+          return without_gil([&] {
+            return try_layer(team, rows.mapped, rows.examples, test, sizes, penalties, task);
+          });
+        });
+  m.def("fit_bytes", fit_bytes);
+  m.def("trial_bytes", trial_bytes);
+  m.attr("kept_rows") = kKeptRows;
+}
+
+Array<> predict_rows(Team& team, const UserMatrix& x, const FeatureMap& map, const Array<>& weights,
+                     const Array<>& intercept, bool single) {
+  const ConstView b = view(weights), c = view(intercept);
+  require(c.rows == b.rows, "the output weights and the intercept differ in their outputs");
+  return to_array(without_gil(
+      [&] { return predict(team, MappedRows(x, map), all_rows(x.n_rows), b, c.data, single); }));
+}
+
+const Bindings bindings([](py::module_& m) {
+  bind_arguments(m);
+  bind_results(m);
+  bind_fitting(m);
+  m.def("predict", predict_rows);
+  m.def(
+      "level_ties", [](Array<>& outputs) { level_ties(mutable_view(outputs)); },
+      "outputs"_a.noconvert());
+  m.def("probabilities", [](Team& team, const Link& link, const Array<>& outputs) {
+    const ConstView o = view(outputs);
+    return to_array(without_gil([&] { return probabilities(team, link, o); }));
+  });
+});
+
+}  // namespace
+}  // namespace fastelm::python

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastelm import Activation, _core
+from fastelm._model.features import Recipe
+from fastelm._model.rows import Rows
+from fastelm._model.scaling import Scaler
+from fastelm._model.targets import Targets
+from fastelm._runtime.team import team
+from naive_models import regression_data
+
+PENALTY, TASK = _core.Penalty(0.1, 0), _core.Task(False, True, False)
+WAYS = {
+    "fit": lambda t, rows: _core.fit(t, rows, PENALTY, TASK)[1],
+    "stream": lambda t, rows: _core.add_batch(t, None, rows),
+}
+
+
+@pytest.mark.parametrize("cut", [10, 1500])
+@pytest.mark.parametrize("second", WAYS)
+@pytest.mark.parametrize("first", WAYS)
+def test_merged_evidence_is_that_of_all_the_rows(first, second, cut):
+    X, T = regression_data(3000)
+    X[:cut] += 1  # so that the two means differ
+    weights = np.linspace(0.5, 2, 3000)
+    features = Recipe(20, Activation("mish"), 1, 0).draw(Scaler.fixed(X.shape[1]))
+
+    def rows(part):
+        return Rows(X[part], Targets(T[part]), weights[part]).core(features)
+
+    with team(None) as t:
+        parts = WAYS[first](t, rows(slice(cut))), WAYS[second](t, rows(slice(cut, None)))
+        merged = _core.merge(t, *parts, _core.kept_rows)
+        expected, whole = _core.fit(t, rows(slice(None)), PENALTY, TASK)
+        readout = _core.solve_evidence(t, merged, PENALTY, TASK)
+    assert merged.n_rows == 3000
+    assert_array_equal(merged.keys, whole.keys)
+    assert_allclose(readout.weights, expected.weights, atol=1e-8)
+    assert_allclose(readout.intercept, expected.intercept, atol=1e-8)
