@@ -128,16 +128,17 @@ void bind_feature_map(py::module_& m) {
       keep_alive<0, 1>(), keep_alive<0, 2>(), keep_alive<0, 3>());
   py::class_<FeatureMap>(m, "FeatureMap")
       .def(py::init([](const Array<>& offset, const Array<>& spread, bool unit_rows,
-                       const std::vector<std::shared_ptr<Neurons>>& groups) {
-             return FeatureMap{{elements(offset), elements(spread), unit_rows},
+                       bool soft_tails, const std::vector<std::shared_ptr<Neurons>>& groups) {
+             return FeatureMap{{elements(offset), elements(spread), unit_rows, soft_tails},
                                {groups.begin(), groups.end()}};
            }),
-           "offset"_a.noconvert(), "spread"_a.noconvert(), "unit_rows"_a, "groups"_a,
-           keep_alive<1, 2>(), keep_alive<1, 3>(), keep_alive<1, 5>());
+           "offset"_a.noconvert(), "spread"_a.noconvert(), "unit_rows"_a, "soft_tails"_a,
+           "groups"_a, keep_alive<1, 2>(), keep_alive<1, 3>(), keep_alive<1, 6>());
   m.def("column_statistics", statistics);
   m.def("scaled", scaled);
   m.def("fill_hidden", fill_hidden, "team"_a, "x"_a, "map"_a, "rows"_a, "out"_a.noconvert(),
         "out_transposed"_a);
+  m.attr("robust_knee") = kRobustKnee;
   m.attr("block_rows") = kBlockRows;
 }
 

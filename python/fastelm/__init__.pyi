@@ -14,6 +14,7 @@ from fastelm._estimators.cv import ELMClassifierCV as ELMClassifierCV
 from fastelm._estimators.cv import ELMRegressorCV as ELMRegressorCV
 from fastelm._estimators.elm import ELMClassifier as ELMClassifier
 from fastelm._estimators.elm import ELMRegressor as ELMRegressor
+from fastelm._estimators.encoder import TableEncoder as TableEncoder
 from fastelm._estimators.storage import load as load
 from fastelm._estimators.storage import save as save
 from fastelm._estimators.transformer import RandomLayer as RandomLayer

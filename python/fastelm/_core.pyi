@@ -46,6 +46,7 @@ def hidden(
 ) -> None: ...
 
 block_rows: int
+robust_knee: float
 
 class UserMatrix:
     @overload
@@ -59,7 +60,12 @@ class Neurons: ...
 
 class FeatureMap:
     def __init__(
-        self, offset: _Matrix, spread: _Matrix, unit_rows: bool, groups: list[Neurons]
+        self,
+        offset: _Matrix,
+        spread: _Matrix,
+        unit_rows: bool,
+        soft_tails: bool,
+        groups: list[Neurons],
     ) -> None: ...
 
 def layer_neurons(

@@ -107,7 +107,7 @@ def test_a_sparse_matrix_too_large_to_be_dense():
         ({"alpha": "best"}, "'auto'"),
         ({"dropout": 1}, "below 1"),
         ({"dropout_method": "mean"}, "'expected' or 'sampled'"),
-        ({"scale": "robust"}, "scale"),
+        ({"scale": "zscore"}, "scale"),
         ({"weight_scale": 0}, "weight_scale"),
         ({"fit_intercept": "no"}, "fit_intercept"),
         ({"class_weight": {"0": 2}}, "the classes are"),

@@ -8,6 +8,7 @@ from fastelm._model.rows import Rows
 from fastelm._model.scaling import Scaler
 from fastelm._model.targets import Targets
 from fastelm._runtime.team import team
+from fastelm._tables import Encoding
 from naive_models import regression_data
 
 PENALTY, TASK = _core.Penalty(0.1, 0), _core.Task(False, True, False)
@@ -27,7 +28,7 @@ def test_merged_evidence_is_that_of_all_the_rows(first, second, cut):
     features = Recipe(20, Activation("mish"), 1, 0).draw(Scaler.fixed(X.shape[1]))
 
     def rows(part):
-        return Rows(X[part], Targets(T[part]), weights[part]).core(features)
+        return Rows(X[part], Targets(T[part]), weights[part], Encoding.of_numbers(5)).core(features)
 
     with team(None) as t:
         parts = WAYS[first](t, rows(slice(cut))), WAYS[second](t, rows(slice(cut, None)))

@@ -1,6 +1,7 @@
 """`save` and `load`."""
 
 import copyreg
+import dataclasses
 import json
 import os
 import pickle
@@ -53,6 +54,8 @@ def state(value):
         return [state(item) for item in value]
     if isinstance(value, dict):
         return {name: state(item) for name, item in value.items()}
+    if dataclasses.is_dataclass(value):  # without what it has cached
+        return state({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
     return state(vars(value)) if hasattr(value, "__dict__") else value
 
 

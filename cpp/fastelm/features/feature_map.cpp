@@ -17,13 +17,17 @@ std::vector<double> sums_at_zero(const Layer<double>& layer, const Scaling& scal
   std::vector<double> sums(layer.biases, layer.biases + layer.n_neurons());
   for (Index j = 0; j < layer.n_features(); ++j) {
     if (scaling.offset[j] == 0) continue;
-    add_multiple(-scaling.offset[j] / scaling.spread[j], layer.weights_transposed.column(j),
-                 sums.data(), layer.n_neurons());
+    add_multiple(scaling(j, 0), layer.weights_transposed.column(j), sums.data(), layer.n_neurons());
   }
   return sums;
 }
 
 }  // namespace
+
+double Scaling::operator()(Index column, double x) const {
+  const double s = (x - offset[column]) / spread[column], beyond = std::abs(s) - kRobustKnee;
+  return soft_tails && beyond > 0 ? std::copysign(kRobustKnee + std::log1p(beyond), s) : s;
+}
 
 MappedRows::MappedRows(const UserMatrix& x, const FeatureMap& map) : x_(x), map_(map) {
   const auto require_columns = [&](Index count) {
@@ -61,8 +65,10 @@ BasicMatrix<T> MappedRows::scaled(Indices rows) const {
     const auto put = [=](Index j, double x) {
       out[j] = static_cast<T>((x - offset[j]) / spread[j] * factor);
     };
-    for (Index j = 0; j < x_.n_columns && x_.sparse(); ++j) put(j, 0);
-    x_.for_entries(rows[i], put);
+    const auto put_softly = [&](Index j, double x) { out[j] = static_cast<T>(map_.scaling(j, x)); };
+    for (Index j = 0; j < x_.n_columns && x_.sparse(); ++j) put_softly(j, 0);
+    // The usual case has a loop of its own, which the compiler can vectorise.
+    map_.scaling.soft_tails ? x_.for_entries(rows[i], put_softly) : x_.for_entries(rows[i], put);
   }
   return result;
 }
@@ -76,8 +82,9 @@ void MappedRows::fill_from_sparse(Index k, Indices rows, Index first, View out) 
   for (Index i = 0; i < out.cols; ++i) {
     const double factor = inverse_length(rows[i]);
     x_.for_entries(rows[i], [&](Index j, double x) {
-      add_multiple(x / map_.scaling.spread[j] * factor, part.weights_transposed.column(j),
-                   out.column(i), out.rows);
+      const Scaling& s = map_.scaling;
+      const double step = s.soft_tails ? s(j, x) - s(j, 0) : x / s.spread[j] * factor;
+      add_multiple(step, part.weights_transposed.column(j), out.column(i), out.rows);
     });
   }
   const simd::Tile<double> tile{.in = out.data,

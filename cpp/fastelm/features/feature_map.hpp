@@ -10,10 +10,17 @@ namespace fastelm {
 // How many rows go through the neurons together.
 inline constexpr Index kBlockRows = 96;
 
-// s(x) = (x - offset) / spread, or x / |x| if `unit_rows`.
+// A scaled value this large is far from ordinary data: five interquartile ranges from the median.
+inline constexpr double kRobustKnee = 5;
+
+// s(x) = (x - offset) / spread, or x / |x| if `unit_rows`. With `soft_tails`, a size beyond the
+// knee k grows only as k + log(1 + |s| - k).
 struct Scaling {
   std::span<const double> offset, spread;
   bool unit_rows = false;
+  bool soft_tails = false;
+
+  double operator()(Index column, double x) const;  // but for the length of the row
 };
 
 struct FeatureMap {

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastelm._estimators.data import check_features
+from fastelm._estimators.data import encoded, record_inputs
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
 from fastelm._model.targets import decision_values
@@ -24,10 +24,13 @@ class Estimator(BaseEstimator):
 
     # The fitted attributes whose names do not end in an underscore.
     _private_state: ClassVar[tuple[str, ...]] = ()
+    # Whether arrays may hold gaps and text, as frames always may.
+    __fastelm_raw_arrays__: ClassVar[bool] = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = tags.input_tags.string = self.__fastelm_raw_arrays__
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -53,8 +56,6 @@ class Estimator(BaseEstimator):
             params["cv"] = None
         record.fields["kind"] = type(self).__name__
         record.fields["params"] = {name: encode_parameter(value) for name, value in params.items()}
-        if hasattr(self, "feature_names_in_"):
-            record.fields["feature_names"] = self.feature_names_in_.tolist()
 
     @classmethod
     def __fastelm_read__(cls, record: Record) -> Self:
@@ -65,13 +66,6 @@ class Estimator(BaseEstimator):
         estimator = cls(**{k: decode_parameter(v) for k, v in record.fields["params"].items()})
         resolve_threads(estimator.n_threads)
         return estimator
-
-    def _read_inputs(self, record: Record, n_features: int) -> None:
-        self.n_features_in_ = n_features
-        if (names := record.fields.get("feature_names")) is not None:
-            fits = isinstance(names, list) and list(map(type, names)) == [str] * n_features
-            require(fits, "its feature names do not match its features")
-            self.feature_names_in_ = np.array(names, object)
 
 
 class Predictor(Estimator):
@@ -86,7 +80,7 @@ class Predictor(Estimator):
         return self._model
 
     def _matrix(self, X: Any) -> Any:
-        return check_features(self, X, reset=False)
+        return encoded(self, X, self.__fastelm_model__().encoding)
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
@@ -100,7 +94,9 @@ class Predictor(Estimator):
         if classes is not None:
             estimator.classes_ = classes
         estimator._model = model
-        estimator._read_inputs(record, model.features.n_inputs)
+        record_inputs(estimator, model.encoding)
+        if model.encoding.version == 1:  # such a model takes its matrix too, and so counts that
+            estimator.n_features_in_ = model.features.n_inputs
         return estimator
 
 

@@ -148,7 +148,7 @@ class BaseSearch(Predictor):
     def _score_model(
         self, search: Search, grid: Grid, candidate: Candidate, split: Pair
     ) -> tuple[float, float]:
-        (X, targets, weights), (train, test) = search.rows, split
+        (X, targets, weights, _), (train, test) = search.rows, split
         model, y = (
             self._unfitted(_params(grid, candidate, Scores()), search.seed),
             targets.as_given(),

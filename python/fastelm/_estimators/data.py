@@ -1,32 +1,74 @@
 """Checks of X, y and weights, in the manner that scikit-learn expects of an estimator."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.utils import check_X_y
 from sklearn.utils.validation import validate_data
 
 from fastelm._arrays.validation import as_float_array
-from fastelm._model.rows import Rows, check_weights, refuse_stray_class_weights
+from fastelm._model.ranges import encoding_of_ranges, warn_of_wild_cells, widened
+from fastelm._model.rows import Rows, check_weights, refuse_stray_class_weights, require_some_weight
+from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.targets import Outputs, Targets, are_whole_numbers, encode_labels
+from fastelm._runtime.team import team
+from fastelm._tables import Encoding, Table, as_table
+from fastelm._tables.frames import canonical_csr
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
-def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
+def is_raw_table(X: Any) -> bool:
+    """Whether X is a frame that needs the encoder, as one of pandas' gapless numbers does not."""
+    if not hasattr(X, "iloc"):
+        return isinstance(X, Table) or hasattr(X, "columns")
+    if X.ndim != 2:
+        return False
+    return any(dtype.kind not in "biuf" for dtype in X.dtypes) or bool(X.isna().any(axis=None))
+
+
+def check_numbers(estimator: Any, X: Any, *, reset: bool) -> Any:
     """X as a finite float array or CSR matrix, with its feature names recorded or compared."""
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        raise ValueError("X has masked elements; fill or drop them")
     if not reset and _is_ready(estimator, X):
         return X
-    _refuse_masked(X)
-    return _usable(validate_data(estimator, X, accept_sparse="csr", dtype=_FLOATS, reset=reset))
+    if (
+        isinstance(X, np.ndarray)
+        and X.dtype.kind == "f"
+        and _may_have_gaps(X)
+        and np.isnan(X).any()
+    ):
+        raise ValueError(
+            "X contains NaN. Fill those cells, or pass X as a DataFrame, whose gaps are encoded"
+        )
+    X = validate_data(estimator, X, accept_sparse="csr", dtype=_FLOATS, reset=reset)
+    return canonical_csr(X) if sparse.issparse(X) else np.require(X, requirements="A")
+
+
+def encoded(estimator: Any, X: Any, encoding: Encoding) -> Any:
+    """The matrix of new rows.
+
+    A model that was fitted in Python to plain numbers follows scikit-learn, and wants its columns
+    in their old order. Any other finds them by name.
+    """
+    if encoding.plain and not encoding.targets and not _needs_encoder(estimator, X):
+        X = check_numbers(estimator, X, reset=False)
+    return encoding.apply(X)
+
+
+def record_inputs(estimator: Any, encoding: Encoding) -> None:
+    estimator.n_features_in_ = len(encoding.inputs)
+    if encoding.header:
+        estimator.feature_names_in_ = np.array(encoding.inputs, object)
 
 
 def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Outputs]:
     """Check the arguments of `fit`, and record the features and classes in the estimator."""
-    rows, meaning = batch_rows(estimator, X, y, sample_weight, reset=True)
+    rows, meaning = batch_rows(estimator, X, y, sample_weight, None)
     if meaning.classes is not None:
         if len(meaning.classes) < 2:
             raise ValueError("y has only one class; a classifier needs at least two")
@@ -36,27 +78,49 @@ def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[R
 
 
 def batch_rows(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, *, reset: bool
+    estimator: Any, X: Any, y: Any, sample_weight: Any, earlier: Encoding | None
 ) -> tuple[Rows, Outputs]:
-    """Check some rows. Their classes, if any, are just those that they hold."""
-    _refuse_masked(X)
+    """Check the first rows, or more for an `earlier` encoding. Their classes are just their own."""
+    plain = earlier is None or (earlier.plain and not earlier.targets)
+    numbers = plain and not _needs_encoder(estimator, X)
+    X = check_numbers(estimator, X, reset=earlier is None) if numbers else X
+    n_rows = X.shape[0] if hasattr(X, "shape") and len(X.shape) else len(as_table(X))
     classifies = is_classifier(estimator)
-    X, y = validate_data(
-        estimator,
-        X,
-        y,
-        accept_sparse="csr",
-        dtype=_FLOATS,
-        reset=reset,
-        multi_output=not classifies,
-    )
+    _, y = check_X_y(np.zeros((n_rows, 1)), y, multi_output=not classifies, estimator=estimator)
     if classifies:
         targets = Targets(*check_labels(y))
     else:
         y = as_float_array(y, "y", ndim=(1, 2))
         targets = Targets(np.ascontiguousarray(y).reshape(len(y), -1))
-    rows = Rows(_usable(X), targets, check_weights(sample_weight, len(y)))
-    return rows, Outputs(targets.classes, one_target=not classifies and y.ndim == 1)
+    weights = check_weights(sample_weight, n_rows)
+    if earlier is None:
+        require_some_weight(weights)
+
+    if earlier is not None and not weights.any():
+        encoding, X = earlier, earlier.apply(X)
+    elif numbers:
+        encoding = _encoding_of_numbers(estimator, X, weights, earlier)
+    elif earlier is not None:
+        encoding = earlier.widened(X, weights)
+        X = encoding.apply(X)
+    else:
+        encoding, X = Encoding.learn_and_apply(X, weights)
+        record_inputs(estimator, encoding)
+    meaning = Outputs(targets.classes, one_target=not classifies and y.ndim == 1)
+    return Rows(X, targets, weights, encoding), meaning
+
+
+def _encoding_of_numbers(
+    estimator: Any, X: Any, weights: NDArray[np.float64], earlier: Encoding | None
+) -> Encoding:
+    with team(estimator.n_threads) as t:
+        statistics = ColumnStatistics.of(X, weights, t)
+    if earlier is not None:
+        return widened(earlier, statistics)
+    encoding = encoding_of_ranges(statistics, getattr(estimator, "feature_names_in_", None))
+    if not sparse.issparse(X) and estimator.scale != "robust":
+        warn_of_wild_cells(X, weights, statistics, encoding)
+    return encoding
 
 
 def check_labels(y: Any, name: str = "y") -> tuple[NDArray[np.int64], NDArray[Any]]:
@@ -70,28 +134,25 @@ def check_labels(y: Any, name: str = "y") -> tuple[NDArray[np.int64], NDArray[An
     return codes.astype(np.int64, copy=False), classes
 
 
+def _needs_encoder(estimator: Any, X: Any) -> bool:
+    if hasattr(X, "iloc") and "n_features_in_" in vars(estimator):
+        return is_raw_table(X)
+    return is_raw_table(X) or estimator.__fastelm_raw_arrays__
+
+
 def _is_ready(estimator: Any, X: Any) -> bool:
     """Whether X can skip scikit-learn's checks, which take longer than one row's arithmetic."""
     return (
         type(X) is np.ndarray
         and X.dtype in _FLOATS
         and X.shape[1:] == (estimator.n_features_in_,)
-        and 0 < len(X) < 1000
+        and len(X) > 0
         and X.flags.aligned
         and "feature_names_in_" not in vars(estimator)
-        and math.isfinite(np.abs(X).max())
+        and not _may_have_gaps(X)
     )
 
 
-def _refuse_masked(X: Any) -> None:
-    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-        raise ValueError("X has masked elements; fill or drop them")
-
-
-def _usable(X: Any) -> Any:
-    if not sparse.issparse(X):
-        return np.require(X, requirements="A")
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
+def _may_have_gaps(X: np.ndarray) -> bool:
+    with np.errstate(all="ignore"):
+        return not np.isfinite(X.sum())

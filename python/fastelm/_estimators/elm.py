@@ -10,7 +10,7 @@ from fastelm._arrays.activation import Activation
 from fastelm._arrays.layer import RandomStateLike
 from fastelm._arrays.validation import check_flag
 from fastelm._estimators.base import Classifier, Regressor
-from fastelm._estimators.data import batch_rows, check_labels
+from fastelm._estimators.data import check_labels
 from fastelm._estimators.single import SingleELM
 from fastelm._model.record import Record
 from fastelm._model.rows import refuse_stray_class_weights
@@ -40,7 +40,7 @@ class ELMClassifier(Classifier, SingleELM):
         The probability of dropping a hidden output in training.
     dropout_method : "expected" or "sampled"
         Average the loss over all masks exactly, or draw one mask for each row.
-    scale : "standard", "minmax", "l2" or None
+    scale : "standard", "minmax", "robust", "l2" or None
         The scaling of the features, learnt from the training rows.
     weight_scale : float or "auto"
         The factor on W, which is drawn from U(-1, 1) as b is. "auto" is sqrt(3 / d).
@@ -93,7 +93,7 @@ class ELMClassifier(Classifier, SingleELM):
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to X, (N, d), dense or sparse, and labels y, (N,). If it fails, nothing changes."""
+        """Fit to a raw frame or a matrix X, and labels y, (N,). A failure changes nothing."""
         with self._draft() as draft:
             draft._classes_may_grow = False
             draft._fit(X, y, sample_weight)
@@ -119,7 +119,7 @@ class ELMClassifier(Classifier, SingleELM):
             )
         first = not self.__sklearn_is_fitted__()
         with self._draft(afresh=first) as draft:
-            rows, meaning = batch_rows(draft, X, y, sample_weight, reset=first)
+            rows, meaning = draft._batch(X, y, sample_weight)
             labels = np.asarray(meaning.classes)
             if first:
                 draft.classes_, draft._classes_may_grow = labels[:0], True
@@ -208,7 +208,7 @@ class ELMRegressor(Regressor, SingleELM):
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to X, (N, d), dense or sparse, and y, (N,) or (N, M). A failure changes nothing."""
+        """Fit to a raw frame or a matrix X, and y, (N,) or (N, M). A failure changes nothing."""
         with self._draft() as draft:
             draft._fit(X, y, sample_weight)
         return self
@@ -221,5 +221,5 @@ class ELMRegressor(Regressor, SingleELM):
         """
         first = not self.__sklearn_is_fitted__()
         with self._draft(afresh=first) as draft:
-            draft._add_batch(*batch_rows(draft, X, y, sample_weight, reset=first))
+            draft._add_batch(*draft._batch(X, y, sample_weight))
         return self

@@ -13,7 +13,7 @@ from fastelm._arrays.layer import resolve_weight_scale
 from fastelm._arrays.validation import check_sizes
 from fastelm._estimators.search import Candidate, Layer, Penalty
 from fastelm._model.rows import Rows
-from fastelm._model.scaling import ColumnStatistics, Scaler
+from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.settings import check_alpha, check_dropout, is_sampled
 from fastelm._runtime.team import team
 
@@ -116,6 +116,8 @@ def _unit_weight_scale(rows: Rows, scale: str | None, n_threads: int | None) -> 
         return math.sqrt(3)
     with team(n_threads) as t:
         statistics = ColumnStatistics.of(rows.X, rows.weights, t)
-    scaler = Scaler.from_statistics(statistics, scale)
+        scaler = rows.scaler(scale, t)
     sizes = np.hypot(statistics.mean - scaler.offset, statistics.std) / scaler.spread
+    if scale == "robust":  # outliers inflate a deviation, and that scaling draws them in
+        sizes = np.minimum(sizes, 1)
     return math.sqrt(3) / (math.hypot(*sizes) or 1)

@@ -155,7 +155,7 @@ class Search:
         """That of each split."""
         training = (self._training_rows(k)[0] for k in range(len(self.splits or [None])))
         with team(self.n_threads) as t:
-            return [Scaler.fit(rows.X, self.scale, t, rows.weights) for rows in training]
+            return [rows.scaler(self.scale, t) for rows in training]
 
     def _run(self, job: _Pass, t: _core.Team, checkpoint: Callable[[], None]) -> list[Scores]:
         rows, factors = self._training_rows(job.split)

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastelm._arrays.layer import as_seed
 from fastelm._estimators.base import Predictor
-from fastelm._estimators.data import training_rows
+from fastelm._estimators.data import batch_rows, training_rows
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record
 from fastelm._model.rows import Rows
@@ -30,6 +30,10 @@ class SingleELM(Predictor):
         settings = Settings.of(self, rows.X.shape[1], as_seed(self.random_state))
         with team(self.n_threads) as t:
             self._training, self._model = Training.fit(settings, self._weighted(rows), meaning, t)
+
+    def _batch(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Outputs]:
+        earlier = vars(self).get("_training")
+        return batch_rows(self, X, y, sample_weight, earlier and earlier.encoding)
 
     def _add_batch(self, rows: Rows, meaning: Outputs) -> None:
         earlier, rows = vars(self).get("_training"), self._weighted(rows)

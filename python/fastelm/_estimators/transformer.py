@@ -12,11 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from fastelm._arrays.activation import Activation, as_activation
 from fastelm._arrays.layer import RandomStateLike, as_seed, hidden_matrix
 from fastelm._estimators.base import Estimator
-from fastelm._estimators.data import check_features
+from fastelm._estimators.data import check_numbers, encoded, is_raw_table, record_inputs
 from fastelm._model.features import FeatureMap, Recipe
+from fastelm._model.fitted import read_encoding, write_encoding
 from fastelm._model.record import Record
 from fastelm._model.scaling import Scaler
 from fastelm._runtime.team import team
+from fastelm._tables import Encoding
 
 
 class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -33,7 +35,7 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     biases_ : ndarray of shape (L,)
     """
 
-    _private_state = ("_features",)
+    _private_state = ("_features", "_encoding")
 
     def __init__(
         self,
@@ -60,18 +62,23 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return len(self.biases_)
 
     def fit(self, X: Any, y: object = None) -> Self:
-        """Draw a layer for the features of X, (N, d). Its values, and y, are not used."""
+        """Draw a layer for the features of X, (N, d). A raw frame is encoded first."""
         with self._draft() as draft:
-            n_features = check_features(draft, X, reset=True).shape[1]
+            if is_raw_table(X):
+                draft._encoding = Encoding.learn(X)
+                record_inputs(draft, draft._encoding)
+            else:
+                width = check_numbers(draft, X, reset=True).shape[1]
+                draft._encoding = Encoding.of_numbers(getattr(draft, "feature_names_in_", width))
             activation, seed = as_activation(self.activation), as_seed(self.random_state)
             recipe = Recipe(self.n_hidden, activation, self.weight_scale, seed)
-            draft._keep(recipe.draw(Scaler.fixed(n_features)))
+            draft._keep(recipe.draw(Scaler.fixed(draft._encoding.n_outputs)))
         return self
 
     def transform(self, X: Any) -> NDArray[Any]:
         """H, (N, L): dense also for a sparse X, and in the float type of X."""
         features = self._feature_map()
-        X, layer = check_features(self, X, reset=False), features.layer
+        X, layer = encoded(self, X, self._encoding), features.layer
         with team(self.n_threads) as t:
             if isinstance(X, np.ndarray):  # as `hidden` does it, in the precision of X
                 return hidden_matrix(
@@ -93,10 +100,12 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
         self._feature_map().write(record)
+        write_encoding(self._encoding, record)
 
     @classmethod
     def __fastelm_read__(cls, record: Record) -> Self:
         estimator, features = super().__fastelm_read__(record), FeatureMap.read(record)
         estimator._keep(features)
-        estimator._read_inputs(record, features.n_inputs)
+        estimator._encoding = read_encoding(record, features)
+        record_inputs(estimator, estimator._encoding)
         return estimator

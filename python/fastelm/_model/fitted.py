@@ -1,4 +1,4 @@
-"""A fitted model: a feature map and a readout. Predicting, saving and export take this."""
+"""A fitted model: encoding, feature map and readout. Predicting, saving and export take this."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from fastelm._model.record import Record, require
 from fastelm._model.targets import Outputs
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import ONE_THREAD, team
+from fastelm._tables import Encoding
 
 # float32 rounds H by about 1e-7. A model that would magnify that by more than this, against the
 # spread of its targets, predicts in float64 whatever the type of X.
@@ -72,11 +73,12 @@ class Readout:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Its methods take X as a float array or a CSR matrix without repeated entries, (N, d)."""
+    """Its methods take the X that `encoding.apply` gives: a float array or a CSR matrix, (N, d)."""
 
     features: FeatureMap
     readout: Readout
     meaning: Outputs
+    encoding: Encoding
 
     def outputs(self, X: Any, n_threads: int | None = None) -> NDArray[np.float64]:
         """H B + c, (N, M). For classes, outputs that are tied up to rounding are made equal."""
@@ -118,9 +120,31 @@ class Model:
     def write(self, record: Record) -> None:
         for part in (self.features, self.readout, self.meaning):
             part.write(record)
+        write_encoding(self.encoding, record)
 
     @classmethod
     def read(cls, record: Record) -> Model:
         features = FeatureMap.read(record)
         readout = Readout.read(record, features.n_neurons)
-        return cls(features, readout, Outputs.read(record, len(readout.intercept)))
+        meaning = Outputs.read(record, len(readout.intercept))
+        return cls(features, readout, meaning, read_encoding(record, features))
+
+
+def write_encoding(encoding: Encoding, record: Record) -> None:
+    """Of one that takes plain numbers just as they are, only the names are worth keeping."""
+    has_record = encoding.version > 1 or encoding.targets
+    record.fields["encoding"] = encoding.to_record() if has_record else None
+    if encoding.header and not has_record:
+        record.fields["feature_names"] = encoding.names
+
+
+def read_encoding(record: Record, features: FeatureMap) -> Encoding:
+    if record.fields["encoding"] is None:
+        names = record.fields.get("feature_names")
+        texts = isinstance(names, list) and all(isinstance(name, str) for name in names)
+        require(names is None or texts, "its feature names are not text")
+        encoding = Encoding.of_numbers(features.n_inputs if names is None else names)
+    else:
+        encoding = Encoding.from_record(record.fields["encoding"])
+    require(encoding.n_outputs == features.n_inputs, "its columns do not match its features")
+    return encoding

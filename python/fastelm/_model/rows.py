@@ -10,15 +10,22 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._arrays.validation import as_float_array, user_matrix
 from fastelm._model.features import FeatureMap
+from fastelm._model.scaling import Scaler
 from fastelm._model.targets import Targets
+from fastelm._tables import Encoding
 
 
 class Rows(NamedTuple):
-    """X (N, d), a float array or a CSR matrix; the targets; and weights (N,)."""
+    """X (N, d), a float array or a CSR matrix; the targets; weights (N,); and what made X."""
 
     X: Any
     targets: Targets
     weights: NDArray[np.float64]
+    encoding: Encoding
+
+    def scaler(self, scale: str | None, team: _core.Team) -> Scaler:
+        indicators = None if self.encoding.plain else self.encoding.indicators
+        return Scaler.fit(self.X, scale, team, self.weights, indicators)
 
     def core(
         self, features: FeatureMap, dropout: float = 0.0, seed: int = 0, first_row: int = 0

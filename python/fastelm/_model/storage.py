@@ -98,11 +98,15 @@ def read_file(path: str | os.PathLike[str], build: Callable[[Record], Built]) ->
 
 
 def _upgrade_version_1(record: Record) -> None:
-    """Version 1 had always one layer, and no scaling in a RandomLayer."""
+    """Version 1 had always one layer, no scaling in a RandomLayer, and seldom an encoding."""
     fields = record.fields.get("best", record.fields)
     fields["neurons"] = [{"kind": "layer", "activation": fields["activation"]}]
     if fields["kind"] == "RandomLayer":
         Scaler.fixed(len(record.take("input_weights", None, None))).write(record)
+    # `columns` is the column record of `fastelm fit`, or anything that a user put in `columns_`.
+    columns = record.fields.get("columns")
+    is_record = isinstance(columns, dict) and {"version", "features"} <= columns.keys()
+    fields["encoding"] = columns if is_record else None
 
 
 def _format_version(metadata: dict[str, str], name: str) -> int:

@@ -16,9 +16,10 @@ from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
 from fastelm._model.record import Record, require
 from fastelm._model.rows import Rows, require_some_weight
-from fastelm._model.scaling import LEARNT_SCALES, Scaler
+from fastelm._model.scaling import LEARNT_SCALES
 from fastelm._model.settings import Settings, require_fit_memory
 from fastelm._model.targets import Outputs, Targets
+from fastelm._tables import Encoding
 
 # A stream's scaling is learnt anew from all its rows until it has this many.
 _WARM_UP_ROWS = 256
@@ -35,6 +36,7 @@ class Training:
     settings: Settings
     features: FeatureMap
     meaning: Outputs
+    encoding: Encoding
     evidence: _core.Evidence | None
     first_rows: Rows | None = None
 
@@ -44,19 +46,19 @@ class Training:
     ) -> tuple[Training, Model]:
         require_some_weight(rows.weights)
         _require_memory(settings, rows, len(rows.weights), settings.allows_dual)
-        features = settings.recipe.draw(Scaler.fit(rows.X, settings.scale, team, rows.weights))
+        features = settings.recipe.draw(rows.scaler(settings.scale, team))
         examples = rows.core(features, settings.sampled_dropout, settings.seed)
         readout, evidence = _core.fit(team, examples, settings.penalty, _task(settings, meaning))
-        model = Model(features, Readout.of(readout), meaning)
-        return cls(settings, features, meaning, evidence), model
+        model = Model(features, Readout.of(readout), meaning, rows.encoding)
+        return cls(settings, features, meaning, rows.encoding, evidence), model
 
     @classmethod
     def start(cls, settings: Settings, rows: Rows, meaning: Outputs, team: _core.Team) -> Training:
         """The first batch of a stream."""
         require_some_weight(rows.weights)
         _require_stream_memory(settings, rows)
-        features = settings.recipe.draw(Scaler.fit(rows.X, settings.scale, team, rows.weights))
-        return cls(settings, features, meaning, None)._restarted(rows, team)
+        features = settings.recipe.draw(rows.scaler(settings.scale, team))
+        return cls(settings, features, meaning, rows.encoding, None)._restarted(rows, team)
 
     def extended(self, settings: Settings, rows: Rows, team: _core.Team) -> Training:
         """After one more batch. `settings` may differ in what only the readout depends on."""
@@ -75,7 +77,7 @@ class Training:
         if self.first_rows is None:
             return replace(self, settings=settings)._with_batch(rows, team)
         rows = _joined(self.first_rows, rows)
-        scaler = Scaler.fit(rows.X, settings.scale, team, rows.weights)
+        scaler = rows.scaler(settings.scale, team)
         rescaled = replace(self, settings=settings, features=replace(self.features, scaler=scaler))
         return rescaled._restarted(rows, team)
 
@@ -95,7 +97,7 @@ class Training:
         assert self.evidence is not None
         task = _task(self.settings, self.meaning)
         readout = _core.solve_evidence(team, self.evidence, self.settings.penalty, task)
-        return Model(self.features, Readout.of(readout), self.meaning)
+        return Model(self.features, Readout.of(readout), self.meaning, self.encoding)
 
     def _restarted(self, rows: Rows, team: _core.Team) -> Training:
         learning = self.settings.scale in LEARNT_SCALES and len(rows.weights) < _WARM_UP_ROWS
@@ -105,7 +107,8 @@ class Training:
     def _with_batch(self, rows: Rows, team: _core.Team) -> Training:
         seen = 0 if self.evidence is None else self.evidence.n_rows
         batch = rows.core(self.features, self.settings.sampled_dropout, self.settings.seed, seen)
-        return replace(self, evidence=_core.add_batch(team, self.evidence, batch))
+        evidence = _core.add_batch(team, self.evidence, batch)
+        return replace(self, encoding=rows.encoding, evidence=evidence)
 
     def write(self, record: Record) -> None:
         """What the fitted model does not hold already."""
@@ -113,7 +116,7 @@ class Training:
         if self.evidence is not None:
             write_evidence(self.evidence, record)
         if self.first_rows is not None:
-            X, targets, weights = self.first_rows
+            X, targets, weights, _ = self.first_rows
             record.fields["n_first_rows"] = len(weights)
             part = record.part({}, "first.")
             part.put(targets=targets.values, weights=weights, values=X.data)
@@ -130,7 +133,7 @@ class Training:
             evidence = read_evidence(record, n_neurons, n_outputs, settings.sampled_dropout)
         if "n_first_rows" in record.fields:
             first_rows = _read_first_rows(record, model)
-        return cls(settings, model.features, model.meaning, evidence, first_rows)
+        return cls(settings, model.features, model.meaning, model.encoding, evidence, first_rows)
 
 
 def _task(settings: Settings, meaning: Outputs) -> _core.Task:
@@ -152,7 +155,8 @@ def _require_stream_memory(settings: Settings, rows: Rows) -> None:
 def _kept(rows: Rows) -> Rows:
     """A copy, since a caller may refill its buffers, in the one form that suits any X."""
     targets = replace(rows.targets, values=rows.targets.values.copy())
-    return Rows(sparse.csr_array(rows.X, dtype=float, copy=True), targets, rows.weights.copy())
+    X = sparse.csr_array(rows.X, dtype=float, copy=True)
+    return Rows(X, targets, rows.weights.copy(), rows.encoding)
 
 
 def _joined(kept: Rows, batch: Rows) -> Rows:
@@ -162,7 +166,7 @@ def _joined(kept: Rows, batch: Rows) -> Rows:
         X = np.vstack([kept.X.toarray(), batch.X])
     values = np.concatenate([kept.targets.values, batch.targets.values])
     weights = np.concatenate([kept.weights, batch.weights])
-    return Rows(X, replace(batch.targets, values=values), weights)
+    return Rows(X, replace(batch.targets, values=values), weights, batch.encoding)
 
 
 def _read_first_rows(record: Record, model: Model) -> Rows:
@@ -185,4 +189,4 @@ def _read_first_rows(record: Record, model: Model) -> Rows:
     weights = part.take("weights", n_rows)
     require(weights.min() >= 0 and weights.any(), "its first rows have no weight")
     X = sparse.csr_array((values, columns, starts), shape=(n_rows, n_inputs))
-    return Rows(X, Targets(targets, model.meaning.classes), weights)
+    return Rows(X, Targets(targets, model.meaning.classes), weights, model.encoding)
