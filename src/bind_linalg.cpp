@@ -1,3 +1,5 @@
+#include <pybind11/stl.h>
+
 #include "bindings.hpp"
 #include "fastelm/linalg/solve.hpp"
 #include "fastelm/linalg/svd.hpp"
@@ -19,21 +21,41 @@ Array<> least_squares(Team& team, const Array<>& h, const Array<>& t, double alp
   return to_array(without_gil([&] { return solve(team, view(h), view(t), alpha, rcond); }));
 }
 
-Array<> path(Team& team, Array<>& h, const Array<>& t, const Array<Index>& sizes,
-             const Array<Index>& fold_ids, double alpha, bool overwrite_h) {
-  double* const spare = overwrite_h ? h.mutable_data() : nullptr;
-  Matrix out(view(t).cols, view(t).rows * sizes.size());
-  without_gil([&] {
-    cv_path(team, view(h), view(t), elements(sizes), elements(fold_ids), alpha, out, spare);
-  });
-  return to_array(std::move(out));
+struct PathResult {
+  Array<> outputs;
+  std::vector<sweep::Step> trace;
+};
+
+PathResult cv_path(Team& team, Array<>& h, const Array<>& t, const Array<Index>& sizes,
+                   const Array<Index>& fold_ids, double alpha, bool overwrite_h) {
+  using sweep::Hidden;
+  Hidden hidden = overwrite_h ? Hidden::expendable(mutable_view(h)) : Hidden::borrowed(view(h));
+  const sweep::PathRequest request{view(t), elements(sizes), elements(fold_ids), alpha};
+  sweep::Path path = without_gil([&] { return sweep::cv_path(team, std::move(hidden), request); });
+  return {to_array(std::move(path.outputs)), std::move(path.trace)};
+}
+
+const char* verdict_of(const sweep::Step& step) {
+  if (step.verdict == sweep::Verdict::kPrepared) return "prepared";
+  return step.verdict == sweep::Verdict::kSolved ? "solved" : "refused";
 }
 
 const Bindings bindings([](py::module_& m) {
   m.def("pinv", pinv, "team"_a, "a"_a.noconvert(), "rcond"_a);
   m.def("solve", least_squares, "team"_a, "h"_a.noconvert(), "t"_a.noconvert(), "alpha"_a,
         "rcond"_a);
-  m.def("cv_path", path, "team"_a, "h"_a.noconvert(), "t"_a.noconvert(), "sizes"_a, "fold_ids"_a,
+  py::class_<sweep::Step>(m, "PathStep")
+      .def_readonly("route", &sweep::Step::route)
+      .def_property_readonly("verdict", verdict_of)
+      .def_readonly("reason", &sweep::Step::reason)
+      .def_readonly("widths", &sweep::Step::widths)
+      .def_readonly("seconds", &sweep::Step::seconds)
+      .def_readonly("fold", &sweep::Step::fold);
+  py::class_<PathResult>(m, "Path")
+      .def_readonly("outputs", &PathResult::outputs)
+      .def_readonly("trace", &PathResult::trace);
+  m.def("path_bytes", sweep::path_bytes, "rows"_a, "widest"_a, "n_sizes"_a, "targets"_a);
+  m.def("cv_path", cv_path, "team"_a, "h"_a.noconvert(), "t"_a.noconvert(), "sizes"_a, "fold_ids"_a,
         "alpha"_a, "overwrite_h"_a);
 });
 

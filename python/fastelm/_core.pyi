@@ -89,6 +89,20 @@ def fill_hidden(
 # bind_linalg.cpp
 def pinv(team: Team, a: _Matrix, rcond: float) -> _Matrix: ...
 def solve(team: Team, h: _Matrix, t: _Matrix, alpha: float, rcond: float) -> _Matrix: ...
+
+class PathStep:
+    route: str
+    verdict: str
+    reason: str
+    widths: list[int]
+    seconds: float
+    fold: int
+
+class Path:
+    outputs: _Matrix
+    trace: list[PathStep]
+
+def path_bytes(rows: float, widest: float, n_sizes: float, targets: float) -> float: ...
 def cv_path(
     team: Team,
     h: _Matrix,
@@ -97,7 +111,7 @@ def cv_path(
     fold_ids: _Indices,
     alpha: float,
     overwrite_h: bool,
-) -> _Matrix: ...
+) -> Path: ...
 
 # bind_readout.cpp
 kept_rows: int

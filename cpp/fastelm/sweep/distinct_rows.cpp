@@ -1,22 +1,20 @@
 #include "fastelm/sweep/distinct_rows.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "fastelm/sweep/probes.hpp"
 
 namespace fastelm::sweep {
 namespace {
 
-// BLAS may round equal rows of X differently. Rows this close differ by less than any cutoff.
-constexpr double kRounding = 16 * kEpsilon;
+using tolerance::kEqualRows;
 
 bool agree(ConstView h, Index a, Index b, Index narrowest) {
   double difference = 0, squares = 0;
   for (Index j = 0; j < h.cols; ++j) {
     difference += (h(a, j) - h(b, j)) * (h(a, j) - h(b, j));
     squares += h(a, j) * h(a, j);
-    if (j + 1 >= narrowest && difference > kRounding * kRounding * squares) return false;
+    if (j + 1 >= narrowest && difference > kEqualRows * kEqualRows * squares) return false;
   }
   return true;
 }
@@ -39,26 +37,26 @@ DistinctRows in_order_of_appearance(DistinctRows old) {
 DistinctRows merge_repeated_rows(Team& team, ConstView h, Index narrowest) {
   // Equal rows have equal projections on a random vector, and so lie side by side once sorted.
   const Matrix weights = probes(h.cols, 1);
-  std::vector<double> keys(h.rows), bounds(h.rows);
-  team.for_blocks(h.rows, 1024, [&](Index first, Index count) {
+  std::vector<double> keys(h.rows), lengths(h.rows);
+  team.for_blocks(h.rows, tuning::kRowsPerTask, [&](Index first, Index count) {
     for (Index j = 0; j < h.cols; ++j) {
       for (Index i = first; i < first + count; ++i) {
         keys[i] += h(i, j) * weights(j, 0);
-        bounds[i] += std::abs(h(i, j));
+        lengths[i] += std::abs(h(i, j));
       }
     }
   });
-  std::vector<Index> sorted(h.rows);
-  std::iota(sorted.begin(), sorted.end(), 0);
+  std::vector<Index> sorted = first_indices(h.rows);
   std::ranges::stable_sort(sorted, {}, [&](Index row) { return keys[row]; });
 
   DistinctRows distinct{{}, std::vector<Index>(h.rows, -1)};
   for (Index row : sorted) {
-    if (bounds[row] == 0) continue;
+    if (lengths[row] == 0) continue;
     team.checkpoint();
     Index& group = distinct.group[row];
     for (Index g = std::ssize(distinct.rows) - 1; g >= 0 && group < 0; --g) {
-      if (keys[row] - keys[distinct.rows[g]] > 4 * kRounding * bounds[row]) break;
+      // A probe's entries are under 2, which bounds how far apart the keys of equal rows can lie.
+      if (keys[row] - keys[distinct.rows[g]] > 4 * kEqualRows * lengths[row]) break;
       if (agree(h, row, distinct.rows[g], narrowest)) group = g;
     }
     if (group < 0) {
@@ -67,12 +65,6 @@ DistinctRows merge_repeated_rows(Team& team, ConstView h, Index narrowest) {
     }
   }
   return in_order_of_appearance(std::move(distinct));
-}
-
-DistinctRows keep_every_row(Index count) {
-  std::vector<Index> rows(count);
-  std::iota(rows.begin(), rows.end(), 0);
-  return {rows, rows};
 }
 
 }  // namespace fastelm::sweep

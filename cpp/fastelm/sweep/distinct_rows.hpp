@@ -1,4 +1,5 @@
-// Repeated rows of H, merged. They make HH' singular at every width, and the distinct rows don't.
+// Finds the repeated rows of H. They make HH' singular at every width, while the distinct rows
+// alone can be independent.
 #pragma once
 
 #include "fastelm/sweep/problem.hpp"
@@ -13,6 +14,7 @@ struct DistinctRows {
 // Groups the rows that agree to rounding at every width from `narrowest` up.
 DistinctRows merge_repeated_rows(Team& team, ConstView h, Index narrowest);
 
-DistinctRows keep_every_row(Index count);
+// Each row as a group of its own.
+inline DistinctRows every_row(Index count) { return {first_indices(count), first_indices(count)}; }
 
 }  // namespace fastelm::sweep

@@ -2,16 +2,28 @@
 // the ridge fit's outputs. docs/sweep.md states the contract and outlines the routes.
 #pragma once
 
-#include "fastelm/runtime/team.hpp"
+#include "fastelm/sweep/trace.hpp"
 
-namespace fastelm {
+namespace fastelm::sweep {
 
-// H (N x L) and T (N x M) must be finite, and `sizes` ascending and at most L. `fold_ids` gives
-// each row's fold from 0, or -1 for a row that always trains. Column s * N + i of `out` (M rows)
-// gets the outputs of row i at sizes[s], or NaN if the row is never held out.
-//
-// A caller that is done with H passes its memory as `spare`, which saves a copy.
-void cv_path(Team& team, ConstView h, ConstView t, Indices sizes, Indices fold_ids, double alpha,
-             View out, double* spare = nullptr);
+struct PathRequest {
+  ConstView t;       // N x M, finite
+  Indices sizes;     // ascending, and at most the columns of H
+  Indices fold_ids;  // each row's fold from 0, or -1 for a row that always trains
+  double alpha = 0;
+};
 
-}  // namespace fastelm
+struct Path {
+  // Column s * N + i has the M outputs of row i at sizes[s], or NaN if the row is never held out.
+  Matrix outputs;
+  std::vector<Step> trace;
+};
+
+// H (N x L) must be finite.
+Path cv_path(Team& team, Hidden h, const PathRequest& request);
+
+// About the most bytes that cv_path holds at once, H and the outputs included. A double cannot
+// overflow, however large the request.
+double path_bytes(double rows, double widest, double n_sizes, double targets);
+
+}  // namespace fastelm::sweep

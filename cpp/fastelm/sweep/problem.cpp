@@ -4,6 +4,17 @@
 
 namespace fastelm::sweep {
 
+View Hidden::rearrange(Team& team, Indices order, Index width, Index extra_rows) {
+  Hidden old = std::move(*this);
+  const ConstView from = old.columns(0, width);
+  const bool in_place = !old.writable_.empty() && extra_rows == 0;
+  *this = in_place ? std::move(old) : Hidden(Matrix(from.rows + extra_rows, width));
+  cols = writable_.cols = width;
+  gather_rows(team, from, order, writable_);
+  fill(writable_.row_range(from.rows, extra_rows), 0);
+  return writable_;
+}
+
 Folds Folds::from_ids(Indices fold_ids) {
   const Index count = std::ranges::max(fold_ids) + 1;
   const auto group = [&](Index row) { return fold_ids[row] < 0 ? count : fold_ids[row]; };
@@ -19,8 +30,7 @@ Folds Folds::from_ids(Indices fold_ids) {
 Folds Folds::consecutive(Indices lengths) {
   Folds folds;
   std::exclusive_scan(lengths.begin(), lengths.end(), std::back_inserter(folds.starts), Index{0});
-  folds.rows.resize(folds.starts.back() + lengths.back());
-  std::iota(folds.rows.begin(), folds.rows.end(), 0);
+  folds.rows = first_indices(folds.starts.back() + lengths.back());
   return folds;
 }
 
@@ -29,21 +39,26 @@ Indices Folds::of(Index k) const {
   return Indices(rows).subspan(starts[k], end - starts[k]);
 }
 
+Index Folds::largest() const {
+  Index most = 0;
+  for (Index k = 0; k < count(); ++k) most = std::max(most, size(k));
+  return most;
+}
+
 Index Folds::most_training_rows() const {
   Index most = 0;
   for (Index k = 0; k < count(); ++k) most = std::max(most, training_rows(k));
   return most;
 }
 
-ScratchWidths::ScratchWidths(const Widths& originals, Index rows) : widths(originals) {
-  const Index targets = widths.front().out.cols;
-  storage = Matrix::zeros(rows, targets * std::ssize(widths));
-  for (Index s = 0; s < std::ssize(widths); ++s)
-    widths[s].out = storage.columns(s * targets, targets);
+Outputs::Outputs(WidthSpan originals, Index rows, Index targets)
+    : storage(Matrix::zeros(rows, targets * std::ssize(originals))),
+      widths(originals.begin(), originals.end()) {
+  for (Index s = 0; Width& width : widths) width.out = storage.columns(s++ * targets, targets);
 }
 
 void gather_rows(Team& team, ConstView from, Indices rows, View to) {
-  const Index count = std::ssize(rows), block = std::max<Index>(8, (1 << 18) / (count + 1));
+  const Index count = std::ssize(rows), block = 1 + tuning::kCopyElements / (count + 1);
   team.for_blocks(from.cols, block, [&](Index first, Index width) {
     std::vector<double> column(count);
     for (Index j = first; j < first + width; ++j) {
@@ -63,6 +78,12 @@ void scatter_rows(ConstView from, Indices rows, View to) {
   for (Index j = 0; j < from.cols; ++j) {
     for (Index i = 0; i < std::ssize(rows); ++i) to(rows[i], j) = from(i, j);
   }
+}
+
+std::vector<Index> first_indices(Index count) {
+  std::vector<Index> indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
 }
 
 }  // namespace fastelm::sweep

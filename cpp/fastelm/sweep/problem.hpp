@@ -1,14 +1,34 @@
-// What the routes of the sweep share: the problem, its folds, and the widths still to be solved.
+// What the routes of the sweep share: the problem, its folds, and the widths to be solved.
 #pragma once
 
 #include "fastelm/linalg/dense.hpp"
+#include "fastelm/sweep/tolerances.hpp"
+#include "fastelm/sweep/tuning.hpp"
 
 namespace fastelm::sweep {
 
-// Rows listed fold by fold. Those after the last fold always train.
+// H, read-only to all but its last user. That one may take it as workspace, which costs a copy
+// only if H is borrowed.
+class Hidden : public ConstView {
+ public:
+  static Hidden borrowed(ConstView h) { return Hidden(h, {}); }
+  static Hidden expendable(View h) { return Hidden(h, h); }
+  Hidden(Matrix h = {}) : ConstView(h), writable_(h), storage_(std::move(h)) {}
+
+  // Row i becomes the old row order[i], and `extra_rows` of zeros follow. Only the first `width`
+  // columns remain. Returns the result, which may be written for as long as this object lives.
+  View rearrange(Team& team, Indices order, Index width, Index extra_rows = 0);
+
+ private:
+  Hidden(ConstView h, View writable) : ConstView(h), writable_(writable) {}
+  View writable_;
+  Matrix storage_;
+};
+
+// The rows, listed fold by fold. Those after the last fold always train.
 struct Folds {
   std::vector<Index> rows;
-  std::vector<Index> starts;  // of each fold in `rows`, then of the rows that always train
+  std::vector<Index> starts;  // where each fold starts in `rows`, then those that always train
 
   static Folds from_ids(Indices fold_ids);
   // Consecutive rows in groups of these lengths, the last of which always trains.
@@ -17,36 +37,32 @@ struct Folds {
   Index count() const { return std::ssize(starts) - 1; }
   Index size(Index k) const { return std::ssize(of(k)); }
   Indices of(Index k) const;  // k == count() gives the rows that always train
+  Indices held_out() const { return Indices(rows).first(starts.back()); }
   Index training_rows(Index k) const { return std::ssize(rows) - size(k); }
+  Index largest() const;
   Index most_training_rows() const;
 };
 
 struct Problem {
-  ConstView h;  // N x L, with squares far from overflow and underflow
+  Hidden h;     // N x L, with squares far from overflow and underflow
   ConstView t;  // N x M
   Folds folds;
   double alpha = 0;
-  double* spare = nullptr;  // h.data, if the last route may use H's memory as its own
 };
 
 struct Width {
-  Index size = 0;     // columns of H
-  Index neurons = 0;  // that they stand for: more, if H is condensed
-  View out;           // N x M: receives the outputs of held-out rows
-  double norm = 0;    // about sigma_max of those columns
+  Index size = 0;     // how many columns of H the model uses
+  Index neurons = 0;  // how many neurons those stand for, which is more if H is compressed
+  View out = {};      // N x M; a route that solves this width writes the held-out rows
+  double norm = 0;    // an estimate of sigma_max of those columns
   double cutoff = 0;  // max(training rows, neurons) * eps * norm
-  // If given, it is set once the distinct rows prove independent, clear of the cutoff.
-  char* interpolates = nullptr;
 };
 using Widths = std::vector<Width>;  // ascending
+using WidthSpan = std::span<const Width>;
 
-// Where singular values crowd the cutoff, the definition has no sharp edge to match, and a ridge
-// stands in for it. One ridge serves the cutoffs from its own size up to this many times more.
-inline constexpr double kSoftSpan = 3;
-
-// Copies of `widths` whose outputs have `rows` rows, and go to storage of their own.
-struct ScratchWidths {
-  ScratchWidths(const Widths& originals, Index rows);
+// Widths with storage of their own for their outputs, which start as zeros.
+struct Outputs {
+  Outputs(WidthSpan originals, Index rows, Index targets);
   Matrix storage;
   Widths widths;
 };
@@ -56,5 +72,7 @@ void gather_rows(Team& team, ConstView from, Indices rows, View to);
 Matrix gather_rows(Team& team, ConstView from, Indices rows);
 // to(rows[i], :) = from(i, :)
 void scatter_rows(ConstView from, Indices rows, View to);
+// 0, 1, ..., count - 1
+std::vector<Index> first_indices(Index count);
 
 }  // namespace fastelm::sweep

@@ -1,44 +1,33 @@
 #include "fastelm/sweep/short_folds.hpp"
 
-#include <optional>
-
-#include "fastelm/linalg/qr.hpp"
-
 namespace fastelm::sweep {
 
-bool folds_are_tall(const Folds& folds, Index cols) {
-  for (Index k = 0; k < folds.count(); ++k) {
-    if (2 * folds.size(k) > 3 * cols + 64) return true;
+ShortFolds::ShortFolds(Team& team, ConstView tall_a, ConstView tall_t, const Folds& tall_folds)
+    : tall_folds_(tall_folds), rotations_(tall_folds.count() + 1) {
+  std::vector<Index> lengths;
+  for (Index k = 0; k <= tall_folds.count(); ++k) {
+    lengths.push_back(std::min(tall_folds.size(k), tall_a.cols));
   }
-  return false;
+  folds = Folds::consecutive(lengths);
+  a = Matrix(std::ssize(folds.rows), tall_a.cols);
+  t = Matrix(a.rows, tall_t.cols);
+  team.parallel_for(std::ssize(lengths), [&](Index k) {
+    Qr& qr = rotations_[k].emplace(team, gather_rows(team, tall_a, tall_folds.of(k)));
+    Matrix targets = take_rows(tall_t, tall_folds.of(k));
+    qr.apply(team, Op::T, targets);
+    copy(std::exchange(qr.r, {}), a.row_range(folds.starts[k], lengths[k]));
+    copy(targets.row_range(0, lengths[k]), t.row_range(folds.starts[k], lengths[k]));
+  });
 }
 
-void solve_on_short_folds(Team& team, ConstView a, ConstView t, const Folds& folds,
-                          const Widths& widths, const ShortSolver& solve) {
-  std::vector<Index> lengths;
-  for (Index k = 0; k <= folds.count(); ++k) lengths.push_back(std::min(folds.size(k), a.cols));
-  const Folds short_folds = Folds::consecutive(lengths);
-  const Index rows = std::ssize(short_folds.rows);
-  Matrix short_a(rows, a.cols), short_t(rows, t.cols);
-  std::vector<std::optional<Qr>> rotations(lengths.size());
-  team.parallel_for(std::ssize(lengths), [&](Index k) {
-    Qr& qr = rotations[k].emplace(team, gather_rows(team, a, folds.of(k)));
-    Matrix targets = take_rows(t, folds.of(k));
-    qr.apply(team, Op::T, targets);
-    copy(std::exchange(qr.r, {}), short_a.row_range(short_folds.starts[k], lengths[k]));
-    copy(targets.row_range(0, lengths[k]), short_t.row_range(short_folds.starts[k], lengths[k]));
-  });
-
-  const ScratchWidths scratch(widths, rows);
-  solve(short_a, short_t, short_folds, scratch.widths);
-
+void ShortFolds::expand(Team& team, const Outputs& outputs, WidthSpan widths) const {
   team.parallel_for(folds.count(), [&](Index k) {
-    Matrix outputs = Matrix::zeros(folds.size(k), scratch.storage.cols);
-    copy(scratch.storage.row_range(short_folds.starts[k], lengths[k]),
-         outputs.row_range(0, lengths[k]));
-    rotations[k]->apply(team, Op::N, outputs);
+    Matrix tall = Matrix::zeros(tall_folds_.size(k), outputs.storage.cols);
+    copy(outputs.storage.row_range(folds.starts[k], folds.size(k)),
+         tall.row_range(0, folds.size(k)));
+    rotations_[k]->apply(team, Op::N, tall);
     for (Index s = 0; s < std::ssize(widths); ++s) {
-      scatter_rows(outputs.columns(s * t.cols, t.cols), folds.of(k), widths[s].out);
+      scatter_rows(tall.columns(s * t.cols, t.cols), tall_folds_.of(k), widths[s].out);
     }
   });
 }

@@ -1,20 +1,32 @@
-// A fold with more rows than the matrix has columns carries no more than its QR triangle does.
-// Rotating each fold's rows on their own changes no fit, so the sweep can run on the triangles.
+// A fold with more rows than the matrix has columns carries no more than its triangular factor
+// does. Rotating each fold's rows on their own changes no fit, so a route can run on the triangles.
 #pragma once
 
-#include <functional>
+#include <optional>
 
+#include "fastelm/linalg/qr.hpp"
 #include "fastelm/sweep/problem.hpp"
 
 namespace fastelm::sweep {
 
 // Whether the rows would shrink by enough to repay the 2 N cols^2 of rotating them.
-bool folds_are_tall(const Folds& folds, Index cols);
+inline bool folds_are_tall(const Folds& folds, Index cols) {
+  return folds.largest() > tuning::kTallRatio * cols + tuning::kTallMargin;
+}
 
-// Calls solve(a, t, folds, widths) on the shortened rows, which are in consecutive folds, and
-// rotates its outputs back into `widths`.
-using ShortSolver = std::function<void(View, ConstView, const Folds&, const Widths&)>;
-void solve_on_short_folds(Team& team, ConstView a, ConstView t, const Folds& folds,
-                          const Widths& widths, const ShortSolver& solve);
+class ShortFolds {
+ public:
+  ShortFolds(Team& team, ConstView tall_a, ConstView tall_t, const Folds& tall_folds);
+
+  // Rotates the outputs of the short problem back, into those of the original `widths`.
+  void expand(Team& team, const Outputs& outputs, WidthSpan widths) const;
+
+  Matrix a, t;
+  Folds folds;  // consecutive
+
+ private:
+  const Folds& tall_folds_;
+  std::vector<std::optional<Qr>> rotations_;
+};
 
 }  // namespace fastelm::sweep

@@ -1,5 +1,8 @@
 """Least squares on a hidden matrix: the pseudo-inverse, one fit, and the cross-validated path."""
 
+import logging
+import os
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,6 +15,7 @@ from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import team
 
 _FEWER = "use fewer rows or neurons"
+_TRACE = logging.getLogger("fastelm.trace")
 
 
 def _column_major(array: NDArray[Any]) -> NDArray[np.float64]:
@@ -98,9 +102,24 @@ def solve(
 
 def path_bytes(n_rows: int, sizes: Sequence[int] | NDArray[np.int64], n_targets: int) -> int:
     """About the most memory that `held_out_outputs` holds, H and the outputs included."""
-    width = int(max(sizes))
-    order = min(n_rows, width)
-    return 8 * (3 * n_rows * width + 3 * order**2 + 3 * len(sizes) * n_rows * n_targets)
+    return int(_core.path_bytes(n_rows, max(sizes), len(sizes), n_targets))
+
+
+def _describe(step: _core.PathStep) -> str:
+    first, last, count = step.widths[0], step.widths[-1], len(step.widths)
+    widths = f"width {first}" if count == 1 else f"{count} widths from {first} to {last}"
+    fold = f" for fold {step.fold} alone" if step.fold >= 0 else ""
+    return f"{step.route} {step.verdict} {widths}{fold} in {step.seconds:.3f} s: {step.reason}"
+
+
+def _report(path: _core.Path, n_rows: int) -> None:
+    """Log the trace, and print it if FASTELM_TRACE is set, as one record for each path."""
+    printed = os.environ.get("FASTELM_TRACE", "0") not in ("", "0")
+    if printed or _TRACE.isEnabledFor(logging.DEBUG):
+        text = "\n  ".join([f"cv_path on {n_rows} rows:", *map(_describe, path.trace)])
+        _TRACE.debug(text, extra={"steps": path.trace})
+        if printed:
+            sys.stderr.write(text + "\n")
 
 
 def held_out_outputs(
@@ -117,8 +136,9 @@ def held_out_outputs(
     Rows of fold -1 always train, and their outputs are NaN. With `overwrite_h`, a column-major
     H becomes the workspace, which halves the memory needed.
     """
-    out = _core.cv_path(t, _column_major(H), _column_major(T), sizes, fold_ids, alpha, overwrite_h)
-    return out.T.reshape(len(sizes), len(H), -1)
+    path = _core.cv_path(t, _column_major(H), _column_major(T), sizes, fold_ids, alpha, overwrite_h)
+    _report(path, len(H))
+    return path.outputs.T.reshape(len(sizes), len(H), -1)
 
 
 def _number_folds(fold_ids: ArrayLike, n_rows: int) -> NDArray[np.int64]:

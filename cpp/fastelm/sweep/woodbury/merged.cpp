@@ -1,4 +1,4 @@
-#include "fastelm/sweep/merged.hpp"
+#include "fastelm/sweep/woodbury/merged.hpp"
 
 namespace fastelm::sweep {
 

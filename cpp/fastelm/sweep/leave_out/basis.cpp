@@ -1,4 +1,4 @@
-#include "fastelm/sweep/basis.hpp"
+#include "fastelm/sweep/leave_out/basis.hpp"
 
 #include <cmath>
 
@@ -8,55 +8,56 @@
 namespace fastelm::sweep {
 namespace {
 
-constexpr Index kMostPerStep = 128;
-constexpr Index kPanelWidth = 160;  // reflectors gathered before they sweep the rest of H
-// All that is dropped from H has a Frobenius norm under this share of the cutoff.
-constexpr double kDropped = 0.2;
-// Past this loss of orthogonality, a basis from Cholesky seldom passes the check of its outputs.
-constexpr double kMostLoss = 1e-7;
+using tuning::kCopyColumns, tuning::kPanelWidth;
 
-// For each width, the length under which a new neuron's remainder is dropped.
-std::vector<double> negligible_lengths(const Widths& widths) {
+// For each width, the length under which a neuron's part outside Q is omitted. The omission must be
+// negligible at all the wider widths too.
+std::vector<double> negligible_lengths(WidthSpan widths) {
   std::vector<double> lengths(widths.size());
   double least = std::numeric_limits<double>::infinity();
   for (Index s = std::ssize(widths) - 1; s >= 0; --s) {
-    least = std::min(least, kDropped * widths[s].cutoff / std::sqrt(double(widths[s].size)));
+    least = std::min(
+        least, tolerance::kOmittedShare * widths[s].cutoff / std::sqrt(double(widths[s].size)));
     lengths[s] = least;
   }
   return lengths;
 }
 
-struct Run {
+// The neurons of one block, before they are factored.
+struct Neurons {
   Index first, count;
   double negligible;
 };
 
-class Staircase {
+// Householder QR that pivots within each block of neurons, and makes no reflector for a neuron that
+// the earlier ones span. The reflectors of several blocks are joined into a panel, so that applying
+// them to the neurons further on is one large product.
+class RankRevealingQr {
  public:
-  Staircase(Team& team, View h)
+  RankRevealingQr(Team& team, View h)
       : team_(team),
         h_(h),
-        skeleton_(std::min(h.rows, h.cols), std::min(h.rows, h.cols), Pages::kSmall) {
-    panels_.reserve(h.cols / kPanelWidth + 2);  // so that a panel stays put while it sweeps
+        triangle_(std::min(h.rows, h.cols), std::min(h.rows, h.cols), Pages::kSmall) {
+    panels_.reserve(h.cols / kPanelWidth + 2);  // no panel may move while it is being applied
   }
 
-  // Takes consecutive runs of neurons. Factoring them is mostly serial, so the last full panel
-  // sweeps the neurons further on meanwhile.
-  void climb(std::span<const Run> runs, std::vector<Step>& steps) {
-    const Index first = runs.front().first, end = runs.back().first + runs.back().count;
+  // Factors consecutive blocks. That is mostly serial, so meanwhile a second task applies the last
+  // full panel to the neurons further on.
+  void factor(std::span<const Neurons> pending, std::vector<Block>& blocks) {
+    const Index first = pending.front().first, end = pending.back().first + pending.back().count;
     const Reflectors* full = full_ ? &panels_.back() : nullptr;
     if (full) reflect(team_, *full, Op::T, h_.columns(first, end - first));
     team_.parallel_for(full ? 2 : 1, [&](Index task) {
       if (task == 1) return reflect(team_, *full, Op::T, h_.columns(end, h_.cols - end));
-      for (const Run& run : runs) steps.push_back(step(run));
+      for (const Neurons& neurons : pending) blocks.push_back(factor_block(neurons));
     });
-    full_ = open_ && (panels_.back().v.cols >= kPanelWidth || rank_ == h_.rows);
-    open_ = open_ && !full_;
+    full_ = growing_ && (panels_.back().v.cols >= kPanelWidth || rank_ == h_.rows);
+    growing_ = growing_ && !full_;
   }
 
   void finish(Basis& basis) {
     const Index outside = h_.rows - rank_;
-    basis.complete = outside <= std::max<Index>(rank_ / 2, 200);
+    basis.complete = outside <= std::max(tuning::kOutsideShare * rank_, tuning::kFewOutside);
     if (basis.complete) {
       basis.complement = zeros(team_, h_.rows, outside);
       add_to_diagonal(basis.complement.row_range(rank_, outside), 1);
@@ -64,35 +65,35 @@ class Staircase {
         reflect(team_, panels_[p], Op::N, basis.complement);
       }
     }
-    basis.q = h_.columns(0, rank_);
-    form_q(team_, panels_, basis.q);
-    skeleton_.rows = skeleton_.cols = rank_;
-    basis.skeleton = std::move(skeleton_);
+    form_q(team_, panels_, h_.columns(0, rank_));
+    basis.q = Hidden::borrowed(h_.columns(0, rank_));
+    triangle_.rows = triangle_.cols = rank_;
+    basis.triangle = std::move(triangle_);
   }
 
  private:
-  Step step(const Run& run) {
-    const View block = h_.columns(run.first, run.count);
-    if (open_) reflect(team_, panels_.back(), Op::T, block);
+  Block factor_block(const Neurons& neurons) {
+    const View block = h_.columns(neurons.first, neurons.count);
+    if (growing_) reflect(team_, panels_.back(), Op::T, block);
     const Index old_rank = rank_;
     Matrix known = copy_of(team_, block.row_range(0, old_rank));
     const View remainder = block.row_range(old_rank, h_.rows - old_rank);
-    Matrix fresh = add_directions(remainder, known, run.negligible);
+    Matrix fresh = add_directions(remainder, known, neurons.negligible);
     const Index added = fresh.rows;
-    Step result{run.first + run.count, Matrix(rank_, run.count - added)};
+    Block result{neurons.first + neurons.count, Matrix(rank_, neurons.count - added)};
     const auto write = [&](Index from, View c) {
-      team_.for_blocks(c.cols, 32, [&](Index j, Index n) {
+      team_.for_blocks(c.cols, kCopyColumns, [&](Index j, Index n) {
         copy(known.columns(from + j, n), c.block(0, j, old_rank, n));
         copy(fresh.columns(from + j, n), c.block(old_rank, j, added, n));
       });
     };
-    write(0, skeleton_.block(0, old_rank, rank_, added));
-    write(added, result.c);
+    write(0, triangle_.block(0, old_rank, rank_, added));
+    write(added, result.dependent);
     return result;
   }
 
   // Returns the coordinates of `remainder` along the directions that it adds. Pivoting reorders
-  // the neurons within the step, in `known` too, which changes no width's answer.
+  // the neurons within the block, in `known` too, which changes no width's answer.
   Matrix add_directions(View remainder, View known, double negligible) {
     const Index count = remainder.cols;
     const double total = negligible * std::sqrt(double(count));
@@ -104,7 +105,8 @@ class Staircase {
       triangle = Matrix::zeros(count, count);
       Reflectors trial = factor_panel(team_, place(saved), triangle);
       bool independent = true;
-      for (Index j = 0; j < count; ++j) independent &= std::abs(triangle(j, j)) > 1e3 * negligible;
+      for (Index j = 0; j < count; ++j)
+        independent &= std::abs(triangle(j, j)) > tolerance::kUnpivotedMargin * negligible;
       if (independent) {
         keep(std::move(trial));
         return triangle;
@@ -126,11 +128,12 @@ class Staircase {
     return fresh;
   }
 
-  // Reflectors are stored side by side, over neurons that are done with.
+  // Copies columns to where their reflectors will be stored: beside the earlier reflectors, over
+  // neurons that are already factored.
   View place(ConstView columns) {
     fill(h_.block(0, rank_, rank_, columns.cols), 0);
     const View target = h_.block(rank_, rank_, columns.rows, columns.cols);
-    team_.for_blocks(columns.cols, 32,
+    team_.for_blocks(columns.cols, kCopyColumns,
                      [&](Index j, Index n) { copy(columns.columns(j, n), target.columns(j, n)); });
     return target;
   }
@@ -138,21 +141,22 @@ class Staircase {
   void keep(Reflectors added) {
     added.first = rank_;
     rank_ += added.v.cols;
-    if (open_) {
+    if (growing_) {
       join(team_, panels_.back(), added);
     } else {
       panels_.push_back(std::move(added));
     }
-    open_ = true;
+    growing_ = true;
   }
 
   Team& team_;
   View h_;
-  Matrix skeleton_;  // room for any rank; only its upper triangle is ever touched
+  Matrix triangle_;  // room for any rank; only its upper triangle is ever touched
   Index rank_ = 0;
   std::vector<Reflectors> panels_;
-  // Under either, the last panel has yet to act on the neurons ahead. An open one may still grow.
-  bool open_ = false, full_ = false;
+  // The last panel is growing while more reflectors may join it, and then full until the next call
+  // of `factor`. In both states it has not yet been applied to the neurons that remain.
+  bool growing_ = false, full_ = false;
 };
 
 // Rounding moves each entry of the Gram matrix by about eps |h_i| |h_j|, and so moves Q'Q by
@@ -185,68 +189,67 @@ bool extend_factor(Team& team, ConstView h, double alpha, Matrix& r) {
 
 Matrix Basis::defect(Team& team, ConstView c) const {
   Matrix result = copy_of(c);
-  solve_triangular(team, Side::Left, skeleton, Op::N, result);
-  solve_triangular(team, Side::Left, skeleton, Op::T, result);
+  solve_triangular(team, Side::Left, triangle, Op::N, result);
+  solve_triangular(team, Side::Left, triangle, Op::T, result);
   multiply(team, 1, q, Op::T, product(team, q, Op::N, c), Op::N, alpha, result);
   add_scaled(-1, c, result);
   return result;
 }
 
 Matrix Basis::neurons_as_rows(Index first, Index end, Index cols) const {
-  const Index before = first > 0 ? steps[first - 1].end : 0;
-  Matrix rows = Matrix::zeros(steps[end - 1].end - before, cols);
+  const Index before = first > 0 ? blocks[first - 1].end : 0;
+  Matrix rows = Matrix::zeros(blocks[end - 1].end - before, cols);
   for (Index s = first; s < end; ++s) {
-    const ConstView c = steps[s].c;
-    const Index added = c.rows - (s > 0 ? steps[s - 1].c.rows : 0);
-    const Index place = steps[s].end - c.cols - before;
-    transpose(skeleton.block(0, c.rows - added, c.rows, added),
+    const ConstView c = blocks[s].dependent;
+    const Index added = c.rows - (s > 0 ? blocks[s - 1].rank() : 0);
+    const Index place = blocks[s].end - c.cols - before;
+    transpose(triangle.block(0, c.rows - added, c.rows, added),
               rows.block(place - added, 0, added, c.rows));
     transpose(c, rows.block(place, 0, c.cols, c.rows));
   }
   return rows;
 }
 
-Index Basis::step_at(Index size) const {
-  return std::ranges::lower_bound(steps, size, {}, &Step::end) - steps.begin();
+Index Basis::block_at(Index size) const {
+  return std::ranges::lower_bound(blocks, size, {}, &Block::end) - blocks.begin();
 }
 
-Basis reveal_basis(Team& team, View h, const Widths& widths) {
+Basis householder_basis(Team& team, View h, WidthSpan widths) {
   const std::vector<double> negligible = negligible_lengths(widths);
-  Staircase staircase(team, h);
+  RankRevealingQr qr(team, h);
   Basis basis;
-  std::vector<Run> runs;
+  std::vector<Neurons> pending;
   Index done = 0;
   for (Index s = 0; s < std::ssize(widths); ++s) {
     while (const Index left = widths[s].size - done) {
-      runs.push_back({done, ceil_div(left, ceil_div(left, kMostPerStep)), negligible[s]});
-      done += runs.back().count;
-      if (done - runs.front().first >= kPanelWidth || done == widths.back().size) {
-        staircase.climb(std::exchange(runs, {}), basis.steps);
+      pending.push_back(
+          {done, ceil_div(left, ceil_div(left, tuning::kBlockNeurons)), negligible[s]});
+      done += pending.back().count;
+      if (done - pending.front().first >= kPanelWidth || done == widths.back().size) {
+        qr.factor(std::exchange(pending, {}), basis.blocks);
       }
     }
   }
-  staircase.finish(basis);
-  // The holes that the panels' workspaces leave are of no use to the folds' larger factors.
-  if (basis.q.rows * basis.q.cols > 1 << 24) release_free_memory();
+  qr.finish(basis);
+  // The panels' freed workspaces are too small to be reused for the folds' factors.
+  if (basis.q.rows * basis.q.cols > tuning::kLargeBasis) release_free_memory();
   return basis;
 }
 
-std::optional<Basis> cholesky_basis(Team& team, ConstView h, Indices order, double alpha,
-                                    const Widths& widths) {
+std::optional<Basis> cholesky_basis(Team& team, const Problem& problem, WidthSpan widths) {
+  const ConstView h = problem.h.columns(0, widths.back().size);
   Basis basis;
-  basis.alpha = alpha;
-  // The loss only grows with the width, so the first neurons give early warning.
-  for (const auto& [size, most_loss] : {std::pair{h.cols / 16, kMostLoss / 300},
-                                        {h.cols / 4, kMostLoss / 30},
-                                        {h.cols, kMostLoss}}) {
-    if (!extend_factor(team, h.columns(0, size), alpha, basis.skeleton)) return {};
-    basis.loss = orthogonality_loss(team, basis.skeleton);
+  basis.alpha = problem.alpha;
+  for (const auto& [divisor, most_loss] : tuning::kLossChecks) {
+    if (!extend_factor(team, h.columns(0, h.cols / divisor), basis.alpha, basis.triangle))
+      return {};
+    basis.loss = orthogonality_loss(team, basis.triangle);
     if (!(basis.loss < most_loss)) return {};
   }
-  basis.storage = gather_rows(team, h, order);
-  basis.q = basis.storage;
-  solve_triangular(team, Side::Right, basis.skeleton, Op::N, basis.q);
-  for (const Width& width : widths) basis.steps.push_back({width.size, Matrix(width.size, 0)});
+  Matrix q = gather_rows(team, h, problem.folds.rows);
+  solve_triangular(team, Side::Right, basis.triangle, Op::N, q);
+  basis.q = std::move(q);
+  for (const Width& width : widths) basis.blocks.push_back({width.size, Matrix(width.size, 0)});
   return basis;
 }
 

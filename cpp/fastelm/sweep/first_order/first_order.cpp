@@ -1,0 +1,30 @@
+// Under a ridge that dwarfs H the outputs are tiny. The other routes compute them as the targets
+// less the held-out errors, and would lose them to cancellation. But here beta = H'T / alpha, to a
+// relative error of sigma_max^2 / alpha, and each neuron adds its own term to the outputs.
+#include "fastelm/sweep/routes.hpp"
+
+namespace fastelm::sweep {
+
+Report solve_to_first_order(Team& team, const Problem& problem, WidthSpan widths) {
+  Report report;
+  const Folds& folds = problem.folds;
+  const ConstView h = problem.h.columns(0, widths.back().size);
+  const Matrix moment = product(team, h, Op::T, problem.t);
+  team.parallel_for(folds.count(), [&](Index k) {
+    const Matrix h_test = take_rows(h, folds.of(k));
+    Matrix beta = copy_of(moment), outputs = Matrix::zeros(h_test.rows, moment.cols);
+    multiply(team, -1, h_test, Op::T, take_rows(problem.t, folds.of(k)), Op::N, 1, beta);
+    Index done = 0;
+    for (const Width& width : widths) {
+      const Index count = width.size - done;
+      multiply(team, 1 / problem.alpha, h_test.columns(done, count), Op::N,
+               beta.row_range(done, count), Op::N, 1, outputs);
+      scatter_rows(outputs, folds.of(k), width.out);
+      done = width.size;
+    }
+  });
+  report.add("first_order", Verdict::kSolved, "the ridge dwarfs H", widths);
+  return report;
+}
+
+}  // namespace fastelm::sweep
