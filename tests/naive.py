@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.linalg import svd
 
+import fastelm
+
 EPS = np.finfo(float).eps
 
 
@@ -22,19 +24,33 @@ class Refit:
         s = self.s[kept, None]
         return self.Vt[kept].T @ (self.U[:, kept].T @ self.T / (s + self.alpha / s))
 
+    def condition(self):
+        """Of the problem solved: a ridge above the cutoff keeps even the null directions."""
+        ridge = np.sqrt(self.alpha)
+        kept = self.s[np.maximum(self.s, ridge) > self.cutoff]
+        return np.hypot(kept[0], ridge) / np.hypot(kept[-1], ridge)
+
+    def movement(self, H_test, cutoff_factors):
+        """The most that the outputs change when the cutoff is multiplied by one of these."""
+        outputs = H_test @ self.beta()
+        return max(np.abs(H_test @ self.beta(f) - outputs).max() for f in cutoff_factors)
+
+    def swing(self, H_test):
+        """The most that the outputs change on the way, as the cutoff moves 100-fold either way."""
+        passed = [0.999 * s for s in self.s / self.cutoff if 0.01 < s < 100]
+        return self.movement(H_test, [*passed, 100])
+
     def tolerance(self, H_test):
         """How far the sweep's outputs may be from `H_test @ beta()`."""
         beta = self.beta()
         outputs = H_test @ beta
         if not beta.any():
             return 1e-12 * np.abs(self.T).max()
-        smallest = self.s[self.s > self.cutoff][-1]
-        kappa = self.s[0] / np.hypot(smallest, np.sqrt(self.alpha))
+        kappa = self.condition()
         misfit = np.linalg.norm(self.H @ beta - self.T) / np.linalg.norm(self.s[0] * beta)
         bound = max(1e-5, 100 * EPS * (kappa + kappa**2 * misfit)) * np.abs(outputs).max()
-        # Zero unless a singular value is within a factor 100 of the cutoff.
-        softness = max(np.abs(H_test @ self.beta(f) - outputs).max() for f in (0.01, 100))
-        return max(bound, softness)
+        # The movement is zero unless a singular value is within a factor 100 of the cutoff.
+        return max(bound, self.movement(H_test, [0.01, 100]))
 
 
 def contract_ratios(outputs, H, T, sizes, fold_ids, alpha=0.0, folds=None):
@@ -54,3 +70,11 @@ def matrix_with(shape, rank, condition, rng):
     """A random matrix whose `rank` singular values fall geometrically from 1 to 1 / condition."""
     U, V = (np.linalg.qr(rng.normal(size=(n, rank)))[0] for n in shape)
     return U * np.geomspace(1, 1 / condition, rank) @ V.T
+
+
+def hidden_problem(activation, n_rows=150, n_features=6, width=260, spread=1, seed=0):
+    """H for normal features, and T with one column that they explain and one of noise."""
+    rng = np.random.default_rng(seed)
+    X = spread * rng.normal(size=(n_rows, n_features))
+    T = np.column_stack([X[:, 0] > 0, rng.normal(size=n_rows)])
+    return fastelm.hidden(X, *fastelm.random_layer(n_features, width, seed), activation), T

@@ -2,21 +2,17 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
 from fastelm import cv_path
-from naive import Refit, contract_ratios, matrix_with
+from naive import EPS, Refit, contract_ratios, matrix_with
+from naive import hidden_problem as problem
 
 # 150 rows in five folds: under the 120 training rows, between those and all rows, and past both.
 N_ROWS, SIZES = 150, [7, 60, 110, 119, 120, 121, 135, 150, 153, 260]
-
-
-def problem(activation, n_rows=N_ROWS, n_features=6, width=SIZES[-1], spread=1, seed=0):
-    rng = np.random.default_rng(seed)
-    X = spread * rng.normal(size=(n_rows, n_features))
-    T = np.column_stack([X[:, 0] > 0, rng.normal(size=n_rows)])
-    return fastelm.hidden(X, *fastelm.random_layer(n_features, width, seed), activation), T
 
 
 def assert_contract(H, T, sizes, fold_ids, alpha=0.0, folds=None):
@@ -93,11 +89,31 @@ def test_singular_values_that_crowd_the_cutoff(n_rows, n_features, spread, sizes
     assert contract_ratios(outputs[::4], H, T, sizes[::4], fold_ids, folds=[0, 5]).max() <= 1
 
 
+def assert_contract_beside_an_outlier(H, T, sizes, alpha=0.0):
+    """Row 0, of fold 0, is large. Past 1e15 times the rest, it is all that the other folds fit.
+
+    Their outputs are then under the rounding of the targets, and are right only to that rounding.
+    """
+    fold_ids = np.arange(N_ROWS) % 5
+    outputs = cv_path(H, T, sizes, fold_ids, alpha)
+    swamped = np.abs(H[0]).max() > 1e15 * np.abs(H[1:]).max()
+    assert (
+        contract_ratios(outputs, H, T, sizes, fold_ids, alpha, [0] if swamped else [0, 1]).max()
+        <= 1
+    )
+    test, rounding = fold_ids == 1, 100 * EPS * np.abs(T).max()
+    for size, actual in zip(sizes, outputs, strict=True):
+        if swamped:
+            expected = H[test, :size] @ Refit(H[~test, :size], T[~test], alpha).beta()
+            assert np.abs(expected).max() < rounding
+            assert np.abs(actual[test] - expected).max() < rounding
+
+
 @pytest.mark.parametrize("factor", [1e3, 1e8, 1e30])
-def test_a_row_that_dwarfs_the_rest_does_not_spoil_its_own_fold(factor):
+def test_a_row_that_dwarfs_the_rest(factor):
     H, T = problem("tanh", n_features=20)
     H[0] *= factor
-    assert_contract(H, T, SIZES, np.arange(N_ROWS) % 5, folds=[0])
+    assert_contract_beside_an_outlier(H, T, SIZES)
 
 
 def test_neurons_that_grow_without_bound():
@@ -113,10 +129,41 @@ def test_jumps_in_scale_far_past_the_rows(outlier, alpha):
     H[:, 400:] *= 30
     H[:, 900:] *= 30
     H[0] *= outlier
-    if alpha == 0:  # a ridge this far under the scale of H is an exception on dependent rows
-        H[100:110], H[140] = H[1:11], 0
-    sizes = [100, 300, 500, 700, 1000, 1200]
-    assert_contract(H, T, sizes, np.arange(N_ROWS) % 5, alpha, folds=[0, 1][: 1 + (outlier < 1e9)])
+    H[100:110], H[140] = H[1:11], 0
+    assert_contract_beside_an_outlier(H, T, [100, 300, 500, 700, 1000, 1200], alpha)
+
+
+@pytest.mark.parametrize("kernels", ["its own", "Haswell"])
+def test_rank_one_and_two_on_each_family_of_openblas_kernels(run_python, kernels):
+    if kernels == "Haswell" and not np._core._multiarray_umath.__cpu_features__.get("AVX2"):
+        pytest.skip("these kernels need AVX2")
+    # Equal terms round with a bias, which takes the noise of such an H close to the cutoff.
+    script = f"""
+        import os
+        os.environ.pop("OPENBLAS_CORETYPE", None)
+        os.environ.update({ {"OPENBLAS_CORETYPE": kernels} if kernels == "Haswell" else {} })
+        import numpy as np, fastelm
+
+        rng, errors = np.random.default_rng(0), []
+        for N, L, tenths in (200, 30, 5), (130, 150, 2), (700, 150, 5), (2000, 150, 5), (200, 9, 9):
+            T, fold_ids = rng.random(N), 1 * (np.arange(N) * 7 % 10 < tenths)
+            for rows in np.ones((1, L)), np.full((1, L), 0.1), *map(rng.random, [(1, L), (2, L)]):
+                groups = rng.integers(len(rows), size=N)
+                outputs = fastelm.cv_path(rows[groups], T, [L // 3, L], fold_ids)[..., 0]
+                cells = 2 * groups + fold_ids
+                training_means = (np.bincount(cells, T) / np.bincount(cells))[cells ^ 1]
+                errors.append(np.abs(outputs - training_means).max())
+        print(np.max(errors))
+    """
+    assert float(run_python(script)) < 1e-10
+
+
+@pytest.mark.parametrize("alpha", [1e-14, 1e-10, 1e-6])
+@pytest.mark.parametrize("activation", ["mish", "binary_step", "identity"])
+def test_a_small_ridge_on_dependent_rows_and_columns(activation, alpha):
+    H, T = problem(activation)
+    H[100:130], H[:, 70] = H[1:31], H[:, 2]
+    assert_contract(H, T, SIZES, np.arange(N_ROWS) % 5, alpha, folds=[0, 1])
 
 
 @pytest.mark.parametrize(("h_scale", "t_scale"), [(2.0**990, 2.0**-990), (2.0**-990, 2.0**900)])
@@ -171,7 +218,48 @@ def random_ratio(seed):
 
 def test_random_problems():
     ratios = {seed: random_ratio(seed) for seed in range(200)}
-    # Random inputs can meet the exceptions that docs/sweep.md lists, which are rare and small.
-    beyond = {seed: ratio for seed, ratio in ratios.items() if not ratio <= 1}
-    assert len(beyond) <= 2, beyond
-    assert all(ratio < 4 for ratio in beyond.values()), beyond
+    assert not {seed: ratio for seed, ratio in ratios.items() if not ratio <= 1}
+
+
+def drawn_problem(activation, n_rows, n_features, width, n_folds, repeated, seed):
+    H, T = problem(activation, n_rows, n_features, width, seed=seed)
+    rng = np.random.default_rng(seed)
+    copies = rng.random(n_rows) < repeated
+    H[copies] = H[rng.integers(0, n_rows, copies.sum())]
+    return H, T, np.r_[0, 1, rng.integers(0, n_folds, n_rows - 2)]
+
+
+@settings(max_examples=120)
+@given(
+    activation=st.sampled_from(fastelm.activations()),
+    n_rows=st.integers(4, 220),
+    n_features=st.integers(1, 12),
+    sizes=st.lists(st.integers(1, 320), min_size=1, max_size=5),
+    n_folds=st.integers(2, 12),
+    repeated=st.sampled_from([0, 0.1, 0.6]),
+    alpha=st.sampled_from([0, 0, 1e-10, 1e-6, 1]),
+    seed=st.integers(0, 1000),
+)
+def test_any_problem(activation, n_rows, n_features, sizes, n_folds, repeated, alpha, seed):
+    H, T, fold_ids = drawn_problem(
+        activation, n_rows, n_features, max(sizes), n_folds, repeated, seed
+    )
+    assert_contract(H, T, sizes, fold_ids, alpha, folds=[0, 1])
+
+
+def test_exception_a_refit_that_moves_most_before_its_cutoff_has_moved_100_fold():
+    H, T, fold_ids = drawn_problem("gelu", 117, 1, 298, 8, 0, seed=999)
+    test = fold_ids == 1
+    fit, H_test = Refit(H[~test, :21], T[~test]), H[test, :21]
+    assert fit.swing(H_test) > 3 * fit.movement(H_test, [0.01, 100])
+    outputs = cv_path(H, T, [2, 21, 204, 235, 298], fold_ids)[1, test]
+    assert np.abs(outputs - H_test @ fit.beta()).max() < fit.swing(H_test)
+
+
+def test_exception_a_held_out_row_that_all_but_equals_a_training_row():
+    (H, T), test = problem("tanh", n_features=20), np.arange(N_ROWS) % 5 == 0
+    H[1] = H[0] + 1e-11 * np.random.default_rng(0).normal(size=H.shape[1])
+    fit, shared_condition = Refit(H[~test], T[~test]), Refit(H, T).condition()
+    assert shared_condition > 1e9 * fit.condition()
+    outputs, expected = cv_path(H, T, [260], np.arange(N_ROWS) % 5)[0, test], H[test] @ fit.beta()
+    assert np.abs(outputs - expected).max() < 10 * EPS * shared_condition * np.abs(expected).max()

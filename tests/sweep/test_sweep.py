@@ -20,6 +20,7 @@ from fastelm import Activation, sweep
 from fastelm._model.targets import infer_task
 from fastelm._selection.splits import draw_folds
 from fastelm._sweep import local
+from naive import Refit
 
 X, y = make_classification(90, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
 X = X * [1, 10, 100, 1, 1, 0.1] + 5
@@ -29,7 +30,7 @@ FOLDS = splitters.StratifiedKFold(3, shuffle=True, random_state=1)
 SCALERS = {"standard": StandardScaler, "minmax": MinMaxScaler, "l2": Normalizer}
 
 
-class Refit(BaseEstimator):
+class RefitModel(BaseEstimator):
     """The papers' ELM on the layer of seed 0, for scikit-learn to cross-validate."""
 
     def __init__(self, width, weight_scale=1.0, alpha=0.0):
@@ -40,17 +41,20 @@ class Refit(BaseEstimator):
         return np.sin(X @ (self.weight_scale * W) + b)
 
     def fit(self, X, T):
-        H = np.vstack([self.hidden(X), np.sqrt(self.alpha) * np.eye(self.width)])
-        self.beta_ = np.linalg.pinv(H)[:, : len(X)] @ T
+        self.beta_ = (
+            Refit(self.hidden(X), T.reshape(len(T), -1), self.alpha)
+            .beta()
+            .reshape(-1, *T.shape[1:])
+        )
         return self
 
 
-class RefitRegressor(RegressorMixin, Refit):
+class RefitRegressor(RegressorMixin, RefitModel):
     def predict(self, X):
         return self.hidden(X) @ self.beta_
 
 
-class RefitClassifier(ClassifierMixin, Refit):
+class RefitClassifier(ClassifierMixin, RefitModel):
     def fit(self, X, y):
         self.classes_ = np.unique(y)
         return super().fit(X, y[:, None] == self.classes_)

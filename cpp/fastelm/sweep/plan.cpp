@@ -1,8 +1,8 @@
 // The planner, which makes every choice among the routes.
 //
-//   Planner::run   refits the smallest widths, and groups the rest into batches (batches.hpp)
+//   Planner::run   groups the widths and folds into batches (batches.hpp)
 //   solve_batch    brings a batch's H to one scale, and its outputs back from it
-//   solve_scaled   splits the widths by how strong the ridge is against H
+//   solve_scaled   refits the smallest widths, and splits the rest by the strength of the ridge
 //   try_routes     offers them to the routes, cheapest first, until none is left
 #include <cmath>
 #include <optional>
@@ -48,15 +48,6 @@ class Planner {
     const Folds& folds = whole_.folds;
     Widths widths;
     for (Index size : request_.sizes) widths.push_back({size, size});
-    const Widths small = take_until(widths, [&](const Width& width) {
-      return std::max(folds.most_training_rows(), width.size) >= tolerance::kLeastSharedSize;
-    });
-    if (!small.empty()) {
-      const Outputs outputs(small, unit_t_.rows, unit_t_.cols);
-      record(solve_by_refit(team_, whole_, outputs.widths));
-      for (const Width& width : outputs.widths) deliver(width, folds.held_out());
-    }
-
     std::vector<Batch> batches = group_by_scale(team_, whole_, widths);
     const Compressor compressor(team_, whole_.h, batches);
     for (Batch& batch : batches) {
@@ -122,6 +113,12 @@ class Planner {
   }
 
   void solve_scaled(Problem problem, Widths widths) {
+    const Index training_rows = problem.folds.most_training_rows();
+    const Widths small = take_until(widths, [&](const Width& width) {
+      return std::max(training_rows, width.neurons) >= tolerance::kLeastSharedSize;
+    });
+    if (!small.empty()) record(solve_by_refit(team_, problem, small));
+    if (widths.empty()) return;
     set_cutoffs(team_, problem, widths);
     const Widths overwhelmed = take_until(widths, [&](const Width& width) {
       return problem.alpha <= tolerance::kOverwhelmingRidge * width.norm * width.norm;

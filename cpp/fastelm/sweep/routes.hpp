@@ -9,7 +9,7 @@ namespace fastelm::sweep {
 
 inline constexpr std::string_view kCrowded = "singular values crowd the cutoff";
 
-// One fit for each width and fold. H may have any scale. Refuses nothing.
+// One fit for each width and fold.  Refuses nothing.
 Report solve_by_refit(Team& team, const Problem& problem, WidthSpan widths);
 
 // For a ridge that dwarfs H. Refuses nothing.

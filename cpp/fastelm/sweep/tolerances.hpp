@@ -78,7 +78,10 @@ inline constexpr double kDampedBelow = 4;
 // A singular value under both kNoise * sigma_max and this share of the cutoff is rounding noise,
 // which damping would magnify. Its direction is dropped whole.
 inline constexpr double kNoise = 20 * kEpsilon, kNoiseShare = 0.1;
-// The same for a fold's own small singular values, as a share of the cutoff.
+// If no singular value lies between kDampedBelow and this many cutoffs, all under the cutoff count
+// as noise. The contract is strict from 100 on, and this leaves room for the error of an estimate.
+inline constexpr double kGap = 30;
+// A fold's own singular values under this share of the cutoff count as noise.
 inline constexpr double kFoldNoiseShare = 0.25;
 // Subspace iteration converges slowly in its last directions, so it carries this many extra.
 inline constexpr Index kSpareDirections = 8;

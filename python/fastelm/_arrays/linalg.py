@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -105,19 +105,30 @@ def path_bytes(n_rows: int, sizes: Sequence[int] | NDArray[np.int64], n_targets:
     return int(_core.path_bytes(n_rows, max(sizes), len(sizes), n_targets))
 
 
-def _describe(step: _core.PathStep) -> str:
+class Step(Protocol):
+    """One line of a trace. `fold` is the one fold that was solved apart, or -1 for all."""
+
+    route: str
+    verdict: str
+    reason: str
+    widths: list[int]
+    seconds: float
+    fold: int
+
+
+def _describe(step: Step) -> str:
     first, last, count = step.widths[0], step.widths[-1], len(step.widths)
     widths = f"width {first}" if count == 1 else f"{count} widths from {first} to {last}"
     fold = f" for fold {step.fold} alone" if step.fold >= 0 else ""
     return f"{step.route} {step.verdict} {widths}{fold} in {step.seconds:.3f} s: {step.reason}"
 
 
-def _report(path: _core.Path, n_rows: int) -> None:
-    """Log the trace, and print it if FASTELM_TRACE is set, as one record for each path."""
+def report_trace(title: str, steps: Sequence[Step]) -> None:
+    """Log a path's steps as one record, and print them if FASTELM_TRACE is set."""
     printed = os.environ.get("FASTELM_TRACE", "0") not in ("", "0")
     if printed or _TRACE.isEnabledFor(logging.DEBUG):
-        text = "\n  ".join([f"cv_path on {n_rows} rows:", *map(_describe, path.trace)])
-        _TRACE.debug(text, extra={"steps": path.trace})
+        text = "\n  ".join([f"{title}:", *map(_describe, steps)])
+        _TRACE.debug(text, extra={"steps": steps})
         if printed:
             sys.stderr.write(text + "\n")
 
@@ -137,7 +148,7 @@ def held_out_outputs(
     H becomes the workspace, which halves the memory needed.
     """
     path = _core.cv_path(t, _column_major(H), _column_major(T), sizes, fold_ids, alpha, overwrite_h)
-    _report(path, len(H))
+    report_trace(f"cv_path on {len(H)} rows", path.trace)
     return path.outputs.T.reshape(len(sizes), len(H), -1)
 
 

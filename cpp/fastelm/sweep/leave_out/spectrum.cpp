@@ -88,8 +88,13 @@ void Spectrum::find_dropped(const Width& width, Index expected) {
     const auto singular_value = [&](Index j) { return 1 / std::abs(last.r(j, j)); };
     while (count > 0 && singular_value(count - 1) > tolerance::kDampedBelow * width.cutoff) --count;
     if (trial < rank_ && count + tolerance::kSpareDirections / 2 > trial) continue;
+    // Sums of many equal terms round with a bias, so where H has a low rank and equal rows its
+    // noise can come close to the cutoff. A gap above the cutoff tells that noise from a crowded
+    // spectrum.
+    const bool gap = count == trial || singular_value(count) > tolerance::kGap * width.cutoff;
     const double noise =
-        std::min(tolerance::kNoise * width.norm, tolerance::kNoiseShare * width.cutoff);
+        gap ? width.cutoff
+            : std::min(tolerance::kNoise * width.norm, tolerance::kNoiseShare * width.cutoff);
     for (Index j = 0; j < count; ++j) {
       const double s = singular_value(j);
       lengths_.push_back(s < noise ? 1 : width.cutoff / std::hypot(s, width.cutoff));

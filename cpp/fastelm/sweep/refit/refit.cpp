@@ -15,7 +15,7 @@ Report solve_by_refit(Team& team, const Problem& problem, WidthSpan widths) {
     const Matrix h_test = take_rows(h, folds.of(k));
     for (const Width& width : widths) {
       const Index size = width.size;
-      const double rcond = double(std::max(h_train.rows, size)) * kEpsilon;
+      const double rcond = double(std::max(h_train.rows, width.neurons)) * kEpsilon;
       const Matrix beta = solve(team, h_train.columns(0, size), t_train, problem.alpha, rcond);
       scatter_rows(product(team, h_test.columns(0, size), Op::N, beta), folds.of(k), width.out);
     }
