@@ -1,6 +1,6 @@
 #include "fastelm/readout/predict.hpp"
 #include "fastelm/readout/search.hpp"
-#include "features.hpp"
+#include "training_rows.hpp"
 
 // A std::vector claims to be copyable even where its elements are not.
 template <>
@@ -10,29 +10,6 @@ namespace fastelm::python {
 namespace {
 
 using namespace readout;
-
-// Weighted training rows under a feature map. It refers to its own member, and so cannot move.
-struct TrainingRows {
-  TrainingRows(const UserMatrix& x, const FeatureMap& map, const py::array& targets,
-               Index n_outputs, const Array<>& weights, const Masking& masking)
-      : mapped(x, map),
-        examples(mapped, checked(targets, n_outputs, weights), weights.data(), masking) {}
-  TrainingRows(TrainingRows&&) = delete;
-
-  // Labels (N,) or T' (M, N).
-  Targets checked(const py::array& targets, Index n_outputs, const Array<>& weights) const {
-    const bool labelled = py::isinstance<Array<Index>>(targets);
-    require(labelled || py::isinstance<Array<>>(targets), "expected contiguous labels or targets");
-    require(n_outputs > 0 && weights.size() == mapped.x().n_rows &&
-                targets.size() == weights.size() * (labelled ? 1 : n_outputs),
-            "X, the targets and the weights differ in their number of rows");
-    if (labelled) return {n_outputs, static_cast<const Index*>(targets.data())};
-    return {n_outputs, nullptr, static_cast<const double*>(targets.data())};
-  }
-
-  MappedRows mapped;
-  Examples examples;
-};
 
 // A getter for an array that lives inside `self`. NumPy sees a matrix transposed, in C order.
 template <class Owner, class Get>
@@ -148,6 +125,13 @@ void bind_results(py::module_& m) {
                              inner_array<Trials>([](T t) -> auto& { return t.weights; }));
 }
 
+std::optional<Readout> try_solve(Team& team, const Evidence& evidence, const Penalty& penalty,
+                                 const Task& task) {
+  auto readouts = solve_readouts(team, evidence, evidence.n_neurons, {&penalty, 1}, task);
+  if (!readouts) return {};
+  return std::move(readouts->front());
+}
+
 void bind_fitting(py::module_& m) {
   const py::call_guard<py::gil_scoped_release> released;
   m.def(
@@ -165,12 +149,26 @@ void bind_fitting(py::module_& m) {
       released);
   m.def("merge", py::overload_cast<Team&, const Evidence&, const Evidence&, Index>(merge),
         released);
+  m.def("discounted", discounted, released);
+  m.def(
+      "gather",
+      [](Team& team, const TrainingRows& rows, Index capacity) {
+        return gather(team, rows.examples, capacity);
+      },
+      released);
+  m.def(
+      "gather_triangle",
+      [](Team& team, const TrainingRows& rows, Index capacity) {
+        return gather_triangle(team, rows.examples, capacity);
+      },
+      released);
+  m.def("try_solve_evidence", try_solve, released);
   m.def(
       "solve_evidence",
       [](Team& team, const Evidence& evidence, const Penalty& penalty, const Task& task) {
-        auto readouts = solve_readouts(team, evidence, evidence.n_neurons, {&penalty, 1}, task);
-        require(readouts.has_value(), "this penalty needs evidence in the triangular form");
-        return std::move(readouts->front());
+        std::optional<Readout> readout = try_solve(team, evidence, penalty, task);
+        require(readout.has_value(), "this penalty needs evidence in the triangular form");
+        return std::move(*readout);
       },
       released);
   m.def("try_layer",
@@ -185,6 +183,7 @@ void bind_fitting(py::module_& m) {
   m.def("fit_bytes", fit_bytes);
   m.def("trial_bytes", trial_bytes);
   m.attr("kept_rows") = kKeptRows;
+  m.attr("judged_rows") = kJudgedRows;
 }
 
 Array<> predict_rows(Team& team, const UserMatrix& x, const FeatureMap& map, const Array<>& weights,

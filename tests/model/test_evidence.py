@@ -39,3 +39,21 @@ def test_merged_evidence_is_that_of_all_the_rows(first, second, cut):
     assert_array_equal(merged.keys, whole.keys)
     assert_allclose(readout.weights, expected.weights, atol=1e-8)
     assert_allclose(readout.intercept, expected.intercept, atol=1e-8)
+
+
+@pytest.mark.parametrize("n_rows", [15, 1500])
+@pytest.mark.parametrize("way", WAYS)
+def test_discounted_evidence_is_that_of_lighter_rows(way, n_rows):
+    X, T = regression_data(n_rows)
+    features = Recipe(20, Activation("mish"), 1, 0).draw(Scaler.fixed(X.shape[1]))
+    with team(None) as t:
+        heavy, light = (
+            WAYS[way](t, Rows(X, Targets(T), np.full(n_rows, weight)).core(features))
+            for weight in (1.0, 0.01)
+        )
+        found, expected = (
+            _core.solve_evidence(t, evidence, _core.Penalty(None, 0), TASK)
+            for evidence in (_core.discounted(t, heavy, 0.01, 0), light)
+        )
+    assert found.alpha == pytest.approx(expected.alpha)
+    assert_allclose(found.weights, expected.weights, atol=1e-6)

@@ -1,5 +1,7 @@
 #include "fastelm/readout/evidence.hpp"
 
+#include <cmath>
+
 namespace fastelm::readout {
 
 Matrix trained_columns(Team& team, const Evidence& evidence, Index width) {
@@ -40,7 +42,8 @@ std::vector<double> neuron_squares(const Evidence& evidence, Index width) {
 }
 
 bool suits_dual(const Evidence& evidence, Index width, bool fit_intercept) {
-  // A masked row is held out without its mask, which the dual formula cannot do.
+  // Under sampled dropout a row is trained on with its mask and predicted without it. The dual
+  // leave-one-out formula needs the two to be the same.
   return evidence.sample.complete && evidence.mask_rate == 0 &&
          evidence.sample.size() <= width + fit_intercept;
 }
@@ -62,6 +65,14 @@ Evidence gather(Team& team, const Examples& examples, Index capacity, std::vecto
     const Summary of_sample = summarise_sample(team, evidence, width, Form::kNone);
     evidence.summary = stream_scatter(team, examples, of_sample.mean);
   }
+  return evidence;
+}
+
+Evidence gather_triangle(Team& team, const Examples& examples, Index capacity) {
+  Evidence evidence{examples.n_neurons(), std::ssize(examples.rows()), examples.mask_rate(),
+                    draw_sample(team, examples, capacity),
+                    empty_triangle(examples.n_neurons(), examples.n_outputs())};
+  absorb(team, evidence.summary, examples);
   return evidence;
 }
 
@@ -112,13 +123,42 @@ Evidence merge(Team& team, const Evidence& a, const Evidence& b, Index capacity)
   const bool triangular = a.summary.form == Form::kTriangle || b.summary.form == Form::kTriangle;
   const Form form = triangular ? Form::kTriangle : Form::kScatter;
   for (const Sample* part : {&a.sample, &b.sample}) {
-    // A partial sample says nothing of the rows whose keys lie beyond its own.
+    // An incomplete sample has dropped its rows of larger keys. A merged sample that was longer
+    // could need them.
     if (!part->complete) capacity = std::min(capacity, part->size());
   }
   Evidence both{a.n_neurons, a.n_rows + b.n_rows, a.mask_rate, merge(a.sample, b.sample, capacity),
                 summary_in(team, a, form)};
   absorb(team, both.summary, summary_in(team, b, form));
   return checked(std::move(both));
+}
+
+Evidence discounted(Team& team, const Evidence& evidence, double factor, double negligible) {
+  if (!(factor >= 0 && factor <= 1)) throw std::invalid_argument("a discount is from 0 to 1");
+  const Sample& old = evidence.sample;
+  const Form form = evidence.summary.form == Form::kScatter ? Form::kScatter : Form::kTriangle;
+  Evidence result{evidence.n_neurons,
+                  evidence.n_rows,
+                  evidence.mask_rate,
+                  {},
+                  summary_in(team, evidence, form)};
+  result.summary.weight *= factor;
+  scale(result.summary.moments, form == Form::kTriangle ? std::sqrt(factor) : factor);
+
+  Sample& sample = result.sample;
+  std::vector<Index> kept;
+  for (Index i = 0; i < old.size(); ++i) {
+    if (!(factor * old.weights[i] > std::max(negligible, 0.0))) continue;
+    kept.push_back(i);
+    sample.keys.push_back(old.keys[i]);
+    sample.weights.push_back(factor * old.weights[i]);
+  }
+  sample.complete = old.complete && sample.size() == old.size();
+  sample.columns = Matrix(old.columns.rows, sample.size());
+  for (Index i = 0; i < sample.size(); ++i) {
+    copy(old.columns.columns(kept[i], 1), sample.columns.columns(i, 1));
+  }
+  return result;
 }
 
 void require_finite_squares(double sum) {

@@ -10,7 +10,7 @@ struct Evidence {
   Index n_rows = 0;
   double mask_rate = 0;
   Sample sample;
-  Summary summary;  // of a complete sample, it may cover only the first neurons, or none
+  Summary summary;  // if the sample is complete, this may cover only the first neurons, or none
 
   Index n_outputs() const { return sample.columns.rows - n_neurons; }
   bool has_moments(Index width) const { return summary.moments.rows >= width; }
@@ -29,6 +29,9 @@ bool suits_dual(const Evidence& evidence, Index width, bool fit_intercept);
 Evidence gather(Team& team, const Examples& examples, Index capacity,
                 std::vector<Index>* origins = nullptr);
 
+// The same sample, with a summary in the triangular form.
+Evidence gather_triangle(Team& team, const Examples& examples, Index capacity);
+
 // The summary of a complete sample, for the first `width` neurons.
 Summary summarise_sample(Team& team, const Evidence& evidence, Index width, Form form);
 
@@ -42,6 +45,11 @@ Evidence add_batch(Team& team, const Evidence* earlier, const Examples& batch);
 // The evidence of two sets of rows together, under one feature map, with a sample of at most
 // `capacity` rows. Its summary is triangular if either of theirs is.
 Evidence merge(Team& team, const Evidence& a, const Evidence& b, Index capacity);
+
+// The same rows with every weight multiplied by `factor`, from 0 to 1. Members of the sample that
+// are left with a weight of at most `negligible` give up their places to later rows. That may empty
+// the sample, so add a batch before solving.
+Evidence discounted(Team& team, const Evidence& evidence, double factor, double negligible);
 
 // Throws HiddenOverflow for a sum of squares that is not finite.
 void require_finite_squares(double sum);

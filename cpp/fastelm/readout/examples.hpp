@@ -37,8 +37,9 @@ class Examples {
   Indices rows() const { return rows_; }
   double weight(Index row) const { return weights_[row]; }
 
-  // A hash that is equal for rows with equal features and targets, dense or sparse. Masked rows all
-  // differ, and their keys seed their masks.
+  // A hash that is equal for rows with equal features and targets, dense or sparse. Under sampled
+  // dropout it hashes the row's place instead, since each row has its own mask, which the key
+  // seeds.
   Key key(Index row) const;
 
   // [h; t] for each row, without and with the masks. Both run on the calling thread.

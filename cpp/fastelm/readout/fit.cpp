@@ -64,14 +64,17 @@ Solution least_error(std::vector<Solution> path, const Evidence& evidence, const
 
 double odds(double rate) { return rate / (1 - rate); }
 
-// Penalties that one decomposition serves, by their places in the caller's list.
-struct Line {
+// Penalties that differ only by a multiple of the identity, so that one decomposition serves all.
+struct PenaltyGroup {
   Ridge ridge;
-  std::vector<Index> members;
+  std::vector<Index> members;  // their places in the caller's list
 };
 
-std::vector<Line> arrange(std::span<const Penalty> penalties, const Ridge& blank,
-                          std::span<const double> squares) {
+// Neuron j is penalised by alpha + odds(rate) * squares[j]. Without dropout that is the same for
+// every neuron, so all such penalties form the first group. With alpha = 0 it becomes the same once
+// the columns of H are scaled to unit length, and these form the second. Any other is on its own.
+std::vector<PenaltyGroup> group_penalties(std::span<const Penalty> penalties, const Ridge& common,
+                                          std::span<const double> squares) {
   const auto inverse_roots = [&](double alpha, double factor) {
     std::vector<double> roots;
     for (double square : squares) {
@@ -80,18 +83,17 @@ std::vector<Line> arrange(std::span<const Penalty> penalties, const Ridge& blank
     }
     return roots;
   };
-  // Plain ridges make one line. So does dropout alone, a ridge on columns of unit length.
-  std::vector<Line> lines(2, {blank, {}});
-  lines[1].ridge.column_scale = inverse_roots(0, 1);
+  std::vector<PenaltyGroup> groups(2, {common, {}});
+  groups[1].ridge.column_scale = inverse_roots(0, 1);
   for (Index k = 0; k < std::ssize(penalties); ++k) {
     const auto [alpha, rate] = penalties[k];
     if (alpha && (rate == 0 || *alpha == 0)) {
-      Line& line = lines[rate > 0];
-      line.ridge.penalties.push_back(rate > 0 ? odds(rate) : *alpha);
-      line.members.push_back(k);
+      PenaltyGroup& group = groups[rate > 0];
+      group.ridge.penalties.push_back(rate > 0 ? odds(rate) : *alpha);
+      group.members.push_back(k);
       continue;
     }
-    Ridge& ridge = lines.emplace_back(Line{blank, {k}}).ridge;
+    Ridge& ridge = groups.emplace_back(PenaltyGroup{common, {k}}).ridge;
     if (alpha) {
       ridge.column_scale = inverse_roots(*alpha, odds(rate));
       ridge.penalties = {1};
@@ -102,8 +104,8 @@ std::vector<Line> arrange(std::span<const Penalty> penalties, const Ridge& blank
       }
     }
   }
-  std::erase_if(lines, [](const Line& line) { return line.members.empty(); });
-  return lines;
+  std::erase_if(groups, [](const PenaltyGroup& group) { return group.members.empty(); });
+  return groups;
 }
 
 }  // namespace
@@ -114,18 +116,19 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
   const std::vector<double> squares = neuron_squares(evidence, width);
   require_finite_squares(*std::max_element(squares.begin(), squares.end()));
   const std::vector<double> variances = target_variances(evidence, task);
-  const Ridge blank{width, task.fit_intercept, task.wants_held_out || task.calibrates};
+  const Ridge common{width, task.fit_intercept, task.wants_held_out || task.calibrates};
   std::vector<Readout> readouts(penalties.size());
-  for (const Line& line : arrange(penalties, blank, squares)) {
-    auto path = solve_ridge(team, evidence, line.ridge);
+  for (const PenaltyGroup& group : group_penalties(penalties, common, squares)) {
+    auto path = solve_ridge(team, evidence, group.ridge);
     if (!path) return {};
-    if (line.ridge.penalties.empty()) {
-      readouts[line.members[0]].solution = least_error(std::move(*path), evidence, task, variances);
+    if (group.ridge.penalties.empty()) {
+      readouts[group.members[0]].solution =
+          least_error(std::move(*path), evidence, task, variances);
       continue;
     }
     for (std::size_t k = 0; k < path->size(); ++k) {
-      (*path)[k].penalty = *penalties[line.members[k]].alpha;
-      readouts[line.members[k]].solution = std::move((*path)[k]);
+      (*path)[k].penalty = *penalties[group.members[k]].alpha;
+      readouts[group.members[k]].solution = std::move((*path)[k]);
     }
   }
 
@@ -163,8 +166,9 @@ std::vector<Readout> solve_readouts(Team& team, const Examples& examples, Eviden
   return solve_readouts(team, evidence, width, penalties, task).value();
 }
 
-Index sample_capacity(const Examples& examples, bool judges) {
-  const Index least = judges ? kJudgedRows : kKeptRows, n_rows = std::ssize(examples.rows());
+Index sample_capacity(const Examples& examples, bool compares_errors) {
+  const Index least = compares_errors ? kJudgedRows : kKeptRows,
+              n_rows = std::ssize(examples.rows());
   return n_rows <= examples.n_neurons() + 1 ? std::max(least, n_rows) : least;
 }
 
@@ -186,7 +190,7 @@ double fit_bytes(const FitShape& shape) {
   const bool wide = n_rows <= width + 1;
   const double sample = double(wide ? n_rows : std::min(n_rows, kJudgedRows));
   const double order = double(wide && allows_dual ? n_rows : width);
-  // The layer and five copies of the sample; seven square matrices, if it comes to an SVD; and
+  // The terms are the layer and five copies of the sample; the seven square matrices of an SVD; and
   // three copies of the weights and held-out outputs of every automatic penalty.
   const double elements = (double(n_features) + 5 * sample) * double(width + n_outputs) +
                           7 * order * order +

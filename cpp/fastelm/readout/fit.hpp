@@ -7,7 +7,7 @@
 namespace fastelm::readout {
 
 // The average over all dropout masks adds rate / (1 - rate) * sum_i w_i h_ij^2 to the penalty of
-// neuron j. Sampled dropout is no penalty: it is in the examples.
+// neuron j. Sampled dropout is not a penalty: `Examples` applies its masks to the rows.
 struct Penalty {
   std::optional<double> alpha;  // if missing, the one of least leave-one-out error
   double expected_dropout = 0;
@@ -21,14 +21,14 @@ struct Task {
 };
 
 struct Readout {
-  Solution solution;  // whose penalty is alpha
+  Solution solution;  // its `penalty` is alpha, without the share of dropout
   Link link;
   // How much the outputs magnify relative errors in H, against the spread of the targets.
   double amplification = 0;
 };
 
 // A readout per penalty for the first `width` neurons, from as few decompositions as can serve
-// them. Nothing if the summary is needed in its triangular form.
+// them. Returns nothing if the summary is a scatter matrix and a penalty is too small for that.
 std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& evidence,
                                                    Index width, std::span<const Penalty> penalties,
                                                    const Task& task);
@@ -41,8 +41,9 @@ std::vector<Readout> solve_readouts(Team& team, const Examples& examples, Eviden
 // Leave-one-out errors are taken on all distinct rows, or on a sample of this many.
 inline constexpr Index kJudgedRows = 5000;
 
-// How large a sample a fit draws: all rows where the dual route could then be taken.
-Index sample_capacity(const Examples& examples, bool judges);
+// How many rows a fit samples. Comparing leave-one-out errors takes more than calibrating does, and
+// the dual route takes all the rows.
+Index sample_capacity(const Examples& examples, bool compares_errors);
 
 struct Fit {
   Readout readout;

@@ -9,11 +9,13 @@ namespace {
 
 using simd::kStripRows;
 
-// One Gram matrix is summed per chunk of rows, a block at a time.
+// The rows are cut into chunks, which threads sum independently. Within a chunk, H is computed and
+// multiplied one block of rows at a time.
 constexpr Index kGramBlock = 4 * kBlockRows, kGramChunk = 6 * kGramBlock;
 constexpr Index kTileStrips = 24;  // a tile's rows of one block fit the second-level cache
 
-// The sum over one chunk. Every column is padded with zeros to whole strips, as `origin` is.
+// The sum over one chunk. The kernels work on strips of a few neurons (simd/kernel.hpp), so the
+// columns [h; t; 1] and `origin` are padded with zeros to a whole number of strips.
 class ChunkSum {
  public:
   ChunkSum(Team& team, const Examples& examples, ConstView origin)
@@ -92,14 +94,14 @@ Matrix shifted_gram(Team& team, const Examples& examples, ConstView origin) {
   const Index n_chunks = ceil_div(std::ssize(rows), kGramChunk);
   const Index room = kGramWorkspace / (padded * (padded + kGramBlock));
   // Chunks are added in their own order, so how many run at once does not change the sum.
-  const Index wave = std::clamp<Index>(
+  const Index at_once = std::clamp<Index>(
       std::min<Index>(room, team.threads() > 1 ? 4 * team.threads() : 1), 1, n_chunks);
   std::vector<ChunkSum> workers;
-  for (Index k = 0; k < wave; ++k) workers.emplace_back(team, examples, padded_origin);
+  for (Index k = 0; k < at_once; ++k) workers.emplace_back(team, examples, padded_origin);
 
   Matrix total = zeros(team, order, order);
-  for (Index done = 0; done < n_chunks; done += wave) {
-    std::vector<ConstView> parts(std::min(wave, n_chunks - done));
+  for (Index done = 0; done < n_chunks; done += at_once) {
+    std::vector<ConstView> parts(std::min(at_once, n_chunks - done));
     team.parallel_for(std::ssize(parts), [&](Index k) {
       const Indices rest = rows.subspan((done + k) * kGramChunk);
       parts[k] = workers[k].of(rest.first(std::min(kGramChunk, std::ssize(rest))));

@@ -8,7 +8,7 @@ constexpr Index kReflectionsAtOnce = 96;
 constexpr Index kLanes = 8;  // columns whose recurrences advance together
 
 struct Tridiagonal {
-  std::vector<double> diagonal, beside;
+  std::vector<double> diagonal, off_diagonal;
   std::vector<Reflectors> reflections;
 };
 
@@ -23,7 +23,7 @@ Tridiagonal tridiagonalise(Team& team, View a) {
   for (Index j = 0; j < n; j += kPanel) {
     team.checkpoint();
     const Index width = std::min(kPanel, n - j), rest = n - j - width;
-    blas::latrd(a.block(j, j, n - j, n - j), &result.beside[j], &tau[j],
+    blas::latrd(a.block(j, j, n - j, n - j), &result.off_diagonal[j], &tau[j],
                 wv.block(0, 0, n - j, width));
     for (Index i = j; i < j + width; ++i) result.diagonal[i] = a(i, i);
     if (rest == 0) break;
@@ -56,7 +56,7 @@ Matrix padded_transpose(ConstView a) {
   return strip;
 }
 
-// sum_j (U^-T y)_j (U^-T z)_j / D_j, for kLanes columns held as rows.
+// y' T^-1 z = sum_j (U^-T y)_j (U^-T z)_j / D_j, for kLanes pairs of vectors, each held as a row.
 template <bool kSame>
 void strip_forms(ConstView y, ConstView z, const double* multipliers, const double* inverse_pivots,
                  double* out) {
@@ -64,7 +64,7 @@ void strip_forms(ConstView y, ConstView z, const double* multipliers, const doub
   for (Index j = 0; j < y.cols; ++j) {
     const double multiplier = multipliers[j], inverse_pivot = inverse_pivots[j];
     const double *from_y = y.column(j), *from_z = z.column(j);
-#pragma GCC unroll 1  // whole, so that it is this loop that is vectorised
+#pragma GCC unroll 1  // unrolling would keep the compiler from vectorising this loop
     for (Index i = 0; i < kLanes; ++i) {
       p[i] = from_y[i] - multiplier * p[i];
       if constexpr (!kSame) q[i] = from_z[i] - multiplier * q[i];
@@ -76,14 +76,14 @@ void strip_forms(ConstView y, ConstView z, const double* multipliers, const doub
 
 }  // namespace
 
-void Inverses::factor(std::span<const double> diagonal, std::span<const double> beside,
+void Inverses::factor(std::span<const double> diagonal, std::span<const double> off_diagonal,
                       std::span<const double> penalties, double floor) {
   const Index n = std::ssize(diagonal);
   multipliers_ = Matrix::zeros(n, std::ssize(penalties));
   inverse_pivots_ = Matrix::zeros(n, std::ssize(penalties));
   const auto positive_definite = [&](Index k, double shift) {
     for (Index j = 0; j < n; ++j) {
-      const double coupling = j > 0 && !beside.empty() ? beside[j - 1] : 0;
+      const double coupling = j > 0 && !off_diagonal.empty() ? off_diagonal[j - 1] : 0;
       multipliers_(j, k) = j > 0 ? coupling * inverse_pivots_(j - 1, k) : 0;
       const double pivot = diagonal[j] + shift - multipliers_(j, k) * coupling;
       if (!(pivot > 0)) return false;
@@ -109,7 +109,7 @@ Inverses Inverses::of_gram(Team& team, Matrix s, std::span<const double> penalti
     Inverses result(Basis::kReflections, std::move(s));
     Tridiagonal t = tridiagonalise(team, result.basis_);
     result.reflections_ = std::move(t.reflections);
-    result.factor(t.diagonal, t.beside, penalties, floor);
+    result.factor(t.diagonal, t.off_diagonal, penalties, floor);
     return result;
   }
   const auto positive_definite = [&](View a, double shift) {

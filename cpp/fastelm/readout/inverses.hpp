@@ -7,7 +7,8 @@
 //   from Householder reflections       B = Q        T_k = Q'SQ + p_k I
 //   from singular values, S = V s^2 V' B = V        T_k = s^2 + p_k I
 //
-// The second stops short of an eigendecomposition, which would take twice as long.
+// The second is the first half of an eigendecomposition. Finishing it would double the time, and a
+// tridiagonal system is already solved in O(n).
 #pragma once
 
 #include "fastelm/linalg/qr.hpp"
@@ -16,8 +17,8 @@ namespace fastelm::readout {
 
 class Inverses {
  public:
-  // Destroys S, of which it reads the upper triangle. A penalty is `usable` only if it provably
-  // brings every eigenvalue above `floor`; the results for the others mean nothing.
+  // Destroys S, of which it reads the upper triangle. A penalty is `usable` only if
+  // S + (p - floor) I is positive definite. The results for the others mean nothing.
   static Inverses of_gram(Team& team, Matrix s, std::span<const double> penalties, double floor);
   static Inverses of_triangle(Matrix r);
   static Inverses of_spectrum(ConstView vt, std::span<const double> singular_values,
@@ -44,7 +45,8 @@ class Inverses {
   Basis kind_;
   Matrix basis_;
   std::vector<Reflectors> reflections_;  // views of basis_
-  // T_k = U' D U with a unit bidiagonal U: column k holds U's superdiagonal, after a zero, and 1/D.
+  // T_k = U' D U with a unit bidiagonal U: column k of the first holds a zero and then U's
+  // superdiagonal, and column k of the second holds 1 / D.
   Matrix multipliers_, inverse_pivots_;
   std::vector<bool> usable_;
 };

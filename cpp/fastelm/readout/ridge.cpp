@@ -19,10 +19,11 @@ constexpr double kHighestExponent = 1, kExponentStep = 0.5;
 // ridge of this share of the least eigenvalue approaches that limit to four digits.
 constexpr double kLimitRidge = 1e-4;
 
-// The evidence for one width, with scaled neurons, measured from the mean if there is an intercept.
-class Problem {
+// The least-squares system [Hc Tc] of one width. Its neurons are multiplied by `column_scale`, and
+// its columns are centred if there is an intercept.
+class CentredSystem {
  public:
-  Problem(Team& team, const Evidence& evidence, const Ridge& ridge)
+  CentredSystem(Team& team, const Evidence& evidence, const Ridge& ridge)
       : team_(team),
         evidence_(evidence),
         ridge_(ridge),
@@ -45,7 +46,9 @@ class Problem {
     const std::vector<double> squares = neuron_squares(evidence, width_);
     for (Index j = 0; j < width_; ++j) total_squares_ += squares[j] * factor(j) * factor(j);
     require_finite_squares(total_squares_ + sum_squares(trained_.row_range(width_, n_outputs_)));
-    // Centring leaves errors of eps |H|, however little remains of H.
+    // Centring leaves rounding errors of eps |H| even where it cancels nearly all of H, so the
+    // trace by which penalties are measured is not allowed to fall far below that of the uncentred
+    // H'H.
     trace_ = std::max({total_squares_ - removed_squares(), 1e-8 * total_squares_, 1e-250});
   }
 
@@ -63,8 +66,9 @@ class Problem {
   }
 
   // With A = (Hc Hc' + p I)^-1: B = Hc' A Tc, and row i's held-out error is (A Tc)_i / A_ii.
-  // Centring makes u = sqrt(w) / |sqrt(w)| a null vector, whose share of A_ii is to be left out.
-  // Subtracting u_i^2 / p would cancel, so u is first lifted to an ordinary eigenvalue.
+  // Centring makes u = sqrt(w) / |sqrt(w)| a null vector of Hc Hc'. It stands for the intercept, so
+  // its term u_i^2 / p must be taken out of A_ii. For a small p that subtraction would cancel, so
+  // lift * u u' is added to the matrix first, and the term becomes u_i^2 / (lift + p).
   std::vector<Solution> dual(std::span<const double> penalties, double floor) const {
     const Matrix rows = weighted_columns();
     const ConstView h = rows.row_range(0, width_);
@@ -102,6 +106,8 @@ class Problem {
     return evidence_.sample.complete || evidence_.summary.form == Form::kTriangle;
   }
 
+  // For penalties too small for a Gram matrix. A single one is appended to R as rows sqrt(p) I,
+  // which is enough if the result has full numerical rank. All other cases take the SVD of R.
   std::vector<Solution> factored(std::span<const double> penalties) const {
     const bool wide = evidence_.sample.complete && trained_.cols < width_;
     const Matrix rows = wide ? transposed(team_, weighted_columns()) : triangle();
@@ -129,6 +135,8 @@ class Problem {
         product(team_, parts.u.columns(0, rank), Op::T, rows.columns(width_, n_outputs_));
     for (Index i = 0; i < rank; ++i) scale(targets.row_range(i, 1), kept[i]);
     const Index count = std::ssize(penalties);
+    // Each penalty is solved twice: as it is for the weights, and raised to `limit` for the
+    // held-out outputs.
     std::vector<double> both(penalties.begin(), penalties.end());
     const double limit = rank > 0 ? kLimitRidge * kept.back() * kept.back() : 0;
     for (double penalty : penalties) both.push_back(std::max(penalty, limit));
@@ -211,8 +219,9 @@ class Problem {
     return moments;
   }
 
-  // A row was trained on as g, and is h without its mask. With q(a, b) = a (Hc'Hc + p I)^-1 b' plus
-  // the intercept's 1 / W, its held-out output is h B - w q(h, g) (t - g B) / (1 - w q(g, g)).
+  // Let g be a row as it was trained on, and h the same row without its dropout mask. With
+  // q(a, b) = a (Hc'Hc + p I)^-1 b' + 1 / W, where the last term is the intercept's and W is the
+  // total weight, the row's held-out output is h B - w q(h, g) (t - g B) / (1 - w q(g, g)).
   std::vector<Solution> from_primal(const Inverses& inverses, ConstView reduced_targets) const {
     Matrix reduced_weights = inverses.solve(reduced_targets), outputs;
     if (ridge_.wants_held_out) {
@@ -243,7 +252,8 @@ class Problem {
     return solutions(inverses, inverses.expand(team_, std::move(reduced_weights)), outputs);
   }
 
-  // Cuts the side-by-side results into solutions, in the user's units. Unusable ones stay empty.
+  // Splits the results of all penalties into one solution each, and undoes the scaling and
+  // centring. The solution of a penalty that is not usable stays empty.
   std::vector<Solution> solutions(const Inverses& inverses, ConstView weights,
                                   ConstView held_out) const {
     const ConstView target_mean = mean_.row_range(width_, n_outputs_);
@@ -282,20 +292,20 @@ class Problem {
 
 std::optional<std::vector<Solution>> solve_ridge(Team& team, const Evidence& evidence,
                                                  const Ridge& ridge) {
-  const Problem problem(team, evidence, ridge);
+  const CentredSystem system(team, evidence, ridge);
   const bool automatic = ridge.penalties.empty();
   std::vector<double> penalties = ridge.penalties;
   for (Index k = 0; automatic && k < kAutomaticPenalties; ++k) {
-    penalties.push_back(problem.trace() *
+    penalties.push_back(system.trace() *
                         std::pow(10, kHighestExponent - double(k) * kExponentStep));
   }
 
-  const double floor = automatic ? 0 : kResolved * problem.trace();
+  const double floor = automatic ? 0 : kResolved * system.trace();
   std::vector<Solution> solutions(penalties.size());
   if (ridge.base.empty() && suits_dual(evidence, ridge.width, ridge.fit_intercept)) {
-    solutions = problem.dual(penalties, floor);
+    solutions = system.dual(penalties, floor);
   } else {
-    solutions = problem.primal(penalties, floor);
+    solutions = system.primal(penalties, floor);
   }
 
   std::vector<double> unresolved;
@@ -303,8 +313,8 @@ std::optional<std::vector<Solution>> solve_ridge(Team& team, const Evidence& evi
     if (solutions[k].weights.empty()) unresolved.push_back(penalties[k]);
   }
   if (!unresolved.empty()) {
-    if (!problem.can_factor()) return {};
-    auto safe = problem.factored(unresolved);
+    if (!system.can_factor()) return {};
+    auto safe = system.factored(unresolved);
     auto next = safe.begin();
     for (Solution& solution : solutions) {
       if (solution.weights.empty()) solution = std::move(*next++);

@@ -3,11 +3,14 @@
 //   minimise  sum_i w_i |h_i B + c - t_i|^2 + p |B|^2,   c free or zero
 //
 // Leaving a row out is a rank-one change, so its held-out output follows from the full solution
-// and the row's leverage. There are three routes; the two cheap ones prove that they are accurate.
+// and the row's leverage. There are three routes. The first two square the condition number, so
+// they are used only if a Cholesky factorisation shows that the penalised matrix can afford it.
 //
 //   primal   decomposes Hc'Hc, L x L
 //   dual     decomposes Hc Hc', where the distinct rows are no more than the unknowns
-//   factor   works on R from Hc = QR, by its SVD if need be; least norm where the rank falls short
+//   factor   works on R from Hc = QR, and gives the least-norm solution if R is rank deficient
+//
+// Hc and Tc are the rows times sqrt(w), centred if there is an intercept.
 #pragma once
 
 #include <optional>
@@ -23,11 +26,12 @@ struct Ridge {
   Index width;  // how many of the neurons to use
   bool fit_intercept;
   bool wants_held_out;
-  // If empty, half-decades over all the range in which a penalty matters and is resolved.
+  // If empty, they descend by half-decades from one that shrinks B nearly to zero to one that is
+  // nearly lost in the rounding of Hc'Hc.
   std::vector<double> penalties = {};
-  // If given, neuron j is penalised by p / column_scale[j]^2 ...
+  // If given, neuron j is penalised by p / column_scale[j]^2.
   std::vector<double> column_scale = {};
-  // ... or by p + base[j]; this one only with an empty list of penalties.
+  // If given, neuron j is penalised by p + base[j]. The list of penalties must then be empty.
   std::vector<double> base = {};
 };
 
@@ -38,7 +42,8 @@ struct Solution {
   Matrix held_out;   // M x sample size, if wanted
 };
 
-// A solution per penalty. Nothing if one of them needs the summary in its triangular form.
+// A solution per penalty. Returns nothing if one needs the factor route, and the evidence has
+// neither a triangular summary nor all its rows.
 std::optional<std::vector<Solution>> solve_ridge(Team& team, const Evidence& evidence,
                                                  const Ridge& ridge);
 

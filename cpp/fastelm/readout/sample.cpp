@@ -20,8 +20,8 @@ class SmallestKeys {
     }
   }
 
-  // A sample whose columns are yet to be filled from `sources`.
-  Sample outline(Index length, std::vector<Source>& sources) const {
+  // The keys and weights as a sample. The caller fills its columns, from where `sources` says.
+  Sample unfilled_sample(Index length, std::vector<Source>& sources) const {
     Sample sample{{}, {}, Matrix(length, std::ssize(members_)), !overflowed_};
     for (const auto& [key, member] : members_) {
       sample.keys.push_back(key);
@@ -54,7 +54,7 @@ Sample draw_sample(Team& team, const Examples& examples, Index capacity,
     }
   }
   std::vector<Index> chosen;
-  Sample sample = smallest.outline(examples.length(), chosen);
+  Sample sample = smallest.unfilled_sample(examples.length(), chosen);
   team.for_blocks(sample.size(), kBlockRows, [&](Index i, Index count) {
     examples.clean(Indices(chosen).subspan(i, count), sample.columns.columns(i, count));
   });
@@ -71,7 +71,7 @@ Sample merge(const Sample& a, const Sample& b, Index capacity) {
   }
   const Index length = std::max(a.columns.rows, b.columns.rows);
   std::vector<const double*> sources;
-  Sample both = smallest.outline(length, sources);
+  Sample both = smallest.unfilled_sample(length, sources);
   for (Index i = 0; i < both.size(); ++i) std::copy_n(sources[i], length, both.columns.column(i));
   both.complete = both.complete && a.complete && b.complete;
   return both;

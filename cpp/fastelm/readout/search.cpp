@@ -12,9 +12,11 @@ Trials try_layer(Team& team, const MappedRows& mapped, const Examples& examples,
   }
   Trials result;
   task.wants_held_out = test_rows.empty();
-  const bool judges = task.wants_held_out || std::any_of(penalties.begin(), penalties.end(),
-                                                         [](const Penalty& p) { return !p.alpha; });
-  Evidence evidence = gather(team, examples, sample_capacity(examples, judges), &result.rows);
+  const bool compares_errors =
+      task.wants_held_out ||
+      std::any_of(penalties.begin(), penalties.end(), [](const Penalty& p) { return !p.alpha; });
+  Evidence evidence =
+      gather(team, examples, sample_capacity(examples, compares_errors), &result.rows);
   result.weights = evidence.sample.weights;
   const auto primal = std::find_if(widths.rbegin(), widths.rend(), [&](Index width) {
     return !suits_dual(evidence, width, task.fit_intercept);

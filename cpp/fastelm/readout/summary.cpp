@@ -41,7 +41,8 @@ void pool_means(Summary& summary, const Summary& other, View extra) {
   summary.weight += other.weight;
 }
 
-// `block` has a column for each row and a spare last one, and is destroyed.
+// `block` has a column [h; t] for each training row, and one more that receives the correction for
+// the difference of the means. It is destroyed.
 void absorb_block(Team& team, Summary& triangle, View block, std::span<const double> weights) {
   const Index count = block.cols - 1;
   const Summary part = first_moments(block.columns(0, count), weights);

@@ -7,7 +7,7 @@ namespace fastelm::readout {
 
 // With the weighted, centred rows [Hc Tc], the moments are an L x (L + M) matrix:
 enum class Form {
-  kNone,      // empty, because a complete sample says it all;
+  kNone,      // empty, because the sample holds every row;
   kScatter,   // [Hc'Hc  Hc'Tc], upper triangle: NL^2 flops, but it squares the condition number;
   kTriangle,  // [R  Q'Tc] from Hc = QR: twice the flops, at half the speed, and always accurate.
 };
