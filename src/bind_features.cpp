@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include "fastelm/features/direct_links.hpp"
+#include "fastelm/features/stack.hpp"
 #include "fastelm/features/statistics.hpp"
 #include "features.hpp"
 
@@ -20,6 +22,22 @@ py::list describe_activations() {
                          "same_as"_a = traits.same_as));
   }
   return rows;
+}
+
+// `function` takes a vector of float64, which it may keep or change, and returns one of that size.
+Activation custom_activation(const std::string& name, const py::function& function) {
+  // The core copies and drops activations on threads that do not hold the GIL.
+  const std::shared_ptr<py::function> held(new py::function(function), [](py::function* f) {
+    const py::gil_scoped_acquire gil;
+    delete f;
+  });
+  const auto apply = [held](std::span<double> values) {
+    const py::gil_scoped_acquire gil;
+    const Array<> results = (*held)(Array<>(std::ssize(values), values.data()));
+    require(results.size() == std::ssize(values), "an activation must give a result per value");
+    std::copy_n(results.data(), values.size(), values.data());
+  };
+  return Activation(std::make_shared<const CustomFunction>(CustomFunction{name, apply}));
 }
 
 HiddenOrder order_of(bool transposed) {
@@ -126,6 +144,17 @@ void bind_feature_map(py::module_& m) {
       },
       "weights_transposed"_a.noconvert(), "biases"_a.noconvert(), "slopes"_a.noconvert(), "f"_a,
       keep_alive<0, 1>(), keep_alive<0, 2>(), keep_alive<0, 3>());
+  m.def("direct_links", [](Index n_inputs) -> std::shared_ptr<Neurons> {
+    return std::make_shared<DirectLinks>(n_inputs);
+  });
+  m.def(
+      "stacked_neurons",
+      [](const std::vector<std::shared_ptr<Neurons>>& layers,
+         bool shows_all) -> std::shared_ptr<Neurons> {
+        return std::make_shared<StackedNeurons>(
+            std::vector<std::shared_ptr<const Neurons>>(layers.begin(), layers.end()), shows_all);
+      },
+      "layers"_a, "shows_all"_a, keep_alive<0, 1>());
   py::class_<FeatureMap>(m, "FeatureMap")
       .def(py::init([](const Array<>& offset, const Array<>& spread, bool unit_rows,
                        bool soft_tails, const std::vector<std::shared_ptr<Neurons>>& groups) {
@@ -146,6 +175,7 @@ const Bindings bindings([](py::module_& m) {
   py::register_local_exception<HiddenOverflow>(m, "HiddenOverflowError", PyExc_ValueError);
   py::class_<Activation>(m, "Activation")
       .def(py::init<std::string, std::optional<double>, std::optional<double>, std::string>());
+  m.def("custom_activation", custom_activation, "name"_a, "function"_a);
   m.def("describe_activations", describe_activations);
   m.def("instruction_set", instruction_set);
   m.def("supported_instruction_sets", supported_instruction_sets);

@@ -8,7 +8,7 @@ from functools import cache
 import mpmath as mp
 import numpy as np
 
-from fastelm import Activation, _core, activations
+from fastelm import Activation, _core
 
 LEVELS = _core.supported_instruction_sets()
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
@@ -80,6 +80,10 @@ EXACT = {
     "sine_relu": lambda x: max(mp.sin(x), 0),
     "resqrt": lambda x: mp.sqrt(max(x, 0)),
     "silu": lambda x: x * sigmoid(x),
+    "gaussian": lambda x: exp(-x * x),
+    "radbas": lambda x: exp(-x * x),
+    "tribas": lambda x: max(1 - abs(x), 0),
+    "hardlim": lambda x: int(x >= 0),
 }
 
 
@@ -138,7 +142,7 @@ def ulp_errors(activation, z, allowance=lambda x: 0):
 
 
 if __name__ == "__main__":
-    for name in activations():
+    for name in EXACT:
         worst = [
             ulp_errors(Activation(name), sample(dtype, 400)).max()
             for dtype in (np.float64, np.float32)

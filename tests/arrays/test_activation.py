@@ -18,9 +18,10 @@ Z = np.random.default_rng(0).normal(0, 4, (30, 20))
 
 
 def test_each_activation_has_an_exact_formula_and_a_row_in_the_manual():
-    assert activations() == tuple(EXACT)
+    assert activations() == tuple(EXACT)[:36]
+    assert [row["name"] for row in _core.describe_activations()] == list(EXACT)
     manual = (Path(__file__).parents[2] / "docs" / "activations.md").read_text(encoding="utf-8")
-    assert [name for name in activations() if f"\n| `{name}` |" not in manual] == []
+    assert [name for name in EXACT if f"\n| `{name}` |" not in manual] == []
 
 
 def test_agreement_with_the_numpy_formulas_kept_beside_the_data(shared_data):
@@ -82,7 +83,7 @@ def test_canonical_names():
         ("sigmiod", "unknown activation 'sigmiod'; did you mean 'sigmoid'"),
         ("Leaky-ReLU", "did you mean 'leaky_relu'"),
         ("???", "choose from identity, binary_step"),
-        (np.tanh, "a name such as 'mish'"),
+        (3.5, "a name such as 'mish'"),
         ("relu(a=1)", "relu has no parameter a; it belongs to elu"),
         ("silu(b=2)", "silu has no parameter b; it belongs to swish, seslu"),
         ("elu(a=nan)", "a of elu must be a finite number"),

@@ -10,7 +10,7 @@ from fastelm import Activation, _core, activations
 from fastelm._arrays.activation import as_activation, canonical
 
 MOST_ULPS = 8
-ALL = [Activation(name) for name in activations()]
+ALL = [Activation(name) for name in {**dict.fromkeys(activations()), **EXACT}]
 pytestmark = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 
 

@@ -31,6 +31,31 @@ Activation::Activation(std::string_view name, std::optional<double> a, std::opti
   if (!formula_->kernel64) formula_ = find(*kernels_, formula_->traits.same_as);
 }
 
+Activation::Activation(std::shared_ptr<const CustomFunction> custom) : Activation("identity") {
+  custom_ = std::move(custom);
+  name_ = custom_->name.c_str();
+}
+
+// The formula is the identity here. It adds the biases before the call, and checks the results
+// after.
+template <class T>
+bool Activation::apply_custom(simd::Tile<T> tile) const {
+  const bool finite_sums = apply_formula(tile);
+  if (!finite_sums && tile.bias) return false;  // a layer's overflow is not the function's fault
+  const BasicView<T> out{tile.out, tile.length, tile.lines, tile.stride};
+  Matrix buffer(out.rows * out.cols, 1);
+  const View values{buffer.column(0), out.rows, out.cols, out.rows};
+  for (Index j = 0; j < out.cols; ++j) std::copy_n(out.column(j), out.rows, values.column(j));
+  custom_->apply({values.data, std::size_t(out.rows * out.cols)});
+  for (Index j = 0; j < out.cols; ++j) std::copy_n(values.column(j), out.rows, out.column(j));
+  tile.in = tile.out;
+  tile.bias = nullptr;
+  return apply_formula(tile) && finite_sums;
+}
+
+template bool Activation::apply_custom(simd::Tile<double>) const;
+template bool Activation::apply_custom(simd::Tile<float>) const;
+
 template <class T>
 void activate(Team& team, const Activation& f, std::span<const T> z, T* out) {
   team.for_blocks(std::ssize(z), kValuesPerTask, [&](Index first, Index count) {

@@ -70,6 +70,11 @@ constexpr Definition kDefinitions[] = {
   define("sine_relu", {}, [](auto x, auto) { return at_least(sin(x), 0); }),
   define("resqrt", {}, [](auto x, auto) { return sqrt(at_least(x, 0)); }),
   alias("silu", "swish", {.b = 1}),
+  // The paper's 36 end here. The rest are those of the first ELM papers, under MATLAB's names.
+  define("gaussian", {}, [](auto x, auto) { return gaussian(x); }),
+  alias("radbas", "gaussian"),
+  define("tribas", {}, [](auto x, auto) { return at_least(-abs(x) + 1, 0); }),
+  alias("hardlim", "binary_step"),
 };
 // clang-format on
 

@@ -114,9 +114,16 @@ template <class T>
 Vector<T> gelu(Vector<T> x) {
   using V = Vector<T>;
   const V t = at_most(abs(x), V::kDouble ? 40 : 15), minus_half = t * -0.5;
-  const Exponential<T> gaussian(minus_half * t, product_error(minus_half, t));
+  const Exponential<T> bell(minus_half * t, product_error(minus_half, t));
   const V u = t / mul_add(t, 0.25, 1);
-  return at_least(x, 0) - gaussian.times(u * polynomial(u - 2, Coefficients<T>::kNormalTail));
+  return at_least(x, 0) - bell.times(u * polynomial(u - 2, Coefficients<T>::kNormalTail));
+}
+
+// e^(-x^2), with x^2 carried exactly.
+template <class T>
+Vector<T> gaussian(Vector<T> x) {
+  const Vector<T> t = at_most(abs(x), Vector<T>::kDouble ? 30 : 12);
+  return Exponential<T>(-t * t, product_error(-t, t)).value();
 }
 
 // The C library reduces huge arguments (Payne and Hanek), one at a time.

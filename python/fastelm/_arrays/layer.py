@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastelm import _core
-from fastelm._arrays.activation import Activation, as_activation, kernel, takes_slopes
+from fastelm._arrays.activation import ActivationLike, as_activation, kernel, takes_slopes
 from fastelm._arrays.validation import as_float_array, check_count
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import team
@@ -16,6 +16,10 @@ from fastelm._runtime.team import team
 HiddenOverflowError = _core.HiddenOverflowError
 RandomStateLike = int | np.random.RandomState | np.random.Generator | None
 
+INITS = ("uniform", "normal", "orthogonal")
+
+_Drawn = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+_PANEL = 64
 _LEAST_SLOPE, _GREATEST_SLOPE = 1 / 8, 1 / 3
 _DRAWS_PER_STEP = 1 << 20
 
@@ -34,41 +38,86 @@ def as_seed(random_state: RandomStateLike) -> int:
     )
 
 
-def resolve_weight_scale(weight_scale: float | str, n_features: int) -> float:
+def check_init(init: object) -> str:
+    if isinstance(init, str) and init in INITS:
+        return init
+    raise ValueError(f"init must be 'uniform', 'normal' or 'orthogonal', not {init!r}")
+
+
+def resolve_weight_scale(
+    weight_scale: float | str, n_features: int, init: str = "uniform"
+) -> float:
     """The factor on W. With "auto", standardised features give X W a variance of 1."""
     if isinstance(weight_scale, str):
         if weight_scale == "auto":
-            return math.sqrt(3 / n_features)
+            precisions = {"uniform": 3, "normal": 1, "orthogonal": n_features}  # 1 / var(W[i, j])
+            return math.sqrt(precisions[check_init(init)] / n_features)
     elif isinstance(weight_scale, numbers.Real) and 0 < weight_scale < math.inf:
         return float(weight_scale)
     raise ValueError(f"weight_scale must be a positive number or 'auto', not {weight_scale!r}")
 
 
 def draw_layer(
-    n_features: int, n_hidden: int, random_state: RandomStateLike
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-    """W (d, L) and b (L,) from U(-1, 1), and rrelu's slopes (L,) from U(1/8, 1/3).
+    n_features: int, n_hidden: int, random_state: RandomStateLike, init: str = "uniform"
+) -> _Drawn:
+    """W (d, L) and b (L,) as `random_layer` describes them, and rrelu's slopes from U(1/8, 1/3).
 
-    Each neuron takes the next d + 2 numbers of one stream, so a narrower layer is a prefix.
+    The neurons take their numbers from a stream one after another, so a narrower layer is a prefix.
     """
     n_features, n_hidden = check_count(n_features, "n_features"), check_count(n_hidden, "n_hidden")
-    per_neuron = n_features + 2
-    step = max(_DRAWS_PER_STEP // per_neuron, 1)
+    step = max(_DRAWS_PER_STEP // (n_features + 2), 1)
+    held = n_hidden + step if check_init(init) == "uniform" else 5 * (n_hidden + _PANEL)
     require_memory(
-        8 * per_neuron * (n_hidden + step),
+        8 * (n_features + 2) * held,
         f"a layer of {n_hidden:,} neurons on {n_features:,} features",
         "lower n_hidden",
     )
-    stream = np.random.Generator(np.random.PCG64(as_seed(random_state)))
+    bits = np.random.PCG64(as_seed(random_state))
+    stream = np.random.Generator(bits)
+    if init == "uniform":
+        return _uniform_layer(stream, n_features, n_hidden, step)
+    uniform = np.random.Generator(bits.jumped()).random((n_hidden, 2))
+    if init == "normal":
+        draws = stream.standard_normal((n_hidden, n_features + 1))
+        neurons, b = draws[:, :-1], draws[:, -1].copy()
+    else:
+        neurons, b = _orthonormal_rows(stream, n_features, n_hidden), 2 * uniform[:, 0] - 1
+    return np.ascontiguousarray(neurons.T), b, _slopes(uniform[:, 1])
+
+
+def _slopes(uniform: NDArray[np.float64]) -> NDArray[np.float64]:
+    return _LEAST_SLOPE + (_GREATEST_SLOPE - _LEAST_SLOPE) * uniform
+
+
+def _uniform_layer(
+    stream: np.random.Generator, n_features: int, n_hidden: int, step: int
+) -> _Drawn:
     W, b, slopes = np.empty((n_features, n_hidden)), np.empty(n_hidden), np.empty(n_hidden)
     for first in range(0, n_hidden, step):
-        draws = stream.random((min(step, n_hidden - first), per_neuron))
+        draws = stream.random((min(step, n_hidden - first), n_features + 2))
         neurons = slice(first, first + step)
-        slopes[neurons] = _LEAST_SLOPE + (_GREATEST_SLOPE - _LEAST_SLOPE) * draws[:, -1]
+        slopes[neurons] = _slopes(draws[:, -1])
         draws *= 2
         draws -= 1
         W[:, neurons], b[neurons] = draws[:, :-2].T, draws[:, -2]
     return W, b, slopes
+
+
+def _orthonormal_rows(stream: np.random.Generator, d: int, count: int) -> NDArray[np.float64]:
+    """Gram-Schmidt on normal draws, (count, d), begun afresh after every d rows.
+
+    It works on whole panels of rows, so that not even a row's rounding depends on `count`.
+    """
+    length = min(d, math.ceil(count / _PANEL) * _PANEL)
+    blocks = stream.standard_normal((math.ceil(count / d), length, d))
+    with team(1):  # holds BLAS to one thread
+        for first in range(0, length, _PANEL):
+            done, panel = blocks[:, :first], blocks[:, first : first + _PANEL]
+            for _ in range(2 if first else 0):  # the second pass removes the first's rounding
+                panel -= panel @ done.mT @ done
+            q, r = np.linalg.qr(panel.mT)
+            panel[:] = q.mT * np.copysign(1, np.linalg.diagonal(r))[..., None]
+    return blocks.reshape(-1, d)[:count]
 
 
 def random_layer(
@@ -77,8 +126,9 @@ def random_layer(
     random_state: RandomStateLike = None,
     *,
     dtype: DTypeLike = np.float64,
+    init: str = "uniform",
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Draw the weights and biases of a hidden layer from U(-1, 1).
+    """Draw the weights and biases of a hidden layer.
 
     With one seed and `n_features`, a narrower layer is the first neurons of a wider one.
 
@@ -89,6 +139,9 @@ def random_layer(
     random_state : int, Generator, RandomState or None
     dtype : float64 or float32
         float32 gives the same numbers, rounded.
+    init : "uniform", "normal" or "orthogonal"
+        W and b from U(-1, 1); both from N(0, 1); or b from U(-1, 1) and a W whose columns are
+        orthonormal within each run of d, since no more than d can be.
 
     Returns
     -------
@@ -97,7 +150,7 @@ def random_layer(
     """
     if np.dtype(dtype) not in (np.float64, np.float32):
         raise ValueError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
-    W, b, _ = draw_layer(n_features, n_hidden, random_state)
+    W, b, _ = draw_layer(n_features, n_hidden, random_state, init)
     return W.astype(dtype, copy=False), b.astype(dtype, copy=False)
 
 
@@ -113,7 +166,7 @@ def hidden_matrix(
     X: NDArray[Any],
     W: NDArray[Any],
     b: NDArray[Any],
-    activation: str | Activation,
+    activation: ActivationLike,
     slopes: NDArray[Any] | None,
     t: _core.Team,
     order: Literal["C", "F"] = "C",
@@ -148,7 +201,7 @@ def hidden(
     X: ArrayLike,
     W: ArrayLike,
     b: ArrayLike,
-    activation: str | Activation,
+    activation: ActivationLike,
     *,
     slopes: ArrayLike | None = None,
     n_threads: int | None = None,
@@ -163,7 +216,8 @@ def hidden(
     X : array of shape (N, d)
     W : array of shape (d, L)
     b : array of shape (L,)
-    activation : str or Activation
+    activation : str, Activation or callable
+        A callable is a function of a NumPy array; see `Activation.custom`.
     slopes : array of shape (L,), optional
         For `rrelu`, each neuron's slope below zero. By default all have the mean of U(1/8, 1/3).
     n_threads : int, optional
@@ -177,7 +231,8 @@ def hidden(
     Raises
     ------
     ValueError
-        If an input is empty or not finite, the shapes disagree, or H overflows.
+        If an input is empty or not finite, the shapes disagree, H overflows, or a custom
+        activation fails.
     """
     function = as_activation(activation)
     X = as_float_array(X, "X", ndim=2, keep_float32=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,13 +10,18 @@ from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._arrays.activation import Activation
-from fastelm._arrays.layer import require_hidden_memory, resolve_weight_scale
+from fastelm._arrays.layer import draw_layer, require_hidden_memory, resolve_weight_scale
 from fastelm._arrays.validation import user_matrix
-from fastelm._model.neurons import LayerNeurons, Neurons
+from fastelm._model.neurons import DirectLinks, LayerNeurons, Neurons, StackedNeurons
 from fastelm._model.record import Record, require
 from fastelm._model.scaling import Scaler
+from fastelm._runtime.resources import require_memory
 
-_KINDS: dict[str, type[Neurons]] = {each.kind: each for each in (LayerNeurons,)}
+_KINDS: dict[str, type[Neurons]] = {
+    each.kind: each for each in (LayerNeurons, DirectLinks, StackedNeurons)
+}
+_STACK_STREAM = 1 << 30  # keeps the upper layers' seeds apart from those of a sweep's repeats
+_LAYER_OVERHEAD = 1024  # about the bytes of a layer's Python objects
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +40,33 @@ class FeatureMap:
         return sum(group.count for group in self.groups)
 
     @property
-    def layer(self) -> LayerNeurons:
-        """The random layer. As the last group, it is the one that a narrower model cuts short."""
-        layer = self.groups[-1]
-        if not isinstance(layer, LayerNeurons):
+    def layers(self) -> tuple[LayerNeurons, ...]:
+        """The random layers, from the inputs up. They are the last group."""
+        last = self.groups[-1]
+        if isinstance(last, StackedNeurons):
+            return last.layers
+        if not isinstance(last, LayerNeurons):
             raise AttributeError("this model has no single layer of random neurons")
-        return layer
+        return (last,)
+
+    @property
+    def layer(self) -> LayerNeurons:
+        """The random layer that reads the inputs."""
+        return self.layers[0]
+
+    def with_layer(self, layer: LayerNeurons) -> FeatureMap:
+        """With another in the place of `self.layer`."""
+        *others, last = self.groups
+        if isinstance(last, StackedNeurons):
+            return replace(self, groups=(*others, replace(last, layers=(layer, *last.layers[1:]))))
+        return replace(self, groups=(*others, layer))
 
     def prefixes(self, widths: NDArray[np.int64]) -> NDArray[np.int64]:
-        """How many of the first columns of H make the model with each of these `n_hidden`."""
+        """How many of the first columns of H make the model with each of these `n_hidden`.
+
+        Direct links come first, so every width has them. A stack serves its own width alone.
+        """
+        assert len(self.layers) == 1 or (widths == self.layer.count).all()
         return widths + (self.n_neurons - self.layer.count)
 
     def core(self) -> _core.FeatureMap:
@@ -93,9 +116,34 @@ class Recipe(NamedTuple):
     activation: Activation
     weight_scale: float | str
     seed: int
+    init: str = "uniform"
+    direct_links: bool = False
+    depth: int = 1
+
+    def n_columns(self, n_inputs: int) -> int:
+        """The width of H."""
+        return n_inputs + self.depth * self.n_hidden if self.direct_links else self.n_hidden
 
     def draw(self, scaler: Scaler) -> FeatureMap:
         n_inputs = len(scaler.offset)
-        factor = resolve_weight_scale(self.weight_scale, n_inputs)
-        layer = LayerNeurons.draw(n_inputs, self.n_hidden, self.activation, factor, self.seed)
-        return FeatureMap(scaler, (layer,))
+        first = self._layer(n_inputs, self.weight_scale, self.seed)
+        neurons = first if self.depth == 1 else self._stacked_on(first)
+        links = (DirectLinks(n_inputs),) if self.direct_links else ()
+        return FeatureMap(scaler, (*links, neurons))
+
+    def _layer(self, n_inputs: int, weight_scale: float | str, seed: int) -> LayerNeurons:
+        factor = resolve_weight_scale(weight_scale, n_inputs, self.init)
+        weights, biases, slopes = draw_layer(n_inputs, self.n_hidden, seed, self.init)
+        weights *= factor
+        return LayerNeurons(weights, biases, slopes, self.activation)
+
+    def _stacked_on(self, first: LayerNeurons) -> StackedNeurons:
+        """The upper layers take the scale "auto". At 1, each would magnify by about sqrt(L / 3)."""
+        require_memory(
+            (self.depth - 1) * (8 * self.n_hidden * (self.n_hidden + 2) + _LAYER_OVERHEAD),
+            f"a stack of {self.depth:,} layers of {self.n_hidden:,} neurons",
+            "lower depth or n_hidden",
+        )
+        seeds = np.random.SeedSequence([self.seed, _STACK_STREAM]).generate_state(self.depth - 1)
+        upper = (self._layer(self.n_hidden, "auto", int(seed)) for seed in seeds)
+        return StackedNeurons((first, *upper), shows_all=self.direct_links)

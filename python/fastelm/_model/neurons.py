@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.activation import Activation, as_activation, kernel
-from fastelm._arrays.layer import draw_layer
+from fastelm._arrays.activation import Activation, from_stored_form, kernel, stored_form
+from fastelm._arrays.validation import check_flag
 from fastelm._model.record import Record, require
 
 
@@ -47,14 +47,6 @@ class LayerNeurons(Neurons):
     slopes: NDArray[np.float64]
     activation: Activation
 
-    @classmethod
-    def draw(
-        cls, n_inputs: int, count: int, activation: Activation, weight_scale: float, seed: int
-    ) -> Self:
-        weights, biases, slopes = draw_layer(n_inputs, count, seed)
-        weights *= weight_scale
-        return cls(weights, biases, slopes, activation)
-
     @property
     def count(self) -> int:
         return len(self.biases)
@@ -65,7 +57,7 @@ class LayerNeurons(Neurons):
         )
 
     def write(self, record: Record) -> None:
-        record.fields["activation"] = str(self.activation)
+        record.fields["activation"] = stored_form(self.activation)
         record.put(input_weights=self.weights, biases=self.biases, slopes=self.slopes)
 
     @classmethod
@@ -73,4 +65,56 @@ class LayerNeurons(Neurons):
         weights = record.take("input_weights", n_inputs, None)
         require(weights.size, "input_weights is empty")
         biases, slopes = (record.take(name, weights.shape[1]) for name in ("biases", "slopes"))
-        return cls(weights, biases, slopes, as_activation(record.fields["activation"]))
+        return cls(weights, biases, slopes, from_stored_form(record.fields["activation"]))
+
+
+@dataclass(frozen=True, eq=False)
+class DirectLinks(Neurons):
+    """The scaled inputs themselves."""
+
+    kind = "direct"
+    n_inputs: int
+
+    @property
+    def count(self) -> int:
+        return self.n_inputs
+
+    def core(self) -> _core.Neurons:
+        return _core.direct_links(self.n_inputs)
+
+    def write(self, record: Record) -> None:
+        """They have nothing to store but their kind."""
+
+    @classmethod
+    def read(cls, record: Record, n_inputs: int) -> Self:
+        return cls(n_inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class StackedNeurons(Neurons):
+    """Layers that each feed the next. H holds the last one's outputs, or with `shows_all` all."""
+
+    kind = "stack"
+    layers: tuple[LayerNeurons, ...]
+    shows_all: bool
+
+    @property
+    def count(self) -> int:
+        return sum(layer.count for layer in self.layers[0 if self.shows_all else -1 :])
+
+    def core(self) -> _core.Neurons:
+        return _core.stacked_neurons([layer.core() for layer in self.layers], self.shows_all)
+
+    def write(self, record: Record) -> None:
+        record.fields |= {"shows_all": self.shows_all, "layers": [{} for _ in self.layers]}
+        for k, layer in enumerate(self.layers):
+            layer.write(record.part(record.fields["layers"][k], f"layers.{k}."))
+
+    @classmethod
+    def read(cls, record: Record, n_inputs: int) -> Self:
+        layers = []
+        for k, fields in enumerate(record.fields["layers"]):
+            layers.append(LayerNeurons.read(record.part(fields, f"layers.{k}."), n_inputs))
+            n_inputs = layers[-1].count
+        require(layers, "a stack has no layers")
+        return cls(tuple(layers), check_flag(record.fields["shows_all"], "shows_all"))

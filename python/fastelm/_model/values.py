@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastelm._arrays.activation import Activation, as_activation
+from fastelm._arrays.activation import Activation, from_stored_form, stored_form
 
 
 def encode_parameter(value: Any) -> Any:
@@ -18,7 +18,7 @@ def encode_parameter(value: Any) -> Any:
     if isinstance(value, numbers.Real):
         return float(value)
     if isinstance(value, Activation):
-        return {"activation": str(value)}
+        return {"activation": stored_form(value)}
     if isinstance(value, dict):
         return {"dict": [[encode_parameter(k), encode_parameter(v)] for k, v in value.items()]}
     if isinstance(value, range):
@@ -33,8 +33,8 @@ def decode_parameter(value: Any) -> Any:
     match value:
         case list():
             return [decode_parameter(item) for item in value]
-        case {"activation": label}:
-            return as_activation(label)
+        case {"activation": stored}:
+            return from_stored_form(stored)
         case {"dict": pairs}:
             return dict(decode_parameter(pairs))
         case {"range": bounds}:
