@@ -14,9 +14,11 @@ from matplotlib.figure import Figure
 
 import fastelm
 from fastelm._report import write_outputs
+from fastelm._report.sections import _file_stems
 
 pytestmark = pytest.mark.filterwarnings("error")
 
+SECOND_NAMES = {"htan1", "sexp", "telu", "soft_clip", "silu"}
 AWKWARD = [
     "<script>alert(1)</script>",
     r"$\frac{$ 5% & #1_a^b~",
@@ -27,7 +29,7 @@ AWKWARD = [
 
 
 def made_up(activations=("mish", "relu", "sine"), shape=(4, 2, 5), **changes):
-    means = np.linspace(0.9, 0.6, len(activations))[:, None, None, None]
+    means = np.linspace(0.9, 0.6, len(activations)).reshape(-1, *[1] * len(shape))
     fields = {
         "activations": tuple(activations),
         "n_hidden": 50 * np.arange(1, shape[0] + 1),
@@ -50,6 +52,7 @@ class Page(HTMLParser):
         super().__init__()
         self.tags, self.rows, self.figures, self.text = set(), [], [], ""
         self.in_cell = False
+        self.paragraphs = re.findall("<p>(.*)</p>", html)
         self.feed(html)
 
     def handle_starttag(self, tag, attrs):
@@ -94,7 +97,91 @@ def test_report_holds_every_activation_the_statistics_and_the_settings(tmp_path)
     assert ["fastelm", fastelm.__version__] in page.rows
     assert "Friedman" in page.text
     panels = next(f for f in page.figures if any("dashed: 120 training rows" in t for t in f))
-    assert set(fastelm.activations()) <= set(panels)
+    assert set(fastelm.activations()) - set(panels) == SECOND_NAMES
+    assert "hard_tanh = htan1 = soft_clip" in page.figures[0]
+    assert "Friedman's test of 31 activations" in page.text
+
+
+def test_the_conclusion_says_what_to_use_what_is_tied_and_what_to_avoid(tmp_path):
+    result = made_up(["sine", "silu", "relu", "swish", "mish"])
+    result.scores[[1, 3]] = result.scores[0] + np.random.default_rng(1).normal(0, 0.02, (4, 2, 5))
+    result.scores[[0, 1, 3], 3] += np.array([0.06, 0.05, 0.05])[:, None, None]
+    opening = report_of(tmp_path, data=result).paragraphs[:4]
+    assert opening[0].startswith("Use sine with 200 neurons: its mean accuracy is 9")
+    assert opening[1:] == [
+        "Statistically tied with it: silu.",
+        "Avoid mish and relu: significantly worse.",
+        "The best is at an edge of the grid, the largest width tried, so try wider ones.",
+    ]
+    result.scores[0, 1] += 0.08
+    assert "not at an edge" in report_of(tmp_path, data=result).paragraphs[3]
+
+
+def test_the_conclusion_across_datasets_names_one_that_a_constant_matches(tmp_path):
+    noise = made_up(constant_scores=np.full((2, 5), 0.91))
+    signal = made_up(constant_scores=np.full((2, 5), 0.5))
+    text = " ".join(report_of(tmp_path, noise=noise, signal=signal).paragraphs[:5])
+    assert text.startswith("Use mish if one activation must serve all 2 datasets")
+    assert "Avoid sine and relu" in text
+    assert "On noise, the best is no better than a constant." in text
+
+
+def test_the_main_table_is_sorted_marks_what_differs_and_is_shown_once(tmp_path):
+    result = made_up(["relu", "swish", "silu", "mish"])
+    result.scores[:] = np.array([0.6, 0.899, 0.899, 0.9])[:, None, None, None]
+    result.scores[1:3] += 0.01 * np.array([2, -2, 1, -1, 0])
+    write_outputs({"data": result}, tmp_path)
+    rows = (tmp_path / "table.md").read_text("utf-8").splitlines()[2:5]
+    cells = [row.split(" | ")[:2] for row in rows]
+    assert cells == [["| mish", "**90.00**"], ["| swish = silu", "89.90"], ["| relu", "60.00↓"]]
+    latex = (tmp_path / "table.tex").read_text("utf-8")
+    assert r"swish = silu & 89.90 $\pm$ 1.49 & 50 \\" in latex
+    assert all(rule in latex for rule in (r"\toprule", r"\midrule", r"\bottomrule"))
+    page = Page((tmp_path / "report.html").read_text("utf-8"))
+    assert "60.00↓" in page.figures[0]
+    assert not any(row[:2] == ["activation", "data"] for row in page.rows)
+
+
+def test_each_figure_is_a_vector_file_too(awkward_folder):
+    page = Page((awkward_folder / "report.html").read_text("utf-8"))
+    drawings = list((awkward_folder / "figures").glob("*.svg"))
+    assert len(drawings) == len(page.figures) == 2 + len(AWKWARD)
+    for path in drawings:
+        assert "<image" not in path.read_text("utf-8")
+        assert path.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_datasets_whose_names_look_alike_get_their_own_files():
+    stems = _file_stems(["a/b", "A b", "../a-b", "a b-2", "数据"])
+    assert list(stems.values()) == ["a_b", "a_b-2", "a_b-3", "a_b_2", "dataset"]
+
+
+def test_an_activation_keeps_its_colour_and_plot_can_choose():
+    def colours(result, **chosen):
+        return {
+            n.get_label(): n.get_color() for n in result.plot(Figure().subplots(), **chosen).lines
+        }
+
+    every = colours(made_up(fastelm.activations()), activations=fastelm.activations())
+    assert len(set(every.values())) == len(every) == 32  # the mark of the training rows is one
+    few = colours(made_up(["relu", "silu", "mine", "mish"]), activations=["mish", "swish", "mine"])
+    assert (few["mish"], few["silu"]) == (every["mish"], every["swish"])
+    assert "relu" not in few
+    assert few["mine"] == colours(made_up(["mine"]))["mine"]
+    with pytest.raises(ValueError, match="'tanh' was not swept"):
+        colours(made_up(), activations="tanh")
+
+
+def test_penalties_give_a_surface(tmp_path):
+    result = made_up(shape=(4, 3, 2, 5), alphas=np.array([0, 0.1, 10]))
+    result.scores[0, 1, 2] += 0.05
+    ax = result.plot_surface(Figure().subplots())
+    assert np.allclose(ax.collections[0].get_array(), result.scores[0].mean(axis=(2, 3)).T)
+    assert ax.patches[0].get_xy() == (1, 2)
+    page = report_of(tmp_path, data=result)
+    assert page.paragraphs[0].startswith("Use mish with 100 neurons and alpha = 10")
+    assert "the largest penalty tried" in page.paragraphs[3]
+    assert "penalty, alpha" in page.figures[-1]
 
 
 def test_names_stay_text_in_the_page_and_its_figures(awkward_folder):
@@ -102,7 +189,7 @@ def test_names_stay_text_in_the_page_and_its_figures(awkward_folder):
     page = Page(html)
     assert not page.tags & {"script", "link"}
     assert not re.search(r'(src|href)="(?!data:|#)', html)
-    assert ["activation", *AWKWARD, "best five", "worst five"] in page.rows
+    assert [row[0] for row in page.rows[1 : 1 + len(AWKWARD)]] == AWKWARD
     assert AWKWARD[1] in page.figures[0]
 
 
@@ -114,8 +201,10 @@ def test_names_stay_text_in_markdown(awkward_folder):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_table_compiles_without_packages(awkward_folder):
-    document = r"\documentclass{article}\begin{document}\input{table}\end{document}"
+def test_latex_table_compiles_with_booktabs(awkward_folder):
+    document = (
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"
+    )
     command = ["pdflatex", "-halt-on-error", "-draftmode", document]
     run = subprocess.run(command, cwd=awkward_folder, capture_output=True, input=b"")
     assert run.returncode == 0, run.stdout
@@ -155,7 +244,8 @@ def test_failures_are_shown_with_their_reason_and_never_win(tmp_path):
     every.failures["mish"] = "no luck"
     page = report_of(tmp_path, some=some, every=every)
     assert page.rows[1][2] == "relu"
-    assert ["mish", "failed", "failed", "0", "2"] in page.rows
+    assert page.figures[0].count("failed") == 2
+    assert ["mish", "2.50", "0", "2"] in page.rows
     assert "H overflows" in page.text
     assert "no luck" in report_of(tmp_path, every=every).text
     with pytest.raises(ValueError, match="nothing to plot"):
@@ -174,7 +264,9 @@ def test_plot_draws_every_curve_and_marks_the_training_rows():
     assert result.plot(ax) is ax
     lines = {line.get_label(): line for line in ax.lines}
     for name, scores in zip(result.activations, result.scores, strict=True):
-        assert lines[name].get_ydata() == pytest.approx(scores.mean(axis=(1, 2)))
+        if name not in SECOND_NAMES:
+            assert lines[name].get_ydata() == pytest.approx(scores.mean(axis=(1, 2)))
+    assert not SECOND_NAMES & set(lines)
     assert list(lines["120 training rows"].get_xdata()) == [120, 120]
     assert len(ax.get_legend().get_texts()) == 8
 

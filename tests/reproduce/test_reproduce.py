@@ -92,3 +92,13 @@ def test_random_rbf_is_seeded_and_clustered():
         fastelm.make_random_rbf(n_classes=3, n_centroids=2)
     with pytest.raises(MemoryError, match="lower n_samples"):
         fastelm.make_random_rbf(10**13)
+
+
+def test_report_rewrites_the_comparison_with_a_row_for_each_name(tmp_path):
+    assert thin_run(tmp_path, "--activation", "swish,silu", "--protocol", "textbook") == 0
+    written = {name: (tmp_path / name).read_text("utf-8") for name in ("report.html", "table.md")}
+    assert "| swish |" in written["table.md"]
+    assert "| silu |" in written["table.md"]
+    with pytest.raises(SystemExit, match="0"):
+        main(["report", str(tmp_path)])
+    assert {name: (tmp_path / name).read_text("utf-8") for name in written} == written

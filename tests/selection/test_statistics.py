@@ -49,9 +49,10 @@ def test_leaderboard_marks_twins_and_near_rivals_and_leaves_failures_out():
     scores[:, 1] -= 0.1
     scores[2] = scores[1]
     names = ("poor", "top", "twin", "near", "failed")
-    board = statistics.leaderboard(scores, names, np.array([10, 20]), 1 / 9)
+    board = statistics.leaderboard(scores, names, pd.DataFrame({"n_hidden": [10, 20]}), 1 / 9)
     assert list(board.index) == ["top", "twin", "near", "poor"]
     assert list(board["tied"]) == [False, True, True, False]
+    assert list(board["worse"]) == [False, False, False, True]
     assert set(board["n_hidden"]) == {10}
 
 

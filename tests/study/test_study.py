@@ -1,4 +1,3 @@
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -22,8 +21,8 @@ DATASETS = {
     "classes": (X, np.where(X[:, 0] > X[:, 1], "up", "down")),
     "numbers": (X * 1024, X[:, 0] - X[:, 2]),
 }
+CLASSES = {"classes": DATASETS["classes"]}
 SETTINGS = {"activation": ["tanh", "elu(a=0.5)"], "n_hidden": [4, 12], "cv": 3, "n_repeats": 2}
-VERSION_1 = Path(__file__).parents[1] / "data" / "study_v1"
 
 
 def run(out=None, datasets=DATASETS, **changes):
@@ -104,6 +103,12 @@ def test_an_unseeded_study_resumes_with_its_stored_seed(tmp_path, cv):
         ({"n_hidden": range(1, 10)}, r"n_hidden .* was \[4, 12\] and is now \[1, 2, ..., 9\]"),
         ({"cv": 4}, "cv .* was 3 and is now 4"),
         ({"alpha": 1, "scale": None}, "alpha was 0.0 and is now 1.0; scale was 'standard'"),
+        ({"alpha": [0, 1]}, r"alpha was 0.0 and is now \[0.0, 1.0\]"),
+        ({"fit_intercept": True}, "fit_intercept was False"),
+        ({"init": "normal", "direct_links": True}, "init was 'uniform'.*direct_links"),
+        ({"sample_weight": np.arange(40)}, "sample_weight of dataset 'classes'"),
+        ({"datasets": CLASSES, "class_weight": "balanced"}, "class_weight was None"),
+        ({"datasets": CLASSES, "scoring": ["accuracy", "f1"]}, "other metrics of dataset"),
         ({"scale_per_fold": True}, "scale_per_fold"),
         ({"weight_scale": "auto"}, "weight_scale"),
         ({"random_state": 8}, "seed"),
@@ -141,7 +146,7 @@ def test_a_second_run_on_a_folder_is_refused(tmp_path):
 
 
 def test_a_readers_open_cursor_does_not_hold_up_a_run(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastelm._study.store._WAIT_SECONDS", 0)
+    monkeypatch.setattr("fastelm._study.database._WAIT_SECONDS", 0)
     run(tmp_path, n_repeats=1)
     with closing(sqlite3.connect(tmp_path / "study.sqlite")) as reader:
         cursor = reader.execute("SELECT * FROM units")
@@ -152,7 +157,7 @@ def test_a_readers_open_cursor_does_not_hold_up_a_run(tmp_path, monkeypatch):
 
 
 def test_another_writer_is_named_and_the_disk_is_not_blamed(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastelm._study.store._WAIT_SECONDS", 0)
+    monkeypatch.setattr("fastelm._study.database._WAIT_SECONDS", 0)
     run(tmp_path, n_repeats=1)
     with closing(sqlite3.connect(tmp_path / "study.sqlite")) as writer:
         writer.execute("BEGIN IMMEDIATE")
@@ -175,8 +180,9 @@ def test_a_killed_run_resumes(tmp_path, units_run):
 
         def hang_in_the_second_commit(self, outcomes, commit=Store.commit):
             commit(self, dict([outcomes.popitem()]))
-            self._connection.executescript("PRAGMA cache_size = 1; BEGIN; DELETE FROM units; "
-                                           "INSERT INTO units (scores) VALUES (zeroblob(2e6))")
+            self._database._connection.executescript(
+                "PRAGMA cache_size = 1; BEGIN; DELETE FROM units; "
+                "INSERT INTO units (scores) VALUES (zeroblob(2e6))")
             print("hanging", flush=True)
             time.sleep(600)
 
@@ -217,7 +223,7 @@ def test_a_full_disk_is_named_and_the_study_resumes(tmp_path, monkeypatch, units
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 2", "version 2.*Upgrade fastelm"),
+        ("PRAGMA user_version = 3", "version 3.*Upgrade fastelm"),
         ("PRAGMA application_id = 0", "not a fastelm study"),
         ("DROP TABLE datasets", "damaged"),
         ("UPDATE units SET scores = zeroblob(48) WHERE repeat = 1", "damaged.*checksum"),
@@ -246,19 +252,3 @@ def test_a_truncated_or_foreign_file_is_refused(tmp_path, damage):
     store.write_bytes(damage(store.read_bytes()))
     with pytest.raises(ValueError, match="damaged"):
         run(tmp_path)
-
-
-def run_version_1(out):
-    activations = ["tanh", "elu(a=0.5)", "silu", "max_elu"]
-    return run(out, activation=activations, scale=None, groups={"classes": np.arange(40) // 2})
-
-
-def test_a_version_1_store_opens_whole(tmp_path, units_run):
-    shutil.copy(VERSION_1 / "study.sqlite", tmp_path)
-    with pytest.warns(UserWarning, match="numbers: max_elu failed"):
-        result = run_version_1(tmp_path)
-    assert units_run == []
-    expected = pd.read_csv(
-        VERSION_1 / "fits.csv", converters={"score": lambda text: float(text or "nan")}
-    )
-    assert_array_equal(pd.concat(each.to_frame() for each in result.values()).score, expected.score)

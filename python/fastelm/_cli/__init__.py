@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import fastelm
-from fastelm._cli import fit, predict, reproduce, sweep
+from fastelm._cli import fit, predict, report, reproduce, sweep
 from fastelm._cli.terminal import say, show_error, show_warning, standard_output
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(sweep.sweep)
+app.command()(report.report)
 app.command()(fit.fit)
 app.command()(predict.predict)
 app.add_typer(reproduce.app, name="reproduce")

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
-import math
 import re
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -14,13 +13,15 @@ import fastelm
 from fastelm._cli import options
 from fastelm._cli.terminal import say
 from fastelm._runtime.output import refuse_overwriting
-from fastelm._runtime.text import terminal_text
-
-if TYPE_CHECKING:
-    from fastelm._sweep import SweepResult
 
 _WRITTEN = ("scores.csv", "report.html", "table.md", "table.tex", "study.sqlite", "study.lock")
 _EXTENSIONS = re.compile(r"(?i)(?<=.)(\.[a-z][\w-]*)?(\.gz|\.bz2|\.xz)?$")
+
+
+class Init(StrEnum):
+    uniform = "uniform"
+    normal = "normal"
+    orthogonal = "orthogonal"
 
 
 def sweep(
@@ -40,8 +41,14 @@ def sweep(
     repeats: Annotated[
         int, typer.Option(min=1, metavar="R", help="Times to draw new folds and weights.")
     ] = 1,
-    scoring: options.Scoring = None,
-    alpha: Annotated[float, typer.Option(min=0, metavar="A", help="The ridge penalty.")] = 0.0,
+    scoring: Annotated[
+        str | None,
+        typer.Option(
+            metavar="METRIC,...",
+            help="scikit-learn metrics; the first ranks. [default: accuracy or r2]",
+        ),
+    ] = None,
+    alpha: Annotated[str, typer.Option(metavar="A,...", help="The ridge penalties.")] = "0",
     scale: options.ScaleOption = options.Scale.standard,
     scale_per_fold: Annotated[
         bool, typer.Option("--scale-per-fold", help="Learn the scaling in each fold; slower.")
@@ -68,6 +75,7 @@ def sweep(
     decimal: options.Decimal = None,
     header: options.Header = None,
     encoding: options.Encoding = None,
+    missing: options.Missing = None,
     sheet: options.Sheet = None,
     date_order: options.DateOrderOption = None,
 ) -> None:
@@ -83,27 +91,42 @@ def sweep(
         "activation": options.parse_activations(activation),
         "n_hidden": options.parse_sizes(sizes),
         "weight_scale": options.parse_number(weight_scale, "--weight-scale"),
+        "alpha": _parse_penalties(alpha),
+        "scoring": None if scoring is None else options.split_list(scoring),
     }
     if out:
         refuse_overwriting([out / name for name in _WRITTEN], data)
+    from fastelm._cli import ranking, weights
     from fastelm._cli.data import read_examples
     from fastelm._files import ReadOptions
+    from fastelm._study.store import READER, reader_of
 
-    reading = ReadOptions(separator, decimal, header, encoding, sheet, date_order)
+    reading = ReadOptions(
+        separator,
+        decimal,
+        header,
+        encoding,
+        sheet,
+        date_order,
+        missing=missing,
+        version=reader_of(out) if out else READER,
+    )
     columns = {"target": target, "drop": drop, "categorical": categorical, "groups": groups}
     examples = {
         name: read_examples(source, reading, **columns, task=task.value)
         for name, source in _name_datasets(data).items()
     }
+    row_weights = {name: weights.of_rows(each, None) for name, each in examples.items()}
     try:
         results = fastelm.study(
-            {name: (each.dense(), each.y) for name, each in examples.items()},
+            {
+                name: (weights.encoded(each, row_weights[name]), each.y)
+                for name, each in examples.items()
+            },
             groups={name: each.groups for name, each in examples.items()},
             task={name: each.task for name, each in examples.items()},
             cv=folds,
             n_repeats=repeats,
-            scoring=scoring,
-            alpha=alpha,
             scale=scale.argument,
             scale_per_fold=scale_per_fold,
             random_state=seed,
@@ -118,11 +141,28 @@ def sweep(
         raise
     complete = {name: r for name, r in results.items() if len(r.failures) < len(r.activations)}
     for name, result in complete.items():
-        print(_as_json(name, result) if as_json else _as_table(name, result))
+        print(
+            ranking.as_json(name, result) if as_json else ranking.as_table(name, result), flush=True
+        )
+        for advice in ranking.advice(result, examples[name].y):
+            say(f"{name}: {advice}")
     if out:
-        say(f"Wrote scores.csv, report.html, table.md and table.tex in {out}")
+        say(f"Wrote scores.csv, report.html, table.md, table.tex and figures in {out}")
     if failed := [name for name in results if name not in complete]:
         raise ValueError(f"every activation failed on {', '.join(failed)}; try another --scale")
+
+
+def _parse_penalties(text: str) -> list[float]:
+    try:
+        penalties = [float(part) for part in options.split_list(text)]
+        if min(penalties) >= 0:
+            return penalties
+    except ValueError:
+        pass
+    raise typer.BadParameter(
+        f"{text!r} is neither a number of at least 0 nor a list such as 0,0.1,10",
+        param_hint="--alpha",
+    )
 
 
 def _name_datasets(sources: list[str]) -> dict[str, str]:
@@ -133,46 +173,3 @@ def _name_datasets(sources: list[str]) -> dict[str, str]:
         name if short.count(name) == 1 else source: source
         for name, source in zip(short, sources, strict=True)
     }
-
-
-def _as_json(name: str, result: SweepResult) -> str:
-    best = result.best
-    return json.dumps(
-        {
-            "dataset": name,
-            "n_rows": result.n_rows,
-            "n_features": result.n_features,
-            "activation": best.activation,
-            "n_hidden": best.n_hidden,
-            "score": best.score if math.isfinite(best.score) else None,
-            "scoring": result.scoring,
-            "task": result.task,
-            "seed": result.settings["random_state"],
-            "failures": result.failures,
-        }
-    )
-
-
-def _as_table(name: str, result: SweepResult) -> str:
-    """Rank the activations by their best width; ties go to the narrower, as in `result.best`."""
-    summary = result.summary().dropna(subset="mean")
-    ranked = summary.sort_values(["mean", "n_hidden"], ascending=[False, True], kind="stable")
-    form = "{:.2%}" if "accuracy" in result.scoring else "{:.4g}"
-    rows = [("rank", "activation", "width", result.scoring, "std")]
-    rows += [
-        (str(rank), row.activation, str(row.n_hidden), form.format(row.mean), form.format(row.std))
-        for rank, row in enumerate(ranked.drop_duplicates("activation").itertuples(), 1)
-    ]
-    rows += [("", label, "", "failed", "") for label in result.failures]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(f"{cell:{side}{n}}" for cell, side, n in zip(row, "><>>>", widths, strict=True))
-        for row in rows
-    ]
-    _, n_widths, n_repeats, n_folds = result.scores.shape
-    title = (
-        f"{terminal_text(name)}: best of {n_widths} widths, over {n_repeats} x {n_folds} folds "
-        f"({result.scores.size:,} fits, seed {result.settings['random_state']})"
-    )
-    caution = "A best score flatters a little, and gaps well under the std may be chance."
-    return "\n".join(["", title, "", *map(str.rstrip, lines), "", caution])

@@ -17,6 +17,10 @@ _FLAGS = {
     "random_state": "--seed",
     "cv": "--folds",
     "scale_per_fold": "--scale-per-fold",
+    "fit_intercept": "--intercept",
+    "direct_links": "--direct-links",
+    "class_weight": "--class-weight",
+    "sample_weight": "--sample-weight",
     "weight_scale": "--weight-scale",
 }
 

@@ -12,16 +12,16 @@ from pathlib import Path
 
 import numpy as np
 import platformdirs
-import pyarrow as pa
 
 from fastelm._datasets.catalogue import DATASETS
 from fastelm._datasets.download import fetch
 from fastelm._files import Table, parse_table, read_table
 from fastelm._files.labels import read_target
-from fastelm._files.numbers import read_numbers
 from fastelm._files.source import bounded_chunks
-from fastelm._files.table import naming, refusing_damage
+from fastelm._files.table import refusing_damage
 from fastelm._runtime.output import write_whole
+from fastelm._tables.messages import naming
+from fastelm._tables.numbers import read_numbers
 
 _HOSTS = {"UCI": "https://archive.ics.uci.edu", "OPENML": "https://www.openml.org"}
 
@@ -163,5 +163,5 @@ def _arrays(table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _as_table(name: str, origin: str, X: np.ndarray, y: np.ndarray) -> Table:
-    labels = pa.array(y.astype(str).tolist())
+    labels = y.astype(str)
     return Table(name, origin, [*DATASETS[name].features, "target"], [*X.T, labels], decimal=".")

@@ -12,6 +12,7 @@ MISSING = "n/a"
 # An underscore between two letters is plain text in CommonMark, so `hard_tanh` stays as it is.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$@]|:(?=\S)|(?<=www)\.|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_MINUS = re.compile(r"^-(?=\d)")
 _LATEX = str.maketrans(
     {char: "\\" + char for char in "{}$&#_%"}
     # A row that starts with [ or * would be read as an option of the \\ before it.
@@ -23,6 +24,7 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "±": r"$\pm$",
     }
 )
 
@@ -34,19 +36,24 @@ def number(value: float, form: str) -> str:
 
 @dataclass(frozen=True)
 class Cell:
-    """Text that may be set in bold (the best) or given a dagger (not told from the best)."""
+    """Text that may be set in bold (the best) or given an arrow (significantly worse than it)."""
 
     text: str
     best: bool = False
-    tied: bool = False
+    worse: bool = False
+
+    @property
+    def marked(self) -> str:
+        return self.text + "↓" * self.worse
 
     def markdown(self) -> str:
         text = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", self.text).translate(_ENTITIES)
-        return f"**{text}**" if self.best else text + "†" * self.tied
+        return f"**{text}**" if self.best else text + "↓" * self.worse
 
     def latex(self) -> str:
         text = re.sub("-(?=-)", "-{}", self.text.translate(_LATEX))
-        return rf"\textbf{{{text}}}" if self.best else text + r"$^\dagger$" * self.tied
+        text = _MINUS.sub("$-$", text)
+        return rf"\textbf{{{text}}}" if self.best else text + r"\rlap{$^\downarrow$}" * self.worse
 
 
 class Table:
@@ -74,13 +81,20 @@ class Table:
         lines.insert(1, self._alignments(":--", "--:"))
         return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
-    def latex(self) -> str:
-        """A `tabular` that needs no package."""
+    def latex(self, groups: Sequence[str] = ()) -> str:
+        """A `tabular` for the package booktabs. `groups` head equal runs of the number columns."""
         header, *rows = (
             " & ".join(cell.latex() for cell in row) + r" \\" for row in (self.header, *self.rows)
         )
-        begin = rf"\begin{{tabular}}{{{''.join(self._alignments('l', 'r'))}}}"
-        lines = [begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+        lines = [rf"\begin{{tabular}}{{{''.join(self._alignments('l', 'r'))}}}", r"\toprule"]
+        if groups:
+            span = (len(self.header) - self.n_labels) // len(groups)
+            names = (Cell(terminal_text(name)).latex() for name in groups)
+            cells = [rf"\multicolumn{{{span}}}{{c}}{{{name}}}" for name in names]
+            starts = range(self.n_labels + 1, len(self.header) + 1, span)
+            lines.append(" & ".join([""] * self.n_labels + cells) + r" \\")
+            lines.append(" ".join(rf"\cmidrule(lr){{{at}-{at + span - 1}}}" for at in starts))
+        lines += [header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
         return "\n".join(lines) + "\n"
 
     def _alignments(self, left: str, right: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,13 +59,6 @@ def run(
     datasets: Mapping[str, Data], protocol: str, out: Path, command: str, **settings: Any
 ) -> "Comparison":
     """Run or resume the study in `out`, and write its tables and report there."""
-
-    def write(study: StudyResult, folder: Path) -> None:
-        comparison = Comparison(study.table())
-        write_csv(folder / "table.csv", comparison.ours.round(4).reset_index())
-        title = f"The activation paper, reproduced under the {protocol} protocol"
-        write_outputs(study, folder, title, comparison.sections(protocol, command))
-
     hook, scale = PROTOCOLS[protocol]
     study = run_study(
         datasets,
@@ -72,10 +66,22 @@ def run(
         protocol=hook,
         scale=scale,
         task="classification",
-        write=write,
+        write=partial(write, command=command),
+        command=command,
         **settings,
     )
     return Comparison(study.table())
+
+
+def write(study: StudyResult, folder: Path, command: str) -> None:
+    """Write a study's files, with the comparison first and a row for each of the paper's names."""
+    comparison, protocol = (
+        Comparison(study.table()),
+        next(iter(study.values())).settings["protocol"],
+    )
+    write_csv(folder / "table.csv", comparison.ours.round(4).reset_index())
+    title = f"The activation paper, reproduced under the {protocol} protocol"
+    write_outputs(study, folder, title, comparison.sections(protocol, command), every_name=True)
 
 
 class Comparison:
@@ -147,7 +153,9 @@ class Comparison:
             self.agreement(),
             "Differences are ours minus the paper's, in points. Rank correlation is Spearman's.",
             Picture(
-                self.figure, "A dot for each activation. On the line, we agree with the paper."
+                self.figure,
+                "A dot for each activation. On the line, we agree with the paper.",
+                "agreement",
             ),
         ]
         counts = (

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from fastelm._report import write_csv, write_text
-from fastelm._report.findings import environment_table
-from fastelm._report.page import Picture, Section, render_page
+from fastelm._report import write_csv, write_page
+from fastelm._report.page import Picture, Section
+from fastelm._report.sections import environment_table
 from fastelm._report.tables import Cell, Table, number
 from fastelm._reproduce.dropout_paper import INNER_FOLDS, METHODS, PENALTIES, RATES, TEST_SHARE
 from fastelm._reproduce.figures import rate_panels
@@ -92,11 +92,10 @@ class DropoutResults:
         return rate_panels(by_rate, self.means["test", "ridge"])
 
     def write(self, folder: Path, command: str) -> None:
-        """Write table.csv, splits.csv and report.html."""
+        """Write table.csv, splits.csv, report.html and its figure."""
         write_csv(folder / "table.csv", self.ours().round(2).reset_index())
         write_csv(folder / "splits.csv", self.records.round(4))
-        page = render_page("The dropout paper, reproduced", self._sections(command))
-        write_text(folder / "report.html", page)
+        write_page(folder, "The dropout paper, reproduced", self._sections(command))
 
     def _sections(self, command: str) -> list[Section]:
         def listed(values: Sequence[float]) -> str:
@@ -137,7 +136,7 @@ class DropoutResults:
                 [paired, self.intervals(), corrected, self.intervals(corrected=True)],
             ),
             Section("Train-test gaps", ["Training less test accuracy, in points.", self.gaps()]),
-            Section("Accuracy against dropout rate", [Picture(self.figure, rates)]),
+            Section("Accuracy against dropout rate", [Picture(self.figure, rates, "rates")]),
             Section(
                 "Settings and versions", [f"Command: {command}", settings, environment_table()]
             ),

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from fastelm._figures.plots import COLOURS, GREY, INK, new_figure
+from fastelm._figures.style import COLOURS, GREY, INK, new_figure
 
 
 def _panels(titles: list[str], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:

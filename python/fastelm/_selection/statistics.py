@@ -3,6 +3,7 @@
 Greater scores are better throughout, and NaN marks a fit that failed or could not be scored.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,28 +76,30 @@ def holm(p_values: Floats) -> Floats:
 
 
 def leaderboard(
-    scores: Floats, activations: tuple[str, ...], sizes: NDArray[np.int64], test_to_train: float
+    scores: Floats, activations: Sequence[str], settings: pd.DataFrame, test_to_train: float
 ) -> pd.DataFrame:
-    """A row per activation that has a score, best first, from (activation, size, repeat, fold).
+    """A row per activation that has a score, best first, from (activation, setting, repeat, fold).
 
-    Columns: `n_hidden`, `score` and `std` at its best width; `cross_selected`; `p_value`, of
-    the difference from the leader after Holm's adjustment; and `tied`, where that is not
-    significant. The last three say nothing (NaN, False) if there are too few folds.
+    `settings` has a row for each setting, such as a width and a penalty. Earlier ones win ties.
+
+    Columns: those of its best setting, whose place is `setting`; its `score` and `std` there;
+    `cross_selected`; `p_value`, of the difference from the leader after Holm's adjustment; `tied`,
+    where that is not significant, and `worse`, where it is. The last four say nothing (NaN, False)
+    if there are too few folds.
     """
     mean, std = curves(scores)
     rows, best = np.arange(len(activations)), first_best(mean)
-    board = pd.DataFrame(
-        {"n_hidden": sizes[best], "score": settle(mean[rows, best]), "std": std[rows, best]}
-    )
+    board = settings.iloc[best].reset_index(drop=True)
+    board = board.assign(setting=best, score=settle(mean[rows, best]), std=std[rows, best])
     several_folds = scores.shape[3] > 1
     board["cross_selected"] = cross_selected(scores).mean(axis=(1, 2)) if several_folds else np.nan
     board = board[np.isfinite(board["score"])]
-    board = board.sort_values(["score", "n_hidden"], ascending=[False, True], kind="stable")
+    board = board.sort_values(["score", "setting"], ascending=[False, True], kind="stable")
 
     fits = scores[rows, best][board.index]
     rivals = np.array([corrected_p_value(fits[0] - rival, test_to_train) for rival in fits[1:]])
     board["p_value"] = np.concatenate([[np.nan], holm(rivals)])[: len(board)]
-    board["tied"] = board["p_value"] >= LEVEL
+    board["tied"], board["worse"] = board["p_value"] >= LEVEL, board["p_value"] < LEVEL
     return board.set_axis([activations[row] for row in board.index])
 
 
@@ -131,7 +134,7 @@ class RankTest:
 
     @property
     def tied(self) -> pd.Series:
-        """Whether each activation cannot be told from the one with the best mean rank."""
+        """Whether each activation is statistically tied with the one with the best mean rank."""
         behind = self.mean_ranks - self.mean_ranks.min()
         return (behind <= self.critical_difference) | (self.p_value >= LEVEL)
 

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fastelm._arrays.activation import Activation
 from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.text import terminal_text
 from fastelm._study.result import StudyResult
 from fastelm._study.store import open_store
 from fastelm._sweep import TEXTBOOK, Protocol
+from fastelm._sweep.cautions import cautions
 from fastelm._sweep.dataset import Dataset
-from fastelm._sweep.design import Design
+from fastelm._sweep.design import ActivationLike, Design, Scoring
 from fastelm._sweep.local import require_unit_memory, run_on_threads
 from fastelm._sweep.loop import Runner, run_sweeps, units_of, warn_of_failures
 
@@ -27,7 +27,7 @@ _CALLER_OF_STUDY = 3  # the stack level, seen from run_study
 
 def study(
     datasets: Mapping[str, tuple[Any, Any]],
-    activation: str | Activation | Iterable[str | Activation] = "all",
+    activation: ActivationLike | Iterable[ActivationLike] = "all",
     n_hidden: int | Iterable[int] = range(100, 5001, 100),
     *,
     out: str | os.PathLike[str] | None = None,
@@ -35,12 +35,12 @@ def study(
     cv: Any = 10,
     n_repeats: int = 1,
     groups: Any = None,
-    alpha: float = 0.0,
+    alpha: float | Iterable[float] = 0.0,
     scale: str | None = "standard",
     scale_per_fold: bool = False,
     weight_scale: float | str = 1.0,
     task: str | Mapping[str, str] = "auto",
-    scoring: str | Callable[..., float] | None = None,
+    scoring: Scoring | Sequence[Scoring] | None = None,
     random_state: Any = None,
     n_threads: int | None = None,
     progress: bool = False,
@@ -54,10 +54,11 @@ def study(
         Each finished unit (dataset, activation, repeat) is committed to `out/study.sqlite`, and
         the same call resumes from there; with `random_state=None` it reuses the stored seed. More
         repeats, activations or datasets extend the study, and any other change is refused. At the
-        end the folder gets scores.csv, report.html, table.md and table.tex.
+        end the folder gets scores.csv, report.html, table.md, table.tex and figures/, and
+        `load_study` reopens it.
     client : distributed.Client or a scheduler's address, optional
         Run the units on a Dask cluster, whose workers' thread counts replace `n_threads`.
-    groups, task
+    groups, task, sample_weight
         As in `sweep`, or a mapping from dataset names to such values.
 
     The other arguments are those of `sweep`.
@@ -92,19 +93,22 @@ def run_study(
     out: str | os.PathLike[str] | None = None,
     client: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     task: str | Mapping[str, str] = "auto",
     random_state: Any = None,
     n_threads: int | None = None,
     progress: bool = False,
     protocol: Protocol = TEXTBOOK,
     write: Callable[[StudyResult, Path], object] | None = None,
+    command: str | None = None,
     **settings: Any,
 ) -> StudyResult:
     """`study` under any protocol. Only the store is written, unless `write(result, out)` is given.
 
-    `write` runs while the folder is still locked. `settings` are the other keywords of `study`.
+    `write` runs while the folder is still locked, and `command` is stored for it to show again.
+    `settings` are the other keywords of `study`.
     """
-    _check_names(datasets, groups=groups, task=task)
+    _check_names(datasets, groups=groups, task=task, sample_weight=sample_weight)
     design = Design.checked(
         activation, n_hidden, random_state=random_state, protocol=protocol, **settings
     )
@@ -121,21 +125,28 @@ def run_study(
 
         tasks = {name: _for_dataset(task, name, "auto") for name in datasets}
         checked = {
-            name: _check(name, pair, _for_dataset(groups, name), tasks[name], design)
+            name: _check(
+                name,
+                pair,
+                _for_dataset(groups, name),
+                tasks[name],
+                design,
+                _for_dataset(sample_weight, name),
+            )
             for name, pair in datasets.items()
         }
-        done = {} if store is None else store.resume(design, checked)
+        done = {} if store is None else store.resume(design, checked, command)
         for name, data in checked.items():
             if client is None and any(unit not in done for unit in units_of(name, design)):
                 require_unit_memory(data)
-            for caution in data.cautions(tasks[name]):
+            for caution in cautions(data, tasks[name]):
                 warnings.warn(f"{terminal_text(name)}: {caution}", stacklevel=_CALLER_OF_STUDY)
 
         if store is not None and write is not None and (rest := store.left_out(design, checked)):
             warnings.warn(
                 f"scores.csv and the report in {out} will cover only this run, and leave out "
-                f"{terminal_text(', '.join(rest))}. The store still holds the rest: run the whole "
-                "study again to get its report back, with no new fits.",
+                f"{terminal_text(', '.join(rest))}. The store still holds the rest: "
+                "`fastelm report` on that folder writes the report of it all.",
                 stacklevel=_CALLER_OF_STUDY,
             )
 
@@ -150,7 +161,7 @@ def run_study(
 
 
 def _write_outputs(result: StudyResult, folder: Path) -> None:
-    from fastelm._report import write_outputs
+    from fastelm._report import write_outputs  # loads Matplotlib
 
     write_outputs(result, folder)
 
@@ -169,10 +180,10 @@ def _for_dataset(value: Any, name: str, default: Any = None) -> Any:
     return value.get(name, default) if isinstance(value, Mapping) else value
 
 
-def _check(name: str, pair: Any, groups: Any, task: str, design: Design) -> Dataset:
+def _check(name: str, pair: Any, groups: Any, task: str, design: Design, weights: Any) -> Dataset:
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise ValueError(f"Dataset {name!r} must be a pair (X, y).")
     try:
-        return Dataset.checked(pair[0], pair[1], groups, task, design)
+        return Dataset.checked(pair[0], pair[1], groups, task, design, weights)
     except ValueError as error:
         raise ValueError(f"Dataset {name!r}: {error}") from error

@@ -21,6 +21,10 @@ _FIXED = (
     "weight_scale",
     "random_state",
     "protocol",
+    "fit_intercept",
+    "class_weight",
+    "init",
+    "direct_links",
 )
 
 
@@ -35,18 +39,21 @@ def design_facts(design: Design) -> dict[str, str]:
 
 def dataset_facts(data: Dataset) -> dict[str, str]:
     """The facts about one dataset, each before those that follow from it."""
-    classes = data.targets.classes
+    classes, indicators = data.targets.classes, data.encoding.indicators
     facts = {
-        "X": _digest(data.X),
+        "X": _digest_of_X(data),
         "task": data.targets.task,
         "y": _digest(data.targets.values),
         "class labels": json.dumps(
             None if classes is None else list(map(_label, classes.tolist()))
         ),
         "groups": "none" if data.groups is None else _digest(data.groups),
-        "scoring": data.metric.name,
+        "scoring": data.metrics[0].name,
+        "other metrics": json.dumps([metric.name for metric in data.metrics[1:]]),
+        "indicator columns": _digest(indicators) if indicators.any() else "none",
+        "sample_weight": "none" if data.sample_weight is None else _digest(data.sample_weight),
     }
-    every_row = np.arange(len(data.X))
+    every_row = np.arange(data.n_rows)
     for repeat, splits in enumerate(data.repeats):
         arrays = (array for split in splits for array in (every_row[split.rows], split.fold_ids))
         facts[f"cv (the folds of repeat {repeat})"] = _digest(*arrays)
@@ -63,4 +70,12 @@ def _digest(*arrays: np.ndarray) -> str:
     for array in arrays:
         digest.update(json.dumps(array.shape).encode())
         digest.update(np.ascontiguousarray(array, "<f8").data)
+    return digest.hexdigest()
+
+
+def _digest_of_X(data: Dataset) -> str:
+    """What `_digest` would give for a dense copy."""
+    digest = hashlib.sha256(json.dumps(data.X.shape).encode())
+    for block in data.blocks():
+        digest.update(block.astype("<f8", copy=False).data)
     return digest.hexdigest()

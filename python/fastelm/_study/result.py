@@ -30,7 +30,7 @@ class StudyResult(Mapping[str, SweepResult]):
         return f"<StudyResult:{lines}\n>"
 
     def table(self) -> pd.DataFrame:
-        """The best mean score over the widths: a row per activation and a column per dataset."""
+        """The best mean score over the grid: a row per activation and a column per dataset."""
         columns = {
             name: result.summary().groupby("activation", sort=False)["mean"].max()
             for name, result in self.items()

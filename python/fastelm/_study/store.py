@@ -1,108 +1,109 @@
-"""The SQLite file in which a study keeps its finished units. docs/studies.md gives the format."""
+"""Resuming: compare a run with the stored study, and keep the run's finished units."""
 
 from __future__ import annotations
 
 import json
-import os
-import sqlite3
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.activation import as_activation, canonical
+from fastelm._selection.synonyms import function_label
+from fastelm._study.contents import Contents
+from fastelm._study.database import FILE_NAME, Database, open_for_writing, read_only
 from fastelm._study.identity import dataset_facts, design_facts
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
+from fastelm._sweep.loop import units_of
 from fastelm._sweep.unit import Outcome, Unit
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"fELM", "big")
+READER = 2
+"""The version of the rules by which the commands turn a file into X and y, for a new study."""
 
-# SQLite checks its own structure but not the cells, so each row ends in a checksum.
-_TABLES = {
-    "settings": "name TEXT, value TEXT, checksum INTEGER, PRIMARY KEY (name)",
-    "datasets": "dataset TEXT, name TEXT, value TEXT, checksum INTEGER, "
-    "PRIMARY KEY (dataset, name)",
-    "units": "dataset TEXT, activation TEXT, repeat INTEGER, scores BLOB, failure TEXT, "
-    "checksum INTEGER, PRIMARY KEY (dataset, activation, repeat)",
-}
-_SCHEMA = [f"CREATE TABLE {table} ({columns})" for table, columns in _TABLES.items()]
 _SETTING_NAMES = {
     "n_hidden": "n_hidden (the sizes)",
     "cv": "cv (the folds)",
     "random_state": "random_state (the seed)",
-}
-_WAIT_SECONDS = 5.0  # for another program's lock on the store
-_SYSTEM_ERRORS = {
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_PERM,
-    sqlite3.SQLITE_READONLY,
 }
 
 
 @contextmanager
 def open_store(folder: Path) -> Iterator[Store]:
     """Lock `folder`, which is made if need be, and open the study in it."""
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / "study.sqlite"
-    with _locked(folder):
-        with _own_errors(path):
-            connection = sqlite3.connect(path, isolation_level=None, timeout=_WAIT_SECONDS)
-        with closing(connection):
-            yield Store(connection, path)
+    with open_for_writing(folder) as database:
+        yield Store(database)
+
+
+def reader_of(folder: Path) -> int:
+    """The `READER` with which the study in `folder` began. It needs that one to resume."""
+    path = folder / FILE_NAME
+    settings = Contents(read_only(path)).settings if path.is_file() else {}
+    return int(settings.get("reader", READER))
 
 
 class Store:
     """The settings, the identity of each dataset, and the outcome of each finished unit."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._connection, self._path = connection, path
-        with _own_errors(path):
-            self._check_format()
-            settings, datasets, self._units = (list(self._read(table)) for table in _TABLES)
-        # Only finished work binds: a run that was refused or stopped at once leaves no claim.
-        begun = {row[0] for row in self._units}
-        self._settings = dict(settings) if begun else {}
-        self._facts = {(name, fact): value for name, fact, value in datasets if name in begun}
+    def __init__(self, database: Database) -> None:
+        self._database, self._stored = database, Contents(database)
 
     @property
     def seed(self) -> int | None:
         """The seed of the stored study, if one has begun."""
-        return json.loads(self._settings.get("random_state", "null"))
+        return json.loads(self._stored.settings.get("random_state", "null"))
 
-    def resume(self, design: Design, datasets: Mapping[str, Dataset]) -> dict[Unit, Outcome]:
-        """Refuse what differs from the stored study, record what is new, return what is done."""
+    def resume(
+        self, design: Design, datasets: Mapping[str, Dataset], command: str | None = None
+    ) -> dict[Unit, Outcome]:
+        """Refuse what differs from the stored study, record what is new, return what is done.
+
+        `command` is kept for a report that has to say how it was made.
+        """
+        database, stored = self._database, self._stored
         settings = design_facts(design)
         facts = {
             (name, fact): value
             for name, data in datasets.items()
             for fact, value in dataset_facts(data).items()
         }
-        self._refuse_changes(settings, facts)
-        with _own_errors(self._path):
-            # With a write-ahead log, a program that is reading the store never holds up a commit.
-            self._connection.execute("PRAGMA journal_mode = WAL")
-        with self._transaction():
-            self._connection.execute("DELETE FROM settings")
-            self._connection.execute("DELETE FROM datasets")
-            self._insert("settings", settings.items())
-            self._insert("datasets", ((*key, fact) for key, fact in (self._facts | facts).items()))
-        return dict(self._finished_units(datasets))
+        labels = {str(each): getattr(each, "fingerprint", None) for each in design.activations}
+        self._refuse_changes(settings, facts, labels)
+        notes = {"reader": str(READER)} | stored.settings
+        if command is not None:
+            notes["command"] = json.dumps(command)
+
+        database.prepare_for_writing()
+        with database.transaction():
+            for table in ("settings", "datasets", "activations"):
+                database.clear(table)
+            database.put("settings", (notes | settings).items())
+            database.put("datasets", ((*key, fact) for key, fact in (stored.facts | facts).items()))
+            database.put("activations", (stored.labels | labels).items())
+            for name, data in datasets.items():
+                if name not in stored.begun:
+                    database.clear("splits", dataset=name)
+                database.put("descriptions", [(name, json.dumps(data.description()))])
+                database.put("splits", _split_rows(name, data))
+
+        done: dict[Unit, Outcome] = {}
+        for name, data in datasets.items():
+            for unit in units_of(name, design):
+                outcome = stored.units.get((name, str(unit.activation), unit.repeat))
+                if isinstance(outcome, np.ndarray):
+                    done[unit] = outcome.reshape(data.outcome_shape)
+                # A custom function that failed gets another try, since it may have been mended.
+                elif outcome is not None and labels.get(str(unit.activation)) is None:
+                    done[unit] = outcome
+        return done
 
     def left_out(self, design: Design, names: Iterable[str]) -> list[str]:
         """The stored datasets and activations that a run of `design` on `names` does not cover."""
-        covered = {*names}, {str(canonical(each)) for each in design.activations}
+        functions = {function_label(str(each)) for each in design.activations}
         return [
-            stored
-            for column, asked in enumerate(covered)
-            for stored in dict.fromkeys(row[column] for row in self._units)
-            if stored not in asked
+            *sorted(self._stored.begun.difference(names)),
+            *(label for label in self._stored.labels if function_label(label) not in functions),
         ]
 
     def commit(self, outcomes: Mapping[Unit, Outcome]) -> None:
@@ -111,92 +112,55 @@ class Store:
             (unit.dataset, str(unit.activation), unit.repeat, *_encode(outcome))
             for unit, outcome in outcomes.items()
         ]
-        with self._transaction():
-            self._insert("units", rows)
+        with self._database.transaction():
+            self._database.put("units", rows)
 
-    def _check_format(self) -> None:
-        application, version = (
-            self._column("PRAGMA application_id"),
-            self._column("PRAGMA user_version"),
-        )
-        schema = self._column("SELECT sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_%'")
-        if application == version == [0] and not schema:
-            self._connection.executescript(
-                f"BEGIN; PRAGMA application_id = {APPLICATION_ID}; "
-                f"PRAGMA user_version = {FORMAT_VERSION}; {'; '.join(_SCHEMA)}; COMMIT"
-            )
-        elif application != [APPLICATION_ID]:
-            raise ValueError(f"{self._path} is not a fastelm study. Choose another folder.")
-        elif version[0] > FORMAT_VERSION:
-            raise ValueError(
-                f"{self._path} has format version {version[0]}, newer than version "
-                f"{FORMAT_VERSION}, which this fastelm reads. Upgrade fastelm."
-            )
-        elif version != [FORMAT_VERSION] or set(schema) != set(_SCHEMA):
-            raise _damaged(self._path, "its tables are not those of a study")
-        elif self._column("PRAGMA integrity_check(1)") != ["ok"]:
-            raise _damaged(self._path, "it fails SQLite's integrity check")
-
-    def _refuse_changes(self, settings: dict[str, str], facts: dict[tuple[str, str], str]) -> None:
+    def _refuse_changes(
+        self,
+        settings: dict[str, str],
+        facts: dict[tuple[str, str], str],
+        labels: dict[str, str | None],
+    ) -> None:
+        stored = self._stored
         changes = [
-            f"{_SETTING_NAMES.get(name, name)} was {_brief(self._settings[name])} and is now "
+            f"{_SETTING_NAMES.get(name, name)} was {_brief(stored.settings[name])} and is now "
             f"{_brief(value)}"
             for name, value in settings.items()
-            if self._settings.get(name, value) != value
+            if stored.settings.get(name, value) != value
         ]
         if not changes:
             # Facts come in order of cause, so a dataset's first difference is the one to name.
             first: dict[str, str] = {}
             for (name, fact), value in facts.items():
-                if self._facts.get((name, fact), value) != value:
+                if stored.facts.get((name, fact), value) != value:
                     first.setdefault(name, fact)
             changes = [f"{fact} of dataset {name!r} changed" for name, fact in first.items()]
+        scored = {key[1] for key, outcome in stored.units.items() if not isinstance(outcome, str)}
+        changes += [
+            f"the function of the activation {label!r} changed (to add it beside the stored one, "
+            "give it a new name with Activation.custom)"
+            for label, fingerprint in labels.items()
+            if label in scored and stored.labels.get(label) != fingerprint
+        ]
         if changes:
             raise ValueError(
-                f"{self._path.parent} holds a different study: {'; '.join(changes)}. "
+                f"{self._database.path.parent} holds a different study: {'; '.join(changes)}. "
                 "Restore that to resume it, or choose another folder."
             )
 
-    def _finished_units(self, datasets: Mapping[str, Dataset]) -> Iterator[tuple[Unit, Outcome]]:
-        shapes = {name: (len(data.design.sizes), data.n_folds) for name, data in datasets.items()}
-        for name, label, repeat, scores, failure in self._units:
-            if name in shapes:
-                unit = Unit(name, canonical(as_activation(label)), repeat)
-                yield (
-                    unit,
-                    failure
-                    if scores is None
-                    else np.frombuffer(scores, "<f8").reshape(shapes[name]),
-                )
 
-    def _column(self, query: str) -> list[Any]:
-        return [row[0] for row in self._connection.execute(query)]
-
-    def _read(self, table: str) -> Iterator[Any]:
-        for *cells, checksum in self._connection.execute(f"SELECT * FROM {table}"):
-            if checksum != _checksum(cells):
-                raise _damaged(self._path, f"a row of its {table} fails its checksum")
-            yield cells
-
-    def _insert(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
-        for row in rows:
-            insert = f"INSERT INTO {table} VALUES ({'?, ' * len(row)}?)"
-            self._connection.execute(insert, (*row, _checksum(row)))
-
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with _own_errors(self._path), self._connection:
-            self._connection.execute("BEGIN")
-            yield
+def _split_rows(name: str, data: Dataset) -> Iterator[tuple[Any, ...]]:
+    for repeat, splits in enumerate(data.repeats):
+        ends = np.cumsum([len(split.test_sizes) for split in splits])
+        constants = np.split(data.constant_scores[repeat], ends[:-1])
+        for place, (split, constant) in enumerate(zip(splits, constants, strict=True)):
+            rows = None if isinstance(split.rows, slice) else split.rows.astype("<i8").tobytes()
+            folds = split.fold_ids.astype("<i4").tobytes()
+            yield name, repeat, place, rows, folds, constant.astype("<f8").tobytes()
 
 
 def _encode(outcome: Outcome) -> tuple[bytes | None, str | None]:
     return (None, outcome) if isinstance(outcome, str) else (outcome.astype("<f8").tobytes(), None)
-
-
-def _checksum(cells: Iterable[Any]) -> int:
-    text = json.dumps(list(cells), default=lambda blob: {"hex": blob.hex()})
-    return zlib.crc32(text.encode())
 
 
 def _brief(stored: str) -> str:
@@ -204,54 +168,3 @@ def _brief(stored: str) -> str:
     if isinstance(value, list) and len(value) > 6:
         return f"[{value[0]}, {value[1]}, ..., {value[-1]}] ({len(value)} values)"
     return repr(value)
-
-
-def _damaged(path: Path, how: object) -> ValueError:
-    return ValueError(f"{path} is damaged: {how}. Restore a copy, or delete it to start again.")
-
-
-def _primary_code(error: Exception) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-@contextmanager
-def _own_errors(path: Path) -> Iterator[None]:
-    """Turn SQLite's errors into OSError where the system is at fault, else into ValueError."""
-    try:
-        yield
-    except (sqlite3.Error, UnicodeDecodeError) as error:
-        if _primary_code(error) == sqlite3.SQLITE_BUSY:
-            raise OSError(
-                f"Another program has locked {path}. Close it there, then run again: finished "
-                "work is kept."
-            ) from error
-        # SQLite also calls a file read-only when the write version in its header is damaged.
-        read_only = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY
-        if _primary_code(error) in _SYSTEM_ERRORS and not (read_only and os.access(path, os.W_OK)):
-            raise OSError(
-                f"Cannot use {path}: {error}. Check the disk's free space and the folder's "
-                "permissions, then run again: finished work is kept."
-            ) from error
-        raise _damaged(path, ascii(str(error))) from error
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Hold an SQLite lock, which is portable and dies with its process.
-
-    It is on an empty file of its own, so that other programs can read the study as it runs.
-    """
-    path = folder / "study.lock"
-    with _own_errors(path):
-        lock = sqlite3.connect(path, isolation_level=None, timeout=1)
-    with closing(lock):
-        with _own_errors(path):
-            try:
-                lock.executescript("PRAGMA journal_mode = MEMORY; BEGIN IMMEDIATE")
-            except sqlite3.OperationalError as error:
-                if _primary_code(error) != sqlite3.SQLITE_BUSY:
-                    raise
-                raise OSError(
-                    f"{folder} is in use by another run. Wait for it, or choose another folder."
-                ) from None
-        yield

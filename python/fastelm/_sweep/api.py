@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fastelm._arrays.activation import Activation
+from fastelm._sweep.cautions import cautions
 from fastelm._sweep.dataset import Dataset
-from fastelm._sweep.design import Design
+from fastelm._sweep.design import ActivationLike, Design, Scoring
 from fastelm._sweep.local import require_unit_memory, run_on_threads
 from fastelm._sweep.loop import run_sweeps, warn_of_failures
 from fastelm._sweep.result import SweepResult
@@ -20,18 +20,18 @@ from fastelm._sweep.result import SweepResult
 def sweep(
     X: ArrayLike,
     y: ArrayLike,
-    activation: str | Activation | Iterable[str | Activation] = "mish",
+    activation: ActivationLike | Iterable[ActivationLike] = "mish",
     n_hidden: int | Iterable[int] = range(100, 5001, 100),
     *,
     cv: Any = 10,
     n_repeats: int = 1,
     groups: ArrayLike | None = None,
-    alpha: float = 0.0,
+    alpha: float | Iterable[float] = 0.0,
     scale: str | None = "standard",
     scale_per_fold: bool = False,
     weight_scale: float | str = 1.0,
     task: str = "auto",
-    scoring: str | Callable[..., float] | None = None,
+    scoring: Scoring | Sequence[Scoring] | None = None,
     random_state: Any = None,
     n_threads: int | None = None,
     progress: bool = False,
@@ -44,27 +44,29 @@ def sweep(
 
     Parameters
     ----------
-    X : array of shape (N, d)
+    X : array or data frame of shape (N, d)
+        Text, categories, dates and gaps are encoded as by `TableEncoder`, once, from all rows.
     y : array of shape (N,), or (N, M) for several regression targets
-    activation : a name, an Activation, a list of them, or "all"
+    activation : a name, an Activation, a function of an array, a list of them, or "all"
     n_hidden : the widths, in any order
     cv : int, scikit-learn splitter, or list of (train, test) indices
         A count gives shuffled folds, stratified for classes.
     n_repeats : int
     groups : array of shape (N,), optional
         Rows of a group stay on one side of every split. A `cv` that parts them is refused.
-    alpha : float
-        The ridge penalty.
-    scale : "standard", "minmax", "l2" or None
+    alpha : float or list of floats
+        The ridge penalty. Several are an axis of the grid.
+    scale : "standard", "minmax", "robust", "l2" or None
         Learned once, from all rows and no labels, so that the folds can share H.
     scale_per_fold : bool
-        Learn the scaling from each fold's training rows instead, at the cost of one H per fold.
+        Learn the scaling, and balanced class weights, from each fold's training rows instead, at
+        the cost of one H per fold.
     weight_scale : float or "auto"
         Multiplies W but not b; "auto" is sqrt(3 / d).
     task : "auto", "classification" or "regression"
         "auto" is classification for text, booleans and at most 20 distinct whole numbers.
-    scoring : a scikit-learn metric's name or scorer, optional
-        Accuracy or R² by default.
+    scoring : a scikit-learn metric's name, a scorer or a list of them, optional
+        Accuracy or R² by default. Of several, the first ranks.
     random_state : int, RandomState or Generator, optional
         Fixes the weights and folds. The seed used is `result.settings["random_state"]`.
     n_threads : int, optional
@@ -93,7 +95,7 @@ def sweep(
     runner = partial(run_on_threads, n_threads=n_threads)
     data = Dataset.checked(X, y, groups, task, design)
     require_unit_memory(data)
-    for caution in data.cautions(task):
+    for caution in cautions(data, task):
         warnings.warn(caution, stacklevel=2)
     result = run_sweeps({"sweep": data}, design, runner, progress=progress)["sweep"]
     _ = result.best  # raises if every activation failed

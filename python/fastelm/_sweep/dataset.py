@@ -2,68 +2,167 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from fastelm._arrays.linalg import path_bytes
 from fastelm._arrays.validation import as_float_array
+from fastelm._model.rows import Rows, check_weights, refuse_stray_class_weights, require_some_weight
 from fastelm._model.targets import (
-    MAX_AUTO_CLASSES,
     Targets,
-    are_whole_numbers,
     encode_targets,
 )
 from fastelm._runtime.resources import require_memory
 from fastelm._selection.formulas import Tested
 from fastelm._selection.metrics import Metric
-from fastelm._selection.splits import Split, group_codes, make_splits
+from fastelm._selection.splits import ALWAYS_TRAINS, Split, group_codes, make_splits
 from fastelm._sweep.design import Design
+from fastelm._tables import Encoding
+from fastelm._tables.frames import canonical_csr
 
+_BLOCK_CELLS = 2**18
 _UNIT_OVERHEAD = 1000  # bytes of Python objects for each unit that is planned
+
+
+class Encoded(NamedTuple):
+    """X as numbers, with the encoding that made it. The commands pass their tables on like this."""
+
+    encoding: Encoding
+    X: Any
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """X is (N, d), unscaled. `repeats` holds the splits of each repeat, and `groups` codes."""
+    """X is (N, d), encoded but unscaled: a float array or a CSR matrix, and often the user's own.
 
-    X: np.ndarray
+    `repeats` holds the splits of each repeat, and `groups` codes.
+    """
+
+    X: Any
+    encoding: Encoding
     targets: Targets
     groups: np.ndarray | None
-    metric: Metric
+    sample_weight: np.ndarray | None
+    metrics: list[Metric]
     repeats: list[list[Split]]
     design: Design
 
     @classmethod
-    def checked(cls, X: Any, y: Any, groups: Any, task: str, design: Design) -> Dataset:
+    def checked(
+        cls, X: Any, y: Any, groups: Any, task: str, design: Design, sample_weight: Any = None
+    ) -> Dataset:
         """Check the data against the design, and draw the folds of every repeat."""
-        if sparse.issparse(X):
-            require_memory(8 * X.shape[0] * X.shape[1], "a dense copy of X", "use fewer features")
-            X = X.toarray()
-        X = np.ascontiguousarray(as_float_array(X, "X", ndim=2))
         targets = encode_targets(y, task)
-        if len(targets.values) != len(X):
-            raise ValueError(f"X has {len(X)} rows but y has {len(targets.values)}.")
-        codes = group_codes(groups, len(X))
-        metric = Metric.of(design.scoring, targets)
+        weights = None
+        if sample_weight is not None:
+            weights = check_weights(sample_weight, len(targets.values))
+            require_some_weight(weights)
+        encoding, X = _encoded(X, weights)
+        if len(targets.values) != X.shape[0]:
+            raise ValueError(f"X has {X.shape[0]} rows but y has {len(targets.values)}.")
+        codes = group_codes(groups, X.shape[0])
+        metrics = [Metric.of(scoring, targets) for scoring in design.scoring]
         _require_room(design, X, targets, groups)
         seeds = map(design.repeat_seed, range(design.n_repeats))
-        repeats = make_splits(design.cv, X, targets, groups, seeds)
-        # The splitter and the scorer have served, and need not be picklable for a cluster.
-        return cls(X, targets, codes, metric, repeats, replace(design, cv=None, scoring=None))
+        return cls(
+            X,
+            encoding,
+            targets,
+            codes,
+            weights,
+            metrics,
+            make_splits(design.cv, X, targets, groups, seeds),
+            # The splitter and the scorers have served, and need not be picklable for a cluster.
+            replace(design, cv=design.settings()["cv"], scoring=()),
+        )
 
     def __post_init__(self) -> None:
         if len({sum(len(split.test_sizes) for split in splits) for splits in self.repeats}) > 1:
             raise ValueError("cv must give the same number of splits in every repeat.")
+        if self.design.class_weight is not None:
+            if self.targets.classes is None:
+                raise ValueError("class_weight is for classification, and this is a regression.")
+            refuse_stray_class_weights(self.design.class_weight, self.targets.classes)
+        fitted = self.fit_weights(self.weights) > 0
         for split in self.splits():
-            tested = Tested(split.held_out(len(self.X))[1], split.test_sizes)
-            self.metric.check_defined(tested, self.X)
+            if not fitted.all():
+                self._require_weight_on_both_sides(split, fitted)
+            for metric in self.metrics:
+                metric.check_defined(self.tested(split), self.X)
+
+    def _require_weight_on_both_sides(self, split: Split, fitted: np.ndarray) -> None:
+        places, rows = split.held_out(self.n_rows)
+        tested = np.bincount(split.fold_ids[places], self.weights[rows] > 0)
+        trained = fitted[split.rows].sum() - np.bincount(split.fold_ids[places], fitted[rows])
+        if not (tested.all() and trained.all()):
+            raise ValueError(
+                "A fold trains on or tests only rows of weight zero: drop those rows, or lower cv."
+            )
+
+    @property
+    def n_rows(self) -> int:
+        return self.X.shape[0]
+
+    def rows(self, weights: np.ndarray) -> Rows:
+        return Rows(self.X, self.targets, weights, self.encoding)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """X as dense float64, a few rows at a time, so that a large X is never copied whole."""
+        step = max(1, _BLOCK_CELLS // self.X.shape[1])
+        for start in range(0, self.n_rows, step):
+            block = self.X[start : start + step]
+            yield np.ascontiguousarray(block.toarray() if sparse.issparse(block) else block, float)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(self.n_rows) if self.sample_weight is None else self.sample_weight
+
+    def fit_weights(self, seen: np.ndarray) -> np.ndarray:
+        """Each row's weight in a fit. Balanced class weights are learnt from the weights `seen`."""
+        return self.weights * self._class_factors(seen)
+
+    def _class_factors(self, seen: np.ndarray) -> np.ndarray:
+        return self.rows(seen).class_factors(self.design.class_weight)
+
+    def _class_weight_scored(self) -> Any:
+        """The `class_weight` of the model that is scored: None, "balanced" or pairs for a dict."""
+        classes, class_weight = self.targets.classes, self.design.class_weight
+        shared = not self.design.scale_per_fold and any(each.is_partition for each in self.splits())
+        if classes is None or class_weight is None or (class_weight == "balanced" and not shared):
+            return class_weight
+        first_rows = np.unique(self.targets.values, return_index=True)[1]
+        factors = self._class_factors(self.weights)[first_rows]
+        return list(zip(classes.tolist(), factors.tolist(), strict=True))
+
+    @property
+    def outcome_shape(self) -> tuple[int, int, int, int]:
+        """The shape of a unit's scores: (metrics, widths, penalties, folds)."""
+        return len(self.metrics), len(self.design.sizes), len(self.design.alphas), self.n_folds
 
     def splits(self) -> Iterator[Split]:
         return (split for splits in self.repeats for split in splits)
+
+    def tested(self, split: Split) -> Tested:
+        """The rows that a split tests, with their weights in the scores."""
+        rows = split.held_out(self.n_rows)[1]
+        weights = None if self.sample_weight is None else self.sample_weight[rows]
+        return Tested(rows, split.test_sizes, weights)
+
+    def seen(self, split: Split) -> np.ndarray:
+        """Each row's weight in what is learnt before the fits: the scaling and class weights.
+
+        Folds that share H must share those. A split with its own H learns from its training rows.
+        """
+        if split.is_partition:
+            return self.weights
+        training = np.arange(self.n_rows)[split.rows][split.fold_ids == ALWAYS_TRAINS]
+        return self.weights * np.bincount(training, minlength=self.n_rows)
 
     @property
     def n_folds(self) -> int:
@@ -72,60 +171,86 @@ class Dataset:
 
     def unit_bytes(self) -> int:
         """The peak memory of one unit."""
-        n_rows = max(len(self.X), *(len(split.fold_ids) for split in self.repeats[0]))
+        n_rows = max(self.n_rows, *(len(split.fold_ids) for split in self.repeats[0]))
         sizes, n_outputs = self.design.sizes, self.targets.n_outputs
         layer = 2 * 8 * self.X.shape[1] * (n_rows + int(sizes[-1]))
-        scoring = 4 * 8 * len(sizes) * n_rows * n_outputs
+        scoring = (3 + len(self.design.alphas)) * 8 * len(sizes) * n_rows * n_outputs
         return layer + max(path_bytes(n_rows, sizes, n_outputs), scoring)
 
     def unit_work(self) -> float:
         """Roughly the flops of one unit, to weigh datasets in the time remaining."""
-        n_rows, width = len(self.X), float(self.design.sizes[-1])
+        n_rows, width = self.n_rows, float(self.design.sizes[-1])
         return len(self.repeats[0]) * n_rows * width * (min(n_rows, width) + 500)
 
-    def cautions(self, task: str) -> Iterator[str]:
-        """What may make the scores mislead. `task` is the one that the caller asked for."""
-        values, classes = self.targets.values, self.targets.classes
-        if classes is None and task == "auto" and are_whole_numbers(values):
-            yield (
-                f"y holds whole numbers, but in several columns or with over {MAX_AUTO_CLASSES} "
-                "values, so the task is taken as regression. Set task to confirm or change that."
-            )
-        if classes is not None:
-            counts = np.bincount(values)
-            n_folds = max(len(split.test_sizes) for split in self.repeats[0])
-            if counts.min() < n_folds < len(values):
-                yield (
-                    f"Class {str(classes[counts.argmin()])!r} has only {counts.min()} rows, fewer "
-                    f"than the {n_folds} folds, so some folds cannot test it (classes this small: "
-                    f"{np.count_nonzero(counts < n_folds)} of {len(classes)})."
-                )
-        twins = _row_codes(self.X, values)
-        if any(split.separates(twins) for split in self.splits()):
-            yield (
-                f"{len(twins) - twins.max() - 1} of {len(twins)} rows are repeated: they duplicate "
-                "an earlier row, target included. A copy among the training rows flatters the "
-                "score; drop the copies, or keep them together with groups."
-            )
+    @cached_property
+    def constant_scores(self) -> np.ndarray:
+        """The first metric, (repeats, folds), of predicting the mean of each fold's training T."""
+        scores = [list(map(self._score_constant, splits)) for splits in self.repeats]
+        return np.array([np.hstack(each) for each in scores])
+
+    def _score_constant(self, split: Split) -> np.ndarray:
+        weights = self.weights[split.rows]
+        weighted = np.column_stack([self.targets.matrix()[split.rows] * weights[:, None], weights])
+        places, sizes = split.held_out(self.n_rows)[0], split.test_sizes
+        sums = weighted.sum(axis=0) - np.add.reduceat(weighted[places], np.cumsum(sizes) - sizes)
+        outputs = np.repeat(sums[:, :-1] / sums[:, -1:], sizes, axis=0)
+        try:
+            # Metrics such as precision and correlation object to a constant prediction.
+            with warnings.catch_warnings(action="ignore"):
+                return self.metrics[0].scores(outputs[None], self.tested(split), self.X)[0]
+        except (ValueError, ArithmeticError):
+            return np.full(len(sizes), np.nan)
+
+    def description(self) -> dict[str, Any]:
+        """What a result tells of the dataset, as JSON-able values. A study stores them."""
+        n_rows, splits = self.n_rows, list(self.splits())
+        n_test = np.concatenate([split.test_sizes for split in splits])
+        n_train = np.concatenate([len(split.fold_ids) - split.test_sizes for split in splits])
+        tested = (np.hstack([split.held_out(n_rows)[1] for split in each]) for each in self.repeats)
+        names = [metric.name for metric in self.metrics]
+        return {
+            "n_rows": n_rows,
+            "n_features": self.X.shape[1],
+            "n_train": float(n_train.mean()),
+            "n_test": float(n_test.mean()),
+            "disjoint_folds": all(np.bincount(rows).max() == 1 for rows in tested),
+            "class_weight": self._class_weight_scored(),
+            "settings": {
+                "cv": self.design.cv,
+                "task": self.targets.task,
+                "scoring": names if len(names) > 1 else names[0],
+                "n_groups": None if self.groups is None else int(self.groups.max()) + 1,
+                "weighted": self.sample_weight is not None,
+            },
+        }
 
 
-def _require_room(design: Design, X: np.ndarray, targets: Targets, groups: Any) -> None:
-    cv, n_rows = design.cv, len(X)
+def _encoded(X: Any, weights: np.ndarray | None) -> Encoded:
+    """As in the estimators, a frame may hold anything, but an array only finite numbers."""
+    if isinstance(X, Encoded):
+        return X
+    names = getattr(X, "columns", None)
+    if names is not None:
+        from fastelm._estimators.data import is_raw_table  # loads scikit-learn
+
+        if is_raw_table(X):
+            return Encoded(*Encoding.learn_and_apply(X, weights))
+    X = canonical_csr(X) if sparse.issparse(X) else as_float_array(X, "X", 2, keep_float32=True)
+    return Encoded(Encoding.of_numbers(X.shape[1] if names is None else list(map(str, names))), X)
+
+
+def _require_room(design: Design, X: Any, targets: Targets, groups: Any) -> None:
+    cv, n_rows = design.cv, X.shape[0]
     n_folds = min(cv, n_rows) if isinstance(cv, int) else len(cv) if isinstance(cv, list) else 1
     if hasattr(cv, "get_n_splits"):
         y = targets.values[:, 0] if targets.values.shape[1:] == (1,) else targets.values
         n_folds = int(cv.get_n_splits(X, y, None if groups is None else np.ravel(groups)))
     # A splitter's folds may each need a list of rows, but leave-one-out needs a single one.
     n_splits = 1 if isinstance(cv, int) or n_folds == n_rows else n_folds
-    scores = len(design.activations) * (2 * 8 * len(design.sizes) * n_folds + _UNIT_OVERHEAD)
+    n_settings = len(design.scoring) * len(design.sizes) * len(design.alphas)
+    scores = len(design.activations) * (2 * 8 * n_settings * n_folds + _UNIT_OVERHEAD)
     require_memory(
         design.n_repeats * (scores + 8 * n_rows * n_splits),
         f"the folds and scores of {design.n_repeats:,} repeats of {n_folds:,} folds",
         "lower n_repeats, or use fewer folds or widths",
     )
-
-
-def _row_codes(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Codes from 0 that are equal for equal rows. Hashing spares the copies that sorting takes."""
-    rows = (((x + 0.0).tobytes(), (t + 0).tobytes()) for x, t in zip(X, y, strict=True))  # no -0.0
-    return np.unique(np.fromiter(map(hash, rows), np.int64, len(X)), return_inverse=True)[1]

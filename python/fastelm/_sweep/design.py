@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,26 +10,36 @@ import numpy as np
 
 from fastelm._arrays.activation import Activation, activations, as_activation
 from fastelm._arrays.layer import as_seed, resolve_weight_scale
-from fastelm._arrays.validation import check_count, check_penalty, check_sizes
+from fastelm._arrays.validation import check_count, check_flag, check_penalty, check_sizes
 from fastelm._model.scaling import check_scale
 from fastelm._selection.metrics import describe
 from fastelm._selection.splits import check_cv
 from fastelm._sweep.protocol import TEXTBOOK, Protocol
 
+ActivationLike = str | Activation | Callable[[np.ndarray], np.ndarray]
+Scoring = str | Callable[..., float]
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Design:
-    """`cv` is a number of folds, a splitter or a list of (train, test) pairs."""
+    """`cv` is a number of folds, a splitter or a list of (train, test) pairs.
+
+    `sizes` and `alphas` ascend. `scoring` has an entry for each metric, None for the default.
+    """
 
     activations: tuple[Activation, ...]
     sizes: np.ndarray
     cv: Any
     n_repeats: int
-    alpha: float
+    alphas: np.ndarray
+    fit_intercept: bool
+    class_weight: Any
+    init: str
+    direct_links: bool
     scale: str | None
     scale_per_fold: bool
     weight_scale: float | str
-    scoring: Any
+    scoring: tuple[Any, ...]
     seed: int
     protocol: Protocol
 
@@ -41,7 +51,11 @@ class Design:
         *,
         cv: Any = 10,
         n_repeats: int = 1,
-        alpha: float = 0.0,
+        alpha: Any = 0.0,
+        fit_intercept: bool = False,
+        class_weight: Any = None,
+        init: str = "uniform",
+        direct_links: bool = False,
         scale: str | None = "standard",
         scale_per_fold: bool = False,
         weight_scale: float | str = 1.0,
@@ -50,22 +64,21 @@ class Design:
         protocol: Protocol = TEXTBOOK,
     ) -> Design:
         """Check and normalise the arguments of `sweep`."""
-        if isinstance(alpha, str):
-            raise ValueError(
-                f"alpha must be a number in a sweep, not {alpha!r}. "
-                "ELMClassifierCV and ELMRegressorCV can choose the penalty."
-            )
         factor = resolve_weight_scale(weight_scale, n_features=1)
         return cls(
             activations=_check_activations(activation),
             sizes=check_sizes(n_hidden),
             cv=check_cv(cv),
             n_repeats=check_count(n_repeats, "n_repeats"),
-            alpha=check_penalty(alpha),
+            alphas=_check_alphas(alpha),
+            fit_intercept=check_flag(fit_intercept, "fit_intercept"),
+            class_weight=class_weight,
+            init=init,
+            direct_links=check_flag(direct_links, "direct_links"),
             scale=check_scale(scale),
             scale_per_fold=bool(scale_per_fold),
             weight_scale=weight_scale if isinstance(weight_scale, str) else factor,
-            scoring=scoring,
+            scoring=_check_scoring(scoring),
             seed=as_seed(random_state),
             protocol=protocol,
         )
@@ -86,7 +99,11 @@ class Design:
             "n_hidden": self.sizes.tolist(),
             "cv": self.cv if isinstance(self.cv, int) else _describe_splits(self.cv),
             "n_repeats": self.n_repeats,
-            "alpha": self.alpha,
+            "alpha": self.alphas.tolist() if len(self.alphas) > 1 else self.alphas.item(),
+            "fit_intercept": self.fit_intercept,
+            "class_weight": _describe_class_weight(self.class_weight),
+            "init": self.init,
+            "direct_links": self.direct_links,
             "scale": self.scale,
             "scale_per_fold": self.scale_per_fold,
             "weight_scale": self.weight_scale,
@@ -104,7 +121,47 @@ def _check_activations(activation: Any) -> tuple[Activation, ...]:
         activation = activations()
     elif isinstance(activation, str) or not isinstance(activation, Iterable):
         activation = [activation]
-    by_label = {str(each): each for each in map(as_activation, activation)}
+    by_label: dict[str, Activation] = {}
+    for each in map(as_activation, activation):
+        if by_label.setdefault(str(each), each) != each:
+            raise ValueError(
+                f"Two different functions are called {str(each)!r}. Give each its own name with "
+                "Activation.custom(name, function)."
+            )
     if not by_label:
         raise ValueError("activation is empty: give a name, a list of names or 'all'.")
     return tuple(by_label.values())
+
+
+def _describe_class_weight(class_weight: Any) -> Any:
+    if not isinstance(class_weight, dict):
+        return None if class_weight is None else str(class_weight)
+    weights = {str(label): check_penalty(w, "class_weight") for label, w in class_weight.items()}
+    return dict(sorted(weights.items()))
+
+
+def _check_alphas(alpha: Any) -> np.ndarray:
+    try:
+        alphas = [alpha] if isinstance(alpha, str) else list(alpha)
+    except TypeError:
+        alphas = [alpha]
+    if not alphas or any(isinstance(each, str) for each in alphas):
+        raise ValueError(
+            f"alpha must be a number in a sweep, or a list of them, not {alpha!r}. "
+            "ELMClassifierCV and ELMRegressorCV can choose the penalty."
+        )
+    return np.unique([check_penalty(each) for each in alphas])
+
+
+def _check_scoring(scoring: Any) -> tuple[Any, ...]:
+    if scoring is None:
+        return (None,)
+    metrics = tuple(scoring) if isinstance(scoring, list | tuple) else (scoring,)
+    if not metrics or not all(isinstance(each, str) or callable(each) for each in metrics):
+        raise ValueError(
+            f"scoring must be a metric's name, a scorer or a list of them, not {scoring!r}."
+        )
+    names = [each if isinstance(each, str) else describe(each) for each in metrics]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"scoring has two metrics called {repeated[0]}; each needs its own name.")
+    return metrics

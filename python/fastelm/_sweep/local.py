@@ -13,7 +13,7 @@ from fastelm._sweep.unit import Outcome, Unit, run_unit
 def require_unit_memory(data: Dataset) -> None:
     require_memory(
         data.unit_bytes(),
-        f"a sweep of {len(data.X):,} rows and {data.targets.n_outputs:,} outputs up to "
+        f"a sweep of {data.n_rows:,} rows and {data.targets.n_outputs:,} outputs up to "
         f"{data.design.sizes[-1]:,} neurons",
         "lower the largest n_hidden, or use fewer widths or rows",
     )

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.activation import canonical
+from fastelm._arrays.activation import Activation, canonical
 from fastelm._runtime.progress import progress_bar
+from fastelm._selection.splits import Split
+from fastelm._selection.synonyms import is_custom
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
 from fastelm._sweep.result import SweepResult
@@ -58,40 +63,65 @@ def warn_of_failures(result: SweepResult, prefix: str, stacklevel: int) -> None:
         warnings.warn(message, stacklevel=stacklevel + 1)
 
 
+def assemble(
+    outcomes: Mapping[str, Sequence[Outcome]],
+    metrics: Sequence[str],
+    settings: dict[str, Any],
+    constant_scores: np.ndarray,
+    splits: Sequence[Sequence[Split]],
+    functions: Mapping[str, Activation] = MappingProxyType({}),
+    class_weight: Any = None,
+    **sizes: Any,
+) -> SweepResult:
+    """The result of each label's outcomes, one a repeat. The rest is `Dataset.description`."""
+    n_hidden, alphas = np.array(settings["n_hidden"]), np.array(settings["alpha"], float, ndmin=1)
+    grid = len(metrics), len(n_hidden), len(alphas)
+    scored = (
+        each for repeats in outcomes.values() for each in repeats if not isinstance(each, str)
+    )
+    n_folds = next(
+        (each.size // math.prod(grid) for each in scored), constant_scores.shape[-1] or 1
+    )
+    scores = np.full((grid[0], len(outcomes), *grid[1:], settings["n_repeats"], n_folds), np.nan)
+    failures = {}
+    for index, (label, repeats) in enumerate(outcomes.items()):
+        # A mean over only the repeats that survived would flatter the activation.
+        if reasons := [outcome for outcome in repeats if isinstance(outcome, str)]:
+            failures[label] = reasons[0]
+        else:
+            scores[:, index] = np.stack([np.reshape(each, (*grid, -1)) for each in repeats], axis=3)
+    first, *others = scores if len(alphas) > 1 else scores[:, :, :, 0]
+    return SweepResult(
+        activations=tuple(outcomes),
+        n_hidden=n_hidden,
+        alphas=alphas,
+        scores=first,
+        other_scores=dict(zip(metrics[1:], others, strict=True)),
+        constant_scores=constant_scores,
+        failures=failures,
+        scoring=metrics[0],
+        task=settings["task"],
+        settings=settings,
+        _splits=splits,
+        _functions=dict(functions),
+        _class_weight=dict(class_weight) if isinstance(class_weight, list) else class_weight,
+        **sizes,
+    )
+
+
 def _gather(
     name: str, data: Dataset, design: Design, outcomes: Mapping[Unit, Outcome]
 ) -> SweepResult:
-    shape = len(design.activations), len(design.sizes), design.n_repeats, data.n_folds
-    scores, failures = np.full(shape, np.nan), {}
-    for index, activation in enumerate(design.activations):
-        function = canonical(activation)
-        repeats = [outcomes[Unit(name, function, repeat)] for repeat in range(design.n_repeats)]
-        # A mean over only the repeats that survived would flatter the activation.
-        if reasons := [outcome for outcome in repeats if isinstance(outcome, str)]:
-            failures[str(activation)] = reasons[0]
-        else:
-            scores[index] = np.stack(repeats, axis=1)
-
-    n_rows = len(data.X)
-    n_test = np.concatenate([split.test_sizes for split in data.splits()])
-    n_train = np.concatenate([len(split.fold_ids) - split.test_sizes for split in data.splits()])
-    tested = (np.hstack([split.held_out(n_rows)[1] for split in splits]) for splits in data.repeats)
-    return SweepResult(
-        activations=tuple(map(str, design.activations)),
-        n_hidden=design.sizes.copy(),
-        scores=scores,
-        failures=failures,
-        scoring=data.metric.name,
-        task=data.targets.task,
-        n_rows=n_rows,
-        n_features=data.X.shape[1],
-        n_train=float(n_train.mean()),
-        n_test=float(n_test.mean()),
-        disjoint_folds=all(np.bincount(rows).max() == 1 for rows in tested),
-        settings={
-            **design.settings(),
-            "task": data.targets.task,
-            "scoring": data.metric.name,
-            "n_groups": None if data.groups is None else int(data.groups.max()) + 1,
+    description = data.description()
+    return assemble(
+        {
+            str(each): [outcomes[Unit(name, canonical(each), r)] for r in range(design.n_repeats)]
+            for each in design.activations
         },
+        [metric.name for metric in data.metrics],
+        design.settings() | description.pop("settings"),
+        data.constant_scores,
+        data.repeats,
+        {str(each): each for each in design.activations if is_custom(each)},
+        **description,
     )

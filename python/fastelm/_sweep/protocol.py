@@ -27,7 +27,7 @@ class Protocol:
         return X, W, b
 
     def outputs(self, outputs: np.ndarray, activation: Activation) -> np.ndarray:
-        """Map finite held-out outputs, (widths, test rows, M), to those that are scored.
+        """Map finite held-out outputs, (models, test rows, M), to those that are scored.
 
         The largest names the class, the first on a tie; infinities are allowed. Use one thread.
         """

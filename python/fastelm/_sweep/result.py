@@ -2,32 +2,50 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fastelm._arrays.activation import as_activation
-from fastelm._selection.ranking import first_best
+from fastelm._arrays.activation import Activation, as_activation
+from fastelm._selection.ranking import first_best, ranked
+from fastelm._selection.splits import Split
+from fastelm._selection.synonyms import function_label, synonyms
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from fastelm._estimators.elm import ELMClassifier, ELMRegressor
+    from fastelm._figures.curves import Curves
+
+_MODEL_SETTINGS = ("fit_intercept", "scale", "weight_scale", "random_state")
 
 
-class Best(NamedTuple):
-    """The activation and width with the highest mean score."""
-
+class _Winner(NamedTuple):
     activation: str
     n_hidden: int
     score: float
 
 
+class Best(_Winner):
+    """The activation and width with the highest mean score, and the penalty `alpha` that it had.
+
+    It unpacks as (activation, n_hidden, score), however many penalties there were.
+    """
+
+    alpha = 0.0
+    _shows_alpha = False
+
+    def __repr__(self) -> str:
+        fields = super().__repr__()
+        return f"{fields[:-1]}, alpha={self.alpha!r})" if self._shows_alpha else fields
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SweepResult:
-    """The held-out score of every activation, width, repeat and fold.
+    """The held-out score of every activation, width, penalty, repeat and fold.
 
     Attributes
     ----------
@@ -35,14 +53,21 @@ class SweepResult:
         Labels such as "mish" or "elu(a=0.5)", in the order given.
     n_hidden : ndarray of shape (widths,)
         The widths, ascending.
+    alphas : ndarray of shape (penalties,)
+        The ridge penalties, ascending.
     scores : ndarray of shape (activations, widths, repeats, folds)
-        Greater is better. NaN throughout for an activation that failed.
+        Greater is better. NaN throughout for an activation that failed. Several penalties add an
+        axis after the widths.
+    other_scores : dict
+        The like array for each metric after the first, by its name.
+    constant_scores : ndarray of shape (repeats, folds)
+        The scores of the training rows' mean, or of their commonest class.
     failures : dict
         The reason for each activation that failed.
     scoring, task : str
-        The metric's name, and "classification" or "regression".
+        The first metric's name, and "classification" or "regression".
     n_rows, n_features : int
-        The shape of X.
+        The shape of X once it is encoded. None from a store of version 1.
     n_train, n_test : float
         The mean numbers of rows that a fit trains on and is scored on.
     disjoint_folds : bool
@@ -57,81 +82,211 @@ class SweepResult:
     failures: dict[str, str] = field(default_factory=dict)
     scoring: str
     task: str
-    n_rows: int
-    n_features: int
+    n_rows: int | None
+    n_features: int | None
     n_train: float
     n_test: float
     disjoint_folds: bool = True
     settings: dict[str, Any] = field(default_factory=dict)
+    alphas: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    other_scores: dict[str, np.ndarray] = field(default_factory=dict)
+    constant_scores: np.ndarray = field(default_factory=lambda: np.empty(0))
+    _splits: Sequence[Sequence[Split]] = ()
+    _functions: dict[str, Activation] = field(default_factory=dict)  # the custom ones, by label
+    _class_weight: Any = None
+
+    @property
+    def metrics(self) -> dict[str, np.ndarray]:
+        """The scores by each metric's name. The first ranks."""
+        return {self.scoring: self.scores, **self.other_scores}
 
     @property
     def best(self) -> Best:
-        """The highest mean score; on a tie the narrowest model, then the first activation.
+        """The highest mean; on a tie the narrowest, the most penalised, then the first named.
 
         As the largest of many noisy means, this score is biased upward.
         """
-        means = self._per_setting().mean(axis=2).T
+        means = self._fits(self.scores).mean(axis=3)
         if np.isnan(means).all():
             reasons = "; ".join(f"{label}: {reason}" for label, reason in self.failures.items())
             raise ValueError(f"Every activation failed. {reasons}")
-        width, activation = np.unravel_index(first_best(means.ravel()), means.shape)
-        score = float(means[width, activation])
-        return Best(self.activations[activation], int(self.n_hidden[width]), score)
+        activation, width, penalty = _best_cell(means)
+        score = float(means[activation, width, penalty])
+        best = Best(self.activations[activation], int(self.n_hidden[width]), score)
+        best.alpha, best._shows_alpha = float(self.alphas[penalty]), len(self.alphas) > 1
+        return best
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each fit: activation, n_hidden, repeat, fold, score."""
-        repeats, folds = map(range, self.scores.shape[2:])
-        return self._frame({"score": self.scores}, repeat=repeats, fold=folds)
+        """A row for each fit: activation, n_hidden, repeat, fold, score.
+
+        Several penalties add the column `alpha`, and several metrics a column each.
+        """
+        repeats, folds = map(range, self.scores.shape[-2:])
+        named = self.metrics if self.other_scores else {}
+        return self._frame({"score": self.scores, **named}, repeat=repeats, fold=folds)
 
     def summary(self) -> pd.DataFrame:
         """A row for each activation and width: activation, n_hidden, mean, std.
 
-        `std` is the sample deviation over all folds of all repeats, not a standard error.
+        `std` is the sample deviation over all folds of all repeats, not a standard error. Several
+        penalties add the column `alpha`, and several metrics a column of means each.
         """
-        scores = self._per_setting()
-        mean = scores.mean(axis=2)
+        scores = self._fits(self.scores)
+        mean = scores.mean(axis=3)
         with np.errstate(over="ignore"):
-            std = scores.std(axis=2, ddof=1) if scores.shape[2] > 1 else np.full_like(mean, np.nan)
-        return self._frame({"mean": mean, "std": std})
+            std = scores.std(axis=3, ddof=1) if scores.shape[3] > 1 else np.full_like(mean, np.nan)
+        named = self.metrics if self.other_scores else {}
+        means = {name: self._fits(each).mean(axis=3) for name, each in named.items()}
+        return self._frame({"mean": mean, "std": std, **means})
+
+    def folds(self, repeat: int | None = None) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The (train, test) row numbers of one repeat or of all, in the order of the scores.
+
+        As the `cv` of scikit-learn's `cross_val_score`, they pair another method with these fits.
+        """
+        if not self._splits or self.n_rows is None:
+            raise ValueError(
+                "This store did not keep its folds. Call `study` on the same folder and data: it "
+                "fits nothing again, and its result has them."
+            )
+        if repeat is not None and repeat not in range(len(self._splits)):
+            raise ValueError(f"repeat must be from 0 to {len(self._splits) - 1}, not {repeat!r}.")
+        repeats = self._splits if repeat is None else [self._splits[repeat]]
+        return [pair for splits in repeats for split in splits for pair in split.pairs(self.n_rows)]
 
     def best_estimator(self) -> ELMClassifier | ELMRegressor:
-        """An unfitted estimator of the model that won, with the first repeat's hidden layer."""
+        """An unfitted estimator of the model that won, with the first repeat's hidden layer.
+
+        Give its `fit` the sweep's `sample_weight`, if there was one.
+        """
         if self.settings["protocol"] != "textbook":
             raise ValueError(f"No estimator follows the {self.settings['protocol']} protocol.")
         from fastelm._estimators.elm import ELMClassifier, ELMRegressor
 
         best = self.best
-        activation = as_activation(best.activation)
-        estimator = ELMClassifier if self.task == "classification" else ELMRegressor
-        return estimator(
-            n_hidden=best.n_hidden,
-            activation=activation.name if activation.name == best.activation else activation,
-            alpha=self.settings["alpha"],
-            fit_intercept=False,
-            scale=self.settings["scale"],
-            weight_scale=self.settings["weight_scale"],
-            random_state=self.settings["random_state"],
+        settings = {name: self.settings[name] for name in _MODEL_SETTINGS if name in self.settings}
+        settings |= {"n_hidden": best.n_hidden, "alpha": best.alpha}
+        settings["activation"] = self._activation_called(best.activation)
+        if self.task == "classification":
+            return ELMClassifier(class_weight=self._class_weight, **settings)
+        return ELMRegressor(**settings)
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        activations: str | Activation | Iterable[str | Activation] | None = None,
+    ) -> Axes:
+        """Draw the mean score against the width, and return the axes.
+
+        The six best are in colour and the others grey, unless `activations` chooses what to draw.
+        Each has its own best penalty.
+        """
+        from fastelm._figures.curves import N_COLOURED, plot_curves
+
+        curves = ranked_curves(self, activations)
+        n_coloured = N_COLOURED if activations is None else len(curves.names)
+        return plot_curves(curves, _axes(ax), n_coloured)
+
+    def plot_surface(
+        self, ax: Axes | None = None, activation: str | Activation | None = None
+    ) -> Axes:
+        """Draw the mean score of an activation, by default the best, over widths and penalties."""
+        from fastelm._figures.surface import plot_surface
+
+        label = ranked_curves(self, activation).names[0]
+        mean = self._fits(self.scores)[self.activations.index(label)].mean(axis=2)
+        best = _best_cell(mean[None])[1:]
+        return plot_surface(
+            mean, self.n_hidden, self.alphas, best, (label, self.scoring), _axes(ax)
         )
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the mean score against the width, for each activation, and return the axes."""
-        from fastelm._figures.plots import plot_sweep
-
-        return plot_sweep(self, ax)
-
     def __repr__(self) -> str:
-        counts = "{} activations x {} widths x {} repeats x {} folds".format(*self.scores.shape)
+        axes = [
+            "activations",
+            "widths",
+            *["penalties"] * (len(self.alphas) > 1),
+            "repeats",
+            "folds",
+        ]
+        counts = " x ".join(f"{n} {axis}" for n, axis in zip(self.scores.shape, axes, strict=True))
         if len(self.failures) == len(self.activations):
             return f"<SweepResult: {counts}; all failed>"
-        activation, n_hidden, score = self.best
-        winner = f"{activation} at n_hidden={n_hidden}, {self.scoring} {score:.4g}"
-        return f"<SweepResult: {counts}; best is {winner}>"
+        best = self.best
+        penalty = f", alpha={best.alpha:g}" if len(self.alphas) > 1 else ""
+        winner = f"{best.activation} at n_hidden={best.n_hidden}{penalty}"
+        return f"<SweepResult: {counts}; best is {winner}, {self.scoring} {best.score:.4g}>"
 
-    def _per_setting(self) -> np.ndarray:
-        return self.scores.reshape(*self.scores.shape[:2], -1)
+    def _activation_called(self, label: str) -> str | Activation:
+        if label in self._functions:
+            return self._functions[label]
+        try:
+            activation = as_activation(label)
+        except ValueError:
+            raise ValueError(
+                f"The best activation, {label!r}, is a custom function, and a store holds no code. "
+                "Call `study` on the same folder with the function: it fits nothing again."
+            ) from None
+        return activation.name if activation.name == label else activation
+
+    def _fits(self, scores: np.ndarray) -> np.ndarray:
+        """A view as (activations, widths, penalties, fits)."""
+        return scores.reshape(*scores.shape[:2], len(self.alphas), -1)
 
     def _frame(self, columns: dict[str, np.ndarray], **inner_axes: range) -> pd.DataFrame:
-        axes = {"activation": list(self.activations), "n_hidden": self.n_hidden, **inner_axes}
+        axes: dict[str, Any] = {"activation": list(self.activations), "n_hidden": self.n_hidden}
+        if len(self.alphas) > 1:
+            axes["alpha"] = self.alphas
+        axes |= inner_axes
         index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
         flat = {name: values.ravel() for name, values in columns.items()}
         return pd.DataFrame(flat, index=index).reset_index()
+
+
+def ranked_curves(result: SweepResult, chosen: Any = None) -> Curves:
+    """A curve for each function that has scores, or for those `chosen`, at its best penalty."""
+    from fastelm._figures.curves import Curves
+    from fastelm._selection.statistics import curves
+
+    labels = synonyms(result.activations if chosen is None else _labels_of(chosen, result))
+    fits = result._fits(result.scores)[[result.activations.index(label) for label in labels]]
+    means = fits.mean(axis=3)
+    ran = np.flatnonzero(np.isfinite(means).any(axis=(1, 2)))
+    if not len(ran):
+        raise ValueError("There is nothing to plot: no activation has a score. See `failures`.")
+    _, widths, penalties = np.transpose([_best_cell(means[[row]]) for row in ran])
+    order = ranked(means[ran, widths, penalties], -widths, penalties)
+    mean, std = curves(fits[ran[order], :, penalties[order]])
+    names = [list(labels)[row] for row in ran[order]]
+    return Curves(names, result.n_hidden, mean, std, result.scoring, result.n_train)
+
+
+def _labels_of(chosen: Any, result: SweepResult) -> list[str]:
+    """The result's own label for each chosen activation, which may go by another of its names."""
+    known = {function_label(label): label for label in reversed(result.activations)}
+    labels = []
+    for each in (
+        chosen if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]
+    ):
+        name = each if isinstance(each, str) else str(as_activation(each))
+        if function_label(name) not in known:
+            raise ValueError(
+                f"{name!r} was not swept; choose from {', '.join(result.activations)}."
+            )
+        labels.append(name if name in result.activations else known[function_label(name)])
+    return labels
+
+
+def _best_cell(means: np.ndarray) -> tuple[int, int, int]:
+    """The place of the best of `means`, (activations, widths, penalties), by `best`'s tie rule."""
+    preferred = means[:, :, ::-1].transpose(1, 2, 0)
+    cell = np.unravel_index(first_best(preferred.ravel()), preferred.shape)
+    width, from_largest, activation = map(int, cell)
+    return activation, width, means.shape[2] - 1 - from_largest
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(8, 4.5), layout="constrained")[1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from fastelm._arrays.layer import HiddenOverflowError
 from fastelm._arrays.linalg import held_out_outputs
 from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.scaling import LEARNT_SCALES, Scaler
-from fastelm._selection.formulas import Tested
-from fastelm._selection.splits import ALWAYS_TRAINS, Split
+from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.protocol import TEXTBOOK
 
@@ -30,7 +29,7 @@ class Unit(NamedTuple):
     repeat: int
 
 
-# The scores, (widths, folds), or the reason why there are none.
+# The scores, (metrics, widths, penalties, folds), or the reason why there are none.
 Outcome = np.ndarray | str
 
 
@@ -42,37 +41,42 @@ def run_unit(
     Only an overflow or a factorisation that gives up counts as the activation's failure. Any other
     error, such as one from a user's scorer, is raised.
     """
-    splits, scores = data.repeats[unit.repeat], []
-    one_by_one = data.design.scale_per_fold and data.design.scale in LEARNT_SCALES
-    for part in (p for split in splits for p in (split.one_by_one() if one_by_one else [split])):
-        checkpoint()
-        places, rows = part.held_out(len(data.X))
-        try:
-            outputs = _held_out_outputs(unit, data, part, team, places)
-        except (HiddenOverflowError, np.linalg.LinAlgError) as error:
-            return str(error)
-        outputs = data.design.protocol.outputs(outputs, unit.activation)
-        tested = Tested(rows, part.test_sizes)
-        scores.append(data.metric.scores(outputs, tested, data.X, checkpoint=checkpoint))
-    finite = all(np.isfinite(each).all() for each in scores)
-    return np.hstack(scores) if finite else f"{data.metric.name} is not finite."
+    design, scores = data.design, []
+    learns = design.scale in LEARNT_SCALES or design.class_weight == "balanced"
+    for split in data.repeats[unit.repeat]:
+        for part in split.one_by_one() if design.scale_per_fold and learns else [split]:
+            checkpoint()
+            try:
+                outputs = _held_out_outputs(unit, data, part, team)
+            except (HiddenOverflowError, np.linalg.LinAlgError) as error:
+                return str(error)
+            outputs, tested = design.protocol.outputs(outputs, unit.activation), data.tested(part)
+            scores.append(
+                [m.scores(outputs, tested, data.X, None, checkpoint) for m in data.metrics]
+            )
+    outcome = np.concatenate(scores, axis=2).reshape(data.outcome_shape)
+    return outcome if np.isfinite(outcome[0]).all() else f"{data.metrics[0].name} is not finite."
 
 
-def _held_out_outputs(
-    unit: Unit, data: Dataset, split: Split, team: _core.Team, places: np.ndarray
-) -> np.ndarray:
-    """(widths, places, M), with tied classes levelled as in a fitted model."""
+def _held_out_outputs(unit: Unit, data: Dataset, split: Split, team: _core.Team) -> np.ndarray:
+    """(widths x penalties, tested rows, M), with tied classes levelled as in a fitted model."""
+    design, places = data.design, split.held_out(data.n_rows)[0]
     X, features = feature_map(unit, data, split, team)
-    # No name holds H, so it is freed as soon as the outputs are there.
-    outputs = held_out_outputs(
-        features.matrix(X, team, np.arange(len(X))[split.rows], order="F"),
-        data.targets.matrix()[split.rows],
-        features.prefixes(data.design.sizes),
-        split.fold_ids.astype(np.int64),
-        data.design.alpha,
-        team,
-        overwrite_h=True,
-    ).take(places, axis=1)
+    outputs: np.ndarray = np.empty(
+        (len(design.sizes), len(design.alphas), len(places), data.targets.n_outputs)
+    )
+    for index, alpha in enumerate(design.alphas):
+        # No name holds H, so it is freed as soon as the outputs are there.
+        outputs[:, index] = held_out_outputs(
+            features.matrix(X, team, np.arange(data.n_rows)[split.rows], order="F"),
+            data.targets.matrix()[split.rows],
+            features.prefixes(design.sizes),
+            split.fold_ids.astype(np.int64),
+            alpha,
+            team,
+            overwrite_h=True,
+        ).take(places, axis=1)
+    outputs = outputs.reshape(-1, *outputs.shape[2:])
     if not np.isfinite(outputs).all():
         raise HiddenOverflowError(
             "The outputs overflow. Scale the features, or lower weight_scale."
@@ -84,14 +88,12 @@ def _held_out_outputs(
 
 def feature_map(
     unit: Unit, data: Dataset, split: Split, team: _core.Team
-) -> tuple[np.ndarray, FeatureMap]:
+) -> tuple[Any, FeatureMap]:
     """The unit's widest feature map for a split, and the X that it takes."""
     design, X = data.design, data.X
     seed = design.repeat_seed(unit.repeat)
-    # Folds that share H must share a scaling. A split with its own H learns from its training rows.
-    seen = X if split.is_partition else X[split.rows][split.fold_ids == ALWAYS_TRAINS]
     recipe = Recipe(int(design.sizes[-1]), unit.activation, design.weight_scale, seed)
-    features = recipe.draw(Scaler.fit(seen, design.scale, team))
+    features = recipe.draw(data.rows(data.seen(split)).scaler(design.scale, team))
     if design.protocol.name == TEXTBOOK.name:
         return X, features
     layer, rng = features.layer, np.random.default_rng([seed, _PROTOCOL_STREAM])

@@ -1,0 +1,77 @@
+"""How a sweep's activations compare: with each other, with a constant, and with the grid."""
+
+import numpy as np
+import pandas as pd
+
+from fastelm._selection import statistics
+from fastelm._selection.synonyms import synonyms
+from fastelm._sweep.result import SweepResult
+
+
+def leaderboard(result: SweepResult) -> pd.DataFrame:
+    """The board of `statistics.leaderboard`, with a row for each function under its first name.
+
+    A setting is an `n_hidden` and an `alpha`. Each further metric adds its mean at that setting.
+    """
+    names = list(synonyms(result.activations))
+    settings = pd.MultiIndex.from_product(
+        [result.n_hidden, result.alphas[::-1]], names=["n_hidden", "alpha"]
+    ).to_frame(index=False)
+    scores = _by_setting(result, result.scores, names)
+    board = statistics.leaderboard(scores, names, settings, _test_to_train(result))
+    if not result.disjoint_folds:
+        board["cross_selected"] = np.nan
+    for metric, others in result.other_scores.items():
+        chosen = _by_setting(result, others, list(board.index))[range(len(board)), board["setting"]]
+        board[metric] = chosen.mean(axis=(1, 2))
+    return board
+
+
+def constant_score(result: SweepResult) -> float:
+    """The mean score of the best constant prediction; NaN if it is not known."""
+    return float(result.constant_scores.mean()) if result.constant_scores.size else np.nan
+
+
+def beats_a_constant(result: SweepResult) -> bool | None:
+    """Whether the best setting is better by more than the folds' noise; None if it is not known.
+
+    A higher mean is not enough: the best of a grid has one even where the labels are pure noise.
+    """
+    if np.isnan(constant_score(result)):
+        return None
+    best = result.best
+    scores = result.scores[result.activations.index(best.activation)]
+    scores = scores.reshape(len(result.n_hidden), len(result.alphas), *result.scores.shape[-2:])
+    fits = scores[result.n_hidden == best.n_hidden, result.alphas == best.alpha][0]
+    gains = fits - result.constant_scores
+    one_sided = statistics.corrected_p_value(gains.ravel(), _test_to_train(result)) / 2
+    return bool(gains.mean() > 0 and not one_sided >= statistics.LEVEL)  # one fit has no p-value
+
+
+def grid_edges(result: SweepResult) -> list[str]:
+    """The edges of the grid at which the best setting lies, each with what to try next."""
+    best, edges = result.best, []
+    for name, value, grid, least, less, more in (
+        ("width", best.n_hidden, result.n_hidden, 1, "narrower", "wider"),
+        ("penalty", best.alpha, result.alphas, 0, "smaller", "larger"),
+    ):
+        if len(grid) > 1 and value == grid[-1]:
+            edges.append(f"an edge of the grid, the largest {name} tried, so try {more} ones")
+        elif len(grid) > 1 and value == grid[0] > least:
+            edges.append(f"an edge of the grid, the smallest {name} tried, so try {less} ones")
+    return edges
+
+
+def _by_setting(result: SweepResult, scores: np.ndarray, names: list[str]) -> np.ndarray:
+    """(names, settings, repeats, folds): widths ascending, and in each penalties descending."""
+    n_widths, n_alphas, fits = len(result.n_hidden), len(result.alphas), scores.shape[-2:]
+    chosen = scores[[result.activations.index(name) for name in names]]
+    grid = chosen.reshape(len(names), n_widths, n_alphas, *fits)[:, :, ::-1]
+    return grid.reshape(len(names), n_widths * n_alphas, *fits)
+
+
+def _test_to_train(result: SweepResult) -> float:
+    """A store of version 1 lacks the sizes, but folds that partition the rows fix their ratio."""
+    if np.isnan(result.n_train) and result.disjoint_folds:
+        return 1 / (result.scores.shape[-1] - 1)
+    return result.n_test / result.n_train
