@@ -15,7 +15,7 @@ import fastelm
 from benchmarks.compare.timing import best_of, seconds
 from benchmarks.suite import rivals
 from fastelm._arrays.activation import as_activation, canonical
-from fastelm._figures.plots import COLOURS
+from fastelm._figures.style import COLOURS
 from fastelm._report.tables import Table
 
 SIZES, FOLDS = np.arange(100, 5001, 100), 10

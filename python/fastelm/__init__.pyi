@@ -19,6 +19,7 @@ from fastelm._estimators.storage import load as load
 from fastelm._estimators.storage import save as save
 from fastelm._estimators.transformer import RandomLayer as RandomLayer
 from fastelm._study import StudyResult as StudyResult
+from fastelm._study import load_study as load_study
 from fastelm._study import study as study
 from fastelm._sweep import SweepResult as SweepResult
 from fastelm._sweep import sweep as sweep
