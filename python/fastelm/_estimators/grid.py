@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.activation import Activation, as_activation
+from fastelm._arrays.activation import Activation, as_activations
 from fastelm._arrays.layer import resolve_weight_scale
 from fastelm._arrays.validation import check_sizes
 from fastelm._estimators.search import Candidate, Layer, Penalty
@@ -47,16 +47,18 @@ class Grid:
     def of(cls, search: Any, rows: Rows) -> "Grid":
         n_features = rows.X.shape[1]
         given = _LAYERS if search.activation is None else search.activation
-        names = {as_activation(name): name for name in _listed(given, "activation")}
+        written = _listed(given, "activation")
+        names = dict(zip(as_activations(written), written, strict=True))
+        auto = resolve_weight_scale("auto", n_features, getattr(search, "init", "uniform"))
         if search.weight_scale is None:
             unit = _unit_weight_scale(rows, search.scale, search.n_threads)
+            unit *= auto / resolve_weight_scale("auto", n_features)  # from uniform weights to these
             spreads = _LAYERS if search.activation is None else {}
             layers = [(f, unit * s) for f in names for s in spreads.get(f.name, _SPREADS)]
         else:
             listed = _listed(search.weight_scale, "weight_scale")
-            layers = list(
-                product(names, _unique(resolve_weight_scale(s, n_features) for s in listed))
-            )
+            scales = (resolve_weight_scale(auto if s == "auto" else s, n_features) for s in listed)
+            layers = list(product(names, _unique(scales)))
         widths = None if search.n_hidden is None else check_sizes(search.n_hidden).tolist()
         alphas = _unique(map(check_alpha, _listed(search.alpha, "alpha")))
         rates = None
