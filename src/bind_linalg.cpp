@@ -27,10 +27,16 @@ struct PathResult {
 };
 
 PathResult cv_path(Team& team, Array<>& h, const Array<>& t, const Array<Index>& sizes,
-                   const Array<Index>& fold_ids, double alpha, bool overwrite_h) {
+                   const Array<Index>& fold_ids, const Array<>& alphas, bool overwrite_h,
+                   bool fit_intercept, const std::optional<Array<>>& weights) {
   using sweep::Hidden;
   Hidden hidden = overwrite_h ? Hidden::expendable(mutable_view(h)) : Hidden::borrowed(view(h));
-  const sweep::PathRequest request{view(t), elements(sizes), elements(fold_ids), alpha};
+  const sweep::PathRequest request{view(t),
+                                   elements(sizes),
+                                   elements(fold_ids),
+                                   elements(alphas),
+                                   weights ? elements(*weights) : std::span<const double>(),
+                                   fit_intercept};
   sweep::Path path = without_gil([&] { return sweep::cv_path(team, std::move(hidden), request); });
   return {to_array(std::move(path.outputs)), std::move(path.trace)};
 }
@@ -50,13 +56,15 @@ const Bindings bindings([](py::module_& m) {
       .def_readonly("reason", &sweep::Step::reason)
       .def_readonly("widths", &sweep::Step::widths)
       .def_readonly("seconds", &sweep::Step::seconds)
-      .def_readonly("fold", &sweep::Step::fold);
+      .def_readonly("fold", &sweep::Step::fold)
+      .def_readonly("alpha", &sweep::Step::alpha);
   py::class_<PathResult>(m, "Path")
       .def_readonly("outputs", &PathResult::outputs)
       .def_readonly("trace", &PathResult::trace);
-  m.def("path_bytes", sweep::path_bytes, "rows"_a, "widest"_a, "n_sizes"_a, "targets"_a);
+  m.def("path_bytes", sweep::path_bytes, "rows"_a, "widest"_a, "n_sizes"_a, "targets"_a,
+        "n_alphas"_a);
   m.def("cv_path", cv_path, "team"_a, "h"_a.noconvert(), "t"_a.noconvert(), "sizes"_a, "fold_ids"_a,
-        "alpha"_a, "overwrite_h"_a);
+        "alphas"_a, "overwrite_h"_a, "fit_intercept"_a = false, "weights"_a = py::none());
 });
 
 }  // namespace

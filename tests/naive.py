@@ -9,31 +9,43 @@ EPS = np.finfo(float).eps
 
 
 class Refit:
-    """beta = pinv(H) T, or the ridge solution."""
+    """beta = pinv(H) T, or the ridge solution, on weighted rows and perhaps with an intercept."""
 
-    def __init__(self, H, T, alpha=0.0):
+    def __init__(self, H, T, alpha=0.0, intercept=False, weights=None):
+        weights = np.ones(len(H)) if weights is None else weights
+        roots, size = np.sqrt(weights)[:, None], max(H.shape)
+        self.h_mean, self.t_mean = (intercept * weights @ A / weights.sum() for A in (H, T))
+        if intercept:  # it fits all that lies along `roots`, which leaves the other directions
+            others = np.linalg.qr(roots, "complete")[0][:, 1:].T
+            H, T = others @ (roots * (H - self.h_mean)), others @ (roots * (T - self.t_mean))
+        elif np.any(weights != 1):
+            H, T = roots * H, roots * T
         self.H, self.T, self.alpha = H, T, alpha
         try:
             self.U, self.s, self.Vt = svd(H, full_matrices=False)
         except np.linalg.LinAlgError:
             self.U, self.s, self.Vt = svd(H, full_matrices=False, lapack_driver="gesvd")
-        self.cutoff = max(H.shape) * EPS * self.s[0]
+        self.norm = np.hypot(self.s.max(initial=0), np.linalg.norm(roots * self.h_mean))
+        self.cutoff = size * EPS * self.norm
 
     def beta(self, cutoff_factor=1.0):
         kept = self.s > cutoff_factor * self.cutoff
         s = self.s[kept, None]
         return self.Vt[kept].T @ (self.U[:, kept].T @ self.T / (s + self.alpha / s))
 
+    def outputs(self, H_test, cutoff_factor=1.0):
+        return (H_test - self.h_mean) @ self.beta(cutoff_factor) + self.t_mean
+
     def condition(self):
         """Of the problem solved: a ridge above the cutoff keeps even the null directions."""
         ridge = np.sqrt(self.alpha)
         kept = self.s[np.maximum(self.s, ridge) > self.cutoff]
-        return np.hypot(kept[0], ridge) / np.hypot(kept[-1], ridge)
+        return np.hypot(self.norm, ridge) / np.hypot(kept[-1], ridge)
 
     def movement(self, H_test, cutoff_factors):
         """The most that the outputs change when the cutoff is multiplied by one of these."""
-        outputs = H_test @ self.beta()
-        return max(np.abs(H_test @ self.beta(f) - outputs).max() for f in cutoff_factors)
+        outputs = self.outputs(H_test)
+        return max(np.abs(self.outputs(H_test, f) - outputs).max() for f in cutoff_factors)
 
     def swing(self, H_test):
         """The most that the outputs change on the way, as the cutoff moves 100-fold either way."""
@@ -41,27 +53,30 @@ class Refit:
         return self.movement(H_test, [*passed, 100])
 
     def tolerance(self, H_test):
-        """How far the sweep's outputs may be from `H_test @ beta()`."""
+        """How far the sweep's outputs may be from `outputs(H_test)`."""
         beta = self.beta()
-        outputs = H_test @ beta
+        outputs = self.outputs(H_test)
         if not beta.any():
-            return 1e-12 * np.abs(self.T).max()
+            return 1e-12 * max(np.abs(self.T).max(initial=0), np.abs(self.t_mean).max())
         kappa = self.condition()
-        misfit = np.linalg.norm(self.H @ beta - self.T) / np.linalg.norm(self.s[0] * beta)
+        misfit = np.linalg.norm(self.H @ beta - self.T) / np.linalg.norm(self.norm * beta)
         bound = max(1e-5, 100 * EPS * (kappa + kappa**2 * misfit)) * np.abs(outputs).max()
         # The movement is zero unless a singular value is within a factor 100 of the cutoff.
         return max(bound, self.movement(H_test, [0.01, 100]))
 
 
-def contract_ratios(outputs, H, T, sizes, fold_ids, alpha=0.0, folds=None):
+def contract_ratios(
+    outputs, H, T, sizes, fold_ids, alpha=0.0, folds=None, intercept=False, weights=None
+):
     """Error over tolerance for each size and fold: the contract holds up to 1."""
     folds = np.unique(fold_ids[fold_ids >= 0]) if folds is None else folds
     ratios = np.empty((len(sizes), len(folds)))
     for i, size in enumerate(sizes):
         for j, fold in enumerate(folds):
             test = fold_ids == fold
-            fit, H_test = Refit(H[~test, :size], T[~test], alpha), H[test, :size]
-            error = np.abs(outputs[i, test] - H_test @ fit.beta()).max()
+            own = None if weights is None else weights[~test]
+            fit, H_test = Refit(H[~test, :size], T[~test], alpha, intercept, own), H[test, :size]
+            error = np.abs(outputs[i, test] - fit.outputs(H_test)).max()
             ratios[i, j] = error and error / fit.tolerance(H_test)
     return ratios
 

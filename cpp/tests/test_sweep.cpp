@@ -25,7 +25,7 @@ struct Example {
     solve_by_refit(team, problem, expected->widths);
   }
   Path path(Team& team, Hidden hidden) const {
-    return cv_path(team, std::move(hidden), {t, sizes, fold_ids, problem.alpha});
+    return cv_path(team, std::move(hidden), {t, sizes, fold_ids, {&problem.alpha, 1}});
   }
   double error() const { return relative_error(actual->storage, expected->storage); }
 

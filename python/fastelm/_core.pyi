@@ -97,20 +97,25 @@ class PathStep:
     widths: list[int]
     seconds: float
     fold: int
+    alpha: float
 
 class Path:
     outputs: _Matrix
     trace: list[PathStep]
 
-def path_bytes(rows: float, widest: float, n_sizes: float, targets: float) -> float: ...
+def path_bytes(
+    rows: float, widest: float, n_sizes: float, targets: float, n_alphas: float
+) -> float: ...
 def cv_path(
     team: Team,
     h: _Matrix,
     t: _Matrix,
     sizes: _Indices,
     fold_ids: _Indices,
-    alpha: float,
+    alphas: _Matrix,
     overwrite_h: bool,
+    fit_intercept: bool = False,
+    weights: _Matrix | None = None,
 ) -> Path: ...
 
 # bind_readout.cpp

@@ -48,11 +48,17 @@ struct Problem {
   ConstView t;  // N x M
   Folds folds;
   double alpha = 0;
+  // If set, the first column of H is the intercept's, about as long as a neuron's. Its weight is
+  // free: it counts neither in the ridge nor in the norm that the pseudo-inverse makes least.
+  bool intercept = false;
+  ConstView gram = {};  // H'H, if it was computed for several penalties to share
+
+  Problem borrowed() const { return {Hidden::borrowed(h), t, folds, alpha, intercept, gram}; }
 };
 
 struct Width {
   Index size = 0;     // how many columns of H the model uses
-  Index neurons = 0;  // how many neurons those stand for, which is more if H is compressed
+  Index neurons = 0;  // how many neurons those stand for, before compression or an intercept
   View out = {};      // N x M; a route that solves this width writes the held-out rows
   double norm = 0;    // an estimate of sigma_max of those columns
   double cutoff = 0;  // max(training rows, neurons) * eps * norm

@@ -25,6 +25,14 @@ inline constexpr double kMostSubtractedShare = 0.9;
 // The first-order route errs by sigma_max^2 / alpha, and takes over once that is 1 / this.
 inline constexpr double kOverwhelmingRidge = 1e6;
 
+// A row is multiplied by the root of its weight, and its outputs are divided by it, errors and all.
+// A fold with a row whose weight is under this share of the mean is solved apart, which avoids
+// that.
+inline constexpr double kLeastWeight = 1e-6;
+// Lengthening a column by a factor divides the penalty on its weight by the square. After this
+// factor, what is left of that penalty is under rounding.
+inline constexpr double kFreeColumn = 0x1p40;
+
 // ---- Estimates
 
 // With this many random probes, a norm's estimate falls 10 times short with a probability of about

@@ -18,7 +18,8 @@ struct Step {
   std::string_view reason;    // why it refused, or what it found in the widths that it solved
   std::vector<Index> widths;  // in neurons, ascending
   double seconds = 0;
-  Index fold = -1;  // the one fold that was solved apart, or -1 for all
+  Index fold = -1;   // the one fold that was solved apart, or -1 for all
+  double alpha = 0;  // the penalty asked for, or NaN if the step serves them all
 };
 
 class Report {

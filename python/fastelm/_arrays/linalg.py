@@ -100,9 +100,11 @@ def solve(
     return _finite_result(beta.reshape(-1, *targets.shape[1:]), H.dtype, "beta")
 
 
-def path_bytes(n_rows: int, sizes: Sequence[int] | NDArray[np.int64], n_targets: int) -> int:
+def path_bytes(
+    n_rows: int, sizes: Sequence[int] | NDArray[np.int64], n_targets: int, n_alphas: int = 1
+) -> int:
     """About the most memory that `held_out_outputs` holds, H and the outputs included."""
-    return int(_core.path_bytes(n_rows, max(sizes), len(sizes), n_targets))
+    return int(_core.path_bytes(n_rows, max(sizes), len(sizes), n_targets, n_alphas))
 
 
 class Step(Protocol):
@@ -114,13 +116,16 @@ class Step(Protocol):
     widths: list[int]
     seconds: float
     fold: int
+    alpha: float  # NaN if the step serves every penalty
 
 
 def _describe(step: Step) -> str:
     first, last, count = step.widths[0], step.widths[-1], len(step.widths)
     widths = f"width {first}" if count == 1 else f"{count} widths from {first} to {last}"
     fold = f" for fold {step.fold} alone" if step.fold >= 0 else ""
-    return f"{step.route} {step.verdict} {widths}{fold} in {step.seconds:.3f} s: {step.reason}"
+    alpha = f" at alpha={step.alpha:g}" if step.alpha > 0 else ""
+    subject = widths + alpha + fold
+    return f"{step.route} {step.verdict} {subject} in {step.seconds:.3f} s: {step.reason}"
 
 
 def report_trace(title: str, steps: Sequence[Step]) -> None:
@@ -138,18 +143,27 @@ def held_out_outputs(
     T: NDArray[np.float64],
     sizes: NDArray[np.int64],
     fold_ids: NDArray[np.int64],
-    alpha: float,
+    alpha: float | Sequence[float] | NDArray[np.float64],
     t: _core.Team,
     overwrite_h: bool = False,
+    *,
+    fit_intercept: bool = False,
+    weights: NDArray[np.float64] | None = None,
 ) -> NDArray[np.float64]:
     """`cv_path` for checked input: ascending sizes, and folds numbered from 0.
+
+    Each fold's model minimises `sum_i weights_i |H_i B + c - T_i|^2 + alpha |B|^2` on its training
+    rows, with B of least norm, and c = 0 unless `fit_intercept`. The result has the shape
+    `np.shape(alpha) + (len(sizes), N, M)`.
 
     Rows of fold -1 always train, and their outputs are NaN. With `overwrite_h`, a column-major
     H becomes the workspace, which halves the memory needed.
     """
-    path = _core.cv_path(t, _column_major(H), _column_major(T), sizes, fold_ids, alpha, overwrite_h)
+    alphas = np.array(alpha, dtype=np.float64, ndmin=1)
+    H, T = _column_major(H), _column_major(T)
+    path = _core.cv_path(t, H, T, sizes, fold_ids, alphas, overwrite_h, fit_intercept, weights)
     report_trace(f"cv_path on {len(H)} rows", path.trace)
-    return path.outputs.T.reshape(len(sizes), len(H), -1)
+    return path.outputs.T.reshape(*np.shape(alpha), len(sizes), len(H), -1)
 
 
 def _number_folds(fold_ids: ArrayLike, n_rows: int) -> NDArray[np.int64]:

@@ -69,6 +69,7 @@ class RankRevealingQr {
     basis.q = Hidden::borrowed(h_.columns(0, rank_));
     triangle_.rows = triangle_.cols = rank_;
     basis.triangle = std::move(triangle_);
+    if (rank_ > 0) basis.first_length = std::abs(basis.triangle(0, 0));
   }
 
  private:
@@ -170,16 +171,23 @@ double orthogonality_loss(Team& team, ConstView r) {
   return kEpsilon * std::pow(probed_norm(image), 2);
 }
 
-// Widens R'R = H'H + alpha I to all the columns of `h`. False if that is not positive definite.
-bool extend_factor(Team& team, ConstView h, double alpha, Matrix& r) {
-  const Index old = r.cols, added = h.cols - old;
-  Matrix wider = zeros(team, h.cols, h.cols);
+// Widens R'R = H'H + alpha I to `size` columns. False if that is not positive definite.
+bool extend_factor(Team& team, const Problem& problem, Index size, Matrix& r) {
+  const Index old = r.cols, added = size - old;
+  const ConstView h_old = problem.h.columns(0, old), h_added = problem.h.columns(old, added);
+  Matrix wider = zeros(team, size, size);
   const View r12 = wider.block(0, old, old, added), r22 = wider.block(old, old, added, added);
   copy(r, wider.leading(old));
-  multiply(team, 1, h.columns(0, old), Op::T, h.columns(old, added), Op::N, 0, r12);
+  const Index first_ridged = std::min(size, std::max<Index>(old, problem.intercept));
+  add_to_diagonal(wider.block(first_ridged, first_ridged, size - first_ridged, size - first_ridged),
+                  problem.alpha);
+  if (problem.gram.cols >= size) {
+    add_scaled(1, problem.gram.block(0, old, size, added), wider.columns(old, added));
+  } else {
+    multiply(team, 1, h_old, Op::T, h_added, Op::N, 0, r12);
+    rank_update(team, 1, h_added, Op::T, 1, r22);
+  }
   solve_triangular(team, Side::Left, r, Op::T, r12);
-  add_to_diagonal(r22, alpha);
-  rank_update(team, 1, h.columns(old, added), Op::T, 1, r22);
   rank_update(team, -1, r12, Op::T, 1, r22);
   r = std::move(wider);
   return cholesky(team, r22) == added;
@@ -190,6 +198,7 @@ bool extend_factor(Team& team, ConstView h, double alpha, Matrix& r) {
 Matrix Basis::defect(Team& team, ConstView c) const {
   Matrix result = copy_of(c);
   solve_triangular(team, Side::Left, triangle, Op::N, result);
+  fill(result.row_range(0, intercept), 0);
   solve_triangular(team, Side::Left, triangle, Op::T, result);
   multiply(team, 1, q, Op::T, product(team, q, Op::N, c), Op::N, alpha, result);
   add_scaled(-1, c, result);
@@ -240,15 +249,16 @@ std::optional<Basis> cholesky_basis(Team& team, const Problem& problem, WidthSpa
   const ConstView h = problem.h.columns(0, widths.back().size);
   Basis basis;
   basis.alpha = problem.alpha;
+  basis.intercept = problem.intercept;
   for (const auto& [divisor, most_loss] : tuning::kLossChecks) {
-    if (!extend_factor(team, h.columns(0, h.cols / divisor), basis.alpha, basis.triangle))
-      return {};
+    if (!extend_factor(team, problem, h.cols / divisor, basis.triangle)) return {};
     basis.loss = orthogonality_loss(team, basis.triangle);
     if (!(basis.loss < most_loss)) return {};
   }
   Matrix q = gather_rows(team, h, problem.folds.rows);
   solve_triangular(team, Side::Right, basis.triangle, Op::N, q);
   basis.q = std::move(q);
+  basis.first_length = basis.triangle(0, 0);
   for (const Width& width : widths) basis.blocks.push_back({width.size, Matrix(width.size, 0)});
   return basis;
 }

@@ -28,6 +28,8 @@ struct Basis {
   double loss = 0;  // from Cholesky, the loss of orthogonality: an estimate of |Q'Q - I|_F
   // From Cholesky, the ridge. Q then lacks its last L rows, which are sqrt(alpha) triangle^-1.
   double alpha = 0;
+  bool intercept = false;   // from Cholesky, whether the first of those rows is zero instead
+  double first_length = 0;  // of the first column of H, as a scale for what is negligible
 
   // (Q'Q - I) c, with those last rows included.
   Matrix defect(Team& team, ConstView c) const;

@@ -219,8 +219,13 @@ Report solve_by_householder(Team& team, Problem problem, WidthSpan widths) {
   const Index ridge_rows = problem.alpha > 0 ? size : 0;
   const View h = problem.h.rearrange(team, problem.folds.rows, size, ridge_rows);
   add_to_diagonal(h.row_range(rows, ridge_rows), std::sqrt(problem.alpha));
-  solve_on_basis(team, "householder_leave_out", householder_basis(team, h, widths), problem, widths,
-                 report);
+  // The errors of a Householder QR are relative to each column's own length, so the intercept's can
+  // be made so long that its weight costs nothing.
+  scale(h.block(0, 0, rows, problem.intercept), tolerance::kFreeColumn);
+  fill(h.block(rows, 0, ridge_rows, problem.intercept), 0);
+  Basis basis = householder_basis(team, h, widths);
+  if (problem.intercept) basis.first_length /= tolerance::kFreeColumn;
+  solve_on_basis(team, "householder_leave_out", std::move(basis), problem, widths, report);
   return report;
 }
 

@@ -59,7 +59,7 @@ Spectrum::SavedFactor Spectrum::widened(const SavedFactor& from, Index blocks) c
   const Index rank = basis_.blocks[blocks - 1].rank(), old_rank = from.r.rows;
   Matrix r = zeros(team_, rank, rank);
   copy(from.r, r.leading(old_rank));
-  const double ridge = tolerance::kLeastRidge * std::abs(basis_.triangle(0, 0));
+  const double ridge = tolerance::kLeastRidge * basis_.first_length;
   add_to_diagonal(r.block(old_rank, old_rank, rank - old_rank, rank - old_rank), ridge);
   for (Index first = from.blocks, end = first; first < blocks; first = end) {
     end = std::min(blocks, basis_.block_at(basis_.blocks[first].end + tuning::kUpdateNeurons) + 1);

@@ -42,26 +42,32 @@ Inverse::Inverse(Team& team, const Merged& merged, Matrix r, Index width, bool w
 }
 
 bool Inverse::widen_to(Index width) {
+  if (std::exchange(lacks_intercept_, false) && !add_columns(merged_.columns(team_, 0, 1), 0))
+    return false;
   while (width_ < width) {
     const Index count = ceil_div(width - width_, ceil_div(width - width_, tuning::kUpdateNeurons));
-    Matrix u = merged_.columns(team_, width_, width_ + count);
-    if (whitened()) {
-      solve_triangular(team_, Side::Left, r_, Op::T, u);
-      growth_ += sum_squares(u);
-      if (!(growth_ < tolerance::kMostGrowth)) return false;
-    }
-    // (B^-1 + UU')^-1 = B - VV', where V = B U C^-1 and C'C = I + U'BU.
-    Matrix v = symmetric_product(team_, b_, u), c = product(team_, u, Op::T, v);
-    add_to_diagonal(c, 1);
-    if (!(max_abs(c) < tolerance::kMostGrowth) || cholesky(team_, c) < count) return false;
-    solve_triangular(team_, Side::Right, c, Op::N, v);
-    rank_update(team_, -1, v, Op::N, 1, b_);
-    multiply(team_, -1, v, Op::N, product(team_, v, Op::T, right_sides_), Op::N, 1, solutions_);
-    team_.parallel_for(std::ssize(folds_), [&](Index k) {
-      rank_update(team_, -1, product(team_, folds_[k].q, Op::T, v), Op::N, 1, folds_[k].block);
-    });
+    if (!add_columns(merged_.columns(team_, width_, width_ + count), 1)) return false;
     width_ += count;
   }
+  return true;
+}
+
+// (B^-1 + UU' / penalty)^-1 = B - VV', where V = B U C^-1 and C'C = penalty I + U'BU.
+bool Inverse::add_columns(Matrix u, double penalty) {
+  if (whitened()) {
+    solve_triangular(team_, Side::Left, r_, Op::T, u);
+    growth_ += sum_squares(u);
+    if (!(growth_ < tolerance::kMostGrowth)) return false;
+  }
+  Matrix v = symmetric_product(team_, b_, u), c = product(team_, u, Op::T, v);
+  add_to_diagonal(c, penalty);
+  if (!(max_abs(c) < tolerance::kMostGrowth) || cholesky(team_, c) < u.cols) return false;
+  solve_triangular(team_, Side::Right, c, Op::N, v);
+  rank_update(team_, -1, v, Op::N, 1, b_);
+  multiply(team_, -1, v, Op::N, product(team_, v, Op::T, right_sides_), Op::N, 1, solutions_);
+  team_.parallel_for(std::ssize(folds_), [&](Index k) {
+    rank_update(team_, -1, product(team_, folds_[k].q, Op::T, v), Op::N, 1, folds_[k].block);
+  });
   return true;
 }
 

@@ -6,6 +6,8 @@
 // Whitened: A = Z'BZ, where Z = R^-T comes from the QR of H' at the starting width, and B starts as
 // the identity. Only B is updated, and it stays well conditioned, so the errors are eps kappa.
 // Cost: 6 N^2 L.
+//
+// An intercept is a neuron of infinite length, for which the update has a finite limit.
 #pragma once
 
 #include "fastelm/sweep/woodbury/merged.hpp"
@@ -35,11 +37,14 @@ class Inverse {
     Matrix q, s, block;
   };
 
+  // Adds the columns U to H. `penalty` is 1, or 0 for columns whose weights are free.
+  bool add_columns(Matrix u, double penalty);
   Matrix errors(Index k) const;
 
   Team& team_;
   const Merged& merged_;
   Index width_;
+  bool lacks_intercept_ = merged_.problem.intercept;
   double growth_ = 1;   // a bound on the condition number of B
   Matrix r_;            // R, if whitened
   Matrix b_;            // B, or A
