@@ -76,7 +76,7 @@ def test_the_outputs_are_the_estimators(alpha, intercept, weights):
         ("ridge_woodbury", ("sigmoid", 260, 5, 400, 0.025), [400], [0]),
         ("cholesky_leave_out", ("tanh", 150, 20, 100), [10, 100], [0, 1]),
         ("householder_leave_out", ("identity", 150, 6, 100), [3, 100], [0, 1e-8]),
-        ("ridge_leave_out", ("sigmoid", 800, 3, 260, 0.1), range(220, 261, 4), [0]),
+        ("ridge_leave_out", ("sigmoid", 800, 4, 260, 0.03), range(220, 261, 4), [0]),
         ("short_folds", ("tanh", 600, 6, 20), [5, 20], [0, 1]),
     ],
 )
