@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from exact_activations import EXACT, LEVELS, run_kernel
-from fastelm import Activation, activate, activations
+from fastelm import Activation, _core, activate, activations
 from fastelm._arrays.activation import as_activation, canonical
 
 Z = np.random.default_rng(0).normal(0, 4, (30, 20))
