@@ -1,28 +1,33 @@
 """ELMClassifierCV and ELMRegressorCV."""
 
+import copy
 import math
 import warnings
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import FitFailedWarning
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from fastelm._arrays.activation import as_activation
 from fastelm._arrays.layer import HiddenOverflowError, RandomStateLike, as_seed
 from fastelm._arrays.validation import check_count, check_flag
 from fastelm._estimators.base import Classifier, Estimator, Predictor, Regressor
 from fastelm._estimators.data import training_rows
 from fastelm._estimators.elm import ELMClassifier, ELMRegressor
-from fastelm._estimators.grid import Grid
-from fastelm._estimators.search import Candidate, Scores, Search
+from fastelm._estimators.grid import Evaluate, Grid
+from fastelm._estimators.search import Candidate, Layer, Penalty, Scores, Search
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
 from fastelm._model.rows import Rows, require_some_weight
 from fastelm._model.scaling import check_scale
-from fastelm._model.values import decode_parameter, encode_parameter
+from fastelm._model.settings import check_forgetting, check_variant
+from fastelm._model.values import decode_parameter, encode_activations, encode_parameter
 from fastelm._selection.formulas import SMOOTHED_ACCURACY
 from fastelm._selection.metrics import Metric, needs_models, weighted_score
 from fastelm._selection.splits import Pair, check_cv, group_codes, make_splits
@@ -41,6 +46,17 @@ def _results_table(params: list[dict[str, Any]], scores: dict[str, Any]) -> dict
     return {"params": params, **columns, **scores}
 
 
+def _with_named_function(params: dict[str, Any]) -> dict[str, Any]:
+    given = params["activation"]
+    return params | {"activation": as_activation(given)} if callable(given) else params
+
+
+def _is_incremental(search: Any) -> bool:
+    if not search.incremental:
+        raise AttributeError("partial_fit needs a search with incremental=True")
+    return True
+
+
 def _of_best(name: str) -> property:
     return property(lambda self: getattr(self.best_estimator_, name))
 
@@ -50,6 +66,7 @@ class BaseSearch(Predictor):
 
     input_weights_ = _of_best("input_weights_")
     biases_ = _of_best("biases_")
+    layers_ = _of_best("layers_")
     output_weights_ = _of_best("output_weights_")
     intercept_ = _of_best("intercept_")
     alpha_ = _of_best("alpha_")
@@ -67,13 +84,31 @@ class BaseSearch(Predictor):
         `sample_weight` weighs both the fits and the scores.
         """
         with self._draft() as draft:
-            rows, _ = training_rows(draft, X, y, sample_weight)
-            seed = as_seed(self.random_state)
-            draft._choose(rows, groups, seed)
-            best = draft._unfitted(draft.best_params_, seed).fit(X, y, sample_weight)
-            best.__fastelm_forget__()
-            draft.best_estimator_ = best
+            draft.best_estimator_ = draft._tuned(X, y, sample_weight, groups).fit(
+                X, y, sample_weight
+            )
+            if not self.incremental:
+                draft.best_estimator_.__fastelm_forget__()
         return self
+
+    def _continue(self, X: Any, y: Any, sample_weight: Any, **classes: Any) -> Self:
+        first = not self.__sklearn_is_fitted__()
+        with self._draft(afresh=first) as draft:
+            best = draft._tuned(X, y, sample_weight) if first else copy.copy(self.best_estimator_)
+            best.set_params(forgetting=self.forgetting, n_threads=self.n_threads)
+            draft.best_estimator_ = best.partial_fit(X, y, sample_weight=sample_weight, **classes)
+            if classes:
+                draft.classes_ = best.classes_
+        return self
+
+    def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
+        """Search, and return the best model, unfitted."""
+        check_flag(self.incremental, "incremental")
+        check_forgetting(self.forgetting)
+        rows, _ = training_rows(self, X, y, sample_weight)
+        seed = as_seed(self.random_state)
+        self._choose(rows, groups, seed)
+        return self._unfitted(self.best_params_, seed)
 
     def __fastelm_model__(self) -> Model:
         if not self.__sklearn_is_fitted__():
@@ -85,7 +120,9 @@ class BaseSearch(Predictor):
         scores = {k: v for k, v in self.cv_results_.items() if k.endswith("_test_score")}
         record.part({}, "results.").put(**scores)
         record.fields |= {"best": {}, "best_index": self.best_index_, "scores": list(scores)}
-        record.fields["candidates"] = encode_parameter(self.cv_results_["params"])
+        record.fields["params"]["activation"] = encode_activations(self.activation)
+        candidates = [_with_named_function(each) for each in self.cv_results_["params"]]
+        record.fields["candidates"] = encode_parameter(candidates)
         self.best_estimator_.__fastelm_write__(record.part(record.fields["best"]))
 
     @classmethod
@@ -112,6 +149,7 @@ class BaseSearch(Predictor):
     def _choose(self, rows: Rows, groups: Any, seed: int) -> None:
         require_some_weight(rows.weights)
         scale = check_scale(self.scale)
+        init, direct_links, depth = check_variant(self.init, self.direct_links, self.depth)
         within_error = check_flag(self.one_standard_error, "one_standard_error")
         grid, metric = Grid.of(self, rows), Metric.of(self.scoring, rows.targets)
         by_models = needs_models(self.scoring)
@@ -127,11 +165,12 @@ class BaseSearch(Predictor):
             sampled=grid.sampled,
             scale=scale,
             seed=seed,
-            recipe=Recipe,
+            recipe=partial(Recipe, init=init, direct_links=direct_links, depth=depth),
             n_threads=self.n_threads,
         )
         by_refit = partial(search.evaluate_models, partial(self._score_model, search, grid))
-        grid.explore(by_refit if by_models else search.evaluate, search.ranked)
+        by_passes = search.evaluate if depth == 1 else partial(_each_width_apart, search.evaluate)
+        grid.explore(by_refit if by_models else by_passes, search.ranked)
         self._report(search, grid, _winner(search, within_error))
 
     def _splits(self, rows: Rows, groups: Any, seed: int) -> list[Pair]:
@@ -179,6 +218,14 @@ class BaseSearch(Predictor):
         self.best_score_ = float(scores["mean_test_score"][best])
 
 
+def _each_width_apart(
+    evaluate: Evaluate, layers: Sequence[Layer], widths: Sequence[int], penalties: Sequence[Penalty]
+) -> None:
+    """A narrower stack is no prefix of a wider one, since its upper layers have fewer inputs."""
+    for width in widths:
+        evaluate(layers, [width], penalties)
+
+
 def _params(grid: Grid, candidate: Candidate, record: Scores) -> dict[str, Any]:
     (activation, weight_scale), n_hidden, (alpha, rate) = candidate
     if alpha is None and record.alphas:  # the median of those that the splits chose
@@ -222,7 +269,9 @@ class ELMClassifierCV(Classifier, BaseSearch):
     n_hidden, activation, alpha, dropout, weight_scale : a candidate, a list of them, or None
         As for `ELMClassifier`. With `alpha="auto"` each candidate takes its own penalty, and
         expected dropout takes the penalty's place.
-    fit_intercept, dropout_method, scale, class_weight, random_state, n_threads
+    fit_intercept, dropout_method, scale, init, direct_links, depth, forgetting
+        As for `ELMClassifier`. They are not searched.
+    class_weight, random_state, n_threads
         As for `ELMClassifier`.
     cv : int, splitter, list of (train, test) indices, or None
         None is exact leave-one-out, on at most 5,000 of the rows; or five folds if there are
@@ -231,6 +280,9 @@ class ELMClassifierCV(Classifier, BaseSearch):
         None is accuracy; under leave-one-out, a smoothed accuracy that chooses more steadily.
     one_standard_error : bool
         Take the narrowest candidate that scores within one standard error of the best.
+    incremental : bool
+        Keep a summary of the training rows, about 8 L (L + 1024) bytes, so that `partial_fit` can
+        go on from them with the chosen settings.
 
     Attributes
     ----------
@@ -257,10 +309,15 @@ class ELMClassifierCV(Classifier, BaseSearch):
         dropout_method: str = "expected",
         scale: str | None = "standard",
         weight_scale: Any = None,
+        init: str = "uniform",
+        direct_links: bool = False,
+        depth: int = 1,
+        forgetting: float = 1.0,
         class_weight: dict[Any, float] | str | None = None,
         cv: Any = None,
         scoring: Any = None,
         one_standard_error: bool = False,
+        incremental: bool = False,
         random_state: RandomStateLike = None,
         n_threads: int | None = None,
     ) -> None:
@@ -272,12 +329,28 @@ class ELMClassifierCV(Classifier, BaseSearch):
         self.dropout_method = dropout_method
         self.scale = scale
         self.weight_scale = weight_scale
+        self.init = init
+        self.direct_links = direct_links
+        self.depth = depth
+        self.forgetting = forgetting
         self.class_weight = class_weight
         self.cv = cv
         self.scoring = scoring
         self.one_standard_error = one_standard_error
+        self.incremental = incremental
         self.random_state = random_state
         self.n_threads = n_threads
+
+    @available_if(_is_incremental)
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add a batch to the chosen model. Without one, the settings are chosen on this batch."""
+        return self._continue(X, y, sample_weight, classes=classes)
 
 
 class ELMRegressorCV(Regressor, BaseSearch):
@@ -300,9 +373,14 @@ class ELMRegressorCV(Regressor, BaseSearch):
         dropout_method: str = "expected",
         scale: str | None = "standard",
         weight_scale: Any = None,
+        init: str = "uniform",
+        direct_links: bool = False,
+        depth: int = 1,
+        forgetting: float = 1.0,
         cv: Any = None,
         scoring: Any = None,
         one_standard_error: bool = False,
+        incremental: bool = False,
         random_state: RandomStateLike = None,
         n_threads: int | None = None,
     ) -> None:
@@ -314,8 +392,18 @@ class ELMRegressorCV(Regressor, BaseSearch):
         self.dropout_method = dropout_method
         self.scale = scale
         self.weight_scale = weight_scale
+        self.init = init
+        self.direct_links = direct_links
+        self.depth = depth
+        self.forgetting = forgetting
         self.cv = cv
         self.scoring = scoring
         self.one_standard_error = one_standard_error
+        self.incremental = incremental
         self.random_state = random_state
         self.n_threads = n_threads
+
+    @available_if(_is_incremental)
+    def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Add a batch to the chosen model. Without one, the settings are chosen on this batch."""
+        return self._continue(X, y, sample_weight)

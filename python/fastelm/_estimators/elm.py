@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fastelm._arrays.activation import Activation
+from fastelm._arrays.activation import ActivationLike
 from fastelm._arrays.layer import RandomStateLike
 from fastelm._arrays.validation import check_flag
 from fastelm._estimators.base import Classifier, Regressor
@@ -31,7 +31,8 @@ class ELMClassifier(Classifier, SingleELM):
     ----------
     n_hidden : int
         The number of neurons, L.
-    activation : str or Activation
+    activation : str, Activation or callable
+        A callable is a function of a NumPy array; see `Activation.custom`.
     alpha : float or "auto"
         The ridge penalty. "auto" takes the one of least leave-one-out error.
     fit_intercept : bool
@@ -43,7 +44,16 @@ class ELMClassifier(Classifier, SingleELM):
     scale : "standard", "minmax", "robust", "l2" or None
         The scaling of the features, learnt from the training rows.
     weight_scale : float or "auto"
-        The factor on W, which is drawn from U(-1, 1) as b is. "auto" is sqrt(3 / d).
+        The factor on W. "auto" gives X W a variance of 1: for uniform weights, sqrt(3 / d).
+    init : "uniform", "normal" or "orthogonal"
+        How W and b are drawn; see `random_layer`.
+    direct_links : bool
+        Whether H begins with the scaled X itself, which makes the model an RVFL network.
+    depth : int
+        The number of random layers, each of `n_hidden` neurons and feeding the next. H holds the
+        last one's outputs, or with direct links those of all.
+    forgetting : float in (0, 1]
+        `partial_fit` multiplies a row's weight by this for each later row. `fit` does not.
     class_weight : dict, "balanced" or None
         Factors on the row weights, by class.
     random_state : int, Generator, RandomState or None
@@ -56,7 +66,10 @@ class ELMClassifier(Classifier, SingleELM):
     input_weights_ : ndarray of shape (d, L)
         W, with `weight_scale_` applied. It acts on the scaled features.
     biases_ : ndarray of shape (L,)
+    layers_ : list of (W, b)
+        Those of each of the `depth` layers.
     output_weights_ : ndarray of shape (L, K)
+        With direct links it has d + depth L rows: first the features', then each layer's.
     intercept_ : ndarray of shape (K,)
     alpha_, weight_scale_ : float
         The values in force.
@@ -68,7 +81,7 @@ class ELMClassifier(Classifier, SingleELM):
     def __init__(
         self,
         n_hidden: int = 500,
-        activation: str | Activation = "mish",
+        activation: ActivationLike = "mish",
         *,
         alpha: float | str = "auto",
         fit_intercept: bool = True,
@@ -76,6 +89,10 @@ class ELMClassifier(Classifier, SingleELM):
         dropout_method: str = "expected",
         scale: str | None = "standard",
         weight_scale: float | str = 1.0,
+        init: str = "uniform",
+        direct_links: bool = False,
+        depth: int = 1,
+        forgetting: float = 1.0,
         class_weight: dict[Any, float] | str | None = None,
         random_state: RandomStateLike = None,
         n_threads: int | None = None,
@@ -88,6 +105,10 @@ class ELMClassifier(Classifier, SingleELM):
         self.dropout_method = dropout_method
         self.scale = scale
         self.weight_scale = weight_scale
+        self.init = init
+        self.direct_links = direct_links
+        self.depth = depth
+        self.forgetting = forgetting
         self.class_weight = class_weight
         self.random_state = random_state
         self.n_threads = n_threads
@@ -185,7 +206,7 @@ class ELMRegressor(Regressor, SingleELM):
     def __init__(
         self,
         n_hidden: int = 500,
-        activation: str | Activation = "mish",
+        activation: ActivationLike = "mish",
         *,
         alpha: float | str = "auto",
         fit_intercept: bool = True,
@@ -193,6 +214,10 @@ class ELMRegressor(Regressor, SingleELM):
         dropout_method: str = "expected",
         scale: str | None = "standard",
         weight_scale: float | str = 1.0,
+        init: str = "uniform",
+        direct_links: bool = False,
+        depth: int = 1,
+        forgetting: float = 1.0,
         random_state: RandomStateLike = None,
         n_threads: int | None = None,
     ) -> None:
@@ -204,6 +229,10 @@ class ELMRegressor(Regressor, SingleELM):
         self.dropout_method = dropout_method
         self.scale = scale
         self.weight_scale = weight_scale
+        self.init = init
+        self.direct_links = direct_links
+        self.depth = depth
+        self.forgetting = forgetting
         self.random_state = random_state
         self.n_threads = n_threads
 

@@ -8,18 +8,19 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._arrays.layer import as_seed
-from fastelm._estimators.base import Predictor
 from fastelm._estimators.data import batch_rows, training_rows
+from fastelm._estimators.readout import ExposedReadout
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record
 from fastelm._model.rows import Rows
 from fastelm._model.settings import Settings
 from fastelm._model.targets import Outputs
 from fastelm._model.training import Training
+from fastelm._model.values import encode_activations
 from fastelm._runtime.team import team
 
 
-class SingleELM(Predictor):
+class SingleELM(ExposedReadout):
     """Its fitting methods change the estimator, so they are called on a draft."""
 
     _private_state = ("_model", "_training", "_classes_may_grow")
@@ -63,6 +64,7 @@ class SingleELM(Predictor):
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
+        record.fields["params"]["activation"] = encode_activations(self.activation)
         self._training.write(record)
 
     @classmethod
@@ -88,28 +90,8 @@ class SingleELM(Predictor):
         self._set_layer(biases=np.ascontiguousarray(value, np.float64))
 
     @property
-    def output_weights_(self) -> NDArray[np.float64]:
-        model = self.__fastelm_model__()
-        return model.readout.weights[:, 0] if model.meaning.one_target else model.readout.weights
-
-    @output_weights_.setter
-    def output_weights_(self, value: Any) -> None:
-        self._set_readout(weights=np.ascontiguousarray(value, np.float64).reshape(len(value), -1))
-
-    @property
-    def intercept_(self) -> Any:
-        model = self.__fastelm_model__()
-        return (
-            model.readout.intercept.item() if model.meaning.one_target else model.readout.intercept
-        )
-
-    @intercept_.setter
-    def intercept_(self, value: Any) -> None:
-        self._set_readout(intercept=np.ascontiguousarray(value, np.float64))
-
-    @property
-    def alpha_(self) -> float:
-        return self.__fastelm_model__().readout.alpha
+    def layers_(self) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]:
+        return [(layer.weights, layer.biases) for layer in self._training.features.layers]
 
     @property
     def weight_scale_(self) -> float:
@@ -117,10 +99,6 @@ class SingleELM(Predictor):
 
     def _set_layer(self, **arrays: Any) -> None:
         model = self.__fastelm_model__()
-        groups = *model.features.groups[:-1], replace(model.features.layer, **arrays)
-        self._model = replace(model, features=replace(model.features, groups=groups))
+        features = model.features.with_layer(replace(model.features.layer, **arrays))
+        self._model = replace(model, features=features)
         self._training = replace(self._training, features=self._model.features)
-
-    def _set_readout(self, **arrays: Any) -> None:
-        model = self.__fastelm_model__()
-        self._model = replace(model, readout=replace(model.readout, **arrays))

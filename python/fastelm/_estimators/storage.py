@@ -2,10 +2,13 @@
 
 import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import fastelm
+from fastelm._arrays.activation import ActivationLike
 from fastelm._estimators.base import Estimator
+from fastelm._model.functions import SuppliedFunctions
 from fastelm._model.record import Record, require
 from fastelm._model.storage import read_file, write_file
 
@@ -36,15 +39,24 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     write_file(record, path)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(
+    path: str | os.PathLike[str], *, activations: Mapping[str, ActivationLike] | None = None
+) -> Any:
     """Read the estimator that `save` wrote. No code in the file is run.
+
+    A file holds only the name and the fingerprint of a custom activation. Give the function in
+    `activations`, under that name.
 
     Raises
     ------
     ValueError
-        If the file is truncated, damaged, not a fastelm model, or from a newer format.
+        If the file is truncated, damaged, not a fastelm model, or from a newer format; or if the
+        model's custom activation is not given, or computes something else than it did.
     """
-    return read_file(path, _estimator)
+    supplied = SuppliedFunctions(activations)
+    estimator = read_file(path, lambda record: _estimator(supplied.put_into(record)))
+    supplied.require_all(os.fspath(path))
+    return estimator
 
 
 def _estimator(record: Record) -> Any:

@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastelm._arrays.activation import Activation, as_activation
+from fastelm._arrays.activation import ActivationLike, as_activation
 from fastelm._arrays.layer import RandomStateLike, as_seed, hidden_matrix
 from fastelm._estimators.base import Estimator
 from fastelm._estimators.data import check_numbers, encoded, is_raw_table, record_inputs
@@ -17,6 +17,7 @@ from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.fitted import read_encoding, write_encoding
 from fastelm._model.record import Record
 from fastelm._model.scaling import Scaler
+from fastelm._model.values import encode_activations
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding
 
@@ -26,7 +27,7 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     Parameters
     ----------
-    n_hidden, activation, weight_scale, random_state, n_threads
+    n_hidden, activation, weight_scale, init, random_state, n_threads
         As for `ELMClassifier`.
 
     Attributes
@@ -40,15 +41,17 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def __init__(
         self,
         n_hidden: int = 500,
-        activation: str | Activation = "mish",
+        activation: ActivationLike = "mish",
         *,
         weight_scale: float | str = 1.0,
+        init: str = "uniform",
         random_state: RandomStateLike = None,
         n_threads: int | None = None,
     ) -> None:
         self.n_hidden = n_hidden
         self.activation = activation
         self.weight_scale = weight_scale
+        self.init = init
         self.random_state = random_state
         self.n_threads = n_threads
 
@@ -71,7 +74,7 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 width = check_numbers(draft, X, reset=True).shape[1]
                 draft._encoding = Encoding.of_numbers(getattr(draft, "feature_names_in_", width))
             activation, seed = as_activation(self.activation), as_seed(self.random_state)
-            recipe = Recipe(self.n_hidden, activation, self.weight_scale, seed)
+            recipe = Recipe(self.n_hidden, activation, self.weight_scale, seed, self.init)
             draft._keep(recipe.draw(Scaler.fixed(draft._encoding.n_outputs)))
         return self
 
@@ -94,11 +97,11 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """With the weights and biases that the attributes hold, which a user may have replaced."""
         check_is_fitted(self)
         W, b = (np.ascontiguousarray(a, np.float64) for a in (self.input_weights_, self.biases_))
-        layer = replace(self._features.layer, weights=W, biases=b)
-        return replace(self._features, groups=(layer,))
+        return self._features.with_layer(replace(self._features.layer, weights=W, biases=b))
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
+        record.fields["params"]["activation"] = encode_activations(self.activation)
         self._feature_map().write(record)
         write_encoding(self._encoding, record)
 

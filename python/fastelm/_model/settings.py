@@ -6,8 +6,8 @@ import numbers
 from typing import Any, NamedTuple
 
 from fastelm import _core
-from fastelm._arrays.activation import Activation, as_activation
-from fastelm._arrays.layer import resolve_weight_scale
+from fastelm._arrays.activation import Activation, as_activation, from_stored_form, stored_form
+from fastelm._arrays.layer import check_init, resolve_weight_scale
 from fastelm._arrays.validation import check_count, check_flag, check_penalty, check_sizes
 from fastelm._model.features import Recipe
 from fastelm._model.record import Record
@@ -15,7 +15,18 @@ from fastelm._model.scaling import check_scale
 from fastelm._runtime.resources import require_memory
 
 # What the evidence depends on, so that it cannot change between batches.
-_FIXED = ("n_hidden", "activation", "scale", "sampled_dropout", "weight_scale")
+_FIXED = (
+    "n_hidden",
+    "activation",
+    "scale",
+    "sampled_dropout",
+    "weight_scale",
+    "init",
+    "direct_links",
+    "depth",
+)
+# What a file of format version 1 means by leaving them out.
+_VERSION_1_SETTINGS = {"init": "uniform", "direct_links": False, "depth": 1, "forgetting": 1.0}
 
 
 class Settings(NamedTuple):
@@ -28,6 +39,10 @@ class Settings(NamedTuple):
     scale: str | None
     weight_scale: float
     seed: int
+    init: str
+    direct_links: bool
+    depth: int
+    forgetting: float
 
     @classmethod
     def of(cls, estimator: Any, n_features: int, seed: int) -> Settings:
@@ -40,13 +55,15 @@ class Settings(NamedTuple):
             0.0 if sampled else rate,
             rate if sampled else 0.0,
             check_scale(estimator.scale),
-            resolve_weight_scale(estimator.weight_scale, n_features),
+            resolve_weight_scale(estimator.weight_scale, n_features, estimator.init),
             seed,
+            *check_variant(estimator.init, estimator.direct_links, estimator.depth),
+            check_forgetting(estimator.forgetting),
         )
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(self.n_hidden, self.activation, self.weight_scale, self.seed)
+        return Recipe(*(getattr(self, name) for name in Recipe._fields))
 
     @property
     def penalty(self) -> _core.Penalty:
@@ -65,14 +82,14 @@ class Settings(NamedTuple):
             )
 
     def write(self, record: Record) -> None:
-        record.fields |= self._asdict() | {"activation": str(self.activation)}
+        record.fields |= self._asdict() | {"activation": stored_form(self.activation)}
 
     @classmethod
     def read(cls, record: Record) -> Settings:
-        fields = record.fields
+        fields = _VERSION_1_SETTINGS | record.fields
         return cls(
             check_count(fields["n_hidden"], "n_hidden"),
-            as_activation(fields["activation"]),
+            from_stored_form(fields["activation"]),
             check_alpha("auto" if fields["alpha"] is None else fields["alpha"]),
             check_flag(fields["fit_intercept"], "fit_intercept"),
             check_dropout(fields["expected_dropout"]),
@@ -80,7 +97,27 @@ class Settings(NamedTuple):
             check_scale(fields["scale"]),
             check_penalty(fields["weight_scale"], "weight_scale"),
             check_count(fields["seed"], "seed", 0),
+            *check_variant(fields["init"], fields["direct_links"], fields["depth"]),
+            check_forgetting(fields["forgetting"]),
         )
+
+
+def check_variant(init: object, direct_links: object, depth: object) -> tuple[str, bool, int]:
+    """The last three fields of a recipe."""
+    return check_init(init), check_flag(direct_links, "direct_links"), check_count(depth, "depth")
+
+
+def check_forgetting(factor: object) -> float:
+    if (
+        isinstance(factor, bool)
+        or not isinstance(factor, numbers.Real)
+        or not 0 < float(factor) <= 1
+    ):
+        raise ValueError(
+            "forgetting, the factor on a row's weight for each later row, must be above 0 and at "
+            f"most 1, which forgets nothing; not {factor!r}"
+        )
+    return float(factor)
 
 
 def check_alpha(alpha: object) -> float | None:

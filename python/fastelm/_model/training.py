@@ -14,6 +14,7 @@ from fastelm._arrays.validation import check_count
 from fastelm._model.evidence import read_evidence, with_new_outputs, write_evidence
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
+from fastelm._model.forgetting import add_with_forgetting
 from fastelm._model.record import Record, require
 from fastelm._model.rows import Rows, require_some_weight
 from fastelm._model.scaling import LEARNT_SCALES
@@ -65,7 +66,7 @@ class Training:
         if self.evidence is None:
             raise ValueError(
                 "this model was chosen by a search and keeps no summary of its training rows; "
-                "fit a clone of it, which partial_fit can then continue"
+                "search with incremental=True, or fit a clone of it, which partial_fit can continue"
             )
         if rows.targets.n_outputs != self.evidence.n_outputs:
             raise ValueError(
@@ -106,8 +107,18 @@ class Training:
 
     def _with_batch(self, rows: Rows, team: _core.Team) -> Training:
         seen = 0 if self.evidence is None else self.evidence.n_rows
-        batch = rows.core(self.features, self.settings.sampled_dropout, self.settings.seed, seen)
-        evidence = _core.add_batch(team, self.evidence, batch)
+
+        def add(evidence: _core.Evidence | None, weights: NDArray[np.float64]) -> _core.Evidence:
+            masking = self.settings.sampled_dropout, self.settings.seed, seen
+            batch = rows._replace(weights=weights).core(self.features, *masking)
+            return _core.add_batch(team, evidence, batch)
+
+        if self.settings.forgetting == 1:
+            evidence = add(self.evidence, rows.weights)
+        else:
+            evidence = add_with_forgetting(
+                self.evidence, rows.weights, self.settings.forgetting, add, team
+            )
         return replace(self, encoding=rows.encoding, evidence=evidence)
 
     def write(self, record: Record) -> None:
@@ -128,6 +139,9 @@ class Training:
         require(
             settings.n_hidden == model.features.layer.count, "n_hidden does not match its layer"
         )
+        width = settings.recipe.n_columns(model.features.n_inputs)
+        same = (width, settings.depth) == (model.features.n_neurons, len(model.features.layers))
+        require(same, "depth or direct_links does not match its neurons")
         if "evidence" in record.fields:
             n_neurons, n_outputs = model.readout.weights.shape
             evidence = read_evidence(record, n_neurons, n_outputs, settings.sampled_dropout)
@@ -142,14 +156,15 @@ def _task(settings: Settings, meaning: Outputs) -> _core.Task:
 
 
 def _require_memory(settings: Settings, rows: Rows, n_rows: int, allows_dual: bool) -> None:
-    width, n_outputs = settings.n_hidden, rows.targets.n_outputs
+    width, n_outputs = settings.recipe.n_columns(rows.X.shape[1]), rows.targets.n_outputs
     shape = _core.FitShape(n_rows, rows.X.shape[1], width, n_outputs, allows_dual)
     require_fit_memory(_core.fit_bytes(shape), width, n_outputs)
 
 
 def _require_stream_memory(settings: Settings, rows: Rows) -> None:
     """A stream holds an L x L triangle from its first row on, as a fit of many rows does."""
-    _require_memory(settings, rows, max(settings.n_hidden + 2, _core.kept_rows), False)
+    width = settings.recipe.n_columns(rows.X.shape[1])
+    _require_memory(settings, rows, max(width + 2, _core.kept_rows), False)
 
 
 def _kept(rows: Rows) -> Rows:

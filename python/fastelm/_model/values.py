@@ -1,12 +1,19 @@
 """Parameters and class labels as JSON, in a way that brings back their types."""
 
 import numbers
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastelm._arrays.activation import Activation, from_stored_form, stored_form
+from fastelm._arrays.activation import (
+    Activation,
+    as_activation,
+    as_activations,
+    from_stored_form,
+    stored_form,
+)
 
 
 def encode_parameter(value: Any) -> Any:
@@ -27,6 +34,16 @@ def encode_parameter(value: Any) -> Any:
         items = [encode_parameter(item) for item in value]
         return {"tuple": items} if isinstance(value, tuple) else items
     return None
+
+
+def encode_activations(value: Any) -> Any:
+    """The same for an `activation` argument, in which a function is stored by its name."""
+    if callable(value):
+        return encode_parameter(as_activation(value))
+    if isinstance(value, Collection) and any(map(callable, value)):
+        pairs = zip(value, as_activations(value), strict=True)
+        return encode_parameter([each if callable(given) else given for given, each in pairs])
+    return encode_parameter(value)
 
 
 def decode_parameter(value: Any) -> Any:

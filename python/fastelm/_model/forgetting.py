@@ -1,0 +1,44 @@
+"""Exponential forgetting: a row's weight is multiplied by a factor for each later row."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastelm import _core
+
+# The evidence keeps a bounded sample of rows, on which the penalty and the probabilities are
+# judged. A row that has faded to this share leaves the sample, and so makes room for a recent one.
+# It still counts in the sums.
+_FADED = 1e-2
+# A row that has faded to this share is lost to rounding even in a QR factor, and is not read.
+_VANISHED = 1e-40
+
+AddRows = Callable[[_core.Evidence | None, NDArray[np.float64]], _core.Evidence]
+
+
+def add_with_forgetting(
+    evidence: _core.Evidence | None,
+    weights: NDArray[np.float64],
+    factor: float,
+    add: AddRows,
+    team: _core.Team,
+) -> _core.Evidence:
+    """The evidence after a batch of rows with these weights, oldest first.
+
+    `add(evidence, weights)` adds the batch's rows under other weights.
+    """
+    with np.errstate(under="ignore"):
+        shares = factor ** np.arange(len(weights) - 1, -1, -1.0)
+    faded = weights * shares * ((shares < _FADED) & (shares > _VANISHED))
+    recent = weights * shares * (shares >= _FADED)
+    discount = max(factor ** len(weights), _VANISHED)
+    if faded.any():
+        evidence = add(evidence and _core.discounted(team, evidence, discount, 0), faded)
+        discount = 1
+    if evidence is not None:
+        least = _FADED * weights[recent > 0].min() if recent.any() else 0
+        evidence = _core.discounted(team, evidence, discount, least)
+    if not (recent.any() or (evidence and len(evidence.keys))):
+        raise ValueError("every row that has a weight has been forgotten; raise forgetting")
+    return add(evidence, recent)
