@@ -22,7 +22,8 @@ struct Routine {
 
 Routine dgemm("dgemm"), dsyrk("dsyrk"), dsymm("dsymm"), dtrsm("dtrsm"), dtrmm("dtrmm"),
     dpotrf("dpotrf"), dtrtri("dtrtri"), dgeqrt("dgeqrt"), dlarfg("dlarfg"), dlarf("dlarf"),
-    dgesdd("dgesdd"), dgesvd("dgesvd"), dlatrd("dlatrd"), dlarft("dlarft");
+    dgesdd("dgesdd"), dgesvd("dgesvd"), dlatrd("dlatrd"), dlarft("dlarft"), sgemm("sgemm"),
+    ssyrk("ssyrk");
 
 // OpenBLAS has a fixed pool of buffers, and ends the process when too many threads call it.
 class CallerSlot {
@@ -96,7 +97,10 @@ int with_workspace(const Attempt& attempt) {
   return attempt(Matrix(length, 1).column(0), length);
 }
 
-Index lead(ConstView a) { return std::max<Index>({a.stride, a.rows, 1}); }
+template <class T>
+Index lead(BasicView<T> a) {
+  return std::max<Index>({a.stride, a.rows, 1});
+}
 
 }  // namespace
 
@@ -115,6 +119,19 @@ void syrk(double alpha, ConstView a, Op op, double beta, View c) {
   if (c.empty()) return;
   const Index inner = op == Op::N ? a.cols : a.rows;
   call(dsyrk, 'U', op, c.rows, inner, alpha, a.data, lead(a), beta, c.data, lead(c));
+}
+
+void gemm(float alpha, ConstFloats a, Op op_a, ConstFloats b, Op op_b, float beta, Floats c) {
+  if (c.empty()) return;
+  const Index inner = op_a == Op::N ? a.cols : a.rows;
+  call(sgemm, op_a, op_b, c.rows, c.cols, inner, alpha, a.data, lead(a), b.data, lead(b), beta,
+       c.data, lead(c));
+}
+
+void syrk(float alpha, ConstFloats a, Op op, float beta, Floats c) {
+  if (c.empty()) return;
+  const Index inner = op == Op::N ? a.cols : a.rows;
+  call(ssyrk, 'U', op, c.rows, inner, alpha, a.data, lead(a), beta, c.data, lead(c));
 }
 
 void symm(Side side, double alpha, ConstView s, ConstView b, double beta, View c) {

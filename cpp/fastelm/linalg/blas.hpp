@@ -14,6 +14,10 @@ namespace fastelm {
 enum class Op : char { N = 'N', T = 'T' };
 enum class Side : char { Left = 'L', Right = 'R' };
 
+using FloatMatrix = BasicMatrix<float>;
+using Floats = BasicView<float>;
+using ConstFloats = BasicView<const float>;
+
 namespace blas {
 
 // Looks up every routine by its Fortran name ("dgemm"), once, before any other call. They take
@@ -22,8 +26,10 @@ void bind(const std::function<void*(const char*)>& find);
 
 // C = alpha op(A) op(B) + beta C
 void gemm(double alpha, ConstView a, Op op_a, ConstView b, Op op_b, double beta, View c);
+void gemm(float alpha, ConstFloats a, Op op_a, ConstFloats b, Op op_b, float beta, Floats c);
 // C = alpha op(A) op(A)' + beta C
 void syrk(double alpha, ConstView a, Op op, double beta, View c);
+void syrk(float alpha, ConstFloats a, Op op, float beta, Floats c);
 // C = alpha S B + beta C (left) or alpha B S + beta C (right), S symmetric
 void symm(Side side, double alpha, ConstView s, ConstView b, double beta, View c);
 // B = op(R)^-1 B (left) or B op(R)^-1 (right)

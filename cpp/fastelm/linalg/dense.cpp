@@ -64,14 +64,20 @@ void multiply_tiles(Team& team, double alpha, ConstView a, Op op_a, ConstView b,
   });
 }
 
+// The corners of the tiles that cover an upper triangle. The half-size diagonal ones go last.
+std::vector<std::pair<Index, Index>> upper_tiles(Index order, Index edge) {
+  std::vector<std::pair<Index, Index>> tiles;
+  for (Index j = 0; j < order; j += edge) {
+    for (Index i = 0; i < j; i += edge) tiles.emplace_back(i, j);
+  }
+  for (Index j = 0; j < order; j += edge) tiles.emplace_back(j, j);
+  return tiles;
+}
+
 void rank_update_tiles(Team& team, double alpha, ConstView a, Op op, double beta, View c) {
   const Index edge =
       tile_edge(c.rows, 0.25 * double(c.rows * c.rows) * double(op == Op::N ? a.cols : a.rows));
-  std::vector<std::pair<Index, Index>> tiles;  // the half-size diagonal ones go last
-  for (Index j = 0; j < c.rows; j += edge) {
-    for (Index i = 0; i < j; i += edge) tiles.emplace_back(i, j);
-  }
-  for (Index j = 0; j < c.rows; j += edge) tiles.emplace_back(j, j);
+  const auto tiles = upper_tiles(c.rows, edge);
   team.parallel_for(std::ssize(tiles), [&](Index tile) {
     const auto [i, j] = tiles[tile];
     const Index n = std::min(edge, c.rows - j);
@@ -149,6 +155,33 @@ Matrix gram(Team& team, ConstView a, Op op) {
   Matrix c = zeros(team, order, order);
   rank_update(team, 1, a, op, 1, c);
   return c;
+}
+
+FloatMatrix product(Team& team, ConstFloats a, Op op_a, ConstFloats b) {
+  FloatMatrix c(op_a == Op::N ? a.rows : a.cols, b.cols);
+  const double work = double(c.rows * c.cols) * double(b.rows);
+  team.for_blocks(b.cols, tile_edge(b.cols, work), [&](Index j, Index n) {
+    blas::gemm(1, a, op_a, b.columns(j, n), Op::N, 0, c.columns(j, n));
+  });
+  return c;
+}
+
+void add_gram(Team& team, ConstFloats a, View c) {
+  const Index edge = tile_edge(c.rows, 0.25 * double(c.rows * c.rows) * double(a.cols));
+  const auto tiles = upper_tiles(c.rows, edge);
+  team.parallel_for(std::ssize(tiles), [&](Index tile) {
+    const auto [i, j] = tiles[tile];
+    const Index n = std::min(edge, c.rows - j);
+    FloatMatrix share(i == j ? n : edge, n);
+    if (i == j) {
+      blas::syrk(1, a.row_range(j, n), Op::N, 0, share);
+    } else {
+      blas::gemm(1, a.row_range(i, edge), Op::N, a.row_range(j, n), Op::T, 0, share);
+    }
+    for (Index q = 0; q < n; ++q) {
+      for (Index p = 0; p < (i == j ? q + 1 : edge); ++p) c(i + p, j + q) += share(p, q);
+    }
+  });
 }
 
 Matrix symmetric_product(Team& team, ConstView s, ConstView b) {

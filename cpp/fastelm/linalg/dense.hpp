@@ -17,6 +17,11 @@ void rank_update(Team& team, double alpha, ConstView a, Op op, double beta, View
 // op(A) op(A)', zero below the diagonal
 Matrix gram(Team& team, ConstView a, Op op);
 
+// op(A) B in float32, shared among the team by the columns of B.
+FloatMatrix product(Team& team, ConstFloats a, Op op_a, ConstFloats b);
+// C += A A'. The product is rounded to float32, so a long A should come a block at a time.
+void add_gram(Team& team, ConstFloats a, View c);
+
 // S B, for symmetric S
 Matrix symmetric_product(Team& team, ConstView s, ConstView b);
 

@@ -1,0 +1,30 @@
+#include "fastelm/features/warp.hpp"
+
+#include <cmath>
+
+namespace fastelm {
+
+WarpedNeurons::WarpedNeurons(Index n_inputs, const Warp& warp, std::shared_ptr<const Neurons> inner)
+    : n_inputs_(n_inputs), warp_(warp), inner_(std::move(inner)) {
+  const Index count = std::ssize(warp.columns);
+  const auto is_input = [&](Index j) { return j >= 0 && j < n_inputs; };
+  if (warp.knots.rows < 2 || warp.knots.rows != warp.levels.rows || warp.knots.cols != count ||
+      warp.levels.cols != count || inner_->n_inputs() != count ||
+      !std::ranges::all_of(warp.columns, is_input)) {
+    throw std::invalid_argument("a warp's columns, knots, levels and neurons do not fit together");
+  }
+}
+
+void WarpedNeurons::fill(ConstView x, View out) const {
+  Matrix warped(warp_.n_outputs(), x.cols);
+  for (Index j = 0; j < warped.rows; ++j) {
+    for (Index i = 0; i < x.cols; ++i) {
+      const double value = x(warp_.columns[j], i);
+      if (!std::isfinite(value)) throw HiddenOverflow("X holds a NaN or an infinity");
+      warped(j, i) = warp_.at(j, value);
+    }
+  }
+  inner_->fill(warped, out);
+}
+
+}  // namespace fastelm

@@ -1,0 +1,38 @@
+#include "fastelm/guided/member.hpp"
+
+namespace fastelm::guided {
+
+Member mean_of(std::vector<Member> members) {
+  const Member& first = members.front();
+  Member mean{FloatMatrix::zeros(first.held_out.rows, first.held_out.cols),
+              std::vector<double>(first.importance.size()),
+              {}};
+  std::vector<std::function<std::vector<Part>()>> finishers;
+  for (Member& member : members) {
+    for (Index i = 0; i < mean.held_out.rows * mean.held_out.cols; ++i) {
+      mean.held_out.column(0)[i] += member.held_out.data[i] / float(members.size());
+    }
+    for (std::size_t j = 0; j < mean.importance.size(); ++j)
+      mean.importance[j] += member.importance[j];
+    finishers.push_back(std::move(member.finish));
+  }
+  mean.finish = [finishers] {
+    std::vector<Part> parts;
+    for (const auto& finish : finishers) std::ranges::move(finish(), std::back_inserter(parts));
+    return parts;
+  };
+  return mean;
+}
+
+WarpArrays warp_arrays(const Columns& columns, ConstView levels) {
+  return {columns.sources, copy_of(columns.knots), copy_of(levels)};
+}
+
+double mean_square(ConstFloats points, Index j) {
+  const Index n = std::min<Index>(points.cols, 1024);
+  double sum = 0;
+  for (Index i = 0; i < n; ++i) sum += points(j, i) * points(j, i);
+  return sum / double(n);
+}
+
+}  // namespace fastelm::guided

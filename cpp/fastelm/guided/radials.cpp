@@ -1,0 +1,162 @@
+#include "fastelm/guided/radials.hpp"
+
+#include <numeric>
+
+#include "fastelm/guided/hinges.hpp"
+#include "fastelm/guided/ridges.hpp"
+
+namespace fastelm::guided {
+namespace {
+
+constexpr Index kMostDimensions = 128;
+constexpr double kWidthInMedianDistances = 2;
+constexpr Index kMostGuides = 100000;
+// Keeps the penalty positive definite where centres coincide.
+constexpr double kJitter = 2e-3;
+
+// Scales the points so that the kernel has its width, and returns the factor.
+double set_width(Space& space) {
+  const Floats points = space.points;
+  std::vector<double> distances;
+  const Index n = std::min<Index>(points.cols, 64);
+  for (Index a = 0; a < n; ++a) {
+    for (Index b = 0; b < a; ++b) {
+      double sum = 0;
+      for (Index j = 0; j < points.rows; ++j) {
+        const double gap = points(j, a) - points(j, b);
+        sum += space.norm == Norm::kManhattan ? std::abs(gap) : gap * gap;
+      }
+      if (sum > 0) distances.push_back(space.norm == Norm::kManhattan ? sum : std::sqrt(sum));
+    }
+  }
+  if (distances.empty()) return 1;
+  std::ranges::sort(distances);
+  const double factor =
+      1 / (kWidthInMedianDistances * std::max(distances[distances.size() / 2], 1e-3));
+  for (Index i = 0; i < points.rows * points.cols; ++i) points.data[i] *= float(factor);
+  return factor;
+}
+
+std::vector<double> normalised(std::vector<double> values) {
+  const double total = std::accumulate(values.begin(), values.end(), 1e-300);
+  for (double& value : values) value /= total;
+  return values;
+}
+
+}  // namespace
+
+Space metric_space(const Data& data, Index s, ConstView metric, double isotropy, Random random) {
+  const Columns& columns = data.columns[s];
+  const Index d = metric.rows;
+  Matrix mixed = copy_of(metric);
+  scale(mixed, 1 - isotropy);
+  add_to_diagonal(mixed, isotropy / double(d));
+  Space space{warp_arrays(columns, columns.squashed),
+              metric_factor(data.team, mixed),
+              Norm::kEuclidean,
+              {},
+              std::vector<double>(data.problem.x.n_columns)};
+  if (d > kMostDimensions) {  // a random projection keeps distances to within about 6%
+    Matrix sketch(kMostDimensions, d);
+    std::generate_n(sketch.column(0), kMostDimensions * d, [&] { return random.normal(); });
+    space.projection = product(data.team, sketch, Op::N, space.projection);
+  }
+  space.points = product(data.team, in_float32(space.projection), Op::N, data.points[s]);
+  scale(space.projection, set_width(space));
+  for (Index j = 0; j < d; ++j)
+    space.importance[columns.sources[j]] = metric(j, j) * mean_square(data.points[s], j);
+  return space;
+}
+
+Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wall> walls) {
+  const Columns& columns = data.columns[s];
+  const Index d = columns.count(), n_knots = columns.knots.rows;
+  // The sum of a column's ramps, each rising by the root of its gain.
+  Matrix ramps = Matrix::zeros(n_knots, d);
+  std::vector<double> rises(d), slopes;
+  for (const Wall& wall : walls) {
+    const double rise = std::sqrt(wall.gain), *level = columns.squashed.column(wall.input);
+    rises[wall.input] += rise;
+    for (Index k = 0; k < n_knots; ++k) {
+      const double ramp = std::clamp((level[k] - wall.ramp.threshold) * wall.ramp.slope, 0.0, 1.0);
+      ramps(k, wall.input) += wall.ramp.slope > 0 ? rise * ramp : -rise * ramp;
+    }
+  }
+  for (Index j = 0; j < d; ++j) slopes.push_back(std::sqrt(metric(j, j)));
+  const std::vector<double> by_walls = normalised(rises), by_slopes = normalised(slopes);
+  std::vector<double> stretch;
+  const double gm = 0.6, mix = 0.3;
+  for (Index j = 0; j < d; ++j) stretch.push_back((1 - gm) * by_walls[j] + gm * by_slopes[j]);
+
+  std::vector<Index> kept(d);
+  std::iota(kept.begin(), kept.end(), 0);
+  std::ranges::stable_sort(kept, std::greater(), [&](Index j) { return stretch[j]; });
+  kept.resize(std::min(d, kMostDimensions));
+  const Index count = std::ssize(kept);
+  Space space{{{}, Matrix(n_knots, count), Matrix(n_knots, count)},
+              {},
+              Norm::kManhattan,
+              {},
+              std::vector<double>(data.problem.x.n_columns)};
+  WarpArrays& warp = space.warp;
+  for (Index position = 0; position < count; ++position) {
+    const Index j = kept[position];
+    const double* level = columns.squashed.column(j);
+    warp.columns.push_back(columns.sources[j]);
+    copy(columns.knots.columns(j, 1), warp.knots.columns(position, 1));
+    for (Index k = 0; k < n_knots; ++k) {
+      const double stepped = (ramps(k, j) - ramps(0, j)) / (rises[j] + 1e-30);
+      const double even = (level[k] - level[0]) / (level[n_knots - 1] - level[0] + 1e-30);
+      warp.levels(k, position) = stretch[j] * ((1 - mix) * stepped + mix * even);
+    }
+    space.importance[columns.sources[j]] = stretch[j] * stretch[j] * mean_square(data.points[s], j);
+  }
+  space.points = warped_rows(data.team, data.problem.x, data.splits[s].rows,
+                             {warp.columns, warp.knots, warp.levels});
+  scale(warp.levels, set_width(space));
+  return space;
+}
+
+Radials::Radials(const Data& data, std::vector<Space> spaces)
+    : data_(data), spaces_(std::make_shared<const std::vector<Space>>(std::move(spaces))) {}
+
+Member Radials::fit(Index n_centres) {
+  const auto all_centres = std::make_shared<std::vector<FloatMatrix>>(spaces_->size());
+  std::vector<Design> designs(spaces_->size());
+  data_.team.parallel_for(data_.n_splits(), [&](Index s) {
+    const Space& space = (*spaces_)[s];
+    const Index count = std::min(n_centres, data_.splits[s].n_guides);
+    FloatMatrix& centres = (*all_centres)[s] = FloatMatrix(count, space.points.rows);
+    for (Index c = 0; c < count; ++c) {
+      for (Index j = 0; j < centres.cols; ++j) centres(c, j) = space.points(j, c);
+    }
+    const auto fill_rows = [&space, &centres](Index first, Floats h) {
+      radial_block<float>(centres, space.norm, space.points.columns(first, h.cols), h);
+    };
+    Design& design = designs[s] = {count, fill_rows, Matrix(count, count)};
+    data_.team.for_blocks(count, 96, [&](Index first, Index some) {
+      FloatMatrix h(count, some);
+      fill_rows(first, h);
+      std::copy_n(h.data, count * some, design.penalty.column(first));
+    });
+    add_to_diagonal(design.penalty, kJitter);
+  });
+  const auto ridges = std::make_shared<const Ridges>(
+      data_, std::move(designs), Index(data_.effort * kMostGuides) + 1000, step_);
+  step_ = ridges->step();
+
+  std::vector<double> importance(data_.problem.x.n_columns);
+  for (const Space& space : *spaces_) {
+    std::ranges::transform(importance, normalised(space.importance), importance.begin(),
+                           std::plus());
+  }
+  const auto describe = [spaces = spaces_, all_centres](Index s, Part& part) {
+    const Space& space = (*spaces)[s];
+    part.warp = {space.warp.columns, copy_of(space.warp.knots), copy_of(space.warp.levels)};
+    part.neurons =
+        RadialArrays{copy_of(space.projection), in_float64((*all_centres)[s]), space.norm};
+  };
+  return {ridges->held_out(), importance, [=] { return ridges->finish(describe); }};
+}
+
+}  // namespace fastelm::guided

@@ -1,0 +1,28 @@
+// The ways to divide the rows into those that guide a model and those that judge it.
+//
+// Leave-one-out error is optimistic once the neurons have been chosen with the targets in view. So
+// every choice is judged on held-out rows, which join the others only for the last solve.
+#pragma once
+
+#include "fastelm/guided/rows.hpp"
+
+namespace fastelm::guided {
+
+struct Split {
+  std::vector<Row> rows;  // the guiding rows in random order, and then the held-out ones
+  Index n_guides = 0;
+  Targets targets;
+
+  Index n_rows() const { return std::ssize(rows); }
+  Index n_held_out() const { return n_rows() - n_guides; }
+};
+
+// Each split holds out another fold. Few rows get several splits, so that enough rows judge.
+// There are none if the rows are all copies of one, or all in one group.
+//
+// A fold takes whole groups if there are any, and otherwise whole sets of near copies among the
+// `points`, which have a column for each row. Folds have like shares of each class.
+std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<const Row> rows,
+                               ConstFloats points, double effort, Random random);
+
+}  // namespace fastelm::guided

@@ -1,0 +1,52 @@
+// The kernels of radial and box neurons, as each instruction set's build hands them over.
+#pragma once
+
+#include <cstdint>
+
+namespace fastelm::simd::neurons {
+
+enum class Norm { kManhattan = 1, kEuclidean = 2, kSquaredEuclidean = 3 };
+
+// out(c, i) = exp(-|points(:, i) - centres(c, :)|). All three matrices are column-major.
+template <class T>
+struct Radial {
+  const T *points, *centres;
+  T* out;
+  std::int64_t point_stride, centre_stride, out_stride, n_points, n_centres, n_dimensions;
+  Norm norm;
+};
+
+// r(x) = (x - threshold) slope, clipped to [0, 1].
+struct Ramp {
+  float threshold, slope;
+};
+
+// The sums over rows of g r, h r and h r^2.
+struct RampSums {
+  float gr, hr, hrr;
+};
+
+// A column-major matrix with a row for each training row.
+struct Block {
+  float* data;
+  std::int64_t rows, cols, stride;
+};
+
+struct Kernels {
+  void (*radial64)(const Radial<double>&);
+  void (*radial32)(const Radial<float>&);
+  // out = in r(x), which may be in place.
+  void (*apply_ramp)(Ramp, const float* x, const float* in, float* out, std::int64_t rows);
+  RampSums (*ramp_sums)(Ramp, const float* x, const float* g, const float* h, std::int64_t rows);
+  // The upper triangle of A' diag(h) A, and then A' g as one more column: cols x (cols + 1).
+  // The number of columns must be a multiple of 4.
+  void (*normal_equations)(const Block& a, const float* g, const float* h, float* out);
+  // out += A b
+  void (*add_product)(const Block& a, const float* b, float* out);
+  // A softmax of each row of the logits. One column stands for itself against a logit of zero.
+  void (*probabilities)(const Block& logits, const Block& out);
+};
+
+extern const Kernels baseline, avx2, avx512;
+
+}  // namespace fastelm::simd::neurons

@@ -1,0 +1,177 @@
+"""AutoELM: one `fit` on a raw table, with nothing to tune. docs/auto.md describes the method."""
+
+import warnings
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastelm._arrays.layer import RandomStateLike, as_seed
+from fastelm._estimators.base import Classifier, Predictor, Regressor
+from fastelm._estimators.data import training_rows
+from fastelm._model.guided import Guided, fit_guided
+from fastelm._model.intervals import HeldOutErrors
+from fastelm._model.record import Record
+from fastelm._runtime.team import team
+from fastelm._selection.splits import group_codes
+
+_LEAST_EFFORT, _MOST_EFFORT = 0.01, 100
+
+
+class AutoELM(Predictor):
+    """What the classifier and the regressor share."""
+
+    __fastelm_raw_arrays__ = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix, (N, d)
+            It may hold text, categories, booleans, dates and gaps.
+        y : array, (N,)
+            For regression, also (N, M).
+        sample_weight : array, (N,), optional
+            A weight of 2 gives the same model as a repeated row, and 0 as an absent one.
+        groups : array, (N,), optional
+            Rows of one group, such as one patient's, are held out together. Probabilities and
+            intervals are then those for a new group.
+        """
+        effort, seed = _check_effort(self.effort), as_seed(self.random_state)
+        with self._draft() as draft:
+            rows, meaning = training_rows(draft, X, y, sample_weight)
+            codes = _check_groups(groups, rows.weights)
+            class_weight = getattr(self, "class_weight", None)
+            with team(self.n_threads) as t:
+                draft._keep(fit_guided(rows, meaning, class_weight, codes, effort, seed, t))
+        return self
+
+    def _keep(self, fitted: Guided) -> None:
+        self._model, self.feature_importances_ = fitted.model, fitted.importances
+
+    def __fastelm_write__(self, record: Record) -> None:
+        super().__fastelm_write__(record)
+        record.put(feature_importances=self.feature_importances_)
+
+    @classmethod
+    def __fastelm_read__(cls, record: Record) -> Self:
+        estimator = super().__fastelm_read__(record)
+        estimator.feature_importances_ = record.take(
+            "feature_importances", estimator.n_features_in_
+        )
+        return estimator
+
+
+class AutoELMClassifier(AutoELM, Classifier):
+    """An ELM for real tables, whose random neurons are drawn where the data needs them.
+
+    Parameters
+    ----------
+    effort : float, default=1.0
+        Trades time for accuracy, from 0.01 to 100. Time grows about in proportion.
+    class_weight : "balanced", dict or None, default=None
+        Multiplies the rows' weights. The probabilities are those of the weighted classes.
+    random_state : int, RandomState, Generator or None, default=None
+        With an int, the model depends neither on the order of the rows nor on `n_threads`.
+    n_threads : int or None, default=None
+        None takes all the cores available.
+
+    Attributes
+    ----------
+    classes_ : ndarray, (K,)
+    feature_importances_ : ndarray, (d,)
+        The share of each column of X in the model. They sum to 1.
+    n_features_in_ : int
+    feature_names_in_ : ndarray, (d,)
+        Only if X had column names.
+    """
+
+    def __init__(
+        self,
+        *,
+        effort: float = 1.0,
+        class_weight: Any = None,
+        random_state: RandomStateLike = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.effort = effort
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+
+class AutoELMRegressor(AutoELM, Regressor):
+    """An ELM for real tables, whose random neurons are drawn where the data needs them.
+
+    It minimises squared error. The parameters and attributes are those of `AutoELMClassifier`,
+    without the classes.
+    """
+
+    _private_state: ClassVar[tuple[str, ...]] = ("_model", "_errors")
+
+    def __init__(
+        self,
+        *,
+        effort: float = 1.0,
+        random_state: RandomStateLike = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.effort = effort
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
+        """The lower and upper end of an interval for each row, (N, 2), by conformal prediction.
+
+        Over rows like those of `fit`, a share `coverage` of the targets fall inside. All the
+        intervals have one width. They are infinite, with a warning, if `fit` had too few rows.
+        """
+        n_targets = len(self.__fastelm_model__().readout.intercept)
+        if n_targets > 1:
+            raise ValueError(
+                f"predict_interval is for one target, but y had {n_targets}; fit a model to each"
+            )
+        half_width = self._errors.half_width(coverage)
+        if np.isinf(half_width):
+            warnings.warn(
+                f"{len(self._errors.errors)} held-out rows are too few for a coverage of "
+                f"{coverage}, so the intervals are infinite; ask for less, or fit to more rows",
+                stacklevel=2,
+            )
+        return self.predict(X).reshape(-1, 1) + np.array([-half_width, half_width])
+
+    def _keep(self, fitted: Guided) -> None:
+        super()._keep(fitted)
+        self._errors = fitted.errors
+
+    def __fastelm_write__(self, record: Record) -> None:
+        super().__fastelm_write__(record)
+        self._errors.write(record)
+
+    @classmethod
+    def __fastelm_read__(cls, record: Record) -> Self:
+        estimator = super().__fastelm_read__(record)
+        estimator._errors = HeldOutErrors.read(record)
+        return estimator
+
+
+def _check_effort(effort: object) -> float:
+    is_number = isinstance(effort, Real) and not isinstance(effort, bool)
+    if isinstance(effort, Real) and is_number and _LEAST_EFFORT <= float(effort) <= _MOST_EFFORT:
+        return float(effort)
+    raise ValueError(
+        f"effort must be a number from {_LEAST_EFFORT} to {_MOST_EFFORT}, not {effort!r}"
+    )
+
+
+def _check_groups(groups: Any, weights: NDArray[np.float64]) -> NDArray[np.int64] | None:
+    codes = group_codes(groups, len(weights))
+    if codes is None:
+        return None
+    if np.ptp(codes[weights > 0]) == 0:
+        raise ValueError(
+            "all the rows are in one group, so none can be held out; give at least two groups"
+        )
+    return codes.astype(np.int64)
