@@ -10,6 +10,8 @@ from fastelm._arrays.linalg import pinv as pinv
 from fastelm._arrays.linalg import solve as solve
 from fastelm._datasets import load_dataset as load_dataset
 from fastelm._datasets.synthetic import make_random_rbf as make_random_rbf
+from fastelm._estimators.auto import AutoELMClassifier as AutoELMClassifier
+from fastelm._estimators.auto import AutoELMRegressor as AutoELMRegressor
 from fastelm._estimators.cv import ELMClassifierCV as ELMClassifierCV
 from fastelm._estimators.cv import ELMRegressorCV as ELMRegressorCV
 from fastelm._estimators.elm import ELMClassifier as ELMClassifier

@@ -233,3 +233,27 @@ def predict(
 ) -> _Matrix: ...
 def level_ties(outputs: _Matrix) -> None: ...
 def probabilities(team: Team, link: Link, outputs: _Matrix, /) -> _Matrix: ...
+
+# bind_guided.cpp
+
+def warped_neurons(
+    n_inputs: int, columns: _Indices, knots: _Matrix, levels: _Matrix, inner: Neurons
+) -> Neurons: ...
+def box_neurons(
+    n_inputs: int, inputs: _Indices, thresholds: _Matrix, slopes: _Matrix
+) -> Neurons: ...
+def radial_neurons(projection: _Matrix, centres: _Matrix, norm: int) -> Neurons: ...
+def fit_guided(
+    team: Team,
+    x: UserMatrix,
+    targets: _Indices | _Matrix,
+    n_outputs: int,
+    weights: _Matrix,
+    class_weights: _Matrix,
+    groups: _Indices | None,
+    effort: float,
+    seed: int,
+    /,
+) -> dict[str, Any]: ...
+
+guided_columns: int

@@ -15,10 +15,11 @@ from fastelm._arrays.validation import user_matrix
 from fastelm._model.neurons import DirectLinks, LayerNeurons, Neurons, StackedNeurons
 from fastelm._model.record import Record, require
 from fastelm._model.scaling import Scaler
+from fastelm._model.warped import WarpedNeurons
 from fastelm._runtime.resources import require_memory
 
 _KINDS: dict[str, type[Neurons]] = {
-    each.kind: each for each in (LayerNeurons, DirectLinks, StackedNeurons)
+    each.kind: each for each in (LayerNeurons, DirectLinks, StackedNeurons, WarpedNeurons)
 }
 _STACK_STREAM = 1 << 30  # keeps the upper layers' seeds apart from those of a sweep's repeats
 _LAYER_OVERHEAD = 1024  # about the bytes of a layer's Python objects
