@@ -10,8 +10,17 @@
 namespace fastelm::blas {
 namespace {
 
+// `bind` may be called before `main`, and so before the routines below have been constructed.
+std::function<void*(const char*)>& early_finder() {
+  static std::function<void*(const char*)> find;
+  return find;
+}
+
 struct Routine {
-  explicit Routine(const char* routine_name) : name(routine_name) { all().push_back(this); }
+  explicit Routine(const char* routine_name) : name(routine_name) {
+    all().push_back(this);
+    if (early_finder()) address = early_finder()(name);
+  }
   static std::vector<Routine*>& all() {
     static std::vector<Routine*> routines;
     return routines;
@@ -105,6 +114,7 @@ Index lead(BasicView<T> a) {
 }  // namespace
 
 void bind(const std::function<void*(const char*)>& find) {
+  if (Routine::all().empty()) early_finder() = find;
   for (Routine* routine : Routine::all()) routine->address = find(routine->name);
 }
 

@@ -40,13 +40,13 @@ def learn_categories(
     commonest: dict[str, str] = {}
     name_of = {}
     for spelling, n in counts.most_common():
-        key = _key(spelling)
+        key = category_key(spelling)
         main = commonest.setdefault(key, spelling)
         # In short codes case can be the meaning (Aa and aa), unless one spelling is rare.
         is_code = len(key) <= 2 and key.isalpha() and key != "no"
         is_own = column.declared or (is_code and n > max(1, counts[main] / 20))
         name_of[spelling] = spelling if is_own else main
-    names = sorted(set(name_of.values()), key=lambda name: (_key(name), name))
+    names = sorted(set(name_of.values()), key=lambda name: (category_key(name), name))
     index = {name: code for code, name in enumerate(names)}
     recoded = np.array([*(index[name_of[s]] if s else GAP for s in spellings), GAP])[codes]
     return Categories(names, recoded, [pair for pair in name_of.items() if pair[0] != pair[1]])
@@ -57,11 +57,11 @@ class Matcher:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.exact = {name: code for code, name in enumerate(names)}
-        self._loose = {_key(name): code for name, code in self.exact.items()}
+        self.by_key = {category_key(name): code for name, code in self.exact.items()}
         # 2 and 2.0 stand for the code 02, and 1 for True, unless another code has that value.
         values = [_value(name) for name in names]
         counts = Counter(values)
-        self._by_value = {v: at for at, v in enumerate(values) if v is not None and counts[v] == 1}
+        self.by_value = {v: at for at, v in enumerate(values) if v is not None and counts[v] == 1}
 
     def code(self, cell: str, missing: Collection[str]) -> int:
         """Return the index of a cell's category, or GAP, or UNSEEN."""
@@ -69,16 +69,16 @@ class Matcher:
             return self.exact[spelling]
         if not spelling or cell in missing:
             return GAP
-        if (key := _key(spelling)) in self._loose:
-            return self._loose[key]
-        return GAP if cell in MISSING else self._by_value.get(_value(spelling), UNSEEN)
+        if (key := category_key(spelling)) in self.by_key:
+            return self.by_key[key]
+        return GAP if cell in MISSING else self.by_value.get(_value(spelling), UNSEEN)
 
 
 def _tidy(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
-def _key(spelling: str) -> str:
+def category_key(spelling: str) -> str:
     folded = unicodedata.normalize("NFKC", spelling).casefold()
     return re.sub(r"(?<=\w)\.$|(?<=\d)\.0$", "", folded) if "." in folded else folded
 
