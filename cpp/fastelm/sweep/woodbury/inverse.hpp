@@ -30,9 +30,8 @@ class Inverse {
   void write_outputs(View out) const;
 
  private:
-  // With E_k the fold's columns of the identity, Z E_k = Q S is a QR factorisation and block =
-  // Q'BQ.
-  // Then A_kk = S' block S, and the ill-conditioning stays in the triangle S.
+  // With E_k the fold's columns of the identity, Z E_k = QS is a QR factorisation, and `block` is
+  // Q'BQ. Then A_kk = S' block S, and the ill-conditioning stays in the triangle S.
   struct WhitenedFold {
     Matrix q, s, block;
   };
