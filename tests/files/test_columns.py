@@ -1,12 +1,13 @@
 """What columns mean in training, and how new rows are matched with them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastelm._files import ReadOptions, learn_columns, parse_table
+from fastelm._files import ReadOptions, learn_columns, parse_table, read_batches
 from fastelm._tables import Encoding
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -14,8 +15,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 PLANTS = "size,Leaf colour,kind\n1,red,a\n3,blue,b\n?,red,a\n8,NA,b\n2,green,\n"
 
 
-def read(text, known=None, **options):
-    return parse_table("data", text.encode(), ReadOptions(**options), known)
+def read(text, **options):
+    return parse_table("data", text.encode(), ReadOptions(**options))
 
 
 def column(cells, **options):
@@ -27,10 +28,17 @@ def target(cells, **arguments):
     return learn_columns(column(cells), target=["x"], **arguments).y.tolist()
 
 
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def predict(training, new, **columns):
     record = json.loads(json.dumps(learn_columns(read(training), **columns).record))
-    known = [feature["name"] for feature in record["features"]] if record["header"] else []
-    X = Encoding.from_record(record).apply(read(new, known))
+    encoding = Encoding.from_record(record)
+    Path("new").write_text(new)
+    (table,) = read_batches("new", ReadOptions(), encoding)
+    X = encoding.apply(table)
     return X if isinstance(X, np.ndarray) else X.toarray()
 
 

@@ -40,9 +40,8 @@ def parquet_of(column):
         lambda: gzip.compress(b"1,2\n" * 500_000),
         workbook_of_spaces,
         lambda: parquet_of(np.zeros(200_000)),
-        lambda: parquet_of(["long " * 200] * 2000),
     ],
-    ids=["gzip", "xlsx", "parquet numbers", "parquet text"],
+    ids=["gzip", "xlsx", "parquet numbers"],
 )
 def test_the_limit_holds_for_what_a_small_file_expands_to(make, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1_000_000)
@@ -50,6 +49,12 @@ def test_the_limit_holds_for_what_a_small_file_expands_to(make, monkeypatch):
     assert len(data) < 100_000
     with pytest.raises(ValueError, match="limit for one file"):
         parse_table("data", data)
+
+
+def test_text_that_parquet_repeats_is_never_expanded(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 1_000_000)
+    (column,) = parse_table("data", parquet_of(["long " * 200] * 2000)).columns
+    assert (len(column), len(column.cells)) == (2000, 1)
 
 
 @pytest.mark.parametrize(

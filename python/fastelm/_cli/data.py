@@ -1,28 +1,45 @@
 """The DATA argument: open it, and say what was understood of it."""
 
 import difflib
-from collections.abc import Collection
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fastelm._cli.terminal import say
-from fastelm._datasets import DATASETS, dataset_table, is_dataset
-from fastelm._files import Examples, ReadOptions, Table, learn_columns, read_table
+from fastelm._files import Examples, ReadOptions, learn_columns, read_batches, read_table
 from fastelm._model.targets import infer_task
+from fastelm._tables import Encoding, Table
 from fastelm._tables.messages import count, listing, quote
 
 _TARGET_NAMES = {"class", "label", "target"}
 
 
-def open_table(data: str, options: ReadOptions, known: Collection[str] | None = None) -> Table:
+def open_table(data: str, options: ReadOptions) -> Table:
     """Read a file or, if there is none of that name, a named dataset."""
     path = Path(data).expanduser()
-    if path.exists() and not path.is_dir():
-        return read_table(path, options, known)
+    return read_table(path, options) if _is_file(path) else _dataset(data, options)
+
+
+def open_batches(data: str, options: ReadOptions, known: Encoding) -> Iterable[Table]:
+    """Read rows to predict, some at a time."""
+    path = Path(data).expanduser()
+    return read_batches(path, options, known) if _is_file(path) else [_dataset(data, options)]
+
+
+def _is_file(path: Path) -> bool:
+    return path.exists() and not path.is_dir()
+
+
+def _dataset(data: str, options: ReadOptions) -> Table:
+    from fastelm._datasets import DATASETS, dataset_table, is_dataset
+
     if is_dataset(data):
-        return dataset_table(data)
+        table = dataset_table(data)
+        return table if options.missing is None else replace(table, missing=options.missing)
+    path = Path(data).expanduser()
     if path.is_dir():
         raise ValueError(f"{data} is a folder; give a file in it")
     beside = [str(path.with_name(other.name)) for other in path.parent.glob("*")]
@@ -31,8 +48,13 @@ def open_table(data: str, options: ReadOptions, known: Collection[str] | None = 
     raise ValueError(f"{data}: no such file or dataset; {hint}")
 
 
-def read_examples(data: str, options: ReadOptions, **columns: Any) -> Examples:
-    """Return the training rows of DATA, after printing what they are."""
+def read_examples(
+    data: str, options: ReadOptions, weighted: bool = False, **columns: Any
+) -> Examples:
+    """Return the training rows of DATA, after printing what they are.
+
+    `weighted` says that the caller honours the weights that a file gives its rows.
+    """
     table = open_table(data, options)
     examples = learn_columns(table, **columns, version=options.version)
     y, encoding = examples.y, examples.encoding
@@ -49,7 +71,10 @@ def read_examples(data: str, options: ReadOptions, **columns: Any) -> Examples:
         say(f"  target {target}: classification, {len(sizes)} classes: {classes}")
     else:
         say(f"  target {target}: regression, from {y.min():g} to {y.max():g}")
-    show_notes(table)
+    for note in table.notes:
+        say(f"  {note}")
+    if examples.weights is not None and not weighted:
+        table.warn("its rows have weights, and this command fits without them")
 
     if len(np.unique(y)) == 1:
         raise ValueError(
@@ -60,8 +85,3 @@ def read_examples(data: str, options: ReadOptions, **columns: Any) -> Examples:
     if labels and not columns["target"] and encoding.targets[0].lower() not in _TARGET_NAMES:
         table.warn(f"the target is the last column; if it is {quote(labels[0])}, use --target")
     return examples
-
-
-def show_notes(table: Table) -> None:
-    for note in table.notes:
-        say(f"  {note}")

@@ -1,18 +1,30 @@
 """`fastelm predict`."""
 
+from __future__ import annotations
+
 import csv
+import io
+import re
 import sys
 import warnings
-from contextlib import nullcontext
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import fastelm
 from fastelm._cli import options
 from fastelm._cli.terminal import say
+from fastelm._runtime.output import refuse_overwriting, whole_file
 from fastelm._runtime.text import spreadsheet_text, terminal_text
+
+if TYPE_CHECKING:
+    from fastelm._model.fitted import Model
+    from fastelm._tables import Encoding, Table
+
+_SLICE_CELLS = 2**22  # of the matrix and the outputs that are held at one time
 
 
 def predict(
@@ -46,64 +58,130 @@ def predict(
       fastelm predict plants.elm new.csv > predictions.csv
       fastelm predict plants.elm new.xlsx --probabilities --keep id --out predictions.csv
     """
-    from fastelm._cli.data import open_table, show_notes
+    from fastelm._cli.data import open_batches
     from fastelm._files import ReadOptions
-    from fastelm._tables.messages import count, naming
 
-    if out and out.exists() and any(p.exists() and out.samefile(p) for p in (model, Path(data))):
-        raise ValueError(f"--out {out} would overwrite an input; choose another name")
-    estimator = fastelm.load(model)
-    if not hasattr(estimator, "predict"):
-        raise ValueError(f"{model} holds a {type(estimator).__name__}, which does not predict")
-    if probabilities and not hasattr(estimator, "predict_proba"):
+    refuse_overwriting([out] if out else [], [model, Path(data).expanduser()])
+    fitted, columns = _load(model)
+    if probabilities and fitted.meaning.classes is None:
         raise ValueError(f"{model} is a regression model, so it has no --probabilities")
-    with naming(str(model)):
-        columns = _encoding_of(estimator)
-    estimator = getattr(estimator, "best_estimator_", estimator).set_params(n_threads=threads)
-
     reading = ReadOptions(separator, decimal, header, encoding, sheet, date_order)
-    known = [feature.name for feature in columns.features] if columns.header else []
-    table = open_table(data, reading, known)
-    with naming(table.source):
-        kept = [(table.names[j], table.cells(j)) for j in table.find(keep or [], "--keep")]
-        X = columns.apply(table)
-    say(f"{table.source}: {count(table.n_rows, 'row')} ({table.format})")
-    show_notes(table)
+    n_rows = max(1, _SLICE_CELLS // (columns.n_outputs + 8 * len(fitted.readout.intercept)))
+    report = _Report(warnings.showwarning)
+
+    def texts() -> Iterator[str]:
+        for table in _slices(open_batches(data, reading, columns), n_rows):
+            outputs = _outputs(fitted, columns, table, keep or [], probabilities, threads)
+            text = io.StringIO()
+            writer = csv.writer(text, lineterminator="\n")
+            if not report.n_rows:
+                writer.writerow(_cell(name) for name, _ in outputs)
+            writer.writerows(zip(*(values for _, values in outputs), strict=True))
+            report.add(table)
+            yield text.getvalue()
 
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")  # matched above
-        outputs = [*kept, *_outputs(estimator, X, columns.targets, probabilities)]
-    with out.open("w", encoding="utf-8", newline="") if out else nullcontext(sys.stdout) as stream:
-        writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(_cell(name) for name, _ in outputs)
-        writer.writerows(zip(*(map(_cell, values) for _, values in outputs), strict=True))
-        stream.flush()
+        warnings.showwarning = report.warn
+        if out:
+            with whole_file(out) as file:
+                file.writelines(text.encode() for text in texts())
+        else:
+            sys.stdout.writelines(texts())
+            sys.stdout.flush()
+    report.show()
 
 
-def _encoding_of(estimator: Any) -> Any:
+def _load(path: Path) -> tuple[Model, Encoding]:
+    from fastelm._model.storage import load_model, read_file
     from fastelm._tables import Encoding
 
-    if not hasattr(estimator, "columns_"):
-        return Encoding.of_numbers(
-            getattr(estimator, "feature_names_in_", estimator.n_features_in_)
-        )
-    encoding = Encoding.from_record(estimator.columns_)
-    if encoding.n_outputs != estimator.n_features_in_:
-        raise ValueError("the record of its columns is damaged; fit the model again")
-    return encoding
+    fitted = load_model(path)
+    if hasattr(fitted, "encoding"):
+        return fitted, fitted.encoding
+
+    def encoding_in(record: Any) -> Encoding:
+        width = len(fitted.features.scaler.offset)
+        if "columns" not in record.fields:
+            fields = record.fields.get("best", record.fields)
+            return Encoding.of_numbers(fields.get("feature_names", width))
+        encoding = Encoding.from_record(record.fields["columns"])
+        if encoding.n_outputs != width:
+            raise ValueError("the record of its columns is damaged")
+        return encoding
+
+    return fitted, read_file(path, encoding_in)
+
+
+def _slices(batches: Iterable[Table], n_rows: int) -> Iterator[Table]:
+    """Cut the batches to `n_rows`, since a narrow table can make a wide matrix."""
+    for batch in batches:
+        if len(batch) <= n_rows or batch.sparse is not None:
+            yield batch
+        else:
+            for start in range(0, len(batch), n_rows):
+                yield replace(batch[start : start + n_rows], notes=batch.notes)
+
+
+class _Report:
+    """What was read. Each batch of a long file raises the same messages, which are given once."""
+
+    def __init__(self, show_warning: Any) -> None:
+        self.n_rows = 0
+        self._show_warning = show_warning
+        self._warned: Counter[tuple[Any, ...]] = Counter()
+        self._notes: dict[str, tuple[str, int, int]] = {}  # a note, and the rows that it is about
+
+    def warn(self, message: Any, *where: Any, **more: Any) -> None:
+        kind = (*where[:3], *re.findall(r"'.*?'", str(message))[:1])  # its origin and its column
+        self._warned[kind] += 1
+        if self._warned[kind] == 1:
+            self._show_warning(message, *where, **more)
+
+    def add(self, table: Table) -> None:
+        first, self.n_rows, self._last = self.n_rows + 1, self.n_rows + len(table), table
+        for note in table.notes:
+            self._notes.setdefault(re.sub(r"\d.*", "", note), (note, first, self.n_rows))
+        table.notes.clear()
+
+    def show(self) -> None:
+        from fastelm._tables.messages import count
+
+        say(f"{self._last.source}: {count(self.n_rows, 'row')} ({self._last.format})")
+        for note, first, last in self._notes.values():
+            partial = note.startswith(("filled", "flagged")) and last - first + 1 < self.n_rows
+            say(f"  {note}" + f", in rows {first:,} to {last:,} alone" * partial)
+        for note in self._last.notes:
+            say(f"  {note}")
+        if n_repeats := self._warned.total() - len(self._warned):
+            say(f"  later rows drew {count(n_repeats, 'more warning')} like those above")
 
 
 def _outputs(
-    estimator: Any, X: Any, targets: list[str], probabilities: bool
-) -> list[tuple[str, list[Any]]]:
-    predicted = estimator.predict(X).reshape(X.shape[0], -1).T.tolist()
+    model: Model,
+    encoding: Encoding,
+    table: Table,
+    keep: list[str],
+    probabilities: bool,
+    threads: int | None,
+) -> list[tuple[str, Iterable[Any]]]:
+    """Return the name and the cells of each column of the output."""
+    from fastelm._tables.messages import naming
+
+    with naming(table.source):
+        kept = [(table.names[j], map(_cell, table.cells(j))) for j in table.find(keep, "--keep")]
+        X = encoding.apply(table)
+    predicted = model.predict(X, threads).reshape(len(table), -1).T.tolist()
+    targets = encoding.targets
     if len(targets) != len(predicted):
         targets = [str(position) for position in range(1, len(predicted) + 1)]
     names = ["prediction"] if len(predicted) == 1 else [f"prediction_{name}" for name in targets]
-    if probabilities:
-        names += [f"probability_{label}" for label in estimator.classes_]
-        predicted += estimator.predict_proba(X).T.tolist()
-    return list(zip(names, predicted, strict=True))
+    if model.meaning.classes is not None:
+        safe = {label: _cell(label) for label in model.meaning.classes.tolist()}
+        predicted = [[safe[label] for label in labels] for labels in predicted]
+        if probabilities:
+            names += [f"probability_{label}" for label in safe]
+            predicted += model.probabilities(X, threads).T.tolist()
+    return [*kept, *zip(names, predicted, strict=True)]
 
 
 def _cell(value: Any) -> Any:

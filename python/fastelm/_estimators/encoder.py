@@ -72,7 +72,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self._encoding = encoding
         self.n_features_in_ = len(encoding.inputs)
         self.sources_, self.indicators_ = encoding.sources, encoding.indicators
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if encoding.header:
             self.feature_names_in_ = np.array(encoding.inputs, object)
         return self

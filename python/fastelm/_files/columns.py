@@ -11,6 +11,7 @@ from fastelm._tables import Encoding, Table
 from fastelm._tables.categories import learn_categories
 from fastelm._tables.encoding import require_matrix
 from fastelm._tables.messages import count, listing, naming, quote
+from fastelm._tables.table import name_key
 
 _DENSE_CELLS = 2**24  # a larger LIBSVM matrix stays sparse
 
@@ -29,6 +30,12 @@ class Examples:
     @property
     def record(self) -> dict[str, Any]:
         return self.encoding.to_record()
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """The rows' weights, (N,), if the file gives any other than 1."""
+        weights = self.table.weights
+        return None if weights is None or (weights == 1).all() else weights
 
     def dense(self) -> np.ndarray:
         if isinstance(self.X, np.ndarray):
@@ -52,7 +59,7 @@ def learn_columns(
     added to `table.notes`; whatever looks like a mistake raises a warning.
     """
     with naming(table.source):
-        dropped = table.find(drop or [], "--drop")
+        dropped = table.find(_readable(table, drop or []), "--drop")
         grouping = table.find([groups] if groups else [], "--groups")
         targets = _choose_targets(table, target or [], {*dropped, *grouping})
         coded = table.find(categorical or [], "--categorical")
@@ -73,10 +80,17 @@ def learn_columns(
             categorical=[table.names[j] for j in coded],
             notes=table.notes,
         )
-        encoding, X = Encoding.learn_and_apply(rows, version=version)
+        encoding, X = Encoding.learn_and_apply(rows, rows.weights, version)
         if table.sparse is not None and X.shape[0] * X.shape[1] <= _DENSE_CELLS:
             X = X.toarray()
         return Examples(X, y, _read_groups(rows, grouping), task, rows, encoding)
+
+
+def _readable(table: Table, given: Sequence[str]) -> list[str]:
+    """Return the columns given, without those that the reader has already left out."""
+    gone = set(map(name_key, table.unreadable))
+    parts = [p for item in given for p in ([item] if item in table.names else item.split(","))]
+    return [part for part in parts if name_key(part) not in gone] if gone else list(given)
 
 
 def _choose_targets(table: Table, target: Sequence[str], aside: set[int]) -> list[int]:

@@ -1,76 +1,120 @@
-"""CSV, TSV and their relatives. The csv module tokenises; this chooses the separator."""
+"""CSV, TSV and their relatives. Arrow and the csv module tokenise; this chooses the separator."""
 
 import contextlib
 import csv
 import re
-from collections.abc import Collection, Iterator
-from itertools import islice
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
 
-from fastelm._files import limits
-from fastelm._files.grid import Row, fill_table
+import numpy as np
+
+from fastelm._files.blocks import BlockParser
+from fastelm._files.grid import FOOTER_ROWS, Block, Grid, Row
 from fastelm._files.layout import usual_width
+from fastelm._files.options import ReadOptions
 from fastelm._files.source import lines_of
-from fastelm._files.table import ReadOptions
+from fastelm._tables import Encoding, Table
 from fastelm._tables.messages import quote
-from fastelm._tables.table import Table, name_key
+from fastelm._tables.table import name_key
 
 # In order of preference: a comma or a space is the likeliest to be part of a value.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _DECLARED = re.compile(r'"?sep=(.)"?\s*[\r\n]', re.IGNORECASE)  # a first line that Excel obeys
 _QUANTITY = re.compile(r"\W?\d+([\s.]\d{3})*([.,]\d+)?([eE][+-]?\d+)?( ?[^\d,;|\s]{1,3})?")
 _SAMPLE_CHARACTERS = 2**16
+_LEAST_BLOCK_LINES = 200  # a block of fewer is mostly the cost of its columns
 
 
 def read_delimited(
-    source: str, text: str, options: ReadOptions, known: Collection[str] | None
-) -> Table:
-    declared = _DECLARED.match(text)
-    separator = options.separator or (declared[1] if declared else _choose_separator(text, known))
-    table = Table(source, f"{SEPARATORS.get(separator, quote(separator))}-separated", [], [])
-    rows = _rows(lines_of(text), separator)
-    if separator != " ":  # refuse early: every cell will take at least 16 bytes
-        limits.check_memory(16 * text.count(separator))
-    fill_table(table, islice(rows, 1 if declared else 0, None), options, known)
+    table: Table, blocks: Iterator[str], options: ReadOptions, known: Encoding | None
+) -> Iterator[Table]:
+    blocks = _regrouped(blocks)
+    first_blocks = list(islice(blocks, 3))
+    is_large = len(first_blocks) == 3
+    start = "".join(first_blocks[:2])
+    declared = _DECLARED.match(start)
+    separator = options.separator or (declared[1] if declared else _choose_separator(start, known))
+    reader = _RowReader(chain(first_blocks, blocks), separator)
+    grid = Grid(islice(reader.rows(), 1 if declared else 0, None), options, known)
+    parser = reader.parser = BlockParser(grid, separator) if is_large else None
 
-    if table.decimal is None and separator == ",":
-        table.decimal = "."
-    if table.decimal == ",":
-        table.format += ", decimal commas"
+    table.format = f"{SEPARATORS.get(separator, quote(separator))}-separated"
+    table.format += ", decimal commas" * (grid.decimal == ",")
+    table.decimal = grid.decimal or ("." if separator == "," else None)
     if table.decimal is None and separator == ";":
-        sample = text[:_SAMPLE_CHARACTERS]
+        sample = start[:_SAMPLE_CHARACTERS]
         if found := re.search(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?![\d.])", sample):
             table.warn(
                 f"the point in {found[0]} is read as a decimal point; "
                 "if it groups thousands, add --decimal comma"
             )
-    return table
+    for batch in grid.batches(table):
+        yield replace(batch, columns=parser.with_numbers(batch.columns)) if parser else batch
 
 
-def _rows(lines: Iterator[str], separator: str) -> Iterator[Row]:
-    ended = False
+def _regrouped(blocks: Iterable[str]) -> Iterator[str]:
+    """Yield blocks of many lines, and last a short one that holds any totals and remarks."""
+    held = ""
+    for block in blocks:
+        held += block
+        ends = [len(held)]
+        while len(ends) <= _LEAST_BLOCK_LINES and ends[-1] >= 0:
+            ends.append(held.rfind("\n", 0, ends[-1]))
+        if ends[-1] >= 0:
+            cut = ends[2 * FOOTER_ROWS] + 1
+            yield held[:cut]
+            held = held[cut:]
+    yield held
 
-    def prepared() -> Iterator[str]:
-        nonlocal ended
-        for line in lines:
-            yield line.replace("\t", " ").strip() + "\n" if separator == " " else line
-        ended = True
 
-    reader = csv.reader(prepared(), delimiter=separator, skipinitialspace=True)
-    first = 1
-    try:
-        for cells in reader:
-            if ended:  # the reader had to look past the last line to finish this row
-                raise csv.Error
+class _RowReader:
+    """Tokenises blocks of lines: into rows or, where `parser` accepts one, into columns."""
+
+    def __init__(self, blocks: Iterator[str], separator: str) -> None:
+        self.parser: BlockParser | None = None
+        self._blocks, self._separator = blocks, separator
+        self._waiting: deque[str] = deque()
+        self._n_read = 0  # lines
+        self._ended = False
+
+    def _lines(self) -> Iterator[str]:
+        """A quoted cell can run on into the next block."""
+        while self._waiting or (block := next(self._blocks, "")):
+            if not self._waiting:
+                self._waiting.extend(lines_of(block))
+            self._n_read += 1
+            line = self._waiting.popleft()
+            yield line.replace("\t", " ").strip() + "\n" if self._separator == " " else line
+        self._ended = True
+
+    def rows(self) -> Iterator[Row | Block]:
+        reader = csv.reader(self._lines(), delimiter=self._separator, skipinitialspace=True)
+        while True:
+            first = self._n_read + 1
+            if self.parser and not self._waiting:
+                block = next(self._blocks, "")
+                n_lines = block.count("\n")
+                if n_lines > 2 * FOOTER_ROWS and (columns := self.parser.parse(block, n_lines)):
+                    self._n_read += n_lines
+                    yield Block(np.arange(first, first + n_lines), columns)
+                    continue
+                self._waiting.extend(lines_of(block))
+            try:
+                if (cells := next(reader, None)) is None:
+                    return
+                if self._ended:  # the reader had to look past the last line to finish this row
+                    raise csv.Error
+            except csv.Error:
+                raise ValueError(
+                    f"line {first} opens a quote that is never closed, or holds a cell of over "
+                    f"{csv.field_size_limit():,} characters; mend or remove that line"
+                ) from None
             if first == 1 and cells and cells[0].startswith("#"):
-                cells = _without_hash(cells, separator)
-            if cells:
-                yield first, cells
-            first = reader.line_num + 1
-    except csv.Error:
-        raise ValueError(
-            f"line {first} opens a quote that is never closed, or holds a cell of over "
-            f"{csv.field_size_limit():,} characters; mend or remove that line"
-        ) from None
+                cells = _without_hash(cells, self._separator)
+            yield first, cells
 
 
 def _without_hash(cells: list[str], separator: str) -> list[str]:
@@ -80,7 +124,7 @@ def _without_hash(cells: list[str], separator: str) -> list[str]:
     return [cells[0].removeprefix("# "), *cells[1:]]
 
 
-def _choose_separator(text: str, known: Collection[str] | None) -> str:
+def _choose_separator(text: str, known: Encoding | None) -> str:
     """Return the separator that gives rows of one length, and explains the other marks too.
 
     In `1,5;2,5` both the comma and the semicolon give even rows. The semicolon wins because it
@@ -92,7 +136,8 @@ def _choose_separator(text: str, known: Collection[str] | None) -> str:
         size += len(line)
         if len(sample) >= 400 or (size > _SAMPLE_CHARACTERS and len(sample) >= 5):
             break
-    if sample and name_key(sample[0].replace('"', "")) in map(name_key, known or ()):
+    names = [feature.name for feature in known.features] if known and known.header else []
+    if sample and name_key(sample[0].replace('"', "")) in map(name_key, names):
         return "\t"  # one column, which nothing should split
     splits = {separator: _split(sample, separator) for separator in SEPARATORS}
     # Titles come first, so the later rows tell whether a separator is possible at all.
@@ -111,10 +156,10 @@ def _choose_separator(text: str, known: Collection[str] | None) -> str:
 
 
 def _split(sample: list[str], separator: str) -> list[list[str]]:
-    rows = []
+    rows: list[Any] = []
     with contextlib.suppress(ValueError):  # the sample can end inside a quoted cell
-        for _, cells in _rows(iter(sample), separator):
-            rows.append(cells)
+        for _, cells in _RowReader(iter(sample), separator).rows():
+            rows += [cells] * bool(cells)
     return [row for row in rows if not row[0].startswith("#")] or rows
 
 

@@ -1,21 +1,34 @@
-"""Recognise a file's format by its content, and hand it to the reader of that format."""
+"""Recognise a file's format by its content, and hand it to the reader of that format.
+
+Every reader yields its table in batches of rows, which share one list of notes.
+"""
 
 import codecs
+import io
 import re
-from collections.abc import Collection
-from itertools import islice
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
-from fastelm._files.binary import read_parquet, read_xlsx
+import numpy as np
+
+from fastelm._files import limits
+from fastelm._files.arff import read_arff
 from fastelm._files.delimited import read_delimited
-from fastelm._files.research import read_arff, read_libsvm
-from fastelm._files.source import decode, decompress, lines_of, read_bytes
-from fastelm._files.table import ReadOptions
+from fastelm._files.libsvm import is_libsvm, read_libsvm
+from fastelm._files.options import ReadOptions
+from fastelm._files.parquet import read_parquet
+from fastelm._files.source import bounded_chunks, decompressed, lines_of, seekable, text_blocks
+from fastelm._files.workbook import read_xlsx
+from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.messages import naming
-from fastelm._tables.table import Table
+from fastelm._tables.numbers import decimal_mark
+from fastelm._tables.table import distinct_names
 
-_PAIRS = r"(?:(?:qid|\d+):[^\s:,;]+(?:\s+|$))"
-_LIBSVM_LINE = re.compile(rf"\s*(?:[^\s:,;]+(?:\s+|$))?{_PAIRS}*(?:#.*\s*)?")
 _NOT_TABLES = {
     rb"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
     rb"%PDF": "a PDF document",
@@ -26,66 +39,133 @@ _NOT_TABLES = {
 }
 
 
-def read_table(
-    path: str | Path, options: ReadOptions | None = None, known: Collection[str] | None = None
-) -> Table:
-    """Read the table in a file. `known` holds the column names that a model expects, if any."""
-    return parse_table(str(path), _content(path), options, known)
-
-
-def _content(path: str | Path) -> bytes:
+def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
+    """Read the whole table in a file or a pipe."""
+    file = Path(path)
     with naming(str(path)):
-        return read_bytes(Path(path))
+        limits.check_bytes(file.stat().st_size)
+        if file.is_file():
+            return _whole(str(path), partial(file.open, "rb"), options or ReadOptions())
+        with file.open("rb") as pipe:
+            data = b"".join(bounded_chunks(pipe))
+    return parse_table(str(path), data, options)
 
 
-def parse_table(
-    source: str,
-    data: bytes,
-    options: ReadOptions | None = None,
-    known: Collection[str] | None = None,
-) -> Table:
-    """Read the table in `data`, which messages call `source`."""
-    options = options or ReadOptions()
+def parse_table(source: str, data: bytes, options: ReadOptions | None = None) -> Table:
+    """Read the whole table in `data`, which messages call `source`."""
     with naming(source):
-        data = decompress(data)
-        if data in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
+        return _whole(source, lambda: io.BufferedReader(io.BytesIO(data)), options or ReadOptions())
+
+
+def read_batches(path: str | Path, options: ReadOptions, known: Encoding) -> Iterator[Table]:
+    """Yield the rows to predict, some at a time. `known` describes the model's columns."""
+    with naming(str(path)), Path(path).open("rb") as stream:
+        start = 0
+        for batch in _batches(str(path), stream, options, known):
+            yield _named(replace(batch, row_numbers=np.arange(start, start + len(batch))), known)
+            start += len(batch)
+
+
+def _whole(source: str, reopen: Callable[[], Any], options: ReadOptions) -> Table:
+    @cache
+    def text_of(index: int) -> Column:
+        with reopen() as stream, warnings.catch_warnings(action="ignore"):
+            batches = _batches(source, stream, options, None)
+            return Column.joined([batch.columns[index].as_text() for batch in batches])
+
+    lines, weights, n_bytes = [], [], 0
+    parts: dict[int, list[Column]] = {}
+    with reopen() as stream:
+        for batch in _batches(source, stream, options, None):
+            if batch.sparse is not None:
+                return batch
+            lines.append(batch.lines)
+            weights.append(batch.weights)
+            for index, column in enumerate(batch.columns):
+                # The copy lets go of the block of text, and of the memory that Arrow holds.
+                part = replace(column, values=column.values.copy(), reread=None)
+                parts.setdefault(index, []).append(part)
+                n_bytes += part.values.nbytes + 64 * len(part.cells or ())
+            limits.check_memory(n_bytes)  # joining the batches needs as much again
+
+    columns = [Column.joined(parts.pop(index)) for index in range(len(parts))]
+    for index, column in enumerate(columns):
+        if column.kind == "number" and batch.lines is not None:
+            columns[index] = replace(column, reread=partial(text_of, index))
+        if column.words and not _are_strays(column.words, batch.decimal):
+            columns[index] = text_of(index)
+    table = replace(batch, columns=columns, lines=_joined(lines), weights=_joined(weights))
+    return _named(table, None)
+
+
+def _joined(parts: list[Any]) -> np.ndarray | None:
+    return None if parts[0] is None else np.concatenate(parts)
+
+
+def _are_strays(words: Column, decimal: str | None) -> bool:
+    """Tell whether the cells that are no plain numbers leave the others' meaning as it is."""
+    few = np.count_nonzero(words.values >= 0) <= len(words) / 10
+    return bool(few and decimal_mark(words.text()[0]) in (None, decimal or "."))
+
+
+def _named(table: Table, known: Encoding | None) -> Table:
+    """Name every column, and drop those that separators at the ends of each row make."""
+    if table.sparse is not None:
+        return table
+    kept = range(len(table.names))
+    if table.has_header or known is None:
+        used = [j for j in kept if table.names[j] or not table.columns[j].gaps().all()]
+        kept = range(used[0], used[-1] + 1) if used else kept
+    names = distinct_names([table.names[j] for j in kept])
+    return replace(table, names=names, columns=[table.columns[j] for j in kept])
+
+
+def _batches(
+    source: str, stream: Any, options: ReadOptions, known: Encoding | None
+) -> Iterator[Table]:
+    table = Table(source, "", [], [], date_order=options.date_order)
+    found = False
+    with decompressed(stream, measure=known is None) as content:
+        start = content.peek(1024)[:1024]
+        if start in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
             raise ValueError("the file is empty")
-        if data.startswith(b"PAR1"):
-            table = read_parquet(source, data)
-        elif data.startswith(b"PK\x03\x04"):
-            table = read_xlsx(source, data, options, known)
+        for magic, what in _NOT_TABLES.items():
+            if re.match(magic, start):
+                raise ValueError(f"this is {what}; give a table saved as CSV, xlsx or Parquet")
+        if start.startswith(b"PAR1"):
+            batches = read_parquet(table, seekable(content), options, known)
+        elif start.startswith(b"PK\x03\x04"):
+            batches = read_xlsx(table, seekable(content), options, known)
         else:
-            for magic, what in _NOT_TABLES.items():
-                if re.match(magic, data[:1024]):
-                    raise ValueError(f"this is {what}; give a table saved as CSV, xlsx or Parquet")
-            text, encoding = decode(data, options.encoding)
-            del data
-            table = _read_text(source, text, options, known)
-            if encoding != "utf-8":
-                table.format += f", {encoding}"
-        if not table.columns or not table.n_rows:
-            raise ValueError("it has no rows of data")
-    table.decimal = options.decimal or table.decimal
-    table.date_order = options.date_order
-    if options.missing is not None:
-        table.missing = options.missing
-    return table
+            batches = _read_text(table, content, options, known)
+        for batch in batches:
+            batch.decimal = options.decimal or batch.decimal
+            batch.missing = batch.missing if options.missing is None else options.missing
+            if batch.columns and len(batch):
+                found = True
+                yield batch
+    if not found:
+        raise ValueError("it has no rows of data")
 
 
 def _read_text(
-    source: str, text: str, options: ReadOptions, known: Collection[str] | None
-) -> Table:
-    start = text[:4096]
-    if 4 * len(re.findall(r"[\x00-\x08\x0e-\x1a]", start)) > len(start) / 4:
+    table: Table, content: Any, options: ReadOptions, known: Encoding | None
+) -> Iterator[Table]:
+    decoded = text_blocks(content, options.encoding)
+    start, encoding = next(decoded)
+    if 16 * len(re.findall(r"[\x00-\x08\x0e-\x1a]", start[:4096])) > len(start[:4096]):
         raise ValueError(
             "this is not text, or not in the encoding expected; give a table saved as CSV, xlsx "
             "or Parquet, or name the encoding, as in --encoding utf-16-le"
         )
-    content = (line for line in lines_of(text) if line.strip() and line.lstrip()[0] not in "%#")
-    first = [line[:4096].rsplit(" ", len(line) > 4096)[0] for line in islice(content, 20)]
+    blocks = chain([start], (block for block, _ in decoded))
+    lines = (line for line in lines_of(start) if line.strip() and line.lstrip()[0] not in "%#")
+    first = [line[:4096].rsplit(" ", len(line) > 4096)[0] for line in islice(lines, 20)]
     if first and first[0].lstrip().lower().startswith("@relation"):
-        return read_arff(source, text)
-    sparse_lines = [line for line in first if ":" in line and _LIBSVM_LINE.fullmatch(line)]
-    if sparse_lines and 2 * len(sparse_lines) >= sum(len(line.split()) > 1 for line in first):
-        return read_libsvm(source, text)
-    return read_delimited(source, text, options, known)
+        batches = read_arff(table, blocks, known.version if known else options.version)
+    elif is_libsvm(first):
+        batches = iter([read_libsvm(table, blocks)])
+    else:
+        batches = read_delimited(table, blocks, options, known)
+    for batch in batches:
+        yield batch if encoding == "utf-8" else replace(batch, format=f"{batch.format}, {encoding}")

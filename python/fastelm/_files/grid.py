@@ -1,146 +1,157 @@
-"""From rows of text cells, as a CSV file or a worksheet gives them, to a table."""
+"""From rows of text cells, as a CSV file or a worksheet gives them, to batches of a table."""
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, groupby, islice
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 
 from fastelm._files import limits
 from fastelm._files.layout import Layout, filled_width
-from fastelm._files.table import ReadOptions
-from fastelm._tables import Column
-from fastelm._tables.frames import from_arrow
+from fastelm._files.options import ReadOptions
+from fastelm._tables import Column, Encoding, Table
+from fastelm._tables.column import PADDING
 from fastelm._tables.messages import count, listing, quote
-from fastelm._tables.numbers import decimal_mark
-from fastelm._tables.table import Table, distinct_names
+from fastelm._tables.numbers import decimal_mark, looks_numeric
 
 Row: TypeAlias = tuple[int, list[str]]  # a line number and its cells
 
-_PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
+FOOTER_ROWS = 8
 _BATCH_CELLS = 50_000
 _SAMPLE_ROWS = 400
 _LEAST_SAMPLE_ROWS = 12
-_FOOTER_ROWS = 8
 
 
-def fill_table(
-    table: Table, rows: Iterable[Row], options: ReadOptions, known: Collection[str] | None
-) -> Table:
-    """Give an empty table the names and columns that are found in `rows`."""
-    filled = (row for row in rows if any(cell.strip(_PADDING) for cell in row[1]))
-    head: list[Row] = []
-    n_cells = 0
-    for row in islice(filled, _SAMPLE_ROWS):
-        limits.check_columns(len(row[1]))
-        head.append(row)
-        n_cells += len(row[1])
-        if n_cells > _BATCH_CELLS and len(head) >= _LEAST_SAMPLE_ROWS:
-            break
-    if not head:
-        raise ValueError("the file is empty")
-    layout = Layout([[cell.strip(_PADDING) for cell in cells] for _, cells in head])
-    header_at, start = layout.split(options.header, known)
+class Block(NamedTuple):
+    """Rows that are all data, and are already parted into columns."""
 
-    header = [] if header_at is None else layout.sample[header_at]
-    body = layout.sample[start:]
-    body_width = max((filled_width(row) for row in body if len(row) == layout.width), default=0)
-    if header and len(header) == layout.width - 1 == body_width - 1 and _has_row_names(body):
-        header = ["", *header]
-    width = max(layout.width, filled_width(header))
-    header = header and (header + [""] * width)[:width]
-
-    skipped = [row for index, row in enumerate(head[:start]) if index != header_at]
-    data = _data_rows(table, chain(head[start:], filled), layout, header, width, skipped)
-    table.lines, columns = to_columns(data, width)
-    if skipped:
-        shown = listing(sorted(skipped), 4, lambda row: f"{row[0]} {_excerpt(row[1])}")
-        table.notes.append(f"skipped as not data: {table.line_word} {shown}")
-
-    # Separators at the start or end of every row make columns with neither name nor content.
-    cells = header or [""] * width
-    used = [j for j in range(width) if cells[j] or columns[j].cells]
-    if not len(table.lines) or not used:
-        raise ValueError("it has a header but no rows of data")
-    kept = range(width) if not header and known is not None else range(used[0], used[-1] + 1)
-    table.names = distinct_names([cells[j] for j in kept])
-    table.columns = [columns[j] for j in kept]
-    table.has_header = bool(header)
-    table.decimal = options.decimal or decimal_mark(chain.from_iterable(body))
-    return table
+    lines: np.ndarray
+    columns: list[Column]
 
 
-def _has_row_names(body: list[list[str]]) -> bool:
-    return len({row[0] for row in body}) == len(body)
+class Grid:
+    """Finds the header in the first rows, and then tells data from the rest.
+
+    With `known`, the columns of a model, the rows are to be predicted. Each row below the header
+    then needs an answer, so none is taken for units, a total or a remark, and empty ones stay.
+    """
+
+    def __init__(self, rows: Iterator[Any], options: ReadOptions, known: Encoding | None) -> None:
+        self._predicting = known is not None
+        head: list[Row] = []
+        filled: list[Row] = []
+        n_cells = 0
+        for row in rows:
+            limits.check_columns(len(row[1]))
+            head += [row] * self._predicting
+            if _is_filled(row):
+                filled.append(row)
+                n_cells += len(row[1])
+            enough = n_cells > _BATCH_CELLS and len(filled) >= _LEAST_SAMPLE_ROWS
+            if enough or len(filled) == _SAMPLE_ROWS:
+                break
+        if not filled:
+            raise ValueError("the file is empty")
+        layout = Layout([[cell.strip(PADDING) for cell in cells] for _, cells in filled])
+        header_at, start = layout.split(options.header, known)
+
+        header = [] if header_at is None else layout.sample[header_at]
+        self.body = body = layout.sample[start:]
+        body_width = max((filled_width(row) for row in body if len(row) == layout.width), default=0)
+        has_row_names = len({row[0] for row in body}) == len(body)
+        if header and len(header) == layout.width - 1 == body_width - 1 and has_row_names:
+            header = ["", *header]
+        self.width = max(layout.width, filled_width(header))
+        self.header = header and (header + [""] * self.width)[: self.width]
+        self.decimal = options.decimal or decimal_mark(chain.from_iterable(body))
+
+        self._layout = layout
+        self._skipped = [row for index, row in enumerate(filled[:start]) if index != header_at]
+        last_above = filled[start - 1][0] if start else 0
+        self._rows = chain((row for row in head or filled if row[0] > last_above), rows)
+
+    def batches(self, table: Table) -> Iterator[Table]:
+        """Yield the rows of data. Columns without a name have an empty one."""
+        names = self.header or [""] * self.width
+        table = replace(table, names=names, has_header=bool(self.header))
+        n_rows = max(64, _BATCH_CELLS // self.width)
+        for is_block, items in groupby(self._data(table), lambda item: isinstance(item, Block)):
+            for block in items if is_block else _as_blocks(items, n_rows):
+                yield replace(table, lines=block.lines, columns=block.columns)
+        if self._skipped:
+            shown = listing(sorted(self._skipped), 4, lambda row: f"{row[0]} {_excerpt(row[1])}")
+            table.notes.append(f"skipped as not data: {table.line_word} {shown}")
+
+    def _data(self, table: Table) -> Iterator[Any]:
+        """Yield blocks, and rows of data with `width` cells each."""
+        width, header, short = self.width, self.header, []
+        least = min(self._layout.width, filled_width(header) or width)
+        # A header such as 0,1,2 could also be a row to predict.
+        may_recur = header and not (self._predicting and all(map(looks_numeric, header)))
+        for row in self._with_empty_rows() if self._predicting else self._without_footer():
+            if isinstance(row, Block):
+                yield row
+                continue
+            line, cells = row
+            if len(cells) != width:
+                if cells[0].startswith(("#", "```")):
+                    self._skipped.append(row)
+                    continue
+                if filled_width(cells) > width:
+                    raise ValueError(
+                        f"{table.line_word} {line} has {filled_width(cells)} cells where the other "
+                        f"rows have {width}: {_excerpt(cells)}. Put quotes around a value that "
+                        "holds the separator, or name the separator with --separator"
+                    )
+                short += [line] * (len(cells) < least)
+                cells = (cells + [""] * width)[:width]
+            if may_recur and cells[0].strip() == header[0] and [*map(str.strip, cells)] == header:
+                self._skipped.append(row)
+            else:
+                yield line, cells
+        if short:
+            table.warn(
+                f"{count(len(short), 'row')} with fewer than {width} cells ({table.line_word} "
+                f"{listing(short, show=str)}); the last cells are taken to be the missing ones"
+            )
+
+    def _with_empty_rows(self) -> Iterator[Any]:
+        """A blank line is a row only in a table of one column, and not at the end of the file."""
+        blank: list[Row] = []
+        for row in self._rows:
+            if isinstance(row, Block) or len(row[1]) > 1 or _is_filled(row):
+                yield from blank
+                blank.clear()
+                yield row
+            elif self.width == 1:
+                blank.append((row[0], [""]))
+
+    def _without_footer(self) -> Iterator[Any]:
+        last: deque[Row] = deque()
+        for row in self._rows:
+            if isinstance(row, Block):
+                yield from (*last, row)
+                last.clear()
+            elif _is_filled(row):
+                last.append(row)
+                if len(last) > FOOTER_ROWS:
+                    yield last.popleft()
+        while len(last) > 1 and self._layout.is_footer(last[-1][1]):
+            self._skipped.append(last.pop())
+        yield from last
+
+
+def _as_blocks(rows: Iterable[Row], n_rows: int) -> Iterator[Block]:
+    while batch := list(islice(rows, n_rows)):
+        lines, cells = zip(*batch, strict=True)
+        yield Block(np.array(lines), [Column.of_text(c) for c in zip(*cells, strict=True)])
+
+
+def _is_filled(row: Row) -> bool:
+    return any(cell.strip(PADDING) for cell in row[1])
 
 
 def _excerpt(cells: list[str]) -> str:
     return quote(" ".join(" ".join(cells).split()))
-
-
-def _data_rows(
-    table: Table,
-    rows: Iterable[Row],
-    layout: Layout,
-    header: list[str],
-    width: int,
-    skipped: list[Row],
-) -> Iterator[Row]:
-    """Yield the rows of data, `width` cells each, and add the others to `skipped`."""
-    short = []
-    for line, cells in _without_footer(rows, layout, skipped):
-        if len(cells) != width:
-            if cells[0].startswith(("#", "```")):
-                skipped.append((line, cells))
-                continue
-            if filled_width(cells) > width:
-                raise ValueError(
-                    f"{table.line_word} {line} has {filled_width(cells)} cells where the other "
-                    f"rows have {width}: {_excerpt(cells)}. Put quotes around a value that holds "
-                    "the separator, or name the separator with --separator"
-                )
-            if len(cells) < min(layout.width, filled_width(header) or width):
-                short.append(line)
-            cells = (cells + [""] * width)[:width]
-        if header and cells[0].strip() == header[0] and [c.strip() for c in cells] == header:
-            skipped.append((line, cells))
-        else:
-            yield line, cells
-    if short:
-        table.warn(
-            f"{count(len(short), 'row')} with fewer than {width} cells ({table.line_word} "
-            f"{listing(short, show=str)}); the last cells are taken to be the missing ones"
-        )
-
-
-def _without_footer(rows: Iterable[Row], layout: Layout, skipped: list[Row]) -> Iterator[Row]:
-    last: deque[Row] = deque()
-    for row in rows:
-        last.append(row)
-        if len(last) > _FOOTER_ROWS:
-            yield last.popleft()
-    while len(last) > 1 and layout.is_footer(last[-1][1]):
-        skipped.append(last.pop())
-    yield from last
-
-
-def to_columns(rows: Iterable[Row], width: int) -> tuple[np.ndarray, list[Column]]:
-    """Return the line numbers and the columns of rows that all have `width` cells.
-
-    Cells move into Arrow a batch at a time: as Python strings they take ten times the room.
-    """
-    rows = iter(rows)
-    lines, batches = [np.empty(0, np.int64)], [pa.array([], pa.large_string())]
-    n_bytes = 0
-    while batch := list(islice(rows, max(1, _BATCH_CELLS // width))):
-        lines.append(np.array([line for line, _ in batch]))
-        cells = list(chain.from_iterable(cells for _, cells in batch))
-        batches.append(pa.array(cells, pa.large_string()))
-        n_bytes += batches[-1].nbytes
-        limits.check_memory(n_bytes)  # joining the batches needs as much again
-    flat = pa.concat_arrays(batches)
-    batches.clear()
-    starts = np.arange(0, len(flat), width)
-    return np.concatenate(lines), [from_arrow(flat.take(starts + j)) for j in range(width)]

@@ -6,10 +6,12 @@ once in a column whose other values repeat.
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from itertools import pairwise
 
+from fastelm._tables import Encoding
 from fastelm._tables.column import MISSING
+from fastelm._tables.features import Text
 from fastelm._tables.numbers import is_number, looks_numeric
 from fastelm._tables.table import name_key
 
@@ -47,28 +49,33 @@ class Layout:
             self._repeats.append(0 < 2 * len(set(present)) <= len(present))
             self._n_used += any(cells)
 
-    def split(self, header: bool | None, known: Collection[str] | None) -> tuple[int | None, int]:
+    def split(self, header: bool | None, known: Encoding | None) -> tuple[int | None, int]:
         """Return the index of the header, if there is one, and that of the first row of data.
 
-        `known` holds the names that a model expects; it is empty if the model's file had none.
+        `known` describes the columns of a model, if the rows are to be predicted.
         """
         rows = self.sample
         full = [index for index, row in enumerate(rows) if self._is_full(row)] or [0]
         steady = next((index for index in full if self._starts_data(index)), full[0] + 1)
-        if header is False:
-            return None, min(full[0], self._first_data(steady))
-        chosen = self._named_row(known, steady) if known else None
-        if chosen is None:
-            least = -1 if known is not None and not known else 0
-            names = [i for i in full if i < steady and self._could_be_names(rows[i], least)]
-            chosen = max(names, key=self._merit, default=None)
-        if chosen is None:
-            first = min(full[0], self._first_data(steady))
-            if not (header or self._is_numbered_header(rows[first])):
-                return None, first
+        if known and header is not False and (named := self._named_row(known, steady)) is not None:
+            return named, named + 1
+
+        first = min(full[0], self._first_data(steady))
+        least = -1 if known and not known.header else 0
+        names = [i for i in full if i < steady and self._could_be_names(rows[i], least)]
+        chosen = max(names, key=self._merit, default=None)
+        if chosen is None and (header or self._is_numbered_header(rows[first])):
             chosen = first
+        if (
+            header is False
+            or chosen is None
+            or (known and not header and self._is_data(known, chosen))
+        ):
+            # To predict, only a line that has no separator at all is a title.
+            lone = (index for index, row in enumerate(rows) if len(row) > 1)
+            return None, min(first, next(lone, 0)) if known else first
         start = chosen + 1
-        while start < min(steady, len(rows) - 1) and self._is_caption(rows[start]):
+        while not known and start < min(steady, len(rows) - 1) and self._is_caption(rows[start]):
             start += 1
         return chosen, start
 
@@ -112,8 +119,18 @@ class Layout:
         like_data = (i for i, row in rows if len(row) == self.width and sum(self._votes(row)) > 0)
         return next(like_data, steady)
 
-    def _named_row(self, known: Collection[str], steady: int) -> int | None:
-        keys = set(map(name_key, known))
+    def _is_data(self, known: Encoding, index: int) -> bool:
+        """Tell whether a row that looks like a header could be data to the model."""
+        row = self.sample[index]
+        values = {name for f in known.features if isinstance(f, Text) for name in f.categories}
+        if any(values.intersection(cells) for cells in self.sample[: index + 1]):
+            return True
+        # 0,1,2 names the columns only above numbers that are not whole.
+        below = [cell for cells in self.sample[index + 1 :] for cell in cells if is_number(cell)]
+        return all(map(is_number, row)) and all(cell.lstrip("-").isdecimal() for cell in below)
+
+    def _named_row(self, known: Encoding, steady: int) -> int | None:
+        keys = {name_key(feature.name) for feature in known.features if known.header}
         for index, row in enumerate(self.sample[: steady + 1]):
             if 2 * len(keys.intersection(map(name_key, row))) > len(keys):
                 return index

@@ -8,13 +8,13 @@ MAX_LINE = 2**24  # characters
 
 
 def check_bytes(n_bytes: int) -> None:
-    """Refuse content that is past the limit, or too large to hold with its decoded text."""
+    """Refuse content that is past the limit, or too large to hold."""
     if n_bytes > MAX_BYTES:
         raise ValueError(
             f"it holds more than {MAX_BYTES / 2**30:g} GiB of data, the limit for one file; "
             "use a sample of its rows, or stream them to partial_fit in Python"
         )
-    check_memory(3 * n_bytes)
+    check_memory(n_bytes)
 
 
 def check_columns(n_columns: int) -> None:

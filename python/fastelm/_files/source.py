@@ -1,29 +1,20 @@
 """A file's bytes, decompressed within the limits, and their text."""
 
 import bz2
+import contextlib
 import gzip
 import io
 import lzma
 import re
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
-from typing import IO
-
-from bs4 import UnicodeDammit
+from typing import IO, Any
 
 from fastelm._files import limits
 
 _CHUNK = 2**24
-_LINE_END = re.compile(r"\r\n?|\n")
+_FIRST_BLOCK, _LARGEST_BLOCK = 2**18, 2**22  # bytes of text
 _COMPRESSIONS = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
-
-
-def read_bytes(path: Path) -> bytes:
-    """Return the content of a file or a pipe."""
-    limits.check_bytes(path.stat().st_size)
-    with path.open("rb") as stream:
-        return stream.read() if path.is_file() else b"".join(bounded_chunks(stream))
 
 
 def bounded_chunks(stream: IO[bytes]) -> Iterator[bytes]:
@@ -35,34 +26,64 @@ def bounded_chunks(stream: IO[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def decompress(data: bytes) -> bytes:
-    """Undo gzip, bzip2 or xz, whatever the file is called."""
-    for magic, module in _COMPRESSIONS.items():
-        if re.match(magic, data):
-            try:
-                # Measure first, so that a small file with a huge content never fills memory.
-                size = sum(map(len, bounded_chunks(module.open(io.BytesIO(data)))))
-                return module.open(io.BytesIO(data)).read(size)
-            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-                raise ValueError(
-                    f"the compressed file is damaged or cut short ({error}); copy it again"
-                ) from None
-    return data
+@contextlib.contextmanager
+def decompressed(stream: Any, measure: bool) -> Iterator[Any]:
+    """Undo gzip, bzip2 or xz, whatever the file is called.
+
+    `measure` checks the size first, so that a small file with a huge content never fills memory.
+    """
+    start = stream.peek(10)
+    module = next((m for magic, m in _COMPRESSIONS.items() if re.match(magic, start)), None)
+    if module is None:
+        yield stream
+        return
+    try:
+        if measure:
+            sum(map(len, bounded_chunks(module.open(stream))))
+            stream.seek(0)
+        with module.open(stream) as content:
+            yield content
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise ValueError(
+            f"the compressed file is damaged or cut short ({error}); copy it again"
+        ) from None
 
 
-def decode(data: bytes, encoding: str | None) -> tuple[str, str]:
-    """Return the text and the name of its encoding."""
-    given = [encoding] if encoding else []
-    text = UnicodeDammit(data, given, user_encodings=["utf-8", "windows-1252", "latin-1"])
-    return text.unicode_markup or "", text.original_encoding or "utf-8"
+def seekable(stream: Any) -> IO[bytes]:
+    """Return a stream that can be read in any order, as xlsx and Parquet are."""
+    if isinstance(stream, io.BufferedReader) and stream.seekable():
+        return stream
+    return io.BytesIO(b"".join(bounded_chunks(stream)))
 
 
-def lines_of(text: str) -> Iterator[str]:
-    """Yield lines with their ends, a block at a time, since StringIO takes 4 bytes a character."""
-    start = 0
-    while start < len(text):
-        end = _LINE_END.search(text, start + 2**16)
-        stop = end.end() if end else len(text)
-        limits.check_line(stop - start - 2**16)
-        yield from io.StringIO(text[start:stop], newline="")
-        start = stop
+def text_blocks(stream: IO[bytes], encoding: str | None) -> Iterator[tuple[str, str]]:
+    """Yield the text in blocks of whole lines, each with the name of its encoding."""
+    from bs4 import UnicodeDammit
+
+    size, given = _FIRST_BLOCK, [encoding] if encoding else []
+    while data := stream.read(size):
+        if b"\0" in data or (b"\n" not in data and b"\r" in data):
+            # The byte 10 does not mark the line ends of UTF-16, or of old Macintosh text.
+            data += b"".join(bounded_chunks(stream))
+        else:
+            data += stream.readline(limits.MAX_LINE + 1)
+            limits.check_line(len(data) - data.rfind(b"\n", 0, -1) - 2)
+        text = UnicodeDammit(data, given, user_encodings=["utf-8", "windows-1252", "latin-1"])
+        yield text.unicode_markup or "", text.original_encoding or "utf-8"
+        size = min(2 * size, _LARGEST_BLOCK)
+
+
+def lines_of(block: str) -> Iterator[str]:
+    """Yield lines with their ends. Unlike `splitlines`, this knows only CR and LF."""
+    return (found[0] for found in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", block))
+
+
+@contextlib.contextmanager
+def refusing_damage(kind: str) -> Iterator[None]:
+    """A damaged file can make a format's library raise nearly anything."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"it cannot be read as {kind}: {error}") from None

@@ -28,10 +28,10 @@ def learn_categories(
 ) -> Categories:
     """Group the cells that differ only in letter case, Unicode form or a final full stop.
 
-    A declared category is taken as it is written, and is never a gap.
+    A declared category is taken as it is written.
     """
     cells, codes = column.text()
-    spellings = [_tidy(cell) if column.declared or cell not in missing else "" for cell in cells]
+    spellings = [_tidy(cell) if cell not in missing else "" for cell in cells]
     counts: Counter[str] = Counter()
     totals = np.bincount(codes + 1, weights, len(cells) + 1)[1:]
     for spelling, n in zip(spellings, totals.tolist(), strict=True):
@@ -61,7 +61,9 @@ class Matcher:
         # 2 and 2.0 stand for the code 02, and 1 for True, unless another code has that value.
         values = [_value(name) for name in names]
         counts = Counter(values)
-        self.by_value = {v: at for at, v in enumerate(values) if v is not None and counts[v] == 1}
+        self.by_value: dict[object, int] = {
+            v: at for at, v in enumerate(values) if v is not None and counts[v] == 1
+        }
 
     def code(self, cell: str, missing: Collection[str]) -> int:
         """Return the index of a cell's category, or GAP, or UNSEEN."""

@@ -28,6 +28,7 @@ class Column:
     declared: bool = False  # the source says that these are categories
     # For numbers that were parsed from text: reads that text again, where 007 is not 7.
     reread: Callable[[], Column] | None = None
+    words: Column | None = None  # and the few cells among them that are no plain numbers
 
     @classmethod
     def of_text(cls, cells: Iterable[str], codes: np.ndarray | None = None) -> Column:
@@ -57,6 +58,23 @@ class Column:
         """Make a declared column, without the categories that no row has."""
         return replace(cls.of_text(map(spell, categories), codes), declared=True).compact()
 
+    @classmethod
+    def joined(cls, parts: Sequence[Column]) -> Column:
+        """Return the rows of `parts`, one after another."""
+        declared = all(part.declared for part in parts)
+        if all(part.cells is None for part in parts):
+            words = None
+            if any(part.words for part in parts):
+                none = [cls(np.full(len(part), -1, np.int32), []) for part in parts]
+                words = cls.joined([p.words or empty for p, empty in zip(parts, none, strict=True)])
+            return cls(np.concatenate([p.values for p in parts]), None, declared, words=words)
+        index: dict[str, int] = {}
+        codes = [
+            np.array([*(index.setdefault(cell, len(index)) for cell in cells), -1], np.int32)[rows]
+            for cells, rows in (part.text() for part in parts)
+        ]
+        return cls(np.concatenate(codes), list(index), declared)
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -66,7 +84,13 @@ class Column:
             return "text"
         return {"M": "date", "m": "duration"}.get(self.values.dtype.kind, "number")
 
+    def gaps(self) -> np.ndarray:
+        gaps = np.isnan(self.values) if self.cells is None else self.values < 0
+        return gaps & self.words.gaps() if self.words else gaps
+
     def cell(self, row: int) -> str:
+        if self.words and (word := self.words.cell(row)):
+            return word
         if self.cells is None:
             return spell(self.values[row])
         return self.cells[self.values[row]] if self.values[row] >= 0 else ""
@@ -80,6 +104,10 @@ class Column:
         distinct, codes = np.unique(self.values, return_inverse=True)
         return Column.of_text(map(spell, distinct), codes).text()
 
+    def as_text(self) -> Column:
+        cells, codes = self.text()
+        return Column(codes, cells, self.declared)
+
     def ticks(self) -> Column:
         """Return durations as counts of the unit that they are stored in."""
         return Column(np.where(np.isnan(self.values), np.nan, self.values.view(np.int64)))
@@ -87,13 +115,16 @@ class Column:
     def take(self, rows: Any) -> Column:
         reread = self.reread
         again = (lambda: reread().take(rows)) if reread else None
-        return replace(self, values=self.values[rows], reread=again).compact()
+        words = self.words and self.words.take(rows)
+        return replace(self, values=self.values[rows], reread=again, words=words).compact()
 
     def compact(self) -> Column:
         """Forget the cells that no row has."""
         if self.cells is None:
             return self
         used = np.flatnonzero(np.bincount(self.values + 1)[1:])
+        if len(used) == len(self.cells):
+            return self
         codes = np.full(len(self.cells) + 1, -1, np.int32)
         codes[used] = np.arange(len(used))
         return replace(self, values=codes[self.values], cells=[self.cells[at] for at in used])

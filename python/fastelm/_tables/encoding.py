@@ -153,8 +153,8 @@ class Encoding:
             return self._apply_sparse(table)
         if self._is_encoded(table):
             return Encoding.of_numbers(self.n_outputs).apply(replace(table, has_header=False))
-        if table.missing is MISSING or not table.source:  # unless the user said otherwise
-            table = replace(table, missing=self.missing if self.version > 1 else MISSING)
+        if more := [cell for cell in self.missing if cell not in table.missing]:
+            table = replace(table, missing=[*table.missing, *more])
         indices = match_columns(table, self.names, self.targets, self.features, self.header)
         values = (
             f.read(table, j, self.version) for f, j in zip(self.features, indices, strict=True)
@@ -216,7 +216,7 @@ class Encoding:
             feature.write(column, X[:, start : start + width])
             start += width
             gaps = column.codes == GAP if isinstance(feature, Text) else np.isnan(column.numbers)
-            if n_gaps := np.count_nonzero(gaps):
+            if n_gaps := int(np.count_nonzero(gaps)):
                 filled.append((feature, n_gaps))
         if filled:
             total = count(sum(n for _, n in filled), "missing value")

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastelm._tables.categories import GAP, UNSEEN, Matcher
+from fastelm._tables.column import Column
 from fastelm._tables.dates import date_text, read_dates, read_durations, year_of
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import Reading, read_numbers
@@ -80,7 +81,8 @@ class Number:
         """Give the feature's words their values, and strike them from the unread cells."""
         if not self.words or not reading.unread.any():
             return Values(reading.values, GAP)
-        codes = _match(table, index, Matcher(list(self.words)))
+        column = table.column(index)
+        codes = _match(column.words or column, table, Matcher(list(self.words)))
         known = reading.unread & (codes >= 0)
         reading.unread = reading.unread & ~known
         codes = np.where(known, codes, GAP)
@@ -141,6 +143,11 @@ class Date:
         column = table.column(index)
         middle = year_of((self.low + self.high) / 2) if version > 1 else datetime.date.today().year
         reading = read_dates(column, table.date_order, table.missing, self.style, middle)
+        if {self.style, reading.style} == {"dmy", "mdy"} and table.source and not table.date_order:
+            table.warn(
+                f"{quote(self.name)} has its dates in the order {reading.style}, and had them in "
+                f"{self.style} in training; add --date-order {reading.style} to read all of them so"
+            )
         if reading.unread.any():  # a spreadsheet's serial numbers
             serials = read_numbers(column, table.decimal, "", table.missing)
             reading.values = np.where(reading.unread, serials.values, reading.values)
@@ -205,7 +212,7 @@ class Text:
         return Matcher(self.categories)
 
     def read(self, table: Table, index: int, version: int) -> Values:
-        codes = _match(table, index, self._matcher)
+        codes = _match(table.column(index), table, self._matcher)
         if len(rows := np.flatnonzero(codes == UNSEEN)) and not self.pooled:
             unseen = list(dict.fromkeys(map(table.column(index).cell, rows[:1000])))
             table.warn(
@@ -241,8 +248,8 @@ def _gap_output(feature: Feature) -> list[Output]:
     return [Output(f"{feature.name} (missing)", True)] * feature.gaps
 
 
-def _match(table: Table, index: int, matcher: Matcher) -> np.ndarray:
-    cells, codes = table.column(index).text()
+def _match(column: Column, table: Table, matcher: Matcher) -> np.ndarray:
+    cells, codes = column.text()
     return np.array([*(matcher.code(cell, table.missing) for cell in cells), GAP])[codes]
 
 

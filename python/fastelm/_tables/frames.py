@@ -120,16 +120,20 @@ def from_arrow(array: Any) -> Column:
         codes = _fixed_width(array.indices, _numpy_type(kind.index_type), -1)
         return Column.of_categories(array.dictionary.to_pylist(), codes.astype(np.int32))
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
-        return Column(_fixed_width(array, _numpy_type(kind), np.nan))
+        values = _fixed_width(array, _numpy_type(kind), np.nan)
+        # Gaps make floats of whole numbers. Long ones are codes, and stay exact as text.
+        if pa.types.is_floating(kind) or not array.null_count or not (abs(values) >= 2**53).any():
+            return Column(values)
     if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
         letter = "M" if pa.types.is_timestamp(kind) else "m"
         dtype = np.dtype(f"{letter}8[{kind.unit}]")
         return Column(_fixed_width(array, dtype, np.array("NaT", dtype)))
-    if pa.types.is_boolean(kind):
-        array = array.cast(pa.string())
-    if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
-        return replace(from_arrow(array.dictionary_encode()), declared=False)
-    return Column.of_text(map(spell, array.to_pylist()))
+    try:
+        return replace(
+            from_arrow(array.cast(pa.large_string()).dictionary_encode()), declared=False
+        )
+    except pa.ArrowException:
+        return Column.of_text(map(spell, array.to_pylist()))
 
 
 def _numpy_type(kind: Any) -> np.dtype:

@@ -48,11 +48,10 @@ def learn_feature(
 
 def _holds_codes(table: Table, column: Column, version: int) -> bool:
     """Tell whether the source's own types say that cells like numbers are not quantities."""
-    if version == 1 or column.cells is None:
-        return False
-    if column.declared:
-        return len(column.cells) != 2 or not all(map(str.isdecimal, column.cells))
-    return table.typed and any(map(_PADDED_CODE.fullmatch, column.cells))
+    if version > 1 and column.declared:
+        cells = column.text()[0]
+        return len(cells) != 2 or not all(map(str.isdecimal, cells))
+    return table.typed and any(map(_PADDED_CODE.fullmatch, column.cells or ()))
 
 
 def _read(
@@ -124,7 +123,7 @@ def _learn_quantity(
 
 def _sorted_with_median(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, float]:
     """Return the values without their gaps, sorted, and the median of rows repeated by weight."""
-    n = len(values) - np.count_nonzero(np.isnan(values))
+    n = len(values) - int(np.count_nonzero(np.isnan(values)))
     if weights is None:
         ordered, middle = np.sort(values)[:n], ((n - 1) // 2, n // 2)
     else:
@@ -139,8 +138,8 @@ def _recurring_words(
     table: Table, index: int, reading: Reading, weights: np.ndarray | None, median: float
 ) -> dict[str, float]:
     """Return the words that recur among numbers, each with the bound that it names, as 4+ does."""
-    column, rows = table.column(index), np.flatnonzero(reading.unread)
-    if column.cells is None:
+    column = table.column(index).words or table.column(index)
+    if column.cells is None or not len(rows := np.flatnonzero(reading.unread & ~column.gaps())):
         return {}
     counts = np.bincount(column.values[rows], None if weights is None else weights[rows].clip(1))
     words = {}

@@ -83,23 +83,30 @@ def read_numbers(
         reading = Reading(
             np.where(infinite, np.nan, values) if infinite.any() else values, infinite
         )
+        if column.words:
+            rest = _read_text(
+                column.words, decimal or ".", unit, missing, version, among_plain=True
+            )
+            values = np.where(column.words.gaps(), reading.values, rest.values)
+            reading = Reading(values, infinite | rest.unread, rest.doubtful)
     elif column.cells is None:
         return nothing_read(column)
     else:
-        reading = _read_text(column, column.cells, decimal, unit, missing, version)
-    if codes := [float(cell) for cell in missing if is_number(cell) and "," not in cell]:
+        reading = _read_text(column, decimal, unit, missing, version)
+    if codes := [float(c) for c in missing if c not in MISSING and is_number(c) and "," not in c]:
         reading.values = np.where(np.isin(reading.values, codes), np.nan, reading.values)
     return reading
 
 
 def _read_text(
     column: Column,
-    cells: list[str],
     decimal: str | None,
     unit: str | None,
     missing: Collection[str],
     version: int,
+    among_plain: bool = False,
 ) -> Reading:
+    cells = column.text()[0]
     learning_version_1 = version == 1 and unit is None
     if decimal != "," and (plain := _as_floats(cells)) is not None:
         return spread(column, plain, missing)
@@ -117,12 +124,12 @@ def _read_text(
         numbers = (mark for mark, number in zip(units, digits, strict=True) if number)
         unit, n_with_unit = next(iter(Counter(numbers).most_common(1)), ("", 0))
         n_cells = sum(cell not in missing for cell in cells)
-        unit = unit if 2 * n_with_unit > n_cells > 1 else ""
+        unit = unit if 2 * n_with_unit > n_cells > 1 and not among_plain else ""
     digits = [d if mark in ("", unit) else "" for d, mark in zip(digits, units, strict=True)]
 
     values, doubtful = _plain_numbers(digits, powers, decimal)
     if not learning_version_1:
-        for at in np.flatnonzero(np.isnan(values)):
+        for at in np.flatnonzero(np.isnan(values)).tolist():
             values[at] = TRUTH.get(cells[at].lower(), np.nan)
     reading = spread(column, values, missing, doubtful, unit)
     # 80 beside 75% may well be a percentage, and 12 beside 500 g may be kilograms.
@@ -174,7 +181,7 @@ def _plain_numbers(
     by_comma = comma if decimal == "," else comma & ~point
 
     values = np.full(len(cells), np.nan)
-    for at in np.flatnonzero(point | comma):
+    for at in np.flatnonzero(point | comma).tolist():
         digits = cells[at].replace("." if by_comma[at] else ",", "").replace(",", ".")
         # The power goes into the text, so that 7% is exactly the float that 0.07 is.
         values[at] = float(f"{digits}e{powers[at]}" if powers[at] else digits)

@@ -41,6 +41,8 @@ class Table:
     targets: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)  # neither features nor targets
     categorical: list[str] = field(default_factory=list)  # categories, whatever they look like
+    unreadable: list[str] = field(default_factory=list)  # in the file, but not in `names`
+    weights: np.ndarray | None = None  # of the rows, if the file gives them
     sparse: Any = None
     notes: list[str] = field(default_factory=list)
 
@@ -70,6 +72,7 @@ class Table:
             columns=[None if column is None else column.take(rows) for column in self.columns],
             lines=None if self.lines is None else self.lines[rows],
             row_numbers=numbers[rows],
+            weights=None if self.weights is None else self.weights[rows],
             sparse=None if self.sparse is None else self.sparse[rows],
             notes=[],
         )
@@ -98,6 +101,10 @@ class Table:
     def warn(self, message: str) -> None:
         source = f"{self.source}: " if self.source else ""
         warnings.warn(source + message, UserWarning, stacklevel=2)
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.unreadable.append(name)
+        self.notes.append(f"left out {quote(name)}, which {reason}")
 
     def how_to_drop(self, index: int) -> str:
         return f"leave it out with --drop {index + 1}" if self.source else "drop it"
