@@ -16,7 +16,8 @@ import pytest
 import typer
 
 import fastelm
-from fastelm._cli import app, main
+from fastelm._cli import app, main, predict
+from fastelm._files import grid
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 SMALL = "--activation mish,relu --sizes 5:15:5 --folds 3 --seed 1 --threads 1"
@@ -127,6 +128,43 @@ def test_fit_tunes_and_predict_matches_columns_by_name(run):
 
     new.drop(columns="mass").to_csv("new.csv", index=False)
     assert "'mass'" in run("predict models/plants.elm new.csv", status=1).err
+
+
+def test_predict_streams_and_says_each_thing_once(run, monkeypatch):
+    run(f"fit plants.csv --drop plot {FIXED} --out m")
+    new = plants().assign(id=[f"{n:03}" for n in range(90)], soil="peat")
+    new.to_csv("new.csv", index=False)
+    new.to_parquet("new.parquet", row_group_size=20)
+    whole = rows_of(run("predict m new.csv --keep id").out)
+    assert [row["id"] for row in whole] == new["id"].tolist()
+
+    monkeypatch.setattr(predict, "_SLICE_CELLS", 500)
+    for file in "new.csv", "new.parquet":
+        streamed = run(f"predict m {file} --keep id")
+        assert rows_of(streamed.out) == whole
+        assert streamed.err.count("unseen") == 1
+        assert re.search(r"90 rows.*more warnings", streamed.err, re.DOTALL)
+
+
+def test_predict_writes_its_file_whole_and_never_over_an_input(run, monkeypatch):
+    run(f"fit plants.csv --drop plot {FIXED} --out m")
+    for name in "m", "new/../plants.csv":
+        assert "would destroy" in run(f"predict m plants.csv --out {name}", status=1).err
+    Path("old.csv").write_text("kept")
+    plants(3000).to_csv("new.csv", index=False)
+    with open("new.csv", "a") as file:
+        file.write("1,2,clay,3,fern,one too many\n")
+    monkeypatch.setattr(grid, "_BATCH_CELLS", 1000)
+    assert "line 3002" in run("predict m new.csv --out old.csv", status=1).err
+    assert Path("old.csv").read_text() == "kept"
+
+
+def test_predicting_from_a_small_file_loads_no_heavy_library(run):
+    run(f"fit plants.csv {FIXED} --out m")
+    line = [sys.executable, "-X", "importtime", "-m", "fastelm", "predict", "m", "plants.csv"]
+    shown = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert len(rows_of(shown.stdout)) == 90
+    assert not re.search(r"\| +(sklearn|pandas|matplotlib|pyarrow)$", shown.stderr, re.MULTILINE)
 
 
 def test_the_held_out_score_has_not_seen_its_rows(run):

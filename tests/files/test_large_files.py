@@ -47,9 +47,9 @@ def n_parsed(monkeypatch):
     """Makes every file a large one, and counts the lines that Arrow parses."""
     counts, parse = [], blocks.BlockParser.parse
 
-    def counting(self, block, n_lines):
-        columns = parse(self, block, n_lines)
-        counts.append(n_lines if columns else 0)
+    def counting(self, block):
+        columns = parse(self, block)
+        counts.append(len(columns[0]) if columns else 0)
         return columns
 
     def start():

@@ -17,6 +17,7 @@ class Task(StrEnum):
 class Scale(StrEnum):
     standard = "standard"
     minmax = "minmax"
+    robust = "robust"
     l2 = "l2"
     none = "none"
 

@@ -22,7 +22,7 @@ from fastelm._runtime.text import spreadsheet_text, terminal_text
 
 if TYPE_CHECKING:
     from fastelm._model.fitted import Model
-    from fastelm._tables import Encoding, Table
+    from fastelm._tables import Table
 
 _SLICE_CELLS = 2**22  # of the matrix and the outputs that are held at one time
 
@@ -48,6 +48,7 @@ def predict(
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     date_order: options.DateOrderOption = None,
+    missing: options.Missing = None,
 ) -> None:
     """Predict each row of a table, as CSV.
 
@@ -60,18 +61,20 @@ def predict(
     """
     from fastelm._cli.data import open_batches
     from fastelm._files import ReadOptions
+    from fastelm._model.storage import load_model
 
     refuse_overwriting([out] if out else [], [model, Path(data).expanduser()])
-    fitted, columns = _load(model)
+    fitted = load_model(model)
+    columns = fitted.encoding
     if probabilities and fitted.meaning.classes is None:
         raise ValueError(f"{model} is a regression model, so it has no --probabilities")
-    reading = ReadOptions(separator, decimal, header, encoding, sheet, date_order)
+    reading = ReadOptions(separator, decimal, header, encoding, sheet, date_order, missing, threads=threads)
     n_rows = max(1, _SLICE_CELLS // (columns.n_outputs + 8 * len(fitted.readout.intercept)))
     report = _Report(warnings.showwarning)
 
     def texts() -> Iterator[str]:
         for table in _slices(open_batches(data, reading, columns), n_rows):
-            outputs = _outputs(fitted, columns, table, keep or [], probabilities, threads)
+            outputs = _outputs(fitted, table, keep or [], probabilities, threads)
             text = io.StringIO()
             writer = csv.writer(text, lineterminator="\n")
             if not report.n_rows:
@@ -89,27 +92,6 @@ def predict(
             sys.stdout.writelines(texts())
             sys.stdout.flush()
     report.show()
-
-
-def _load(path: Path) -> tuple[Model, Encoding]:
-    from fastelm._model.storage import load_model, read_file
-    from fastelm._tables import Encoding
-
-    fitted = load_model(path)
-    if hasattr(fitted, "encoding"):
-        return fitted, fitted.encoding
-
-    def encoding_in(record: Any) -> Encoding:
-        width = len(fitted.features.scaler.offset)
-        if "columns" not in record.fields:
-            fields = record.fields.get("best", record.fields)
-            return Encoding.of_numbers(fields.get("feature_names", width))
-        encoding = Encoding.from_record(record.fields["columns"])
-        if encoding.n_outputs != width:
-            raise ValueError("the record of its columns is damaged")
-        return encoding
-
-    return fitted, read_file(path, encoding_in)
 
 
 def _slices(batches: Iterable[Table], n_rows: int) -> Iterator[Table]:
@@ -158,7 +140,6 @@ class _Report:
 
 def _outputs(
     model: Model,
-    encoding: Encoding,
     table: Table,
     keep: list[str],
     probabilities: bool,
@@ -169,9 +150,9 @@ def _outputs(
 
     with naming(table.source):
         kept = [(table.names[j], map(_cell, table.cells(j))) for j in table.find(keep, "--keep")]
-        X = encoding.apply(table)
+        X = model.encoding.apply(table)
     predicted = model.predict(X, threads).reshape(len(table), -1).T.tolist()
-    targets = encoding.targets
+    targets = model.encoding.targets
     if len(targets) != len(predicted):
         targets = [str(position) for position in range(1, len(predicted) + 1)]
     names = ["prediction"] if len(predicted) == 1 else [f"prediction_{name}" for name in targets]

@@ -5,10 +5,13 @@ then the `csv` module reads it, row by row.
 """
 
 import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,6 +20,8 @@ from fastelm._tables import Column
 from fastelm._tables.column import MISSING
 from fastelm._tables.frames import from_arrow
 from fastelm._tables.learning import FEW_VALUES
+
+Parse: TypeAlias = Callable[[], list[Column] | None]
 
 _GAPS = ("", *MISSING)
 
@@ -52,7 +57,20 @@ class BlockParser:
         words = Column(np.where(np.isin(codes, others), codes, -1), cells) if others else None
         return Column(values[codes], reread=lambda: text, words=words and words.compact())
 
-    def parse(self, block: str, n_lines: int) -> list[Column] | None:
+    def ahead(self, blocks: Iterable[str], n_threads: int) -> Iterator[tuple[str, Parse]]:
+        """Yield each block with a function that gives its columns, while the next are parsed."""
+        if n_threads == 1:
+            yield from ((block, partial(self.parse, block)) for block in blocks)
+            return
+        started: deque[tuple[str, Parse]] = deque()
+        with ThreadPoolExecutor(n_threads) as pool:
+            for block in blocks:
+                started.append((block, pool.submit(self.parse, block).result))
+                if len(started) > 2 * n_threads:
+                    yield started.popleft()
+            yield from started
+
+    def parse(self, block: str) -> list[Column] | None:
         """Return the columns of a block, or None if it needs a closer look."""
         separator = self._separator
         # Arrow does not skip spaces, neither before a quote nor in a run.
@@ -61,25 +79,24 @@ class BlockParser:
         if odd_quotes or not separator.isascii() or any(mark in block for mark in unsafe):
             return None
         data = block.encode(errors="replace")
+        n_lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        if n_lines <= 2 * FOOTER_ROWS:
+            return None
+        wordy = set(self._wordy)
         while True:
             try:
-                parsed = self._read(data, self._numeric - self._wordy, range(self._grid.width))
+                parsed = self._read(data, self._numeric - wordy, range(self._grid.width))
                 break
             except ValueError as error:
                 found = re.match(r"In CSV column #(\d+)", str(error))
-                if not found or int(found[1]) in self._wordy:
+                if not found or int(found[1]) in wordy:
                     return None
-                self._wordy.add(int(found[1]))
+                wordy.add(int(found[1]))
         columns = self.with_numbers(parsed)
-        self._wordy = {index for index in self._wordy if columns[index].words}
+        self._wordy = {index for index in wordy if columns[index].words}
         if len(columns[0]) != n_lines or _has_empty_row(columns) or self._has_header(columns):
             return None
-        return [
-            replace(column, reread=partial(self._text, data, at))
-            if column.cells is None
-            else column
-            for at, column in enumerate(columns)
-        ]
+        return columns
 
     def _text(self, data: bytes, index: int) -> Column:
         return self._read(data, set(), [index])[0]
@@ -104,7 +121,12 @@ class BlockParser:
                 decimal_point=self._mark,
             ),
         )
-        return [replace(from_arrow(column), declared=False) for column in table.columns]
+        return [
+            Column(from_arrow(column).values, reread=partial(self._text, data, at))
+            if at in numeric
+            else replace(from_arrow(column), declared=False)
+            for at, column in zip(wanted, table.columns, strict=True)
+        ]
 
     def _has_header(self, columns: list[Column]) -> bool:
         """Tell whether each column holds its own name, as it would if the header came again."""

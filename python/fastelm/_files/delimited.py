@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._files.blocks import BlockParser
+from fastelm._files.blocks import BlockParser, Parse
 from fastelm._files.grid import FOOTER_ROWS, Block, Grid, Row
 from fastelm._files.layout import usual_width
 from fastelm._files.options import ReadOptions
 from fastelm._files.source import lines_of
+from fastelm._runtime.resources import resolve_threads
 from fastelm._tables import Encoding, Table
 from fastelm._tables.messages import quote
 from fastelm._tables.table import name_key
@@ -25,6 +26,7 @@ SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "spa
 _DECLARED = re.compile(r'"?sep=(.)"?\s*[\r\n]', re.IGNORECASE)  # a first line that Excel obeys
 _QUANTITY = re.compile(r"\W?\d+([\s.]\d{3})*([.,]\d+)?([eE][+-]?\d+)?( ?[^\d,;|\s]{1,3})?")
 _SAMPLE_CHARACTERS = 2**16
+_MOST_THREADS = 4  # more would wait for the one that decodes the text
 _LEAST_BLOCK_LINES = 200  # a block of fewer is mostly the cost of its columns
 
 
@@ -39,7 +41,9 @@ def read_delimited(
     separator = options.separator or (declared[1] if declared else _choose_separator(start, known))
     reader = _RowReader(chain(first_blocks, blocks), separator)
     grid = Grid(islice(reader.rows(), 1 if declared else 0, None), options, known)
-    parser = reader.parser = BlockParser(grid, separator) if is_large else None
+    parser = BlockParser(grid, separator) if is_large else None
+    if parser:
+        reader.hand_to(parser, min(_MOST_THREADS, resolve_threads(options.threads)))
 
     table.format = f"{SEPARATORS.get(separator, quote(separator))}-separated"
     table.format += ", decimal commas" * (grid.decimal == ",")
@@ -71,18 +75,21 @@ def _regrouped(blocks: Iterable[str]) -> Iterator[str]:
 
 
 class _RowReader:
-    """Tokenises blocks of lines: into rows or, where `parser` accepts one, into columns."""
+    """Tokenises blocks of lines: into rows or, where a `BlockParser` accepts one, into columns."""
 
     def __init__(self, blocks: Iterator[str], separator: str) -> None:
-        self.parser: BlockParser | None = None
-        self._blocks, self._separator = blocks, separator
+        self._texts, self._separator = blocks, separator
+        self._blocks: Iterator[tuple[str, Parse | None]] = ((text, None) for text in blocks)
         self._waiting: deque[str] = deque()
         self._n_read = 0  # lines
         self._ended = False
 
+    def hand_to(self, parser: BlockParser, n_threads: int) -> None:
+        self._blocks = parser.ahead(self._texts, n_threads)
+
     def _lines(self) -> Iterator[str]:
         """A quoted cell can run on into the next block."""
-        while self._waiting or (block := next(self._blocks, "")):
+        while self._waiting or (block := next(self._blocks, ("", None))[0]):
             if not self._waiting:
                 self._waiting.extend(lines_of(block))
             self._n_read += 1
@@ -94,12 +101,11 @@ class _RowReader:
         reader = csv.reader(self._lines(), delimiter=self._separator, skipinitialspace=True)
         while True:
             first = self._n_read + 1
-            if self.parser and not self._waiting:
-                block = next(self._blocks, "")
-                n_lines = block.count("\n")
-                if n_lines > 2 * FOOTER_ROWS and (columns := self.parser.parse(block, n_lines)):
-                    self._n_read += n_lines
-                    yield Block(np.arange(first, first + n_lines), columns)
+            if not self._waiting:
+                block, parse = next(self._blocks, ("", None))
+                if parse and (columns := parse()):
+                    self._n_read += len(columns[0])
+                    yield Block(np.arange(first, self._n_read + 1), columns)
                     continue
                 self._waiting.extend(lines_of(block))
             try:

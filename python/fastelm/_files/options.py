@@ -20,3 +20,4 @@ class ReadOptions:
     date_order: str | None = None
     missing: Sequence[str] | None = None
     version: int = 2
+    threads: int | None = None

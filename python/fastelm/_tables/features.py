@@ -92,7 +92,7 @@ class Number:
     def write(self, values: Values, out: np.ndarray) -> None:
         gaps = np.isnan(values.numbers)
         np.clip(values.numbers, *self.bounds, out=out[:, 0])
-        out[gaps, 0] = self.fill
+        np.copyto(out[:, 0], self.fill, where=gaps)
         for code in range(len(self.words)):
             out[:, 1 + code] = values.codes == code
         if self.gaps:

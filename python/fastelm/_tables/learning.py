@@ -103,8 +103,10 @@ def _learn_quantity(
                 feature, words=_recurring_words(table, index, reading, weights, median)
             )
             values = feature.with_words(table, index, reading)
-        low, high = float(np.nanmin(values.numbers)), float(np.nanmax(values.numbers))
-        feature = replace(feature, low=low, high=high, gaps=bool(np.isnan(values.numbers).any()))
+        ends = [*ordered[[0, -1]].tolist(), *getattr(feature, "words", {}).values()]
+        gaps = len(ordered) + np.count_nonzero(values.codes != GAP) < len(table)
+        low, high = min(ends), max(ends)
+        feature = replace(feature, low=low, high=high, gaps=bool(gaps))
         if isinstance(feature, Date):
             feature = _with_calendar(feature, ordered)
         elif (low, high) == (0, 1):
