@@ -108,6 +108,11 @@ def test_a_row_at_a_time_agrees_with_the_whole():
     assert_allclose(np.vstack([encoding.apply(row[None]) for row in rows]), X, rtol=0, atol=1e-15)
 
 
+def test_many_distinct_dates():
+    times = pd.date_range("2024-01-01", periods=12_000, freq="61s")
+    assert_array_equal(one(times.astype(str))[1], one(times)[1])
+
+
 def test_objects_of_many_types():
     cells = [1, 2.5, "3", Decimal("4.5"), True, None, pd.NA, np.float32(0.5)]
     assert one(cells)[1][:, 0].tolist() == [1, 2.5, 3, 4.5, 1, 1.75, 1.75, 0.5]

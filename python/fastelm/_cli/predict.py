@@ -68,7 +68,9 @@ def predict(
     columns = fitted.encoding
     if probabilities and fitted.meaning.classes is None:
         raise ValueError(f"{model} is a regression model, so it has no --probabilities")
-    reading = ReadOptions(separator, decimal, header, encoding, sheet, date_order, missing, threads=threads)
+    reading = ReadOptions(
+        separator, decimal, header, encoding, sheet, date_order, missing, threads=threads
+    )
     n_rows = max(1, _SLICE_CELLS // (columns.n_outputs + 8 * len(fitted.readout.intercept)))
     report = _Report(warnings.showwarning)
 
@@ -122,7 +124,7 @@ class _Report:
     def add(self, table: Table) -> None:
         first, self.n_rows, self._last = self.n_rows + 1, self.n_rows + len(table), table
         for note in table.notes:
-            self._notes.setdefault(re.sub(r"\d.*", "", note), (note, first, self.n_rows))
+            self._notes.setdefault(re.sub(r" [\d,]+ .*", "", note), (note, first, self.n_rows))
         table.notes.clear()
 
     def show(self) -> None:
@@ -130,7 +132,7 @@ class _Report:
 
         say(f"{self._last.source}: {count(self.n_rows, 'row')} ({self._last.format})")
         for note, first, last in self._notes.values():
-            partial = note.startswith(("filled", "flagged")) and last - first + 1 < self.n_rows
+            partial = note.startswith(("filled", "flagged", "pooled")) and last - first + 1 < self.n_rows
             say(f"  {note}" + f", in rows {first:,} to {last:,} alone" * partial)
         for note in self._last.notes:
             say(f"  {note}")

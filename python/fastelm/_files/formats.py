@@ -83,7 +83,9 @@ def _whole(source: str, reopen: Callable[[], Any], options: ReadOptions) -> Tabl
             weights.append(batch.weights)
             for index, column in enumerate(batch.columns):
                 # The copy lets go of the block of text, and of the memory that Arrow holds.
-                part = Column(column.values.copy(), column.cells, column.declared, None, column.words)
+                part = Column(
+                    column.values.copy(), column.cells, column.declared, None, column.words
+                )
                 parts.setdefault(index, []).append(part)
                 n_bytes += part.values.nbytes + 64 * len(part.cells or ())
             limits.check_memory(n_bytes)  # joining the batches needs as much again

@@ -1,5 +1,6 @@
 """Dates, as the days since 1899-12-30 that spreadsheets keep; durations and times, as seconds."""
 
+import contextlib
 import datetime as dt
 import re
 import warnings
@@ -10,8 +11,8 @@ import numpy as np
 from fastelm._tables.column import Column
 from fastelm._tables.numbers import Reading, nothing_read, spread
 
-_EPOCH = dt.datetime(1899, 12, 30)
-_DAY = dt.timedelta(1)
+EPOCH = dt.datetime(1899, 12, 30)
+DAY = dt.timedelta(1)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*"
 _LAYOUTS = [
@@ -23,6 +24,7 @@ _LAYOUTS = [
         rf"{_MONTH}[ .]+(?P<day>\d\d?),? (?P<year>\d{{4}})",
     )
 ]
+_PLAIN_ISO = re.compile(r"(?a)[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
 _AMOUNT = r"(\d+(?:\.\d+)?)"
 _CLOCK = re.compile(
     rf"(?ai)(?:(-?\d+) days?,? )?([+-]?)(\d+):([0-5]\d)(?::{_AMOUNT})?(?: ?([ap])\.?m\.?)?"
@@ -48,10 +50,14 @@ def read_dates(
     chosen so that the column's years form one unbroken span.
     """
     if column.kind == "date":
-        days = (column.values.astype("M8[us]") - np.datetime64(_EPOCH)) / np.timedelta64(1, "D")
-        return Reading(days, np.zeros(len(days), bool))
+        days = (column.values.astype("M8[us]") - np.datetime64(EPOCH)) / np.timedelta64(1, "D")
+        return Reading(days, np.zeros(len(days), bool), style=order or "")
     if column.cells is None:
         return nothing_read(column)
+    if all(map(_PLAIN_ISO.fullmatch, column.cells)):
+        with contextlib.suppress(ValueError):  # such as 30 February
+            moments = np.array([*column.cells, "NaT"], "M8[us]")[column.values]
+            return read_dates(Column(moments), order, missing)
     dates = {at: parts for at, cell in enumerate(column.cells) if (parts := _parts(cell))}
     values, doubtful = np.full(len(column.cells), np.nan), np.zeros(len(column.cells), bool)
 
@@ -98,7 +104,7 @@ def _days(year: int, month: str, day: int, time: str | None) -> float:
         moment = dt.datetime(year, number, day)
         if time:
             moment = dt.datetime.combine(moment, _time_of_day(time))
-        return (moment.replace(tzinfo=None) - (moment.utcoffset() or 0 * _DAY) - _EPOCH) / _DAY
+        return (moment.replace(tzinfo=None) - (moment.utcoffset() or 0 * DAY) - EPOCH) / DAY
     except (ValueError, OverflowError):
         return np.nan
 
@@ -118,7 +124,7 @@ def year_of(days: float) -> int:
 
 
 def date_text(days: float) -> str:
-    return str(np.datetime64(_EPOCH, "D") + np.timedelta64(int(days // 1), "D"))
+    return str(np.datetime64(EPOCH, "D") + np.timedelta64(int(days // 1), "D"))
 
 
 def read_durations(column: Column, missing: Collection[str]) -> Reading:

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastelm._tables.categories import GAP, UNSEEN, Matcher
-from fastelm._tables.column import Column
-from fastelm._tables.dates import date_text, read_dates, read_durations, year_of
+from fastelm._tables.column import Column, spell
+from fastelm._tables.dates import DAY, EPOCH, date_text, read_dates, read_durations, year_of
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import Reading, read_numbers
 from fastelm._tables.table import Table
@@ -26,6 +26,7 @@ REACH = 5  # a number is clipped this many training ranges beyond the training r
 CYCLES = {"day": 1.0, "year": 365.2425}  # in days
 WEEKDAYS = ("Saturday", "Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
 _ROUNDING = 8 * np.finfo(np.float64).eps
+_SECOND = datetime.timedelta(seconds=1)
 _REAL_TYPES = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
 
 
@@ -100,7 +101,9 @@ class Number:
 
     def write_one(self, value: Any) -> list[float] | None:
         """Return the outputs for one value that needs no parsing and no warning, or else None."""
-        if self.kind != "number" or (value is not None and type(value) not in _REAL_TYPES):
+        if self.kind == "duration" and isinstance(value, datetime.timedelta):
+            value = value / _SECOND
+        elif value is not None and (self.kind != "number" or type(value) not in _REAL_TYPES):
             return None
         low, high, rest = self._for_one
         if value is None or value != value:
@@ -176,7 +179,7 @@ class Date:
     def write_one(self, value: Any) -> list[float] | None:
         if not isinstance(value, datetime.datetime) or value.tzinfo or value != value:
             return None
-        days = (value - datetime.datetime(1899, 12, 30, 0, 0)) / datetime.timedelta(1)
+        days = datetime.datetime.__sub__(value, EPOCH) / DAY  # ten times as fast as pandas' own
         if not self._near[0] <= days <= self._near[1]:
             return None
         angles = [2 * math.pi * (days / CYCLES[cycle] % 1) for cycle in self.cycles]
@@ -213,14 +216,15 @@ class Text:
 
     def read(self, table: Table, index: int, version: int) -> Values:
         codes = _match(table.column(index), table, self._matcher)
-        if len(rows := np.flatnonzero(codes == UNSEEN)) and not self.pooled:
-            unseen = list(dict.fromkeys(map(table.column(index).cell, rows[:1000])))
-            table.warn(
-                f"{quote(self.name)} has values unseen in training, in "
-                f"{count(len(rows), 'row')}: {listing(unseen)}; they count as missing"
-            )
-            codes = np.maximum(codes, GAP)
-        return Values(None, codes)
+        if not len(rows := np.flatnonzero(codes == UNSEEN)):
+            return Values(None, codes)
+        cells = list(dict.fromkeys(map(table.column(index).cell, rows[:1000])))
+        name, where = quote(self.name), f"in {count(len(rows), 'row')}: {listing(cells)}"
+        if self.pooled:
+            table.notes.append(f"pooled values of {name} that were rare or unseen, {where}")
+            return Values(None, codes)
+        table.warn(f"{name} has values unseen in training, {where}; they count as missing")
+        return Values(None, np.maximum(codes, GAP))
 
     def write(self, values: Values, out: np.ndarray) -> None:
         n = len(self.categories)
@@ -229,13 +233,12 @@ class Text:
         out[np.arange(len(out)), place[values.codes]] = 1.0
 
     def write_one(self, value: Any) -> list[float] | None:
-        if isinstance(value, str):
-            code = self._matcher.exact.get(value)
-        else:
-            is_gap = value is None or (isinstance(value, float) and value != value)
-            code = -1 if is_gap and self.gaps else None
+        code = self._matcher.exact.get(value) if type(value) is str else None
         if code is None:
-            return None
+            code = self._matcher.code(spell(value), ())
+            if not {GAP: self.gaps, UNSEEN: self.pooled}.get(code, True):
+                return None
+            code = len(self.categories) if code == UNSEEN else code
         row = [0.0] * (len(self.categories) + self.pooled + self.gaps)
         row[code] = 1.0
         return row

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -39,10 +40,10 @@ def learn_feature(
         column = column.ticks()
     counts = None if weights is None else np.maximum(weights, 1)
     if table.names[index] not in table.categorical and not _holds_codes(table, column, version):
-        kind, reading = _read(table, column, counts, version)
+        found = _read(table, column, counts, version)
         # Declared codes are categories, but two of them need no more than the one column.
-        if kind and not (column.declared and _n_distinct(reading.values) > 2):
-            return _learn_quantity(table, index, kind, reading, weights, version)
+        if found and not (column.declared and _n_distinct(found[1].values) > 2):
+            return _learn_quantity(table, index, *found, weights, version)
     return _learn_text(table, index, counts, version)
 
 
@@ -56,19 +57,28 @@ def _holds_codes(table: Table, column: Column, version: int) -> bool:
 
 def _read(
     table: Table, column: Column, counts: np.ndarray | None, version: int
-) -> tuple[str | None, Reading]:
+) -> tuple[str, Reading] | None:
     """Return the first kind of quantity that most cells are, if any, and their reading."""
-    for kind in ("number", "date", "duration") if column.kind == "text" else (column.kind,):
-        if kind == "date":
-            middle_year = datetime.date.today().year if version == 1 else None
-            reading = read_dates(column, table.date_order, table.missing, "", middle_year)
-        elif kind == "number":
-            reading = read_numbers(column, table.decimal, None, table.missing, version)
-        elif version > 1:
-            reading = read_durations(column, table.missing)
-        if is_mostly_read(column, reading, counts):
-            return kind, reading
-    return None, reading
+    middle_year = datetime.date.today().year if version == 1 else None
+    readers: dict[str, Callable[[Column], Reading]] = {
+        "number": lambda c: read_numbers(c, table.decimal, None, table.missing, version),
+        "date": lambda c: read_dates(c, table.date_order, table.missing, "", middle_year),
+    }
+    if version > 1:
+        readers["duration"] = lambda c: read_durations(c, table.missing)
+    # A kind that none of a thousand rows has is not worth trying on a million cells.
+    many = len(column.cells or ()) > 10_000
+    sample = column.take(slice(None, None, len(column) // 1000)) if many else None
+    for kind, read in readers.items():
+        if column.kind in (kind, "text") and not (sample and _is_all_unread(read(sample))):
+            reading = read(column)
+            if is_mostly_read(column, reading, counts):
+                return kind, reading
+    return None
+
+
+def _is_all_unread(reading: Reading) -> bool:
+    return bool(np.isnan(reading.values).all() and reading.unread.mean() > 0.99)
 
 
 def is_mostly_read(column: Column, reading: Reading, counts: np.ndarray | None = None) -> bool:
