@@ -61,10 +61,9 @@ def predict(
     """
     from fastelm._cli.data import open_batches
     from fastelm._files import ReadOptions
-    from fastelm._model.storage import load_model
 
     refuse_overwriting([out] if out else [], [model, Path(data).expanduser()])
-    fitted = load_model(model)
+    fitted = _load(model)
     columns = fitted.encoding
     if probabilities and fitted.meaning.classes is None:
         raise ValueError(f"{model} is a regression model, so it has no --probabilities")
@@ -86,6 +85,7 @@ def predict(
             yield text.getvalue()
 
     with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning, append=True)
         warnings.showwarning = report.warn
         if out:
             with whole_file(out) as file:
@@ -94,6 +94,16 @@ def predict(
             sys.stdout.writelines(texts())
             sys.stdout.flush()
     report.show()
+
+
+def _load(path: Path) -> Model:
+    """A model that was fitted on a file's matrix keeps the record of that file beside it."""
+    from fastelm._model.storage import load_model, read_file
+    from fastelm._tables import Encoding
+
+    model = load_model(path)
+    record = None if model.encoding.targets else read_file(path, lambda r: r.fields.get("columns"))
+    return replace(model, encoding=Encoding.from_record(record)) if record else model
 
 
 def _slices(batches: Iterable[Table], n_rows: int) -> Iterator[Table]:
@@ -132,7 +142,9 @@ class _Report:
 
         say(f"{self._last.source}: {count(self.n_rows, 'row')} ({self._last.format})")
         for note, first, last in self._notes.values():
-            partial = note.startswith(("filled", "flagged", "pooled")) and last - first + 1 < self.n_rows
+            partial = (
+                note.startswith(("filled", "flagged", "pooled")) and last - first + 1 < self.n_rows
+            )
             say(f"  {note}" + f", in rows {first:,} to {last:,} alone" * partial)
         for note in self._last.notes:
             say(f"  {note}")

@@ -25,7 +25,8 @@ def read_parquet(
         stored = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
         pandas = schema.pandas_metadata or {}
         # Parquet keeps a dictionary of text only, so pandas records the others beside it.
-        coded = [c["field_name"] for c in pandas.get("columns", []) if "categorical" in c.values()]
+        types = {c.get("field_name"): c.get("pandas_type") for c in pandas.get("columns", [])}
+        coded = [name for name, kind in types.items() if kind == "categorical"]
         index = pandas.get("index_columns", [])
     limits.check_columns(len(schema))
     if known is None:
