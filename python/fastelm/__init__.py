@@ -18,7 +18,8 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'fastelm' has no attribute {name!r}")
-    globals()[name] = value = getattr(_import_module(_HOMES[name]), name)
+    with _startup.naming_missing_package(f"fastelm.{name}"):
+        globals()[name] = value = getattr(_import_module(_HOMES[name]), name)
     return value
 
 

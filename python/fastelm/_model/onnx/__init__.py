@@ -1,0 +1,51 @@
+"""A fitted model as an ONNX graph of standard operators. docs/export.md describes the graph."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from fastelm._model.features import FeatureMap
+from fastelm._model.fitted import read_encoding
+from fastelm._model.record import Record
+from fastelm._runtime.output import write_whole
+from fastelm._runtime.startup import naming_missing_package
+
+
+def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator as an ONNX file, which ONNX Runtime serves without fastelm.
+
+    The file holds the table encoder, the scaling, the neurons, the readout and the calibration,
+    all in float64. It needs the extra `fastelm[onnx]` to write.
+
+    Parameters
+    ----------
+    model : a fitted classifier, regressor or `RandomLayer` of fastelm
+        If it was fitted to an array, the graph has one input, "X", (N, d). If to a table, it has
+        an input of shape (N, 1) for each column in use, under the column's name. The outputs are
+        "prediction" and, for classes, "probabilities"; a `RandomLayer` gives "hidden".
+    path : str or path
+        The file is complete or absent: a failure leaves whatever was at `path` as it was.
+
+    Raises
+    ------
+    ValueError
+        If the model is not fitted, or has an activation that is a Python function.
+    """
+    with naming_missing_package("export to ONNX"):
+        from fastelm._model.onnx.models import layer_graph, model_graph
+
+    if isinstance(model, type) or not hasattr(model, "__fastelm_write__"):
+        raise ValueError(
+            "to_onnx takes a fitted classifier, regressor or RandomLayer of fastelm, not a "
+            f"{type(model).__name__}; call it as to_onnx(model, path). The estimators encode and "
+            "scale raw tables themselves, so they need no Pipeline around them"
+        )
+    if hasattr(model, "__fastelm_model__"):
+        graph = model_graph(model.__fastelm_model__())
+    else:
+        record = Record()
+        model.__fastelm_write__(record)
+        features = FeatureMap.read(record)
+        graph = layer_graph(features, read_encoding(record, features))
+    write_whole(path, graph.serialized())
