@@ -1,17 +1,21 @@
 """Every entry point, inside someone else's process."""
 
+import ctypes
 import os
 import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
 import pytest
+import scipy
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastelm
+from fastelm._runtime import blas_threads as limits
 from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.team import team
 
@@ -89,6 +93,42 @@ def blas_threads():
     return {info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"}
 
 
+@pytest.fixture
+def visible_blas():
+    """threadpoolctl sees every BLAS that SciPy is built on, except Apple's Accelerate."""
+    if not blas_threads():
+        assert (
+            scipy.show_config("dicts")["Build Dependencies"]["blas"]["name"].lower() == "accelerate"
+        )
+        pytest.skip("threadpoolctl can neither see nor limit Accelerate")
+
+
+def test_accelerate_is_held_to_one_thread_by_its_own_switch(monkeypatch):
+    """On a stand-in for the library, so that it runs on any system."""
+    switch, for_workers = [0], []
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)
+    def set_threading(value):
+        switch.append(value)
+        return 0
+
+    library = SimpleNamespace(BLASSetThreading=set_threading, BLASGetThreading=lambda: switch[-1])
+    built_on = {"Build Dependencies": {"blas": {"name": "Accelerate"}}}
+    monkeypatch.setattr(limits, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(
+        limits, "ctypes", SimpleNamespace(**vars(ctypes) | {"CDLL": lambda _: library})
+    )
+    monkeypatch.setattr(scipy, "show_config", lambda _: built_on)
+    monkeypatch.setattr(fastelm._core, "limit_workers_with", for_workers.append)
+    found = limits.blas_libraries.__wrapped__()
+    monkeypatch.setattr(limits, "blas_libraries", lambda: found)
+    with team(None):
+        assert switch == [0, 1]
+    assert switch == [0, 1, 0]
+    assert for_workers[-1] == ctypes.cast(set_threading, ctypes.c_void_p).value
+
+
+@pytest.mark.usefixtures("visible_blas")
 def test_any_thread_holds_blas_to_one_while_another_has_set_its_limit():
     def inside_a_call():
         before = blas_threads()
@@ -100,6 +140,7 @@ def test_any_thread_holds_blas_to_one_while_another_has_set_its_limit():
         assert pool.submit(inside_a_call).result() == ({1}, True)
 
 
+@pytest.mark.usefixtures("visible_blas")
 def test_other_threads_can_still_limit_blas_after_a_call():
     def limited():
         with threadpool_limits(1):

@@ -1,26 +1,64 @@
 """The thread counts of the process's BLAS libraries, some process-wide and some per thread."""
 
 import ctypes
+import sys
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+import scipy
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from fastelm import _core
 
 Counts = list[tuple[Any, int]]
 
+_ACCELERATE = "/System/Library/Frameworks/Accelerate.framework/Accelerate"
+# Given 1, each holds the calling thread's BLAS to one thread. Given what it returned, it lets go:
+# MKL's returns the old count, and Accelerate's returns 0 for success, which is also its default.
+_PER_THREAD_SETTERS = {"mkl": "MKL_Set_Num_Threads_Local", "accelerate": "BLASSetThreading"}
+
+
+class Accelerate:
+    """Apple's BLAS, which threadpoolctl cannot see, with the interface of one that it can.
+
+    It has no count of threads. Since macOS 15 each thread has a switch, which is 1 for a single
+    thread and 0 for as many as Accelerate sees fit. The latter is reported here as 2.
+    """
+
+    internal_api = "accelerate"
+    version = ""
+
+    def __init__(self, dynlib: Any) -> None:
+        self.dynlib = dynlib
+
+    def get_num_threads(self) -> int:
+        return 1 if self.dynlib.BLASGetThreading() == 1 else 2
+
+    def set_num_threads(self, threads: int) -> None:
+        self.dynlib.BLASSetThreading(int(threads == 1))
+
+
+def _accelerate() -> list[Accelerate]:
+    """It is listed only if SciPy is built on it, and if it has the switch."""
+    if sys.platform != "darwin":
+        return []
+    built_on = scipy.show_config("dicts")["Build Dependencies"]["blas"]["name"]
+    if built_on.lower() != "accelerate":
+        return []
+    dynlib = ctypes.CDLL(_ACCELERATE)
+    return [Accelerate(dynlib)] if hasattr(dynlib, "BLASSetThreading") else []
+
 
 @cache
 def blas_libraries() -> list[Any]:
     """Finding the loaded libraries takes milliseconds, so it is done once."""
-    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers + _accelerate()
     for library in libraries:
-        # Each of the core's own threads would start a pool of MKL's. OpenBLAS on OpenMP sees for
-        # itself that it is inside a parallel region.
-        if library.internal_api == "mkl":
-            setter = library.dynlib.MKL_Set_Num_Threads_Local
+        # Each of the core's own threads would start a pool of MKL's or Accelerate's. OpenBLAS on
+        # OpenMP sees for itself that it is inside a parallel region.
+        if library.internal_api in _PER_THREAD_SETTERS:
+            setter = getattr(library.dynlib, _PER_THREAD_SETTERS[library.internal_api])
             _core.limit_workers_with(ctypes.cast(setter, ctypes.c_void_p).value or 0)
     return libraries
 
@@ -28,7 +66,7 @@ def blas_libraries() -> list[Any]:
 def _is_per_thread(library: Any) -> bool:
     if library.internal_api == "openblas":
         return bool(library.threading_layer == "openmp")
-    return bool(library.internal_api == "mkl")
+    return library.internal_api in _PER_THREAD_SETTERS
 
 
 def get_counts(*, per_thread: bool) -> Counts:
