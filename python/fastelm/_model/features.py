@@ -12,6 +12,7 @@ from fastelm import _core
 from fastelm._arrays.activation import Activation
 from fastelm._arrays.layer import draw_layer, require_hidden_memory, resolve_weight_scale
 from fastelm._arrays.validation import user_matrix
+from fastelm._model.kernels import KernelNeurons
 from fastelm._model.neurons import DirectLinks, LayerNeurons, Neurons, StackedNeurons
 from fastelm._model.record import Record, require
 from fastelm._model.scaling import Scaler
@@ -19,7 +20,8 @@ from fastelm._model.warped import WarpedNeurons
 from fastelm._runtime.resources import require_memory
 
 _KINDS: dict[str, type[Neurons]] = {
-    each.kind: each for each in (LayerNeurons, DirectLinks, StackedNeurons, WarpedNeurons)
+    each.kind: each
+    for each in (LayerNeurons, DirectLinks, StackedNeurons, KernelNeurons, WarpedNeurons)
 }
 _STACK_STREAM = 1 << 30  # keeps the upper layers' seeds apart from those of a sweep's repeats
 _LAYER_OVERHEAD = 1024  # about the bytes of a layer's Python objects
