@@ -235,7 +235,7 @@ def test_names_from_a_file_stay_text(run):
         ("sweep plants.csv --folds 500", "folds"),
         ("sweep plants.csv --scoring acuracy", "accuracy"),
         (f"sweep plants.csv {SMALL} --out plants.csv", "plants.csv"),
-        ("fit plants.csv --out plants.csv", "is the data file"),
+        ("fit plants.csv --out plants.csv", "would destroy the input"),
         ("fit plants.csv --out .", "is a folder"),
         ("fit plants.csv --out m --scoring acuracy", "accuracy"),
         ("fit plants.csv --out m --target mass --scoring roc_auc", "does not suit"),

@@ -165,9 +165,9 @@ def test_any_container_of_features_gives_the_same_scores(container):
 
 
 def test_the_task_follows_from_the_targets():
-    for labels in (["a", "b"], [True, False], np.arange(20.0), pd.Categorical(range(50))):
+    for labels in (["a", "b"], [True, False], np.arange(40.0) % 20, pd.Categorical(range(50))):
         assert infer_task(labels) == "classification"
-    for numbers in (np.arange(21), [0.5, 1], np.eye(3)):
+    for numbers in (np.arange(42) % 21, np.arange(18), [0.5, 1], np.eye(3)):
         assert infer_task(numbers) == "regression"
     with pytest.warns(UserWarning, match="whole numbers.*regression"):
         assert sweep(X, np.arange(90), n_hidden=5).scoring == "r2"

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import fastelm
-from fastelm._cli import fit, predict, report, reproduce, sweep
+from fastelm._cli import describe, fit, predict, report, reproduce, sweep
 from fastelm._cli.terminal import say, show_error, show_warning, standard_output
 
 app = typer.Typer(
@@ -36,28 +36,25 @@ app.add_typer(reproduce.app, name="reproduce")
 
 @app.command()
 def info(
+    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="A saved model.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON.")] = False,
 ) -> None:
-    """Show the build, the activations and the named datasets.
+    """Describe a saved model, or else the build, the activations and the named datasets.
 
     \b
     Examples:
       fastelm info
       fastelm info --json
+      fastelm info plants.elm
     """
-    from fastelm._datasets.catalogue import DATASETS
+    if model is None:
+        from fastelm._datasets.catalogue import DATASETS
 
-    facts = fastelm.build_info() | {
-        "activations": list(fastelm.activations()),
-        "datasets": sorted(DATASETS),
-    }
-    if as_json:
-        print(json.dumps(facts))
-        return
-    for name, value in facts.items():
-        print(
-            f"{name.replace('_', ' '):17}{', '.join(value) if isinstance(value, list) else value}"
-        )
+        facts = fastelm.build_info()
+        facts |= {"activations": list(fastelm.activations()), "datasets": sorted(DATASETS)}
+    else:
+        facts = describe.saved_model_facts(model)
+    print(json.dumps(facts) if as_json else "\n".join(describe.facts_lines(facts)))
 
 
 def _show_version(wanted: bool) -> None:

@@ -55,8 +55,11 @@ def encoded(estimator: Any, X: Any, encoding: Encoding) -> Any:
     A model that was fitted in Python to plain numbers follows scikit-learn, and wants its columns
     in their old order. Any other finds them by name.
     """
-    if encoding.plain and not encoding.targets and not _needs_encoder(estimator, X):
-        X = check_numbers(estimator, X, reset=False)
+    if encoding.plain and not encoding.targets:
+        if not _needs_encoder(estimator, X):
+            X = check_numbers(estimator, X, reset=False)
+        else:
+            _compare_names(estimator, X)
     return encoding.apply(X)
 
 
@@ -101,6 +104,8 @@ def batch_rows(
     elif numbers:
         encoding = _encoding_of_numbers(estimator, X, weights, earlier)
     elif earlier is not None:
+        if plain:
+            _compare_names(estimator, X)
         encoding = earlier.widened(X, weights)
         X = encoding.apply(X)
     else:
@@ -134,9 +139,12 @@ def check_labels(y: Any, name: str = "y") -> tuple[NDArray[np.int64], NDArray[An
     return codes.astype(np.int64, copy=False), classes
 
 
+def _compare_names(estimator: Any, X: Any) -> None:
+    if hasattr(X, "columns") and not isinstance(X, Table):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+
+
 def _needs_encoder(estimator: Any, X: Any) -> bool:
-    if hasattr(X, "iloc") and "n_features_in_" in vars(estimator):
-        return is_raw_table(X)
     return is_raw_table(X) or estimator.__fastelm_raw_arrays__
 
 

@@ -169,7 +169,7 @@ class Search:
                 test,
                 features.prefixes(np.array(job.widths, np.int64)),
                 [_core.Penalty(alpha, rate - job.sampled_dropout) for alpha, rate in job.penalties],
-                _core.Task(classifies, self.fit_intercept, classifies and not self.metric.formula),
+                _core.Task(classifies, self.fit_intercept, self.metric.may_need_probabilities),
             )
         except HiddenOverflowError as error:
             return [Scores(failure=str(error)) for _ in job.candidates()]

@@ -48,15 +48,25 @@ def write_file(record: Record, path: str | os.PathLike[str]) -> None:
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """The fitted model in a file, without the estimator around it, and so without scikit-learn."""
-    kind, model = read_file(path, lambda record: (record.fields["kind"], _model_in(record)))
+    kind, model = read_file(path, lambda record: (record.fields["kind"], read_model(record)))
     if model is None:
         raise ValueError(f"{os.fspath(path)} holds a {str(kind)[:40]}, which does not predict")
     return model
 
 
-def _model_in(record: Record) -> Model | None:
+def read_model(record: Record) -> Model | None:
+    """None for an estimator that does not predict."""
     chosen = record.part(record.fields.get("best", record.fields))
     return Model.read(chosen) if "output_weights" in record.tensors else None
+
+
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """Whether the file says that it is a model, of any version."""
+    try:
+        with safe_open(os.fspath(path), framework="numpy") as stored:
+            return (stored.metadata() or {}).get("format") == FORMAT
+    except (SafetensorError, OSError):
+        return False
 
 
 def read_file(path: str | os.PathLike[str], build: Callable[[Record], Built]) -> Built:

@@ -85,14 +85,17 @@ def decision_values(outputs: np.ndarray) -> np.ndarray:
 
 
 def infer_task(y: Any) -> str:
-    """Classification for text, categories, booleans and at most 20 distinct whole numbers."""
+    """Classification for text, categories, booleans, and at most 20 whole numbers that repeat."""
     values = _as_array(y)
     if values.ndim == 2:
         return "regression"
     if values.dtype.kind not in "iufc" or str(getattr(y, "dtype", "")) == "category":
         return "classification"
-    few = are_whole_numbers(values) and len(np.unique(values)) <= MAX_AUTO_CLASSES
-    return "classification" if few else "regression"
+    if not are_whole_numbers(values):
+        return "regression"
+    counts = np.unique(values, return_counts=True)[1]
+    mostly_alone = len(counts) > 2 and np.count_nonzero(counts == 1) > len(values) / 2
+    return "regression" if len(counts) > MAX_AUTO_CLASSES or mostly_alone else "classification"
 
 
 def encode_targets(y: Any, task: str = "auto") -> Targets:

@@ -52,6 +52,7 @@ class Formula(NamedTuple):
     tally: Callable[[Floats, Targets, Tested], Floats]
     finish: Callable[[Floats, Targets, Tested], Floats]
     additive: bool = True
+    takes_probabilities: bool = False
 
 
 def _mean(tally: Floats, targets: Targets, tested: Tested) -> Floats:
@@ -146,6 +147,11 @@ def _area_under_curve(outputs: Floats, targets: Targets, tested: Tested) -> Floa
     return areas
 
 
+def _log_loss(probabilities: Floats, targets: Targets, tested: Tested) -> Floats:
+    true = probabilities[:, np.arange(len(tested.rows)), targets.values[tested.rows], None]
+    return tested.sums(np.log(np.maximum(true, np.finfo(np.float64).eps)))
+
+
 def _errors(power: int, outputs: Floats, targets: Targets, tested: Tested) -> Floats:
     with np.errstate(all="ignore"):
         return tested.sums(np.abs((outputs - targets.values[tested.rows]) / targets.unit) ** power)
@@ -194,6 +200,7 @@ def formula_named(name: str, targets: Targets, positive: int) -> Formula | None:
     return {
         "accuracy": Formula(_hits, _mean),
         "balanced_accuracy": Formula(_confusion, partial(_rate, "recall", "balanced")),
+        "neg_log_loss": Formula(_log_loss, _mean, takes_probabilities=True),
         "matthews_corrcoef": Formula(_confusion, _matthews),
     }.get(name)
 

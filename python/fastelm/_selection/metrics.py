@@ -29,6 +29,7 @@ class Metric:
     formula: Formula | None = None
     scorer: Callable[..., float] | None = None
     labels: np.ndarray | None = None  # the classes as the scorer sees them
+    positive: int | None = None
 
     @classmethod
     def of(cls, scoring: Any, targets: Targets, positive: int | None = None) -> Metric:
@@ -36,6 +37,8 @@ class Metric:
 
         `positive` is the place of the class that "f1" and its kin take as the positive one.
         """
+        if isinstance(scoring, Metric):  # the same one for other rows
+            return cls.of(scoring.name, targets, scoring.positive)
         if callable(scoring):
             return cls(describe(scoring), targets, None, scoring, targets.classes)
         name = DEFAULT_METRIC[targets.task] if scoring is None else scoring
@@ -43,8 +46,15 @@ class Metric:
             raise ValueError(f"scoring must be one metric's name or one scorer, not {scoring!r}.")
         positive = positive_class(targets.classes) if positive is None else positive
         if formula := formula_named(name, targets, positive):
-            return cls(name, targets, formula)
-        return cls(name, targets, None, _named_scorer(name), _labels(targets.classes, positive))
+            return cls(name, targets, formula, positive=positive)
+        labels = _labels(targets.classes, positive)
+        return cls(name, targets, None, _named_scorer(name), labels, positive)
+
+    @property
+    def may_need_probabilities(self) -> bool:
+        return self.targets.classes is not None and (
+            not self.formula or self.formula.takes_probabilities
+        )
 
     def scores(
         self,
@@ -60,6 +70,8 @@ class Metric:
         calibration for each model. `checkpoint` is called between slow steps, and may raise.
         """
         if self.formula is not None:
+            if self.formula.takes_probabilities:
+                outputs = np.stack([f(o) for f, o in zip(calibrations or (), outputs, strict=True)])
             tally = self.formula.tally(outputs, self.targets, tested)
             return self.formula.finish(tally, self.targets, tested)
         from fastelm._selection.replay import replaying  # loads scikit-learn

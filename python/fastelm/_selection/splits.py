@@ -117,17 +117,23 @@ def make_splits(
     return repeats
 
 
-def hold_out(share: float, targets: Targets, groups: np.ndarray | None, seed: int) -> Pair:
-    """Hold out whole groups, or else a share of each class that leaves it a training row."""
+def hold_out(
+    share: float, targets: Targets, groups: np.ndarray | None, copies: np.ndarray, seed: int
+) -> Pair:
+    """Hold out whole groups, or else a share of each class that leaves it a training row.
+
+    `copies` names for each row the one that stands for it, and whose side it takes.
+    """
     random, strata = np.random.default_rng(seed), _strata(targets)
     if groups is not None:
         names = random.permutation(np.unique(groups))
         held = np.isin(groups, names[: min(max(1, round(share * len(names))), len(names) - 1)])
     else:
-        held = np.zeros(len(strata), bool)
+        held, originals = np.zeros(len(strata), bool), np.unique(copies)
         for stratum in np.unique(strata):
-            rows = random.permutation(np.flatnonzero(strata == stratum))
+            rows = random.permutation(originals[strata[originals] == stratum])
             held[rows[: min(round(share * len(rows)), len(rows) - 1)]] = True
+        held = held[copies]
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
