@@ -109,9 +109,11 @@ def fit(
     from fastelm._files import ReadOptions
     from fastelm._model.targets import encode_targets
 
-    reading = ReadOptions(separator, decimal, header, encoding, sheet, date_order, missing)
+    reading = ReadOptions(
+        separator, decimal, header, encoding, sheet, date_order, missing, threads=threads
+    )
     columns = {"target": target, "drop": drop, "categorical": categorical, "groups": groups}
-    examples = read_examples(data, reading, **columns, task=task.value)
+    examples = read_examples(data, reading, weighted=True, **columns, task=task.value)
     targets = encode_targets(examples.y, _task_of(examples))
     classes, place = targets.classes, _positive_place(targets.classes, positive)
     metrics = _metrics(scoring, targets, place)

@@ -79,7 +79,7 @@ def assess(
 
 
 def fit_rows(estimator: Any, examples: Examples, rows: np.ndarray | slice) -> Any:
-    extra = {}
+    extra = {} if examples.weights is None else {"sample_weight": examples.weights[rows]}
     if examples.groups is not None and has_fit_parameter(estimator, "groups"):
         extra["groups"] = examples.groups[rows]
     with warnings.catch_warnings():

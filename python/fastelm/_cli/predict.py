@@ -61,9 +61,10 @@ def predict(
     """
     from fastelm._cli.data import open_batches
     from fastelm._files import ReadOptions
+    from fastelm._model.storage import load_model
 
     refuse_overwriting([out] if out else [], [model, Path(data).expanduser()])
-    fitted = _load(model)
+    fitted = load_model(model)
     columns = fitted.encoding
     if probabilities and fitted.meaning.classes is None:
         raise ValueError(f"{model} is a regression model, so it has no --probabilities")
@@ -94,16 +95,6 @@ def predict(
             sys.stdout.writelines(texts())
             sys.stdout.flush()
     report.show()
-
-
-def _load(path: Path) -> Model:
-    """A model that was fitted on a file's matrix keeps the record of that file beside it."""
-    from fastelm._model.storage import load_model, read_file
-    from fastelm._tables import Encoding
-
-    model = load_model(path)
-    record = None if model.encoding.targets else read_file(path, lambda r: r.fields.get("columns"))
-    return replace(model, encoding=Encoding.from_record(record)) if record else model
 
 
 def _slices(batches: Iterable[Table], n_rows: int) -> Iterator[Table]:

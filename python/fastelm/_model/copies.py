@@ -77,7 +77,9 @@ def _representatives(
     return representatives, leaders is not None
 
 
-def _projected(X: Any, rows: Indices, weights: Floats | None, team: _core.Team, seed: int) -> Floats:
+def _projected(
+    X: Any, rows: Indices, weights: Floats | None, team: _core.Team, seed: int
+) -> Floats:
     """By a layer of linear neurons, which gives equal rows equal outputs to the last bit."""
     scaler, zeros = Scaler.fit(X, "standard", team, weights), np.zeros(_DIMENSIONS)
     directions = np.random.default_rng(seed).standard_normal((X.shape[1], _DIMENSIONS))
