@@ -4,8 +4,8 @@ include(CheckCXXSourceCompiles)
 
 function(fastelm_add_kernels level)
   set(target fastelm_kernels_${level})
-  add_library(${target} OBJECT ${PROJECT_SOURCE_DIR}/cpp/fastelm/simd/catalogue.cpp
-                               ${PROJECT_SOURCE_DIR}/cpp/fastelm/simd/neurons.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cpp/fastelm/simd/*.cpp)
+  add_library(${target} OBJECT ${sources})
   target_link_libraries(${target} PRIVATE fastelm_options)
   target_compile_definitions(${target} PRIVATE FASTELM_CATALOGUE=${level})
   set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
