@@ -13,7 +13,10 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/estimators.md", "docs/backend.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/estimators.md", "docs/backend.md", "docs/family.md", "docs/activations.md"],
+)
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

@@ -7,7 +7,7 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks.compare import accuracy, models, resources, responses, sweeps
+from benchmarks.compare import accuracy, family, models, resources, responses, sweeps
 from benchmarks.compare.timing import machine
 
 PARTS = {
@@ -19,6 +19,7 @@ PARTS = {
     "refusals": responses.refusals,
     "memory": resources.memory,
     "models": models.one_model,
+    "family": family.against_peers,
     "kernels": models.kernels,
     "accuracy": accuracy.against_svms,
 }

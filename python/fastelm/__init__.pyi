@@ -17,6 +17,8 @@ from fastelm._estimators.cv import ELMRegressorCV as ELMRegressorCV
 from fastelm._estimators.elm import ELMClassifier as ELMClassifier
 from fastelm._estimators.elm import ELMRegressor as ELMRegressor
 from fastelm._estimators.encoder import TableEncoder as TableEncoder
+from fastelm._estimators.kernel import KernelELMClassifier as KernelELMClassifier
+from fastelm._estimators.kernel import KernelELMRegressor as KernelELMRegressor
 from fastelm._estimators.storage import load as load
 from fastelm._estimators.storage import save as save
 from fastelm._estimators.transformer import RandomLayer as RandomLayer
