@@ -22,6 +22,7 @@ from fastelm._estimators.kernel import KernelELMRegressor as KernelELMRegressor
 from fastelm._estimators.storage import load as load
 from fastelm._estimators.storage import save as save
 from fastelm._estimators.transformer import RandomLayer as RandomLayer
+from fastelm._model.onnx import to_onnx as to_onnx
 from fastelm._study import StudyResult as StudyResult
 from fastelm._study import load_study as load_study
 from fastelm._study import study as study

@@ -5,10 +5,13 @@ import sys
 import warnings
 from typing import Annotated
 
-import typer
-
 import fastelm
-from fastelm._cli import describe, fit, predict, report, reproduce, sweep
+from fastelm._runtime.startup import naming_missing_package
+
+with naming_missing_package("the fastelm command"):
+    import typer
+
+from fastelm._cli import describe, export, fit, predict, report, reproduce, sweep
 from fastelm._cli.terminal import say, show_error, show_warning, standard_output
 
 app = typer.Typer(
@@ -31,6 +34,7 @@ app.command()(sweep.sweep)
 app.command()(report.report)
 app.command()(fit.fit)
 app.command()(predict.predict)
+app.command()(export.export)
 app.add_typer(reproduce.app, name="reproduce")
 
 
