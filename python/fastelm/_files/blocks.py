@@ -18,11 +18,12 @@ import numpy as np
 from fastelm._files.grid import FOOTER_ROWS, Grid
 from fastelm._tables import Column
 from fastelm._tables.column import MISSING
-from fastelm._tables.frames import from_arrow
+from fastelm._tables.frames import fixed_width, from_arrow
 from fastelm._tables.learning import FEW_VALUES
 
 Parse: TypeAlias = Callable[[], list[Column] | None]
 
+_FLOAT = np.dtype(np.float64)
 _GAPS = ("", *MISSING)
 
 
@@ -66,7 +67,7 @@ class BlockParser:
         with ThreadPoolExecutor(n_threads) as pool:
             for block in blocks:
                 started.append((block, pool.submit(self.parse, block).result))
-                if len(started) > 2 * n_threads:
+                if len(started) > n_threads + 1:
                     yield started.popleft()
             yield from started
 
@@ -108,11 +109,17 @@ class BlockParser:
         names = [str(index) for index in range(self._grid.width)]
         text = pa.dictionary(pa.int32(), pa.string())
         types = {names[at]: pa.float64() if at in numeric else text for at in wanted}
+        # Arrow is fastest on pieces that stay in the cache, but each must hold whole lines.
+        block_size = max(2**18, 2**10 * len(names))
+        quoted = b'"' in data
         table = csv.read_csv(
             pa.BufferReader(data),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=block_size),
             csv.ParseOptions(
-                delimiter=self._separator, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=self._separator,
+                quote_char=quoted and '"',
+                newlines_in_values=quoted,
+                ignore_empty_lines=False,
             ),
             csv.ConvertOptions(
                 column_types=types,
@@ -122,10 +129,12 @@ class BlockParser:
             ),
         )
         return [
-            Column(from_arrow(column).values, reread=partial(self._text, data, at))
+            Column(
+                fixed_width(column.chunk(0), _FLOAT, np.nan), reread=partial(self._text, data, at)
+            )
             if at in numeric
             else replace(from_arrow(column), declared=False)
-            for at, column in zip(wanted, table.columns, strict=True)
+            for at, column in zip(wanted, table.combine_chunks().columns, strict=True)
         ]
 
     def _has_header(self, columns: list[Column]) -> bool:

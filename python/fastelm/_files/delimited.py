@@ -63,15 +63,21 @@ def _regrouped(blocks: Iterable[str]) -> Iterator[str]:
     """Yield blocks of many lines, and last a short one that holds any totals and remarks."""
     held = ""
     for block in blocks:
+        if _start_of_last(held, _LEAST_BLOCK_LINES) and _start_of_last(block, 2 * FOOTER_ROWS):
+            yield held
+            held = ""
         held += block
-        ends = [len(held)]
-        while len(ends) <= _LEAST_BLOCK_LINES and ends[-1] >= 0:
-            ends.append(held.rfind("\n", 0, ends[-1]))
-        if ends[-1] >= 0:
-            cut = ends[2 * FOOTER_ROWS] + 1
-            yield held[:cut]
-            held = held[cut:]
-    yield held
+    cut = _start_of_last(held, 2 * FOOTER_ROWS)
+    yield from filter(None, [held[:cut], held[cut:]])
+
+
+def _start_of_last(text: str, n_lines: int) -> int:
+    """Return where the last `n_lines` lines begin, which is 0 if there are no more."""
+    end = len(text) - 1
+    for _ in range(n_lines):
+        if (end := text.rfind("\n", 0, end)) < 0:
+            break
+    return end + 1
 
 
 class _RowReader:

@@ -74,7 +74,7 @@ def _whole(source: str, reopen: Callable[[], Any], options: ReadOptions) -> Tabl
             return Column.joined([batch.columns[index].as_text() for batch in batches])
 
     lines, weights, n_bytes = [], [], 0
-    parts: dict[int, list[Column]] = {}
+    parts: dict[int, list[Column | bytearray]] = {}
     with reopen() as stream:
         for batch in _batches(source, stream, options, None):
             if batch.sparse is not None:
@@ -82,15 +82,11 @@ def _whole(source: str, reopen: Callable[[], Any], options: ReadOptions) -> Tabl
             lines.append(batch.lines)
             weights.append(batch.weights)
             for index, column in enumerate(batch.columns):
-                # The copy lets go of the block of text, and of the memory that Arrow holds.
-                part = Column(
-                    column.values.copy(), column.cells, column.declared, None, column.words
-                )
-                parts.setdefault(index, []).append(part)
-                n_bytes += part.values.nbytes + 64 * len(part.cells or ())
-            limits.check_memory(n_bytes)  # joining the batches needs as much again
+                _append(parts.setdefault(index, []), column)
+                n_bytes += column.values.nbytes + 64 * len(column.cells or ())
+            limits.check_memory(n_bytes)  # the matrix needs as much again
 
-    columns = [Column.joined(parts.pop(index)) for index in range(len(parts))]
+    columns = [_column_of(parts.pop(index)) for index in range(len(parts))]
     for index, column in enumerate(columns):
         if column.kind == "number" and batch.lines is not None:
             columns[index] = replace(column, reread=partial(text_of, index))
@@ -98,6 +94,24 @@ def _whole(source: str, reopen: Callable[[], Any], options: ReadOptions) -> Tabl
             columns[index] = text_of(index)
     table = replace(batch, columns=columns, lines=_joined(lines), weights=_joined(weights))
     return _named(table, None)
+
+
+def _append(parts: list[Column | bytearray], column: Column) -> None:
+    """Keep a batch's column, but not the text behind it or the memory that Arrow holds.
+
+    Plain numbers go to a buffer that grows in place, so that they are never held twice.
+    """
+    if column.values.dtype != np.float64 or column.words or column.declared:
+        parts.append(replace(column, values=column.values.copy(), reread=None))
+    elif parts and isinstance(parts[-1], bytearray):
+        parts[-1] += column.values.data
+    else:
+        parts.append(bytearray(column.values.data))
+
+
+def _column_of(parts: list[Column | bytearray]) -> Column:
+    columns = [p if isinstance(p, Column) else Column(np.frombuffer(p)) for p in parts]
+    return columns[0] if len(columns) == 1 else Column.joined(columns)
 
 
 def _joined(parts: list[Any]) -> np.ndarray | None:

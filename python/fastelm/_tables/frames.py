@@ -117,17 +117,17 @@ def from_arrow(array: Any) -> Column:
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
     if pa.types.is_dictionary(kind):
-        codes = _fixed_width(array.indices, _numpy_type(kind.index_type), -1)
+        codes = fixed_width(array.indices, _numpy_type(kind.index_type), -1)
         return Column.of_categories(array.dictionary.to_pylist(), codes.astype(np.int32))
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
-        values = _fixed_width(array, _numpy_type(kind), np.nan)
+        values = fixed_width(array, _numpy_type(kind), np.nan)
         # Gaps make floats of whole numbers. Long ones are codes, and stay exact as text.
         if pa.types.is_floating(kind) or not array.null_count or not (abs(values) >= 2**53).any():
             return Column(values)
     if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
         letter = "M" if pa.types.is_timestamp(kind) else "m"
         dtype = np.dtype(f"{letter}8[{kind.unit}]")
-        return Column(_fixed_width(array, dtype, np.array("NaT", dtype)))
+        return Column(fixed_width(array, dtype, np.array("NaT", dtype)))
     try:
         return replace(
             from_arrow(array.cast(pa.large_string()).dictionary_encode()), declared=False
@@ -141,7 +141,7 @@ def _numpy_type(kind: Any) -> np.dtype:
     return np.dtype(f"{letter}{kind.bit_width // 8}")
 
 
-def _fixed_width(array: Any, dtype: np.dtype, gap: Any) -> np.ndarray:
+def fixed_width(array: Any, dtype: np.dtype, gap: Any) -> np.ndarray:
     """View an array's buffers, since its `to_numpy` would load pandas."""
     valid, data = array.buffers()
     rows = slice(array.offset, array.offset + len(array))
