@@ -79,7 +79,8 @@ def _value(token: str) -> str:
 
 
 def _read_header(lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
-    attributes, depth = [], 0  # the attributes inside a relational one are not columns
+    attributes: list[_Attribute] = []
+    depth = 0  # the attributes inside a relational one are not columns
     for number, line in lines:
         keyword, *rest = _tokens(line) or [""]
         if (keyword := keyword.lower()) == "@data":
