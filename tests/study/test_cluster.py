@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from fastelm._study.store import Store
-from test_study import DATASETS, X, assert_same, execute, run
+from test_load_study import EVERY_AXIS
+from test_study import CLASSES, DATASETS, X, assert_same, execute, run
 
 distributed = pytest.importorskip("distributed")
 
@@ -55,6 +56,11 @@ def test_an_address_serves_as_a_client_and_failures_are_kept(client):
         remote, here = run(client=client.scheduler.address, **settings), run(**settings)
     assert_same(remote, here)
     assert remote["numbers"].failures == here["numbers"].failures
+
+
+def test_every_axis_and_a_custom_function_run_on_workers(client):
+    remote, here = (run(None, CLASSES, client=each, **EVERY_AXIS) for each in (client, None))
+    assert remote["classes"].to_frame().equals(here["classes"].to_frame())
 
 
 def test_a_unit_beyond_the_workers_memory_is_refused(client):

@@ -10,14 +10,23 @@ from numpy.testing import assert_array_equal, assert_equal
 from sklearn.model_selection import TimeSeriesSplit
 
 import test_study
-from fastelm._study import load_study
+from fastelm import Activation, load_study
 from fastelm._study.store import open_store, reader_of
 from test_study import CLASSES, assert_same, execute, run
 
 units_run = test_study.units_run
 STORES = Path(__file__).parents[1] / "data"
 GROUPS = {"classes": np.arange(40) // 2}
-EVERY_AXIS = {"activation": ["silu", "tanh", "swish"], "alpha": [0.1, 10]}
+EVERY_AXIS = {
+    "activation": ["silu", Activation.custom("bump", lambda z: 1 / (1 + z * z)), "swish"],
+    "alpha": [0.1, 10],
+    "scoring": ["accuracy", "f1"],
+    "fit_intercept": True,
+    "sample_weight": 1 + np.arange(40) % 3,
+    "class_weight": "balanced",
+    "init": "normal",
+    "direct_links": True,
+}
 
 
 def run_version_1(out, **changes):
@@ -54,6 +63,15 @@ def test_a_study_reopens_as_it_was_and_nothing_is_written(tmp_path, cv):
     assert_equal(loaded.folds(), made.folds())
     for name in ("settings", "n_rows", "n_features", "n_train", "constant_scores", "best"):
         assert_equal(getattr(loaded, name), getattr(made, name))
+
+
+def test_a_reopened_study_gives_its_estimator_unless_that_needs_code(tmp_path):
+    made = run(tmp_path / "a", CLASSES, class_weight="balanced")["classes"]
+    loaded = load_study(tmp_path / "a")["classes"]
+    assert loaded.best_estimator().get_params() == made.best_estimator().get_params()
+    run(tmp_path / "b", CLASSES, activation=Activation.custom("mine", np.sin))
+    with pytest.raises(ValueError, match="'mine', is a custom function"):
+        load_study(tmp_path / "b")["classes"].best_estimator()
 
 
 def test_all_that_is_stored_is_loaded_even_during_a_run(tmp_path):
@@ -116,3 +134,10 @@ def test_version_1_resumes_and_is_migrated(tmp_path, units_run):
     assert_array_equal(
         load_study(tmp_path)["classes"].folds(2)[0][1], extended["classes"].folds(2)[0][1]
     )
+
+
+def test_version_2_opens_and_resumes(tmp_path, units_run):
+    shutil.copy(STORES / "study_v2" / "study.sqlite", tmp_path)
+    assert_has_stored_fits(load_study(tmp_path), "study_v2")
+    assert_has_stored_fits(run(tmp_path, CLASSES, **EVERY_AXIS), "study_v2")
+    assert units_run == []

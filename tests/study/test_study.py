@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold
 
-from fastelm import study, sweep
+from fastelm import Activation, study, sweep
 from fastelm._study import Protocol, run_study
 from fastelm._study.store import open_store
 from fastelm._sweep import local
@@ -252,3 +252,25 @@ def test_a_truncated_or_foreign_file_is_refused(tmp_path, damage):
     store.write_bytes(damage(store.read_bytes()))
     with pytest.raises(ValueError, match="damaged"):
         run(tmp_path)
+
+
+def test_a_change_to_a_custom_function_is_noticed(tmp_path, units_run):
+    slope = 0.5
+
+    def bent(z):
+        return np.maximum(z, slope * z)
+
+    first = run(tmp_path, CLASSES, activation=bent)
+    rewritten = Activation.custom("bent", lambda z: np.where(z > 0, z, z / 2))
+    assert_same(run(tmp_path, CLASSES, activation=rewritten), first)
+    assert len(units_run) == 2
+    slope = 0.5001
+    with pytest.raises(ValueError, match="function of the activation 'bent' changed"):
+        run(tmp_path, CLASSES, activation=bent)
+
+
+def test_a_custom_function_that_failed_can_be_mended(tmp_path):
+    with pytest.warns(UserWarning, match="mine failed.*ZeroDivisionError"):
+        run(tmp_path, CLASSES, activation=Activation.custom("mine", lambda z: 1 / 0))
+    mended = run(tmp_path, CLASSES, activation=Activation.custom("mine", np.tanh))
+    assert_same(mended, run(datasets=CLASSES, activation="tanh"))

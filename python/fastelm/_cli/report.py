@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import fastelm
 from fastelm._cli.terminal import say
 
 
@@ -22,9 +23,8 @@ def report(
     from fastelm._report.findings import Findings
     from fastelm._reproduce import activation_paper
     from fastelm._runtime.text import terminal_text
-    from fastelm._study import load_study
 
-    study = load_study(folder)
+    study = fastelm.load_study(folder)
     folder = folder if folder.is_dir() else folder.parent
     settings = next(iter(study.values())).settings
     if "command" in settings or settings["protocol"] != "textbook":

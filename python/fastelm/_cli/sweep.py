@@ -49,6 +49,21 @@ def sweep(
         ),
     ] = None,
     alpha: Annotated[str, typer.Option(metavar="A,...", help="The ridge penalties.")] = "0",
+    intercept: Annotated[
+        bool, typer.Option("--intercept", help="Fit an intercept, as most regressions need.")
+    ] = False,
+    sample_weight: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column that weighs the rows.")
+    ] = None,
+    class_weight: Annotated[
+        str | None, typer.Option(metavar="WEIGHTS", help="balanced, or LABEL=WEIGHT,...")
+    ] = None,
+    init: Annotated[
+        Init, typer.Option(case_sensitive=False, help="How the random weights are drawn.")
+    ] = Init.uniform,
+    direct_links: Annotated[
+        bool, typer.Option("--direct-links", help="The readout also sees the features (RVFL).")
+    ] = False,
     scale: options.ScaleOption = options.Scale.standard,
     scale_per_fold: Annotated[
         bool, typer.Option("--scale-per-fold", help="Learn the scaling in each fold; slower.")
@@ -86,6 +101,7 @@ def sweep(
       fastelm sweep breast_cancer
       fastelm sweep plants.csv --target species --drop id --out study
       fastelm sweep a.csv b.xlsx --activation mish,relu --sizes 10:500:10 --repeats 5 --json
+      fastelm sweep houses.csv --intercept --direct-links --alpha 0.01,1,100 --out surface
     """
     settings: dict[str, Any] = {
         "activation": options.parse_activations(activation),
@@ -109,24 +125,33 @@ def sweep(
         sheet,
         date_order,
         missing=missing,
+        threads=threads,
         version=reader_of(out) if out else READER,
     )
+    drop = [*(drop or []), *filter(None, [sample_weight])]
     columns = {"target": target, "drop": drop, "categorical": categorical, "groups": groups}
     examples = {
-        name: read_examples(source, reading, **columns, task=task.value)
+        name: read_examples(
+            source, reading, weighted=reading.version > 1, **columns, task=task.value
+        )
         for name, source in _name_datasets(data).items()
     }
-    row_weights = {name: weights.of_rows(each, None) for name, each in examples.items()}
+    row_weights = {name: weights.of_rows(each, sample_weight) for name, each in examples.items()}
     try:
         results = fastelm.study(
             {
                 name: (weights.encoded(each, row_weights[name]), each.y)
                 for name, each in examples.items()
             },
+            sample_weight=row_weights,
+            class_weight=weights.of_classes(class_weight, examples.values()),
             groups={name: each.groups for name, each in examples.items()},
             task={name: each.task for name, each in examples.items()},
             cv=folds,
             n_repeats=repeats,
+            fit_intercept=intercept,
+            init=init.value,
+            direct_links=direct_links,
             scale=scale.argument,
             scale_per_fold=scale_per_fold,
             random_state=seed,

@@ -15,9 +15,9 @@ from fastelm._tables.messages import listing, naming, quote
 
 
 def of_rows(examples: Examples, column: str | None) -> np.ndarray | None:
-    """The numbers in a column, which must have one for every row."""
+    """The numbers in a column, which must have one for every row, or else the file's own."""
     if column is None:
-        return None
+        return examples.weights if examples.encoding.version > 1 else None
     table = examples.table
     with naming(table.source):
         index, *others = table.find([column], "--sample-weight")
@@ -34,7 +34,7 @@ def of_rows(examples: Examples, column: str | None) -> np.ndarray | None:
 
 def encoded(examples: Examples, weights: np.ndarray | None) -> Encoded:
     """The features. Weights change which categories are rare and which value is typical."""
-    if weights is None:
+    if weights is None or weights is examples.weights:
         return Encoded(examples.encoding, examples.X)
     with warnings.catch_warnings(action="ignore"):  # reading the table has given them already
         version = examples.encoding.version

@@ -17,8 +17,7 @@ from fastelm._datasets.catalogue import DATASETS
 from fastelm._datasets.download import fetch
 from fastelm._files import Table, parse_table, read_table
 from fastelm._files.labels import read_target
-from fastelm._files.source import bounded_chunks
-from fastelm._files.table import refusing_damage
+from fastelm._files.source import bounded_chunks, refusing_damage
 from fastelm._runtime.output import write_whole
 from fastelm._tables.messages import naming
 from fastelm._tables.numbers import read_numbers

@@ -16,6 +16,7 @@ from fastelm._figures.style import GREY, INK, PAGE_WIDTH, look_of, short_name
 from fastelm._selection.statistics import Floats
 
 N_COLOURED = 6  # more curves than this hide one another
+_MOST_BANDS = 3  # of more curves, only the best has its band
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +73,11 @@ def plot_curves(curves: Curves, ax: Axes, n_coloured: int = N_COLOURED) -> Axes:
         style: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "zorder": 1}
         if rank < n_coloured:
             style = {**look_of(name), "linewidth": 1.5, "zorder": 3 - rank / len(names)}
+        if rank == 0 or len(names) <= _MOST_BANDS:
             band = sizes, centre - spread, centre + spread
-            ax.fill_between(*band, color=style["color"], alpha=0.07, lw=0)
+            ax.fill_between(*band, color=look_of(name)["color"], alpha=0.1, lw=0)
             if len(sizes) == 1:
-                ax.vlines(*band, color=style["color"], lw=0.6)
+                ax.vlines(*band, color=look_of(name)["color"], lw=0.6)
         lines += ax.plot(sizes, centre, label=name, marker=marker, markersize=3, **style)
 
     handles, labels = lines[: n_coloured + 1], [short_name(n, 40) for n in names[: n_coloured + 1]]

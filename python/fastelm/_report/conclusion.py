@@ -63,7 +63,9 @@ def _rivals(board: pd.DataFrame, failed: list[str]) -> list[str]:
         ties = f"Statistically tied with it: {_listed(tied) or 'none'}."
         avoid = [f"Avoid {_listed(worse)}: significantly worse."] if len(worse) else []
         if not len(worse) and not failed:
-            avoid = ["None is significantly worse, so there is none to avoid."]
+            avoid = [
+                f"None is significantly worse, so there is none to avoid. {_weakest(board.index)}"
+            ]
     if failed:
         avoid.append(f"Avoid {_listed(failed)}, which failed.")
     return [ties, " ".join(avoid)] if avoid else [ties]
@@ -86,12 +88,21 @@ def _across(findings: Findings, test: RankTest) -> list[str]:
         losses[[*board.index[board["worse"]], *findings.failed[name]]] += 1
     poor = order[1:][((2 * losses >= n_datasets) | ~test.tied).iloc[1:]][::-1]
     if poor.empty:
-        return [use, "None is significantly worse in rank or on half the datasets: none to avoid."]
+        return [
+            use,
+            "None is significantly worse in rank or on half of the datasets, so there is none to "
+            f"avoid. {_weakest(order)}",
+        ]
     return [
         use,
         f"Avoid {_listed(poor)}: significantly worse in rank, or significantly worse or failed on "
         "at least half of the datasets.",
     ]
+
+
+def _weakest(ranked: pd.Index) -> str:
+    last = ranked[1:][::-1][:3]
+    return f"The weakest {'is' if len(last) == 1 else 'are'} {_listed(last)}."
 
 
 def _winner(findings: Findings, name: str) -> str:

@@ -153,11 +153,11 @@ def _dataset(findings: Findings, name: str, stem: str) -> Section:
     if board.empty:
         return Section(name, blocks)
 
-    overview = "Score against L; a band is ± one standard deviation of the fits. "
+    overview = "Score against L; a band is ± one standard deviation of its curve's fits."
     if len(result.alphas) > 1:
-        overview += "Each activation has its own best penalty."
+        overview += " Each activation has its own best penalty."
     elif not result.alphas[0]:
-        overview += "Without a penalty, scores dip where L nears the number of training rows."
+        overview += " Without a penalty, scores dip where L nears the number of training rows."
     overview += " Deep dips run off the plot."
     blocks.append(Picture(partial(_on_one_axes, result.plot, 4.2), overview, f"{stem}-widths"))
     if len(result.alphas) > 1:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special
 
 from fastelm._selection.ranking import first_best, settle
 
@@ -55,7 +55,7 @@ def standard_error(differences: Floats, test_to_train: float = 0.0) -> float:
 
 def half_width(differences: Floats, test_to_train: float = 0.0) -> float:
     """Half the length of the t interval around the mean of paired differences."""
-    quantile = stats.t.isf(LEVEL / 2, differences.size - 1)
+    quantile = special.stdtrit(differences.size - 1, 1 - LEVEL / 2)
     return float(quantile * standard_error(differences, test_to_train))
 
 
@@ -64,7 +64,7 @@ def corrected_p_value(differences: Floats, test_to_train: float) -> float:
     error, mean = standard_error(differences, test_to_train), abs(differences.mean())
     if error == 0:
         return float(mean == 0)
-    return float(2 * stats.t.sf(mean / error, differences.size - 1))
+    return float(2 * special.stdtr(differences.size - 1, -mean / error))
 
 
 def holm(p_values: Floats) -> Floats:
@@ -145,6 +145,8 @@ def rank_test(table: pd.DataFrame) -> RankTest:
     With ranks r centred on (k + 1)/2, the tie-corrected statistic is
     (k - 1) sum_i (sum_j r_ij)^2 / sum_ij r_ij^2, about chi-squared on k - 1 degrees of freedom.
     """
+    from scipy import stats  # slow to import, and a sweep's own table does not need it
+
     k, n = table.shape
     rank = ranks(table, ties="average")
     centred = rank.to_numpy() - (k + 1) / 2
@@ -164,4 +166,4 @@ def rank_correlation(first: pd.Series, second: pd.Series) -> float:
     pairs = pd.concat([first, second], axis=1).dropna()
     if len(pairs) < 3 or pairs.nunique().min() < 2:
         return np.nan
-    return float(stats.spearmanr(settle(pairs)).statistic)
+    return float(pd.DataFrame(settle(pairs)).corr("spearman").iloc[0, 1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from fastelm._arrays.activation import Activation, as_activation, canonical
+from fastelm._arrays.activation import as_activation, canonical
 
 
 def function_label(label: str) -> str:
@@ -19,11 +19,3 @@ def synonyms(labels: Iterable[str]) -> dict[str, list[str]]:
     for label in dict.fromkeys(labels):
         by_function.setdefault(function_label(label), []).append(label)
     return {names[0]: names for names in by_function.values()}
-
-
-def is_custom(activation: Activation) -> bool:
-    """Whether it is a user's function, which its label alone cannot bring back."""
-    try:
-        return as_activation(str(activation)) != activation
-    except ValueError:
-        return True

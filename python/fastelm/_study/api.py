@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fastelm._arrays.activation import ActivationLike
 from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.text import terminal_text
 from fastelm._study.result import StudyResult
@@ -18,7 +19,7 @@ from fastelm._study.store import open_store
 from fastelm._sweep import TEXTBOOK, Protocol
 from fastelm._sweep.cautions import cautions
 from fastelm._sweep.dataset import Dataset
-from fastelm._sweep.design import ActivationLike, Design, Scoring
+from fastelm._sweep.design import Design, Scoring
 from fastelm._sweep.local import require_unit_memory, run_on_threads
 from fastelm._sweep.loop import Runner, run_sweeps, units_of, warn_of_failures
 
@@ -36,6 +37,11 @@ def study(
     n_repeats: int = 1,
     groups: Any = None,
     alpha: float | Iterable[float] = 0.0,
+    fit_intercept: bool = False,
+    sample_weight: Any = None,
+    class_weight: str | dict[Any, float] | None = None,
+    init: str = "uniform",
+    direct_links: bool = False,
     scale: str | None = "standard",
     scale_per_fold: bool = False,
     weight_scale: float | str = 1.0,
@@ -73,6 +79,11 @@ def study(
         n_repeats=n_repeats,
         groups=groups,
         alpha=alpha,
+        fit_intercept=fit_intercept,
+        sample_weight=sample_weight,
+        class_weight=class_weight,
+        init=init,
+        direct_links=direct_links,
         scale=scale,
         scale_per_fold=scale_per_fold,
         weight_scale=weight_scale,

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._arrays.activation import CustomActivation
 from fastelm._selection.synonyms import function_label
 from fastelm._study.contents import Contents
 from fastelm._study.database import FILE_NAME, Database, open_for_writing, read_only
@@ -68,7 +69,10 @@ class Store:
             for name, data in datasets.items()
             for fact, value in dataset_facts(data).items()
         }
-        labels = {str(each): getattr(each, "fingerprint", None) for each in design.activations}
+        labels = {
+            str(each): each.fingerprint if isinstance(each, CustomActivation) else None
+            for each in design.activations
+        }
         self._refuse_changes(settings, facts, labels)
         notes = {"reader": str(READER)} | stored.settings
         if command is not None:

@@ -9,9 +9,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from fastelm._arrays.activation import ActivationLike
 from fastelm._sweep.cautions import cautions
 from fastelm._sweep.dataset import Dataset
-from fastelm._sweep.design import ActivationLike, Design, Scoring
+from fastelm._sweep.design import Design, Scoring
 from fastelm._sweep.local import require_unit_memory, run_on_threads
 from fastelm._sweep.loop import run_sweeps, warn_of_failures
 from fastelm._sweep.result import SweepResult
@@ -27,6 +28,11 @@ def sweep(
     n_repeats: int = 1,
     groups: ArrayLike | None = None,
     alpha: float | Iterable[float] = 0.0,
+    fit_intercept: bool = False,
+    sample_weight: ArrayLike | None = None,
+    class_weight: str | dict[Any, float] | None = None,
+    init: str = "uniform",
+    direct_links: bool = False,
     scale: str | None = "standard",
     scale_per_fold: bool = False,
     weight_scale: float | str = 1.0,
@@ -56,6 +62,16 @@ def sweep(
         Rows of a group stay on one side of every split. A `cv` that parts them is refused.
     alpha : float or list of floats
         The ridge penalty. Several are an axis of the grid.
+    fit_intercept : bool
+        Add an intercept, which is not penalised.
+    sample_weight : array of shape (N,), optional
+        Weighs the rows in the scaling, the fits and the scores.
+    class_weight : "balanced" or {label: weight}, optional
+        Weighs the rows in the scaling and the fits, but not in the scores.
+    init : "uniform", "normal" or "orthogonal"
+        How W is drawn.
+    direct_links : bool
+        The readout also sees the scaled X, as in an RVFL network.
     scale : "standard", "minmax", "robust", "l2" or None
         Learned once, from all rows and no labels, so that the folds can share H.
     scale_per_fold : bool
@@ -86,6 +102,10 @@ def sweep(
         cv=cv,
         n_repeats=n_repeats,
         alpha=alpha,
+        fit_intercept=fit_intercept,
+        class_weight=class_weight,
+        init=init,
+        direct_links=direct_links,
         scale=scale,
         scale_per_fold=scale_per_fold,
         weight_scale=weight_scale,
@@ -93,7 +113,7 @@ def sweep(
         random_state=random_state,
     )
     runner = partial(run_on_threads, n_threads=n_threads)
-    data = Dataset.checked(X, y, groups, task, design)
+    data = Dataset.checked(X, y, groups, task, design, sample_weight)
     require_unit_memory(data)
     for caution in cautions(data, task):
         warnings.warn(caution, stacklevel=2)

@@ -127,6 +127,11 @@ class Dataset:
         """Each row's weight in a fit. Balanced class weights are learnt from the weights `seen`."""
         return self.weights * self._class_factors(seen)
 
+    def scaling_weights(self, split: Split) -> np.ndarray:
+        """Each row's weight in the scaling. As in an estimator, class weights count there too."""
+        seen = self.seen(split)
+        return seen * self._class_factors(seen)
+
     def _class_factors(self, seen: np.ndarray) -> np.ndarray:
         return self.rows(seen).class_factors(self.design.class_weight)
 
@@ -172,10 +177,11 @@ class Dataset:
     def unit_bytes(self) -> int:
         """The peak memory of one unit."""
         n_rows = max(self.n_rows, *(len(split.fold_ids) for split in self.repeats[0]))
-        sizes, n_outputs = self.design.sizes, self.targets.n_outputs
-        layer = 2 * 8 * self.X.shape[1] * (n_rows + int(sizes[-1]))
-        scoring = (3 + len(self.design.alphas)) * 8 * len(sizes) * n_rows * n_outputs
-        return layer + max(path_bytes(n_rows, sizes, n_outputs), scoring)
+        design, n_features, n_outputs = self.design, self.X.shape[1], self.targets.n_outputs
+        sizes, n_alphas = design.sizes + n_features * design.direct_links, len(design.alphas)
+        layer = 2 * 8 * n_features * (n_rows + int(sizes[-1]))
+        scoring = 4 * 8 * n_alphas * len(sizes) * n_rows * n_outputs
+        return layer + max(path_bytes(n_rows, sizes, n_outputs, n_alphas), scoring)
 
     def unit_work(self) -> float:
         """Roughly the flops of one unit, to weigh datasets in the time remaining."""

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.activation import Activation, activations, as_activation
-from fastelm._arrays.layer import as_seed, resolve_weight_scale
+from fastelm._arrays.activation import Activation, activations, as_activations
+from fastelm._arrays.layer import as_seed, check_init, resolve_weight_scale
 from fastelm._arrays.validation import check_count, check_flag, check_penalty, check_sizes
+from fastelm._model.features import Recipe
 from fastelm._model.scaling import check_scale
 from fastelm._selection.metrics import describe
 from fastelm._selection.splits import check_cv
 from fastelm._sweep.protocol import TEXTBOOK, Protocol
 
-ActivationLike = str | Activation | Callable[[np.ndarray], np.ndarray]
 Scoring = str | Callable[..., float]
 
 
@@ -73,7 +73,7 @@ class Design:
             alphas=_check_alphas(alpha),
             fit_intercept=check_flag(fit_intercept, "fit_intercept"),
             class_weight=class_weight,
-            init=init,
+            init=check_init(init),
             direct_links=check_flag(direct_links, "direct_links"),
             scale=check_scale(scale),
             scale_per_fold=bool(scale_per_fold),
@@ -91,6 +91,11 @@ class Design:
         if repeat == 0:
             return self.seed
         return int(np.random.SeedSequence([self.seed, repeat]).generate_state(1)[0])
+
+    def recipe(self, activation: Activation, repeat: int) -> Recipe:
+        """How a repeat's widest layer is drawn."""
+        width, seed = int(self.sizes[-1]), self.repeat_seed(repeat)
+        return Recipe(width, activation, self.weight_scale, seed, self.init, self.direct_links)
 
     def settings(self) -> dict[str, Any]:
         """The arguments as JSON-able values, under the names that `sweep` gives them."""
@@ -121,13 +126,7 @@ def _check_activations(activation: Any) -> tuple[Activation, ...]:
         activation = activations()
     elif isinstance(activation, str) or not isinstance(activation, Iterable):
         activation = [activation]
-    by_label: dict[str, Activation] = {}
-    for each in map(as_activation, activation):
-        if by_label.setdefault(str(each), each) != each:
-            raise ValueError(
-                f"Two different functions are called {str(each)!r}. Give each its own name with "
-                "Activation.custom(name, function)."
-            )
+    by_label = {str(each): each for each in as_activations(activation)}
     if not by_label:
         raise ValueError("activation is empty: give a name, a list of names or 'all'.")
     return tuple(by_label.values())

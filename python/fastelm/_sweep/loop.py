@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.activation import Activation, canonical
+from fastelm._arrays.activation import Activation, CustomActivation, canonical
 from fastelm._runtime.progress import progress_bar
 from fastelm._selection.splits import Split
-from fastelm._selection.synonyms import is_custom
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
 from fastelm._sweep.result import SweepResult
@@ -122,6 +121,6 @@ def _gather(
         design.settings() | description.pop("settings"),
         data.constant_scores,
         data.repeats,
-        {str(each): each for each in design.activations if is_custom(each)},
+        {str(each): each for each in design.activations if isinstance(each, CustomActivation)},
         **description,
     )

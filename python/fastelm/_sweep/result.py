@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastelm._arrays.activation import Activation, as_activation
+from fastelm._arrays.activation import Activation, ActivationLike, as_activation
 from fastelm._selection.ranking import first_best, ranked
 from fastelm._selection.splits import Split
 from fastelm._selection.synonyms import function_label, synonyms
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fastelm._estimators.elm import ELMClassifier, ELMRegressor
     from fastelm._figures.curves import Curves
 
-_MODEL_SETTINGS = ("fit_intercept", "scale", "weight_scale", "random_state")
+_MODEL_SETTINGS = ("fit_intercept", "scale", "weight_scale", "init", "direct_links", "random_state")
 
 
 class _Winner(NamedTuple):
@@ -174,7 +174,7 @@ class SweepResult:
     def plot(
         self,
         ax: Axes | None = None,
-        activations: str | Activation | Iterable[str | Activation] | None = None,
+        activations: ActivationLike | Iterable[ActivationLike] | None = None,
     ) -> Axes:
         """Draw the mean score against the width, and return the axes.
 
@@ -188,7 +188,7 @@ class SweepResult:
         return plot_curves(curves, _axes(ax), n_coloured)
 
     def plot_surface(
-        self, ax: Axes | None = None, activation: str | Activation | None = None
+        self, ax: Axes | None = None, activation: ActivationLike | None = None
     ) -> Axes:
         """Draw the mean score of an activation, by default the best, over widths and penalties."""
         from fastelm._figures.surface import plot_surface

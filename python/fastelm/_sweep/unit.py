@@ -12,7 +12,7 @@ from fastelm import _core
 from fastelm._arrays.activation import Activation
 from fastelm._arrays.layer import HiddenOverflowError
 from fastelm._arrays.linalg import held_out_outputs
-from fastelm._model.features import FeatureMap, Recipe
+from fastelm._model.features import FeatureMap
 from fastelm._model.scaling import LEARNT_SCALES, Scaler
 from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset
@@ -38,8 +38,8 @@ def run_unit(
 ) -> Outcome:
     """Score a unit. The outcome depends on no other unit, nor on the team's size.
 
-    Only an overflow or a factorisation that gives up counts as the activation's failure. Any other
-    error, such as one from a user's scorer, is raised.
+    Only an overflow, an error in a custom function or a factorisation that gives up counts as the
+    activation's failure. Any other error, such as one from a user's scorer, is raised.
     """
     design, scores = data.design, []
     learns = design.scale in LEARNT_SCALES or design.class_weight == "balanced"
@@ -54,28 +54,30 @@ def run_unit(
             scores.append(
                 [m.scores(outputs, tested, data.X, None, checkpoint) for m in data.metrics]
             )
-    outcome = np.concatenate(scores, axis=2).reshape(data.outcome_shape)
+    n_metrics, n_widths, n_alphas, _ = data.outcome_shape
+    outcome = (
+        np.concatenate(scores, axis=2).reshape(n_metrics, n_alphas, n_widths, -1).swapaxes(1, 2)
+    )
     return outcome if np.isfinite(outcome[0]).all() else f"{data.metrics[0].name} is not finite."
 
 
 def _held_out_outputs(unit: Unit, data: Dataset, split: Split, team: _core.Team) -> np.ndarray:
-    """(widths x penalties, tested rows, M), with tied classes levelled as in a fitted model."""
+    """(penalties x widths, tested rows, M), with tied classes levelled as in a fitted model."""
     design, places = data.design, split.held_out(data.n_rows)[0]
     X, features = feature_map(unit, data, split, team)
-    outputs: np.ndarray = np.empty(
-        (len(design.sizes), len(design.alphas), len(places), data.targets.n_outputs)
-    )
-    for index, alpha in enumerate(design.alphas):
-        # No name holds H, so it is freed as soon as the outputs are there.
-        outputs[:, index] = held_out_outputs(
-            features.matrix(X, team, np.arange(data.n_rows)[split.rows], order="F"),
-            data.targets.matrix()[split.rows],
-            features.prefixes(design.sizes),
-            split.fold_ids.astype(np.int64),
-            alpha,
-            team,
-            overwrite_h=True,
-        ).take(places, axis=1)
+    weighted = data.sample_weight is not None or design.class_weight is not None
+    # No name holds H, so it is freed as soon as the outputs are there.
+    outputs = held_out_outputs(
+        features.matrix(X, team, np.arange(data.n_rows)[split.rows], order="F"),
+        data.targets.matrix()[split.rows],
+        features.prefixes(design.sizes),
+        split.fold_ids.astype(np.int64),
+        design.alphas,
+        team,
+        overwrite_h=True,
+        fit_intercept=design.fit_intercept,
+        weights=data.fit_weights(data.seen(split))[split.rows] if weighted else None,
+    ).take(places, axis=2)
     outputs = outputs.reshape(-1, *outputs.shape[2:])
     if not np.isfinite(outputs).all():
         raise HiddenOverflowError(
@@ -91,12 +93,11 @@ def feature_map(
 ) -> tuple[Any, FeatureMap]:
     """The unit's widest feature map for a split, and the X that it takes."""
     design, X = data.design, data.X
-    seed = design.repeat_seed(unit.repeat)
-    recipe = Recipe(int(design.sizes[-1]), unit.activation, design.weight_scale, seed)
-    features = recipe.draw(data.rows(data.seen(split)).scaler(design.scale, team))
+    recipe = design.recipe(unit.activation, unit.repeat)
+    features = recipe.draw(data.rows(data.scaling_weights(split)).scaler(design.scale, team))
     if design.protocol.name == TEXTBOOK.name:
         return X, features
-    layer, rng = features.layer, np.random.default_rng([seed, _PROTOCOL_STREAM])
+    layer, rng = features.layer, np.random.default_rng([recipe.seed, _PROTOCOL_STREAM])
     parts = design.protocol.layer(features.scaler.transform(X), layer.weights, layer.biases, rng)
     X, weights, biases = map(np.ascontiguousarray, parts)
     return X, FeatureMap(
