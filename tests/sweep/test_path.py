@@ -244,7 +244,15 @@ def test_any_problem(activation, n_rows, n_features, sizes, n_folds, repeated, a
     H, T, fold_ids = drawn_problem(
         activation, n_rows, n_features, max(sizes), n_folds, repeated, seed
     )
-    assert_contract(H, T, sizes, fold_ids, alpha, folds=[0, 1])
+    outputs = cv_path(H, T, sizes, fold_ids, alpha)
+    ratios = contract_ratios(outputs, H, T, sizes, fold_ids, alpha, folds=[0, 1])
+    # The draws change with Hypothesis's version, and one in a thousand or so is the exception that
+    # the next test pins. A miss must meet that exception's condition and keep its bound.
+    for place, fold in np.argwhere(~(ratios <= 1)):
+        test, size = fold_ids == fold, sizes[place]
+        fit, H_test = Refit(H[~test, :size], T[~test], alpha), H[test, :size]
+        assert fit.swing(H_test) > fit.movement(H_test, [0.01, 100]) > 0
+        assert np.abs(outputs[place, test] - fit.outputs(H_test)).max() < fit.swing(H_test)
 
 
 def test_exception_a_refit_that_moves_most_before_its_cutoff_has_moved_100_fold():
