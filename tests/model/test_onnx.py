@@ -12,13 +12,15 @@ from sklearn.pipeline import make_pipeline
 import fastelm
 from fastelm import _core
 from fastelm._arrays.activation import as_activation
-from fastelm._model.features import Recipe
+from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.neurons import Neurons
 from fastelm._model.onnx.activations import activate
+from fastelm._model.onnx.centred import KERNELS
 from fastelm._model.onnx.graph import Graph
 from fastelm._model.onnx.models import layer_graph, model_graph
 from fastelm._model.onnx.neurons import EXPORTERS
 from fastelm._model.scaling import SCALES, Scaler
+from fastelm._model.warped import BoxNeurons, RadialNeurons, WarpedNeurons
 from fastelm._runtime.team import ONE_THREAD
 from fastelm._tables import Encoding
 from serving import RunFailed, Served, assert_serves_alike
@@ -108,6 +110,37 @@ def test_every_estimator(name, tmp_path):
     model = getattr(fastelm, name)(random_state=0, n_threads=1, **small)
     model.fit(X, LABELS if "Classifier" in name else NUMBERS)
     assert_serves_alike(model, Served.of(model, tmp_path), ROWS)
+
+
+def test_boxes_and_radial_neurons_behind_a_warp():
+    knots = np.array([[-1, 0, 0.5, 2, 2, 2], [-9, -3, 0, 4, 8, 20]], float)
+    levels = np.array([[0, 1, -1, 3, 3, 3], [-2, -1, 0, 0, 1, 5]], float)
+    warped = np.array([np.interp(X[:5, j], knots[j], levels[j]) for j in (0, 1)])
+    random = np.random.default_rng(1)
+    projection = random.normal(size=(2, 3))
+    inner = [
+        BoxNeurons(2, random.integers(2, size=(3, 4)), *random.normal(size=(2, 3, 4))),
+        RadialNeurons(None, warped, 1),
+        RadialNeurons(None, warped, 2),  # each centre is one of the rows, at a distance of zero
+        RadialNeurons(projection, projection.T @ warped, 2),
+    ]
+    groups = tuple(WarpedNeurons(4, np.array([0, 1]), knots, levels, each) for each in inner)
+    features = FeatureMap(Scaler.fixed(4), groups)
+    served = Served(layer_graph(features, Encoding.of_numbers(4)).serialized())
+    expected = features.matrix(ROWS, ONE_THREAD)
+    np.testing.assert_allclose(served(ROWS)["hidden"], expected, rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_each_kernel(kernel, tmp_path):
+    scale = "minmax" if "chi2" in kernel else "standard"
+    model = fastelm.KernelELMRegressor(kernel, alpha=0.1, scale=scale).fit(X, NUMBERS)
+    assert_serves_alike(model, Served.of(model, tmp_path), ROWS)
+
+
+def test_every_kernel_has_an_exporter():
+    with pytest.raises(ValueError, match=f"one of {', '.join(KERNELS)}, not"):
+        fastelm.KernelELMRegressor("unknown").fit(X, NUMBERS)
 
 
 def test_a_stream(tmp_path):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import fastelm
+from fastelm._cli import main
 from fastelm._model.onnx.categories import category_codes
 from fastelm._model.onnx.columns import encoded_inputs
 from fastelm._model.onnx.graph import Graph
@@ -75,11 +76,12 @@ def test_the_matrix_is_that_of_the_encoding(version):
     np.testing.assert_allclose(served(new)["matrix"], encoding.apply(new), rtol=0, atol=1e-14)
 
 
-@pytest.mark.parametrize("kind", [fastelm.ELMClassifier, fastelm.ELMRegressor])
+@pytest.mark.parametrize("kind", ["AutoELMClassifier", "ELMRegressor"])
 def test_a_model_of_a_raw_table(kind, tmp_path):
     X = orders(0)
     y = X["price"] * (X["town"] == "Zürich") + X["member"]
-    model = kind(40, random_state=0).fit(X, y > 1 if kind is fastelm.ELMClassifier else y)
+    model = getattr(fastelm, kind)(random_state=0, n_threads=1)
+    model.fit(X, y > 1 if "Classifier" in kind else y)
     served = Served.of(model, tmp_path)
     assert_serves_alike(model, served, untidy_orders())
     assert_serves_alike(model, served, orders(2, 1))
@@ -161,3 +163,28 @@ def test_no_columns_name_clashes_with_one_of_the_graphs():
     assert list(served.inputs) == ["matrix_input_input", "matrix_input", "_input", *names[3:]]
     feed = {name: np.array([[at]], float) for at, name in enumerate(served.inputs)}
     assert served(feed)["matrix"].tolist() == [list(range(6))]
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main([str(argument) for argument in arguments])
+    return stop.value.code or 0
+
+
+def test_the_command_serves_what_predict_prints(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    orders(0).drop(columns="wait").to_csv("orders.csv", index=False)
+    untidy_orders().to_csv("new.csv", index=False)
+    fixed = ["--activation", "mish", "--sizes", "30", "--threads", "1"]
+    assert run("fit", "orders.csv", "--target", "colour", "--out", "m.elm", *fixed) == 0
+    assert run("predict", "m.elm", "new.csv", "--proba", "--out", "answers.csv") == 0
+    assert run("export", "m.elm", "--out", "m.onnx") == 0
+    new = pd.read_csv("new.csv", dtype={"rooms": str})
+    served, answers = Served((tmp_path / "m.onnx").read_bytes())(new), pd.read_csv("answers.csv")
+    assert served["prediction"].tolist() == answers["prediction"].tolist()
+    np.testing.assert_allclose(served["probabilities"], answers.iloc[:, 1:], atol=1e-9)
+
+    saved = (tmp_path / "m.elm").read_bytes()
+    assert run("export", "m.elm", "--out", "./m.elm") == 1
+    assert "would destroy" in capsys.readouterr().err
+    assert (tmp_path / "m.elm").read_bytes() == saved

@@ -4,18 +4,19 @@ Rows x are (N, r), `centres` are (r, L), and each result is (N, L). No step hold
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from fastelm._model.kernels import KernelNeurons
 from fastelm._model.onnx.functions import exp, sqrt, tanh, unit_rows
 from fastelm._model.onnx.graph import Tensor
+from fastelm._model.warped import RadialNeurons
 
 _FAR = 1e150  # a coordinate beyond this has no effect left, and its square would overflow
 _NEAR = 1e-6  # a squared distance below this share of |x|^2 has lost six digits to cancellation
 
 
-def radial(x: Tensor, neurons: Any) -> Tensor:
+def radial(x: Tensor, neurons: RadialNeurons) -> Tensor:
     if neurons.projection is not None:
         x = x.times(neurons.projection)
     if neurons.norm == 1:
@@ -23,7 +24,7 @@ def radial(x: Tensor, neurons: Any) -> Tensor:
     return exp(-sqrt(_squared_distances(x, neurons.centres)))
 
 
-def kernel(x: Tensor, neurons: Any) -> Tensor:
+def kernel(x: Tensor, neurons: KernelNeurons) -> Tensor:
     (name, gamma, degree, coef0), centres = neurons.kernel, neurons.centres.T
     return KERNELS[name](x, centres, gamma, degree, coef0)
 

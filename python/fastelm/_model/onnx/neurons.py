@@ -12,6 +12,7 @@ from fastelm._model.onnx.centred import kernel, radial
 from fastelm._model.onnx.functions import log1p, unit_rows
 from fastelm._model.onnx.graph import Tensor, side_by_side, where
 from fastelm._model.scaling import Scaler
+from fastelm._model.warped import BoxNeurons, WarpedNeurons
 
 
 def scaled(x: Tensor, scaler: Scaler) -> Tensor:
@@ -40,7 +41,7 @@ def _stack(x: Tensor, stack: StackedNeurons) -> Tensor:
     return side_by_side(outputs) if stack.shows_all else x
 
 
-def _boxes(x: Tensor, boxes: Any) -> Tensor:
+def _boxes(x: Tensor, boxes: BoxNeurons) -> Tensor:
     products: list[Tensor] = []
     for k, inputs in enumerate(boxes.inputs):
         walls = ((x.columns(inputs) - boxes.thresholds[k]) * boxes.slopes[k]).clip(0, 1)
@@ -48,7 +49,7 @@ def _boxes(x: Tensor, boxes: Any) -> Tensor:
     return side_by_side(products)
 
 
-def _warped(x: Tensor, warp: Any) -> Tensor:
+def _warped(x: Tensor, warp: WarpedNeurons) -> Tensor:
     """A binary search finds each value's segment, in the rows of knots laid end to end."""
     n_columns, n_knots = warp.knots.shape
     x = x.columns(warp.columns).clip(warp.knots[:, 0], warp.knots[:, -1])
