@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20...4.0)
+cmake_minimum_required(VERSION 3.21...4.0)
 project(fastelm LANGUAGES CXX)
 
 option(FASTELM_PYTHON "Build the Python extensions as well as the library" ON)
@@ -15,7 +15,14 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
-  message(FATAL_ERROR "The kernels use GCC/Clang vector extensions: set CXX=clang-cl.")
+  message(FATAL_ERROR
+          "The kernels use GCC/Clang vector extensions, which MSVC lacks. Install Visual Studio's "
+          "\"C++ Clang tools for Windows\", and configure a new build folder with `-T ClangCL`. "
+          "The Visual Studio generator ignores CXX; with `-G Ninja`, set CXX=clang-cl instead.")
+endif()
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
 endif()
 
 add_library(fastelm_options INTERFACE)
@@ -31,14 +38,23 @@ endif()
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/fastelm/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/cpp/fastelm/simd/") # compiled once per instruction set
 add_library(fastelm_core STATIC ${core_sources})
-target_link_libraries(fastelm_core PUBLIC fastelm_options)
+# A program that uses the library gets its headers, but not our warnings.
+target_link_libraries(fastelm_core PRIVATE $<BUILD_INTERFACE:fastelm_options>)
+target_include_directories(fastelm_core INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp>)
+target_compile_features(fastelm_core INTERFACE cxx_std_20)
 include(cmake/kernels.cmake)
 
 if(FASTELM_OPENMP)
-  find_package(OpenMP COMPONENTS CXX)
-  if(OpenMP_CXX_FOUND)
-    target_link_libraries(fastelm_core PRIVATE OpenMP::OpenMP_CXX)
-  endif()
+  include(cmake/openmp.cmake)
+endif()
+
+if(FASTELM_TESTS OR NOT FASTELM_PYTHON)
+  # The library builds and installs without them. Only a program that links it here needs them.
+  find_package(LAPACK)
+  find_package(Threads)
+endif()
+if(NOT SKBUILD) # a wheel holds no headers or libraries
+  include(cmake/package.cmake)
 endif()
 
 if(FASTELM_TESTS)
@@ -53,7 +69,9 @@ if(FASTELM_PYTHON)
 
   file(GLOB binding_sources CONFIGURE_DEPENDS src/*.cpp)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
-  target_link_libraries(_core PRIVATE fastelm_core)
+  target_link_libraries(_core PRIVATE fastelm_core fastelm_options)
+  # The bindings hold no arithmetic, and optimising them fully takes a third of pip's build.
+  target_compile_options(_core PRIVATE $<$<BOOL:${SKBUILD}>:-O1>)
 
   add_custom_command(
     OUTPUT _blas.c
