@@ -1,13 +1,8 @@
 // Runs the core's tests on the BLAS and LAPACK that this program is linked to.
-#include <dlfcn.h>
-
 #include <cstdio>
 
 #include "check.hpp"
 #include "fastelm/simd/hash.hpp"
-
-// Naming one routine keeps the linker from dropping the library, whose others are found by name.
-extern "C" void dgesdd_();
 
 namespace fastelm::test {
 namespace {
@@ -15,11 +10,6 @@ namespace {
 auto& all_tests() {
   static std::vector<std::pair<const char*, void (*)(Team&)>> tests;
   return tests;
-}
-
-void* find_routine(const char* name) {
-  if (name == std::string("dgesdd")) return reinterpret_cast<void*>(dgesdd_);
-  return dlsym(RTLD_DEFAULT, (name + std::string("_")).c_str());
 }
 
 }  // namespace
@@ -50,7 +40,6 @@ double relative_error(ConstView actual, ConstView expected) {
 }  // namespace fastelm::test
 
 int main() {
-  fastelm::blas::bind(fastelm::test::find_routine);
   int failures = 0;
   for (const auto& [name, body] : fastelm::test::all_tests()) {
     try {

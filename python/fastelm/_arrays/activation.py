@@ -1,5 +1,7 @@
 """Activation functions. Their names, parameters and aliases come from the core's catalogue."""
 
+from __future__ import annotations
+
 import difflib
 import math
 import numbers
@@ -92,7 +94,7 @@ class Activation:
             object.__setattr__(self, key, _checked_parameter(self.name, key, getattr(self, key)))
 
     @staticmethod
-    def custom(name: str, function: Function) -> "CustomActivation":
+    def custom(name: str, function: Function) -> CustomActivation:
         """Your own function, under the name that results, figures and files will show.
 
         `function` takes a one-dimensional float64 array and returns a real number for each

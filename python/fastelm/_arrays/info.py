@@ -1,5 +1,7 @@
 """What this installation computes with."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from fastelm import _core

@@ -1,5 +1,7 @@
 """The random hidden layer: drawing its weights, and computing H = f(X W + b)."""
 
+from __future__ import annotations
+
 import math
 import numbers
 from typing import Any, Literal

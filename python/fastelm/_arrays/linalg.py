@@ -1,5 +1,7 @@
 """Least squares on a hidden matrix: the pseudo-inverse, one fit, and the cross-validated path."""
 
+from __future__ import annotations
+
 import logging
 import os
 import sys

@@ -1,5 +1,7 @@
 """The datasets of the two papers, by name: from a local folder, scikit-learn or a download."""
 
+from __future__ import annotations
+
 import difflib
 import http.client
 import io

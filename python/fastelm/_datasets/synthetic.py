@@ -1,5 +1,7 @@
 """Synthetic classification data."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import NDArray
 

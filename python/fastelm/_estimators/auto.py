@@ -1,5 +1,7 @@
 """AutoELM: one `fit` on a raw table, with nothing to tune. docs/auto.md describes the method."""
 
+from __future__ import annotations
+
 import warnings
 from numbers import Real
 from typing import Any, ClassVar, Self

@@ -1,5 +1,7 @@
 """What the estimators share: their place in a file, and predicting from a fitted `Model`."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,5 +1,7 @@
 """ELMClassifierCV and ELMRegressorCV."""
 
+from __future__ import annotations
+
 import copy
 import math
 import warnings

@@ -1,5 +1,7 @@
 """ELMClassifier and ELMRegressor."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """KernelELMClassifier and KernelELMRegressor."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

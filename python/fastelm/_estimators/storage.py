@@ -1,5 +1,7 @@
 """`save` and `load`: an estimator's class and arguments, around the record of what it learnt."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Mapping

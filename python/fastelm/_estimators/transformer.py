@@ -1,5 +1,7 @@
 """The hidden layer alone, as a scikit-learn transformer."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any, Self
 
