@@ -4,6 +4,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import islice
 from typing import IO, Any
@@ -20,6 +21,7 @@ from fastelm._tables.table import name_key
 _WORKBOOK = "an xlsx workbook"
 _SHEET_ROWS = 1_048_576  # the format's own limit
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_ELAPSED = re.compile(r"(?i)\[(h+|m+|s+)\]")  # the start of a duration's number format
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format
 
 
@@ -120,4 +122,9 @@ def _text(cell: Any, formats: bool) -> str:
     if formats and type(cell.value) in (int, float) and "%" in (shown := cell.number_format or ""):
         power = 2 if "%" in _LITERAL.sub("", shown) else 0
         return f"{Decimal(repr(cell.value)).scaleb(power):f}%"
+    if formats and isinstance(cell.value, datetime) and _ELAPSED.match(cell.number_format):
+        from openpyxl.utils.datetime import to_excel
+
+        # openpyxl 3.1.0 makes a date in 1900 of a duration of a day or more.
+        return str(timedelta(seconds=round(86400 * to_excel(cell.value), 3)))
     return str(cell.value)
