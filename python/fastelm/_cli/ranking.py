@@ -76,7 +76,7 @@ def advice(result: SweepResult, y: np.ndarray) -> Iterator[str]:
         if far_from_zero or useless:
             why = "the target is far from zero, and " if far_from_zero else ""
             yield f"{why}these models have no intercept; add --intercept"
-    if useless and not result.alphas.any():
+    if useless and not result.alphas.any() and 10 * result.n_hidden[0] > result.n_train:
         yield "without a penalty, wide models fit the noise; add --alpha 0.01,1,100"
 
 

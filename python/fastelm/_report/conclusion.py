@@ -64,7 +64,7 @@ def _rivals(board: pd.DataFrame, failed: list[str]) -> list[str]:
         avoid = [f"Avoid {_listed(worse)}: significantly worse."] if len(worse) else []
         if not len(worse) and not failed:
             avoid = [
-                f"None is significantly worse, so there is none to avoid. {_weakest(board.index)}"
+                f"None is significantly worse, so there is none to avoid.{_weakest(board.index)}"
             ]
     if failed:
         avoid.append(f"Avoid {_listed(failed)}, which failed.")
@@ -91,7 +91,7 @@ def _across(findings: Findings, test: RankTest) -> list[str]:
         return [
             use,
             "None is significantly worse in rank or on half of the datasets, so there is none to "
-            f"avoid. {_weakest(order)}",
+            f"avoid.{_weakest(order)}",
         ]
     return [
         use,
@@ -101,8 +101,8 @@ def _across(findings: Findings, test: RankTest) -> list[str]:
 
 
 def _weakest(ranked: pd.Index) -> str:
-    last = ranked[1:][::-1][:3]
-    return f"The weakest {'is' if len(last) == 1 else 'are'} {_listed(last)}."
+    """A sentence on the last three, where the list is long enough for them to stand apart."""
+    return f" The weakest are {_listed(ranked[:-4:-1])}." if len(ranked) > _MOST_NAMES else ""
 
 
 def _winner(findings: Findings, name: str) -> str:
