@@ -224,7 +224,8 @@ class Encoding:
             flagged = self.version > 1 and all(feature.gaps for feature, _ in filled)
             table.notes.append(f"{'flagged' if flagged else 'filled'} {total}: {shown}")
         unexpected = [f.name for f, _ in filled if not f.gaps and f.kind != "text"]
-        if new and unexpected and not table.source:  # a command shows the note instead
+        # A command shows the note instead, and version 1 did not record where training had gaps.
+        if new and unexpected and not table.source and self.version > 1:
             table.warn(f"{listing(unexpected)} had no gaps in training; typical values fill them")
         return X
 
