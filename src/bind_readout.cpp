@@ -55,14 +55,22 @@ void bind_arguments(py::module_& m) {
                     const Masking&>(),
            "x"_a, "map"_a, "targets"_a.noconvert(), "n_outputs"_a, "weights"_a.noconvert(),
            "masking"_a, keep_alive<1, 2>(), keep_alive<1, 3>(), keep_alive<1, 4>(),
-           keep_alive<1, 6>());
+           keep_alive<1, 6>())
+      .def(
+          "set_representatives",
+          [](TrainingRows& rows, const Array<Index>& representatives) {
+            rows.examples.set_representatives(elements(representatives));
+          },
+          "representatives"_a.noconvert(), keep_alive<1, 2>());
   py::class_<Penalty>(m, "Penalty")
-      .def(py::init<std::optional<double>, double>(), "alpha"_a, "expected_dropout"_a);
-  py::class_<Task>(m, "Task").def(
-      py::init([](bool classifies, bool fit_intercept, bool calibrates) {
-        return Task{classifies, fit_intercept, calibrates};
-      }),
-      "classifies"_a, "fit_intercept"_a, "calibrates"_a);
+      .def(py::init<std::optional<double>, double>(), "alpha"_a, "expected_dropout"_a)
+      .def_readonly("alpha", &Penalty::alpha);
+  py::class_<Task>(m, "Task")
+      .def(py::init([](bool classifies, bool fit_intercept, bool calibrates) {
+             return Task{classifies, fit_intercept, calibrates};
+           }),
+           "classifies"_a, "fit_intercept"_a, "calibrates"_a)
+      .def_readonly("calibrates", &Task::calibrates);
   py::class_<FitShape>(m, "FitShape")
       .def(py::init<Index, Index, Index, Index, bool>(), "n_rows"_a, "n_features"_a, "n_neurons"_a,
            "n_outputs"_a, "allows_dual"_a);
@@ -96,7 +104,10 @@ void bind_results(py::module_& m) {
                              inner_array<Evidence>([](E e) -> auto& { return e.summary.moments; }));
 
   py::class_<Link>(m, "Link")
-      .def(py::init<double, double>(), "linear"_a, "logarithmic"_a)
+      .def(py::init<double, double, std::vector<double>, std::vector<double>>(), "linear"_a,
+           "logarithmic"_a, "slopes"_a = py::tuple(), "offsets"_a = py::tuple())
+      .def_readonly("slopes", &Link::slopes)
+      .def_readonly("offsets", &Link::offsets)
       .def_readonly("linear", &Link::linear)
       .def_readonly("logarithmic", &Link::logarithmic);
   using R = const Readout&;
@@ -143,10 +154,9 @@ void bind_fitting(py::module_& m) {
       released);
   m.def(
       "add_batch",
-      [](Team& team, const Evidence* earlier, const TrainingRows& batch) {
-        return add_batch(team, earlier, batch.examples);
-      },
-      released);
+      [](Team& team, const Evidence* earlier, const TrainingRows& batch,
+         std::optional<double> alpha) { return add_batch(team, earlier, batch.examples, alpha); },
+      "team"_a, "earlier"_a, "batch"_a, "alpha"_a = 0.0, released);
   m.def("merge", py::overload_cast<Team&, const Evidence&, const Evidence&, Index>(merge),
         released);
   m.def("discounted", discounted, released);
@@ -163,14 +173,25 @@ void bind_fitting(py::module_& m) {
       },
       released);
   m.def("try_solve_evidence", try_solve, released);
+  m.def("solve_evidence", solve_evidence, released);
   m.def(
-      "solve_evidence",
-      [](Team& team, const Evidence& evidence, const Penalty& penalty, const Task& task) {
-        std::optional<Readout> readout = try_solve(team, evidence, penalty, task);
-        require(readout.has_value(), "this penalty needs evidence in the triangular form");
-        return std::move(*readout);
+      "with_groups",
+      [](Team& team, const Evidence& evidence, std::vector<Index> groups) {
+        require(std::ssize(groups) == evidence.sample.size(),
+                "each member of the sample needs a group");
+        Evidence grouped = copy_evidence(team, evidence);
+        grouped.groups = std::move(groups);
+        return grouped;
       },
       released);
+  m.def("try_folds", [](Team& team, const TrainingRows& rows, const Array<Index>& fold_rows,
+                        const Array<Index>& fold_sizes, const Array<Index>& widths,
+                        const std::vector<Penalty>& penalties, const Task& task) {
+    const Folds folds{elements(fold_rows), elements(fold_sizes)};
+    const Indices sizes = elements(widths);
+    return without_gil(
+        [&] { return try_folds(team, rows.examples, folds, sizes, penalties, task); });
+  });
   m.def("try_layer",
         [](Team& team, const TrainingRows& rows, const Array<Index>& test_rows,
            const Array<Index>& widths, const std::vector<Penalty>& penalties, const Task& task) {

@@ -185,6 +185,54 @@ def test_float32_with_a_million_rows_keeps_weak_directions():
     assert np.abs(predicted - y[:2000]).mean() < 1e-3
 
 
+@pytest.mark.parametrize(
+    ("n_features", "alpha", "unit", "is_safe"),
+    [
+        (30, 1e-3, 1, True),
+        (30, "auto", 1, True),
+        (2, 10, 1, True),
+        (2, 1e-3, 1, False),
+        (30, 0, 1, False),
+        (30, 1, 1e-60, False),
+        (30, 1, 1e60, False),
+    ],
+)
+def test_float32_products_are_used_only_where_they_are_safe(n_features, alpha, unit, is_safe):
+    X = np.random.default_rng(0).standard_normal((26_000, n_features), np.float32)
+    y = unit * np.sin(X[:, 0] + X[:, 1], dtype=float)
+    wide = X.astype(float)
+    single, double = (
+        ELMRegressor(200, "sigmoid", alpha=alpha, random_state=0).fit(each, y).predict(wide[:2000])
+        for each in (X, wide)
+    )
+    difference = np.abs(single - double).max() / unit
+    assert 1e-9 < difference < 1e-4 if is_safe else difference < 1e-12
+
+
+@pytest.mark.parametrize(("n_rows", "n_hidden", "rate"), [(1450, 1500, 0), (1500, 1410, 0.2)])
+def test_leave_one_out_through_a_band_is_that_of_single_penalties(n_rows, n_hidden, rate):
+    X, T = regression_data(n_rows)
+    settings = {"dropout": rate, "dropout_method": "sampled", "weight_scale": 1} | PLAIN
+    both, one = (ELMRegressorCV(n_hidden, "tanh", alpha=a, **settings) for a in ([0.1, 9], 0.1))
+    scores = [each.fit(X, T).cv_results_["mean_test_score"][0] for each in (both, one)]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-9)
+
+
+def test_auto_through_a_band_gives_the_ridge_solution():
+    X, T = regression_data(1500)
+    model = ELMRegressor(1410, **PLAIN).fit(X, T)
+    fixed = ELMRegressor(1410, alpha=model.alpha_, **PLAIN).fit(X, T)
+    assert_allclose(model.predict(X), fixed.predict(X), atol=1e-7)
+
+
+def test_many_outputs_are_solved_as_each_is_alone():
+    X, T = regression_data(80, n_targets=1)
+    for n_hidden in (30, 100):
+        one, many = (ELMRegressor(n_hidden, **PLAIN).fit(X, np.tile(T, n)) for n in (1, 50))
+        assert many.alpha_ == pytest.approx(one.alpha_, rel=1e-12)
+        assert_allclose(many.predict(X)[:, -1], one.predict(X).ravel(), atol=1e-9)
+
+
 def test_float32_predictions_are_close_but_their_own():
     X, y = class_data(500, 20)
     X = X.astype(np.float32)
@@ -259,6 +307,10 @@ def test_every_instruction_set_streams_to_the_ridge_solution(run_python, level):
             H -= np.average(H, 0, w)
             expected = np.linalg.solve(H.T * w @ H + np.eye(width), H.T * w @ y)
             np.testing.assert_allclose(model.output_weights_, expected, atol=1e-8)
+        single = X.astype(np.float32)
+        model.set_params(n_hidden=470, alpha=1e3)
+        fits = [model.fit(each, y, w).output_weights_ for each in (single, single.astype(float))]
+        np.testing.assert_allclose(*fits, atol=1e-4 * np.abs(fits[1]).max())
         print(fastelm.build_info()["instruction_set"])
     """
     assert run_python(script, FASTELM_ISA=level) == level

@@ -9,8 +9,8 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit, cross_val_score
 
-from fastelm import Activation, ELMClassifier, ELMClassifierCV, ELMRegressor, ELMRegressorCV
-from naive_models import class_data, regression_data
+from fastelm import Activation, ELMClassifier, ELMClassifierCV, ELMRegressor, ELMRegressorCV, _core
+from naive_models import class_data, hidden_of, regression_data, ridge
 
 SMALL = {"activation": "mish", "weight_scale": 0.5, "dropout": 0, "random_state": 0}
 
@@ -35,6 +35,44 @@ def test_every_candidate_scores_as_its_own_refit(cv):
     assert_scores_are_those_of_refits(search, ELMRegressor(), X, T, cv=cv)
     refit = ELMRegressor(**search.best_params_, random_state=0).fit(X, T)
     assert_array_equal(search.predict(X), refit.predict(X))
+
+
+# Dual, small folds and large folds, with a sample that holds all the rows and one that does not.
+@pytest.mark.parametrize(("n_rows", "widths"), [(60, [4, 30, 90]), (1100, [6, 200])])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_many_folds_share_one_fit_and_score_as_refits(n_rows, widths, intercept, monkeypatch):
+    X, T = regression_data(n_rows)
+    weights = np.random.default_rng(1).uniform(0.2, 3, n_rows) * (np.arange(n_rows) != 7)
+    cv = KFold(12, shuffle=True, random_state=0)
+    settings = SMALL | {"alpha": [0.01, 1], "scale": None, "fit_intercept": intercept, "cv": cv}
+    with monkeypatch.context() as patch:
+        patch.delattr(_core, "try_layer")
+        shared = ELMRegressorCV(widths, **settings).fit(X, T, weights).cv_results_
+    monkeypatch.setattr(_core, "try_folds", lambda *arguments: None)
+    separate = ELMRegressorCV(widths, **settings).fit(X, T, weights).cv_results_
+    for name in (f"split{k}_test_score" for k in range(12)):
+        assert_allclose(shared[name], separate[name], rtol=1e-7, atol=1e-8)
+
+
+@pytest.mark.parametrize("n_hidden", [4, 30, 90])
+def test_many_folds_share_the_penalty_of_expected_dropout(n_hidden):
+    X, T = regression_data(60)
+    settings = SMALL | {"dropout": 0.1, "scale": None, "cv": 15}
+    search = ELMRegressorCV(n_hidden, scoring="neg_mean_squared_error", **settings).fit(X, T)
+    H, errors = hidden_of(search, X), []
+    for train, test in KFold(15).split(X):
+        B, c = ridge(H[train], T[train], (H**2).sum(axis=0) / 9)
+        errors.append(np.mean((H[test] @ B + c - T[test]) ** 2))
+    assert search.best_score_ == pytest.approx(-np.mean(errors))
+
+
+@pytest.mark.parametrize("activation", ["identity", "tanh"])
+def test_many_folds_without_a_penalty_score_as_refits(activation):
+    X, T = regression_data(60)
+    settings = SMALL | {"alpha": 0, "activation": activation, "scale": None, "cv": 12}
+    for n_hidden in (8, 57, 90):
+        search = ELMRegressorCV(n_hidden, **settings).fit(X, T)
+        assert_scores_are_those_of_refits(search, ELMRegressor(scale=None), X, T, cv=12)
 
 
 def shortfall(model, X, y):
@@ -68,13 +106,24 @@ def test_scoring_without_cv(scoring):
     assert (search.cv_results_["std_test_score"] > 0).all()
 
 
-@pytest.mark.parametrize("cv", [None, 3, GroupKFold(4)])
-def test_groups_keep_near_copies_together(cv):
+def copied_random_labels():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(40), 4)
     X = rng.normal(size=(40, 8))[groups] + 1e-3 * rng.normal(size=(160, 8))
     y = rng.integers(0, 2, 40)[groups]
-    assert ELMClassifierCV(100, scoring="accuracy", **SMALL).fit(X, y).best_score_ == 1
+    return X, y, groups
+
+
+def test_near_copies_are_left_out_together_or_draw_a_warning():
+    X, y, _ = copied_random_labels()
+    assert ELMClassifierCV(100, scoring="accuracy", **SMALL).fit(X, y).best_score_ < 0.75
+    with pytest.warns(UserWarning, match="nearly equal row among the training rows"):
+        ELMClassifierCV(100, cv=KFold(5, shuffle=True, random_state=0), **SMALL).fit(X, y)
+
+
+@pytest.mark.parametrize("cv", [None, 3, GroupKFold(4)])
+def test_groups_keep_near_copies_together(cv):
+    X, y, groups = copied_random_labels()
     assert ELMClassifierCV(100, cv=cv, **SMALL).fit(X, y, groups=groups).best_score_ < 0.75
 
 

@@ -48,7 +48,10 @@ def test_discounted_evidence_is_that_of_lighter_rows(way, n_rows):
     features = Recipe(20, Activation("mish"), 1, 0).draw(Scaler.fixed(X.shape[1]))
     with team(None) as t:
         heavy, light = (
-            WAYS[way](t, Rows(X, Targets(T), np.full(n_rows, weight)).core(features))
+            WAYS[way](
+                t,
+                Rows(X, Targets(T), np.full(n_rows, weight), Encoding.of_numbers(5)).core(features),
+            )
             for weight in (1.0, 0.01)
         )
         found, expected = (

@@ -5,6 +5,11 @@
 // Least-squares outputs estimate the posterior itself where classes overlap, which the second term
 // (nearly log o) suits, and act as margins where they don't, which the first does. One increasing g
 // for all classes keeps their order, so the likeliest class is always the largest output.
+//
+// The output of a rare class hardly leaves zero, and no shared g is steep enough there. The
+// log-odds of such a class against all the common ones are slope_k * o_k + offset_k, as in Platt's
+// scaling. To keep the order, every logit is then held below that of the largest output, by at
+// least 0.001 times the gap between the two outputs.
 #pragma once
 
 #include "fastelm/linalg/matrix.hpp"
@@ -14,6 +19,8 @@ namespace fastelm::readout {
 
 struct Link {
   double linear = 0, logarithmic = 1;
+  // One for each class, and zero for a common one. Empty if no class is rare.
+  std::vector<double> slopes = {}, offsets = {};
 };
 
 // Minimises the weighted log loss of held-out `outputs` against one-hot `targets`, both M x n.

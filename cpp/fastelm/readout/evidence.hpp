@@ -1,6 +1,8 @@
 // What a model keeps of its training rows: enough to solve for any penalty, and to take more rows.
 #pragma once
 
+#include <optional>
+
 #include "fastelm/readout/summary.hpp"
 
 namespace fastelm::readout {
@@ -11,6 +13,9 @@ struct Evidence {
   double mask_rate = 0;
   Sample sample;
   Summary summary;  // if the sample is complete, this may cover only the first neurons, or none
+  // A label for each member of the sample, equal for near copies, which are held out together.
+  // Empty if there are none. Merging and storing drop it.
+  std::vector<Index> groups = {};
 
   Index n_outputs() const { return sample.columns.rows - n_neurons; }
   bool has_moments(Index width) const { return summary.moments.rows >= width; }
@@ -22,12 +27,18 @@ Matrix trained_columns(Team& team, const Evidence& evidence, Index width);
 // sum_i w_i h_ij^2 for each of the first `width` neurons.
 std::vector<double> neuron_squares(const Evidence& evidence, Index width);
 
+// The weights with which the sample stands for all the rows. They are its own unless a rare class
+// has more than its share of the places; then each class is scaled back to its true share.
+std::vector<double> scoring_weights(const Evidence& evidence);
+
 // Whether the dual route applies, which needs no moments.
 bool suits_dual(const Evidence& evidence, Index width, bool fit_intercept);
 
-// A sample of at most `capacity` rows, and their scatter unless the sample is complete.
+// A sample of at most `capacity` rows, and their scatter unless the sample is complete. Given the
+// `least_penalty` that will be used, float32 rows are multiplied in float32 if that is safe under
+// it.
 Evidence gather(Team& team, const Examples& examples, Index capacity,
-                std::vector<Index>* origins = nullptr);
+                std::vector<Index>* origins = nullptr, std::optional<double> least_penalty = {});
 
 // The same sample, with a summary in the triangular form.
 Evidence gather_triangle(Team& team, const Examples& examples, Index capacity);
@@ -38,9 +49,13 @@ Summary summarise_sample(Team& team, const Evidence& evidence, Index width, Form
 // How many rows a fitted model keeps, unless it has as many neurons as rows and keeps them all.
 inline constexpr Index kKeptRows = 1024;
 
-// The evidence of the earlier rows, if any, and the batch together. Its summary is triangular, and
-// its sample has at most kKeptRows.
-Evidence add_batch(Team& team, const Evidence* earlier, const Examples& batch);
+// The evidence of the earlier rows, if any, and the batch together. Its sample has at most
+// kKeptRows. A large batch is summed into the scatter form, if that loses nothing under the penalty
+// `alpha` (missing if automatic). Otherwise the summary is triangular, which is accurate under any.
+Evidence add_batch(Team& team, const Evidence* earlier, const Examples& batch,
+                   std::optional<double> alpha = 0.0);
+
+Evidence copy_evidence(Team& team, const Evidence& evidence);
 
 // The evidence of two sets of rows together, under one feature map, with a sample of at most
 // `capacity` rows. Its summary is triangular if either of theirs is.

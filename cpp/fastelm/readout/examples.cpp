@@ -27,6 +27,16 @@ Examples::Examples(const MappedRows& mapped, const Targets& targets, const doubl
   }
 }
 
+void Examples::set_representatives(Indices representatives) {
+  const Index n_rows = mapped_.x().n_rows;
+  const auto is_row = [&](Index row) { return row >= 0 && row < n_rows; };
+  if (std::ssize(representatives) != n_rows ||
+      !std::all_of(representatives.begin(), representatives.end(), is_row)) {
+    throw std::invalid_argument("each row needs a row of X as its representative");
+  }
+  representatives_ = representatives.data();
+}
+
 // Part of the file format, like the hash itself.
 Key Examples::key(Index row) const {
   if (masking_.rate > 0) return mix(mix(masking_.seed, 0), masking_.first_row + row);
@@ -44,8 +54,20 @@ Key Examples::key(Index row) const {
   return sum;
 }
 
-void Examples::clean(Indices rows, View out) const {
-  mapped_.fill(rows, out.row_range(0, n_neurons()));
+void Examples::clean(Indices rows, View out, const Layer<float>* rounded) const {
+  if (rounded) {
+    constexpr Index kTile = 256;  // neurons whose outputs stay in the cache
+    const BasicMatrix<float> x = mapped_.scaled<float>(rows);
+    BasicMatrix<float> h(kTile, out.cols);
+    for (Index first = 0; first < n_neurons(); first += kTile) {
+      const Index count = std::min(kTile, n_neurons() - first);
+      hidden_block<float>(rounded->neurons(first, count), x, HiddenOrder::kColumnPerSample,
+                          h.row_range(0, count));
+      for (Index i = 0; i < out.cols; ++i) std::copy_n(h.column(i), count, out.column(i) + first);
+    }
+  } else {
+    mapped_.fill(rows, out.row_range(0, n_neurons()));
+  }
   for (Index i = 0; i < out.cols; ++i) {
     double* t = out.column(i) + n_neurons();
     if (targets_.labels) {
@@ -57,8 +79,8 @@ void Examples::clean(Indices rows, View out) const {
   }
 }
 
-void Examples::trained(Indices rows, View out) const {
-  clean(rows, out);
+void Examples::trained(Indices rows, View out, const Layer<float>* rounded) const {
+  clean(rows, out, rounded);
   if (masking_.rate == 0) return;
   for (Index i = 0; i < out.cols; ++i) {
     apply_mask(masking_.rate, key(rows[i]), out.column(i), n_neurons());

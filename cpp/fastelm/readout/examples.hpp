@@ -37,14 +37,23 @@ class Examples {
   Indices rows() const { return rows_; }
   double weight(Index row) const { return weights_[row]; }
 
+  const Index* labels() const { return targets_.labels; }
+  const MappedRows& mapped() const { return mapped_; }
+
+  // For each row of X, the one that stands for it and its near copies, which are then held out
+  // together. The array must outlive the examples. It is null unless it has been set.
+  void set_representatives(Indices representatives);
+  const Index* representatives() const { return representatives_; }
+
   // A hash that is equal for rows with equal features and targets, dense or sparse. Under sampled
   // dropout it hashes the row's place instead, since each row has its own mask, which the key
   // seeds.
   Key key(Index row) const;
 
-  // [h; t] for each row, without and with the masks. Both run on the calling thread.
-  void clean(Indices rows, View out) const;
-  void trained(Indices rows, View out) const;
+  // [h; t] for each row, without and with the masks. Both run on the calling thread. If
+  // `rounded` is given, it is the feature map's one layer, and h is computed in float32.
+  void clean(Indices rows, View out, const Layer<float>* rounded = nullptr) const;
+  void trained(Indices rows, View out, const Layer<float>* rounded = nullptr) const;
 
  private:
   const MappedRows& mapped_;
@@ -52,6 +61,7 @@ class Examples {
   const double* weights_;
   Masking masking_;
   std::vector<Index> rows_;
+  const Index* representatives_ = nullptr;
 };
 
 }  // namespace fastelm::readout

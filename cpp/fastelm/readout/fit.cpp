@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "fastelm/readout/gram.hpp"
-
 namespace fastelm::readout {
 namespace {
 
@@ -33,36 +31,18 @@ std::vector<double> target_variances(const Evidence& evidence, const Task& task)
 // Squared error, with every target counting alike. An output beyond 1 for the true class, or below
 // 0 for another, is a confident answer and no error.
 double held_out_error(const Evidence& evidence, const Task& task, ConstView outputs,
-                      std::span<const double> variances) {
+                      std::span<const double> weights, std::span<const double> variances) {
   const ConstView t = sample_targets(evidence);
   double sum = 0;
   for (Index i = 0; i < t.cols; ++i) {
     for (Index m = 0; m < t.rows; ++m) {
       double error = outputs(m, i) - t(m, i);
       if (task.classifies) error = t(m, i) > 0 ? std::min(error, 0.0) : std::max(error, 0.0);
-      sum += evidence.sample.weights[i] * error * error / variances[m];
+      sum += weights[i] * error * error / variances[m];
     }
   }
   return sum;
 }
-
-// Penalties descend, so a tie goes to the largest.
-Solution least_error(std::vector<Solution> path, const Evidence& evidence, const Task& task,
-                     std::span<const double> variances) {
-  if (path.empty()) throw std::invalid_argument("the model's summary is damaged; fit it again");
-  Solution* best = &path[0];
-  double least = std::numeric_limits<double>::infinity();
-  for (Solution& solution : path) {
-    const double error = held_out_error(evidence, task, solution.held_out, variances);
-    if (error < least * (1 - 1e-9)) {
-      least = error;
-      best = &solution;
-    }
-  }
-  return std::move(*best);
-}
-
-double odds(double rate) { return rate / (1 - rate); }
 
 // Penalties that differ only by a multiple of the identity, so that one decomposition serves all.
 struct PenaltyGroup {
@@ -116,14 +96,21 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
   const std::vector<double> squares = neuron_squares(evidence, width);
   require_finite_squares(*std::max_element(squares.begin(), squares.end()));
   const std::vector<double> variances = target_variances(evidence, task);
+  const std::vector<double> weights = scoring_weights(evidence);
   const Ridge common{width, task.fit_intercept, task.wants_held_out || task.calibrates};
   std::vector<Readout> readouts(penalties.size());
-  for (const PenaltyGroup& group : group_penalties(penalties, common, squares)) {
+  for (PenaltyGroup& group : group_penalties(penalties, common, squares)) {
+    if (group.ridge.penalties.empty()) {
+      group.ridge.error = [&](ConstView outputs) {
+        return held_out_error(evidence, task, outputs, weights, variances);
+      };
+    }
     auto path = solve_ridge(team, evidence, group.ridge);
     if (!path) return {};
     if (group.ridge.penalties.empty()) {
-      readouts[group.members[0]].solution =
-          least_error(std::move(*path), evidence, task, variances);
+      if (path->empty())
+        throw std::invalid_argument("the model's summary is damaged; fit it again");
+      readouts[group.members[0]].solution = std::move(path->front());
       continue;
     }
     for (std::size_t k = 0; k < path->size(); ++k) {
@@ -139,8 +126,7 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
   for (Readout& readout : readouts) {
     const Solution& solution = readout.solution;
     if (task.calibrates) {
-      readout.link =
-          calibrate(solution.held_out, sample_targets(evidence), evidence.sample.weights);
+      readout.link = calibrate(solution.held_out, sample_targets(evidence), weights);
     }
     require_finite_squares(max_abs(solution.weights) + max_abs(solution.intercept));
     for (Index m = 0; m < solution.weights.cols; ++m) {
@@ -166,6 +152,17 @@ std::vector<Readout> solve_readouts(Team& team, const Examples& examples, Eviden
   return solve_readouts(team, evidence, width, penalties, task).value();
 }
 
+Readout solve_evidence(Team& team, const Evidence& evidence, const Penalty& penalty,
+                       const Task& task) {
+  auto readouts = solve_readouts(team, evidence, evidence.n_neurons, {&penalty, 1}, task);
+  if (!readouts) {
+    Evidence factored = copy_evidence(team, evidence);
+    factor_scatter(team, factored.summary);
+    readouts = solve_readouts(team, factored, evidence.n_neurons, {&penalty, 1}, task);
+  }
+  return std::move(readouts.value()[0]);
+}
+
 Index sample_capacity(const Examples& examples, bool compares_errors) {
   const Index least = compares_errors ? kJudgedRows : kKeptRows,
               n_rows = std::ssize(examples.rows());
@@ -174,14 +171,20 @@ Index sample_capacity(const Examples& examples, bool compares_errors) {
 
 Fit fit(Team& team, const Examples& examples, const Penalty& penalty, const Task& task) {
   const Index width = examples.n_neurons();
-  Evidence evidence = gather(team, examples, sample_capacity(examples, !penalty.alpha));
+  // A fit without a penalty is the pseudo-inverse, which is always computed in float64.
+  std::optional<double> least_penalty;
+  if (penalty.alpha != 0.0) least_penalty = penalty.alpha.value_or(0);
+  Evidence evidence =
+      gather(team, examples, sample_capacity(examples, !penalty.alpha), nullptr, least_penalty);
   const bool too_many_to_keep = evidence.sample.size() > std::max(kKeptRows, width + 1);
   if (too_many_to_keep && evidence.sample.complete) {
     evidence.summary = summarise_sample(team, evidence, width, Form::kScatter);
   }
   Readout readout =
       std::move(solve_readouts(team, examples, evidence, width, {&penalty, 1}, task)[0]);
-  if (evidence.has_moments(width)) evidence.sample = merge(evidence.sample, {}, kKeptRows);
+  evidence.groups.clear();
+  if (evidence.has_moments(width))
+    evidence.sample = merge(evidence.sample, {}, examples.n_outputs(), kKeptRows);
   return {std::move(readout), std::move(evidence)};
 }
 
@@ -190,11 +193,14 @@ double fit_bytes(const FitShape& shape) {
   const bool wide = n_rows <= width + 1;
   const double sample = double(wide ? n_rows : std::min(n_rows, kJudgedRows));
   const double order = double(wide && allows_dual ? n_rows : width);
-  // The terms are the layer and five copies of the sample; the seven square matrices of an SVD; and
-  // three copies of the weights and held-out outputs of every automatic penalty.
-  const double elements = (double(n_features) + 5 * sample) * double(width + n_outputs) +
-                          7 * order * order +
-                          3 * double(kAutomaticPenalties * n_outputs) * (double(width) + sample);
+  // The terms are the layer and five copies of the sample; the seven square matrices of an SVD; the
+  // Gram matrix of neurons and targets; and the weights and held-out outputs being compared.
+  const double length = double(width + n_outputs);
+  const double compared =
+      double(std::min(kAutomaticPenalties * n_outputs, std::max(kOutputsAtOnce, n_outputs)));
+  const double elements = (double(n_features) + 5 * sample) * length + 7 * order * order +
+                          (sample < double(n_rows) ? 2 * length * length : 0) +
+                          4 * compared * (double(width) + sample);
   return sizeof(double) * (elements + (sample < double(n_rows) ? kGramWorkspace : 0));
 }
 

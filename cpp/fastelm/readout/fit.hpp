@@ -13,6 +13,8 @@ struct Penalty {
   double expected_dropout = 0;
 };
 
+inline double odds(double rate) { return rate / (1 - rate); }
+
 struct Task {
   bool classifies;
   bool fit_intercept;
@@ -37,6 +39,11 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
 std::vector<Readout> solve_readouts(Team& team, const Examples& examples, Evidence& evidence,
                                     Index width, std::span<const Penalty> penalties,
                                     const Task& task);
+
+// For when the rows are gone. If the penalty is too small for a summary in the scatter form, that
+// is factored, and the result inherits its rounding errors.
+Readout solve_evidence(Team& team, const Evidence& evidence, const Penalty& penalty,
+                       const Task& task);
 
 // Leave-one-out errors are taken on all distinct rows, or on a sample of this many.
 inline constexpr Index kJudgedRows = 5000;

@@ -3,24 +3,44 @@
 #include <cmath>
 
 #include "fastelm/linalg/dense.hpp"
+#include "fastelm/readout/float_layer.hpp"
+#include "fastelm/runtime/instruction_set.hpp"
+#include "fastelm/simd/gram_kernels.hpp"
 
 namespace fastelm::readout {
 namespace {
-
-using simd::kStripRows;
 
 // The rows are cut into chunks, which threads sum independently. Within a chunk, H is computed and
 // multiplied one block of rows at a time.
 constexpr Index kGramBlock = 4 * kBlockRows, kGramChunk = 6 * kGramBlock;
 constexpr Index kTileStrips = 24;  // a tile's rows of one block fit the second-level cache
 
-// The sum over one chunk. The kernels work on strips of a few neurons (simd/kernel.hpp), so the
-// columns [h; t; 1] and `origin` are padded with zeros to a whole number of strips.
+const simd::gram::Kernels& kernels() {
+#if defined(__x86_64__)
+  if (instruction_set() == "avx512") return simd::gram::avx512;
+  if (instruction_set() == "avx2") return simd::gram::avx2;
+#endif
+  return simd::gram::baseline;
+}
+
+template <class T>
+const simd::gram::Kernel<T>& kernel_for() {
+  if constexpr (std::is_same_v<T, double>) {
+    return kernels().doubles;
+  } else {
+    return kernels().floats;
+  }
+}
+
+// The sum over one chunk. The kernels work on strips of a few neurons (simd/gram_kernels.hpp), so
+// the columns [h; t; 1] and `origin` are padded with zeros to a whole number of strips.
+template <class T>
 class ChunkSum {
  public:
-  ChunkSum(Team& team, const Examples& examples, ConstView origin)
+  ChunkSum(Team& team, const Examples& examples, const Layer<float>* rounded, ConstView origin)
       : team_(team),
         examples_(examples),
+        rounded_(rounded),
         origin_(origin),
         // The spare column keeps strips from falling into the same sets of the cache.
         block_(origin.rows, kGramBlock + 1),
@@ -39,8 +59,8 @@ class ChunkSum {
   }
 
  private:
-  simd::Strips strips(Index first, Index count) {
-    return {block_.column(0) + first * kStripRows, block_.cols * kStripRows, count};
+  simd::gram::Strips<T> strips(Index first, Index count) {
+    return {block_.column(0) + first * kernel_.strip_rows, block_.cols * kernel_.strip_rows, count};
   }
 
   void load(Indices rows, Index place) {
@@ -48,25 +68,31 @@ class ChunkSum {
     Matrix columns(origin_.rows, count);
     fill(columns.row_range(length, 1), 1);
     fill(columns.row_range(length + 1, columns.rows - length - 1), 0);
-    examples_.trained(rows, columns.row_range(0, length));
+    examples_.trained(rows, columns.row_range(0, length), rounded_);
     std::vector<double> roots;
     for (Index row : rows) roots.push_back(std::sqrt(examples_.weight(row)));
-    if (kernels_.pack) {
-      return kernels_.pack({columns.data, origin_.data, roots.data(), columns.rows},
-                           strips(place, count));
+    if (kernel_.pack) {
+      return kernel_.pack({columns.data, origin_.data, roots.data(), columns.rows},
+                          strips(place, count));
     }
     for (Index k = 0; k < count; ++k) {
       const double root = roots[k], *from = columns.column(k), *origin = origin_.data;
-      double* to = block_.column(place + k);
-      for (Index i = 0; i < columns.rows; ++i) to[i] = root * (from[i] - origin[i]);
+      T* to = block_.column(place + k);
+      for (Index i = 0; i < columns.rows; ++i) to[i] = T(root * (from[i] - origin[i]));
     }
   }
 
   void add_block(Index count) {
-    if (!kernels_.add_tile) return rank_update(team_, 1, block_.columns(0, count), Op::N, 1, sum_);
-    const Index n_strips = sum_.rows / kStripRows;
+    if (!kernel_.add_tile) {
+      if constexpr (std::is_same_v<T, double>) {
+        return rank_update(team_, 1, block_.columns(0, count), Op::N, 1, sum_);
+      } else {
+        return add_gram(team_, block_.columns(0, count), sum_);
+      }
+    }
+    const Index n_strips = sum_.rows / kernel_.strip_rows;
     const Index edge = n_strips <= 3 * kTileStrips / 2 ? n_strips : kTileStrips;
-    std::vector<simd::GramTile> tiles;
+    std::vector<simd::gram::Tile> tiles;
     for (Index i = 0; i < n_strips; i += edge) {
       for (Index j = i; j < n_strips; j += edge) {
         tiles.push_back({sum_.column(0), sum_.stride, i, std::min(i + edge, n_strips), j,
@@ -74,21 +100,22 @@ class ChunkSum {
       }
     }
     team_.parallel_for(std::ssize(tiles),
-                       [&](Index k) { kernels_.add_tile(strips(0, count), tiles[k]); });
+                       [&](Index k) { kernel_.add_tile(strips(0, count), tiles[k]); });
   }
 
-  const simd::GramKernels& kernels_ = catalogue().gram;
+  const simd::gram::Kernel<T>& kernel_ = kernel_for<T>();
   Team& team_;
   const Examples& examples_;
+  const Layer<float>* rounded_;
   ConstView origin_;
-  Matrix block_, sum_;
+  BasicMatrix<T> block_;
+  Matrix sum_;
 };
 
-}  // namespace
-
-Matrix shifted_gram(Team& team, const Examples& examples, ConstView origin) {
-  const Indices rows = examples.rows();
-  const Index order = examples.length() + 1, padded = ceil_div(order, kStripRows) * kStripRows;
+template <class T>
+Matrix sum_chunks(Team& team, const Examples& examples, Indices rows, ConstView origin) {
+  const Index strip = kernel_for<T>().strip_rows;
+  const Index order = examples.length() + 1, padded = ceil_div(order, strip) * strip;
   Matrix padded_origin = Matrix::zeros(padded, 1);
   copy(origin, padded_origin.row_range(0, origin.rows));
   const Index n_chunks = ceil_div(std::ssize(rows), kGramChunk);
@@ -96,8 +123,10 @@ Matrix shifted_gram(Team& team, const Examples& examples, ConstView origin) {
   // Chunks are added in their own order, so how many run at once does not change the sum.
   const Index at_once = std::clamp<Index>(
       std::min<Index>(room, team.threads() > 1 ? 4 * team.threads() : 1), 1, n_chunks);
-  std::vector<ChunkSum> workers;
-  for (Index k = 0; k < at_once; ++k) workers.emplace_back(team, examples, padded_origin);
+  const auto rounded = std::is_same_v<T, float> ? FloatLayer::of(examples.mapped()) : std::nullopt;
+  std::vector<ChunkSum<T>> workers;
+  for (Index k = 0; k < at_once; ++k)
+    workers.emplace_back(team, examples, rounded ? &rounded->layer : nullptr, padded_origin);
 
   Matrix total = zeros(team, order, order);
   for (Index done = 0; done < n_chunks; done += at_once) {
@@ -115,6 +144,27 @@ Matrix shifted_gram(Team& team, const Examples& examples, ConstView origin) {
     });
   }
   return total;
+}
+
+}  // namespace
+
+Matrix shifted_gram(Team& team, const Examples& examples, ConstView origin) {
+  return sum_chunks<double>(team, examples, examples.rows(), origin);
+}
+
+Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstView origin,
+                    Precision precision) {
+  const bool single = precision == Precision::kFloat32;
+  return (single ? sum_chunks<float> : sum_chunks<double>)(team, examples, rows, origin);
+}
+
+// A block's sum is off by about 2 eps of the mean diagonal entry where neurons are fully
+// correlated, and by less otherwise. The errors of different blocks and entries are taken as
+// independent, so they average out over the blocks, and make a random matrix of norm 2 sqrt(order)
+// times an entry.
+double float32_gram_error(Index n_rows, Index order) {
+  const double n_blocks = double(ceil_div(n_rows, kGramBlock));
+  return 4 * std::numeric_limits<float>::epsilon() / std::sqrt(n_blocks * double(order));
 }
 
 }  // namespace fastelm::readout

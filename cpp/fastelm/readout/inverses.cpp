@@ -3,6 +3,7 @@
 namespace fastelm::readout {
 namespace {
 
+constexpr Index kLeastBandOrder = 1400;  // from here on a band is faster than a tridiagonal
 constexpr Index kPanel = 32;
 constexpr Index kReflectionsAtOnce = 96;
 constexpr Index kLanes = 8;  // columns whose recurrences advance together
@@ -105,6 +106,18 @@ Inverses Inverses::of_triangle(Matrix r) {
 }
 
 Inverses Inverses::of_gram(Team& team, Matrix s, std::span<const double> penalties, double floor) {
+  if (penalties.size() > 1 && s.rows >= kLeastBandOrder) {
+    Inverses result(Basis::kReflections, std::move(s));
+    Band band = reduce_to_band(team, result.basis_);
+    result.band_factors_.resize(penalties.size());
+    team.parallel_for(std::ssize(penalties), [&](Index k) {
+      if (floor > 0 && !BandFactor::of(band, penalties[k] - floor)) return;
+      result.band_factors_[k] = BandFactor::of(band, penalties[k]);
+    });
+    for (const auto& factor : result.band_factors_) result.usable_.push_back(factor.has_value());
+    result.reflections_ = std::move(band.reflections);
+    return result;
+  }
   if (penalties.size() > 1) {
     Inverses result(Basis::kReflections, std::move(s));
     Tridiagonal t = tridiagonalise(team, result.basis_);
@@ -139,7 +152,7 @@ Matrix Inverses::reduce(Team& team, Matrix z) const {
     solve_triangular(team, Side::Left, basis_, Op::T, z);
     return z;
   }
-  team.for_blocks(z.cols, 256, [&](Index first, Index count) {
+  team.for_blocks(z.cols, band_factors_.empty() ? 256 : 504, [&](Index first, Index count) {
     for (const Reflectors& run : reflections_) reflect(team, run, Op::T, z.columns(first, count));
   });
   return z;
@@ -154,13 +167,19 @@ Matrix Inverses::expand(Team& team, Matrix y) const {
   return y;
 }
 
-Matrix Inverses::solve(ConstView z) const {
-  Matrix result = Matrix::zeros(z.rows, count() * z.cols);
-  for (Index k = 0; k < count(); ++k) {
+Matrix Inverses::solve(ConstView z, Index first, Index n_penalties) const {
+  Matrix result = Matrix::zeros(z.rows, n_penalties * z.cols);
+  for (Index k = first; k < first + n_penalties; ++k) {
     if (!usable(k) || z.empty()) continue;
+    const View solution = result.columns((k - first) * z.cols, z.cols);
+    if (!band_factors_.empty()) {
+      copy(z, solution);
+      band_factors_[k]->solve(solution);
+      continue;
+    }
     const double* multipliers = multipliers_.column(k);
     for (Index m = 0; m < z.cols; ++m) {
-      double* x = result.column(k * z.cols + m);
+      double* x = solution.column(m);
       x[0] = z(0, m);
       for (Index j = 1; j < z.rows; ++j) x[j] = z(j, m) - multipliers[j] * x[j - 1];
       for (Index j = 0; j < z.rows; ++j) x[j] *= inverse_pivots_(j, k);
@@ -171,6 +190,7 @@ Matrix Inverses::solve(ConstView z) const {
 }
 
 Matrix Inverses::forms(Team& team, ConstView y, ConstView z) const {
+  if (!band_factors_.empty()) return band_forms(team, band_factors_, y, z);
   Matrix result = Matrix::zeros(count(), y.cols);
   const bool same = y.data == z.data;
   team.parallel_for(ceil_div(y.cols, kLanes), [&](Index strip) {

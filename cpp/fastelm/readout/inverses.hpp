@@ -8,10 +8,11 @@
 //   from singular values, S = V s^2 V' B = V        T_k = s^2 + p_k I
 //
 // The second is the first half of an eigendecomposition. Finishing it would double the time, and a
-// tridiagonal system is already solved in O(n).
+// tridiagonal system is already solved in O(n). For a large S it stops sooner still, at a band
+// (band.hpp).
 #pragma once
 
-#include "fastelm/linalg/qr.hpp"
+#include "fastelm/readout/band.hpp"
 
 namespace fastelm::readout {
 
@@ -30,8 +31,9 @@ class Inverses {
   Matrix reduce(Team& team, Matrix z) const;  // B'Z
   Matrix expand(Team& team, Matrix y) const;  // B Y
 
-  // T_k^-1 Z for each k, side by side.
-  Matrix solve(ConstView z) const;
+  // T_k^-1 Z side by side, for each k or for `n_penalties` of them from `first` on.
+  Matrix solve(ConstView z) const { return solve(z, 0, count()); }
+  Matrix solve(ConstView z, Index first, Index n_penalties) const;
   // y_i' T_k^-1 z_i for each k and column i: count x columns.
   Matrix forms(Team& team, ConstView y, ConstView z) const;
 
@@ -48,6 +50,7 @@ class Inverses {
   // T_k = U' D U with a unit bidiagonal U: column k of the first holds a zero and then U's
   // superdiagonal, and column k of the second holds 1 / D.
   Matrix multipliers_, inverse_pivots_;
+  std::vector<std::optional<BandFactor>> band_factors_;  // in their place, if T_k is a band
   std::vector<bool> usable_;
 };
 

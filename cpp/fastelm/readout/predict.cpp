@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "fastelm/readout/float_layer.hpp"
+
 namespace fastelm::readout {
 namespace {
 
@@ -84,12 +86,6 @@ void add_groups(const MappedRows& mapped, Indices rows, ConstView weights, View 
   }
 }
 
-BasicMatrix<float> rounded(ConstView a) {
-  BasicMatrix<float> result(a.rows, a.cols);
-  for (Index j = 0; j < a.cols; ++j) std::copy_n(a.column(j), a.rows, result.column(j));
-  return result;
-}
-
 }  // namespace
 
 Matrix predict(Team& team, const MappedRows& mapped, Indices rows, ConstView weights,
@@ -104,19 +100,15 @@ Matrix predict(Team& team, const MappedRows& mapped, Indices rows, ConstView wei
       add(rows.subspan(first, count), out.columns(first, count));
     });
   };
-  const Layer<double>* layer = mapped.n_groups() == 1 ? mapped.group(0).as_layer() : nullptr;
-  if (!single || !layer || mapped.x().sparse()) {
+  const std::optional<FloatLayer> narrow = single ? FloatLayer::of(mapped) : std::nullopt;
+  if (!narrow) {
     in_tasks(kTaskRows<double>,
              [&](Indices some, View to) { add_groups(mapped, some, weights, to); });
     return out;
   }
-  const Index width = layer->n_neurons();
-  const auto w = rounded(layer->weights_transposed), b = rounded({layer->biases, width, 1, width}),
-             slopes = rounded({layer->slopes, width, layer->slopes ? 1 : 0, width}),
-             output_weights = rounded(weights);
-  const Layer<float> narrow{w, b.data, layer->slopes ? slopes.data : nullptr, layer->activation};
+  const auto output_weights = rounded(weights);
   in_tasks(kTaskRows<float>, [&](Indices some, View to) {
-    add_layer<float>(narrow, mapped.scaled<float>(some), output_weights, to);
+    add_layer<float>(narrow->layer, mapped.scaled<float>(some), output_weights, to);
   });
   return out;
 }

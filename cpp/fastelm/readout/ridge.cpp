@@ -1,6 +1,7 @@
 #include "fastelm/readout/ridge.hpp"
 
 #include <cmath>
+#include <map>
 
 #include "fastelm/linalg/solve.hpp"
 #include "fastelm/linalg/svd.hpp"
@@ -9,15 +10,66 @@
 namespace fastelm::readout {
 namespace {
 
-// A Gram matrix is rounded by about eps * trace. With every eigenvalue above this share of the
-// trace, the weakest direction of B keeps six digits, and the outputs many more.
-constexpr double kResolved = 1e-10;
 // The automatic penalties, as powers of ten times the trace. The lowest, 1e-12, still resolves
 // three digits of the weakest direction, which no output notices.
 constexpr double kHighestExponent = 1, kExponentStep = 0.5;
 // Without a penalty a row can have leverage 1, and its held-out error is then a limit 0 / 0. A
 // ridge of this share of the least eigenvalue approaches that limit to four digits.
 constexpr double kLimitRidge = 1e-4;
+
+// The members of a sample that are held out together. Most often each is alone.
+class HeldOutGroups {
+ public:
+  explicit HeldOutGroups(const Evidence& evidence)
+      : own_(evidence.sample.weights), totals_(evidence.sample.weights) {
+    std::map<Index, std::vector<Index>> members;
+    for (Index i = 0; i < std::ssize(evidence.groups); ++i)
+      members[evidence.groups[i]].push_back(i);
+    for (auto& [label, group] : members) {
+      if (group.size() < 2) continue;
+      double total = 0;
+      for (Index i : group) total += own_[i];
+      for (Index i : group) totals_[i] = total;
+      groups_.push_back(std::move(group));
+    }
+  }
+
+  // The total weight of a member's group.
+  double weight(Index member) const { return totals_[member]; }
+
+  // Replaces each member's column by the weighted mean of its group's.
+  Matrix averaged(Matrix columns) const {
+    for (const std::vector<Index>& group : groups_) {
+      Matrix mean = Matrix::zeros(columns.rows, 1);
+      for (Index i : group) add_scaled(own_[i] / totals_[i], columns.columns(i, 1), mean);
+      for (Index i : group) copy(mean, columns.columns(i, 1));
+    }
+    return columns;
+  }
+
+  // For each member, the unit vector that is proportional to sqrt(w) on its group and zero
+  // elsewhere.
+  Matrix unit_vectors() const {
+    Matrix vectors = identity(std::ssize(own_));
+    for (const std::vector<Index>& group : groups_) {
+      for (Index j : group) {
+        for (Index i : group) vectors(i, j) = std::sqrt(own_[i] / totals_[i]);
+      }
+    }
+    return vectors;
+  }
+
+ private:
+  std::span<const double> own_;
+  std::vector<double> totals_;
+  std::vector<std::vector<Index>> groups_;  // those of several members
+};
+
+// The results of some consecutive penalties, side by side.
+struct Batch {
+  Matrix weights;   // width x (penalties * M)
+  Matrix held_out;  // (penalties * M) x sample size, if wanted
+};
 
 // The least-squares system [Hc Tc] of one width. Its neurons are multiplied by `column_scale`, and
 // its columns are centred if there is an intercept.
@@ -30,6 +82,7 @@ class CentredSystem {
         width_(ridge.width),
         n_outputs_(evidence.n_outputs()),
         weights_(evidence.sample.weights),
+        groups_(evidence),
         trained_(trained_columns(team, evidence, ridge.width)) {
     if (evidence.has_moments(width_)) {
       const Summary& summary = evidence.summary;
@@ -66,6 +119,7 @@ class CentredSystem {
   }
 
   // With A = (Hc Hc' + p I)^-1: B = Hc' A Tc, and row i's held-out error is (A Tc)_i / A_ii.
+  // For a group, its unit vector v takes the place of the i-th: the error is v'A Tc / v'A v.
   // Centring makes u = sqrt(w) / |sqrt(w)| a null vector of Hc Hc'. It stands for the intercept, so
   // its term u_i^2 / p must be taken out of A_ii. For a small p that subtraction would cancel, so
   // lift * u u' is added to the matrix first, and the term becomes u_i^2 / (lift + p).
@@ -82,24 +136,31 @@ class CentredSystem {
     if (penalties.size() == 1 && !inverses.usable(0)) return std::vector<Solution>(1);
 
     const Matrix targets = inverses.reduce(team_, transposed(rows.row_range(width_, n_outputs_)));
-    const Matrix coefficients = inverses.expand(team_, inverses.solve(targets));
-    Matrix held_out(ridge_.wants_held_out ? coefficients.cols : 0, n);
+    Matrix diagonal;
     if (ridge_.wants_held_out) {
-      const Matrix basis = inverses.reduce(team_, identity(n));
-      const Matrix diagonal = inverses.forms(team_, basis, basis);
+      const Matrix basis = inverses.reduce(team_, groups_.unit_vectors());
+      diagonal = inverses.forms(team_, basis, basis);
+    }
+    const Matrix t = held_out_targets();
+    return solutions(inverses, [&](Index first, Index count) {
+      const Matrix coefficients = inverses.expand(team_, inverses.solve(targets, first, count));
+      Batch batch{product(team_, h, Op::N, coefficients), {}};
+      if (!ridge_.wants_held_out) return batch;
+      Matrix errors = transposed(coefficients);
+      for (Index i = 0; i < n; ++i) scale(errors.columns(i, 1), 1 / std::sqrt(weights_[i]));
+      batch.held_out = groups_.averaged(std::move(errors));
       for (Index i = 0; i < n; ++i) {
-        for (Index k = 0; k < inverses.count(); ++k) {
+        const double u_squared = groups_.weight(i) * intercept_leverage();
+        for (Index k = 0; k < count; ++k) {
           const double own =
-              diagonal(k, i) - (lift > 0 ? u(i, 0) * u(i, 0) / (lift + penalties[k]) : 0);
-          const double gain = own > 0 ? 1 / (own * std::sqrt(weights_[i])) : 0;
-          for (Index m = 0; m < n_outputs_; ++m) {
-            const Index column = k * n_outputs_ + m;
-            held_out(column, i) = trained_(width_ + m, i) - gain * coefficients(i, column);
-          }
+              diagonal(first + k, i) - (lift > 0 ? u_squared / (lift + penalties[first + k]) : 0);
+          double* outputs = batch.held_out.column(i) + k * n_outputs_;
+          for (Index m = 0; m < n_outputs_; ++m)
+            outputs[m] = t(m, i) - (own > 0 ? outputs[m] / own : 0);
         }
       }
-    }
-    return solutions(inverses, product(team_, h, Op::N, coefficients), held_out);
+      return batch;
+    });
   }
 
   bool can_factor() const {
@@ -223,60 +284,95 @@ class CentredSystem {
   // q(a, b) = a (Hc'Hc + p I)^-1 b' + 1 / W, where the last term is the intercept's and W is the
   // total weight, the row's held-out output is h B - w q(h, g) (t - g B) / (1 - w q(g, g)).
   std::vector<Solution> from_primal(const Inverses& inverses, ConstView reduced_targets) const {
-    Matrix reduced_weights = inverses.solve(reduced_targets), outputs;
+    const bool masked = evidence_.mask_rate > 0;
+    const auto reduced = [&](Matrix columns) {
+      return inverses.reduce(team_, groups_.averaged(std::move(columns)));
+    };
+    Matrix g, clean, own, cross;
     if (ridge_.wants_held_out) {
-      const bool masked = evidence_.mask_rate > 0;
-      const Matrix g = inverses.reduce(team_, copy_of(team_, trained_.row_range(0, width_)));
-      Matrix clean;
-      if (masked) {
-        clean = copy_of(team_, evidence_.sample.columns.row_range(0, width_));
-        centre(clean);
-        clean = inverses.reduce(team_, std::move(clean));
-      }
-      const Matrix fitted = product(team_, reduced_weights, Op::T, g);
-      const Matrix own = inverses.forms(team_, g, g);
-      const Matrix cross = masked ? inverses.forms(team_, clean, g) : copy_of(own);
-      outputs = masked ? product(team_, reduced_weights, Op::T, clean) : copy_of(fitted);
-      for (Index i = 0; i < g.cols; ++i) {
-        for (Index k = 0; k < inverses.count(); ++k) {
-          const double slack = 1 - weights_[i] * (own(k, i) + intercept_leverage());
-          const double gain =
-              weights_[i] * (cross(k, i) + intercept_leverage()) / std::max(slack, 16 * kEpsilon);
-          for (Index m = 0; m < n_outputs_; ++m) {
-            const Index row = k * n_outputs_ + m;
-            outputs(row, i) -= gain * (trained_(width_ + m, i) - fitted(row, i));
+      g = reduced(copy_of(team_, trained_.row_range(0, width_)));
+      own = inverses.forms(team_, g, g);
+    }
+    if (ridge_.wants_held_out && masked) {
+      clean = copy_of(team_, evidence_.sample.columns.row_range(0, width_));
+      centre(clean);
+      clean = reduced(std::move(clean));
+      cross = inverses.forms(team_, clean, g);
+    }
+    const Matrix t = held_out_targets();
+    return solutions(inverses, [&](Index first, Index count) {
+      Matrix reduced_weights = inverses.solve(reduced_targets, first, count), outputs;
+      if (ridge_.wants_held_out) {
+        const Matrix fitted = product(team_, reduced_weights, Op::T, g);
+        outputs = masked ? product(team_, reduced_weights, Op::T, clean) : copy_of(fitted);
+        for (Index i = 0; i < g.cols; ++i) {
+          const double weight = groups_.weight(i);
+          for (Index k = 0; k < count; ++k) {
+            const double slack = 1 - weight * (own(first + k, i) + intercept_leverage());
+            const double gain = weight *
+                                ((masked ? cross : own)(first + k, i) + intercept_leverage()) /
+                                std::max(slack, 16 * kEpsilon);
+            for (Index m = 0; m < n_outputs_; ++m) {
+              const Index row = k * n_outputs_ + m;
+              outputs(row, i) -= gain * (t(m, i) - fitted(row, i));
+            }
           }
         }
       }
-    }
-    return solutions(inverses, inverses.expand(team_, std::move(reduced_weights)), outputs);
+      return Batch{inverses.expand(team_, std::move(reduced_weights)), std::move(outputs)};
+    });
   }
 
-  // Splits the results of all penalties into one solution each, and undoes the scaling and
-  // centring. The solution of a penalty that is not usable stays empty.
-  std::vector<Solution> solutions(const Inverses& inverses, ConstView weights,
-                                  ConstView held_out) const {
-    const ConstView target_mean = mean_.row_range(width_, n_outputs_);
+  Matrix held_out_targets() const {
+    return groups_.averaged(copy_of(trained_.row_range(width_, n_outputs_)));
+  }
+
+  // A solution for each penalty, from `solve(first, count)`. It is left empty if the penalty is not
+  // usable, or if the ridge asks for the least error and another has it.
+  std::vector<Solution> solutions(const Inverses& inverses,
+                                  const std::function<Batch(Index, Index)>& solve) const {
     std::vector<Solution> result(inverses.count());
-    for (Index k = 0; k < inverses.count(); ++k) {
-      if (!inverses.usable(k)) continue;
-      Solution& solution = result[k];
-      solution.weights = copy_of(weights.columns(k * n_outputs_, n_outputs_));
-      solution.intercept = Matrix::zeros(n_outputs_, 1);
-      if (!held_out.empty()) {
-        solution.held_out = copy_of(held_out.row_range(k * n_outputs_, n_outputs_));
-      }
-      if (ridge_.fit_intercept) {
-        copy(target_mean, solution.intercept);
-        blas::gemm(-1, solution.weights, Op::T, mean_.row_range(0, width_), Op::N, 1,
-                   solution.intercept);
-        for (Index i = 0; i < solution.held_out.cols; ++i) {
-          for (Index m = 0; m < n_outputs_; ++m) solution.held_out(m, i) += target_mean(m, 0);
+    const Index step = std::max<Index>(1, kOutputsAtOnce / n_outputs_);
+    Solution* best = nullptr;
+    double least = 0;
+    for (Index first = 0; first < inverses.count(); first += step) {
+      const Index count = std::min(step, inverses.count() - first);
+      const Batch batch = solve(first, count);
+      for (Index k = first; k < first + count; ++k) {
+        if (!inverses.usable(k)) continue;
+        Solution solution = in_original_units(batch, k - first);
+        if (ridge_.error) {
+          const double error = ridge_.error(solution.held_out);
+          if (best && !(error < least * (1 - 1e-9))) continue;
+          if (best) *best = {};
+          best = &result[k];
+          least = error;
         }
+        result[k] = std::move(solution);
       }
-      scale_neurons(solution.weights);
     }
     return result;
+  }
+
+  // The k-th result of a batch, with the scaling and centring undone.
+  Solution in_original_units(const Batch& batch, Index k) const {
+    const ConstView target_mean = mean_.row_range(width_, n_outputs_);
+    Solution solution;
+    solution.weights = copy_of(batch.weights.columns(k * n_outputs_, n_outputs_));
+    solution.intercept = Matrix::zeros(n_outputs_, 1);
+    if (!batch.held_out.empty()) {
+      solution.held_out = copy_of(batch.held_out.row_range(k * n_outputs_, n_outputs_));
+    }
+    if (ridge_.fit_intercept) {
+      copy(target_mean, solution.intercept);
+      blas::gemm(-1, solution.weights, Op::T, mean_.row_range(0, width_), Op::N, 1,
+                 solution.intercept);
+      for (Index i = 0; i < solution.held_out.cols; ++i) {
+        for (Index m = 0; m < n_outputs_; ++m) solution.held_out(m, i) += target_mean(m, 0);
+      }
+    }
+    scale_neurons(solution.weights);
+    return solution;
   }
 
   Team& team_;
@@ -284,6 +380,7 @@ class CentredSystem {
   const Ridge& ridge_;
   Index width_, n_outputs_;
   std::span<const double> weights_;
+  HeldOutGroups groups_;
   Matrix trained_, mean_;
   double weight_ = 0, total_squares_ = 0, trace_ = 0;
 };

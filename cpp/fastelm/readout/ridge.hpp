@@ -11,6 +11,9 @@
 //   factor   works on R from Hc = QR, and gives the least-norm solution if R is rank deficient
 //
 // Hc and Tc are the rows times sqrt(w), centred if there is an intercept.
+//
+// A group of near copies is held out as one row: their weighted mean, with their total weight. That
+// removes all that they say of the targets at their place, and leaves only their small differences.
 #pragma once
 
 #include <optional>
@@ -21,6 +24,9 @@ namespace fastelm::readout {
 
 // How many penalties are tried where the caller lists none.
 inline constexpr Index kAutomaticPenalties = 27;
+// Penalties are solved together up to this many outputs in all. That keeps the products efficient
+// for a few outputs, and the memory small for hundreds.
+inline constexpr Index kOutputsAtOnce = 128;
 
 struct Ridge {
   Index width;  // how many of the neurons to use
@@ -33,6 +39,9 @@ struct Ridge {
   std::vector<double> column_scale = {};
   // If given, neuron j is penalised by p + base[j]. The list of penalties must then be empty.
   std::vector<double> base = {};
+  // If given, it judges the held-out outputs of the automatic penalties, and only the solution of
+  // least error is kept. A tie goes to the larger penalty.
+  std::function<double(ConstView)> error = {};
 };
 
 struct Solution {

@@ -1,29 +1,42 @@
 #include "fastelm/readout/search.hpp"
 
+#include <numeric>
+
 #include "fastelm/readout/predict.hpp"
 
 namespace fastelm::readout {
 
-Trials try_layer(Team& team, const MappedRows& mapped, const Examples& examples, Indices test_rows,
-                 Indices widths, std::span<const Penalty> penalties, Task task) {
-  if (widths.empty() || widths.front() < 1 || widths.back() != mapped.n_neurons() ||
+namespace {
+
+// The evidence for all the widths, with moments for the widest that needs them.
+Evidence gather_for(Team& team, const Examples& examples, Indices widths,
+                    std::span<const Penalty> penalties, const Task& task,
+                    std::vector<Index>* origins) {
+  if (widths.empty() || widths.front() < 1 || widths.back() != examples.n_neurons() ||
       !std::is_sorted(widths.begin(), widths.end())) {
     throw std::invalid_argument("widths must ascend to the width of the layer");
   }
-  Trials result;
-  task.wants_held_out = test_rows.empty();
+  const auto is_automatic = [](const Penalty& penalty) { return !penalty.alpha; };
   const bool compares_errors =
-      task.wants_held_out ||
-      std::any_of(penalties.begin(), penalties.end(), [](const Penalty& p) { return !p.alpha; });
-  Evidence evidence =
-      gather(team, examples, sample_capacity(examples, compares_errors), &result.rows);
-  result.weights = evidence.sample.weights;
+      task.wants_held_out || std::any_of(penalties.begin(), penalties.end(), is_automatic);
+  Evidence evidence = gather(team, examples, sample_capacity(examples, compares_errors), origins);
   const auto primal = std::find_if(widths.rbegin(), widths.rend(), [&](Index width) {
     return !suits_dual(evidence, width, task.fit_intercept);
   });
   if (primal != widths.rend() && evidence.sample.complete) {
     evidence.summary = summarise_sample(team, evidence, *primal, Form::kScatter);
   }
+  return evidence;
+}
+
+}  // namespace
+
+Trials try_layer(Team& team, const MappedRows& mapped, const Examples& examples, Indices test_rows,
+                 Indices widths, std::span<const Penalty> penalties, Task task) {
+  Trials result;
+  task.wants_held_out = test_rows.empty();
+  Evidence evidence = gather_for(team, examples, widths, penalties, task, &result.rows);
+  result.weights = scoring_weights(evidence);
 
   // All models predict together, as one with many outputs.
   const Index n_outputs = examples.n_outputs();
@@ -46,6 +59,51 @@ Trials try_layer(Team& team, const MappedRows& mapped, const Examples& examples,
       result.trials[k].outputs = copy_of(outputs.row_range(k * n_outputs, n_outputs));
     }
   }
+  return result;
+}
+
+std::optional<Trials> try_folds(Team& team, const Examples& examples, const Folds& folds,
+                                Indices widths, std::span<const Penalty> penalties,
+                                const Task& task) {
+  std::vector<Index> sorted(folds.rows.begin(), folds.rows.end());
+  std::sort(sorted.begin(), sorted.end());
+  const auto is_empty = [](Index size) { return size < 1; };
+  if (!std::ranges::equal(sorted, examples.rows()) || std::ranges::any_of(folds.sizes, is_empty) ||
+      std::reduce(folds.sizes.begin(), folds.sizes.end()) != std::ssize(sorted) ||
+      examples.mask_rate() > 0) {
+    throw std::invalid_argument(
+        "the folds must hold each weighted row once, without dropout masks");
+  }
+  Evidence evidence = gather_for(team, examples, widths, penalties, task, nullptr);
+  // Repeated rows count once in the sample, which may then be too short to have needed moments.
+  const auto primal = std::find_if(widths.rbegin(), widths.rend(), [&](Index width) {
+    return evidence.n_rows > width + task.fit_intercept;
+  });
+  if (primal != widths.rend() && !evidence.has_moments(*primal)) {
+    evidence.summary = summarise_sample(team, evidence, *primal, Form::kScatter);
+  }
+
+  Trials result;
+  std::vector<WholeFit> models;
+  for (Index width : widths) {
+    auto readouts = solve_readouts(team, evidence, width, penalties, task);
+    if (!readouts) return {};
+    const std::vector<double> squares = neuron_squares(evidence, width);
+    for (std::size_t k = 0; k < penalties.size(); ++k) {
+      Readout& readout = (*readouts)[k];
+      result.trials.push_back({readout.solution.penalty, readout.link, {}});
+      readout.solution.held_out = {};
+      WholeFit& model = models.emplace_back(WholeFit{{}, std::move(readout.solution)});
+      for (double square : squares) {
+        model.penalties.push_back(model.solution.penalty +
+                                  odds(penalties[k].expected_dropout) * square);
+      }
+    }
+  }
+  auto outputs = fold_outputs(team, examples, evidence, folds, models, task.fit_intercept);
+  if (!outputs) return {};
+  for (std::size_t k = 0; k < models.size(); ++k)
+    result.trials[k].outputs = std::move((*outputs)[k]);
   return result;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "fastelm/readout/fit.hpp"
+#include "fastelm/readout/folds.hpp"
 
 namespace fastelm::readout {
 
@@ -16,7 +17,7 @@ struct Trial {
 
 struct Trials {
   std::vector<Trial> trials;  // by width, then by penalty
-  // If rows were left out one at a time: which, and the total weight of each one's copies.
+  // If rows were left out one at a time: which, and the weight that each one's score has.
   std::vector<Index> rows;
   std::vector<double> weights;
 };
@@ -25,6 +26,13 @@ struct Trials {
 // distinct row at a time. `widths` ascend to the layer's own.
 Trials try_layer(Team& team, const MappedRows& mapped, const Examples& examples, Indices test_rows,
                  Indices widths, std::span<const Penalty> penalties, Task task);
+
+// The outputs of all the folds' rows, from one pass over them. The folds share what is learnt from
+// all rows at once: an automatic penalty, the penalty of expected dropout, and the link. Returns
+// nothing where each fold needs its own `try_layer` to be accurate.
+std::optional<Trials> try_folds(Team& team, const Examples& examples, const Folds& folds,
+                                Indices widths, std::span<const Penalty> penalties,
+                                const Task& task);
 
 // About the most memory that `try_layer` holds at once. No test rows stands for leave-one-out.
 double trial_bytes(const FitShape& shape, Index n_trials, Index n_test_rows);

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "fastelm/linalg/qr.hpp"
-#include "fastelm/readout/gram.hpp"
 
 namespace fastelm::readout {
 namespace {
@@ -76,9 +75,10 @@ Summary summarise(Team& team, ConstView columns, std::span<const double> weights
   return summary;
 }
 
-Summary stream_scatter(Team& team, const Examples& examples, ConstView near_mean) {
+Summary stream_scatter(Team& team, const Examples& examples, Indices rows, ConstView near_mean,
+                       Precision precision) {
   const Index length = examples.length(), n_neurons = examples.n_neurons();
-  const Matrix total = shifted_gram(team, examples, near_mean);
+  const Matrix total = shifted_gram(team, examples, rows, near_mean, precision);
   Summary summary{Form::kScatter, total(length, length), copy_of(near_mean),
                   zeros(team, n_neurons, length)};
   const double* sums = total.column(length);
@@ -128,6 +128,25 @@ void absorb(Team& team, Summary& summary, const Summary& other) {
 
 Summary copy_summary(Team& team, const Summary& summary) {
   return {summary.form, summary.weight, copy_of(summary.mean), copy_of(team, summary.moments)};
+}
+
+bool resolves(Team& team, ConstView s, double penalty, double share) {
+  double floor = 0;
+  for (Index j = 0; j < s.rows; ++j) floor += share * s(j, j);
+  if (!std::isfinite(floor)) return false;
+  if (penalty > floor) return true;
+  Matrix shifted = copy_of(team, s);
+  add_to_diagonal(shifted, penalty - floor);
+  return cholesky(team, shifted) == s.rows;
+}
+
+Summary squared(Team& team, const Summary& triangle) {
+  const Index n_neurons = triangle.moments.rows;
+  Summary summary = copy_summary(team, triangle);
+  summary.form = Form::kScatter;
+  multiply_triangular(team, Side::Left, triangle.moments.leading(n_neurons), Op::T,
+                      summary.moments);
+  return summary;
 }
 
 void factor_scatter(Team& team, Summary& summary) {

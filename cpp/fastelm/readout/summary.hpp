@@ -1,6 +1,7 @@
 // All that least squares needs of any number of rows: their weight, mean and centred moments.
 #pragma once
 
+#include "fastelm/readout/gram.hpp"
 #include "fastelm/readout/sample.hpp"
 
 namespace fastelm::readout {
@@ -23,9 +24,10 @@ struct Summary {
 Summary summarise(Team& team, ConstView columns, std::span<const double> weights, Index n_neurons,
                   Form form);
 
-// Of all the examples, in one pass and in memory that does not grow with them. `near_mean` is any
-// point among the rows: measuring from it keeps the centring from cancelling.
-Summary stream_scatter(Team& team, const Examples& examples, ConstView near_mean);
+// Of some of the examples, in one pass and in memory that does not grow with them. `near_mean` is
+// any point among the rows: measuring from it keeps the centring from cancelling.
+Summary stream_scatter(Team& team, const Examples& examples, Indices rows, ConstView near_mean,
+                       Precision precision = Precision::kFloat64);
 
 Summary empty_triangle(Index n_neurons, Index n_outputs);
 // Adds the examples to a summary in the triangular form.
@@ -35,6 +37,17 @@ void absorb(Team& team, Summary& triangle, const Examples& examples);
 void absorb(Team& team, Summary& summary, const Summary& other);
 
 Summary copy_summary(Team& team, const Summary& summary);
+
+// A Gram matrix is rounded by about eps * trace. With every eigenvalue above this share of the
+// trace, the weakest direction of B keeps six digits, and the outputs many more.
+inline constexpr double kResolved = 1e-10;
+
+// Whether every eigenvalue of S + penalty * I lies above `share` times the trace of the symmetric
+// S. Unless the penalty alone is enough, this takes a Cholesky factorisation.
+bool resolves(Team& team, ConstView s, double penalty, double share = kResolved);
+
+// The scatter form of a triangular summary.
+Summary squared(Team& team, const Summary& triangle);
 
 // Turns the scatter form into the triangular one, which inherits its rounding errors.
 void factor_scatter(Team& team, Summary& summary);

@@ -1,5 +1,7 @@
 """Held-out scores for a grid of candidates. The core shares the work within each hidden layer."""
 
+import math
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._arrays.activation import Activation
 from fastelm._arrays.layer import HiddenOverflowError
+from fastelm._model.copies import near_copies, unequal_copies
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Link
 from fastelm._model.rows import Rows
@@ -28,6 +31,11 @@ from fastelm._selection.splits import Pair
 
 Layer = tuple[Activation, float]  # with the weight scale
 Penalty = tuple[float | None, float]  # alpha (None for "auto") and the dropout rate
+
+# Up to this many folds, each is fitted from its own rows. More share one fit to all the rows.
+_MOST_SEPARATE_FOLDS = 10
+# Splits draw a warning if this share of the tested rows have a copy among the training rows.
+_LEAKED_SHARE = 0.25
 
 
 class Candidate(NamedTuple):
@@ -59,11 +67,18 @@ class Scores:
     def std(self) -> float:
         return np.nan if self.failure else float(np.std(self.scores))
 
+    @property
+    def standard_error(self) -> float:
+        return self.std / math.sqrt(max(len(self.scores) - 1, 1))
+
 
 class _Pass(NamedTuple):
-    """One pass over the training rows of a split, which serves all widths and these penalties."""
+    """One pass over the training rows of a split, which serves all widths and these penalties.
 
-    split: int
+    Without a split it is a pass over all the rows, which serves leave-one-out or all the folds.
+    """
+
+    split: int | None
     layer: Layer
     widths: tuple[int, ...]
     sampled_dropout: float
@@ -88,6 +103,15 @@ class Search:
     recipe: Callable[..., Recipe]  # from a width, an activation, a weight scale and the seed
     n_threads: int | None
     records: dict[Candidate, Scores] = field(default_factory=dict)
+    _scalers: dict[int | None, Scaler] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        rows = self.rows
+        with team(self.n_threads) as t:
+            # With splits, the choice of a penalty and the link still rest on leave-one-out.
+            self._representatives = unequal_copies(rows.X, t, rows.weights, rows.targets)
+            if self.splits:
+                _warn_of_leaks(self.splits, near_copies(rows.X, t, rows.weights, rows.targets))
 
     def ranked(self) -> list[Candidate]:
         """The best first."""
@@ -105,10 +129,11 @@ class Search:
         groups = defaultdict(list)
         for alpha, rate in penalties:
             groups[rate if self.sampled else 0.0].append((alpha, rate))
-        n_bytes = self._pass_bytes(widths, len(penalties), allows_dual=not any(groups))
+        n_bytes = self._pass_bytes(layers[0], widths, len(penalties), allows_dual=not any(groups))
         passes = [
             _Pass(split, layer, tuple(widths), rate, tuple(groups[rate]))
-            for split, layer, rate in product(range(len(self._scalers)), layers, groups)
+            for layer, rate in product(layers, groups)
+            for split in self._splits_of_passes(rate)
         ]
         results: dict[_Pass, list[Scores]] = {}
         run_tasks(dict.fromkeys(passes, n_bytes), self._run, results.update, self.n_threads)
@@ -133,54 +158,95 @@ class Search:
             except HiddenOverflowError as error:
                 self.records[candidate] = Scores(failure=str(error))
 
-    def _pass_bytes(self, widths: Sequence[int], n_penalties: int, allows_dual: bool) -> float:
+    def _pass_bytes(
+        self, layer: Layer, widths: Sequence[int], n_penalties: int, allows_dual: bool
+    ) -> float:
         n_outputs = self.rows.targets.n_outputs
         n_rows, n_features = self.rows.X.shape
-        shape = _core.FitShape(n_rows, n_features, max(widths), n_outputs, allows_dual)
+        width = self.recipe(max(widths), *layer, self.seed).n_columns(n_features)
+        shape = _core.FitShape(n_rows, n_features, width, n_outputs, allows_dual)
         n_tested = max((len(test) for _, test in self.splits or []), default=0)
-        n_bytes = _core.trial_bytes(shape, len(widths) * n_penalties, n_tested)
-        require_fit_memory(n_bytes, max(widths), n_outputs)
+        n_bytes = _core.trial_bytes(
+            shape, len(widths) * n_penalties, n_rows if self._shared_folds else n_tested
+        )
+        require_fit_memory(n_bytes, width, n_outputs)
         return n_bytes
 
-    def _training_rows(self, split: int) -> tuple[Rows, NDArray[np.float64]]:
+    @cached_property
+    def _shared_folds(self) -> Tested | None:
+        """The folds, if they are many and each is tested on a fit to all the other rows."""
+        weights, n_rows = self.rows.weights, len(self.rows.weights)
+        if not self.splits or len(self.splits) <= _MOST_SEPARATE_FOLDS:
+            return None
+
+        def hold_each_row_once(parts: Sequence[NDArray[Any]]) -> bool:
+            return bool((np.bincount(np.concatenate(parts), None, n_rows) == 1).all())
+
+        tests = [test for _, test in self.splits]
+        if not (hold_each_row_once(tests) and all(map(hold_each_row_once, self.splits))):
+            return None
+        if not self.rows.class_factors(self.class_weight)[weights > 0].all():
+            return None  # such rows are scored and never trained on
+        tests = [test[weights[test] > 0] for test in tests]
+        rows = np.concatenate(tests).astype(np.int64)
+        return Tested(rows, np.array([len(test) for test in tests], np.int64), weights[rows])
+
+    def _splits_of_passes(self, sampled_dropout: float) -> Sequence[int | None]:
+        if not self.splits or (self._shared_folds and not sampled_dropout):
+            return [None]
+        return range(len(self.splits))
+
+    def _training_rows(self, split: int | None) -> tuple[Rows, NDArray[np.float64]]:
         """All rows, with no weight on those that the split leaves out; and their class factors."""
         rows = self.rows
-        if self.splits:
+        if self.splits and split is not None:
             rows = rows.weighted(np.bincount(self.splits[split][0], None, len(rows.weights)))
         factors = rows.class_factors(self.class_weight)
         return rows.weighted(factors), factors
 
-    @cached_property
-    def _scalers(self) -> list[Scaler]:
-        """That of each split."""
-        training = (self._training_rows(k)[0] for k in range(len(self.splits or [None])))
-        with team(self.n_threads) as t:
-            return [rows.scaler(self.scale, t) for rows in training]
-
     def _run(self, job: _Pass, t: _core.Team, checkpoint: Callable[[], None]) -> list[Scores]:
-        rows, factors = self._training_rows(job.split)
-        test = self.splits[job.split][1] if self.splits else np.empty(0, np.int64)
-        features = self.recipe(job.widths[-1], *job.layer, self.seed).draw(self._scalers[job.split])
-        classifies = rows.targets.classes is not None
         try:
-            found = _core.try_layer(
-                t,
-                rows.core(features, job.sampled_dropout, self.seed),
-                test,
-                features.prefixes(np.array(job.widths, np.int64)),
-                [_core.Penalty(alpha, rate - job.sampled_dropout) for alpha, rate in job.penalties],
-                _core.Task(classifies, self.fit_intercept, self.metric.may_need_probabilities),
-            )
+            found = self._trials(job, t)
         except HiddenOverflowError as error:
             return [Scores(failure=str(error)) for _ in job.candidates()]
+        if found is not None:
+            trials, tested = found
+            return [
+                self._score(trials[k], tested, checkpoint) for k in range(len(job.candidates()))
+            ]
+        records = [Scores() for _ in job.candidates()]
+        for split in range(len(self.splits or [])):
+            of_split = self._run(job._replace(split=split), t, checkpoint)
+            for record, scores in zip(records, of_split, strict=True):
+                record.extend(scores)
+        return records
+
+    def _trials(self, job: _Pass, t: _core.Team) -> tuple[_core.Trials, Tested] | None:
+        """Held-out outputs and their rows. None if a penalty is too small for folds to share."""
+        rows, factors = self._training_rows(job.split)
+        if job.split not in self._scalers:
+            self._scalers[job.split] = rows.scaler(self.scale, t)
+        features = self.recipe(job.widths[-1], *job.layer, self.seed).draw(self._scalers[job.split])
+        examples = rows.core(features, job.sampled_dropout, self.seed)
+        if self._representatives is not None:
+            examples.set_representatives(self._representatives)
+        classifies = rows.targets.classes is not None
+        models = (
+            features.prefixes(np.array(job.widths, np.int64)),
+            [_core.Penalty(alpha, rate - job.sampled_dropout) for alpha, rate in job.penalties],
+            _core.Task(classifies, self.fit_intercept, self.metric.may_need_probabilities),
+        )
         # Class weights shape the model, and leave the score to `scoring`.
-        if self.splits:
+        if self.splits and job.split is not None:
+            test = self.splits[job.split][1]
             tested = Tested(test, np.array([len(test)]), self.rows.weights[test])
-        else:
-            weights = found.weights / factors[found.rows]
-            tested = Tested(found.rows, np.array([len(weights)]), weights)
-        trials = (found[k] for k in range(len(job.candidates())))
-        return [self._score(trial, tested, checkpoint) for trial in trials]
+            return _core.try_layer(t, examples, test, *models), tested
+        if folds := self._shared_folds:
+            shared = _core.try_folds(t, examples, folds.rows, folds.sizes, *models)
+            return None if shared is None else (shared, folds)
+        found = _core.try_layer(t, examples, np.empty(0, np.int64), *models)
+        weights = found.weights / factors[found.rows]
+        return found, Tested(found.rows, np.array([len(weights)]), weights)
 
     def _score(self, trial: _core.Trial, tested: Tested, checkpoint: Callable[[], None]) -> Scores:
         checkpoint()
@@ -191,7 +257,21 @@ class Search:
             smooth = Metric("smoothed accuracy", targets, SMOOTHED_ACCURACY)
             _core.level_ties(outputs.T)
         if self.splits:
-            scores = self.metric.scores(outputs[None], tested, calibrations=links)[0]
+            scores = self.metric.scores(outputs[None], tested, None, links, checkpoint)[0]
         else:
             scores = jackknife(self.metric, outputs, tested, links[0])
-        return Scores(scores.tolist(), [smooth.scores(outputs[None], tested).item()], [trial.alpha])
+        smooth_scores = smooth.scores(outputs[None], tested)[0]
+        return Scores(scores.tolist(), smooth_scores.tolist(), [trial.alpha])
+
+
+def _warn_of_leaks(splits: list[Pair], representatives: NDArray[np.int64]) -> None:
+    if (representatives == np.arange(len(representatives))).all():
+        return
+    leaked = [np.isin(representatives[test], representatives[train]) for train, test in splits]
+    if (share := np.concatenate(leaked).mean()) > _LEAKED_SHARE:
+        warnings.warn(
+            f"{share:.0%} of the tested rows have an equal or nearly equal row among the training "
+            "rows, which flatters the scores; pass `groups`, or leave cv at None to hold such rows "
+            "out together",
+            stacklevel=6,
+        )

@@ -5,6 +5,7 @@ held-out errors are measured. `_core.merge` gives the evidence of two sets of ro
 """
 
 import copyreg
+import warnings
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,46 @@ from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._arrays.validation import check_count, check_flag, check_penalty
+from fastelm._model.copies import unequal_copies
 from fastelm._model.record import Record, require
+from fastelm._model.rows import Rows
+from fastelm._model.targets import Targets
 
 _Arrays = dict[str, NDArray[Any]]
+
+# With this many rows for each neuron, a few copies of a row hardly pull the fit towards it.
+_AMPLE_ROWS = 20
+
+
+def keep_copies_together(
+    examples: _core.TrainingRows, rows: Rows, width: int, alpha: float | None, team: _core.Team
+) -> None:
+    """Have a fit of `width` neurons hold out near copies together, where that could matter."""
+    calibrates = rows.targets.classes is not None and len(rows.weights) < _AMPLE_ROWS * width
+    if alpha is None or calibrates:
+        representatives = unequal_copies(rows.X, team, rows.weights, rows.targets)
+        if representatives is not None:
+            examples.set_representatives(representatives)
+
+
+def solve_stream(
+    team: _core.Team, evidence: _core.Evidence, penalty: _core.Penalty, task: _core.Task
+) -> _core.Readout:
+    """A stream's rows are gone, so near copies are sought among its sampled hidden outputs."""
+    width, groups = evidence.n_neurons, None
+    if (penalty.alpha is None or task.calibrates) and evidence.n_rows < _AMPLE_ROWS * width:
+        H, T = evidence.sample[:, :width], evidence.sample[:, width:]
+        groups = unequal_copies(H, team, evidence.weights, Targets(T))
+    if groups is not None:
+        evidence = _core.with_groups(team, evidence, groups.tolist())
+        if not evidence.complete:
+            warnings.warn(
+                "the stream has nearly equal rows, and too many to hold them out together, so "
+                "alpha='auto' may be too small and probabilities too confident; use fit, or give "
+                "alpha a number",
+                stacklevel=2,
+            )
+    return _core.solve_evidence(team, evidence, penalty, task)
 
 
 def write_evidence(evidence: _core.Evidence, record: Record) -> None:
@@ -63,7 +101,7 @@ def _taken_apart(evidence: _core.Evidence) -> tuple[dict[str, Any], _Arrays]:
     names = "n_neurons", "n_rows", "mask_rate", "complete", "weight"
     fields = {name: getattr(evidence, name) for name in names} | {"form": evidence.form.name}
     arrays = {name: getattr(evidence, name) for name in ("keys", "weights", "sample")}
-    if evidence.form == _core.Form.triangle:
+    if evidence.form != _core.Form.none:
         # Rows of weight zero fill the sample's empty places, so a stream's size never changes.
         spare = max(_core.kept_rows - len(evidence.keys), 0)
         arrays = {k: np.pad(a, [(0, spare), (0, 0)][: a.ndim]) for k, a in arrays.items()}
