@@ -20,6 +20,8 @@ PARTS = {
     "memory": resources.memory,
     "models": models.one_model,
     "family": family.against_peers,
+    "fits": models.against_references,
+    "searches": models.searches,
     "kernels": models.kernels,
     "accuracy": accuracy.against_svms,
 }

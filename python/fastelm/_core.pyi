@@ -145,11 +145,14 @@ class TrainingRows:
         weights: _Matrix,
         masking: Masking,
     ) -> None: ...
+    def set_representatives(self, representatives: _Indices) -> None: ...
 
 class Penalty:
+    alpha: float | None
     def __init__(self, alpha: float | None, expected_dropout: float) -> None: ...
 
 class Task:
+    calibrates: bool
     def __init__(self, classifies: bool, fit_intercept: bool, calibrates: bool) -> None: ...
 
 class FitShape:
@@ -180,7 +183,15 @@ class Evidence:  # docs/model-format.md describes its arrays, which are in C ord
 class Link:
     linear: float
     logarithmic: float
-    def __init__(self, linear: float, logarithmic: float) -> None: ...
+    slopes: list[float]
+    offsets: list[float]
+    def __init__(
+        self,
+        linear: float,
+        logarithmic: float,
+        slopes: tuple[float, ...] = (),
+        offsets: tuple[float, ...] = (),
+    ) -> None: ...
 
 class Readout:
     weights: _Matrix  # (L, M), in C order
@@ -208,7 +219,20 @@ def discounted(team: Team, evidence: Evidence, factor: float, negligible: float,
 def try_solve_evidence(
     team: Team, evidence: Evidence, penalty: Penalty, task: Task, /
 ) -> Readout | None: ...
-def add_batch(team: Team, earlier: Evidence | None, batch: TrainingRows, /) -> Evidence: ...
+def add_batch(
+    team: Team, earlier: Evidence | None, batch: TrainingRows, alpha: float | None = 0
+) -> Evidence: ...
+def with_groups(team: Team, evidence: Evidence, groups: list[int], /) -> Evidence: ...
+def try_folds(
+    team: Team,
+    rows: TrainingRows,
+    fold_rows: _Indices,
+    fold_sizes: _Indices,
+    widths: _Indices,
+    penalties: list[Penalty],
+    task: Task,
+    /,
+) -> Trials | None: ...
 def merge(team: Team, a: Evidence, b: Evidence, capacity: int, /) -> Evidence: ...
 def solve_evidence(team: Team, evidence: Evidence, penalty: Penalty, task: Task, /) -> Readout: ...
 def try_layer(

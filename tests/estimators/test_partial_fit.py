@@ -59,6 +59,19 @@ def test_collinear_neurons_do_not_drift(intercept):
     assert_allclose(streamed.predict(X), whole.predict(X), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("alpha", "form"), [(0, "triangle"), (1e-9, "triangle"), (1e-2, "scatter")]
+)
+def test_large_batches_square_collinear_neurons_only_under_enough_ridge(alpha, form):
+    X = np.random.default_rng(0).uniform(-1, 1, (2400, 2))
+    y = np.sin(3 * X[:, :1]) * np.cos(2 * X[:, 1:])
+    model = stream(ELMRegressor(200, "sigmoid", alpha=alpha, **PLAIN), X, y, [600, 610, 1500])
+    assert model._training.evidence.form.name == form
+    in_small_batches = stream(clone(model), X, y, range(100, 2400, 100))
+    assert_allclose(model.predict(X), in_small_batches.predict(X), atol=1e-8 if alpha else 1e-6)
+    assert np.abs(model.set_params(alpha=0).partial_fit(X, y).predict(X) - y).max() < 0.05
+
+
 @pytest.mark.parametrize("n_first", [10, 200, 2000])
 @pytest.mark.parametrize("activation", ["mish", "identity"])
 def test_partial_fit_continues_a_fit(n_first, activation):

@@ -25,17 +25,39 @@ _MOST_AMPLIFICATION = 1e3
 
 @dataclass(frozen=True)
 class Link:
-    """From class outputs o to probabilities: a softmax of `linear o + logarithmic asinh(10 o)`."""
+    """From class outputs o to probabilities: a softmax of `linear o + logarithmic asinh(10 o)`.
+
+    If a class is rare, there are `slopes` and `offsets`, which are zero for the common classes. A
+    rare one's logit is `slope o + offset` plus the log-sum-exp of theirs. All logits z are then
+    capped at `z[w] - 0.001 (o[w] - o)`, where w is the class of the largest output.
+    """
 
     linear: float = 0.0
     logarithmic: float = 1.0
+    slopes: tuple[float, ...] = ()
+    offsets: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, link: _core.Link) -> Link:
-        return cls(link.linear, link.logarithmic)
+        return cls(link.linear, link.logarithmic, tuple(link.slopes), tuple(link.offsets))
 
     def __call__(self, outputs: NDArray[np.float64], t: _core.Team = ONE_THREAD) -> NDArray[Any]:
-        return _core.probabilities(t, _core.Link(self.linear, self.logarithmic), outputs.T).T
+        link = _core.Link(self.linear, self.logarithmic, self.slopes, self.offsets)
+        return _core.probabilities(t, link, outputs.T).T
+
+    def write(self, record: Record) -> None:
+        record.fields["link"] = [self.linear, self.logarithmic]
+        if self.slopes:
+            record.fields["rare_classes"] = True
+            record.put(link_terms=np.array([self.slopes, self.offsets]))
+
+    @classmethod
+    def read(cls, record: Record, n_outputs: int) -> Link:
+        shared = cls(*(check_penalty(value, "link") for value in record.fields.get("link", ())[:2]))
+        if not record.fields.get("rare_classes"):
+            return shared
+        slopes, offsets = record.take("link_terms", 2, n_outputs).tolist()
+        return cls(shared.linear, shared.logarithmic, tuple(slopes), tuple(offsets))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +77,7 @@ class Readout:
 
     def write(self, record: Record) -> None:
         record.fields |= {"alpha_used": self.alpha, "float32_safe": self.float32_safe}
-        record.fields["link"] = [self.link.linear, self.link.logarithmic]
+        self.link.write(record)
         record.put(output_weights=self.weights, intercept=self.intercept)
 
     @classmethod
@@ -66,7 +88,7 @@ class Readout:
             record.take("output_weights", n_neurons, len(intercept)),
             intercept,
             check_penalty(fields["alpha_used"]),
-            Link(*(check_penalty(value, "link") for value in fields.get("link", ()))),
+            Link.read(record, len(intercept)),
             check_flag(fields["float32_safe"], "float32_safe"),
         )
 

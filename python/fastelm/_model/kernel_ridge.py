@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._arrays.validation import check_count, check_flag
+from fastelm._model.evidence import keep_copies_together
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
 from fastelm._model.kernels import Kernel, KernelNeurons
@@ -147,7 +148,9 @@ class KernelRidge:
         """Fit B, and return A = R^-1 B."""
         classifies = rows.targets.classes is not None
         task = _core.Task(classifies, self.fit_intercept, calibrates=classifies)
-        readout = Readout.of(_core.fit(team, rows.core(whitened), _core.Penalty(alpha, 0), task)[0])
+        examples = rows.core(whitened)
+        keep_copies_together(examples, rows, len(R), alpha, team)
+        readout = Readout.of(_core.fit(team, examples, _core.Penalty(alpha, 0), task)[0])
         weights = scipy.linalg.solve_triangular(R[:, : len(R)], readout.weights, check_finite=False)
         return replace(readout, weights=np.ascontiguousarray(weights))
 

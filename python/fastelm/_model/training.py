@@ -11,7 +11,13 @@ from scipy import sparse
 
 from fastelm import _core
 from fastelm._arrays.validation import check_count
-from fastelm._model.evidence import read_evidence, with_new_outputs, write_evidence
+from fastelm._model.evidence import (
+    keep_copies_together,
+    read_evidence,
+    solve_stream,
+    with_new_outputs,
+    write_evidence,
+)
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
 from fastelm._model.forgetting import add_with_forgetting
@@ -49,6 +55,7 @@ class Training:
         _require_memory(settings, rows, len(rows.weights), settings.allows_dual)
         features = settings.recipe.draw(rows.scaler(settings.scale, team))
         examples = rows.core(features, settings.sampled_dropout, settings.seed)
+        keep_copies_together(examples, rows, features.n_neurons, settings.alpha, team)
         readout, evidence = _core.fit(team, examples, settings.penalty, _task(settings, meaning))
         model = Model(features, Readout.of(readout), meaning, rows.encoding)
         return cls(settings, features, meaning, rows.encoding, evidence), model
@@ -97,7 +104,7 @@ class Training:
     def solve(self, team: _core.Team) -> Model:
         assert self.evidence is not None
         task = _task(self.settings, self.meaning)
-        readout = _core.solve_evidence(team, self.evidence, self.settings.penalty, task)
+        readout = solve_stream(team, self.evidence, self.settings.penalty, task)
         return Model(self.features, Readout.of(readout), self.meaning, self.encoding)
 
     def _restarted(self, rows: Rows, team: _core.Team) -> Training:
@@ -111,7 +118,7 @@ class Training:
         def add(evidence: _core.Evidence | None, weights: NDArray[np.float64]) -> _core.Evidence:
             masking = self.settings.sampled_dropout, self.settings.seed, seen
             batch = rows._replace(weights=weights).core(self.features, *masking)
-            return _core.add_batch(team, evidence, batch)
+            return _core.add_batch(team, evidence, batch, self.settings.alpha)
 
         if self.settings.forgetting == 1:
             evidence = add(self.evidence, rows.weights)

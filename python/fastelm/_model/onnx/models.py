@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastelm._model.features import FeatureMap
-from fastelm._model.fitted import Model
+from fastelm._model.fitted import Link, Model
 from fastelm._model.onnx.columns import encoded_inputs
 from fastelm._model.onnx.functions import asinh
 from fastelm._model.onnx.graph import Graph, Tensor, look_up, side_by_side, where
@@ -39,7 +39,7 @@ def model_graph(model: Model) -> Graph:
     graph.metadata["classes"] = json.dumps(labels.tolist())
     winner = outputs.op("ArgMax", axis=1, keepdims=0, dtype=np.int64)  # the first of the largest
     graph.output("prediction", look_up(labels, winner), ["N"])
-    logits = readout.link.linear * outputs + readout.link.logarithmic * asinh(outputs * 10)
+    logits = _logits(outputs, winner, readout.link)
     graph.output("probabilities", logits.op("Softmax", axis=1), ["N", len(labels)])
     return graph
 
@@ -49,6 +49,20 @@ def layer_graph(features: FeatureMap, encoding: Encoding) -> Graph:
     h = side_by_side(list(_groups(x, features)))
     x.graph.output("hidden", _finite(h), ["N", features.n_neurons])
     return x.graph
+
+
+def _logits(outputs: Tensor, winner: Tensor, link: Link) -> Tensor:
+    logits = link.linear * outputs + link.logarithmic * asinh(outputs * 10)
+    if not link.slopes:
+        return logits
+    slopes, offsets = np.array(link.slopes), np.array(link.offsets)
+    common = logits.columns(np.flatnonzero(offsets == 0))
+    largest = common.per_row("ReduceMax")
+    of_common = largest + (common - largest).op("Exp").per_row("ReduceSum").op("Log")
+    logits = logits * (offsets == 0).astype(float) + of_common * (offsets != 0).astype(float)
+    logits = logits + outputs * slopes + offsets
+    top = logits.op("GatherElements", winner.reshape(-1, 1), axis=1)
+    return logits.op("Min", top - 1e-3 * (outputs.per_row("ReduceMax") - outputs))
 
 
 def _groups(x: Tensor, features: FeatureMap) -> Iterator[Tensor]:
