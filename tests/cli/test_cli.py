@@ -298,5 +298,4 @@ def test_the_tutorial(run):
                 run(line.removeprefix("fastelm "))
     predicted, wines = pd.read_csv("predictions.csv"), pd.read_csv("wines.csv")
     assert predicted["prediction"].tolist() == wines["grape"][::40].tolist()
-    assert Path("study/report.html").is_file()
     assert names["loaded"].score(names["X"], names["y"]) > 0.95

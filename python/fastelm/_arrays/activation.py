@@ -82,6 +82,15 @@ class Activation:
 
     Once built, `a` and `b` hold the values in force, or None where the function has no such
     parameter. `str` gives a label such as ``"elu(a=0.5)"``, accepted wherever a name is.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> elu = fastelm.Activation("elu", a=0.5)
+    >>> print(elu)
+    elu(a=0.5)
+    >>> fastelm.activate([-100.0, 2.0], elu)
+    array([-0.5,  2. ])
     """
 
     name: str
@@ -258,7 +267,14 @@ def kernel(activation: ActivationLike, *, in_layer: bool = True) -> _core.Activa
 
 
 def activations() -> tuple[str, ...]:
-    """The names of the paper's 36 activation functions, for which "all" stands."""
+    """The names of the paper's 36 activation functions, for which "all" stands.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> fastelm.activations()[:3]
+    ('identity', 'binary_step', 'sigmoid')
+    """
     return tuple(name for name in _DEFINITIONS if name not in _NOT_IN_THE_PAPER)
 
 
@@ -280,6 +296,12 @@ def activate(
     -------
     ndarray of the shape of `z`
         float32 if `z` is, and otherwise float64.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> fastelm.activate([-1.0, 0.0, 2.0], "relu")
+    array([0., 0., 2.])
     """
     function = kernel(activation, in_layer=False)
     values = np.asarray(z)

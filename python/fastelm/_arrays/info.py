@@ -12,7 +12,14 @@ from fastelm._runtime.version import __version__
 
 
 def build_info() -> dict[str, Any]:
-    """The version, compiler, instruction set, loaded BLAS libraries, OpenMP and default threads."""
+    """The version, compiler, instruction set, loaded BLAS libraries, OpenMP and default threads.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> fastelm.build_info()["version"] == fastelm.__version__
+    True
+    """
     blas = [
         f"{library.internal_api} {library.version} {getattr(library, 'architecture', '')}".strip()
         for library in blas_libraries()

@@ -149,6 +149,17 @@ def random_layer(
     -------
     W : ndarray of shape (d, L)
     b : ndarray of shape (L,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastelm
+    >>> W, b = fastelm.random_layer(4, 100, random_state=0)
+    >>> W.shape, b.shape
+    ((4, 100), (100,))
+    >>> narrow, _ = fastelm.random_layer(4, 10, random_state=0)
+    >>> np.array_equal(narrow, W[:, :10])
+    True
     """
     if np.dtype(dtype) not in (np.float64, np.float32):
         raise ValueError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
@@ -235,6 +246,13 @@ def hidden(
     ValueError
         If an input is empty or not finite, the shapes disagree, H overflows, or a custom
         activation fails.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> X, W, b = [[1.0, 2.0]], [[1.0, -1.0], [1.0, -1.0]], [0.5, 0.5]
+    >>> fastelm.hidden(X, W, b, "relu")
+    array([[3.5, 0. ]])
     """
     function = as_activation(activation)
     X = as_float_array(X, "X", ndim=2, keep_float32=True)

@@ -67,6 +67,13 @@ def pinv(H: ArrayLike, rcond: float | None = None, *, n_threads: int | None = No
     Singular values up to `rcond * sigma_max` count as zero. `rcond` defaults to `max(N, L) * eps`
     in float64. float32 is factorised in float64 and returned as float32, and its default is
     float32's eps, whatever the size.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> fastelm.pinv([[1.0, 1.0], [1.0, 1.0]])
+    array([[0.25, 0.25],
+           [0.25, 0.25]])
     """
     if len(shape := getattr(H, "shape", ())) == 2:  # before reading a matrix too large to use
         _require_svd_room(shape, 5, "the SVD")
@@ -89,6 +96,17 @@ def solve(
 
     H is (N, L) and T is (N, M) or (N,); beta is (L, M) or (L,), in H's precision. With
     `alpha=0` it is `pinv(H, rcond) @ T`, by Cholesky or QR where those provably give the same.
+
+    Examples
+    --------
+    Two equal columns share the weight, and a penalty shrinks it:
+
+    >>> import fastelm
+    >>> H, t = [[1.0, 1.0], [2.0, 2.0]], [2.0, 4.0]
+    >>> fastelm.solve(H, t)
+    array([1., 1.])
+    >>> fastelm.solve(H, t, alpha=10)
+    array([0.5, 0.5])
     """
     if len(shape := getattr(H, "shape", ())) == 2:
         _require_svd_room(shape, 3, "the least-squares fit")
@@ -199,6 +217,19 @@ def cv_path(
     H is (N, L), T is (N, M) or (N,), and `fold_ids` (N,) names each row's fold. For every size
     and fold the result is `H_test @ solve(H_train, T_train, alpha)`, at a small fraction of
     the cost of those refits. float32 is computed as float64, and returned as float32.
+
+    Examples
+    --------
+    The held-out error of a model of 2 neurons and one of 20, over five folds:
+
+    >>> import numpy as np
+    >>> import fastelm
+    >>> X = np.linspace(0, 6, 100).reshape(-1, 1)
+    >>> t = np.sin(X[:, 0])
+    >>> H = fastelm.hidden(X, *fastelm.random_layer(1, 20, random_state=0), "tanh")
+    >>> outputs = fastelm.cv_path(H, t, [2, 20], fold_ids=np.arange(100) % 5)
+    >>> ((outputs.reshape(2, 100) - t) ** 2).mean(axis=1).round(2)
+    array([0.08, 0.  ])
     """
     H = as_float_array(H, "H", ndim=2, keep_float32=True)
     targets = _check_targets(T, len(H))

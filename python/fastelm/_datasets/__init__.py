@@ -36,6 +36,14 @@ def load_dataset(name: str) -> tuple[np.ndarray, np.ndarray]:
     The data comes from `<name>.csv.gz` in the folder `FASTELM_DATA`, or else from scikit-learn's
     own copy, or else from UCI or OpenML, once, through a cache. A download that fails raises
     `ConnectionError`, which says what file to put where.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastelm
+    >>> X, y = fastelm.load_dataset("breast_cancer")
+    >>> X.shape, np.unique(y).tolist()
+    ((569, 30), ['B', 'M'])
     """
     return _arrays(dataset_table(name))
 

@@ -25,6 +25,14 @@ def make_random_rbf(
     takes its class, and lies in a random direction from it, at a distance from N(0, spread^2).
 
     Returns X, (n_samples, n_features), and the classes y, (n_samples,), counted from 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastelm
+    >>> X, y = fastelm.make_random_rbf(200, 5, 3, random_state=0)
+    >>> X.shape, np.unique(y)
+    ((200, 5), array([0, 1, 2]))
     """
     n_samples = check_count(n_samples, "n_samples")
     n_features = check_count(n_features, "n_features")

@@ -88,6 +88,16 @@ class AutoELMClassifier(AutoELM, Classifier):
     n_features_in_ : int
     feature_names_in_ : ndarray, (d,)
         Only if X had column names.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fastelm
+    >>> plots = pd.DataFrame({"soil": ["clay", "sand"] * 30, "rain": [3.0, None, 8.0] * 20})
+    >>> model = fastelm.AutoELMClassifier(effort=0.1, random_state=0)
+    >>> _ = model.fit(plots, ["fern", "heather"] * 30)
+    >>> model.predict(pd.DataFrame({"soil": ["sand"], "rain": [5.0]})).tolist()
+    ['heather']
     """
 
     def __init__(
@@ -109,6 +119,17 @@ class AutoELMRegressor(AutoELM, Regressor):
 
     It minimises squared error. The parameters and attributes are those of `AutoELMClassifier`,
     without the classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastelm
+    >>> X = np.linspace(0, 6, 100).reshape(-1, 1)
+    >>> model = fastelm.AutoELMRegressor(effort=0.1, random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2]]).round(1)
+    array([1.])
+    >>> model.predict_interval([[np.pi / 2]], coverage=0.9).shape
+    (1, 2)
     """
 
     _private_state: ClassVar[tuple[str, ...]] = ("_model", "_errors")

@@ -296,6 +296,14 @@ class ELMClassifierCV(Classifier, BaseSearch):
     best_index_ : int
     cv_results_ : dict of arrays
         A row per candidate, with GridSearchCV's names for the parameters and test scores.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> X, y = fastelm.load_dataset("iris")
+    >>> model = fastelm.ELMClassifierCV([2, 50], ["mish", "relu"], random_state=0).fit(X, y)
+    >>> model.best_params_["n_hidden"]
+    50
     """
 
     _chooses = ELMClassifier
@@ -360,6 +368,15 @@ class ELMRegressorCV(Regressor, BaseSearch):
 
     The parameters and attributes are those of `ELMClassifierCV`, without the classes. The default
     score is R².
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastelm
+    >>> X = np.linspace(0, 6, 100).reshape(-1, 1)
+    >>> model = fastelm.ELMRegressorCV(50, ["identity", "tanh"], random_state=0)
+    >>> model.fit(X, np.sin(X[:, 0])).best_params_["activation"]
+    'tanh'
     """
 
     _chooses = ELMRegressor

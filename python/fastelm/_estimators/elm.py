@@ -22,7 +22,8 @@ from fastelm._model.targets import Outputs, Targets
 class ELMClassifier(Classifier, SingleELM):
     """An Extreme Learning Machine: a random hidden layer, and output weights by least squares.
 
-    With H = f(scaled(X) W + b), (N, L), one-hot targets T, (N, K), and row weights w, it minimises
+    With H = f(scaled(X) W + b), (N, L), one-hot targets T, (N, K), and row weights w,
+    it minimises::
 
         sum_i w_i |H_i B + c - T_i|^2 + alpha |B|^2
 
@@ -78,6 +79,14 @@ class ELMClassifier(Classifier, SingleELM):
     classes_ : ndarray of shape (K,)
     n_features_in_, feature_names_in_
         As in scikit-learn.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> X, y = fastelm.load_dataset("iris")
+    >>> model = fastelm.ELMClassifier(50, random_state=0).fit(X, y)
+    >>> model.predict([[5.0, 3.4, 1.5, 0.2]]).tolist()
+    ['Iris-setosa']
     """
 
     def __init__(
@@ -196,13 +205,23 @@ class ELMClassifier(Classifier, SingleELM):
 class ELMRegressor(Regressor, SingleELM):
     """An Extreme Learning Machine for one or several numeric targets.
 
-    With H = f(scaled(X) W + b), (N, L), targets y, (N,) or (N, M), and row weights w, it minimises
+    With H = f(scaled(X) W + b), (N, L), targets y, (N,) or (N, M), and row weights w,
+    it minimises::
 
         sum_i w_i |H_i B + c - y_i|^2 + alpha |B|^2
 
     The parameters and attributes are those of `ELMClassifier`, without the classes.
     `output_weights_` is (L, M) and `intercept_` (M,); for one-dimensional y, (L,) and a float.
     "auto" chooses one `alpha` for all targets, each error taken against its target's variance.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastelm
+    >>> X = np.linspace(0, 6, 100).reshape(-1, 1)
+    >>> model = fastelm.ELMRegressor(50, random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2]]).round(2)
+    array([1.])
     """
 
     def __init__(

@@ -35,6 +35,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         For each output, the index of the column of X that it comes from.
     indicators_ : ndarray of shape (n_outputs,)
         Whether each output is a 0/1 indicator, which is better centred than standardised.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fastelm
+    >>> plots = pd.DataFrame({"soil": ["clay", "sand"] * 30, "rain": [3.0, None, 8.0] * 20})
+    >>> encoder = fastelm.TableEncoder().fit(plots)
+    >>> encoder.get_feature_names_out().tolist()
+    ['soil=clay', 'soil=sand', 'rain', 'rain (missing)']
+    >>> encoder.transform(plots[:2])
+    array([[1. , 0. , 3. , 0. ],
+           [0. , 1. , 5.5, 1. ]])
     """
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -53,7 +53,7 @@ class KernelELM(ExposedReadout):
 class KernelELMClassifier(Classifier, KernelELM):
     """An Extreme Learning Machine whose hidden layer is a kernel, which is kernel ridge regression.
 
-    With scaled training rows X, one-hot targets T and row weights w, the outputs for a row x are
+    With scaled training rows X, one-hot targets T and row weights w, the outputs for a row x are::
 
         k(x, X) A + c,    where (k(X, X) + alpha diag(1 / w)) A = T - c.
 
@@ -93,6 +93,14 @@ class KernelELMClassifier(Classifier, KernelELM):
         The values in force.
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> X, y = fastelm.load_dataset("iris")
+    >>> model = fastelm.KernelELMClassifier("rbf", gamma=0.5).fit(X, y)
+    >>> model.predict([[5.0, 3.4, 1.5, 0.2]]).tolist()
+    ['Iris-setosa']
     """
 
     def __init__(
@@ -128,6 +136,15 @@ class KernelELMRegressor(Regressor, KernelELM):
 
     The parameters and attributes are those of `KernelELMClassifier`, without the classes. For
     one-dimensional y, `output_weights_` is (L,) and `intercept_` a float.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastelm
+    >>> X = np.linspace(0, 6, 100).reshape(-1, 1)
+    >>> model = fastelm.KernelELMRegressor(n_centers=20, random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2]]).round(2)
+    array([1.])
     """
 
     def __init__(

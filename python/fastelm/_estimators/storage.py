@@ -25,6 +25,16 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     The file is complete or absent: a failure leaves whatever was at `path` as it was. It holds all
     that `partial_fit` needs, and so the hidden outputs and targets of some training rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastelm
+    >>> X, y = fastelm.load_dataset("iris")
+    >>> model = fastelm.ELMClassifier(50).fit(X, y)
+    >>> fastelm.save(model, "iris.elm")
+    >>> np.array_equal(fastelm.load("iris.elm").predict_proba(X), model.predict_proba(X))
+    True
     """
     if type(model) is not _public_kind(type(model).__name__):
         raise ValueError(
@@ -54,6 +64,17 @@ def load(
     ValueError
         If the file is truncated, damaged, not a fastelm model, or from a newer format; or if the
         model's custom activation is not given, or computes something else than it did.
+
+    Examples
+    --------
+    A model with a function of your own needs that function again:
+
+    >>> import fastelm
+    >>> X, y = fastelm.load_dataset("iris")
+    >>> bump = fastelm.Activation.custom("bump", lambda z: 1 / (1 + z**2))
+    >>> fastelm.save(fastelm.ELMClassifier(50, bump, random_state=0).fit(X, y), "bump.elm")
+    >>> fastelm.load("bump.elm", activations={"bump": bump}).predict(X[:1]).tolist()
+    ['Iris-setosa']
     """
     supplied = SuppliedFunctions(activations)
     estimator = read_file(path, lambda record: _estimator(supplied.put_into(record)))

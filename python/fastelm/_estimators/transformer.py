@@ -36,6 +36,13 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     ----------
     input_weights_ : ndarray of shape (d, L)
     biases_ : ndarray of shape (L,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastelm
+    >>> fastelm.RandomLayer(20, "tanh", random_state=0).fit_transform(np.eye(3)).shape
+    (3, 20)
     """
 
     _private_state = ("_features", "_encoding")

@@ -68,6 +68,14 @@ def study(
         As in `sweep`, or a mapping from dataset names to such values.
 
     The other arguments are those of `sweep`.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> datasets = {f"d={d}": fastelm.make_random_rbf(200, d, random_state=0) for d in (10, 20)}
+    >>> results = fastelm.study(datasets, ["mish", "relu"], [2, 40], random_state=0)
+    >>> {name: result.best.n_hidden for name, result in results.items()}
+    {'d=10': 40, 'd=20': 40}
     """
     return run_study(
         datasets,

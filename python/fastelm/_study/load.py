@@ -36,6 +36,14 @@ def load_study(folder: str | os.PathLike[str]) -> StudyResult:
         If the folder has no study.sqlite.
     ValueError
         If the store is damaged, from a newer format, or without finished work.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> datasets = {"cancer": fastelm.load_dataset("breast_cancer")}
+    >>> _ = fastelm.study(datasets, "mish", [2, 20], out="results", random_state=0)
+    >>> fastelm.load_study("results")["cancer"].best.n_hidden
+    20
     """
     path = Path(folder)
     path = path if path.name == FILE_NAME else path / FILE_NAME

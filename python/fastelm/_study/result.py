@@ -11,7 +11,18 @@ from fastelm._sweep import SweepResult
 
 
 class StudyResult(Mapping[str, SweepResult]):
-    """A mapping from each dataset's name to its `SweepResult`."""
+    """A mapping from each dataset's name to its `SweepResult`.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> datasets = {"cancer": fastelm.load_dataset("breast_cancer")}
+    >>> results = fastelm.study(datasets, ["mish", "relu"], [2, 20], random_state=0)
+    >>> results["cancer"].best.n_hidden
+    20
+    >>> results.table().shape
+    (2, 1)
+    """
 
     def __init__(self, results: Mapping[str, SweepResult]) -> None:
         self._results = dict(results)

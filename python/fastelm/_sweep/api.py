@@ -95,6 +95,14 @@ def sweep(
     SweepResult
         An activation that overflows is listed in its `failures`, with a warning. If all of them
         do, ValueError is raised.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> X, y = fastelm.load_dataset("breast_cancer")
+    >>> best = fastelm.sweep(X, y, "mish", [2, 50, 500], random_state=0).best
+    >>> best.n_hidden, round(best.score, 2)
+    (50, 0.96)
     """
     design = Design.checked(
         activation,

@@ -74,6 +74,16 @@ class SweepResult:
         Whether no row is tested twice in a repeat.
     settings : dict
         The arguments as JSON-able values, with the seed that was used as "random_state".
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> X, y = fastelm.load_dataset("breast_cancer")
+    >>> result = fastelm.sweep(X, y, ["mish", "relu"], [2, 10, 20], cv=5, random_state=0)
+    >>> result.scores.shape
+    (2, 3, 1, 5)
+    >>> result.best_estimator().fit(X, y).predict(X[:1]).tolist()
+    ['M']
     """
 
     activations: tuple[str, ...]

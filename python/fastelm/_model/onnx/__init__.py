@@ -31,6 +31,16 @@ def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
     ------
     ValueError
         If the model is not fitted, or has an activation that is a Python function.
+
+    Examples
+    --------
+    >>> import onnxruntime
+    >>> import fastelm
+    >>> X, y = fastelm.load_dataset("iris")
+    >>> fastelm.to_onnx(fastelm.ELMClassifier(50, random_state=0).fit(X, y), "iris.onnx")
+    >>> labels, probabilities = onnxruntime.InferenceSession("iris.onnx").run(None, {"X": X[:1]})
+    >>> labels.tolist(), probabilities.shape
+    (['Iris-setosa'], (1, 3))
     """
     with naming_missing_package("export to ONNX"):
         from fastelm._model.onnx.models import layer_graph, model_graph
