@@ -86,7 +86,7 @@ def model_peak(n_rows: int) -> list[str]:
     return [f"{elapsed:.1f} s", f"{(peak_bytes() - before) / 1e6:.0f} MB beyond X"]
 
 
-def in_new_process(job: Callable[..., list[str]], *arguments: Any) -> list[str]:
+def in_new_process(job: Callable[..., Any], *arguments: Any) -> Any:
     """A child of the fork server, since one started from here would inherit this process's peak."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(job, *arguments).result()

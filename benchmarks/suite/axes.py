@@ -3,6 +3,7 @@
 import numpy as np
 
 ROWS = [500, 2000]
+MANY_ROWS = [20_000, 100_000]
 WIDTHS = [200, 1000]
 LARGEST_WIDTHS = [1000, 3000]
 THREADS = [1, 2]

@@ -1,0 +1,210 @@
+"""Blocks of rows that Dask holds or can make. Passes over them run on its workers.
+
+Each pass is a fresh task graph from the user's collection, so no worker needs more than a few
+blocks at a time, and Dask can make again whatever a lost worker held.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import dask
+import numpy as np
+
+from fastelm import _core
+from fastelm._model.blocks import Blocks, Caller, Part, Result, Sum
+from fastelm._runtime.team import team
+
+_PASS_BYTES = 250e6  # of the sums that one task returns; more sums take more passes
+_POLL_SECONDS = 0.2
+_submitting = threading.Lock()  # warning filters belong to the process
+
+
+class SpreadBlocks(Blocks):
+    """`pieces` are Dask's delayed values, with these numbers of rows."""
+
+    def __init__(self, pieces: Sequence[Any], lengths: Sequence[int], n_columns: int = 0) -> None:
+        ends = list(accumulate(lengths, initial=0))
+        kept = [k for k, length in enumerate(lengths) if length]
+        self.pieces = [pieces[k] for k in kept]
+        self.bounds = [slice(ends[k], ends[k + 1]) for k in kept]
+        self.shape = ends[-1], n_columns
+
+    @classmethod
+    def of(cls, collection: Any, name: str, caller: Caller) -> SpreadBlocks:
+        """The rows of a Dask array, DataFrame or Series."""
+        lengths = [math.nan]
+        if hasattr(collection, "chunks"):
+            if collection.ndim not in (1, 2):
+                raise ValueError(f"{name} has {collection.ndim} dimensions, but needs one or two")
+            collection = collection.rechunk({1: -1}) if collection.ndim == 2 else collection
+            pieces, lengths = collection.to_delayed().ravel().tolist(), collection.chunks[0]
+        else:
+            pieces = collection.to_delayed()
+        if math.isnan(sum(lengths)):
+            lengths = computed([task(_n_rows, piece) for piece in pieces], caller)
+        if not sum(lengths):
+            raise ValueError(f"{name} has no rows")
+        return cls(pieces, lengths)
+
+    def mapped(self, work: Callable[..., Any], *others: Sequence[Any], width: int = 0) -> Any:
+        """The blocks `work(piece, *pieces of the others)`, which have the same rows."""
+        shared = parcel(work)
+        pieces = [task(_call, shared, *each) for each in zip(self.pieces, *others, strict=True)]
+        return SpreadBlocks(pieces, [block.stop - block.start for block in self.bounds], width)
+
+    def beside(self, values: Any, name: str, caller: Caller) -> list[Any]:
+        """A piece for each block, of `values` for each row: Dask's, in any blocks, or local."""
+        if values is None or np.isscalar(values):
+            return [values] * len(self.pieces)
+        other = SpreadBlocks.of(values, name, caller) if dask.is_dask_collection(values) else None
+        n_rows = len(values) if other is None else other.shape[0]
+        if n_rows != self.shape[0]:
+            raise ValueError(f"X has {self.shape[0]} rows but {name} has {n_rows}.")
+        if other is None:
+            return [parcel(getattr(values, "iloc", values)[block]) for block in self.bounds]
+        if other.bounds == self.bounds:
+            return other.pieces
+        return [other.between(block) for block in self.bounds]
+
+    def between(self, rows: slice) -> Any:
+        """Some consecutive rows as one array."""
+        parts = [
+            task(_some_rows, piece, max(rows.start - own.start, 0), rows.stop - own.start)
+            for piece, own in zip(self.pieces, self.bounds, strict=True)
+            if own.start < rows.stop and rows.start < own.stop
+        ]
+        return task(np.concatenate, parts)
+
+    def merged(self, merge: Callable[[Any, Any], Any]) -> Any:
+        """The pieces, merged in pairs of neighbours up a tree. `merge` must change neither."""
+        level = self.pieces
+        while len(level) > 1:
+            pairs = zip(level[::2], level[1::2], strict=False)
+            level = [task(merge, a, b) for a, b in pairs] + level[len(level) // 2 * 2 :]
+        return level[0]
+
+    def results(
+        self,
+        work: Callable[[Caller, Any, Part], Result],
+        part: Callable[[slice], Part],
+        caller: Caller,
+        only: Iterable[int] | None = None,
+    ) -> Iterator[Result]:
+        shared = parcel(partial(_on_one_thread, work))
+        chosen = range(len(self.pieces)) if only is None else only
+        tasks = [task(_call, shared, self.pieces[k], parcel(part(self.bounds[k]))) for k in chosen]
+        return iter(computed(tasks, caller))
+
+    def totals(
+        self, sums: Sequence[Sum[Part]], part: Callable[[slice], Part], caller: Caller
+    ) -> list[np.ndarray]:
+        parts, totals = [parcel(part(block)) for block in self.bounds], []
+        step = max(int(_PASS_BYTES / (8 * math.prod(sums[0].shape))), 1)
+        for some in (sums[first : first + step] for first in range(0, len(sums), step)):
+            leaves = self.mapped(partial(_block_sums, some), parts)
+            root = leaves.merged(partial(_merged_sums, [each.merge for each in some]))
+            totals += computed([root], caller.for_share(len(some) / len(sums)))[0]
+        return totals
+
+
+def task(function: Callable[..., Any], *arguments: Any) -> Any:
+    return dask.delayed(function, pure=False)(*arguments)
+
+
+def parcel(value: Any) -> Any:
+    """`value` as one task's result. Dask would take apart a tuple or dataclass in an argument."""
+    return task(partial(_same, value))
+
+
+def computed(tasks: list[Any], caller: Caller) -> list[Any]:
+    """The tasks' results, from the current `distributed.Client` or else Dask's own scheduler."""
+    if (client := _current_client()) is not None:
+        results = _on_cluster(client, tasks, caller)
+    else:
+        # The hooks are for the start, the first state, before a task, after it and the finish.
+        hooks = None, None, lambda *_: caller.checkpoint(), None, None
+        results = list(dask.compute(*tasks, callbacks=[hooks]))
+    caller.advance(1)
+    return results
+
+
+def _current_client() -> Any:
+    try:
+        return sys.modules["distributed"].default_client()
+    except (KeyError, ValueError):
+        return None
+
+
+def _on_cluster(client: Any, tasks: list[Any], caller: Caller) -> list[Any]:
+    import distributed
+    from distributed.comm import CommClosedError
+
+    with _submitting, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        futures = client.compute(tasks)
+    try:
+        while True:
+            caller.checkpoint()
+            with suppress(TimeoutError):
+                distributed.wait(futures, _POLL_SECONDS)
+                return client.gather(futures)
+    except (distributed.KilledWorker, CancelledError, CommClosedError) as error:
+        raise ConnectionError(
+            f"The cluster could not finish a pass over X ({error}). Check the scheduler and the "
+            "workers' memory; smaller partitions and fewer neurons need less."
+        ) from error
+    finally:
+        for future in futures:
+            future.release()
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _call(work: Callable[..., Any], *arguments: Any) -> Any:
+    return work(*arguments)
+
+
+def _n_rows(piece: Any) -> int:
+    return piece.shape[0]
+
+
+def _some_rows(piece: Any, start: int, stop: int) -> np.ndarray:
+    return np.asarray(piece)[start:stop]
+
+
+# Dask runs as many tasks at once as a worker has threads, so each task keeps to one.
+def _on_one_thread(work: Callable[[Caller, Any, Part], Result], X: Any, part: Part) -> Result:
+    with team(1) as one:
+        return work(Caller(one), X, part)
+
+
+def _block_sums(sums: Sequence[Sum[Part]], X: Any, part: Part) -> list[np.ndarray]:
+    totals = [np.zeros(each.shape, order="F") for each in sums]
+    with team(1) as one:
+        for each, total in zip(sums, totals, strict=True):
+            each.add(one, X, part, total)
+    return totals
+
+
+def _merged_sums(
+    merges: Sequence[Callable[[_core.Team, np.ndarray, np.ndarray], None]],
+    first: list[np.ndarray],
+    second: list[np.ndarray],
+) -> list[np.ndarray]:
+    totals = [each.copy(order="F") for each in first]
+    with team(1) as one:
+        for merge, total, other in zip(merges, totals, second, strict=True):
+            merge(one, total, other)
+    return totals
