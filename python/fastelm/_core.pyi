@@ -1,5 +1,5 @@
 # Matrices are float64 and column-major unless a signature says otherwise.
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, ClassVar, overload
 
@@ -281,3 +281,54 @@ def fit_guided(
 ) -> dict[str, Any]: ...
 
 guided_columns: int
+
+# The streamed sweep. A triangle of sums is packed into a vector.
+
+class SumsForm(Enum):
+    gram = 0
+    whitened = 1
+    triangle = 2
+
+def pilot_rows(n_neurons: int, /) -> int: ...
+def run_pilot(
+    team: Team, rows: TrainingRows, intercept: bool, alphas: Sequence[float], weight: float, /
+) -> tuple[_Matrix, list[bool]]: ...
+def sketch_rows(n_neurons: int, /) -> int: ...
+def add_to_sketch(
+    team: Team, rows: TrainingRows, origin: _Matrix, first_row: int, sketch: _Matrix
+) -> None: ...
+def whitener(
+    team: Team, sketch: _Matrix, n_rows: int, alpha: float, /
+) -> tuple[_Matrix, _Matrix] | None: ...
+def add_to_sums(
+    team: Team,
+    rows: TrainingRows,
+    form: SumsForm,
+    intercept: bool,
+    origin: _Matrix,
+    whitener: _Matrix | None,
+    sums: _Matrix,
+) -> None: ...
+def merge_triangles(team: Team, sums: _Matrix, others: list[_Matrix]) -> None: ...
+def solve_sums(
+    team: Team,
+    sums: list[_Matrix],
+    form: SumsForm,
+    intercept: bool,
+    origin: _Matrix,
+    whitener: _Matrix | None,
+    whitened_identity: _Matrix | None,
+    widths: _Indices,
+    alpha: float,
+    n_training_rows: int,
+    /,
+) -> tuple[_Matrix, _Matrix, _Matrix] | None: ...
+def model_outputs(
+    team: Team,
+    x: UserMatrix,
+    map: FeatureMap,
+    rows: _Indices,
+    widths: _Indices,
+    models: list[tuple[_Matrix, _Matrix]],
+    /,
+) -> tuple[_Matrix, _Matrix]: ...

@@ -65,7 +65,7 @@ def test_a_unit_that_waits_for_memory_lends_its_thread():
 def test_units_too_large_to_run_together_take_turns(monkeypatch):
     running, counts = set(), []
 
-    def run_unit(unit, data, team, checkpoint):
+    def run_unit(unit, data, team, checkpoint, advance):
         running.add(unit)
         time.sleep(0.01)
         counts.append(len(running))
@@ -78,7 +78,7 @@ def test_units_too_large_to_run_together_take_turns(monkeypatch):
 
 
 def test_the_last_unit_gets_every_thread(monkeypatch):
-    def run_unit(unit, data, team, checkpoint):
+    def run_unit(unit, data, team, checkpoint, advance):
         if unit.repeat == 0:
             wait_until(lambda: team.threads == 4)
         return np.full((1, 10), team.threads)
@@ -100,7 +100,7 @@ def test_concurrent_sweeps_give_the_serial_scores_and_restore_blas():
 def test_ctrl_c_cancels_the_core_and_leaves_no_thread(monkeypatch):
     started, stopped, real_unit = [], [], local.run_unit
 
-    def endless_unit(unit, data, team, checkpoint):
+    def endless_unit(unit, data, team, checkpoint, advance):
         started.append(unit)
         if unit.repeat == 1:
             wait_until(lambda: len(started) == 2)

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastelm._estimators.blockwise import blockwise
 from fastelm._estimators.data import encoded, record_inputs
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
@@ -103,14 +104,17 @@ class Predictor(Estimator):
 
 
 class Classifier(ClassifierMixin, Predictor):
+    @blockwise
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """The outputs, (N, K); with two classes, the second less the first, (N,)."""
         return decision_values(self.__fastelm_model__().outputs(self._matrix(X), self.n_threads))
 
+    @blockwise
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of the largest output for each row of X, (N,); on a tie, the first."""
         return self.__fastelm_model__().predict(self._matrix(X), self.n_threads)
 
+    @blockwise
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Probabilities, (N, K), calibrated on held-out outputs. The largest is `predict`'s."""
         return self.__fastelm_model__().probabilities(self._matrix(X), self.n_threads)
@@ -122,6 +126,7 @@ class Regressor(RegressorMixin, Predictor):
         tags.target_tags.multi_output = True
         return tags
 
+    @blockwise
     def predict(self, X: Any) -> NDArray[Any]:
         """The outputs for X, (N, d), shaped like the y of `fit` and in the float type of X."""
         return self.__fastelm_model__().predict(self._matrix(X), self.n_threads)

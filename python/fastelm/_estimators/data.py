@@ -10,6 +10,7 @@ from sklearn.utils import check_X_y
 from sklearn.utils.validation import validate_data
 
 from fastelm._arrays.validation import as_float_array
+from fastelm._model.blocks import collected
 from fastelm._model.ranges import encoding_of_ranges, warn_of_wild_cells, widened
 from fastelm._model.rows import Rows, check_weights, refuse_stray_class_weights, require_some_weight
 from fastelm._model.scaling import ColumnStatistics
@@ -84,6 +85,7 @@ def batch_rows(
     estimator: Any, X: Any, y: Any, sample_weight: Any, earlier: Encoding | None
 ) -> tuple[Rows, Outputs]:
     """Check the first rows, or more for an `earlier` encoding. Their classes are just their own."""
+    X, y = collected(X, "X"), collected(y, "y")
     plain = earlier is None or (earlier.plain and not earlier.targets)
     numbers = plain and not _needs_encoder(estimator, X)
     X = check_numbers(estimator, X, reset=earlier is None) if numbers else X

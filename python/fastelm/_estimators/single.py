@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastelm._arrays.layer import as_seed
 from fastelm._estimators.data import batch_rows, training_rows
 from fastelm._estimators.readout import ExposedReadout
+from fastelm._model.blocks import is_spread
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record
 from fastelm._model.rows import Rows
@@ -27,6 +28,11 @@ class SingleELM(ExposedReadout):
     _training: Training
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+        if is_spread(X):
+            from fastelm._estimators.spread import fit_spread  # loads Dask
+
+            self._training, self._model = fit_spread(self, X, y, sample_weight)
+            return
         rows, meaning = training_rows(self, X, y, sample_weight)
         settings = Settings.of(self, rows.X.shape[1], as_seed(self.random_state))
         with team(self.n_threads) as t:

@@ -97,6 +97,15 @@ def with_new_outputs(evidence: _core.Evidence, places: NDArray[np.intp]) -> _cor
     return _assembled(fields, arrays)
 
 
+def with_smaller_sample(evidence: _core.Evidence, capacity: int) -> _core.Evidence:
+    """Keep the `capacity` first rows of the sample, unless it is all that the evidence has."""
+    if evidence.form == _core.Form.none or len(evidence.keys) <= capacity:
+        return evidence
+    fields, arrays = _taken_apart(evidence)
+    arrays |= {name: arrays[name][:capacity] for name in ("keys", "weights", "sample")}
+    return _assembled(fields | {"complete": False}, arrays)
+
+
 def _taken_apart(evidence: _core.Evidence) -> tuple[dict[str, Any], _Arrays]:
     names = "n_neurons", "n_rows", "mask_rate", "complete", "weight"
     fields = {name: getattr(evidence, name) for name in names} | {"form": evidence.form.name}

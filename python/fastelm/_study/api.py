@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fastelm._arrays.activation import ActivationLike
+from fastelm._model.blocks import collected
 from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.text import terminal_text
 from fastelm._study.result import StudyResult
@@ -203,6 +204,6 @@ def _check(name: str, pair: Any, groups: Any, task: str, design: Design, weights
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise ValueError(f"Dataset {name!r} must be a pair (X, y).")
     try:
-        return Dataset.checked(pair[0], pair[1], groups, task, design, weights)
+        return Dataset.checked(collected(pair[0], "X"), pair[1], groups, task, design, weights)
     except ValueError as error:
         raise ValueError(f"Dataset {name!r}: {error}") from error

@@ -15,7 +15,7 @@ import fastelm
 from fastelm._runtime.budget import Budget
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.local import require_unit_memory
-from fastelm._sweep.loop import Collector
+from fastelm._sweep.loop import Advance, Collector
 from fastelm._sweep.unit import Outcome, Unit, run_unit
 
 try:
@@ -53,6 +53,7 @@ def run_on_cluster(
     units: Sequence[Unit],
     datasets: Mapping[str, Dataset],
     collect: Collector,
+    advance: Advance,
     *,
     client: distributed.Client,
 ) -> None:

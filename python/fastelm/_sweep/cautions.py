@@ -33,6 +33,8 @@ def cautions(data: Dataset, task: str) -> Iterator[str]:
                 f"than the {n_folds} folds, so some folds cannot test it (classes this small: "
                 f"{np.count_nonzero(counts < n_folds)} of {len(classes)})."
             )
+    if data.local_X is None:
+        return
     twins = _row_codes(data)
     if any(split.separates(twins) for split in data.splits()):
         yield (

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from fastelm._arrays.linalg import path_bytes
 from fastelm._arrays.validation import as_float_array
+from fastelm._model.blocks import Blocks, collected, is_spread
 from fastelm._model.rows import Rows, check_weights, refuse_stray_class_weights, require_some_weight
 from fastelm._model.targets import (
     Targets,
@@ -22,6 +23,7 @@ from fastelm._runtime.resources import require_memory
 from fastelm._selection.formulas import Tested
 from fastelm._selection.metrics import Metric
 from fastelm._selection.splits import ALWAYS_TRAINS, Split, group_codes, make_splits
+from fastelm._sweep import streamed
 from fastelm._sweep.design import Design
 from fastelm._tables import Encoding
 from fastelm._tables.frames import canonical_csr
@@ -41,6 +43,8 @@ class Encoded(NamedTuple):
 class Dataset:
     """X is (N, d), encoded but unscaled: a float array or a CSR matrix, and often the user's own.
 
+    For a Dask collection it is `Blocks`, whose values this process never sees.
+
     `repeats` holds the splits of each repeat, and `groups` codes.
     """
 
@@ -58,6 +62,8 @@ class Dataset:
         cls, X: Any, y: Any, groups: Any, task: str, design: Design, sample_weight: Any = None
     ) -> Dataset:
         """Check the data against the design, and draw the folds of every repeat."""
+        y, groups = collected(y, "y"), collected(groups, "groups")
+        sample_weight = collected(sample_weight, "sample_weight")
         targets = encode_targets(y, task)
         weights = None
         if sample_weight is not None:
@@ -68,7 +74,8 @@ class Dataset:
             raise ValueError(f"X has {X.shape[0]} rows but y has {len(targets.values)}.")
         codes = group_codes(groups, X.shape[0])
         metrics = [Metric.of(scoring, targets) for scoring in design.scoring]
-        _require_room(design, X, targets, groups)
+        rows = np.empty((X.shape[0], 0)) if isinstance(X, Blocks) else X  # for a splitter
+        _require_room(design, rows, targets, groups)
         seeds = map(design.repeat_seed, range(design.n_repeats))
         return cls(
             X,
@@ -77,7 +84,7 @@ class Dataset:
             codes,
             weights,
             metrics,
-            make_splits(design.cv, X, targets, groups, seeds),
+            make_splits(design.cv, rows, targets, groups, seeds),
             # The splitter and the scorers have served, and need not be picklable for a cluster.
             replace(design, cv=design.settings()["cv"], scoring=()),
         )
@@ -94,7 +101,7 @@ class Dataset:
             if not fitted.all():
                 self._require_weight_on_both_sides(split, fitted)
             for metric in self.metrics:
-                metric.check_defined(self.tested(split), self.X)
+                metric.check_defined(self.tested(split), self.local_X)
 
     def _require_weight_on_both_sides(self, split: Split, fitted: np.ndarray) -> None:
         places, rows = split.held_out(self.n_rows)
@@ -108,6 +115,17 @@ class Dataset:
     @property
     def n_rows(self) -> int:
         return self.X.shape[0]
+
+    @property
+    def local_X(self) -> Any:
+        """X, or None if its rows are on a cluster."""
+        return None if isinstance(self.X, Blocks) else self.X
+
+    def streams(self, split: Split) -> bool:
+        """Whether the split takes the route that never holds H."""
+        width = int(self.design.sizes[-1]) + self.X.shape[1] * self.design.direct_links
+        shape = len(split.fold_ids), width, len(split.test_sizes)
+        return self.local_X is None or streamed.suits(*shape)
 
     def rows(self, weights: np.ndarray) -> Rows:
         return Rows(self.X, self.targets, weights, self.encoding)
@@ -179,6 +197,10 @@ class Dataset:
         n_rows = max(self.n_rows, *(len(split.fold_ids) for split in self.repeats[0]))
         design, n_features, n_outputs = self.design, self.X.shape[1], self.targets.n_outputs
         sizes, n_alphas = design.sizes + n_features * design.direct_links, len(design.alphas)
+        if all(map(self.streams, self.repeats[0])):
+            shape = int(sizes[-1]), len(sizes) * n_alphas, n_outputs, self.metrics
+            peak = max(streamed.peak_bytes(split, *shape) for split in self.repeats[0])
+            return 2 * 8 * n_features * int(sizes[-1]) + peak
         layer = 2 * 8 * n_features * (n_rows + int(sizes[-1]))
         scoring = 4 * 8 * n_alphas * len(sizes) * n_rows * n_outputs
         return layer + max(path_bytes(n_rows, sizes, n_outputs, n_alphas), scoring)
@@ -203,7 +225,7 @@ class Dataset:
         try:
             # Metrics such as precision and correlation object to a constant prediction.
             with warnings.catch_warnings(action="ignore"):
-                return self.metrics[0].scores(outputs[None], self.tested(split), self.X)[0]
+                return self.metrics[0].scores(outputs[None], self.tested(split), self.local_X)[0]
         except (ValueError, ArithmeticError):
             return np.full(len(sizes), np.nan)
 
@@ -235,6 +257,10 @@ def _encoded(X: Any, weights: np.ndarray | None) -> Encoded:
     """As in the estimators, a frame may hold anything, but an array only finite numbers."""
     if isinstance(X, Encoded):
         return X
+    if is_spread(X):
+        from fastelm._sweep.spread import encoded_where_it_lies  # loads Dask
+
+        return Encoded(*encoded_where_it_lies(X, weights))
     names = getattr(X, "columns", None)
     if names is not None:
         from fastelm._estimators.data import is_raw_table  # loads scikit-learn

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.tasks import run_tasks
@@ -23,13 +24,16 @@ def run_on_threads(
     units: Sequence[Unit],
     datasets: Mapping[str, Dataset],
     collect: Callable[[dict[Unit, Outcome]], None],
+    advance: Callable[[Unit, float], None],
     *,
     n_threads: int | None,
 ) -> None:
     needs = {name: data.unit_bytes() for name, data in datasets.items()}
     run_tasks(
         {unit: needs[unit.dataset] for unit in units},
-        lambda unit, team, checkpoint: run_unit(unit, datasets[unit.dataset], team, checkpoint),
+        lambda unit, team, checkpoint: run_unit(
+            unit, datasets[unit.dataset], team, checkpoint, partial(advance, unit)
+        ),
         collect,
         n_threads,
     )

@@ -19,7 +19,8 @@ from fastelm._sweep.result import SweepResult
 from fastelm._sweep.unit import Outcome, Unit
 
 Collector = Callable[[dict[Unit, Outcome]], None]
-Runner = Callable[[Sequence[Unit], Mapping[str, Dataset], Collector], None]
+Advance = Callable[[Unit, float], None]  # hears of each share of a unit that is done
+Runner = Callable[[Sequence[Unit], Mapping[str, Dataset], Collector, Advance], None]
 
 
 def units_of(name: str, design: Design) -> list[Unit]:
@@ -43,16 +44,21 @@ def run_sweeps(
     if units:
         work = {name: data.unit_work() for name, data in datasets.items()}
         total = sum(work[unit.dataset] for unit in units)
-        with progress_bar(total, units[0].dataset, progress) as advance:
+        with progress_bar(total, units[0].dataset, progress) as move_bar:
+            left = dict.fromkeys(units, 1.0)
+
+            def advance(unit: Unit, share: float) -> None:
+                left[unit] -= share
+                move_bar(share * work[unit.dataset], unit.dataset)
 
             def collect(batch: dict[Unit, Outcome]) -> None:
                 if commit is not None:
                     commit(batch)
                 outcomes.update(batch)
                 for unit in batch:
-                    advance(work[unit.dataset], unit.dataset)
+                    advance(unit, left[unit])
 
-            runner(units, datasets, collect)
+            runner(units, datasets, collect, advance)
     return {name: _gather(name, data, design, outcomes) for name, data in datasets.items()}
 
 

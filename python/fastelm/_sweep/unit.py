@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +13,13 @@ from fastelm import _core
 from fastelm._arrays.activation import Activation
 from fastelm._arrays.layer import HiddenOverflowError
 from fastelm._arrays.linalg import held_out_outputs
+from fastelm._model.blocks import Caller, LocalBlocks
 from fastelm._model.features import FeatureMap
 from fastelm._model.scaling import LEARNT_SCALES, Scaler
 from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.protocol import TEXTBOOK
+from fastelm._sweep.streamed import Job, split_scores
 
 _PROTOCOL_STREAM = 2  # keeps the protocol's draws independent of the weights and the folds
 
@@ -34,19 +37,29 @@ Outcome = np.ndarray | str
 
 
 def run_unit(
-    unit: Unit, data: Dataset, team: _core.Team, checkpoint: Callable[[], None]
+    unit: Unit,
+    data: Dataset,
+    team: _core.Team,
+    checkpoint: Callable[[], None],
+    advance: Callable[[float], None] = lambda share: None,
 ) -> Outcome:
     """Score a unit. The outcome depends on no other unit, nor on the team's size.
 
     Only an overflow, an error in a custom function or a factorisation that gives up counts as the
     activation's failure. Any other error, such as one from a user's scorer, is raised.
+    `advance` hears of each share of the unit that is done.
     """
-    design, scores = data.design, []
+    design, scores = data.design, list[Any]()
     learns = design.scale in LEARNT_SCALES or design.class_weight == "balanced"
     for split in data.repeats[unit.repeat]:
         for part in split.one_by_one() if design.scale_per_fold and learns else [split]:
             checkpoint()
             try:
+                if data.streams(part):
+                    caller = Caller(team, checkpoint, advance)
+                    caller = caller.for_share(len(part.test_sizes) / data.n_folds)
+                    scores.append(_streamed_scores(unit, data, part, caller))
+                    continue
                 outputs = _held_out_outputs(unit, data, part, team)
             except (HiddenOverflowError, np.linalg.LinAlgError) as error:
                 return str(error)
@@ -61,10 +74,30 @@ def run_unit(
     return outcome if np.isfinite(outcome[0]).all() else f"{data.metrics[0].name} is not finite."
 
 
+def _streamed_scores(unit: Unit, data: Dataset, split: Split, caller: Caller) -> np.ndarray:
+    """(metrics, penalties x widths, folds)."""
+    design, (X, features) = data.design, feature_map(unit, data, split, caller)
+    job = Job(
+        blocks=X if data.local_X is None else LocalBlocks(X),
+        features=features,
+        widths=features.prefixes(design.sizes),
+        alphas=design.alphas,
+        fit_intercept=design.fit_intercept,
+        targets=data.targets,
+        fit_weights=data.fit_weights(data.seen(split)),
+        score_weights=data.sample_weight,
+        split=split,
+        metrics=data.metrics,
+        finish=partial(design.protocol.outputs, activation=unit.activation),
+        X=data.local_X,
+    )
+    return split_scores(job, caller).reshape(len(data.metrics), -1, len(split.test_sizes))
+
+
 def _held_out_outputs(unit: Unit, data: Dataset, split: Split, team: _core.Team) -> np.ndarray:
     """(penalties x widths, tested rows, M), with tied classes levelled as in a fitted model."""
     design, places = data.design, split.held_out(data.n_rows)[0]
-    X, features = feature_map(unit, data, split, team)
+    X, features = feature_map(unit, data, split, Caller(team))
     weighted = data.sample_weight is not None or design.class_weight is not None
     # No name holds H, so it is freed as soon as the outputs are there.
     outputs = held_out_outputs(
@@ -88,13 +121,15 @@ def _held_out_outputs(unit: Unit, data: Dataset, split: Split, team: _core.Team)
     return outputs
 
 
-def feature_map(
-    unit: Unit, data: Dataset, split: Split, team: _core.Team
-) -> tuple[Any, FeatureMap]:
+def feature_map(unit: Unit, data: Dataset, split: Split, caller: Caller) -> tuple[Any, FeatureMap]:
     """The unit's widest feature map for a split, and the X that it takes."""
     design, X = data.design, data.X
-    recipe = design.recipe(unit.activation, unit.repeat)
-    features = recipe.draw(data.rows(data.scaling_weights(split)).scaler(design.scale, team))
+    recipe, weights = design.recipe(unit.activation, unit.repeat), data.scaling_weights(split)
+    if data.local_X is None:
+        from fastelm._sweep.spread import scaler_of  # loads Dask
+
+        return X, recipe.draw(scaler_of(X, weights, data.encoding, design.scale, caller))
+    features = recipe.draw(data.rows(weights).scaler(design.scale, caller.team))
     if design.protocol.name == TEXTBOOK.name:
         return X, features
     layer, rng = features.layer, np.random.default_rng([recipe.seed, _PROTOCOL_STREAM])
