@@ -19,8 +19,8 @@ from benchmarks.suite.axes import three_classes
 from fastelm._figures.style import COLOURS
 from fastelm._report.tables import Table
 
-WIDTH, THREADS = 5000, 2
-ROWS = [10_000, 30_000, 100_000, 1_000_000]
+WIDE, NARROW, THREADS = 5000, 1000, 2
+ROWS = [10_000, 30_000, 100_000, 300_000]
 NOISE = 0.05  # in standard deviations of each column
 
 
@@ -31,19 +31,19 @@ def noisy_beans(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     return X[rows] + NOISE * X.std(axis=0) * rng.normal(size=(n_rows, X.shape[1])), y[rows]
 
 
-def one_sweep(make: Any, n_rows: int, activation: str) -> tuple[float, float]:
+def one_sweep(make: Any, n_rows: int, activation: str, width: int) -> tuple[float, float]:
     """The seconds, and the bytes by which the process's peak rises."""
     warnings.simplefilter("ignore")
     (X, y), sweep = make(n_rows), fastelm.sweep
-    before = peak_bytes()
-    elapsed = seconds(partial(sweep, X, y, activation, random_state=0, n_threads=THREADS))
+    before, widths = peak_bytes(), range(width // 50, width + 1, width // 50)
+    elapsed = seconds(partial(sweep, X, y, activation, widths, random_state=0, n_threads=THREADS))
     return elapsed, peak_bytes() - before
 
 
-def syrk_seconds_per_row() -> float:
+def syrk_seconds_per_row(width: int) -> float:
     """`H'H` on BLAS's own threads, from the best of three blocks of 10,000 rows."""
-    block = np.random.default_rng(0).random((10_000, WIDTH)).T
-    total = np.zeros((WIDTH, WIDTH), order="F")
+    block = np.random.default_rng(0).random((10_000, width)).T
+    total = np.zeros((width, width), order="F")
     with threadpool_limits(THREADS):
         call = partial(dsyrk, 1.0, block, 1.0, total, overwrite_c=True)
         return best_of({"syrk": call}, budget=0, rounds=3)["syrk"] / 10_000
@@ -58,18 +58,22 @@ def table_of(results: pd.DataFrame, per_row: float) -> Table:
 
 
 def against_rows(out: Path) -> Iterator[Table]:
-    per_row = syrk_seconds_per_row()
-    runs = [in_new_process(one_sweep, three_classes, n_rows, "mish") for n_rows in ROWS]
+    per_row = syrk_seconds_per_row(NARROW)
+    runs = [in_new_process(one_sweep, three_classes, n_rows, "mish", NARROW) for n_rows in ROWS]
     results = pd.DataFrame(runs, ROWS, ["seconds", "bytes"])
     results.assign(syrk=per_row * results.index).to_csv(out / "rows.csv")
     draw(results, per_row).savefig(out / "rows.png", dpi=110)
     yield table_of(results, per_row)
 
 
-def ill_conditioned(out: Path) -> Iterator[Table]:
-    per_row = syrk_seconds_per_row()
-    run = in_new_process(one_sweep, noisy_beans, 100_000, "sigmoid")
-    yield table_of(pd.DataFrame([run], [100_000]), per_row)
+def wide(make: Any, rows: list[int], activation: str, out: Path) -> Iterator[Table]:
+    per_row = syrk_seconds_per_row(WIDE)
+    runs = [in_new_process(one_sweep, make, n_rows, activation, WIDE) for n_rows in rows]
+    yield table_of(pd.DataFrame(runs, rows), per_row)
+
+
+well_conditioned = partial(wide, three_classes, [100_000, 1_000_000], "mish")
+ill_conditioned = partial(wide, noisy_beans, [100_000], "sigmoid")
 
 
 def metrics(out: Path) -> Iterator[Table]:
@@ -91,7 +95,7 @@ def draw(results: pd.DataFrame, per_row: float) -> Figure:
     time.plot(rows, results["seconds"], "o-", color=COLOURS[0], label="the whole sweep")
     time.plot(rows, per_row * rows, label="syrk forming H'H once", **reference)
     memory.plot(rows, results["bytes"] / 1e9, "o-", color=COLOURS[0], label="the whole sweep")
-    memory.plot(rows, 8 * WIDTH * rows / 1e9, label="H alone", **reference)
+    memory.plot(rows, 8 * NARROW * rows / 1e9, label="H alone", **reference)
     for ax, label in ((time, "seconds"), (memory, "peak GB beyond X")):
         ax.set(xscale="log", yscale="log", xlabel="rows", ylabel=label)
         ax.xaxis.set_major_formatter("{x:,.0f}")
