@@ -48,13 +48,18 @@ def log1p(x: Tensor) -> Tensor:
     return rounded.op("Log") + (x - (rounded - 1)) / rounded
 
 
+def _decay(x: Tensor) -> Tensor:
+    """e^-|x|. Exp in ONNX Runtime 1.20 stops falling at 6e-309, which a huge factor would show."""
+    return where(abs(x) > 708, 0, exp(-abs(x)))
+
+
 def sigmoid(x: Tensor) -> Tensor:
-    e = exp(-abs(x))
+    e = _decay(x)
     return where(x < 0, e, 1) / (e + 1)
 
 
 def softplus(x: Tensor) -> Tensor:
-    return x.at_least(0) + log1p(exp(-abs(x)))
+    return x.at_least(0) + log1p(_decay(x))
 
 
 def asinh(x: Tensor) -> Tensor:
