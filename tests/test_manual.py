@@ -41,6 +41,7 @@ def assert_shows(shown, printed):
         "docs/elm.md",
         "docs/estimators.md",
         "docs/family.md",
+        "docs/large-data.md",
     ],
 )
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
