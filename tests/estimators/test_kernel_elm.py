@@ -72,6 +72,14 @@ def test_auto_takes_the_least_leave_one_out_error():
     assert np.argmin([error(model.alpha_ * 10 ** (k / 2)) for k in range(-3, 4)]) == 3
 
 
+def test_near_copies_do_not_lower_the_penalty():
+    points, y = X[10:], Y[10:, 0]
+    twice = np.r_[points, points + np.random.default_rng(2).normal(0, 1e-3, points.shape)]
+    exact_copies = KernelELMRegressor().fit(points, y, 2)
+    near_copies = KernelELMRegressor().fit(twice, np.r_[y, y])
+    assert near_copies.alpha_ == pytest.approx(exact_copies.alpha_, rel=0.05)
+
+
 def test_centres_give_the_nystrom_model():
     model = KernelELMRegressor(gamma=0.4, alpha=0.1, n_centers=30, fit_intercept=False, scale=None)
     C = model.set_params(random_state=0).fit(X, Y, WEIGHTS).centers_

@@ -104,7 +104,8 @@ class KernelRidge:
         R, order, _ = self._factor(FeatureMap(scaler, (neurons,)), rows, centres, team)
         kept = replace(neurons, centres=neurons.centres[order[: len(R)]])
         whitened = _Whitened(kept.kernel, kept.centres, np.asfortranarray(R[:, : len(R)]))
-        return kept, self._ridge(rows, FeatureMap(scaler, (whitened,)), R, self.alpha, team)
+        examples = rows.core(FeatureMap(scaler, (whitened,)))
+        return kept, self._ridge(rows, examples, R, self.alpha, team)
 
     def _exact(
         self,
@@ -118,15 +119,15 @@ class KernelRidge:
         R, order, shift = self._factor(features, rows, centres, team)
         kept = replace(neurons, centres=neurons.centres[order[: len(R)]])
         whitened = rows._replace(X=R.T[np.argsort(order)[centres.places]])
-        as_they_are = FeatureMap(Scaler.fixed(len(R)), (DirectLinks(len(R)),))
+        examples = whitened.core(FeatureMap(Scaler.fixed(len(R)), (DirectLinks(len(R)),)))
         if self.alpha is None:
-            readout = self._ridge(whitened, as_they_are, R, None, team)
+            readout = self._ridge(rows, examples, R, None, team)
             return kept, replace(readout, alpha=readout.alpha + shift)
         if self.alpha >= shift:
-            readout = self._ridge(whitened, as_they_are, R, self.alpha - shift, team)
+            readout = self._ridge(rows, examples, R, self.alpha - shift, team)
             return kept, replace(readout, alpha=self.alpha)
-        # No ridge has this model, so the nearest one gives just the probabilities.
-        readout = self._ridge(whitened, as_they_are, R, self.alpha, team)
+        # No ridge has this model, so one with a larger penalty gives just the probabilities.
+        readout = self._ridge(rows, examples, R, self.alpha, team)
         weights, intercept = self._solve_indefinite(features, rows, centres, team)
         return neurons, replace(readout, weights=weights, intercept=intercept)
 
@@ -143,12 +144,19 @@ class KernelRidge:
         return np.tril(K[:rank].T).T, order, shift
 
     def _ridge(
-        self, rows: Rows, whitened: FeatureMap, R: _Matrix, alpha: float | None, team: _core.Team
+        self,
+        rows: Rows,
+        examples: _core.TrainingRows,
+        R: _Matrix,
+        alpha: float | None,
+        team: _core.Team,
     ) -> Readout:
-        """Fit B, and return A = R^-1 B."""
+        """Fit B to the whitened `examples`, and return A = R^-1 B.
+
+        Near copies are sought among the user's rows, since whitening draws them apart.
+        """
         classifies = rows.targets.classes is not None
         task = _core.Task(classifies, self.fit_intercept, calibrates=classifies)
-        examples = rows.core(whitened)
         keep_copies_together(examples, rows, len(R), alpha, team)
         readout = Readout.of(_core.fit(team, examples, _core.Penalty(alpha, 0), task)[0])
         weights = scipy.linalg.solve_triangular(R[:, : len(R)], readout.weights, check_finite=False)
