@@ -28,14 +28,16 @@ py::tuple describe(guided::RadialArrays& a) {
 
 py::dict fit_guided(Team& team, const UserMatrix& x, const py::array& targets, Index n_outputs,
                     const Array<>& weights, const Array<>& class_weights,
-                    const std::optional<Array<Index>>& groups, double effort, std::uint64_t seed) {
+                    const Array<Index>& groups, bool groups_are_copies, double effort,
+                    std::uint64_t seed) {
   guided::Problem problem{.x = x,
                           .n_outputs = n_outputs,
                           .weights = weights.data(),
                           .class_weights = class_weights.data(),
-                          .groups = groups ? groups->data() : nullptr};
+                          .groups = groups.data(),
+                          .groups_are_copies = groups_are_copies};
   require(n_outputs > 0 && x.n_columns > 0 && effort > 0 && weights.size() == x.n_rows &&
-              (!groups || groups->size() == x.n_rows),
+              groups.size() == x.n_rows,
           "expected outputs, columns, an effort, and a weight and a group for each row");
   if (py::isinstance<Array<Index>>(targets)) {
     problem.labels = static_cast<const Index*>(targets.data());

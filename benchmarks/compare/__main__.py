@@ -7,7 +7,7 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks.compare import accuracy, family, models, resources, responses, sweeps
+from benchmarks.compare import accuracy, family, models, resources, responses, sweeps, tables
 from benchmarks.compare.timing import machine
 
 PARTS = {
@@ -24,6 +24,10 @@ PARTS = {
     "searches": models.searches,
     "kernels": models.kernels,
     "accuracy": accuracy.against_svms,
+    "auto-small": accuracy.auto_against_search,
+    "auto-tables": tables.against_lightgbm,
+    "auto-threads": tables.threads,
+    "auto-growth": tables.growth,
 }
 
 

@@ -86,3 +86,24 @@ def against_svms(out: Path) -> Iterator[Table]:
         means.loc["mean"] = means.mean()
         rows = [[name, *map(format, values, forms)] for name, *values in means.itertuples()]
         yield Table(["data", *means], rows)
+
+
+def auto_against_search(out: Path) -> Iterator[Table]:
+    """AutoELM beside the tuned plain ELM, on the small sets."""
+    kinds, means = (fastelm.ELMClassifierCV, fastelm.AutoELMClassifier), {}
+    for name in CLASSIFICATION:
+        data, runs = fastelm.load_dataset(name), []
+        for seed in range(SPLITS):
+            X, X_test, y, y_test = train_test_split(
+                *data, test_size=0.3, stratify=data[1], random_state=seed
+            )
+            models = [kind(random_state=seed).fit(X, y) for kind in kinds]
+            accuracies = [100 * model.score(X_test, y_test) for model in models]
+            runs.append(accuracies + [log_loss(y_test, m.predict_proba(X_test)) for m in models])
+        means[name] = np.mean(runs, axis=0)
+    means["mean"] = np.mean(list(means.values()), axis=0)
+    forms = [".1f"] * 2 + [".3f"] * 2
+    rows = [[name, *map(format, values, forms)] for name, values in means.items()]
+    yield Table(
+        ["data", "CV, accuracy", "AutoELM, accuracy", "CV, log loss", "AutoELM, log loss"], rows
+    )

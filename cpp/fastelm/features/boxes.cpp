@@ -1,6 +1,6 @@
 #include "fastelm/features/boxes.hpp"
 
-#include <cmath>
+#include "fastelm/features/neuron_kernels.hpp"
 
 namespace fastelm {
 
@@ -18,21 +18,25 @@ BoxNeurons::BoxNeurons(Index n_inputs, BasicView<const Index> inputs, ConstView 
   if (!valid) throw std::invalid_argument("each wall needs an input, a threshold and a slope");
 }
 
-void BoxNeurons::fill(ConstView x, View out) const {
-  const Index n_nests = inputs_.rows;
-  for (Index i = 0; i < x.cols; ++i) {
-    const double* row = x.column(i);
+void BoxNeurons::for_tiles(ConstView x, const std::function<void(Index, ConstView)>& visit) const {
+  constexpr Index kTileNests = 64;
+  // Columns are whole vectors apart, since a load must wait for any store that overlaps it.
+  const Index stride = ceil_div(x.cols, 8) * 8;
+  Matrix rows(stride, x.rows), h(stride, kTileNests);
+  transpose(x, rows.row_range(0, x.cols));
+  for (Index first = 0; first < inputs_.rows; first += kTileNests) {
+    const Index count = std::min(kTileNests, inputs_.rows - first);
+    fastelm::fill(h, 1);
     for (Index k = 0; k < inputs_.cols; ++k) {
-      const Index* input = inputs_.column(k);
-      const double *threshold = thresholds_.column(k), *slope = slopes_.column(k);
-      double* h = out.column(i) + k * n_nests;
-      for (Index p = 0; p < n_nests; ++p) {
-        const double z = (row[input[p]] - threshold[p]) * slope[p];
-        h[p] = 0.5 * (std::abs(z) - std::abs(z - 1) + 1);  // z clipped to [0, 1], with no branch
-      }
-      for (Index p = 0; k > 0 && p < n_nests; ++p) h[p] *= h[p - n_nests];
+      neuron_kernels().apply_walls({&inputs_(first, k), &thresholds_(first, k), &slopes_(first, k),
+                                    rows.data, h.column(0), count, x.cols, stride});
+      visit(k * inputs_.rows + first, h.block(0, 0, x.cols, count));
     }
   }
+}
+
+void BoxNeurons::fill(ConstView x, View out) const {
+  for_tiles(x, [&](Index first, ConstView h) { transpose(h, out.row_range(first, h.cols)); });
 }
 
 }  // namespace fastelm

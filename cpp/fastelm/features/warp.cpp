@@ -15,16 +15,16 @@ WarpedNeurons::WarpedNeurons(Index n_inputs, const Warp& warp, std::shared_ptr<c
   }
 }
 
-void WarpedNeurons::fill(ConstView x, View out) const {
-  Matrix warped(warp_.n_outputs(), x.cols);
-  for (Index j = 0; j < warped.rows; ++j) {
+Matrix WarpedNeurons::warped(ConstView x) const {
+  Matrix result(warp_.n_outputs(), x.cols);
+  for (Index j = 0; j < result.rows; ++j) {
     for (Index i = 0; i < x.cols; ++i) {
       const double value = x(warp_.columns[j], i);
       if (!std::isfinite(value)) throw HiddenOverflow("X holds a NaN or an infinity");
-      warped(j, i) = warp_.at(j, value);
+      result(j, i) = warp_.at(j, value);
     }
   }
-  inner_->fill(warped, out);
+  return result;
 }
 
 }  // namespace fastelm

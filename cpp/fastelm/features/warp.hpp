@@ -31,7 +31,11 @@ class WarpedNeurons final : public Neurons {
 
   Index n_inputs() const override { return n_inputs_; }
   Index count() const override { return inner_->count(); }
-  void fill(ConstView x, View out) const override;
+  void fill(ConstView x, View out) const override { inner_->fill(warped(x), out); }
+
+  const Neurons& inner() const { return *inner_; }
+  // What the inner neurons see, with a column for each of x.
+  Matrix warped(ConstView x) const;
 
  private:
   Index n_inputs_;

@@ -7,6 +7,8 @@ namespace {
 
 // A member with a smaller share is not worth its time in predicting.
 constexpr double kLeastShare = 0.03;
+// The prior that draws the shares together. With few held-out rows, an even mix is the safer bet.
+constexpr double kPull = 20;
 // What fitting the blend gains, in log likelihood, even if the targets are pure noise.
 constexpr double kGainByChance = 2;
 
@@ -25,6 +27,12 @@ class Likelihood {
         weights_.push_back(split.targets.weights[i]);
       }
     }
+    // Unequal weights tell less than equal ones, so they are scaled to sum to the effective number
+    // of rows, (sum w)^2 / sum w^2. Otherwise a few heavy rows would pass for firm evidence.
+    const double factor =
+        std::accumulate(weights_.begin(), weights_.end(), 0.0) /
+        std::inner_product(weights_.begin(), weights_.end(), weights_.begin(), 0.0);
+    for (double& weight : weights_) weight *= factor;
     total_weight_ = std::accumulate(weights_.begin(), weights_.end(), 0.0);
     if (is_logistic_) soften_targets();
   }
@@ -53,7 +61,8 @@ class Likelihood {
   };
 
   // The outputs are constant + x[M + k] + sum_m x[m] inputs[m]. Numeric targets have variance 1.
-  // For more than two classes the intercepts' block of the Hessian is replaced by a diagonal bound.
+  // For more than two classes the intercepts' block of the Hessian is replaced by a bound, twice
+  // its diagonal.
   Quadratic at(std::span<const ConstView> inputs, ConstView x) const {
     const Index n_tasks = std::min<Index>(ceil_div(targets_.cols * n_outputs(), 1024), 16);
     std::vector<Quadratic> parts(n_tasks);
@@ -120,7 +129,7 @@ class Likelihood {
         const double error = w * (p[k] - targets_(k, i));
         const double curvature = w * (is_softmax ? p[k] : is_logistic_ ? p[k] * (1 - p[k]) : 1);
         sum.gradient(n_members + k, 0) += error;
-        sum.hessian(n_members + k, n_members + k) += curvature;
+        sum.hessian(n_members + k, n_members + k) += curvature * (is_softmax ? 2 * (1 - p[k]) : 1);
         for (Index m = 0; m < n_members; ++m) {
           gap[m] = inputs[m](k, i) - mean[m];
           sum.gradient(m, 0) += error * gap[m];
@@ -176,7 +185,7 @@ Optimum minimise(const Likelihood& likelihood, std::span<const ConstView> inputs
         add_scaled(move, here.hessian.columns(a, 1), here.gradient);
       }
     }
-    if (!(promised > 1e-5 * here.value)) break;
+    if (!(promised > 1e-4 * here.value)) break;
     Likelihood::Quadratic there = likelihood.at(inputs, target);
     for (int halvings = 0; !(cost(target, there.value) <= cost(x, here.value)); ++halvings) {
       if (halvings == 30) return {std::move(x), here.value};
@@ -238,7 +247,7 @@ Blend blend(const Data& data, std::span<const Member> members) {
   while (!used.empty()) {
     std::vector<ConstView> inputs;
     for (Index m : used) inputs.push_back(calibrated[m]);
-    best = minimise(likelihood, inputs, 20.0 * noise, 1 / double(used.size()));
+    best = minimise(likelihood, inputs, kPull * noise, 1 / double(used.size()));
     const std::span<const double> shares(best.x.data, used.size());
     const Index weakest = std::ranges::min_element(shares) - shares.begin();
     if (shares[weakest] >= kLeastShare || used.size() == 1) break;

@@ -13,15 +13,17 @@ constexpr Index kNests = 4, kWidth = kNests * kDepth;
 // A round's columns are its neurons and a constant, padded with zeros to a multiple of four.
 constexpr Index kUnknowns = kWidth + 1, kColumns = kWidth + 4;
 constexpr Index kRowsPerTask = 1024;
-constexpr Index kRoundsPerCheck = 4;
+constexpr Index kRoundsPerCheck = 4, kUsualRun = 4096;
+constexpr double kMostRounds = 800;
+// In rows of weight 1: a box with fewer than this inside takes less than half of its step.
+constexpr double kRidge = 4;
 // The curvature of the log loss is at most 1/4, against 1 for squared error.
 constexpr float kLogLossScale = 0.2f;
 
 // Noisy problems stop within the first rounds, whose small steps average the noise out. Problems
 // that go on for long have little noise, and gain from larger ones.
 double step_length(Index round, double effort) {
-  const double a = 0.06, b = 1000.0;
-  return std::min(0.5, (a + double(round) / effort / b) / std::sqrt(effort));
+  return std::min(0.5, (0.06 + 0.001 * double(round) / effort) / std::sqrt(effort));
 }
 
 Block block_of(Floats a) { return {a.data, a.rows, a.cols, a.stride}; }
@@ -164,9 +166,8 @@ class Readouts {
           add_scaled(1, own.columns(task, 1), own.columns(0, 1));
         const View equations{own.data, kUnknowns, kColumns + 1, kColumns};
         const View system = equations.leading(kUnknowns), step = equations.columns(kColumns, 1);
-        const double ridge = 4.0;
         for (Index j = 0; j < kUnknowns; ++j)
-          system(j, j) = system(j, j) * (1 + 1e-5) + ridge * loss_scale();
+          system(j, j) = system(j, j) * (1 + 1e-5) + kRidge * loss_scale();
         if (blas::potrf(system) < kUnknowns) continue;
         blas::trsm(Side::Left, system, Op::T, step);
         blas::trsm(Side::Left, system, Op::N, step);
@@ -214,18 +215,14 @@ class Rounds {
     const std::vector<double> chances = input_chances();
     // Each nest sees its own run of the rows, which keeps the nests from all finding the same
     // noise.
-    const double frac = 0.5, most = 4096.0;
-    const Index n = std::min(Index(std::ceil(frac * double(n_guides_))),
-                             std::max<Index>(Index(most), n_guides_ / 16));
+    const Index n = std::min(ceil_div(n_guides_, 2), std::max(kUsualRun, n_guides_ / 16));
     data_.team.parallel_for(kNests, [&](Index nest) {
       Random random = random_.stream(round * kNests + nest);
       const Index first = std::clamp<Index>(random.below(n_guides_) - n / 2, 0, n_guides_ - n);
       const Index k = needy_output(random);
-      const float lam = float(1.0);
-      draw_nest(
-          {x_.row_range(first, n), &readouts_.residuals()(first, k),
-           &readouts_.curvatures()(first, k), low_, high_, chances, lam * readouts_.loss_scale()},
-          random, fresh.subspan(nest * kDepth).first<kDepth>());
+      draw_nest({x_.row_range(first, n), &readouts_.residuals()(first, k),
+                 &readouts_.curvatures()(first, k), low_, high_, chances, readouts_.loss_scale()},
+                random, fresh.subspan(nest * kDepth).first<kDepth>());
     });
     for (double& gain : recent_gains_) gain = 0.9 * gain + 1e-12;
     for (const Wall& wall : fresh) recent_gains_[wall.input] += wall.gain;
@@ -287,19 +284,22 @@ Part refit(const Data& data, Index s, ConstFloats x, std::span<const Wall> walls
           std::move(weights), copy_of(readouts.intercept())};
 }
 
-// The gains of each input's walls, less what the best of many random walls gains by chance. The
-// median wall gains little more than that.
+// The gains of each input's walls, less what the best of many random walls gains by chance. Most
+// of a round's walls gain little more than that.
 std::vector<double> importance_of(const Data& data, std::span<const std::vector<Wall>> walls) {
   std::vector<double> importance(data.problem.x.n_columns);
   for (Index s = 0; s < data.n_splits(); ++s) {
-    const std::vector<Wall>& own = walls[s];
-    std::vector<float> gains;
-    for (const Wall& wall : own) gains.push_back(wall.gain);
-    const auto middle = gains.begin() + std::ssize(gains) / 2;
-    std::ranges::nth_element(gains, middle);
-    for (const Wall& wall : own)
-      importance[data.columns[s].sources[wall.input]] +=
-          std::max(wall.gain - 3 * *middle, 0.01f * wall.gain);
+    for (Index round = 0; round < std::ssize(walls[s]) / kWidth; ++round) {
+      const auto own = std::span(walls[s]).subspan(round * kWidth, kWidth);
+      std::vector<float> gains;
+      for (const Wall& wall : own) gains.push_back(wall.gain);
+      std::ranges::sort(gains);
+      const float by_chance = 2 * gains[3 * kWidth / 4];
+      for (const Wall& wall : own) {
+        importance[data.columns[s].sources[wall.input]] +=
+            step_length(round, data.effort) * std::max(wall.gain - by_chance, 0.01f * wall.gain);
+      }
+    }
   }
   return importance;
 }
@@ -316,7 +316,8 @@ Boxes fit_boxes(const Data& data, Random random) {
 
   Boxes result;
   result.member.held_out = FloatMatrix(data.n_outputs(), data.n_held_out());
-  const double most_rounds = data.effort * std::min(800.0, 100 + double(data.splits[0].n_guides));
+  const double most_rounds =
+      data.effort * std::min(kMostRounds, 100 + double(data.splits[0].n_guides));
   double least_loss = std::numeric_limits<double>::max();
   Index best = 0;
   for (Index done = 0; double(done) < most_rounds && done < best + best / 4 + 24;) {

@@ -7,7 +7,7 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr Index kKnots = 64;
+constexpr Index kKnots = 128;
 constexpr Index kSampleRows = 16384;
 // The widest step from one knot's level to the next, in units of the column's spread. A wild value
 // thus lies just beyond the others.
@@ -65,8 +65,8 @@ class Picker {
 
 // Evenly spaced among the distinct values, and ever closer towards both ends.
 std::vector<double> choose_knots(std::span<const double> distinct) {
-  constexpr Index kEven = 40, kInEachTail = 10;
-  static_assert(kEven + 1 + 2 * kInEachTail + 2 <= kKnots);
+  constexpr Index kEven = 106, kInEachTail = 8;
+  static_assert(kEven + 1 + 2 * kInEachTail + 4 <= kKnots);
   const Index last = std::ssize(distinct) - 1;
   std::vector<double> knots;
   for (Index k = 0; k <= kEven; ++k) knots.push_back(distinct[k * last / kEven]);
@@ -99,10 +99,10 @@ void learn_column(Columns& columns, Index j, std::span<double> sample, Range ran
   const double median = sample[sample.size() / 2], spread = robust_spread(sample, distinct);
 
   std::vector<double> knots = choose_knots(distinct);
-  if (!is_indicator && std::isfinite(range.low - spread) && std::isfinite(range.high + spread)) {
-    // New rows may fall a little outside the range, and a trend should go on that far.
-    knots.insert(knots.begin(), range.low - spread / 2);
-    knots.push_back(range.high + spread / 2);
+  if (!is_indicator && std::isfinite((range.high + 2 * spread) - (range.low - 2 * spread))) {
+    // New rows may fall outside the range, and a trend should go on for a little way.
+    knots.insert(knots.begin(), {range.low - 2 * spread, range.low - spread / 2});
+    knots.insert(knots.end(), {range.high + spread / 2, range.high + 2 * spread});
   }
   knots.resize(kKnots, knots.back());
   std::ranges::copy(knots, columns.knots.column(j));
@@ -113,7 +113,10 @@ void learn_column(Columns& columns, Index j, std::span<double> sample, Range ran
   };
   const auto standard = [&](double x) { return std::clamp((x - median) / spread, -1e15, 1e15); };
   // The share of the rank separates values that a distant cluster, such as -999, would crowd.
-  const auto squashed = [&](double x) { return std::asinh(standard(x) / 1.5) + 0.3 * rank(x); };
+  const auto squashed = [&](double x) {
+    x = std::clamp(x, range.low - spread / 2, range.high + spread / 2);
+    return std::asinh(standard(x) / 1.5) + 0.3 * rank(x);
+  };
 
   const auto fill_levels = [&](View levels, const auto& function, double widest_step) {
     double* level = levels.column(j);
@@ -132,7 +135,7 @@ void learn_column(Columns& columns, Index j, std::span<double> sample, Range ran
     }
     // The floor keeps a column that is nearly always the same from growing loud.
     const double deviation = std::sqrt(std::max(square - mean * mean, 0.0));
-    const double unit = is_indicator ? 1 : std::max({deviation, level[kKnots - 1] / 16, 1e-9});
+    const double unit = is_indicator ? 1 : std::max({deviation, level[kKnots - 1] / 20, 1e-9});
     for (Index k = 0; k < kKnots; ++k) level[k] = (level[k] - mean) / unit;
   };
   fill_levels(columns.straight, standard, kWidestStraightStep);

@@ -1,7 +1,5 @@
 #include "fastelm/guided/fit.hpp"
 
-#include <numeric>
-
 #include "fastelm/guided/blend.hpp"
 #include "fastelm/guided/box_rounds.hpp"
 #include "fastelm/guided/hinges.hpp"
@@ -11,43 +9,52 @@
 namespace fastelm::guided {
 namespace {
 
+constexpr double kFirstCentres = 512;
+// As a share of the loss, for the first doubling on one split. Later ones cost, and must gain,
+// more.
+constexpr double kLeastGainOfDoubling = 0.002;
+constexpr Index kFewRows = 1500;
+
 // The random streams of the stages.
 enum Stream { kRows, kSplits, kHinges, kBoxes, kSketches };
 
 template <class Make>
-Radials radials_in(const Data& data, const Make& make_space) {
+Radials radials_in(const Data& data, std::vector<double> importance, const Make& make_space) {
   std::vector<Space> spaces(data.n_splits());
   data.team.parallel_for(data.n_splits(), [&](Index s) { spaces[s] = make_space(s); });
-  return Radials(data, std::move(spaces));
+  return Radials(data, std::move(spaces), std::move(importance));
 }
 
-// Radial members start small, since their cost grows with the square of their centres. The one with
-// the largest share then doubles its centres, for as long as that pays.
+// Radial members start small, since their cost grows with the square of their centres. They then
+// double their centres for as long as the gain that this promises is worth its cost. The promise is
+// the member's share in the blend times what it gained from its last doubling.
 Blend add_radials(const Data& data, std::vector<Radials> radials, std::vector<Member>& members) {
   const Index first = std::ssize(members), n_guides = data.splits[0].n_guides;
-  const double breadth = std::sqrt(data.effort);
-  const Index first_size = Index(512.0 * breadth) + 16,
-              largest = std::min(8 * first_size, Index(8192));
+  const Index first_size =
+      std::min(Index(kFirstCentres * std::sqrt(data.effort)) + 16, Index(1024));
   std::vector<Index> sizes(radials.size(), first_size);
-  for (Radials& each : radials) members.push_back(each.fit(first_size));
-  Blend best = blend(data, members);
+  members.resize(first + radials.size());
+  data.team.parallel_for(std::ssize(radials), [&](Index r) {
+    if (n_guides > first_size) radials[r].fit(first_size / 2);
+    members[first + r] = radials[r].fit(first_size);
+  });
 
-  std::vector<bool> may_grow(radials.size(), true);
   while (true) {
-    Index r = -1;
-    for (Index other = 0; other < std::ssize(radials); ++other) {
-      const double share = best.shares[first + other];
-      const bool is_open =
-          may_grow[other] && sizes[other] < std::min(n_guides, largest) && share >= 0.15;
-      if (is_open && (r < 0 || share > best.shares[first + r])) r = other;
+    Blend blended = blend(data, members);
+    std::vector<double> worth;
+    for (Index r = 0; r < std::ssize(radials); ++r) {
+      const double growth = double(sizes[r]) / double(first_size);
+      const bool has_room = sizes[r] < n_guides && growth < 8;
+      const double least_gain =
+          kLeastGainOfDoubling * growth * growth * double(data.n_splits()) / data.effort;
+      worth.push_back(has_room ? blended.shares[first + r] * radials[r].last_gain() / least_gain
+                               : 0);
     }
-    if (r < 0) return best;
+    const Index r = std::ranges::max_element(worth) - worth.begin();
+    if (worth[r] < 1) return blended;
     sizes[r] *= 2;
     members[first + r] = {};  // frees its Gram matrices before the larger ones are made
     members[first + r] = radials[r].fit(sizes[r]);
-    const double loss_before = best.loss;
-    best = blend(data, members);
-    may_grow[r] = 1 - best.loss / loss_before > 0.006 * double(sizes[r]) / double(first_size) / 2;
   }
 }
 
@@ -73,16 +80,20 @@ void set_intercept(const Problem& problem, const Targets& targets, ConstView fit
   if (problem.values) add_scaled(1, column_of(targets.offset), result.intercept);
 }
 
-Fitted assemble(const Data& data, std::span<Member> members, const Blend& blended) {
+Fitted assemble(const Data& data, std::span<const Member> members, const Blend& blended) {
   const Problem& problem = data.problem;
   const Targets& targets = data.splits[0].targets;
   Fitted result;
   result.importance.resize(problem.x.n_columns);
   Matrix intercept = column_of(blended.intercept);
+  std::vector<std::vector<Part>> finished(members.size());
+  data.team.parallel_for(std::ssize(members), [&](Index m) {
+    if (blended.factors[m] > 0) finished[m] = members[m].finish();
+  });
   for (Index m = 0; m < std::ssize(members); ++m) {
-    const Member member = std::move(members[m]);
-    if (blended.factors[m] == 0) continue;
-    std::vector<Part> parts = member.finish();
+    const Member& member = members[m];
+    std::vector<Part>& parts = finished[m];
+    if (parts.empty()) continue;
     const double factor = blended.factors[m] / double(parts.size());
     for (Part& part : parts) {
       add_scaled(factor, std::exchange(part.intercept, {}), intercept);
@@ -90,10 +101,9 @@ Fitted assemble(const Data& data, std::span<Member> members, const Blend& blende
       part.weights = in_users_terms(problem, targets, part.weights);
       result.parts.push_back(std::move(part));
     }
-    const double total =
-        std::accumulate(member.importance.begin(), member.importance.end(), 1e-300);
+    const std::vector<double> importance = normalised(member.importance);
     for (Index j = 0; j < problem.x.n_columns; ++j) {
-      result.importance[j] += blended.shares[m] * member.importance[j] / total;
+      result.importance[j] += blended.shares[m] * importance[j];
     }
   }
   set_intercept(problem, targets, intercept, result);
@@ -129,35 +139,48 @@ Fitted fit(Team& team, const Problem& problem, double effort, std::uint64_t seed
   const std::vector<Split> splits =
       make_splits(team, problem, rows, squashed(unguided, rows), effort, random.stream(kSplits));
   if (splits.empty()) return constant_model(problem, rows);
-  std::vector<Columns> columns;
-  std::vector<FloatMatrix> points;
-  for (const Split& split : splits) {
+  std::vector<Columns> columns(splits.size());
+  std::vector<FloatMatrix> points(splits.size());
+  team.parallel_for(std::ssize(splits), [&](Index s) {
+    const Split& split = splits[s];
     const std::span guides = std::span(split.rows).first(split.n_guides);
-    columns.push_back(unguided.count() < kMostColumns ? unguided.copy()
-                                                      : learn_columns(team, problem, rows, guides));
-    points.push_back(squashed(columns.back(), split.rows));
-  }
+    columns[s] = unguided.count() < kMostColumns ? unguided.copy()
+                                                 : learn_columns(team, problem, rows, guides);
+    points[s] = squashed(columns[s], split.rows);
+  });
   const Data data{team, problem, splits, columns, points, effort};
 
+  // The rounds of boxes are too short to share well, so they run beside the other members.
   std::vector<Member> members;
-  members.push_back(fit_linear(data));
-  if (data.n_columns() == kMostColumns) members.push_back(fit_wide_linear(data));
-  Hinges hinges = fit_hinges(data, random.stream(kHinges));
+  Hinges hinges;
+  Boxes boxes;
+  team.parallel_for(2, [&](Index task) {
+    if (task == 0) {
+      boxes = fit_boxes(data, random.stream(kBoxes));
+      return;
+    }
+    members.push_back(fit_linear(data));
+    if (data.n_columns() == kMostColumns) members.push_back(fit_wide_linear(data));
+    hinges = fit_hinges(data, random.stream(kHinges));
+  });
+  const std::vector<double> by_hinges = normalised(hinges.member.importance);
+  std::vector<double> by_both = normalised(boxes.member.importance);
+  std::ranges::transform(by_both, by_hinges, by_both.begin(), std::plus());
   members.push_back(std::move(hinges.member));
-  Boxes boxes = fit_boxes(data, random.stream(kBoxes));
   members.push_back(std::move(boxes.member));
 
   std::vector<Radials> radials;
   const auto add_metric_space = [&](double isotropy) {
-    radials.push_back(radials_in(data, [&](Index s) {
+    radials.push_back(radials_in(data, by_hinges, [&](Index s) {
       return metric_space(data, s, hinges.metrics[s], isotropy, random.stream(kSketches).stream(s));
     }));
   };
-  radials.push_back(radials_in(
-      data, [&](Index s) { return wall_space(data, s, hinges.metrics[s], boxes.walls[s]); }));
+  radials.push_back(radials_in(data, by_both, [&](Index s) {
+    return wall_space(data, s, hinges.metrics[s], boxes.walls[s]);
+  }));
   add_metric_space(0.02);
   // From few rows the learnt metric is mostly noise, and the plain one is often better.
-  if (double(splits[0].n_guides) < 1500.0) add_metric_space(1);
+  if (splits[0].n_guides < kFewRows) add_metric_space(1);
   const Blend blended = add_radials(data, std::move(radials), members);
   return assemble(data, members, blended);
 }

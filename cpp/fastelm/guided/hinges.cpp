@@ -2,17 +2,19 @@
 
 #include <numeric>
 
+#include "fastelm/features/neuron_kernels.hpp"
 #include "fastelm/guided/ridges.hpp"
 
 namespace fastelm::guided {
 namespace {
 
+constexpr double kUsualRounds = 6, kUsualWidth = 320, kMostWeights = 300000;
 // The standard deviation of a neuron's input. The larger it is, the sharper the bend.
 constexpr float kSharpness[] = {3, 6, 12, 32};
 // The half of a layer that is chosen for its merit is the best of this many times as many.
 constexpr Index kCandidatesPerChoice = 6;
 constexpr Index kRowsForChoosing = 1536, kRowsForGradients = 1024, kRowsForSpread = 128;
-constexpr Index kMostKnown = 64;
+constexpr Index kRowsForImportance = 128, kMostKnown = 64;
 constexpr Index kNeuronsPerTask = 96;
 
 struct Neurons {
@@ -23,7 +25,7 @@ struct Neurons {
   Neurons(Index n, Index d) : weights_transposed(n, d), biases(n), sharpness(n) {}
 
   Index count() const { return weights_transposed.rows; }
-  Layer<float> layer(const char* activation = "softplus") const {
+  Layer<float> layer(const char* activation = "identity") const {
     return {weights_transposed, biases.data(), nullptr, Activation(activation)};
   }
   Neurons subset(Indices kept) const {
@@ -39,6 +41,12 @@ struct Neurons {
     return result;
   }
 };
+
+// H' for the points, from the layer of the neurons' inputs.
+void fill_softplus(const Layer<float>& inputs, ConstFloats points, Floats h) {
+  hidden_block<float>(inputs, points, HiddenOrder::kColumnPerSample, h);
+  neuron_kernels().softplus({h.data, h.rows, h.cols, h.stride});
+}
 
 // A fifth of the directions are normal with covariance G, and a fifth are dense and scaled by G's
 // diagonal. The others see just one, two or three features, which that diagonal picks.
@@ -108,7 +116,7 @@ Neurons draw_neurons(Team& team, ConstFloats points, ConstView metric, Index cou
 // H' for the points, with each neuron centred and each point scaled by the root of its weight.
 FloatMatrix centred_outputs(const Layer<float>& layer, ConstFloats points, const float* weights) {
   FloatMatrix h(layer.n_neurons(), points.cols);
-  hidden_block<float>(layer, points, HiddenOrder::kColumnPerSample, h);
+  fill_softplus(layer, points, h);
   std::vector<float> mean(h.rows);
   const float total = std::accumulate(weights, weights + h.cols, 0.0f);
   for (Index i = 0; i < h.cols; ++i) {
@@ -178,10 +186,28 @@ Neurons next_layer(Team& team, const Split& split, ConstFloats points, const Les
   return candidates.subset(Indices(order).first(width));
 }
 
+// C (C + e I)^-1 for the points' covariance C, which removes the directions in which they do not
+// vary. The sum of one column's indicators is such a direction. Nothing constrains the gradient
+// along it, so G would otherwise come to favour it round by round.
+FloatMatrix span_projector(Team& team, ConstFloats points) {
+  constexpr double kNegligibleVariance = 0.002;
+  const Index d = points.rows;
+  Matrix factor = Matrix::zeros(d, d), projector = identity(d);
+  const ConstFloats sample = points.columns(0, std::min<Index>(points.cols, 4096));
+  rank_update(team, 1 / (kNegligibleVariance * double(sample.cols)), in_float64(sample), Op::N, 0,
+              factor);
+  add_to_diagonal(factor, 1);
+  cholesky(team, factor);
+  solve_cholesky(team, factor, projector);
+  scale(projector, -1);
+  add_to_diagonal(projector, 1);
+  return in_float32(projector);
+}
+
 // G, with trace 1. Each point's gradient is that of one random signed sum of the outputs, which has
 // the same mean outer product as all of them together.
 Matrix gradient_metric(Team& team, const Neurons& neurons, ConstView readout, ConstFloats points,
-                       Random random) {
+                       ConstFloats projector, Random random) {
   FloatMatrix slopes(neurons.count(), points.cols), signs(readout.cols, points.cols);
   hidden<float>(team, neurons.layer("sigmoid"), points, HiddenOrder::kColumnPerSample, slopes);
   std::generate_n(signs.column(0), signs.rows * signs.cols, [&] { return random.coin() ? 1 : -1; });
@@ -191,7 +217,8 @@ Matrix gradient_metric(Team& team, const Neurons& neurons, ConstView readout, Co
     for (Index k = 0; k < slopes.rows; ++k) slopes(k, i) = (slopes(k, i) + 1e-9f) * factors(k, i);
   }
   Matrix metric = Matrix::zeros(points.rows, points.rows);
-  add_gram(team, product(team, neurons.weights_transposed, Op::T, slopes), metric);
+  const FloatMatrix gradients = product(team, neurons.weights_transposed, Op::T, slopes);
+  add_gram(team, product(team, projector, Op::N, gradients), metric);
   add_to_diagonal(metric, 1e-30);
   double trace = 0;
   for (Index j = 0; j < metric.rows; ++j) trace += metric(j, j);
@@ -219,7 +246,7 @@ FloatMatrix strongest_span(Team& team, const Neurons& neurons, ConstView readout
 }
 
 Lesson lesson_of(const Data& data, const Ridges& ridges, Index s, const Neurons& neurons,
-                 Index n_fitted, Random random) {
+                 ConstFloats projector, Index n_fitted, Random random) {
   const Split& split = data.splits[s];
   const ConstFloats points = data.points[s];
   const Index n = std::min(n_fitted - n_fitted / 2, kRowsForChoosing),
@@ -229,9 +256,9 @@ Lesson lesson_of(const Data& data, const Ridges& ridges, Index s, const Neurons&
       .metric = {}, .first_row = first, .residuals = FloatMatrix(data.n_outputs(), n), .known = {}};
   data.team.parallel_for(2, [&](Index task) {
     if (task == 0) {
-      lesson.metric =
-          gradient_metric(data.team, neurons, ridges.weights(s),
-                          points.columns(0, std::min(n_fitted, kRowsForGradients)), random);
+      lesson.metric = gradient_metric(data.team, neurons, ridges.weights(s),
+                                      points.columns(0, std::min(n_fitted, kRowsForGradients)),
+                                      projector, random);
       return;
     }
     lesson.known =
@@ -250,7 +277,7 @@ Lesson lesson_of(const Data& data, const Ridges& ridges, Index s, const Neurons&
 // A sharp neuron has large outputs, so its weight is penalised as if they were divided by that.
 Design design_of(const Neurons& neurons, ConstFloats points) {
   const auto fill_rows = [layer = neurons.layer(), points](Index first, Floats h) {
-    hidden_block<float>(layer, points.columns(first, h.cols), HiddenOrder::kColumnPerSample, h);
+    fill_softplus(layer, points.columns(first, h.cols), h);
   };
   Design design{neurons.count(), fill_rows, Matrix(neurons.count(), 1)};
   for (Index k = 0; k < design.count; ++k)
@@ -258,16 +285,39 @@ Design design_of(const Neurons& neurons, ConstFloats points) {
   return design;
 }
 
-Member member_of(const Data& data, std::shared_ptr<const Ridges> ridges,
-                 std::shared_ptr<const std::vector<Neurons>> layers,
-                 std::span<const Lesson> lessons) {
-  std::vector<double> importance(data.problem.x.n_columns);
-  for (Index s = 0; s < data.n_splits(); ++s) {
-    for (Index j = 0; j < data.n_columns(); ++j) {
-      importance[data.columns[s].sources[j]] +=
-          lessons[s].metric(j, j) * mean_square(data.points[s], j);
+// Adds to each column's importance the squared change of the outputs when its values move to the
+// next point. G would mislead here: between an indicator's two values the slope is arbitrary.
+void add_importance(const Data& data, Index s, const Neurons& neurons, ConstView readout,
+                    std::span<double> importance) {
+  const ConstFloats points =
+      data.points[s].columns(0, std::min(data.points[s].cols, kRowsForImportance));
+  const FloatMatrix weights = in_float32(readout);
+  FloatMatrix z(neurons.count(), points.cols);
+  hidden_block<float>(neurons.layer(), points, HiddenOrder::kColumnPerSample, z);
+  data.team.parallel_for(points.rows, [&](Index j) {
+    FloatMatrix h(z.rows, 2), change(weights.cols, 1);
+    const float* w = neurons.weights_transposed.column(j);
+    for (Index i = 0; i < points.cols; ++i) {
+      const float move = points(j, (i + 1) % points.cols) - points(j, i);
+      if (move == 0) continue;
+      for (Index k = 0; k < z.rows; ++k) {
+        h(k, 0) = z(k, i);
+        h(k, 1) = z(k, i) + move * w[k];
+      }
+      neuron_kernels().softplus({h.column(0), h.rows, h.cols, h.stride});
+      for (Index k = 0; k < z.rows; ++k) h(k, 1) -= h(k, 0);
+      blas::gemm(1, weights, Op::T, h.columns(1, 1), Op::N, 0, change);
+      for (Index m = 0; m < change.rows; ++m)
+        importance[data.columns[s].sources[j]] += change(m, 0) * change(m, 0);
     }
-  }
+  });
+}
+
+Member member_of(const Data& data, std::shared_ptr<const Ridges> ridges,
+                 std::shared_ptr<const std::vector<Neurons>> layers, bool measures_importance) {
+  std::vector<double> importance(data.problem.x.n_columns);
+  for (Index s = 0; measures_importance && s < data.n_splits(); ++s)
+    add_importance(data, s, (*layers)[s], ridges->weights(s), importance);
   const auto describe = [layers, columns = data.columns](Index s, Part& part) {
     const Neurons& neurons = (*layers)[s];
     part.warp = warp_arrays(columns[s], columns[s].squashed);
@@ -293,10 +343,13 @@ Matrix metric_factor(Team& team, ConstView metric) {
 
 Hinges fit_hinges(const Data& data, Random random) {
   const Index d = data.n_columns(), n_guides = data.splits[0].n_guides;
-  const Index n_rounds = Index(6.0), n_kept = 3;
   const double breadth = std::sqrt(data.effort);
+  const Index n_rounds = std::max<Index>(std::lround(kUsualRounds * std::sqrt(breadth)), 3);
   const Index usual_width =
-      2 * std::lround(breadth * std::clamp(double(n_guides) / 4, 48.0, 160.0) + 4);
+      2 * std::lround(breadth * std::clamp(double(n_guides) / 2, 96.0, kUsualWidth) / 2 + 4);
+  // With many columns fewer rounds are kept, since each prediction must read all their weights.
+  const Index n_kept = std::clamp<Index>(
+      Index(data.effort * kMostWeights) / (usual_width * d * data.n_splits()), 1, n_rounds / 2);
 
   std::vector<Lesson> lessons(data.n_splits());
   Hinges result;
@@ -305,13 +358,16 @@ Hinges fit_hinges(const Data& data, Random random) {
     scale(lesson.metric, 1 / double(d));
     result.metrics.push_back(Matrix::zeros(d, d));
   }
+  std::vector<FloatMatrix> projectors(data.n_splits());
+  data.team.parallel_for(
+      data.n_splits(), [&](Index s) { projectors[s] = span_projector(data.team, data.points[s]); });
   std::vector<Member> kept;
   int step = -2;
   for (Index round = 0; round < n_rounds; ++round) {
     // Early rounds only have to find the directions, for which a sample will do. The last one grows
     // with the rows.
     const bool is_last = round + 1 == n_rounds, is_kept = round >= n_rounds - n_kept;
-    const double growth = is_last ? std::clamp(std::sqrt(double(n_guides) / 1500.0), 1.0, 4.0) : 1;
+    const double growth = is_last ? std::clamp(std::sqrt(double(n_guides) / 1500), 1.0, 4.0) : 1;
     const Index width = 2 * Index(growth * double(usual_width / 2));
     const Index most_guides = Index(data.effort * (is_kept ? 100000 : 10000)) + 1000;
 
@@ -327,10 +383,10 @@ Hinges fit_hinges(const Data& data, Random random) {
     step = ridges->step();
     data.team.parallel_for(data.n_splits(), [&](Index s) {
       const Index n_fitted = std::min(data.splits[s].n_guides, most_guides);
-      lessons[s] = lesson_of(data, *ridges, s, (*layers)[s], n_fitted, stream(s));
+      lessons[s] = lesson_of(data, *ridges, s, (*layers)[s], projectors[s], n_fitted, stream(s));
       if (is_kept) add_scaled(1 / double(n_kept), lessons[s].metric, result.metrics[s]);
     });
-    if (is_kept) kept.push_back(member_of(data, ridges, layers, lessons));
+    if (is_kept) kept.push_back(member_of(data, ridges, layers, is_last));
   }
   result.member = mean_of(std::move(kept));
   return result;

@@ -1,5 +1,7 @@
 #include "fastelm/guided/member.hpp"
 
+#include <numeric>
+
 namespace fastelm::guided {
 
 Member mean_of(std::vector<Member> members) {
@@ -26,6 +28,12 @@ Member mean_of(std::vector<Member> members) {
 
 WarpArrays warp_arrays(const Columns& columns, ConstView levels) {
   return {columns.sources, copy_of(columns.knots), copy_of(levels)};
+}
+
+std::vector<double> normalised(std::vector<double> values) {
+  const double total = std::accumulate(values.begin(), values.end(), 1e-300);
+  for (double& value : values) value /= total;
+  return values;
 }
 
 double mean_square(ConstFloats points, Index j) {

@@ -70,6 +70,9 @@ Member mean_of(std::vector<Member> members);
 // The columns' warp with the given levels.
 WarpArrays warp_arrays(const Columns& columns, ConstView levels);
 
+// Scaled to sum to 1, unless all are zero.
+std::vector<double> normalised(std::vector<double> values);
+
 // The mean square of feature j, on a sample. The features are centred, so it is their variance.
 double mean_square(ConstFloats points, Index j);
 

@@ -12,6 +12,8 @@ using simd::neurons::RampSums;
 
 // How far a ramp takes to rise, in standard deviations: from a step to a linear term.
 constexpr float kWidths[] = {0.005f, 0.02f, 0.1f, 0.5f, 2};
+constexpr Index kLeastCandidates = 28, kMostCandidates = 64;
+constexpr int kRivalRows = 8;
 constexpr Index kLeastRowsInside = 6;
 
 // A ramp that starts at `threshold`, and reaches 1 within the input's range.
@@ -28,8 +30,7 @@ void draw_nest(const Guidance& guidance, Random random, std::span<Wall, kDepth> 
   const auto& kernels = neuron_kernels();
   const ConstFloats x = guidance.x;
   const Index n = x.rows;
-  const double base = 28.0;
-  const Index n_candidates = std::min<Index>(Index(base) + x.cols / 4, 96);
+  const Index n_candidates = std::min<Index>(kLeastCandidates + x.cols / 4, kMostCandidates);
   // With b the box so far, these hold g = residual b and h = curvature b^2.
   std::vector<float> g(guidance.residual, guidance.residual + n),
       h(guidance.curvature, guidance.curvature + n), box(n, 1);
@@ -48,8 +49,7 @@ void draw_nest(const Guidance& guidance, Random random, std::span<Wall, kDepth> 
       const Index j = 4 * c < 3 * n_candidates ? random.choose(guidance.chances) : wall.input;
       // Half of the thresholds lie at rows with large residuals, such as those of a rare class.
       Index row = inside[random.below(std::ssize(inside))];
-      const int tour = int(8.0);
-      for (int rival = 0; c % 2 == 1 && rival < tour; ++rival) {
+      for (int rival = 0; c % 2 == 1 && rival < kRivalRows; ++rival) {
         const Index other = inside[random.below(std::ssize(inside))];
         if (std::abs(g[other]) > std::abs(g[row])) row = other;
       }

@@ -17,10 +17,11 @@ struct Wall {
 
 // The rows that guide one nest, and how its inputs are drawn.
 struct Guidance {
-  ConstFloats x;                      // rows x inputs
-  const float *residual, *curvature;  // minus the loss's first derivative, and its second
-  std::span<const float> low, high;   // the range of each input
-  std::span<const double> chances;    // of each input, as running totals
+  ConstFloats x;                     // rows x inputs
+  const float* residual;             // minus the first derivative of the loss
+  const float* curvature;            // its second derivative
+  std::span<const float> low, high;  // the range of each input
+  std::span<const double> chances;   // of each input, as running totals
   float ridge;
 };
 

@@ -8,9 +8,14 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr Index kMostDimensions = 128;
+constexpr Index kMostDimensions = 80;
 constexpr double kWidthInMedianDistances = 2;
+// The walls' shares in how far a column is stretched, and in where. The rest follows the metric G,
+// and is spread evenly.
+constexpr double kStretchByWalls = 0.4, kShapeByWalls = 0.7;
 constexpr Index kMostGuides = 100000;
+// The best penalty hardly changes with the centres, and each one tried costs their cube.
+constexpr Index kMostCentresToSearch = 800;
 // Keeps the penalty positive definite where centres coincide.
 constexpr double kJitter = 2e-3;
 
@@ -37,12 +42,6 @@ double set_width(Space& space) {
   return factor;
 }
 
-std::vector<double> normalised(std::vector<double> values) {
-  const double total = std::accumulate(values.begin(), values.end(), 1e-300);
-  for (double& value : values) value /= total;
-  return values;
-}
-
 }  // namespace
 
 Space metric_space(const Data& data, Index s, ConstView metric, double isotropy, Random random) {
@@ -54,17 +53,14 @@ Space metric_space(const Data& data, Index s, ConstView metric, double isotropy,
   Space space{warp_arrays(columns, columns.squashed),
               metric_factor(data.team, mixed),
               Norm::kEuclidean,
-              {},
-              std::vector<double>(data.problem.x.n_columns)};
-  if (d > kMostDimensions) {  // a random projection keeps distances to within about 6%
+              {}};
+  if (d > kMostDimensions) {  // a random projection keeps distances to within about 8%
     Matrix sketch(kMostDimensions, d);
     std::generate_n(sketch.column(0), kMostDimensions * d, [&] { return random.normal(); });
     space.projection = product(data.team, sketch, Op::N, space.projection);
   }
   space.points = product(data.team, in_float32(space.projection), Op::N, data.points[s]);
   scale(space.projection, set_width(space));
-  for (Index j = 0; j < d; ++j)
-    space.importance[columns.sources[j]] = metric(j, j) * mean_square(data.points[s], j);
   return space;
 }
 
@@ -82,22 +78,20 @@ Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wa
       ramps(k, wall.input) += wall.ramp.slope > 0 ? rise * ramp : -rise * ramp;
     }
   }
-  for (Index j = 0; j < d; ++j) slopes.push_back(std::sqrt(metric(j, j)));
+  for (Index j = 0; j < d; ++j) {
+    slopes.push_back(std::sqrt(metric(j, j)));
+  }
   const std::vector<double> by_walls = normalised(rises), by_slopes = normalised(slopes);
   std::vector<double> stretch;
-  const double gm = 0.6, mix = 0.3;
-  for (Index j = 0; j < d; ++j) stretch.push_back((1 - gm) * by_walls[j] + gm * by_slopes[j]);
+  for (Index j = 0; j < d; ++j)
+    stretch.push_back(std::lerp(by_slopes[j], by_walls[j], kStretchByWalls));
 
   std::vector<Index> kept(d);
   std::iota(kept.begin(), kept.end(), 0);
   std::ranges::stable_sort(kept, std::greater(), [&](Index j) { return stretch[j]; });
   kept.resize(std::min(d, kMostDimensions));
   const Index count = std::ssize(kept);
-  Space space{{{}, Matrix(n_knots, count), Matrix(n_knots, count)},
-              {},
-              Norm::kManhattan,
-              {},
-              std::vector<double>(data.problem.x.n_columns)};
+  Space space{{{}, Matrix(n_knots, count), Matrix(n_knots, count)}, {}, Norm::kManhattan, {}};
   WarpArrays& warp = space.warp;
   for (Index position = 0; position < count; ++position) {
     const Index j = kept[position];
@@ -107,9 +101,8 @@ Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wa
     for (Index k = 0; k < n_knots; ++k) {
       const double stepped = (ramps(k, j) - ramps(0, j)) / (rises[j] + 1e-30);
       const double even = (level[k] - level[0]) / (level[n_knots - 1] - level[0] + 1e-30);
-      warp.levels(k, position) = stretch[j] * ((1 - mix) * stepped + mix * even);
+      warp.levels(k, position) = stretch[j] * std::lerp(even, stepped, kShapeByWalls);
     }
-    space.importance[columns.sources[j]] = stretch[j] * stretch[j] * mean_square(data.points[s], j);
   }
   space.points = warped_rows(data.team, data.problem.x, data.splits[s].rows,
                              {warp.columns, warp.knots, warp.levels});
@@ -117,8 +110,10 @@ Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wa
   return space;
 }
 
-Radials::Radials(const Data& data, std::vector<Space> spaces)
-    : data_(data), spaces_(std::make_shared<const std::vector<Space>>(std::move(spaces))) {}
+Radials::Radials(const Data& data, std::vector<Space> spaces, std::vector<double> importance)
+    : data_(data),
+      spaces_(std::make_shared<const std::vector<Space>>(std::move(spaces))),
+      importance_(std::move(importance)) {}
 
 Member Radials::fit(Index n_centres) {
   const auto all_centres = std::make_shared<std::vector<FloatMatrix>>(spaces_->size());
@@ -141,22 +136,20 @@ Member Radials::fit(Index n_centres) {
     });
     add_to_diagonal(design.penalty, kJitter);
   });
-  const auto ridges = std::make_shared<const Ridges>(
-      data_, std::move(designs), Index(data_.effort * kMostGuides) + 1000, step_);
+  const auto ridges = std::make_shared<const Ridges>(data_, std::move(designs),
+                                                     Index(data_.effort * kMostGuides) + 1000,
+                                                     step_, n_centres <= kMostCentresToSearch);
+  gain_ = error_ > 0 ? 1 - ridges->held_out_error() / error_ : 0;
+  error_ = ridges->held_out_error();
   step_ = ridges->step();
 
-  std::vector<double> importance(data_.problem.x.n_columns);
-  for (const Space& space : *spaces_) {
-    std::ranges::transform(importance, normalised(space.importance), importance.begin(),
-                           std::plus());
-  }
   const auto describe = [spaces = spaces_, all_centres](Index s, Part& part) {
     const Space& space = (*spaces)[s];
     part.warp = {space.warp.columns, copy_of(space.warp.knots), copy_of(space.warp.levels)};
     part.neurons =
         RadialArrays{copy_of(space.projection), in_float64((*all_centres)[s]), space.norm};
   };
-  return {ridges->held_out(), importance, [=] { return ridges->finish(describe); }};
+  return {ridges->held_out(), importance_, [=] { return ridges->finish(describe); }};
 }
 
 }  // namespace fastelm::guided

@@ -14,8 +14,7 @@ struct Space {
   WarpArrays warp;
   Matrix projection;
   Norm norm;
-  FloatMatrix points;              // the split's rows there, scaled by the kernel's width
-  std::vector<double> importance;  // of each column of X
+  FloatMatrix points;  // the split's rows there, scaled by the kernel's width
 };
 
 // Euclidean distance in the metric (1 - isotropy) G + isotropy I / d.
@@ -28,13 +27,19 @@ Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wa
 // Fits one member after another to the same spaces, which there is one of for each split.
 class Radials {
  public:
-  Radials(const Data& data, std::vector<Space> spaces);
+  // `importance` is that of the members whose metric the spaces take.
+  Radials(const Data& data, std::vector<Space> spaces, std::vector<double> importance);
 
   Member fit(Index n_centres);
+
+  // The share by which the last fit lowered the held-out squared error of the one before.
+  double last_gain() const { return gain_; }
 
  private:
   const Data& data_;
   std::shared_ptr<const std::vector<Space>> spaces_;
+  std::vector<double> importance_;
+  double error_ = 0, gain_ = 0;
   int step_ = -1;  // the last penalty, where the next search starts
 };
 

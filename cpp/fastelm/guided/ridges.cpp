@@ -31,7 +31,8 @@ double squared_error(Team& team, ConstView gram, ConstView solution) {
 
 }  // namespace
 
-Ridges::Ridges(const Data& data, std::vector<Design> designs, Index most_guides, int first_step)
+Ridges::Ridges(const Data& data, std::vector<Design> designs, Index most_guides, int first_step,
+               bool search)
     : data_(data), fits_(designs.size()) {
   data.team.parallel_for(data.n_splits(), [&](Index s) {
     const Split& split = data.splits[s];
@@ -53,7 +54,7 @@ Ridges::Ridges(const Data& data, std::vector<Design> designs, Index most_guides,
     }
     fit.unit = squares / penalties;
   });
-  choose_penalty(first_step);
+  choose_penalty(first_step, search);
   data.team.parallel_for(data.n_splits(), [&](Index s) {
     const Matrix held_out_gram = std::move(fits_[s].held_out_gram);
     add_scaled(1, held_out_gram, fits_[s].gram);
@@ -73,7 +74,8 @@ Matrix Ridges::gram_of(Index s, Index first, Index count) const {
   const Index width = fits_[s].design.count, order = width + 1 + data_.n_outputs();
   Matrix gram = zeros(data_.team, order, order);
   const Index length = ceil_div(count, ceil_div(count, kRowsPerProduct));
-  FloatMatrix block(order, length);
+  FloatMatrix storage(ceil_div(order, 16) * 16, length);  // each column starts a cache line
+  const Floats block = storage.row_range(0, order);
   for (Index start = first; start < first + count; start += length) {
     const Index n = std::min(length, first + count - start);
     data_.team.for_blocks(n, kRowsPerTask, [&](Index offset, Index some) {
@@ -115,7 +117,7 @@ Matrix Ridges::solve(const Fit& fit, int step) const {
   throw std::logic_error("a ridge of bounded neurons is not positive definite");
 }
 
-void Ridges::choose_penalty(int first_step) {
+void Ridges::choose_penalty(int first_step, bool search) {
   struct Trial {
     std::vector<Matrix> solutions;
     double error = 0;
@@ -137,8 +139,9 @@ void Ridges::choose_penalty(int first_step) {
     return error_at(to) < (1 - least) * error_at(step_);
   };
   step_ = first_step = std::clamp(first_step, kLowestStep, kHighestStep);
-  while (step_ > kLowestStep && gains(step_ - 1, kLeastGain)) --step_;
-  while (step_ >= first_step && step_ < kHighestStep && gains(step_ + 1, 0)) ++step_;
+  while (search && step_ > kLowestStep && gains(step_ - 1, kLeastGain)) --step_;
+  while (search && step_ >= first_step && step_ < kHighestStep && gains(step_ + 1, 0)) ++step_;
+  error_ = error_at(step_);
   for (Index s = 0; s < data_.n_splits(); ++s)
     fits_[s].solution = std::move(trials[step_].solutions[s]);
 }

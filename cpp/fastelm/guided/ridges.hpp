@@ -22,10 +22,12 @@ struct Design {
 class Ridges {
  public:
   // Uses at most `most_guides` guiding rows. The penalties are p = 4^step times a unit that suits
-  // H, and the search walks downhill from `first_step`.
-  Ridges(const Data& data, std::vector<Design> designs, Index most_guides, int first_step);
+  // H, and the search walks downhill from `first_step`, which without `search` is simply taken.
+  Ridges(const Data& data, std::vector<Design> designs, Index most_guides, int first_step,
+         bool search = true);
 
   int step() const { return step_; }
+  double held_out_error() const { return error_; }  // the weighted sum of squares
   // B of split `s`, count x n_outputs, from its guiding rows.
   ConstView weights(Index s) const { return fits_[s].solution.row_range(0, fits_[s].design.count); }
   // The outputs of split `s` for its rows from `first` on.
@@ -49,11 +51,12 @@ class Ridges {
   void fill_centred(Index s, Index first, Floats h) const;
   Matrix gram_of(Index s, Index first, Index count) const;
   Matrix solve(const Fit& fit, int step) const;
-  void choose_penalty(int first_step);
+  void choose_penalty(int first_step, bool search);
 
   const Data& data_;
   std::vector<Fit> fits_;
   int step_ = 0;
+  double error_ = 0;
 };
 
 }  // namespace fastelm::guided

@@ -8,7 +8,7 @@ namespace {
 std::uint64_t key_of(const Problem& problem, Index row) {
   std::uint64_t key = 0;
   problem.x.for_entries(row, [&](Index j, double value) { key += simd::hash_entry(j, value); });
-  if (problem.groups) key = simd::mix(key, problem.groups[row]);
+  if (!problem.groups_are_copies) key = simd::mix(key, problem.groups[row]);
   if (problem.labels) return simd::mix(key, problem.labels[row]);
   return key;
 }

@@ -14,7 +14,10 @@ struct Problem {
   const double* values = nullptr;         // ... or else n_outputs x N targets
   const double* weights = nullptr;        // one for each row
   const double* class_weights = nullptr;  // one for each class, if there are labels
-  const Index* groups = nullptr;          // one for each row, or null
+  // Rows that share a group are held out together. The groups are either the user's, or else sets
+  // of equal and nearly equal rows, whose numbers mean nothing.
+  const Index* groups = nullptr;
+  bool groups_are_copies = false;
 
   double class_weight(Index row) const { return labels ? class_weights[labels[row]] : 1; }
   // Two classes need only one output, the second's against the first.

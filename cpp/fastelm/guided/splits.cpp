@@ -3,18 +3,18 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "fastelm/guided/copies.hpp"
-
 namespace fastelm::guided {
 namespace {
 
 constexpr Index kFolds = 5;
+// However low the effort, this many rows judge if there are so many.
+constexpr double kLeastHeldOut = 150;
 constexpr double kMostHeldOut = 20000;
 // A set of copies with this weight may be a combination of discrete values that keeps recurring.
 constexpr double kLeastRecurrences = 8;
 constexpr double kMostPieces = 64;
 
-// Rows with the same `cluster`, which is the position of the first of them, share a fold.
+// Rows with the same `cluster`, a number from zero up, share a fold.
 struct Member {
   Row row;
   Index cluster;
@@ -46,15 +46,14 @@ std::vector<double> log_coincidences(Team& team, ConstFloats points, Indices ori
 // Copies stay together, since a model that has seen one would be flattered by the next. But where
 // a few discrete features make all the rows, new rows will equal old ones too, and holding out
 // whole combinations would hide what there is to learn. Such rows are dealt out one by one.
-std::vector<Member> by_likeness(Team& team, std::span<const Row> rows, ConstFloats points,
-                                Random random) {
-  const std::vector<Index> original = first_near_copies(team, points, random.stream(0));
+std::vector<Member> with_recurring_rows_apart(Team& team, std::span<const Member> rows,
+                                              ConstFloats points, Random random) {
   const Index n = std::ssize(rows);
   std::vector<double> weight(n);
   std::vector<Index> originals;
   for (Index i = 0; i < n; ++i) {
-    weight[original[i]] += rows[i].weight;
-    if (original[i] == i) originals.push_back(i);
+    weight[rows[i].cluster] += rows[i].row.weight;
+    if (rows[i].cluster == i) originals.push_back(i);
   }
   std::vector<double> coincidences;
   if (std::ranges::max(weight) >= kLeastRecurrences) {
@@ -67,13 +66,13 @@ std::vector<Member> by_likeness(Team& team, std::span<const Row> rows, ConstFloa
   std::vector<Member> members;
   Index n_clusters = n;
   for (Index i = 0; i < n; ++i) {
-    if (!recurs(original[i])) {
-      members.push_back({rows[i], original[i]});
+    if (!recurs(rows[i].cluster)) {
+      members.push_back(rows[i]);
       continue;
     }
-    const double pieces = std::clamp(std::round(rows[i].weight), 1.0, kMostPieces);
+    const double pieces = std::clamp(std::round(rows[i].row.weight), 1.0, kMostPieces);
     for (Index k = 0; k < Index(pieces); ++k) {
-      members.push_back({{rows[i].source, rows[i].weight / pieces}, n_clusters++});
+      members.push_back({{rows[i].row.source, rows[i].row.weight / pieces}, n_clusters++});
     }
   }
   for (Index i = std::ssize(members) - 1; i > 0 && n_clusters > n; --i) {
@@ -117,10 +116,11 @@ std::vector<Index> deal(const Problem& problem, std::span<const Member> members,
 
 std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<const Row> rows,
                                ConstFloats points, double effort, Random random) {
-  const std::vector<Member> members =
-      problem.groups ? by_group(problem, rows) : by_likeness(team, rows, points, random);
+  std::vector<Member> members = by_group(problem, rows);
+  if (problem.groups_are_copies) members = with_recurring_rows_apart(team, members, points, random);
   const double n = informative_rows(problem, members);
-  const double wanted = effort * (n <= 1000 ? 5 : n <= 2500.0 ? 4 : n <= 12000.0 ? 2 : 1);
+  const double usual = n <= 1000 ? 5 : n <= 2500 ? 4 : n <= 12000 ? 2 : 1;
+  const double wanted = std::max(effort * usual, kFolds * std::min(1.0, kLeastHeldOut / n));
   const Index n_folds =
       std::max({kFolds, Index(n / kMostHeldOut), std::min<Index>(std::lround(wanted), 20)});
   const std::vector<Index> folds = deal(problem, members, n_folds);

@@ -20,8 +20,8 @@ struct Split {
 // Each split holds out another fold. Few rows get several splits, so that enough rows judge.
 // There are none if the rows are all copies of one, or all in one group.
 //
-// A fold takes whole groups if there are any, and otherwise whole sets of near copies among the
-// `points`, which have a column for each row. Folds have like shares of each class.
+// A fold takes whole groups, and folds have like shares of each class. The `points` are the rows'
+// features, with a column for each row.
 std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<const Row> rows,
                                ConstFloats points, double effort, Random random);
 

@@ -67,6 +67,43 @@ void radial(const Radial<T>& job) {
   job.norm == Norm::kManhattan ? radial_in_norm<true>(job) : radial_in_norm<false>(job);
 }
 
+[[gnu::flatten]] void rough_softplus(const Block& block) {
+  const Block z = block;
+  for (Count j = 0; j < z.cols; ++j) {
+    float* column = z.data + j * z.stride;
+    in_vectors<float>(z.rows, [&](Count i, int lanes) {
+      const Floats x = Floats::load(column + i, lanes);
+      (at_least(x, 0) + softplus(-at_most(abs(x), 20))).store(column + i, lanes);
+    });
+  }
+}
+
+[[gnu::flatten]] void apply_walls(const Walls& shared) {
+  using V = Vector<double>;
+  const Walls job = shared;  // A copy, which the stores below cannot alias.
+  for (Count p = 0; p < job.n_walls; ++p) {
+    const double* x = job.x + job.inputs[p] * job.stride;
+    double* h = job.h + p * job.stride;
+    const V threshold = job.thresholds[p], slope = job.slopes[p];
+    in_vectors<double>(job.rows, [&](Count i, int lanes) {
+      const V ramp = clip((V::load(x + i, lanes) - threshold) * slope, 0, 1);
+      (V::load(h + i, lanes) * ramp).store(h + i, lanes);
+    });
+  }
+}
+
+[[gnu::flatten]] void add_row(const RowProduct& job) {
+  using V = Vector<double>;
+  in_vectors<double>(job.n_outputs, [&](Count m, int lanes) {
+    V sum = 0;
+    for (Count k = 0; k < job.count; ++k) {
+      const V weights = V::load(job.weights + k * job.weight_stride + m, lanes);
+      sum = mul_add(weights, V(job.h[k * job.h_stride]), sum);
+    }
+    (V::load(job.out + m, lanes) + sum).store(job.out + m, lanes);
+  });
+}
+
 Floats ramp_at(Ramp ramp, Floats x) { return clip((x - ramp.threshold) * ramp.slope, 0, 1); }
 
 [[gnu::flatten]] void apply_ramp(Ramp ramp, const float* x, const float* in, float* out,
@@ -161,7 +198,8 @@ Floats ramp_at(Ramp ramp, Floats x) { return clip((x - ramp.threshold) * ramp.sl
 
 }  // namespace
 
-constinit const Kernels FASTELM_CATALOGUE{radial<double>,   radial<float>, apply_ramp,   ramp_sums,
-                                          normal_equations, add_product,   probabilities};
+constinit const Kernels FASTELM_CATALOGUE{
+    radial<double>, radial<float>, rough_softplus,   apply_walls, add_row,
+    apply_ramp,     ramp_sums,     normal_equations, add_product, probabilities};
 
 }  // namespace fastelm::simd::neurons

@@ -21,6 +21,22 @@ struct Ramp {
   float threshold, slope;
 };
 
+// h(i, p) *= the ramp of wall p at x(i, inputs[p]). Both matrices are column-major.
+struct Walls {
+  const std::int64_t* inputs;
+  const double *thresholds, *slopes, *x;
+  double* h;
+  std::int64_t n_walls, rows, stride;
+};
+
+// out += weights h, for the column-major `weights` (n_outputs x count) and one row's h. It sums in
+// the order of simd/product.hpp, and so gives the same bits, but has nothing to pack.
+struct RowProduct {
+  const double *weights, *h;
+  double* out;
+  std::int64_t weight_stride, h_stride, n_outputs, count;
+};
+
 // The sums over rows of g r, h r and h r^2.
 struct RampSums {
   float gr, hr, hrr;
@@ -35,6 +51,11 @@ struct Block {
 struct Kernels {
   void (*radial64)(const Radial<double>&);
   void (*radial32)(const Radial<float>&);
+  // log(1 + e^z) in place, to within 3e-9. The exact function passes through subnormal numbers
+  // where |z| is large, which makes it twenty times slower on sharp neurons.
+  void (*softplus)(const Block& z);
+  void (*apply_walls)(const Walls&);
+  void (*add_row)(const RowProduct&);
   // out = in r(x), which may be in place.
   void (*apply_ramp)(Ramp, const float* x, const float* in, float* out, std::int64_t rows);
   RampSums (*ramp_sums)(Ramp, const float* x, const float* g, const float* h, std::int64_t rows);

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._arrays.activation import as_activation
 from fastelm._arrays.validation import user_matrix
+from fastelm._model.copies import near_copies
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Link, Model, Readout
 from fastelm._model.intervals import HeldOutErrors
@@ -59,7 +60,8 @@ def fit_guided(
         targets.n_outputs,
         rows.weights,
         class_weights,
-        groups,
+        near_copies(X, team, rows.weights) if groups is None else groups,
+        groups is None,
         effort,
         seed % 2**64,
     )
@@ -91,7 +93,7 @@ def _peak_bytes(n_rows: int, n_columns: int, n_outputs: int, effort: float) -> f
     """An estimate from above: each split's copies of the rows, its Gram matrices and readouts."""
     dense = min(n_columns, _core.guided_columns)
     n_splits = min(max(effort, 1) * (5 if n_rows < 50_000 else 2), 20)
-    per_row = 4 * (3 * dense + 2 * min(dense, 128) + 6 * n_outputs) + 100
+    per_row = 4 * (3 * dense + 2 * min(dense, 80) + 6 * n_outputs) + 100
     n_centres = min(n_rows, 4200 * effort**0.5, 8192) + n_outputs
     n_boxes = 32 * effort * min(n_rows + 100, 800)
     wide = 32 * n_columns * (n_outputs + 4)
