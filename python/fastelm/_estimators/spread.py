@@ -50,7 +50,9 @@ def fit_spread(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Trai
     Settings.of(estimator, 1, seed)  # a wrong setting is refused before any pass
     table = SpreadBlocks.of(X, "X", _CALLER)
     labels = table.beside(y, "y", _CALLER)
-    weights = table.mapped(_checked_weights, table.beside(sample_weight, "sample_weight", _CALLER))
+    lengths = [block.stop - block.start for block in table.bounds]
+    given = zip(table.beside(sample_weight, "sample_weight", _CALLER), lengths, strict=True)
+    weights = SpreadBlocks([task(check_weights, *each) for each in given], lengths)
     meaning, n_outputs, factors = _learn_targets(estimator, weights, labels)
     encoding, matrix = encoded_blocks(table, X, weights.pieces)
     record_inputs(estimator, encoding)
@@ -196,10 +198,6 @@ def _merge_encodings(first: Any, second: Any) -> Encoding:
         for a, b in zip(first.features, second.features, strict=True)
     ]
     return replace(first, features=features)
-
-
-def _checked_weights(X: Any, sample_weight: Any) -> np.ndarray:
-    return check_weights(sample_weight, X.shape[0])
 
 
 def _learn_targets(
