@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -15,6 +16,7 @@ from fastelm._runtime import resources
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(6000, 5)) * [1, 10, 0.1, 1, 1] + [0, 1e4, 0, 0, 0]
@@ -125,3 +127,48 @@ def test_a_sweep_equals_the_local_one(y, options):
         for data in ((BLOCKS, da.from_array(y, chunks=999)), (X, y))
     )
     assert_allclose(found, local, rtol=1e-6)
+
+
+N_BLOCKS, BLOCK_SHAPE, WORKER_BYTES = 30, (12_000, 250), 700e6
+
+
+def test_more_rows_than_a_worker_holds_and_one_worker_is_killed(tmp_path):
+    def block(block_id):
+        rows = np.random.default_rng(block_id[0]).random(BLOCK_SHAPE)
+        # The third pass gathers the evidence, after those for the ranges and the scaling.
+        if block_id[0] == N_BLOCKS // 2:
+            with open(tmp_path / "visits", "a") as visits:
+                visits.write("x")
+            if (tmp_path / "visits").read_text() == "xxx":
+                psutil.Process().kill()
+        return rows
+
+    chunks = (BLOCK_SHAPE[0],) * N_BLOCKS, BLOCK_SHAPE[1:]
+    rows = da.map_blocks(block, chunks=chunks, meta=np.empty((0, 0)))
+    y = np.arange(len(rows)) % 7 / 7
+    assert rows.nbytes > WORKER_BYTES
+    model = ELMRegressor(8, "tanh", alpha=1.0, weight_scale="auto", random_state=0)
+    options = {"activation": "tanh", "n_hidden": 8, "cv": 2, "scale": None, "random_state": 0}
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            memory_limit=WORKER_BYTES,
+            local_directory=tmp_path,
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        workers, received = set(client.nthreads()), []
+        gather = client.gather
+        client.gather = lambda *a, **k: received.append(gather(*a, **k)) or received[-1]
+        fitted = clone(model).fit(rows, y)
+        scores = sweep(rows, y, **options).scores
+        assert len(workers - set(client.nthreads())) == 1
+        assert 0 < distributed.sizeof.safe_sizeof(received) < rows.nbytes / N_BLOCKS
+
+    local = rows.compute(scheduler="sync")
+    assert_allclose(fitted.output_weights_, model.fit(local, y).output_weights_, rtol=1e-6)
+    assert_allclose(scores, sweep(local, y, **options).scores, rtol=1e-6)
