@@ -3,7 +3,6 @@
 // cmake/kernels.cmake compiles this file once per instruction set, which FASTELM_CATALOGUE names.
 // In a formula, x is a vector of floats or doubles, and p.a and p.b are the parameters.
 #include "fastelm/simd/functions.hpp"
-#include "fastelm/simd/gram.hpp"
 #include "fastelm/simd/hash.hpp"
 #include "fastelm/simd/loop.hpp"
 #include "fastelm/simd/product.hpp"
@@ -83,7 +82,6 @@ constexpr Definition kDefinitions[] = {
 constinit const Catalogue FASTELM_CATALOGUE{
     kDefinitions,     sizeof kDefinitions / sizeof(Definition),
     multiply<double>, multiply<float>,
-    hash_row<double>, hash_row<float>,
-    kGramKernels};
+    hash_row<double>, hash_row<float>};
 
 }  // namespace fastelm::simd

@@ -36,32 +36,6 @@ struct Product {
   std::int64_t out_stride, lines, length, depth;
 };
 
-constexpr int kStripRows = 8;
-
-// A matrix cut into strips of kStripRows rows, each of which holds its `depth` columns in a run.
-struct Strips {
-  double* data;
-  std::int64_t stride, depth;
-};
-
-// Contiguous columns, each of which stands for factors[k] (column - origin).
-struct Columns {
-  const double *data, *origin, *factors;
-  std::int64_t rows;  // whole strips
-};
-
-// A block of the column-major `sum`, counted in strips. What lies under the diagonal is skipped.
-struct GramTile {
-  double* sum;
-  std::int64_t stride, first_row, end_row, first_column, end_column;
-};
-
-// Both are null where BLAS serves instead.
-struct GramKernels {
-  void (*pack)(const Columns&, const Strips&) = nullptr;
-  void (*add_tile)(const Strips& a, const GramTile&) = nullptr;  // sum += A A'
-};
-
 constexpr double kNoParameter = __builtin_nan("");
 
 struct Traits {
@@ -86,7 +60,6 @@ struct Catalogue {
   void (*multiply32)(const Product<float>&);
   std::uint64_t (*hash_row64)(const double*, std::int64_t);
   std::uint64_t (*hash_row32)(const float*, std::int64_t);
-  GramKernels gram;
 };
 
 extern const Catalogue baseline, avx2, avx512;
