@@ -2,6 +2,10 @@
 
 #include <cmath>
 
+#include "fastelm/features/boxes.hpp"
+#include "fastelm/features/neuron_kernels.hpp"
+#include "fastelm/features/warp.hpp"
+
 #include "fastelm/readout/float_layer.hpp"
 
 namespace fastelm::readout {
@@ -22,8 +26,14 @@ constexpr Index kTaskRows = kBlockRows * Index{sizeof(double) / sizeof(T)};
 template <class T>
 void add_share(BasicView<const T> h, HiddenOrder order, BasicView<const T> weights, View out) {
   using Factor = simd::Factor<T>;
-  BasicMatrix<T> share(out.cols, out.rows);
   const bool per_neuron = order == HiddenOrder::kColumnPerNeuron;
+  if constexpr (std::is_same_v<T, double>) {
+    if (out.cols == 1) {
+      return neuron_kernels().add_row({weights.data, h.data, out.data, weights.stride,
+                                       per_neuron ? h.stride : 1, out.rows, weights.cols});
+    }
+  }
+  BasicMatrix<T> share(out.cols, out.rows);
   const simd::Product<T> product{
       .left = {weights.data, 1, weights.stride},
       .right = per_neuron ? Factor{h.data, h.stride, 1} : Factor{h.data, 1, h.stride},
@@ -65,6 +75,21 @@ void add_layer(const Layer<T>& layer, BasicView<const T> x, BasicView<const T> w
   });
 }
 
+void add_group(const Neurons& group, ConstView x, ConstView weights, View out) {
+  if (group.as_layer()) return add_layer<double>(*group.as_layer(), x, weights, out);
+  if (const auto* warped = dynamic_cast<const WarpedNeurons*>(&group)) {
+    return add_group(warped->inner(), warped->warped(x), weights, out);
+  }
+  if (const auto* boxes = dynamic_cast<const BoxNeurons*>(&group)) {
+    return boxes->for_tiles(x, [&](Index first, ConstView h) {
+      add_share<double>(h, HiddenOrder::kColumnPerNeuron, weights.columns(first, h.cols), out);
+    });
+  }
+  Matrix h(group.count(), out.cols);
+  group.fill(x, h);
+  add_share<double>(h, HiddenOrder::kColumnPerSample, weights, out);
+}
+
 void add_groups(const MappedRows& mapped, Indices rows, ConstView weights, View out) {
   Matrix x;
   for (Index k = 0, start = 0; k < mapped.n_groups(); start += mapped.group(k++).count()) {
@@ -76,13 +101,7 @@ void add_groups(const MappedRows& mapped, Indices rows, ConstView weights, View 
       continue;
     }
     if (x.empty()) x = mapped.scaled<double>(rows);
-    if (group.as_layer()) {
-      add_layer<double>(*group.as_layer(), x, own, out);
-    } else {
-      Matrix h(group.count(), out.cols);
-      group.fill(x, h);
-      add_share<double>(h, HiddenOrder::kColumnPerSample, own, out);
-    }
+    add_group(group, x, own, out);
   }
 }
 
