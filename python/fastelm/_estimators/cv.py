@@ -172,7 +172,7 @@ class BaseSearch(Predictor):
         )
         by_refit = partial(search.evaluate_models, partial(self._score_model, search, grid))
         by_passes = search.evaluate if depth == 1 else partial(_each_width_apart, search.evaluate)
-        grid.explore(by_refit if by_models else by_passes, search)
+        grid.explore(by_refit if by_models else by_passes, search.ranked)
         self._report(search, grid, _winner(search, within_error))
 
     def _splits(self, rows: Rows, groups: Any, seed: int) -> list[Pair]:
