@@ -7,7 +7,17 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks.compare import accuracy, family, models, resources, responses, sweeps, tables
+from benchmarks.compare import (
+    accuracy,
+    family,
+    models,
+    paper,
+    resources,
+    responses,
+    sweeps,
+    tables,
+    tall,
+)
 from benchmarks.compare.timing import machine
 
 PARTS = {
@@ -22,6 +32,11 @@ PARTS = {
     "family": family.against_peers,
     "fits": models.against_references,
     "searches": models.searches,
+    "rows": tall.against_rows,
+    "million": tall.well_conditioned,
+    "ill-conditioned": tall.ill_conditioned,
+    "metrics": tall.metrics,
+    "paper": paper.whole_table,
     "kernels": models.kernels,
     "accuracy": accuracy.against_svms,
     "auto-small": accuracy.auto_against_search,

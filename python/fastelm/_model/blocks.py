@@ -52,6 +52,7 @@ class Blocks(ABC):
     """`bounds` holds the rows of each block. A pass takes `part(bounds)` with it."""
 
     bounds: list[slice]
+    shape: tuple[int, int]
 
     @abstractmethod
     def results(

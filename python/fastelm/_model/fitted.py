@@ -53,7 +53,8 @@ class Link:
 
     @classmethod
     def read(cls, record: Record, n_outputs: int) -> Link:
-        shared = cls(*(check_penalty(value, "link") for value in record.fields.get("link", ())[:2]))
+        linear, logarithmic = (check_penalty(v, "link") for v in record.fields.get("link", (0, 1)))
+        shared = cls(linear, logarithmic)
         if not record.fields.get("rare_classes"):
             return shared
         slopes, offsets = record.take("link_terms", 2, n_outputs).tolist()

@@ -49,7 +49,7 @@ def fit_guided(
     if targets.classes is not None:
         class_weights[targets.values] = factors
     require_memory(
-        _peak_bytes(*X.shape, targets.n_outputs, effort),
+        _peak_bytes(X.shape[0], X.shape[1], targets.n_outputs, effort),
         "this fit",
         "use fewer rows, columns or classes, or a lower effort",
     )

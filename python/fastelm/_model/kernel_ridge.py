@@ -171,7 +171,7 @@ class KernelRidge:
         keys = _core.row_keys(team, salted.core(FeatureMap(Scaler.fixed(rows.X.shape[1]), ())))
         counted = np.flatnonzero(rows.weights)
         _, first, copies = np.unique(keys[counted], return_index=True, return_inverse=True)
-        chosen, totals = counted[first], np.bincount(copies, rows.weights[counted])
+        chosen, totals = counted[first], np.bincount(copies, rows.weights[counted]).astype(float)
         if self.n_centers is not None and self.n_centers < len(chosen):
             return _Centres(chosen[: self.n_centers], totals[: self.n_centers], None)
         places = np.zeros(len(keys), np.int64)  # any will do for a row of weight zero

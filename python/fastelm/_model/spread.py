@@ -54,7 +54,7 @@ class SpreadBlocks(Blocks):
             lengths = computed([task(_n_rows, piece) for piece in pieces], caller)
         if not sum(lengths):
             raise ValueError(f"{name} has no rows")
-        return cls(pieces, lengths)
+        return cls(pieces, [int(length) for length in lengths])
 
     def mapped(self, work: Callable[..., Any], *others: Sequence[Any], width: int = 0) -> Any:
         """The blocks `work(piece, *pieces of the others)`, which have the same rows."""

@@ -21,8 +21,8 @@ def cautions(data: Dataset, task: str) -> Iterator[str]:
     values, classes = data.targets.values, data.targets.classes
     if classes is None and task == "auto" and are_whole_numbers(values):
         yield (
-            f"y holds whole numbers, but in several columns or with over {MAX_AUTO_CLASSES} "
-            "values, so the task is taken as regression. Set task to confirm or change that."
+            f"y holds whole numbers, but in several columns, with over {MAX_AUTO_CLASSES} values "
+            "or with few repeats, so the task is taken as regression. Set task to confirm or change that."
         )
     if classes is not None:
         counts = np.bincount(values)

@@ -81,7 +81,7 @@ def _streamed_scores(unit: Unit, data: Dataset, split: Split, caller: Caller) ->
         blocks=X if data.local_X is None else LocalBlocks(X),
         features=features,
         widths=features.prefixes(design.sizes),
-        alphas=design.alphas,
+        alphas=design.alphas.tolist(),
         fit_intercept=design.fit_intercept,
         targets=data.targets,
         fit_weights=data.fit_weights(data.seen(split)),

@@ -44,7 +44,7 @@ def category_codes(cells: Tensor, names: Sequence[str], missing: Collection[str]
         {GAP: ["", *map(_literal, missing)]},
         in_any_case,
         {GAP: [*map(_literal, MISSING)]},
-        {code: _numerals(Decimal(value)) for value, code in matcher.by_value.items()},
+        {code: _numerals(Decimal(str(value))) for value, code in matcher.by_value.items()},
     ]
     codes: Tensor | int = UNSEEN
     for patterns in (batch for rule in reversed(rules) for batch in _batches(rule)):

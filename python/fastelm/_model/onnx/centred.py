@@ -44,10 +44,18 @@ def _chi_squared(x: Tensor, centres: np.ndarray) -> Tensor:
     return _sum_over_coordinates(term, x.at_least(0), centres)
 
 
+def _rbf(x: Tensor, centres: np.ndarray, gamma: float, *_: float) -> Tensor:
+    return exp(-_squared_distances(x * gamma**0.5, centres * gamma**0.5))
+
+
+def _laplacian(x: Tensor, centres: np.ndarray, gamma: float, *_: float) -> Tensor:
+    return exp(-_manhattan(x * gamma, centres * gamma))
+
+
 # Each takes x, the centres, gamma, the degree and coef0.
 KERNELS: dict[str, Callable[..., Tensor]] = {
-    "rbf": lambda x, c, g, *_: exp(-_squared_distances(x * g**0.5, c * g**0.5)),
-    "laplacian": lambda x, c, g, *_: exp(-_manhattan(x * g, c * g)),
+    "rbf": _rbf,
+    "laplacian": _laplacian,
     "linear": lambda x, c, *_: x.times(c),
     "poly": lambda x, c, g, degree, coef0: (x.times(c * g) + coef0).op("Pow", float(degree)),
     "sigmoid": lambda x, c, g, _, coef0: tanh(x.times(c * g) + coef0),
