@@ -30,7 +30,7 @@ _RADII = 0.05 / 4.0 ** np.arange(6)
 _GRIDS = 4
 # Fewer near copies than both of these could be chance, and would hardly move a score.
 _LEAST_COPIES, _LEAST_SHARE = 5, 0.02
-# A group with more of the distinct rows than this is a cluster of the data, and not copies of a row.
+# A group with more of the distinct rows than this is a cluster of the data, not copies of a row.
 _LARGEST_GROUP = 0.1
 
 

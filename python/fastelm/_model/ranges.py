@@ -18,6 +18,8 @@ def encoding_of_ranges(statistics: ColumnStatistics, names: Any = None) -> Encod
     """`names` are those of the columns, if they have any. A later gap is filled with the mean."""
     header, mean, _, low, high = names is not None, *(each.tolist() for each in statistics)
     names = list(names) if header else [f"x{at}" for at in range(len(mean))]
+    if low == high:  # all the rows are one, which says nothing of any column's range
+        return Encoding.of_numbers(names if header else len(names))
     columns = zip(names, mean, low, high, strict=True)
     return Encoding(names, [Number(n, "number", m, "", a, b) for n, m, a, b in columns], header)
 

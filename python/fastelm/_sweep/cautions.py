@@ -22,7 +22,8 @@ def cautions(data: Dataset, task: str) -> Iterator[str]:
     if classes is None and task == "auto" and are_whole_numbers(values):
         yield (
             f"y holds whole numbers, but in several columns, with over {MAX_AUTO_CLASSES} values "
-            "or with few repeats, so the task is taken as regression. Set task to confirm or change that."
+            "or with few repeats, so the task is taken as regression. Set task to confirm or "
+            "change that."
         )
     if classes is not None:
         counts = np.bincount(values)
