@@ -6,7 +6,9 @@ import textwrap
 from pathlib import Path
 
 import pytest
+import scipy.linalg  # noqa: F401 (loads SciPy's BLAS, for the controller to find)
 from hypothesis import settings
+from threadpoolctl import ThreadpoolController
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -16,6 +18,20 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 BESIDE_CHECKOUT = Path(__file__).resolve().parents[2] / "shared" / "data"
 DATA = Path(os.environ.get("FASTELM_DATA") or BESIDE_CHECKOUT)
+
+
+BLAS = ThreadpoolController().select(user_api="blas")
+ABOUT_BLAS_THREADS = ("test_process.py", "test_sweep_threads.py")
+
+
+@pytest.fixture(autouse=True)
+def one_blas_thread(request):
+    """The oracles' threaded BLAS is many times slower beside another test process."""
+    if request.path.name in ABOUT_BLAS_THREADS:
+        yield
+        return
+    with BLAS.limit(limits=1):
+        yield
 
 
 @pytest.fixture(scope="session")

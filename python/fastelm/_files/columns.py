@@ -9,7 +9,6 @@ import numpy as np
 from fastelm._files.labels import read_target
 from fastelm._tables import Encoding, Table
 from fastelm._tables.categories import learn_categories
-from fastelm._tables.encoding import require_matrix
 from fastelm._tables.messages import count, listing, naming, quote
 from fastelm._tables.table import name_key
 
@@ -36,12 +35,6 @@ class Examples:
         """The rows' weights, (N,), if the file gives any other than 1."""
         weights = self.table.weights
         return None if weights is None or (weights == 1).all() else weights
-
-    def dense(self) -> np.ndarray:
-        if isinstance(self.X, np.ndarray):
-            return self.X
-        require_matrix(*self.X.shape)
-        return self.X.toarray()
 
 
 def learn_columns(

@@ -51,10 +51,10 @@ def unequal_copies(X: Any, team: _core.Team, weights: Floats, targets: Targets) 
     # A sample of 40 sqrt(N) rows keeps about 800 pairs if every row has one copy.
     n_rows = len(weights)
     n_sampled = 40 * math.isqrt(n_rows)
-    if n_rows > 4 * n_sampled:
-        rows = np.sort(np.random.default_rng(0).choice(n_rows, n_sampled, replace=False))
-        some = Targets(targets.values[rows], targets.classes)
-        if weights[rows].any() and not _representatives(X[rows], team, weights[rows], some, 0)[1]:
+    if n_rows > 2 * n_sampled:
+        rows, some = np.random.default_rng(0).choice(n_rows, n_sampled, replace=False), 0 * weights
+        some[rows] = weights[rows]
+        if some.any() and not _representatives(X, team, some, targets, 0)[1]:
             return None
     representatives, any_near = _representatives(X, team, weights, targets, _LEAST_SHARE)
     return representatives if any_near else None
@@ -71,7 +71,8 @@ def _representatives(
     elif targets is not None:
         points += 100 * targets.values[rows, None]  # far more than any radius
     _, firsts, distinct = np.unique(points[:, 0], return_index=True, return_inverse=True)
-    leaders = _near_leaders(points[firsts], least_share)
+    points = points[firsts]
+    leaders = _near_leaders(points, least_share)
     representatives = np.arange(X.shape[0])
     representatives[rows] = rows[firsts[distinct if leaders is None else leaders[distinct]]]
     return representatives, leaders is not None
@@ -125,10 +126,12 @@ def _linked(points: Floats, radius: float) -> Indices:
     within the radius is all but sure to be found, and one at the radius may be missed.
     """
     random, n_points = np.random.default_rng(0), len(points)
-    scaled, pairs = points / (4 * radius), []
+    pairs = []
     for _ in range(_GRIDS):
-        cells = np.floor(scaled + random.random(_DIMENSIONS)).astype(np.int64)
-        hashes = cells @ random.integers(2**62, size=_DIMENSIONS)  # it wraps around
+        shifts, factors = random.random(_DIMENSIONS), random.integers(2**62, size=_DIMENSIONS)
+        hashes = np.zeros(n_points, np.int64)  # the sum wraps around
+        for coordinate, shift, factor in zip(points.T, shifts, factors, strict=True):
+            hashes += np.floor(coordinate / (4 * radius) + shift).astype(np.int64) * factor
         order = np.argsort(hashes, kind="stable")
         shared = np.flatnonzero(np.diff(hashes[order]) == 0)
         pair = np.stack([order[shared], order[shared + 1]])
