@@ -209,7 +209,7 @@ class Encoding:
         return matrix
 
     def _matrix(self, table: Table, values: Iterable[Values], new: bool = False) -> np.ndarray:
-        require_matrix(len(table), self.n_outputs)
+        _require_matrix(len(table), self.n_outputs)
         X = np.zeros((len(table), self.n_outputs), order="F")
         start, filled = 0, []
         for feature, width, column in zip(self.features, self._widths, values, strict=True):
@@ -272,7 +272,7 @@ class Encoding:
         raise ValueError("a newer fastelm recorded its columns; upgrade fastelm")
 
 
-def require_matrix(n_rows: int, width: int) -> None:
+def _require_matrix(n_rows: int, width: int) -> None:
     require_memory(
         8 * n_rows * width,
         f"A matrix of {n_rows:,} rows by {width:,} features",
