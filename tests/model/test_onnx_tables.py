@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import dump_svmlight_file
 
 import fastelm
 from fastelm._cli import main
@@ -142,6 +143,13 @@ def test_dates_are_read_as_in_python(style):
     np.testing.assert_allclose(actual, expected, rtol=1e-15)
 
 
+def test_fractions_of_a_second_are_read_to_the_last_bit():
+    ticks = np.random.default_rng(0).integers(2e18, size=300)
+    frame = pd.DataFrame({"on": pd.to_datetime([*ticks, *(ticks // 1000 * 1000)])})
+    encoding = dates("")
+    np.testing.assert_array_equal(encoder_of(encoding)(frame)["matrix"], encoding.apply(frame))
+
+
 @pytest.mark.parametrize(
     ("cell", "message"), [("5 March 2024", "not written like"), ("01/02/2024", "in two ways")]
 )
@@ -169,6 +177,17 @@ def run(*arguments):
     with pytest.raises(SystemExit) as stop:
         main([str(argument) for argument in arguments])
     return stop.value.code or 0
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_model_of_a_libsvm_file_takes_one_matrix(first, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    dump_svmlight_file(X, X[:, 0] > 0, "rows.svm", zero_based=first == 0)
+    fixed = ["--activation", "mish", "--sizes", "10", "--holdout", "0"]
+    assert run("fit", "rows.svm", "--out", "m.elm", *fixed) == 0
+    model = fastelm.load("m.elm")
+    assert_serves_alike(model, Served.of(model, tmp_path), X)
 
 
 def test_the_command_serves_what_predict_prints(tmp_path, monkeypatch, capsys):

@@ -69,9 +69,10 @@ def _takes_text(feature: Feature) -> bool:
 
 
 def _takes_one_matrix(encoding: Encoding) -> bool:
-    """Whether training had only numbers, without names or, as in a LIBSVM file, numbered from 1."""
-    numbered = encoding.inputs == [str(at + 1) for at in range(len(encoding.inputs))]
-    unnamed = not encoding.header or (numbered and bool(encoding.targets))
+    """Whether training had only numbers, without names or with those of a LIBSVM file."""
+    n = len(encoding.inputs)
+    libsvm_names = ([*map(str, range(first, first + n)), "label"] for first in (0, 1))
+    unnamed = not encoding.header or (bool(encoding.targets) and encoding.names in libsvm_names)
     return unnamed and not any(map(_takes_text, encoding.features))
 
 

@@ -43,7 +43,9 @@ def days_in(cells: Tensor, feature: Date, version: int) -> Tensor:
     days = _first_of_month(year, month) + day - 1
     exists = (year > 0) & (month > 0) & (month < 13) & (day > 0)
     exists = exists & (days < _first_of_month(year, month + 1))
-    moment = (days * 86400 + _seconds_in_utc(time)) / 86400
+    # Whole microseconds add up exactly, so the one rounding is that of `read_dates`.
+    microseconds = (_seconds_in_utc(time) * 1e6 + 1e-4).op("Floor")
+    moment = (days * 86400e6 + microseconds) / 86400e6
     return where(is_date, where(exists, moment, np.nan), serials)
 
 
