@@ -40,3 +40,13 @@ def test_a_useless_standard_output_gives_no_traceback(redirection, status, messa
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, env=BUFFERED)
     os.close(writer)
     assert (done.returncode, done.stderr) == (status, message)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/stdout")
+def test_predictions_are_not_appended_to_their_input(tmp_path):
+    (new := tmp_path / "new.csv").write_text("x\n1\n")
+    with new.open("a") as file:
+        command = [*INFO[:-1], "predict", "model.elm", new]
+        done = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, text=True)
+    assert "would destroy the input" in done.stderr
+    assert new.read_text() == "x\n1\n"

@@ -13,7 +13,7 @@ import typer
 import fastelm
 from fastelm._cli import options
 from fastelm._cli.terminal import say
-from fastelm._runtime.output import refuse_overwriting
+from fastelm._runtime.output import is_stream, refuse_overwriting
 from fastelm._runtime.text import terminal_text
 
 if TYPE_CHECKING:
@@ -194,14 +194,14 @@ def _check_destination(out: Path, data: str, force: bool) -> None:
         raise ValueError(f"--out {out} is a folder; give a file's name, as in {out / 'model.elm'}")
     refuse_overwriting([out], [Path(data).expanduser()])
     there = out.resolve()  # through any folder that is yet to be made, as in new/../notes.txt
-    opened = str(out).startswith("/dev/")  # such as /dev/stdout, which the shell has chosen
+    opened = is_stream(out)
     if there.is_file() and there.stat().st_size and not (force or opened or is_model_file(there)):
         raise ValueError(
             f"--out {out} exists and is not a fastelm model; choose another name, or add --force "
             "to replace it"
         )
     out.parent.mkdir(parents=True, exist_ok=True)
-    if not (os.access(out.parent, os.W_OK) or (out.exists() and not out.is_file()) or opened):
+    if not (os.access(out.parent, os.W_OK) or opened):
         raise ValueError(f"--out {out}: that folder cannot be written to; choose another")
 
 

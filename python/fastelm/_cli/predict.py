@@ -63,7 +63,8 @@ def predict(
     from fastelm._files import ReadOptions
     from fastelm._model.storage import load_model
 
-    refuse_overwriting([out] if out else [], [model, Path(data).expanduser()])
+    # Appended to their own input with >>, the predictions would be read back as rows.
+    refuse_overwriting([out or "/dev/stdout"], [model, Path(data).expanduser()])
     fitted = load_model(model)
     columns = fitted.encoding
     if probabilities and fitted.meaning.classes is None:

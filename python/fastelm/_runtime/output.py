@@ -24,7 +24,7 @@ def whole_file(path: FilePath) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(path))
     draft = target.parent / f".fastelm-{secrets.token_hex(8)}.tmp"
     try:
-        if _is_stream(path):
+        if is_stream(path):
             with open(path, "ab") as file:
                 yield file
         else:
@@ -57,7 +57,8 @@ def refuse_overwriting(outputs: Iterable[FilePath], inputs: Iterable[FilePath]) 
                 )
 
 
-def _is_stream(path: FilePath) -> bool:
+def is_stream(path: FilePath) -> bool:
+    """Tell whether `path` is a pipe, a device or an open stream, which is written in place."""
     special = os.path.exists(path) and not os.path.isfile(path)
     return special or os.path.abspath(path).startswith(_OPEN_STREAMS)
 
