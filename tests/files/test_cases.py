@@ -83,6 +83,7 @@ def test_rows_to_predict_that_look_like_a_header_or_like_nothing(rows_in):
     assert len(rows_in(numbers, "0,1,2\n3,3,3\n")) == 2
     assert len(rows_in(numbers, "0,1,2\n3.5,3,3\n")) == 1
     assert rows_in(of_cells([1, 2, 9]), "x\n1\n\n3\n\n").ravel().tolist() == [1, 2, 3]
+    assert rows_in(of_cells([1, 2, 9]), 'x\n1\n""\n').ravel().tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("trained", ["csv", "xlsx"])
@@ -113,6 +114,15 @@ def test_durations_in_any_unit_or_spelling(rows_in):
     assert of_cells(["1:30", "2:00", "0:45"], target=["x"], task="regression").y[0] == 5400
 
 
+def test_a_unit_of_time_is_converted(rows_in):
+    examples = of_cells(["30 min", "45 min", "2 h", "90 min"])
+    assert examples.X.ravel().tolist() == [30, 45, 120, 90]
+    assert rows_in(examples, "x\n1h 30m\n0:20:00\n30000ms\n").ravel().tolist() == [90, 20, 0.5]
+    assert of_cells(["P1W", "PT1M", "P1DT1H"]).X.ravel().tolist() == [604800, 60, 90000]
+    with pytest.warns(UserWarning, match="except for 'P1M'"):  # a month has no fixed length
+        of_cells(["P1W", "PT1M", "P1M"])
+
+
 def test_a_code_matches_by_value_unless_another_has_that_value(rows_in):
     examples = learn("code-without-zero/train.csv", categorical=["code"])
     at = examples.encoding.output_names.index("code=02")
@@ -133,6 +143,7 @@ def test_a_suffix_multiplies():
     ("cells", "message"),
     [
         (["12 kg", "13 kg", "500"], "'500' in row 3.*lacks a mark"),
+        (["1.5m", "2m", "800k"], "'800k' in row 3.*lacks a mark"),
         (["10%", "20%", "30"], "'30' in row 3.*lacks a mark"),
         (["1:02:03", "59:30", "1:10:00"], "'59:30' in row 2.*hours and minutes"),
         ([*(f"{n}.5 kg" for n in range(30)), "500 g", "500 g"], "except for '500 g' in row 31"),
@@ -197,9 +208,11 @@ def test_merged_cells_hold_their_value():
     assert [table.cells(0), table.cells(2)] == [["p", "p", "q"], ["1", "3", "5"]]
 
 
-def test_a_percent_sign_that_is_only_shown_does_not_scale_twice():
+def test_a_percent_sign_that_is_only_shown_does_not_scale_twice(rows_in):
     sheet = workbook([["a", "y"], [0.07, 0], [7, 1]], formats={"A2": "0.0%", "A3": '0"%"'})
     assert learn_columns(parse_table("data", sheet)).X.ravel().tolist() == [0.07, 0.07]
+    older = learn_columns(parse_table("data", sheet, ReadOptions(version=1)), version=1)
+    assert rows_in(older, sheet).ravel().tolist() == [0.07, 7]
 
 
 @pytest.mark.parametrize("file", sorted(p.name for p in (CASES / "arff-dialects").iterdir()))

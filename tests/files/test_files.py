@@ -79,6 +79,8 @@ SPELLINGS = {
     "letter case": CLEAN.replace("red", "Red", 1),
     "decomposed accent": CLEAN.replace("é", "e\u0301", 1),
     "utf-8 with mark": CLEAN.encode("utf-8-sig"),
+    "joined with marks": (CLEAN.split("\n", 1)[0] + "\n" + text(ROWS[:5])).encode("utf-8-sig")
+    + text([HEADER, *ROWS[5:]]).encode("utf-8-sig"),
     "utf-16": text(separator="\t", end="\r\n").encode("utf-16"),
     "windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -152,6 +154,17 @@ def test_what_is_skipped_is_noted():
 
 def test_another_encoding_can_be_named():
     assert read("вес,вид\n1,а\n2,б\n".encode("cp1251"), encoding="cp1251").names == ["вес", "вид"]  # noqa: RUF001
+
+
+@pytest.mark.parametrize("names", [["PAR1", "PAR2"], ["my notes", "y"]])
+def test_text_that_starts_as_another_format_does(names):
+    assert read(text([names, ["1", "a"], ["2", "b"]])).names == names
+    assert read('x,y\n1,"a{""b"\n2,c\n').n_rows == 2
+
+
+def test_a_last_category_is_no_total():
+    rows = [[f"kind {i % 2}", str(i), "a"] for i in range(450)] + [["Average", "1", "b"]] * 3
+    assert read(text([["kind", "x", "y"], *rows])).n_rows == 453
 
 
 def test_a_short_row_is_reported():

@@ -36,6 +36,8 @@ FILES = {
     "no label": with_rows("1,01,red,2,"),
     "total": with_rows("Total,,,12,", "Source: here", at=N),
     "turns to words": with_rows(*["1,01,red,many,a", "1,01,red,few,a"] * 1000, at=N),
+    "a few percentages": with_rows("1,01,red,5%,a"),
+    "mostly gaps": with_rows().replace(".5,", ".5x,").replace(".5x,", ".5,", 300),
     "late windows-1252": with_rows().replace("é", "e", 400).encode("cp1252"),
     "utf-16": with_rows().encode("utf-16"),
 }
@@ -100,3 +102,20 @@ def test_rows_to_predict_come_in_batches(kind, n_parsed, tmp_path):
     assert_array_equal(np.delete(X, 900, axis=0), examples.X)
     assert [cell for batch in batches for cell in batch.cells(1)][-2:] == ["00", "01"]
     assert batches[-1].place(len(batches[-1]) - 1).startswith(f"row {N + 1}")
+
+
+def test_a_change_of_encoding_is_reported(n_parsed):
+    n_parsed()
+    with pytest.warns(UserWarning, match="'1,01,caf.' has a damaged letter"):
+        parse_table("data", with_rows().encode() + "1,01,café,2,a\n".encode("cp1252"))
+
+
+def test_later_batches_are_read_as_the_first_was(n_parsed, tmp_path):
+    examples = learn_columns(parse_table("data", b"day,x,y\n2024-01-01,1,a\n2024-12-30,2,b\n"))
+    lines = ["day,x", "13/02/2024,1", *["01/02/2024,1"] * N, *["01/02/2024,unknown"] * N]
+    (tmp_path / "new").write_text("\n".join(lines))
+    n_parsed()
+    batches = read_batches(tmp_path / "new", ReadOptions(), examples.encoding)
+    with pytest.warns(UserWarning, match="except for 'unknown'"):
+        X = np.vstack([examples.encoding.apply(batch) for batch in batches])
+    assert (X[1:, 0] == X[0, 0] - 12).all()

@@ -25,7 +25,7 @@ from fastelm._files.parquet import read_parquet
 from fastelm._files.source import bounded_chunks, decompressed, lines_of, seekable, text_blocks
 from fastelm._files.workbook import read_xlsx
 from fastelm._tables import Column, Encoding, Table
-from fastelm._tables.messages import naming
+from fastelm._tables.messages import naming, quote
 from fastelm._tables.numbers import decimal_mark
 from fastelm._tables.table import distinct_names
 
@@ -35,7 +35,7 @@ _NOT_TABLES = {
     rb"\x93NUMPY": "a NumPy array",
     rb'\s*(\[\s*)?\{\s*"': "JSON",
     rb"(?i)\s*<(\?xml|!doctype|html)": "a web page or XML",
-    rb'(?s).{8}\{"': "a saved model",
+    rb'(?s).{4}\0{4}\{"': "a saved model",
 }
 
 
@@ -90,7 +90,7 @@ def _whole(source: str, reopen: Callable[[], Any], options: ReadOptions) -> Tabl
     for index, column in enumerate(columns):
         if column.kind == "number" and batch.lines is not None:
             columns[index] = replace(column, reread=partial(text_of, index))
-        if column.words and not _are_strays(column.words, batch.decimal):
+        if column.words and not _has_only_strays(column, column.words, batch.decimal):
             columns[index] = text_of(index)
     table = replace(batch, columns=columns, lines=_joined(lines), weights=_joined(weights))
     return _named(table, None)
@@ -118,9 +118,10 @@ def _joined(parts: list[Any]) -> np.ndarray | None:
     return None if parts[0] is None else np.concatenate(parts)
 
 
-def _are_strays(words: Column, decimal: str | None) -> bool:
+def _has_only_strays(column: Column, words: Column, decimal: str | None) -> bool:
     """Tell whether the cells that are no plain numbers leave the others' meaning as it is."""
-    few = np.count_nonzero(words.values >= 0) <= len(words) / 10
+    n_words, n_numbers = np.count_nonzero(words.values >= 0), np.isfinite(column.values).sum()
+    few = n_words <= len(words) / 10 and n_words < n_numbers
     return bool(few and decimal_mark(words.text()[0]) in (None, decimal or "."))
 
 
@@ -148,7 +149,7 @@ def _batches(
         for magic, what in _NOT_TABLES.items():
             if re.match(magic, start):
                 raise ValueError(f"this is {what}; give a table saved as CSV, xlsx or Parquet")
-        if start.startswith(b"PAR1"):
+        if re.match(rb"PAR1(?![\w,;|\t\r\n])", start):  # and not a column of that name
             batches = read_parquet(table, seekable(content), options, known)
         elif start.startswith(b"PK\x03\x04"):
             batches = read_xlsx(table, seekable(content), options, known)
@@ -167,14 +168,27 @@ def _batches(
 def _read_text(
     table: Table, content: Any, options: ReadOptions, known: Encoding | None
 ) -> Iterator[Table]:
-    decoded = text_blocks(content, options.encoding)
-    start, encoding = next(decoded)
+    encoding = "utf-8"
+
+    def decoded() -> Iterator[str]:
+        nonlocal encoding
+        for block, encoding in text_blocks(content, options.encoding):
+            if (at := block.find("\ufffd")) >= 0:
+                near = re.split("[\r\n]", block[max(0, at - 30) : at])[-1] + block[at]
+                table.warn(
+                    f"{quote(near)} has a damaged letter, or one that is not {encoding} as the "
+                    "others are; mend that cell, or save the whole file as UTF-8"
+                )
+            yield block
+
+    rest = decoded()
+    start = next(rest)
     if 16 * len(re.findall(r"[\x00-\x08\x0e-\x1a]", start[:4096])) > len(start[:4096]):
         raise ValueError(
             "this is not text, or not in the encoding expected; give a table saved as CSV, xlsx "
             "or Parquet, or name the encoding, as in --encoding utf-16-le"
         )
-    blocks = chain([start], (block for block, _ in decoded))
+    blocks = chain([start], rest)
     lines = (line for line in lines_of(start) if line.strip() and line.lstrip()[0] not in "%#")
     first = [line[:4096].rsplit(" ", len(line) > 4096)[0] for line in islice(lines, 20)]
     if first and first[0].lstrip().lower().startswith("@relation"):

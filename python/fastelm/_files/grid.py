@@ -121,7 +121,8 @@ class Grid:
         """A blank line is a row only in a table of one column, and not at the end of the file."""
         blank: list[Row] = []
         for row in self._rows:
-            if isinstance(row, Block) or len(row[1]) > 1 or _is_filled(row):
+            # pandas writes a gap in a lone column as "", which is one empty cell and no blank line.
+            if isinstance(row, Block) or len(row[1]) > (self.width > 1) or _is_filled(row):
                 yield from blank
                 blank.clear()
                 yield row
@@ -138,7 +139,7 @@ class Grid:
                 last.append(row)
                 if len(last) > FOOTER_ROWS:
                     yield last.popleft()
-        while len(last) > 1 and self._layout.is_footer(last[-1][1]):
+        while len(last) > 1 and self._layout.is_footer(last[-1][1], last[-2][1]):
             self._skipped.append(last.pop())
         yield from last
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from fastelm._tables import Column, Table
 from fastelm._tables.categories import learn_categories
-from fastelm._tables.dates import read_durations
+from fastelm._tables.dates import read_amounts, read_durations
 from fastelm._tables.features import check_reading
 from fastelm._tables.learning import FEW_VALUES, check_categories, is_mostly_read
 from fastelm._tables.messages import quote
-from fastelm._tables.numbers import Reading, read_numbers
+from fastelm._tables.numbers import Reading
 
 
 def read_target(
@@ -21,7 +21,7 @@ def read_target(
     name, column = quote(table.names[index]), table.columns[index]
     if version == 1:
         column = column.ticks() if column.kind == "duration" else replace(column, declared=False)
-    kind, reading = "number", read_numbers(column, table.decimal, None, table.missing, version)
+    kind, reading = "number", read_amounts(column, table.decimal, None, table.missing, version)
     if version > 1 and np.isnan(reading.values).all() and column.kind != "number":
         times = read_durations(column, table.missing)
         kind, reading = ("duration", times) if is_mostly_read(column, times) else (kind, reading)

@@ -79,14 +79,14 @@ class Layout:
             start += 1
         return chosen, start
 
-    def is_footer(self, row: list[str]) -> bool:
+    def is_footer(self, row: list[str], above: list[str]) -> bool:
         """Tell whether one of the last rows is a total or a remark."""
         filled = [(index, cell.strip()) for index, cell in enumerate(row) if cell.strip()]
         index, first = filled[0]
         if index >= self.width or self._counts[index][first] > 1:
             return False
         if _SUMMARY.fullmatch(first):
-            return True
+            return row[: index + 1] != above[: index + 1]  # or else it is the last category
         lonely = len(row) < self.width or (" " in first and self.width > 2)
         return len(filled) == 1 and lonely and not looks_numeric(first)
 

@@ -14,6 +14,7 @@ from fastelm._files import limits
 
 _CHUNK = 2**24
 _FIRST_BLOCK, _LARGEST_BLOCK = 2**17, 2**22  # bytes of text
+_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 _COMPRESSIONS = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
 
 
@@ -56,11 +57,12 @@ def seekable(stream: Any) -> IO[bytes]:
     return io.BytesIO(b"".join(bounded_chunks(stream)))
 
 
-def text_blocks(stream: IO[bytes], encoding: str | None) -> Iterator[tuple[str, str]]:
-    """Yield the text in blocks of whole lines, each with the name of its encoding."""
-    from bs4 import UnicodeDammit
+def text_blocks(stream: IO[bytes], given: str | None) -> Iterator[tuple[str, str]]:
+    """Yield the text in blocks of whole lines, each with the name of its encoding.
 
-    size, given = _FIRST_BLOCK, [encoding] if encoding else []
+    The first block that is not plain ASCII settles the encoding for the rest of the file.
+    """
+    size, encoding = _FIRST_BLOCK, None
     while data := stream.read(size):
         if b"\0" in data or (b"\n" not in data and b"\r" in data):
             # The byte 10 does not mark the line ends of UTF-16, or of old Macintosh text.
@@ -68,8 +70,15 @@ def text_blocks(stream: IO[bytes], encoding: str | None) -> Iterator[tuple[str, 
         else:
             data += stream.readline(limits.MAX_LINE + 1)
             limits.check_line(len(data) - data.rfind(b"\n", 0, -1) - 2)
-        text = UnicodeDammit(data, given, user_encodings=["utf-8", "windows-1252", "latin-1"])
-        yield text.unicode_markup or "", text.original_encoding or "utf-8"
+        if encoding is None and (given or not data.isascii()):
+            from bs4 import UnicodeDammit
+
+            found = UnicodeDammit(data, [given] if given else [], user_encodings=_ENCODINGS)
+            text, encoding = found.unicode_markup or "", found.original_encoding
+        else:
+            text = data.decode(encoding or "utf-8", "replace")
+        # Files that were joined end to end each bring their own byte-order mark.
+        yield text.replace("\ufeff", ""), encoding or "utf-8"
         size = min(2 * size, _LARGEST_BLOCK)
 
 

@@ -3,11 +3,12 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from itertools import islice
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 from fastelm._files import limits
 from fastelm._files.grid import Grid, Row
@@ -17,6 +18,9 @@ from fastelm._files.source import refusing_damage
 from fastelm._tables import Encoding, Table
 from fastelm._tables.messages import listing, quote
 from fastelm._tables.table import name_key
+
+# For each row, the first column, last column and last row of the merged ranges that start in it.
+_Merged: TypeAlias = dict[int, list[tuple[int, int, int]]]
 
 _WORKBOOK = "an xlsx workbook"
 _SHEET_ROWS = 1_048_576  # the format's own limit
@@ -28,7 +32,7 @@ _LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format
 def read_xlsx(
     table: Table, file: IO[bytes], options: ReadOptions, known: Encoding | None
 ) -> Iterator[Table]:
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     with refusing_damage(_WORKBOOK):
         parts = zipfile.ZipFile(file).infolist()
@@ -39,19 +43,22 @@ def read_xlsx(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # styles and extensions hold no data
         with refusing_damage(_WORKBOOK):
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        sheets = {sheet.title: sheet for sheet in book.worksheets}
+            reader = ExcelReader(file, read_only=True, data_only=True)
+            reader.read()
+            paths = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+        sheets = {sheet.title: sheet for sheet in reader.wb.worksheets}
         title = _choose_sheet(sheets, options.sheet)
-        table.format, table.line_word, table.decimal = (
-            f"xlsx, sheet {quote(title)}",
-            "sheet row",
-            ".",
-        )
+        table.format, table.line_word = f"xlsx, sheet {quote(title)}", "sheet row"
+        table.decimal = "."
         if len(sheets) > 1 and options.sheet is None:
             others = [name for name in sheets if name != title]
             table.notes.append(f"other sheets, which --sheet selects: {listing(others)}")
         width = _sheet_width(sheets[title])
-        rows = _rows(sheets[title], formats=options.version > 1)
+        with refusing_damage(_WORKBOOK):
+            merged = _merged_ranges(reader.archive.read(paths[title]))
+        # A version 1 model learnt 7 from a 7 that is merely shown with a percent sign.
+        text = partial(_text, shown_percent=not known or known.version > 1)
+        rows = _rows(sheets[title], *((text, merged) if options.version > 1 else (_value, {})))
         padded = ((n, cells + [""] * (width - len(cells))) for n, cells in rows)
         return iter(list(Grid(padded, options, known).batches(table)))
 
@@ -72,22 +79,21 @@ def _choose_sheet(sheets: dict[str, Any], wanted: str | None) -> str:
 
 
 def _sheet_width(sheet: Any) -> int:
-    filled = (cells for _, cells in _rows(sheet, formats=False) if cells)
+    filled = (cells for _, cells in _rows(sheet, _value, {}) if cells)
     return max(map(len, islice(filled, 100)), default=0)
 
 
-def _rows(sheet: Any, formats: bool) -> Iterator[Row]:
+def _rows(sheet: Any, text: Callable[[Any], str], starting: _Merged) -> Iterator[Row]:
     """Yield the rows from the first to the last that holds something, without empty last cells.
 
-    With `formats`, a percentage has its sign, and each cell of a merged range has its value.
+    Each cell of a merged range has its value.
     """
     with refusing_damage(_WORKBOOK):
         sheet.reset_dimensions()  # some programs record wrong ones
-        starting = _merged_ranges(sheet) if formats else {}
         merged: list[tuple[int, int, int, str]] = []  # first and last column, last row, value
         last_filled = 0
         for number, row in enumerate(islice(sheet.rows, _SHEET_ROWS), 1):
-            cells = [_text(cell, formats) for cell in row]
+            cells = [text(cell) for cell in row]
             merged = [span for span in merged if number <= span[2]]
             for left, right, bottom in starting.get(number, ()):
                 merged.append((left, right, bottom, "".join(cells[left - 1 : left])))
@@ -103,28 +109,30 @@ def _rows(sheet: Any, formats: bool) -> Iterator[Row]:
                 last_filled = number
 
 
-def _merged_ranges(sheet: Any) -> dict[int, list[tuple[int, int, int]]]:
-    """Return the first column, last column and last row of the ranges that start in each row."""
+def _merged_ranges(xml: bytes) -> _Merged:
+    """openpyxl reports them only if it loads every cell at once, at fifty times the file's size."""
     from openpyxl.utils import range_boundaries
 
-    # openpyxl reports them only if it loads every cell at once, at fifty times the file's size.
-    with sheet._get_source() as source:
-        found = _MERGED.findall(source.read())
-    starting: dict[int, list[tuple[int, int, int]]] = {}
-    for left, top, right, bottom in (range_boundaries(text.decode()) for text in found):
+    starting: _Merged = {}
+    for cells in _MERGED.findall(xml):
+        left, top, right, bottom = range_boundaries(cells.decode())
         starting.setdefault(top, []).append((left, right, bottom))
     return starting
 
 
-def _text(cell: Any, formats: bool) -> str:
-    if cell.value is None:
-        return ""
-    if formats and type(cell.value) in (int, float) and "%" in (shown := cell.number_format or ""):
-        power = 2 if "%" in _LITERAL.sub("", shown) else 0
-        return f"{Decimal(repr(cell.value)).scaleb(power):f}%"
-    if formats and isinstance(cell.value, datetime) and _ELAPSED.match(cell.number_format):
+def _value(cell: Any) -> str:
+    return "" if cell.value is None else str(cell.value)
+
+
+def _text(cell: Any, shown_percent: bool) -> str:
+    """Return a cell's value, with the sign of a percentage."""
+    if type(cell.value) in (int, float) and "%" in (shown := cell.number_format or ""):
+        scaled = "%" in _LITERAL.sub("", shown)
+        if scaled or shown_percent:
+            return f"{Decimal(repr(cell.value)).scaleb(2 * scaled):f}%"
+    if isinstance(cell.value, datetime) and _ELAPSED.match(cell.number_format):
         from openpyxl.utils.datetime import to_excel
 
         # openpyxl 3.1.0 makes a date in 1900 of a duration of a day or more.
         return str(timedelta(seconds=round(86400 * to_excel(cell.value), 3)))
-    return str(cell.value)
+    return _value(cell)

@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 
 from fastelm._tables.column import Column
-from fastelm._tables.numbers import Reading, nothing_read, spread
+from fastelm._tables.numbers import Reading, nothing_read, read_numbers, spread
 
 EPOCH = dt.datetime(1899, 12, 30)
 DAY = dt.timedelta(1)
@@ -29,10 +29,19 @@ _AMOUNT = r"(\d+(?:\.\d+)?)"
 _CLOCK = re.compile(
     rf"(?ai)(?:(-?\d+) days?,? )?([+-]?)(\d+):([0-5]\d)(?::{_AMOUNT})?(?: ?([ap])\.?m\.?)?"
 )
-# Both PT1H30M, of ISO 8601, and 1h 30min.
+# Both PT1H30M, of ISO 8601, and 1h 30min. Before the T of ISO 8601, M counts months.
+_TIME_UNITS = {
+    "w(?:eeks?)?": 604800,
+    "d(?:ays?)?": 86400,
+    "h(?:ours?|rs?)?": 3600,
+    "m(?:in(?:ute)?s?)?": 60,
+    "s(?:ec(?:ond)?s?)?": 1,
+    "ms": 1e-3,
+    "(?:us|µs|μs)": 1e-6,
+    "ns": 1e-9,
+}
 _SPELLED_DURATION = re.compile(
-    rf"(?ai)(-?)P?(?:{_AMOUNT} ?d(?:ays?)?,? ?)?T?(?:{_AMOUNT} ?h(?:ours?|rs?)?,? ?)?"
-    rf"(?:{_AMOUNT} ?m(?:in(?:ute)?s?)?,? ?)?(?:{_AMOUNT} ?s(?:ec(?:ond)?s?)?)?"
+    "(?ai)(-?)(?:P(?![^T]*M))?" + "".join(f"(?:T?{_AMOUNT} ?{unit},? ?)?" for unit in _TIME_UNITS)
 )
 
 
@@ -144,6 +153,22 @@ def read_durations(column: Column, missing: Collection[str]) -> Reading:
     return reading
 
 
+def read_amounts(
+    column: Column, decimal: str | None, unit: str | None, missing: Collection[str], version: int
+) -> Reading:
+    """Read numbers. If their unit is one of time, convert the cells in any other such unit."""
+    reading = read_numbers(column, decimal, unit, missing, version)
+    unit = unit or reading.style
+    # A lone m is metres, and capitals are other units, such as W.
+    is_time = unit != "m" and not unit.isupper() and _seconds(f"1{unit}") > 0
+    if version > 1 and is_time and reading.unread.any():
+        times = read_durations(column.words or column, ()).values / _seconds(f"1{unit}")
+        known = reading.unread & ~np.isnan(times)
+        reading.values = np.where(known, times, reading.values)
+        reading.unread = reading.unread & ~known
+    return reading
+
+
 def _seconds(cell: str) -> float:
     if found := _CLOCK.fullmatch(cell):
         days, sign, hours, minutes, seconds, half = found.groups("")
@@ -152,6 +177,6 @@ def _seconds(cell: str) -> float:
         return 86400 * float(days or 0) + (-clock if sign == "-" else clock)
     if (found := _SPELLED_DURATION.fullmatch(cell)) and any(found.groups()[1:]):
         sign, *amounts = found.groups("0")
-        total = sum(float(n) * unit for n, unit in zip(amounts, (86400, 3600, 60, 1), strict=True))
+        total = sum(float(n) * unit for n, unit in zip(amounts, _TIME_UNITS.values(), strict=True))
         return -total if sign else total
     return np.nan

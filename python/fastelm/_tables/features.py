@@ -17,7 +17,15 @@ import numpy as np
 
 from fastelm._tables.categories import GAP, UNSEEN, Matcher
 from fastelm._tables.column import Column, spell
-from fastelm._tables.dates import DAY, EPOCH, date_text, read_dates, read_durations, year_of
+from fastelm._tables.dates import (
+    DAY,
+    EPOCH,
+    date_text,
+    read_amounts,
+    read_dates,
+    read_durations,
+    year_of,
+)
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import Reading, read_numbers
 from fastelm._tables.table import Table
@@ -72,7 +80,7 @@ class Number:
         elif version == 1 and column.kind == "duration":
             reading = read_numbers(column.ticks(), None)
         else:
-            reading = read_numbers(column, table.decimal, self.style, table.missing, version)
+            reading = read_amounts(column, table.decimal, self.style, table.missing, version)
         values = self.with_words(table, index, reading)
         _check_new_rows(table, index, self, reading)
         _warn_if_far(table, index, self, values.numbers, self.bounds)
@@ -145,7 +153,9 @@ class Date:
     def read(self, table: Table, index: int, version: int) -> Values:
         column = table.column(index)
         middle = year_of((self.low + self.high) / 2) if version > 1 else datetime.date.today().year
-        reading = read_dates(column, table.date_order, table.missing, self.style, middle)
+        usual = table.orders_seen.get(self.name) or self.style
+        reading = read_dates(column, table.date_order, table.missing, usual, middle)
+        table.orders_seen[self.name] = reading.style or usual
         if {self.style, reading.style} == {"dmy", "mdy"} and table.source and not table.date_order:
             table.warn(
                 f"{quote(self.name)} has its dates in the order {reading.style}, and had them in "
@@ -290,7 +300,8 @@ def check_reading(table: Table, index: int, kind: str, reading: Reading, outcome
 def _check_new_rows(table: Table, index: int, feature: Number | Date, reading: Reading) -> None:
     name = quote(feature.name)
     check_reading(table, index, feature.kind, reading, "filled in as missing")
-    if len(table) > 2 and reading.unread.all():
+    from_the_top = table.row_numbers is None or not table.row_numbers[:1].any()
+    if from_the_top and len(table) > 2 and reading.unread.all():
         raise ValueError(
             f"{name} held a {feature.kind} in training, but holds none "
             "here; check that this is the right table and column"

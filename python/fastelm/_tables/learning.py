@@ -9,10 +9,10 @@ import numpy as np
 
 from fastelm._tables.categories import GAP, UNSEEN, Categories, learn_categories
 from fastelm._tables.column import Column
-from fastelm._tables.dates import read_dates, read_durations
+from fastelm._tables.dates import read_amounts, read_dates, read_durations
 from fastelm._tables.features import CYCLES, Date, Feature, Number, Text, Values, check_reading
 from fastelm._tables.messages import count, listing, quote
-from fastelm._tables.numbers import Reading, looks_numeric, read_numbers
+from fastelm._tables.numbers import Reading, looks_numeric
 from fastelm._tables.table import Table
 
 FEW_VALUES = 20
@@ -61,7 +61,7 @@ def _read(
     """Return the first kind of quantity that most cells are, if any, and their reading."""
     middle_year = datetime.date.today().year if version == 1 else None
     readers: dict[str, Callable[[Column], Reading]] = {
-        "number": lambda c: read_numbers(c, table.decimal, None, table.missing, version),
+        "number": lambda c: read_amounts(c, table.decimal, None, table.missing, version),
         "date": lambda c: read_dates(c, table.date_order, table.missing, "", middle_year),
     }
     if version > 1:
@@ -105,7 +105,10 @@ def _learn_quantity(
     table: Table, index: int, kind: str, reading: Reading, weights: np.ndarray | None, version: int
 ) -> tuple[Feature, Values]:
     name, values = table.names[index], Values(reading.values, GAP)
-    ordered, median = _sorted_with_median(reading.values, weights)
+    read = ~np.isnan(reading.values)
+    present = reading.values if read.all() else reading.values[read]
+    least, greatest = float(present.min()), float(present.max())
+    median = _median(present, None if weights is None else weights[read])
     feature: Number | Date = (Date if kind == "date" else Number)(name, kind, median, reading.style)
     if version > 1:
         if isinstance(feature, Number) and reading.unread.any():
@@ -113,19 +116,19 @@ def _learn_quantity(
                 feature, words=_recurring_words(table, index, reading, weights, median)
             )
             values = feature.with_words(table, index, reading)
-        ends = [*ordered[[0, -1]].tolist(), *getattr(feature, "words", {}).values()]
-        gaps = len(ordered) + np.count_nonzero(values.codes != GAP) < len(table)
+        ends = [least, greatest, *getattr(feature, "words", {}).values()]
+        gaps = len(present) + np.count_nonzero(values.codes != GAP) < len(table)
         low, high = min(ends), max(ends)
         feature = replace(feature, low=low, high=high, gaps=bool(gaps))
         if isinstance(feature, Date):
-            feature = _with_calendar(feature, ordered)
+            feature = _with_calendar(feature, present)
         elif (low, high) == (0, 1):
-            feature = replace(feature, indicator=not ordered[ordered < 1].any())
+            feature = replace(feature, indicator=not ((present > 0) & (present < 1)).any())
         if reading.note:
             table.notes.append(f"in {quote(name)}, {reading.note}")
     check_reading(table, index, kind, reading, "filled in as missing")
-    _warn_of_outliers(table, index, reading.values, ordered)
-    if kind == "number" and _looks_like_row_id(table, index, reading.values, ordered):
+    _warn_of_outliers(table, index, present, reading.values, greatest - least)
+    if kind == "number" and _looks_like_row_id(table, index, present, greatest - least):
         table.warn(
             f"{quote(name)} looks like a row id, which can give the target away; "
             f"{table.how_to_drop(index)}"
@@ -133,17 +136,21 @@ def _learn_quantity(
     return feature, values
 
 
-def _sorted_with_median(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, float]:
-    """Return the values without their gaps, sorted, and the median of rows repeated by weight."""
-    n = len(values) - int(np.count_nonzero(np.isnan(values)))
+def _median(values: np.ndarray, weights: np.ndarray | None) -> float:
+    """Return the median of the rows, each repeated by its weight."""
     if weights is None:
-        ordered, middle = np.sort(values)[:n], ((n - 1) // 2, n // 2)
+        # NumPy's own median asks for several ranks at once, which its vector code does not serve.
+        parted = np.partition(values, half := len(values) // 2)
+        lower, upper = parted[: len(values) - half].max(), parted[half]
     else:
-        order = np.argsort(values)[:n]
-        ordered, below = values[order], np.cumsum(weights[order])
-        half = below[-1] / 2
-        middle = int(below.searchsorted(half, "left")), int(below.searchsorted(half, "right"))
-    return ordered, float(ordered[middle[0]] / 2 + ordered[middle[1]] / 2)
+        order = np.argsort(values)
+        below = np.cumsum(weights[order])
+        middle = (
+            below.searchsorted(below[-1] / 2, "left"),
+            below.searchsorted(below[-1] / 2, "right"),
+        )
+        lower, upper = values[order[list(middle)]]
+    return float(lower / 2 + upper / 2)
 
 
 def _recurring_words(
@@ -170,17 +177,24 @@ def _with_calendar(feature: Date, days: np.ndarray) -> Date:
     cycles = []
     for name, period in CYCLES.items():
         turns = np.exp(2j * np.pi * (days / period % 1))
-        if span >= 0.9 * period and np.abs(turns - turns[0]).max() > 0.1:
+        if span >= 0.9 * period and np.abs(turns - turns[days.argmin()]).max() > 0.1:
             cycles.append(name)
     weekdays = np.unique(days // 1 % 7).astype(int).tolist() if span >= 13 else []
     return replace(feature, cycles=cycles, weekdays=weekdays if len(weekdays) > 1 else [])
 
 
-def _warn_of_outliers(table: Table, index: int, values: np.ndarray, ordered: np.ndarray) -> None:
+def _warn_of_outliers(
+    table: Table, index: int, present: np.ndarray, values: np.ndarray, span: float
+) -> None:
     """Name the cells, a hundredth of them at most, that a void parts from all the others."""
-    if len(ordered) < 10:
+    if len(present) < 10:
         return
-    most = max(2, len(ordered) // 100)
+    most = max(2, len(present) // 100)
+    # Without its ends, a sample spans no more than the column does. That mostly saves the sort.
+    sample = np.sort(present[:: max(1, len(present) // (3 * most))])
+    if span / _WILD <= float(sample[-most - 1]) - float(sample[most]) < np.inf:
+        return
+    ordered = np.sort(present)
     for sign, rising in (1, ordered), (-1, ordered[::-1]):
         tail = rising[-most - 1 :] / (2 * _WILD)  # scaled, so that no difference overflows
         jumps, spans = np.abs(np.diff(tail)), np.abs(tail[:-1] - rising[most] / (2 * _WILD))
@@ -193,17 +207,18 @@ def _warn_of_outliers(table: Table, index: int, values: np.ndarray, ordered: np.
             )
 
 
-def _looks_like_row_id(table: Table, index: int, values: np.ndarray, ordered: np.ndarray) -> bool:
-    if len(ordered) < 5 or (ordered[:100] % 1).any() or (ordered % 1).any():
+def _looks_like_row_id(table: Table, index: int, present: np.ndarray, span: float) -> bool:
+    n_rows, name = len(present), table.names[index]
+    if n_rows < 5 or span + 1 <= 0.9 * n_rows or (present[:100] % 1).any():
         return False
-    share = (1 + np.count_nonzero(np.diff(ordered))) / len(ordered)
-    name = table.names[index]
-    if share > 0.9 and _ID_NAME.search(name):
-        return True
-    unnamed_first = index == 0 and name == "column 1" and len(ordered) >= FEW_VALUES
-    dense = ordered[-1] - ordered[0] == len(ordered) - 1
-    rising = len(ordered) >= FEW_VALUES and np.array_equal(values, ordered)
-    return bool(table.source and share == 1 and (unnamed_first or dense or rising))
+    named = _ID_NAME.search(name)
+    rising = n_rows == len(table) and bool((present[1:] > present[:-1]).all())
+    in_place = rising or (index == 0 and name == "column 1")
+    unnamed = table.source and (span == n_rows - 1 or (in_place and n_rows >= FEW_VALUES))
+    if not (named or unnamed) or (present % 1).any():
+        return False
+    share = len(np.unique(present)) / n_rows
+    return share > 0.9 if named else share == 1
 
 
 def _learn_text(

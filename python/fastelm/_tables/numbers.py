@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -84,11 +84,12 @@ def read_numbers(
             np.where(infinite, np.nan, values) if infinite.any() else values, infinite
         )
         if column.words:
-            rest = _read_text(
-                column.words, decimal or ".", unit, missing, version, among_plain=True
-            )
+            decimal = decimal or ("." if (reading.values % 1 > 0).any() else None)
+            rest = _read_text(column.words, decimal, unit, missing, version, among_plain=True)
             values = np.where(column.words.gaps(), reading.values, rest.values)
-            reading = Reading(values, infinite | rest.unread, rest.doubtful)
+            reading = replace(rest, values=values, unread=infinite | rest.unread)
+            if rest.unlike is not None:  # the plain numbers lack whatever mark the others have
+                reading.unlike = rest.unlike | (column.words.gaps() & (np.abs(values) > 1))
     elif column.cells is None:
         return nothing_read(column)
     else:
@@ -132,12 +133,14 @@ def _read_text(
         for at in np.flatnonzero(np.isnan(values)).tolist():
             values[at] = TRUTH.get(cells[at].lower(), np.nan)
     reading = spread(column, values, missing, doubtful, unit)
-    # 80 beside 75% may well be a percentage, and 12 beside 500 g may be kilograms.
+    # 80 beside 75% may well be a percentage, 12 beside 500 g may be kilograms, and 800k beside
+    # 1.5m shows that m is no unit.
     percent = np.array(powers) == -2
-    bare = np.array([not before and not after for _, before, _, after in parts], bool)
-    if version > 1 and (percent.any() or (unit and not bare.all())):
-        unlike = bare & (np.abs(values) > (1 if percent.any() else 0))
-        reading.unlike = np.append(unlike, False)[column.values]
+    unmarked = np.array([not mark for mark in units], bool)
+    if version > 1 and unit and not unmarked.all():
+        reading.unlike = np.append(unmarked & (np.abs(values) > 0), False)[column.values]
+    elif version > 1 and percent.any():
+        reading.unlike = np.append(~percent & (np.abs(values) > 1), False)[column.values]
     return reading
 
 

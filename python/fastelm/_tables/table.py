@@ -36,6 +36,8 @@ class Table:
     row_numbers: np.ndarray | None = None  # from 0, if these are only some rows of the source
     decimal: str | None = None  # the file's decimal mark, if anything shows it
     date_order: str | None = None
+    # For each column of dates, the order of day and month that the file's earlier batches showed.
+    orders_seen: dict[str, str] = field(default_factory=dict)
     missing: Sequence[str] = MISSING  # the cells that are gaps, beside the empty one
     typed: bool = False  # the source tells text from numbers, as a frame or Parquet does
     targets: list[str] = field(default_factory=list)
