@@ -200,6 +200,19 @@ def test_a_wild_cell_is_named(wild):
         assert_array_equal(one(values)[1].ravel(), values)
 
 
+@pytest.mark.parametrize("n_rows", [1, 2, 9, 3000, 3001])
+def test_a_gap_becomes_the_median(n_rows):
+    values = np.random.default_rng(0).normal(size=(n_rows, 1))
+    assert Encoding.learn(np.vstack([values, [np.nan]])).features[0].fill == np.median(values)
+
+
+def test_a_wild_cell_is_found_though_a_sample_lacks_it():
+    values = np.random.default_rng(0).normal(size=5000)
+    values[17] = 999
+    with pytest.warns(UserWarning, match="'999' in row 17 .*wildly"):
+        one(values)
+
+
 @pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
 def test_far_values_are_bounded(form):
     encoding = Encoding.learn(form([[0.0, 0], [1, 1]]))
