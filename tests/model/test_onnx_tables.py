@@ -93,6 +93,7 @@ def test_a_model_of_a_raw_table(kind, tmp_path):
 NAMES = [
     *("Aa", "aa", "NA", "No", "Straße", "élan vital", "Ærø", "東京", "a.b*(c", "x\\y", "Inc."),
     *("0", "02", "007", "7", "1.50", "-3", "25%", "True", "12345678901234567890"),
+    *("İzmir", "Izmir", "GROSS"),
 ]
 
 
@@ -107,7 +108,7 @@ def codes_in_onnx(names, cells, missing):
 @pytest.mark.parametrize("missing", [(), MISSING, ("-3.0", "no")])
 def test_spellings_are_matched_as_in_python(missing):
     others = ["", "1", "false", "-0", "+2.00", "200%", "0.25", "1.5", "-03", "7.0", "07", "aXb"]
-    others += ["12345678901234567891", "Inc", "élanvital", "2.5", *MISSING]
+    others += ["12345678901234567891", "Inc", "élanvital", "2.5", "groß", *MISSING]
     changes = [
         *(str, str.upper, str.lower, str.title, "{}.".format, "{}.0".format, "x{}".format),
         lambda cell: unicodedata.normalize("NFD", cell),

@@ -30,9 +30,7 @@ def category_codes(cells: Tensor, names: Sequence[str], missing: Collection[str]
     in_any_case: _Patterns = defaultdict(list)
     for key, code in matcher.by_key.items():
         variants = {stem + end for stem in (key, names[code].lower()) for end in ("", ".", ".0")}
-        in_any_case[code] += [
-            f"(?i:{_spellings(v)})" for v in sorted(variants) if category_key(v) == key
-        ]
+        in_any_case[code] += [_any_case(v) for v in sorted(variants) if category_key(v) == key]
     # Most names need no exact pattern, since the one in any case already finds them.
     exactly: _Patterns = {
         code: [_spellings(name)]
@@ -98,6 +96,16 @@ def _spellings(name: str) -> str:
         return _literal(c) if parts == c else f"(?:{_literal(c)}|{_literal(parts)})"
 
     return f"[{_SPACE}]+".join("".join(map(either_form, word)) for word in name.split(" "))
+
+
+def _any_case(name: str) -> str:
+    """The spellings of a name that is given in lower case, in any case."""
+    pattern = _spellings(name)
+    # Python folds each of these letters to two characters, which an expression does not.
+    for letter in "ßİ":
+        pair = _literal(letter.casefold())
+        pattern = pattern.replace(pair, f"(?:{pair}|{_literal(letter)})")
+    return f"(?i:{pattern})"
 
 
 def _numerals(value: Decimal) -> list[str]:
