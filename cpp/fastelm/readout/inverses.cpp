@@ -6,6 +6,7 @@ namespace {
 constexpr Index kLeastBandOrder = 1400;  // from here on a band is faster than a tridiagonal
 constexpr Index kPanel = 32;
 constexpr Index kReflectionsAtOnce = 96;
+constexpr Index kStripColumns = 512;
 constexpr Index kLanes = 8;  // columns whose recurrences advance together
 
 struct Tridiagonal {
@@ -149,7 +150,16 @@ Inverses Inverses::of_spectrum(ConstView vt, std::span<const double> singular_va
 Matrix Inverses::reduce(Team& team, Matrix z) const {
   if (kind_ == Basis::kVectors) return product(team, basis_, Op::N, z);
   if (kind_ == Basis::kTriangle) {
-    solve_triangular(team, Side::Left, basis_, Op::T, z);
+    // R' is lower triangular, so zeros at the top of Z stay zero. Passing over them saves two
+    // thirds of the work on the identity, which the dual route reduces.
+    team.for_blocks(z.cols, kStripColumns, [&](Index first, Index count) {
+      const View strip = z.columns(first, count);
+      Index top = 0;
+      while (top < z.rows && max_abs(strip.row_range(top, 1)) == 0) ++top;
+      const Index rest = z.rows - top;
+      solve_triangular(team, Side::Left, basis_.block(top, top, rest, rest), Op::T,
+                       strip.row_range(top, rest));
+    });
     return z;
   }
   team.for_blocks(z.cols, band_factors_.empty() ? 256 : 504, [&](Index first, Index count) {
@@ -193,6 +203,12 @@ Matrix Inverses::forms(Team& team, ConstView y, ConstView z) const {
   if (!band_factors_.empty()) return band_forms(team, band_factors_, y, z);
   Matrix result = Matrix::zeros(count(), y.cols);
   const bool same = y.data == z.data;
+  if (kind_ == Basis::kTriangle && same) {  // T is the identity
+    team.for_blocks(y.cols, kStripColumns, [&](Index first, Index n) {
+      for (Index i = first; i < first + n; ++i) result(0, i) = sum_squares(y.columns(i, 1));
+    });
+    return result;
+  }
   team.parallel_for(ceil_div(y.cols, kLanes), [&](Index strip) {
     const Index first = strip * kLanes, width = std::min(kLanes, y.cols - first);
     const Matrix left = padded_transpose(y.columns(first, width));

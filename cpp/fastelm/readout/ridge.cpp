@@ -49,8 +49,9 @@ class HeldOutGroups {
 
   // For each member, the unit vector that is proportional to sqrt(w) on its group and zero
   // elsewhere.
-  Matrix unit_vectors() const {
-    Matrix vectors = identity(std::ssize(own_));
+  Matrix unit_vectors(Team& team) const {
+    Matrix vectors = zeros(team, std::ssize(own_), std::ssize(own_));
+    add_to_diagonal(vectors, 1);
     for (const std::vector<Index>& group : groups_) {
       for (Index j : group) {
         for (Index i : group) vectors(i, j) = std::sqrt(own_[i] / totals_[i]);
@@ -138,7 +139,7 @@ class CentredSystem {
     const Matrix targets = inverses.reduce(team_, transposed(rows.row_range(width_, n_outputs_)));
     Matrix diagonal;
     if (ridge_.wants_held_out) {
-      const Matrix basis = inverses.reduce(team_, groups_.unit_vectors());
+      const Matrix basis = inverses.reduce(team_, groups_.unit_vectors(team_));
       diagonal = inverses.forms(team_, basis, basis);
     }
     const Matrix t = held_out_targets();
