@@ -202,3 +202,11 @@ def test_version_1_files_predict_and_continue_as_they_did(name):
             assert_allclose(values, expected[name][key], rtol=1e-8, atol=1e-10)
         else:
             assert values.tolist() == expected[name][key]
+
+
+@pytest.mark.parametrize("name", ["stack", "search", "kernel", "auto"])
+def test_version_2_files_predict_as_they_did(name):
+    folder = VERSION_1.with_name("models-v2")
+    model, expected = fastelm.load(folder / f"{name}.elm"), (folder / "expected.json").read_text()
+    predict = getattr(model, "predict_proba", model.predict)
+    assert_allclose(predict(pd.read_csv(folder / "new.csv")), json.loads(expected)[name], rtol=1e-9)
