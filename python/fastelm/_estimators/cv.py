@@ -172,7 +172,7 @@ class BaseSearch(Predictor):
         )
         by_refit = partial(search.evaluate_models, partial(self._score_model, search, grid))
         by_passes = search.evaluate if depth == 1 else partial(_each_width_apart, search.evaluate)
-        grid.explore(by_refit if by_models else by_passes, search.ranked)
+        grid.explore(by_refit if by_models else by_passes, search)
         self._report(search, grid, _winner(search, within_error))
 
     def _splits(self, rows: Rows, groups: Any, seed: int) -> list[Pair]:
@@ -255,7 +255,7 @@ def _winner(search: Search, within_error: bool) -> Candidate:
         warnings.warn(message, FitFailedWarning, stacklevel=4)
     if not within_error or len(best.scores) < 2:
         return ranked[0]
-    enough = best.mean - best.std / math.sqrt(len(best.scores) - 1)
+    enough = best.mean - best.standard_error
     close = (each for each in ranked if each == ranked[0] or records[each].mean >= enough)
     return min(close, key=lambda each: each.n_hidden)
 

@@ -11,7 +11,7 @@ import numpy as np
 from fastelm._arrays.activation import Activation, as_activations
 from fastelm._arrays.layer import resolve_weight_scale
 from fastelm._arrays.validation import check_sizes
-from fastelm._estimators.search import Candidate, Layer, Penalty
+from fastelm._estimators.search import Layer, Penalty, Search
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.settings import check_alpha, check_dropout, is_sampled
@@ -25,8 +25,11 @@ _LAYERS = {"mish": (0.5, 2, 4), "cosine": (0.5, 1, 2), "resqrt": (1, 4)}
 _SPREADS = (0.5, 1, 2, 4)
 _WIDTHS = (125, 250, 500, 1000, 2000, 4000)
 _DROPOUT_RATES = (0.01, 0.03, 0.1, 0.3)
-# Layers are compared at one width. With few rows the cost hardly depends on it.
-_FEW_ROWS = 1500
+# With few rows the cost hardly depends on the width, and all layers are compared at a large one.
+_FEW_ROWS, _FIRST_WIDTH = 1500, 2000
+# With more, this many layers go on from 500 neurons to 1,000. The best is then widened for as long
+# as that gains this share of the score's standard error.
+_FINALISTS, _LEAST_GAIN = 3, 0.25
 
 Evaluate = Callable[[Sequence[Layer], Sequence[int], Sequence[Penalty]], None]
 
@@ -83,17 +86,44 @@ class Grid:
             for rate, alpha in product(rates, self.alphas)
         )
 
-    def explore(self, evaluate: Evaluate, ranked: Callable[[], list[Candidate]]) -> None:
+    def explore(self, evaluate: Evaluate, search: Search) -> None:
         """Try every combination of what is listed, and then vary the rest around the best."""
-        first_width = 2000 if self.n_rows <= _FEW_ROWS else 1000
-        evaluate(self.layers, self.widths or [first_width], self._penalties(self.rates or [0.0]))
-        if self.rates is None:
-            best = ranked()[0]
-            evaluate([best.layer], [best.n_hidden], self._penalties(_DROPOUT_RATES))
+        penalties = self._penalties(self.rates or [0.0])
+        if self.widths is None and self.n_rows > _FEW_ROWS:
+            return self._widen(evaluate, search, penalties)
+        evaluate(self.layers, self.widths or [_FIRST_WIDTH], penalties)
+        self._try_dropout(evaluate, search)
         if self.widths is None:
-            best = ranked()[0]
-            others = [width for width in _WIDTHS if width != first_width]
+            best = search.ranked()[0]
+            others = [width for width in _WIDTHS if width != _FIRST_WIDTH]
             evaluate([best.layer], others, self._penalties([best.penalty[1]]))
+
+    def _try_dropout(self, evaluate: Evaluate, search: Search) -> None:
+        if self.rates is None:
+            best = search.ranked()[0]
+            evaluate([best.layer], [best.n_hidden], self._penalties(_DROPOUT_RATES))
+
+    def _widen(self, evaluate: Evaluate, search: Search, penalties: list[Penalty]) -> None:
+        """Each doubling of the width costs four times as much, so fewer candidates go on to it."""
+        evaluate(self.layers, [500], penalties)
+        self._try_dropout(evaluate, search)
+        _, rate = search.ranked()[0].penalty
+        penalties = self._penalties([rate])
+        finalists = _unique(each.layer for each in search.ranked())[:_FINALISTS]
+        evaluate(finalists, [1000], penalties)
+        best = search.ranked()[0]
+        evaluate([best.layer], [125, 250], penalties)
+        for width in (2000, 4000):
+            narrower = search.records[best]
+            if best.n_hidden < width // 2 or narrower.failure:
+                return
+            # H H' grows in proportion to the width, and so does the best penalty. A known penalty
+            # takes one Cholesky factorisation, at a third of the cost of choosing one.
+            doubled = [(2 * float(np.median(narrower.alphas)), rate)]
+            evaluate([best.layer], [width], doubled if penalties == [(None, rate)] else penalties)
+            best = search.ranked()[0]
+            if search.records[best].mean - narrower.mean < _LEAST_GAIN * narrower.standard_error:
+                return
 
 
 def _listed(values: Any, name: str) -> list[Any]:

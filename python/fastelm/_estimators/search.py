@@ -1,5 +1,6 @@
 """Held-out scores for a grid of candidates. The core shares the work within each hidden layer."""
 
+import math
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -65,6 +66,10 @@ class Scores:
     @property
     def std(self) -> float:
         return np.nan if self.failure else float(np.std(self.scores))
+
+    @property
+    def standard_error(self) -> float:
+        return self.std / math.sqrt(max(len(self.scores) - 1, 1))
 
 
 class _Pass(NamedTuple):
