@@ -3,13 +3,13 @@
 // A ridge r keeps the share f = s^2 / (s^2 + r^2) of the direction with singular value s, where the
 // pseudo-inverse keeps all of it or none. With r near the cutoff, that takes a little from the
 // directions that should be kept, and magnifies rounding noise along those that should be dropped.
-// The matrix I - r^2 (R'R)^-1 has the shares f as its eigenvalues, so a polynomial in it turns f
-// into
+// The matrix I - r^2 (R'R)^-1 has the shares f as its eigenvalues, so a polynomial in it can turn
+// f into
 //
 //     f^a (1 + a e + a (a + 1) / 2 e^2 + ...),  with e = 1 - f and b terms.
 //
-// That is a step, which stays within O(f^a) of 0 and O(e^b) of 1. It takes a + b - 2 solves with
-// R'R.
+// That is a step, which stays within O(f^a) of 0 and O(e^b) of 1. Applying it takes
+// a + b - 2 solves with R'R.
 #pragma once
 
 #include "fastelm/sweep/streamed/training.hpp"

@@ -1,5 +1,5 @@
 // The first pass of the streamed sweep: all that least squares needs of a fold's rows, in memory
-// that does not grow with them. docs/sweep.md outlines the route, and _sweep/streamed drives it.
+// that does not grow with them. docs/large-data.md outlines the route.
 //
 // Rows are weighted and measured from an origin [h0; t0]: a = sqrt(w) (h - h0), and likewise
 // b = sqrt(w) (t - t0) and u = sqrt(w). The origin is zero without an intercept. With one, it is
@@ -16,8 +16,7 @@ enum class Form {
   // The Gram matrix of the rows [a b u]. It costs N L^2, and squares the condition number.
   kGram,
   // That of [a R0^-1, b, u], for the whitener R0 of whitening.hpp. It costs twice as much, and
-  // stays
-  // well conditioned unless a direction of H lives in a single fold.
+  // stays well conditioned unless a direction of H lives in a single fold.
   kWhitened,
   // The triangular factor of [u a b], with u = 0 if there is no intercept. It is always accurate,
   // and takes the same flops as kWhitened at a lower speed.
