@@ -159,14 +159,15 @@ def test_the_defaults_vary_every_setting_and_fit_well():
 
 
 def test_a_large_table_is_widened_with_a_doubled_penalty_while_that_helps():
-    X, y = make_friedman1(1600, 5, noise=0.01, random_state=0)
-    settings = {"activation": "relu", "weight_scale": 1, "dropout": 0, "random_state": 0}
-    results = ELMRegressorCV(**settings).fit(X, y).cv_results_
+    X = np.random.default_rng(0).normal(size=(1600, 50))
+    y = X[:, 0] * X[:, 1] > 0
+    settings = {"activation": "mish", "weight_scale": 0.1, "dropout": 0, "random_state": 0}
+    results = ELMClassifierCV(**settings).fit(X, y).cv_results_
     alphas = dict(zip(results["param_n_hidden"], results["param_alpha"], strict=True))
     assert sorted(alphas) == [125, 250, 500, 1000, 2000, 4000]
     assert alphas[4000] == 2 * alphas[2000] == 4 * alphas[1000]
     # A linear model gains nothing from more neurons than features.
-    results = ELMRegressorCV(**settings | {"activation": "identity"}).fit(X, y).cv_results_
+    results = ELMClassifierCV(**settings | {"activation": "identity"}).fit(X, y).cv_results_
     assert 4000 not in results["param_n_hidden"]
 
 

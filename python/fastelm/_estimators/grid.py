@@ -25,10 +25,11 @@ _LAYERS = {"mish": (0.5, 2, 4), "cosine": (0.5, 1, 2), "resqrt": (1, 4)}
 _SPREADS = (0.5, 1, 2, 4)
 _WIDTHS = (125, 250, 500, 1000, 2000, 4000)
 _DROPOUT_RATES = (0.01, 0.03, 0.1, 0.3)
-# With few rows the cost hardly depends on the width, and all layers are compared at a large one.
-_FEW_ROWS, _FIRST_WIDTH = 1500, 2000
-# With more, this many layers go on from 500 neurons to 1,000. The best is then widened for as long
-# as that gains this share of the score's standard error.
+# Layers are compared at one width. With few rows the cost hardly depends on it.
+_FEW_ROWS = 1500
+# A classifier of more rows takes this many layers on from 500 neurons to 1,000. The best is then
+# widened for as long as that gains this share of the score's standard error. A regressor does not
+# take that shortcut, which costs it up to 0.02 of R².
 _FINALISTS, _LEAST_GAIN = 3, 0.25
 
 Evaluate = Callable[[Sequence[Layer], Sequence[int], Sequence[Penalty]], None]
@@ -89,13 +90,15 @@ class Grid:
     def explore(self, evaluate: Evaluate, search: Search) -> None:
         """Try every combination of what is listed, and then vary the rest around the best."""
         penalties = self._penalties(self.rates or [0.0])
-        if self.widths is None and self.n_rows > _FEW_ROWS:
+        few = self.n_rows <= _FEW_ROWS
+        if self.widths is None and not few and search.rows.targets.classes is not None:
             return self._widen(evaluate, search, penalties)
-        evaluate(self.layers, self.widths or [_FIRST_WIDTH], penalties)
+        first_width = 2000 if few else 1000
+        evaluate(self.layers, self.widths or [first_width], penalties)
         self._try_dropout(evaluate, search)
         if self.widths is None:
             best = search.ranked()[0]
-            others = [width for width in _WIDTHS if width != _FIRST_WIDTH]
+            others = [width for width in _WIDTHS if width != first_width]
             evaluate([best.layer], others, self._penalties([best.penalty[1]]))
 
     def _try_dropout(self, evaluate: Evaluate, search: Search) -> None:
