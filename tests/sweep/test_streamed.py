@@ -204,6 +204,13 @@ def test_sparse_and_float32_rows_give_the_dense_scores(streaming):
     assert_allclose(others, [dense, dense], rtol=1e-9)
 
 
+@pytest.mark.parametrize(("n_rows", "streams"), [(6000, True), (5999, False)])
+def test_a_narrow_model_streams_from_fewer_rows(n_rows, streams, solved):
+    sweep(*problem(20, n_rows), "mish", [10, 50], cv=3)
+    assert ("streamed_gram" in solved()) == streams
+    assert not streamed.suits(n_rows, 1000, 3)
+
+
 def test_a_tall_memory_map_streams_and_is_not_copied(tmp_path, solved):
     rows = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, (20_000, 400))
     rows[:] = np.random.default_rng(0).random(rows.shape, np.float32)

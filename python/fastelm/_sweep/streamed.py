@@ -30,6 +30,8 @@ from fastelm._sweep.passes import OUTPUT_ELEMENTS, Frame, Held, Models, Part, Pa
 
 # With fewer rows than this, or per neuron, the routes that hold H are as quick and H is small.
 LEAST_ROWS, LEAST_ROWS_PER_NEURON = 16_000, 3
+# Models with this many rows per neuron are the exception. They stream several times faster.
+_NARROW_ROWS, _NARROW_ROWS_PER_NEURON = 6000, 8
 _MODEL_BYTES = 100e6  # of output weights that wait for one second pass
 _REASONS = {
     "gram": "H is well conditioned",
@@ -40,7 +42,8 @@ _REASONS = {
 
 def suits(n_rows: int, width: int, n_folds: int) -> bool:
     """Whether to stream. Each fold costs a factor and half an L x L matrix, which must pay."""
-    return n_rows >= max(LEAST_ROWS, width * max(LEAST_ROWS_PER_NEURON, n_folds / 2), 50 * n_folds)
+    least = min(LEAST_ROWS, max(_NARROW_ROWS, width * _NARROW_ROWS_PER_NEURON))
+    return n_rows >= max(least, width * max(LEAST_ROWS_PER_NEURON, n_folds / 2), 50 * n_folds)
 
 
 def peak_bytes(
