@@ -9,10 +9,10 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr double kFirstCentres = 512;
-// As a share of the loss, for the first doubling on one split. Later ones cost, and must gain,
-// more.
-constexpr double kLeastGainOfDoubling = 0.002;
+constexpr double kFirstCentres = 256;
+// As a share of the loss, for the first doubling on one split. Later ones must gain more, since
+// they cost more.
+constexpr double kLeastGainOfDoubling = 0.0005;
 constexpr Index kFewRows = 1500;
 
 // The random streams of the stages.
@@ -31,7 +31,7 @@ Radials radials_in(const Data& data, std::vector<double> importance, const Make&
 Blend add_radials(const Data& data, std::vector<Radials> radials, std::vector<Member>& members) {
   const Index first = std::ssize(members), n_guides = data.splits[0].n_guides;
   const Index first_size =
-      std::min(Index(kFirstCentres * std::sqrt(data.effort)) + 16, Index(1024));
+      std::min(Index(kFirstCentres * std::sqrt(data.effort)) + 8, Index(512));
   std::vector<Index> sizes(radials.size(), first_size);
   members.resize(first + radials.size());
   data.team.parallel_for(std::ssize(radials), [&](Index r) {
@@ -44,7 +44,7 @@ Blend add_radials(const Data& data, std::vector<Radials> radials, std::vector<Me
     std::vector<double> worth;
     for (Index r = 0; r < std::ssize(radials); ++r) {
       const double growth = double(sizes[r]) / double(first_size);
-      const bool has_room = sizes[r] < n_guides && growth < 8;
+      const bool has_room = sizes[r] < n_guides && growth < 16;
       const double least_gain =
           kLeastGainOfDoubling * growth * growth * double(data.n_splits()) / data.effort;
       worth.push_back(has_room ? blended.shares[first + r] * radials[r].last_gain() / least_gain
