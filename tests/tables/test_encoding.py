@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import pickle
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.utils import estimator_checks
 
 from fastelm._estimators.encoder import TableEncoder
 from fastelm._tables import Encoding
+from fastelm._tables.frames import as_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -200,13 +202,17 @@ def test_a_wild_cell_is_named(wild):
         assert_array_equal(one(values)[1].ravel(), values)
 
 
-@pytest.mark.parametrize("n_rows", [1, 2, 9, 3000, 3001])
+@pytest.mark.parametrize("n_rows", [1, 2, 9, 60_000, 60_001])
 def test_a_gap_becomes_the_median(n_rows):
-    values = np.random.default_rng(0).normal(size=(n_rows, 1))
-    assert Encoding.learn(np.vstack([values, [np.nan]])).features[0].fill == np.median(values)
+    X = np.random.default_rng(0).normal(size=(n_rows, 3))
+    X[:, 1] = X[:, 1].round()
+    X[::12, 2] += 9  # the very rows that a sample takes
+    table = replace(as_table(np.vstack([X, [np.nan] * 3])), n_threads=2)
+    encoded = Encoding.learn_and_apply(table)[1]
+    assert_array_equal(encoded[:, ::2], np.vstack([X, np.median(X, axis=0)]))
 
 
-def test_a_wild_cell_is_found_though_a_sample_lacks_it():
+def test_a_wild_cell_is_found_among_many():
     values = np.random.default_rng(0).normal(size=5000)
     values[17] = 999
     with pytest.warns(UserWarning, match="'999' in row 17 .*wildly"):

@@ -73,17 +73,13 @@ class BlockParser:
 
     def parse(self, block: str) -> list[Column] | None:
         """Return the columns of a block, or None if it needs a closer look."""
-        separator = self._separator
+        separator, quoted = self._separator, '"' in block
         # Arrow does not skip spaces, neither before a quote nor in a run.
-        unsafe = [' "'] * ('"' in block) if separator != " " else ["  ", "\t", " \n", " \r", "\n "]
-        odd_quotes = '"' in block and block.count('"') % 2
+        unsafe = [' "'] * quoted if separator != " " else ["  ", "\t", " \n", " \r", "\n "]
+        odd_quotes = quoted and block.count('"') % 2
         if odd_quotes or not separator.isascii() or any(mark in block for mark in unsafe):
             return None
-        data = block.encode(errors="replace")
-        n_lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-        if n_lines <= 2 * FOOTER_ROWS:
-            return None
-        wordy = set(self._wordy)
+        data, wordy = block.encode(errors="replace"), set(self._wordy)
         while True:
             try:
                 parsed = self._read(data, self._numeric - wordy, range(self._grid.width))
@@ -95,9 +91,10 @@ class BlockParser:
                 wordy.add(int(found[1]))
         columns = self.with_numbers(parsed)
         self._wordy = {index for index in wordy if columns[index].words}
-        if len(columns[0]) != n_lines or _has_empty_row(columns) or self._has_header(columns):
-            return None
-        return columns
+        n_rows = len(columns[0])
+        if n_rows <= 2 * FOOTER_ROWS or (quoted and n_rows != block.count("\n")):
+            return None  # the file's last lines, or a cell with a line break
+        return None if _has_empty_row(columns) or self._has_header(columns) else columns
 
     def _text(self, data: bytes, index: int) -> Column:
         return self._read(data, set(), [index])[0]

@@ -16,7 +16,6 @@ from fastelm._files.grid import FOOTER_ROWS, Block, Grid, Row
 from fastelm._files.layout import usual_width
 from fastelm._files.options import ReadOptions
 from fastelm._files.source import lines_of
-from fastelm._runtime.resources import resolve_threads
 from fastelm._tables import Encoding, Table
 from fastelm._tables.messages import quote
 from fastelm._tables.table import name_key
@@ -43,7 +42,7 @@ def read_delimited(
     grid = Grid(islice(reader.rows(), 1 if declared else 0, None), options, known)
     parser = BlockParser(grid, separator) if is_large else None
     if parser:
-        reader.hand_to(parser, min(_MOST_THREADS, resolve_threads(options.threads)))
+        reader.hand_to(parser, min(_MOST_THREADS, table.n_threads))
 
     table.format = f"{SEPARATORS.get(separator, quote(separator))}-separated"
     table.format += ", decimal commas" * (grid.decimal == ",")

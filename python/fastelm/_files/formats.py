@@ -24,6 +24,7 @@ from fastelm._files.options import ReadOptions
 from fastelm._files.parquet import read_parquet
 from fastelm._files.source import bounded_chunks, decompressed, lines_of, seekable, text_blocks
 from fastelm._files.workbook import read_xlsx
+from fastelm._runtime.resources import resolve_threads
 from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.messages import naming, quote
 from fastelm._tables.numbers import decimal_mark
@@ -73,7 +74,7 @@ def _whole(source: str, reopen: Callable[[], Any], options: ReadOptions) -> Tabl
             batches = _batches(source, stream, options, None)
             return Column.joined([batch.columns[index].as_text() for batch in batches])
 
-    lines, weights, n_bytes = [], [], 0
+    lines, weights, n_bytes, checked = [], [], 0, 0
     parts: dict[int, list[Column | bytearray]] = {}
     with reopen() as stream:
         for batch in _batches(source, stream, options, None):
@@ -84,7 +85,8 @@ def _whole(source: str, reopen: Callable[[], Any], options: ReadOptions) -> Tabl
             for index, column in enumerate(batch.columns):
                 _append(parts.setdefault(index, []), column)
                 n_bytes += column.values.nbytes + 64 * len(column.cells or ())
-            limits.check_memory(n_bytes)  # the matrix needs as much again
+            if n_bytes > 1.1 * checked:  # asking the system is slow
+                limits.check_memory(checked := n_bytes)  # the matrix needs as much again
 
     columns = [_column_of(parts.pop(index)) for index in range(len(parts))]
     for index, column in enumerate(columns):
@@ -141,6 +143,7 @@ def _batches(
     source: str, stream: Any, options: ReadOptions, known: Encoding | None
 ) -> Iterator[Table]:
     table = Table(source, "", [], [], date_order=options.date_order)
+    table.n_threads = resolve_threads(options.threads)
     found = False
     with decompressed(stream, measure=known is None) as content:
         start = content.peek(1024)[:1024]

@@ -13,7 +13,7 @@ from typing import IO, Any
 from fastelm._files import limits
 
 _CHUNK = 2**24
-_FIRST_BLOCK, _LARGEST_BLOCK = 2**17, 2**22  # bytes of text
+_FIRST_BLOCK, _LARGEST_BLOCK = 2**17, 2**21  # bytes of text
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 _COMPRESSIONS = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
 

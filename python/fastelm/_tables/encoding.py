@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from fastelm._tables.categories import GAP
 from fastelm._tables.column import MISSING
 from fastelm._tables.features import Feature, Number, Text, Values
 from fastelm._tables.frames import as_table
-from fastelm._tables.learning import learn_feature
+from fastelm._tables.learning import MANY_ROWS, learn_feature
 from fastelm._tables.matching import match_columns, match_sparse
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.table import Table
@@ -211,14 +213,19 @@ class Encoding:
     def _matrix(self, table: Table, values: Iterable[Values], new: bool = False) -> np.ndarray:
         _require_matrix(len(table), self.n_outputs)
         X = np.zeros((len(table), self.n_outputs), order="F")
-        start, filled = 0, []
-        for feature, width, column in zip(self.features, self._widths, values, strict=True):
-            feature.write(column, X[:, start : start + width])
-            start += width
+
+        def write(feature: Feature, column: Values, stop: int, width: int) -> int:
+            feature.write(column, X[:, stop - width : stop])
             gaps = column.codes == GAP if isinstance(feature, Text) else np.isnan(column.numbers)
-            if n_gaps := int(np.count_nonzero(gaps)):
-                filled.append((feature, n_gaps))
-        if filled:
+            return int(np.count_nonzero(gaps))
+
+        jobs = self.features, values, accumulate(self._widths), self._widths
+        if table.n_threads > 1 and len(table) > MANY_ROWS:
+            with ThreadPoolExecutor(table.n_threads) as pool:
+                n_gaps = list(pool.map(write, *jobs))
+        else:
+            n_gaps = list(map(write, *jobs))
+        if filled := [pair for pair in zip(self.features, n_gaps, strict=True) if pair[1]]:
             total = count(sum(n for _, n in filled), "missing value")
             shown = listing(filled, 12, lambda item: f"{item[1]:,} in {quote(item[0].name)}")
             flagged = self.version > 1 and all(feature.gaps for feature, _ in filled)

@@ -16,6 +16,7 @@ from fastelm._tables.numbers import Reading, looks_numeric
 from fastelm._tables.table import Table
 
 FEW_VALUES = 20
+MANY_ROWS = 50_000  # from here on, sampling and threads save time
 MOST_CATEGORIES = 200  # with an indicator of their own; the rest are pooled
 MOST_CLASSES = 10_000  # of a target, and of a text column in record version 1
 _RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is rare if it falls short of both
@@ -139,9 +140,16 @@ def _learn_quantity(
 def _median(values: np.ndarray, weights: np.ndarray | None) -> float:
     """Return the median of the rows, each repeated by its weight."""
     if weights is None:
-        # NumPy's own median asks for several ranks at once, which its vector code does not serve.
-        parted = np.partition(values, half := len(values) // 2)
-        lower, upper = parted[: len(values) - half].max(), parted[half]
+        ranks = np.array([len(values) - 1, len(values)]) // 2
+        if len(values) > MANY_ROWS:
+            # The middle of a sample nearly always encloses the median, and leaves little to sort.
+            sample = np.sort(values[:: len(values) // 5000])
+            low, high = sample[len(sample) // 2 + np.array([-150, 150])]
+            reached = values >= low
+            n_below, middle = len(values) - np.count_nonzero(reached), reached & (values <= high)
+            if n_below <= ranks[0] and ranks[1] < n_below + np.count_nonzero(middle):
+                values, ranks = values.compress(middle), ranks - n_below
+        lower, upper = np.partition(values, ranks)[ranks]
     else:
         order = np.argsort(values)
         below = np.cumsum(weights[order])
@@ -190,9 +198,9 @@ def _warn_of_outliers(
     if len(present) < 10:
         return
     most = max(2, len(present) // 100)
-    # Without its ends, a sample spans no more than the column does. That mostly saves the sort.
-    sample = np.sort(present[:: max(1, len(present) // (3 * most))])
-    if span / _WILD <= float(sample[-most - 1]) - float(sample[most]) < np.inf:
+    # Of more groups than wild cells, one has none. If all groups are wide, that saves the sort.
+    groups = present[len(present) % (most + 1) :].reshape(-1, most + 1)
+    if span / _WILD <= float(groups.max(0).min()) - float(groups.min(0).max()) < np.inf:
         return
     ordered = np.sort(present)
     for sign, rising in (1, ordered), (-1, ordered[::-1]):

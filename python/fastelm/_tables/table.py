@@ -46,6 +46,7 @@ class Table:
     unreadable: list[str] = field(default_factory=list)  # in the file, but not in `names`
     weights: np.ndarray | None = None  # of the rows, if the file gives them
     sparse: Any = None
+    n_threads: int = 1  # that may work on it
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
