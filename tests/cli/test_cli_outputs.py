@@ -1,8 +1,11 @@
 """What the commands do when their output has nowhere safe to go."""
 
+import contextlib
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -50,3 +53,44 @@ def test_predictions_are_not_appended_to_their_input(tmp_path):
         done = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, text=True)
     assert "would destroy the input" in done.stderr
     assert new.read_text() == "x\n1\n"
+
+
+@pytest.fixture
+def model(tmp_path, monkeypatch, capfdbinary):
+    """A model of rows.csv, which `fit` wrote to standard output."""
+    monkeypatch.chdir(tmp_path)
+    Path("rows.csv").write_text("x,y\n" + "0.5,a\n1.5,b\n" * 3000)
+    with pytest.raises(SystemExit, match="0"):
+        main(
+            [
+                "fit",
+                "rows.csv",
+                "--activation",
+                "relu",
+                "--sizes",
+                "5",
+                "--holdout",
+                "0",
+                "--out",
+                "/dev/stdout",
+            ]
+        )
+    Path("model.elm").write_bytes(capfdbinary.readouterr().out)
+    return "model.elm"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/stdout and /dev/full")
+def test_where_predictions_cannot_go(model, monkeypatch, capfdbinary):
+    def error_of(line):
+        with pytest.raises(SystemExit, match="1"):
+            main(["predict", model, *line.split()])
+        return capfdbinary.readouterr().err.decode()
+
+    assert "use --out new.csv" in error_of("rows.csv --out new.xlsx")
+    Path("other").write_text("z\n1\n")
+    assert "add --no-header" in error_of("other")
+    monkeypatch.setenv("FASTELM_DATA", ".")
+    shutil.copy("rows.csv", "mine.csv.gz")
+    assert "would destroy the input" in error_of("mine --out mine.csv.gz")
+    with open("/dev/full", "w") as full, contextlib.redirect_stdout(full):
+        assert "standard output: No space" in error_of("rows.csv")

@@ -29,6 +29,15 @@ def open_batches(data: str, options: ReadOptions, known: Encoding) -> Iterable[T
     return read_batches(path, options, known) if _is_file(path) else [_dataset(data, options)]
 
 
+def files_of(data: str) -> list[Path]:
+    """Return the user's file that DATA stands for, if any, so that no output replaces it."""
+    if _is_file(path := Path(data).expanduser()):
+        return [path]
+    from fastelm._datasets import local_file
+
+    return [found] if (found := local_file(data)) else []
+
+
 def _is_file(path: Path) -> bool:
     return path.exists() and not path.is_dir()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -146,19 +147,21 @@ def fit(
     label = None if classes is None or place is None else str(classes[place])
     score = held.scores["model"][metrics[0].name] if held else None
     _warn_if_useless(held, metrics[0].name)
+    # If the model itself went to standard output, these lines would damage it.
+    file = sys.stderr if str(out) in ("/dev/stdout", "/dev/fd/1") else sys.stdout
     if as_json:
         facts = {"model": str(out), "n_rows": len(examples.y), "n_features": examples.X.shape[1]}
         facts |= describe.settings_of(estimator) | {"scoring": metrics[0].name, "score": score}
         facts |= {"n_test": held.n_rows if held else 0, "estimator": type(estimator).__name__}
         facts |= {"scores": held.scores if held else None, "positive": label}
         confusion = None if not held or held.confusion is None else held.confusion.tolist()
-        print(json.dumps(facts | {"confusion": confusion, "leading_features": leading}))
+        print(json.dumps(facts | {"confusion": confusion, "leading_features": leading}), file=file)
         return
     lines = [f"Model: {describe.model_line(estimator)}"]
     lines += [] if label is None else [f"Positive class: {terminal_text(label)}"]
     lines += describe.held_out_lines(held, classes) if held else []
     lines += [f"Leading features: {describe.shares_text(leading)}"] if leading else []
-    print(*lines, f"Saved {terminal_text(out)}", sep="\n")
+    print(*lines, f"Saved {terminal_text(out)}", sep="\n", file=file)
 
 
 def _plain_elm(
@@ -188,11 +191,12 @@ def _candidates(activation: str | None, sizes: str | None, **numbers: str | None
 
 def _check_destination(out: Path, data: str, force: bool) -> None:
     """Find out before the work, not after it, that the model cannot be saved."""
+    from fastelm._cli.data import files_of
     from fastelm._model.storage import is_model_file
 
     if out.is_dir():
         raise ValueError(f"--out {out} is a folder; give a file's name, as in {out / 'model.elm'}")
-    refuse_overwriting([out], [Path(data).expanduser()])
+    refuse_overwriting([out], files_of(data))
     there = out.resolve()  # through any folder that is yet to be made, as in new/../notes.txt
     opened = is_stream(out)
     if there.is_file() and there.stat().st_size and not (force or opened or is_model_file(there)):

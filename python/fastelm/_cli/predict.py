@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import io
 import re
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from fastelm._model.fitted import Model
     from fastelm._tables import Table
 
+_NOT_TEXT = (".xlsx", ".xls", ".parquet", ".gz", ".bz2", ".xz", ".zip")
 _SLICE_CELLS = 2**22  # of the matrix and the outputs that are held at one time
 
 
@@ -59,12 +59,16 @@ def predict(
       fastelm predict plants.elm new.csv > predictions.csv
       fastelm predict plants.elm new.xlsx --probabilities --keep id --out predictions.csv
     """
-    from fastelm._cli.data import open_batches
+    from fastelm._cli.data import files_of, open_batches
     from fastelm._files import ReadOptions
     from fastelm._model.storage import load_model
 
     # Appended to their own input with >>, the predictions would be read back as rows.
-    refuse_overwriting([out or "/dev/stdout"], [model, Path(data).expanduser()])
+    refuse_overwriting([out or "/dev/stdout"], [model, *files_of(data)])
+    if out and out.suffix.lower() in _NOT_TEXT:
+        raise ValueError(
+            f"predictions are written as CSV, not {out.suffix}; use --out {out.with_suffix('.csv')}"
+        )
     fitted = load_model(model)
     columns = fitted.encoding
     if probabilities and fitted.meaning.classes is None:
@@ -93,8 +97,11 @@ def predict(
             with whole_file(out) as file:
                 file.writelines(text.encode() for text in texts())
         else:
-            sys.stdout.writelines(texts())
-            sys.stdout.flush()
+            for text in texts():
+                try:
+                    print(text, end="", flush=True)
+                except OSError as error:
+                    raise OSError(error.errno, error.strerror, "standard output") from None
     report.show()
 
 

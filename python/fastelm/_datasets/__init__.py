@@ -49,13 +49,13 @@ def load_dataset(name: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def is_dataset(name: str) -> bool:
-    return _canonical(name) in DATASETS or _local_file(_canonical(name)) is not None
+    return _canonical(name) in DATASETS or local_file(name) is not None
 
 
 def dataset_table(name: str) -> Table:
     """Return a dataset with its columns' names, the labels last."""
     name = _canonical(name)
-    if path := _local_file(name):
+    if path := local_file(name):
         table = read_table(path)
         if name in DATASETS and (problem := _mismatch(name, *_arrays(table))):
             warnings.warn(f"{path} is not the published {name}: {problem}", stacklevel=3)
@@ -74,8 +74,8 @@ def _canonical(name: str) -> str:
     return str(name).strip().lower().replace("-", "_")
 
 
-def _local_file(name: str) -> Path | None:
-    folder = os.environ.get("FASTELM_DATA")
+def local_file(name: str) -> Path | None:
+    folder, name = os.environ.get("FASTELM_DATA"), _canonical(name)
     if not folder or not name.isidentifier():
         return None
     path = Path(folder).expanduser() / f"{name}.csv.gz"

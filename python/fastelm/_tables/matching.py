@@ -46,10 +46,13 @@ def _by_name(table: Table, wanted: list[str]) -> list[int]:
         if index is None or (table.names[index] != name and table.names[index] in found)
     ]
     if missing:
+        all_missing = bool(table.source) and len(missing) == len(wanted)
         raise ValueError(
             f"the model needs {count(len(missing), 'column')} missing from this "
             f"{'file' if table.source else 'table'}: {listing(missing, 12)}. "
             f"It has {listing(table.names, 12)}"
+            + "; if that is a row of data, add --no-header"
+            * (all_missing and table.lines is not None)
         )
     return [index for index in found.values() if index is not None]
 
