@@ -123,6 +123,27 @@ def test_a_unit_of_time_is_converted(rows_in):
         of_cells(["P1W", "PT1M", "P1M"])
 
 
+def test_times_as_people_write_them():
+    assert of_cells(["9 AM", "12am", "1:30 pm"]).X.ravel().tolist() == [32400, 0, 48600]
+    assert of_cells(["1:23.5", "1:02:03.5"]).X.ravel().tolist() == [83.5, 3723.5]
+    arff = "@attribute t date HH:mm\n@attribute y real\n@data\n01:00,1\n14:35,2\n"
+    assert of_text(arff).X.ravel().tolist() == [3600, 52500]
+
+
+def test_a_worksheet_and_the_csv_saved_from_it_agree(rows_in):
+    rows = [["price", "day", "y"], [1200, dt.date(2024, 5, 2), 0], [-5.5, dt.date(2024, 5, 3), 1]]
+    examples = learn_columns(parse_table("data", workbook(rows)))
+    saved = 'price,day\n"$1,200.00","Thursday, May 2, 2024"\n($5.50),"Fri, 03 May 2024"\n\x1a'
+    assert_array_equal(rows_in(examples, saved), examples.X)
+    with pytest.warns(UserWarning, match="except for '€5'"):
+        rows_in(examples, "price,day\n€5,2024-05-02\n7,2024-05-02\n")
+
+
+def test_a_formula_without_a_value_is_reported():
+    with pytest.warns(UserWarning, match="cell B3 has a formula but no saved value"):
+        parse_table("data", workbook([["a", "b"], [1, 2], [3, "=A3*2"]]))
+
+
 def test_a_code_matches_by_value_unless_another_has_that_value(rows_in):
     examples = learn("code-without-zero/train.csv", categorical=["code"])
     at = examples.encoding.output_names.index("code=02")
@@ -136,6 +157,8 @@ def test_a_suffix_multiplies():
     assert examples.X[:3, 0].tolist() == [4600, 66500, 483]
     assert new_rows(examples, "k-suffix/new.csv")[:, 0].tolist() == [9500, 9500, 950, 950]
     assert of_cells(["$1.2M", "$300k", "$950"]).X.ravel().tolist() == [1.2e6, 3e5, 950]
+    assert "in 'x', read 1B as 1,000,000,000" in of_cells(["2B", "3B"]).table.notes
+    assert of_cells(["1 year", "2 years", "3 years"]).X.ravel().tolist() == [1, 2, 3]
     assert of_cells(["300 K", "280 K"]).X.ravel().tolist() == [300, 280]
 
 
@@ -163,6 +186,7 @@ def test_years_of_two_digits_form_one_span(rows_in):
     assert "in 'born', read years of two digits as 1950 to 1999" in examples.table.notes
     assert rows_in(examples, "born,z\n15/03/55,0\n")[0, 0] == days("1955-03-15")
     across = of_cells(["31/12/98", "01/01/03"]).X[:, 0].tolist()
+    assert of_cells(["31/12/30", "01/01/55"]).X[0, 0] == days("1930-12-31")
     assert across == [days("1998-12-31"), days("2003-01-01")]
 
 
@@ -191,6 +215,12 @@ def test_what_parquet_declares_wins():
     frame = pd.DataFrame({"a": pd.Categorical([5, 7, 9]), "b": ["01", "02", "NA"], "y": [0, 1, 0]})
     names = learn_columns(parse_table("data", frame.to_parquet())).encoding.output_names
     assert names == ["a=5", "a=7", "a=9", "b=01", "b=02", "b=NA"]
+
+
+def test_periods_in_parquet_are_dates():
+    frame = pd.DataFrame({"month": pd.period_range("2024-01", periods=2, freq="M"), "y": [0, 1]})
+    X = learn_columns(parse_table("data", frame.to_parquet())).X
+    assert X[:, 0].tolist() == [days("2024-01-01"), days("2024-02-01")]
 
 
 @pytest.mark.parametrize("drop", [[], ["id"]])
@@ -241,6 +271,11 @@ def test_arff_quotes_case_weights_and_nested_tables():
     assert examples.weights.tolist() == [1, 1, 1, 3]
 
 
+def test_arff_strings_keep_their_zeros():
+    examples = of_text("@relation r\n@attribute x string\n@attribute y real\n@data\n07,1\n7,2\n")
+    assert examples.encoding.output_names == ["x=07", "x=7"]
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [("2024-01-31,1", "date format"), ("{5 1}", "one value"), ("20240131,1,{-1}", "weight")],
@@ -253,6 +288,9 @@ def test_arff_faults_have_a_line(row, message):
 def test_libsvm():
     with pytest.raises(ValueError, match="multilabel"):
         learn("multilabel-libsvm/train.svm")
+    for labels in "1, 2", "1.0,2.0":
+        with pytest.raises(ValueError, match="multilabel"):
+            of_text(f"{labels} 1:1 2:1\n{labels} 1:3\n")
     assert of_text("y\tat\n1\t14:35\n0\t15:00\n", target=["y"]).X.ravel().tolist() == [52500, 54000]
     settings = {"sparse_interface": "sparray"}.items()
     with sklearn.config_context(**{k: v for k, v in settings if k in sklearn.get_config()}):

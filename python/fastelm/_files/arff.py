@@ -28,7 +28,7 @@ _KINDS = ("numeric", "real", "integer", "string", "date", "relational", "{")
 _DATE_FIELDS = (
     {"yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j"}
     | {"EEEE": "%A", "E": "%a", "H": "%H", "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f"}
-    | {"Z": "%z", "X": "%z", "z": "%Z"}
+    | {"k": "%H", "K": "%I", "Z": "%z", "X": "%z", "z": "%Z"}
 )
 _BATCH_CELLS = 200_000
 
@@ -47,7 +47,7 @@ def read_arff(table: Table, blocks: Iterable[str], version: int) -> Iterator[Tab
     kept = [j for j, attribute in enumerate(attributes) if attribute.kind != "relational"]
     table = replace(table, format="ARFF", names=[attributes[j].name for j in kept], decimal=".")
     if version > 1:
-        table.missing = ()
+        table.missing, table.typed = (), True
     for attribute in attributes:
         if attribute.kind == "relational":
             table.leave_out(attribute.name, "holds tables")
@@ -146,6 +146,8 @@ def _column(attribute: _Attribute, cells: Sequence[str], lines: np.ndarray, vers
     layout = re.sub(r"'([^']*)'|([A-Za-z])\2*|%", _date_field, pattern)
     # A year of two digits stays so, for its century to be chosen as in any other file.
     plain = "%d %b %y %H:%M:%S.%f%z" if "%y" in layout else "%Y-%m-%d %H:%M:%S.%f%z"
+    if not re.search("%[YymdBbj]", layout):  # a time of day
+        plain = "%H:%M:%S.%f"
     dates = []
     for cell in distinct:
         try:

@@ -194,7 +194,7 @@ def _read_text(
     blocks = chain([start], rest)
     lines = (line for line in lines_of(start) if line.strip() and line.lstrip()[0] not in "%#")
     first = [line[:4096].rsplit(" ", len(line) > 4096)[0] for line in islice(lines, 20)]
-    if first and first[0].lstrip().lower().startswith("@relation"):
+    if first and first[0].lstrip().lower().startswith(("@relation", "@attribute")):
         batches = read_arff(table, blocks, known.version if known else options.version)
     elif is_libsvm(first):
         batches = iter([read_libsvm(table, blocks)])

@@ -12,8 +12,9 @@ from fastelm._files.source import lines_of
 from fastelm._tables import Table
 
 _PAIRS = r"(?:(?:qid|\d+):[^\s:,;]+(?:\s+|$))"
-_LINE = re.compile(rf"\s*(?:(?:[^\s:,;]+|\d+(?:,\d+)+)(?:\s+|$))?{_PAIRS}*(?:#.*\s*)?")
-_SEVERAL_LABELS = re.compile(rb"(?m)^[ \t]*\d+(,\d+)+")
+_LABELS = r"[+-]?\d+(?:\.0)?(?:, ?[+-]?\d+(?:\.0)?)+"
+_LINE = re.compile(rf"\s*(?:(?:[^\s:,;]+|{_LABELS})(?:\s+|$))?{_PAIRS}*(?:#.*\s*)?")
+_SEVERAL_LABELS = re.compile(rf"(?m)^[ \t]*{_LABELS}".encode())
 
 
 def is_libsvm(lines: list[str]) -> bool:
@@ -44,8 +45,8 @@ def read_libsvm(table: Table, blocks: Iterable[str]) -> Table:
             raise ValueError("a value is NaN or infinite")
     except (ValueError, OverflowError) as error:
         raise ValueError(
-            f"it cannot be read as LIBSVM{_first_bad_line(data)}: {error}. A line is a numeric "
-            "label, then index:value pairs in rising order"
+            f"it cannot be read as LIBSVM{_first_bad_line(data)}: {str(error).rstrip('.')}. "
+            "A line is a numeric label, then index:value pairs in rising order"
         ) from None
     limits.check_columns(matrix.shape[1] - 1)
     first = 0 if (matrix.indices == 0).any() else 1

@@ -7,7 +7,7 @@ from typing import IO, Any
 from fastelm._files import limits
 from fastelm._files.options import ReadOptions
 from fastelm._files.source import refusing_damage
-from fastelm._tables import Encoding, Table
+from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.frames import from_arrow
 
 _BATCH_CELLS = 2**19
@@ -25,8 +25,11 @@ def read_parquet(
         stored = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
         pandas = schema.pandas_metadata or {}
         # Parquet keeps a dictionary of text only, so pandas records the others beside it.
-        types = {c.get("field_name"): c.get("pandas_type") for c in pandas.get("columns", [])}
-        coded = [name for name, kind in types.items() if kind == "categorical"]
+        types = {c.get("field_name"): c for c in pandas.get("columns", [])}
+        coded = [name for name, c in types.items() if c.get("pandas_type") == "categorical"]
+        periods = {
+            n: c["numpy_type"] for n, c in types.items() if "period[" in str(c.get("numpy_type"))
+        }
         index = pandas.get("index_columns", [])
     limits.check_columns(len(schema))
     if known is None:
@@ -56,7 +59,17 @@ def read_parquet(
         for group in range(about.num_row_groups):
             for batch in reader.iter_batches(n_rows, [group], use_threads=False):
                 columns = [replace(from_arrow(batch[at]), declared=kept[at]) for at in kept]
+                for j, (at, name) in enumerate(zip(kept, table.names, strict=True)):
+                    if name in periods and options.version > 1:
+                        columns[j] = _dates_of(batch[at], periods[name])
                 yield replace(table, columns=columns)
+
+
+def _dates_of(periods: Any, kind: str) -> Column:
+    """pandas stores its periods as counts, which only it can turn into dates."""
+    from pandas.api.types import pandas_dtype
+
+    return Column(pandas_dtype(kind).__from_arrow__(periods).to_timestamp().to_numpy())
 
 
 def _is_utf8(file: Any, name: str) -> bool:

@@ -25,6 +25,7 @@ _Merged: TypeAlias = dict[int, list[tuple[int, int, int]]]
 _WORKBOOK = "an xlsx workbook"
 _SHEET_ROWS = 1_048_576  # the format's own limit
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_UNSAVED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _ELAPSED = re.compile(r"(?i)\[(h+|m+|s+)\]")  # the start of a duration's number format
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format
 
@@ -55,7 +56,12 @@ def read_xlsx(
             table.notes.append(f"other sheets, which --sheet selects: {listing(others)}")
         width = _sheet_width(sheets[title])
         with refusing_damage(_WORKBOOK):
-            merged = _merged_ranges(reader.archive.read(paths[title]))
+            merged = _merged_ranges(xml := reader.archive.read(paths[title]))
+        if found := _UNSAVED.search(xml):
+            table.warn(
+                f"cell {found[1].decode()} has a formula but no saved value, so it and any others "
+                "like it count as empty; open the workbook in a spreadsheet and save it"
+            )
         # A version 1 model learnt 7 from a 7 that is merely shown with a percent sign.
         text = partial(_text, shown_percent=not known or known.version > 1)
         rows = _rows(sheets[title], *((text, merged) if options.version > 1 else (_value, {})))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 MISSING = ("?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
-PADDING = " \t\r\n\0\u00a0\u200b\u3000\ufeff"
+PADDING = " \t\r\n\0\x1a\u00a0\u200b\u3000\ufeff"
 _PLAIN_TYPES = {float, int, type(None), np.float64, np.float32, np.int64, np.int32}
 
 

@@ -24,11 +24,14 @@ _LAYOUTS = [
         rf"{_MONTH}[ .]+(?P<day>\d\d?),? (?P<year>\d{{4}})",
     )
 ]
+_WEEKDAY = re.compile(r"(?ai)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[,.]? +")
 _PLAIN_ISO = re.compile(r"(?a)[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
 _AMOUNT = r"(\d+(?:\.\d+)?)"
 _CLOCK = re.compile(
-    rf"(?ai)(?:(-?\d+) days?,? )?([+-]?)(\d+):([0-5]\d)(?::{_AMOUNT})?(?: ?([ap])\.?m\.?)?"
+    rf"(?ai)(?:(-?\d+) days?,? )?([+-]?)(\d+)(?::([0-5]\d)(?::{_AMOUNT})?|(?= ?[ap]))"
+    r"(?: ?([ap])\.?m\.?)?"
 )
+_LAP = re.compile(r"(?a)(\d+):([0-5]\d\.\d+)")  # only seconds have a fraction
 # Both PT1H30M, of ISO 8601, and 1h 30min. Before the T of ISO 8601, M counts months.
 _TIME_UNITS = {
     "w(?:eeks?)?": 604800,
@@ -51,6 +54,7 @@ def read_dates(
     missing: Collection[str],
     usual_order: str = "",
     middle_year: int | None = None,
+    version: int = 2,
 ) -> Reading:
     """Read every cell that is a date. One with a time zone is read as UTC.
 
@@ -67,7 +71,8 @@ def read_dates(
         with contextlib.suppress(ValueError):  # such as 30 February
             moments = np.array([*column.cells, "NaT"], "M8[us]")[column.values]
             return read_dates(Column(moments), order, missing)
-    dates = {at: parts for at, cell in enumerate(column.cells) if (parts := _parts(cell))}
+    cells = [_WEEKDAY.sub("", cell) for cell in column.cells] if version > 1 else column.cells
+    dates = {at: parts for at, cell in enumerate(cells) if (parts := _parts(cell))}
     values, doubtful = np.full(len(column.cells), np.nan), np.zeros(len(column.cells), bool)
 
     if year_last := {at: parts for at, parts in dates.items() if "first" in parts}:
@@ -103,7 +108,7 @@ def _middle_year(years: set[str]) -> int:
         return (min(full) + max(full)) // 2
     short = sorted(map(int, years)) or [0]
     gaps = np.diff(short, append=short[0] + 100)
-    last = 1960 + (short[gaps.argmax()] - 60) % 100  # the span ends between 1960 and 2059
+    last = 1950 + (short[gaps.argmax()] - 50) % 100  # the span ends between 1950 and 2049
     return int(last - (100 - gaps.max()) // 2)
 
 
@@ -147,9 +152,9 @@ def read_durations(column: Column, missing: Collection[str]) -> Reading:
         return nothing_read(column)
     reading = spread(column, np.array([_seconds(cell) for cell in column.cells]), missing)
     # 59:30 beside 1:02:03 may well be minutes and seconds.
-    colons = np.array([*(cell.count(":") for cell in column.cells), 0])[column.values]
-    if (colons == 2).any():
-        reading.unlike = (colons == 1) & ~reading.unread
+    marks = [cell.count(":") + bool(_LAP.fullmatch(cell)) for cell in column.cells]
+    if 2 in marks:
+        reading.unlike = (np.array([*marks, 0])[column.values] == 1) & ~reading.unread
     return reading
 
 
@@ -160,7 +165,9 @@ def read_amounts(
     reading = read_numbers(column, decimal, unit, missing, version)
     unit = unit or reading.style
     # A lone m is metres, and capitals are other units, such as W.
-    is_time = unit != "m" and not unit.isupper() and _seconds(f"1{unit}") > 0
+    is_time = (
+        unit not in ("", "m") and not unit.isupper() and _SPELLED_DURATION.fullmatch(f"1{unit}")
+    )
     if version > 1 and is_time and reading.unread.any():
         times = read_durations(column.words or column, ()).values / _seconds(f"1{unit}")
         known = reading.unread & ~np.isnan(times)
@@ -173,8 +180,10 @@ def _seconds(cell: str) -> float:
     if found := _CLOCK.fullmatch(cell):
         days, sign, hours, minutes, seconds, half = found.groups("")
         hour = float(hours) % 12 + 12 * (half.lower() == "p") if half else float(hours)
-        clock = 3600 * hour + 60 * int(minutes) + float(seconds or 0)
+        clock = 3600 * hour + 60 * int(minutes or 0) + float(seconds or 0)
         return 86400 * float(days or 0) + (-clock if sign == "-" else clock)
+    if found := _LAP.fullmatch(cell):
+        return 60 * int(found[1]) + float(found[2])
     if (found := _SPELLED_DURATION.fullmatch(cell)) and any(found.groups()[1:]):
         sign, *amounts = found.groups("0")
         total = sum(float(n) * unit for n, unit in zip(amounts, _TIME_UNITS.values(), strict=True))

@@ -273,6 +273,8 @@ def check_reading(table: Table, index: int, kind: str, reading: Reading, outcome
     def cells(chosen: np.ndarray, most: int) -> str:
         return listing(np.flatnonzero(chosen).tolist(), most, lambda row: table.cell(index, row))
 
+    if reading.note:
+        table.notes.append(f"in {name}, {reading.note}")
     if reading.doubtful is not None and reading.doubtful.any():
         choice = {
             "number": "add --decimal comma, or --decimal point if the comma groups thousands",

@@ -63,7 +63,7 @@ def _read(
     middle_year = datetime.date.today().year if version == 1 else None
     readers: dict[str, Callable[[Column], Reading]] = {
         "number": lambda c: read_amounts(c, table.decimal, None, table.missing, version),
-        "date": lambda c: read_dates(c, table.date_order, table.missing, "", middle_year),
+        "date": lambda c: read_dates(c, table.date_order, table.missing, "", middle_year, version),
     }
     if version > 1:
         readers["duration"] = lambda c: read_durations(c, table.missing)
@@ -125,8 +125,6 @@ def _learn_quantity(
             feature = _with_calendar(feature, present)
         elif (low, high) == (0, 1):
             feature = replace(feature, indicator=not ((present > 0) & (present < 1)).any())
-        if reading.note:
-            table.notes.append(f"in {quote(name)}, {reading.note}")
     check_reading(table, index, kind, reading, "filled in as missing")
     _warn_of_outliers(table, index, present, reading.values, greatest - least)
     if kind == "number" and _looks_like_row_id(table, index, present, greatest - least):

@@ -24,9 +24,10 @@ _WITH_COMMA = re.compile(
 _SPACED_THOUSANDS = re.compile(r"[+-]?\d{1,3}(?:[ '\u2019]\d{3})+(?:[.,]\d+)?")
 _NEGATIVE = re.compile(r"\((.*\d.*)\)|(.*\d)-")
 _CURRENCY = "$\u00a2-\u00a5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0"
+_MONEY = re.compile(f"[A-Z]{{0,2}}[{_CURRENCY}]")
 _LETTER = r"[^\W\d_]"
 _WITH_UNIT = re.compile(
-    rf"([+-]?)((?:[A-Z]{{0,2}}[{_CURRENCY}])?) ?([+-]?[\d.,' ]*\d)"
+    rf"([+-]?)((?:{_MONEY.pattern})?) ?([+-]?[\d.,' ]*\d)"
     rf"( ?)((?:(?:{_LETTER}|[{_CURRENCY}%°])(?:{_LETTER}|[/%°]){{0,9}}[23]?)?)"
 )
 _LOOKS_NUMERIC = re.compile(r"[-+\u2212($€£¥]{0,2} ?[.,]?\d")
@@ -114,25 +115,37 @@ def _read_text(
 
     parts = [_split(cell) for cell in cells]
     digits, units, powers = [number for number, _, _, _ in parts], [], [0] * len(cells)
+    notes = set()
     for at, (_, before, space, after) in enumerate(parts):
         # A letter that stands apart is a unit, as in 300 K.
         scales = after in _POWERS and (after == "%" or not space)
         if scales and not learning_version_1 and before + after != unit:
+            notes |= {f"1{after} as {10 ** _POWERS[after]:,}"} if after != "%" else set()
             powers[at], after = _POWERS[after], ""
         units.append(before + after)
+    counts = Counter(mark for mark, number in zip(units, digits, strict=True) if number)
+    commonest, n_with_unit = next(iter(counts.most_common(1)), ("", 0))
     if unit is None:
         # One `10 kg` among plain numbers is a stray, not a unit.
-        numbers = (mark for mark, number in zip(units, digits, strict=True) if number)
-        unit, n_with_unit = next(iter(Counter(numbers).most_common(1)), ("", 0))
         n_cells = sum(cell not in missing for cell in cells)
-        unit = unit if 2 * n_with_unit > n_cells > 1 and not among_plain else ""
-    digits = [d if mark in ("", unit) else "" for d, mark in zip(digits, units, strict=True)]
+        unit = commonest if 2 * n_with_unit > n_cells > 1 and not among_plain else ""
+    elif (
+        version > 1 and not (unit or among_plain or len(counts) > 1) and _MONEY.fullmatch(commonest)
+    ):
+        # A worksheet only shows the currency, and writes it out when it is saved as CSV.
+        unit = commonest
+        notes.add(f"amounts without their {unit}")
+    same = {"", unit}
+    if version > 1 and len(unit) > 3:  # 1 year, 2 years
+        same |= {unit.removesuffix("s"), f"{unit}s"}
+    digits = [d if mark in same else "" for d, mark in zip(digits, units, strict=True)]
 
     values, doubtful = _plain_numbers(digits, powers, decimal)
     if not learning_version_1:
         for at in np.flatnonzero(np.isnan(values)).tolist():
             values[at] = TRUTH.get(cells[at].lower(), np.nan)
     reading = spread(column, values, missing, doubtful, unit)
+    reading.note = f"read {', '.join(sorted(notes))}" if notes else ""
     # 80 beside 75% may well be a percentage, 12 beside 500 g may be kilograms, and 800k beside
     # 1.5m shows that m is no unit.
     percent = np.array(powers) == -2
