@@ -30,8 +30,7 @@ Radials radials_in(const Data& data, std::vector<double> importance, const Make&
 // the member's share in the blend times what it gained from its last doubling.
 Blend add_radials(const Data& data, std::vector<Radials> radials, std::vector<Member>& members) {
   const Index first = std::ssize(members), n_guides = data.splits[0].n_guides;
-  const Index first_size =
-      std::min(Index(kFirstCentres * std::sqrt(data.effort)) + 8, Index(512));
+  const Index first_size = std::min(Index(kFirstCentres * std::sqrt(data.effort)) + 8, Index(512));
   std::vector<Index> sizes(radials.size(), first_size);
   members.resize(first + radials.size());
   data.team.parallel_for(std::ssize(radials), [&](Index r) {
