@@ -1,7 +1,6 @@
 """One model, and the activation kernels, against the alternatives."""
 
 import os
-import resource
 import timeit
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -19,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import fastelm
 from benchmarks.compare.accuracy import tuned
-from benchmarks.compare.resources import SPAWN
+from benchmarks.compare.resources import SPAWN, in_new_process, peak_bytes, reset_peak
 from benchmarks.compare.timing import Call, best_of, seconds
 from benchmarks.suite import rivals
 from benchmarks.suite.axes import three_classes
@@ -65,10 +64,7 @@ def against_references(out: Path) -> Iterator[Table]:
         ours, reference = measure()
         rows.append([label, f"{ours:.2f} s", f"{reference:.2f} s", f"{ours / reference:.2f}"])
     yield Table(["fit", "time", "of the reference", "ratio"], rows)
-    rows = []
-    for width in (100, 1000):
-        with ProcessPoolExecutor(1, SPAWN) as pool:
-            rows.append([width, f"{pool.submit(many_classes, width).result():.0f} MB"])
+    rows = [[width, f"{in_new_process(many_classes, width):.0f} MB"] for width in (100, 1000)]
     yield Table(["L", "added by a fit of 500 classes"], rows, n_labels=0)
 
 
@@ -143,9 +139,9 @@ def many_classes(width: int) -> float:
     """The growth of the peak resident memory, in MB."""
     X = three_classes(20_000)[0]
     sigmoid_model(10).fit(X[:100], np.arange(100) % 2)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = reset_peak()
     sigmoid_model(width, "auto").fit(X, np.arange(len(X)) % 500)
-    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e3
+    return (peak_bytes() - before) / 1e6
 
 
 COMPARISONS = {

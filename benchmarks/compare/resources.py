@@ -1,7 +1,6 @@
 """How the work uses cores and memory."""
 
 import multiprocessing
-import resource
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -68,7 +67,15 @@ def serial_fractions(out: Path) -> Iterator[Table]:
 
 
 def peak_bytes() -> int:
-    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # Linux counts in KiB
+    """This process's own peak, on Linux. `getrusage` would also count that of its parent."""
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
+def reset_peak() -> int:
+    """Lower the peak to the memory that is in use now, and return that."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak_bytes()
 
 
 def sweep_peak() -> list[str]:
@@ -81,14 +88,13 @@ def sweep_peak() -> list[str]:
 def model_peak(n_rows: int) -> list[str]:
     X, y = three_classes(n_rows)
     model = fastelm.ELMClassifier(1000, "sigmoid", alpha=1e-3)
-    before = peak_bytes()
+    before = reset_peak()
     elapsed = seconds(lambda: model.fit(X, y).predict(X))
     return [f"{elapsed:.1f} s", f"{(peak_bytes() - before) / 1e6:.0f} MB beyond X"]
 
 
 def in_new_process(job: Callable[..., Any], *arguments: Any) -> Any:
-    """A child of the fork server, since one started from here would inherit this process's peak."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+    with ProcessPoolExecutor(1, SPAWN) as pool:
         return pool.submit(job, *arguments).result()
 
 

@@ -7,7 +7,6 @@ docs/auto.md gives their sources. FASTELM_SPLIT chooses the split, and is 0 by d
 import os
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 import fastelm
-from benchmarks.compare.resources import SPAWN
+from benchmarks.compare.resources import in_new_process, peak_bytes, reset_peak
 from benchmarks.compare.timing import best_of, seconds
 from fastelm._report.tables import Table
 
@@ -120,25 +119,17 @@ def threads(out: Path) -> Iterator[Table]:
     yield Table(["table", "one thread", "two", "one row of an array"], rows)
 
 
-def peak_megabytes() -> float:
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-
 def grow(n_rows: int) -> list[str]:
     X, y = make_friedman1(n_rows, 20, noise=1, random_state=0)
     model = fastelm.AutoELMRegressor(random_state=0, n_threads=2)
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak to what is in use
-    before = peak_megabytes()
+    before = reset_peak()
     elapsed = seconds(partial(model.fit, X, y))
-    added = peak_megabytes() - before
+    added = (peak_bytes() - before) / 1e6
     X_test, y_test = make_friedman1(10_000, 20, noise=0, random_state=1)
     error = root_mean_squared_error(y_test, model.predict(X_test))
     return [f"{n_rows:,}", f"{elapsed:.1f} s", f"{added:.0f} MB", f"{error:.3f}"]
 
 
 def growth(out: Path) -> Iterator[Table]:
-    """Each size has its own process, and needs Linux for its peak memory."""
-    with ProcessPoolExecutor(1, SPAWN, max_tasks_per_child=1) as pool:
-        rows = list(pool.map(grow, (10_000, 100_000, 1_000_000)))
+    rows = [in_new_process(grow, n_rows) for n_rows in (10_000, 100_000, 1_000_000)]
     yield Table(["rows", "fit, two threads", "memory beyond X", "RMSE without the noise"], rows)

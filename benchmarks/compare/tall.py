@@ -13,7 +13,7 @@ from scipy.linalg.blas import dsyrk
 from threadpoolctl import threadpool_limits
 
 import fastelm
-from benchmarks.compare.resources import in_new_process, peak_bytes
+from benchmarks.compare.resources import in_new_process, peak_bytes, reset_peak
 from benchmarks.compare.timing import best_of, seconds
 from benchmarks.suite.axes import three_classes
 from fastelm._figures.style import COLOURS
@@ -35,7 +35,7 @@ def one_sweep(make: Any, n_rows: int, activation: str, width: int) -> tuple[floa
     """The seconds, and the bytes by which the process's peak rises."""
     warnings.simplefilter("ignore")
     (X, y), sweep = make(n_rows), fastelm.sweep
-    before, widths = peak_bytes(), range(width // 50, width + 1, width // 50)
+    before, widths = reset_peak(), range(width // 50, width + 1, width // 50)
     elapsed = seconds(partial(sweep, X, y, activation, widths, random_state=0, n_threads=THREADS))
     return elapsed, peak_bytes() - before
 
