@@ -122,8 +122,18 @@ def test_the_conclusion_across_datasets_names_one_that_a_constant_matches(tmp_pa
     signal = made_up(constant_scores=np.full((2, 5), 0.5))
     text = " ".join(report_of(tmp_path, noise=noise, signal=signal).paragraphs[:5])
     assert text.startswith("Use mish if one activation must serve all 2 datasets")
-    assert "Avoid sine and relu" in text
+    assert "In rank, all the others are statistically tied" in text
+    assert "Avoid sine and relu: clearly worse than the best, or failed, on at least half" in text
     assert "On noise, the best is no better than a constant." in text
+
+
+def test_one_wild_fold_does_not_make_an_activation_tied_with_the_best(tmp_path):
+    result = made_up(["mish", "max_elu"], scoring="r2", constant_scores=np.zeros((2, 5)))
+    result.scores[1, :, 0, 0] = -1e6
+    page = report_of(tmp_path, data=result)
+    assert page.paragraphs[1] == "Statistically tied with it: none."
+    assert page.paragraphs[2].startswith("Avoid max_elu: far worse than a constant")
+    assert page.rows[1][-1] == "0"
 
 
 def test_the_main_table_is_sorted_marks_what_differs_and_is_shown_once(tmp_path):
@@ -170,6 +180,10 @@ def test_an_activation_keeps_its_colour_and_plot_can_choose():
     assert few["mine"] == colours(made_up(["mine"]))["mine"]
     with pytest.raises(ValueError, match="'tanh' was not swept"):
         colours(made_up(), activations="tanh")
+    with pytest.raises(ValueError, match="No activation was chosen"):
+        colours(made_up(), activations=[])
+    with pytest.raises(ValueError, match="choose activations by keyword"):
+        made_up().plot(["mish"])
 
 
 def test_penalties_give_a_surface(tmp_path):
@@ -276,3 +290,10 @@ def test_a_plunge_in_r2_does_not_flatten_the_plot():
     result.scores[:, 2] = -1e9
     low, high = result.plot(Figure().subplots()).get_ylim()
     assert -3 < low < 0.6 < 0.9 < high < 1.2
+
+
+def test_the_band_of_a_plunge_does_not_cover_the_plot():
+    result = made_up(scoring="r2", task="regression")
+    result.scores[:, 2, 0, 0] = -1e9
+    band = result.plot(Figure().subplots()).collections[0].get_paths()[0]
+    assert band.vertices[:, 1].max() < 1

@@ -221,6 +221,15 @@ def as_activations(listed: Iterable[ActivationLike]) -> list[Activation]:
     return result
 
 
+def spelt_out(chosen: Any) -> list[Any]:
+    """One activation or several as a list, with the paper's 36 in the place of "all"."""
+    listed = chosen if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]
+    spelt: list[Any] = []
+    for each in listed:
+        spelt += activations() if isinstance(each, str) and each.lower() == "all" else [each]
+    return spelt
+
+
 def stored_form(activation: Activation) -> str | dict[str, str]:
     """What a file holds of an activation: its label, or a custom one's name and fingerprint."""
     if isinstance(activation, CustomActivation):

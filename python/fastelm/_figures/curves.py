@@ -46,6 +46,11 @@ def _score_limits(mean: Floats, std: Floats) -> tuple[float, float]:
     return low - margin, high + margin
 
 
+def _spreads_shown(curves: Curves) -> Floats:
+    """Below the plot a curve has no band, whose upper half would else wash over everything."""
+    return np.where(curves.mean < _score_limits(curves.mean, curves.std)[0], 0, curves.std)
+
+
 def _width_limits(curves: Curves) -> tuple[float, float]:
     """A horizontal range that holds the grid, and the number of training rows if that is near."""
     low, high = float(curves.n_hidden[0]), float(curves.n_hidden[-1])
@@ -64,7 +69,7 @@ def _rows_label(curves: Curves) -> str:
 
 def plot_curves(curves: Curves, ax: Axes, n_coloured: int = N_COLOURED) -> Axes:
     """Mean score against width: the best in colour, ± one deviation, and the rest in grey."""
-    names, mean, std, sizes = curves.names, curves.mean, curves.std, curves.n_hidden
+    names, mean, std, sizes = curves.names, curves.mean, _spreads_shown(curves), curves.n_hidden
     if len(names) == n_coloured + 1:
         n_coloured += 1
     marker = "o" if len(sizes) <= 12 else ""
@@ -108,7 +113,7 @@ def curve_panels(curves: Curves) -> Figure:
 
     The panels are cells of one Axes measured in inches: 36 Axes take ten times as long to draw.
     """
-    names, mean, std = curves.names, curves.mean, curves.std
+    names, mean, std = curves.names, curves.mean, _spreads_shown(curves)
     columns = min(6, len(names))
     left, bottom, gap, title, height = 0.65, 0.45, 0.1, 0.24, 1.0
     width = (PAGE_WIDTH - left) / columns - gap

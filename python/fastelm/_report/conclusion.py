@@ -6,6 +6,7 @@ import pandas as pd
 
 from fastelm._report.findings import PERCENT, Findings, score_text
 from fastelm._selection.statistics import LEVEL, RankTest
+from fastelm._sweep import SweepResult
 from fastelm._sweep.standings import beats_a_constant, constant_score, grid_edges
 
 _MOST_NAMES = 8
@@ -24,7 +25,7 @@ def conclusion(findings: Findings) -> list[str]:
 
     edges: dict[str, list[str]] = {}
     for name, result in scored.items():
-        for edge in grid_edges(result):
+        if edge := _edge(result):
             edges.setdefault(edge, []).append(name)
     at_edges = [f"On {_listed(names)}, the best is at {edge}." for edge, names in edges.items()]
     paragraphs.append(" ".join(at_edges) or "No dataset's best is at an edge of the grid.")
@@ -45,12 +46,17 @@ def on_dataset(findings: Findings, name: str) -> list[str]:
             f" But within the noise of the folds that is no better than a constant, which scores "
             f"{_score(constant_score(result), result.scoring)}."
         )
-    edges = " ".join(f"The best is at {edge}." for edge in grid_edges(result))
+    edge = _edge(result)
     return [
         use,
         *_rivals(board, list(findings.failed[name])),
-        edges or "The best is not at an edge of the grid.",
+        f"The best is at {edge}." if edge else "The best is not at an edge of the grid.",
     ]
+
+
+def _edge(result: SweepResult) -> str:
+    edges = grid_edges(result)
+    return f"an edge of the grid, {'; and at another, '.join(edges)}" if edges else ""
 
 
 def _rivals(board: pd.DataFrame, failed: list[str]) -> list[str]:
@@ -62,7 +68,12 @@ def _rivals(board: pd.DataFrame, failed: list[str]) -> list[str]:
     else:
         ties = f"Statistically tied with it: {_listed(tied) or 'none'}."
         avoid = [f"Avoid {_listed(worse)}: significantly worse."] if len(worse) else []
-        if not len(worse) and not failed:
+        if len(erratic := board.index[board["erratic"]][::-1]):
+            avoid.append(
+                f"Avoid {_listed(erratic)}: far worse than a constant on average, with folds that "
+                "vary too much for the test."
+            )
+        if not avoid and not failed:
             avoid = [
                 f"None is significantly worse, so there is none to avoid.{_weakest(board.index)}"
             ]
@@ -79,25 +90,27 @@ def _across(findings: Findings, test: RankTest) -> list[str]:
     )
     if test.p_value < LEVEL:
         tied = _listed(order[1:][test.tied.iloc[1:]]) or "none"
-        use += f" Statistically tied with it across the datasets: {tied}."
+        use += f" Statistically tied with it in rank: {tied}."
     else:
-        use += " All the others are statistically tied with it across these datasets."
+        use += " In rank, all the others are statistically tied with it."
 
     losses = pd.Series(0, order)
     for name, board in findings.boards.items():
-        losses[[*board.index[board["worse"]], *findings.failed[name]]] += 1
-    poor = order[1:][((2 * losses >= n_datasets) | ~test.tied).iloc[1:]][::-1]
-    if poor.empty:
-        return [
-            use,
-            "None is significantly worse in rank or on half of the datasets, so there is none to "
-            f"avoid.{_weakest(order)}",
-        ]
-    return [
-        use,
-        f"Avoid {_listed(poor)}: significantly worse in rank, or significantly worse or failed on "
-        "at least half of the datasets.",
+        losses[[*board.index[board["worse"] | board["erratic"]], *findings.failed[name]]] += 1
+    rivals = order[:0:-1]  # the worst first
+    reasons = {
+        "significantly worse in rank": ~test.tied,
+        "clearly worse than the best, or failed, on at least half of the datasets taken singly": (
+            test.tied & (2 * losses >= n_datasets)
+        ),
+    }
+    avoid = [
+        f"Avoid {_listed(rivals[applies[rivals]])}: {reason}."
+        for reason, applies in reasons.items()
+        if applies[rivals].any()
     ]
+    none = "None is significantly worse in rank or on half of the datasets, so there is none to"
+    return [use, " ".join(avoid) or f"{none} avoid.{_weakest(order)}"]
 
 
 def _weakest(ranked: pd.Index) -> str:

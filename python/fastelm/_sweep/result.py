@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastelm._arrays.activation import Activation, ActivationLike, as_activation
+from fastelm._arrays.activation import Activation, ActivationLike, as_activation, spelt_out
 from fastelm._selection.ranking import first_best, ranked
 from fastelm._selection.splits import Split
 from fastelm._selection.synonyms import function_label, synonyms
@@ -274,15 +274,15 @@ def _labels_of(chosen: Any, result: SweepResult) -> list[str]:
     """The result's own label for each chosen activation, which may go by another of its names."""
     known = {function_label(label): label for label in reversed(result.activations)}
     labels = []
-    for each in (
-        chosen if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]
-    ):
+    for each in spelt_out(chosen):
         name = each if isinstance(each, str) else str(as_activation(each))
         if function_label(name) not in known:
             raise ValueError(
                 f"{name!r} was not swept; choose from {', '.join(result.activations)}."
             )
         labels.append(name if name in result.activations else known[function_label(name)])
+    if not labels:
+        raise ValueError(f"No activation was chosen; choose from {', '.join(result.activations)}.")
     return labels
 
 
@@ -295,6 +295,8 @@ def _best_cell(means: np.ndarray) -> tuple[int, int, int]:
 
 
 def _axes(ax: Axes | None) -> Axes:
+    if isinstance(ax, str | list | tuple):
+        raise ValueError(f"ax must be Matplotlib axes, not {ax!r}; choose activations by keyword.")
     if ax is not None:
         return ax
     from matplotlib import pyplot

@@ -12,6 +12,9 @@ def leaderboard(result: SweepResult) -> pd.DataFrame:
     """The board of `statistics.leaderboard`, with a row for each function under its first name.
 
     A setting is an `n_hidden` and an `alpha`. Each further metric adds its mean at that setting.
+
+    A few wild folds widen the test's spread so far that it passes even an R² of -30,000. So an
+    activation that is further below a constant than the best is above it is `erratic`, not `tied`.
     """
     names = list(synonyms(result.activations))
     settings = pd.MultiIndex.from_product(
@@ -19,6 +22,10 @@ def leaderboard(result: SweepResult) -> pd.DataFrame:
     ).to_frame(index=False)
     scores = _by_setting(result, result.scores, names)
     board = statistics.leaderboard(scores, names, settings, _test_to_train(result))
+    best, constant = board["score"].max(), constant_score(result)
+    is_hopeless = constant - board["score"] > best - constant
+    board["erratic"] = board["tied"] & is_hopeless & bool(len(board) and beats_a_constant(result))
+    board["tied"] &= ~board["erratic"]
     if not result.disjoint_folds:
         board["cross_selected"] = np.nan
     for metric, others in result.other_scores.items():
@@ -56,9 +63,9 @@ def grid_edges(result: SweepResult) -> list[str]:
         ("penalty", best.alpha, result.alphas, 0, "smaller", "larger"),
     ):
         if len(grid) > 1 and value == grid[-1]:
-            edges.append(f"an edge of the grid, the largest {name} tried, so try {more} ones")
+            edges.append(f"the largest {name} tried, so try {more} ones")
         elif len(grid) > 1 and value == grid[0] > least:
-            edges.append(f"an edge of the grid, the smallest {name} tried, so try {less} ones")
+            edges.append(f"the smallest {name} tried, so try {less} ones")
     return edges
 
 
