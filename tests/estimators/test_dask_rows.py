@@ -93,6 +93,7 @@ def test_the_ranges_of_a_large_frame_cover_the_rows_outside_its_sample(monkeypat
     [
         (BLOCKS, T[:-1], "6000 rows but y has 5999"),
         (BLOCKS[:, 0], T, "2-dimensional"),
+        (dd.from_pandas(pd.Series(X[:, 0])), T, "2-dimensional"),
         (BLOCKS[:0], T[:0], "no rows"),
         (da.where(BLOCKS > 1e4 + 30, np.nan, BLOCKS), T, "NaN"),
         (BLOCKS, np.where(T > 3, np.inf, T), "infinity"),

@@ -230,6 +230,17 @@ def test_groups_stop_copies_from_flattering_the_score(cv):
     assert result.best.score < 0.7
 
 
+def test_testing_the_training_rows_is_not_taken_for_copies():
+    rows = np.arange(90)
+    with warnings.catch_warnings(action="error"):
+        assert sweep(X, y, "sine", 200, cv=[(rows, rows)], random_state=0).best.score == 1
+
+
+def test_all_may_stand_beside_other_activations():
+    found = sweep(X, y, [np.cbrt, "ALL", "relu", "gaussian"], 2, cv=2).activations
+    assert found == ("cbrt", *fastelm.activations(), "gaussian")
+
+
 def test_a_small_class_gets_a_warning_with_its_count():
     labels = np.where(np.arange(90) < 3, "rare", y.astype(str))
     with pytest.warns(UserWarning, match="'rare' has only 3 rows, fewer than the 10 folds") as seen:

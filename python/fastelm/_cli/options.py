@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from fastelm._arrays.activation import spelt_out
+
 
 class Task(StrEnum):
     auto = "auto"
@@ -79,7 +81,7 @@ TaskOption = Annotated[
     Task,
     typer.Option(
         case_sensitive=False,
-        help="auto is classification for text and for at most 20 whole numbers.",
+        help="auto is classification for text and for at most 20 whole numbers that repeat.",
     ),
 ]
 ScaleOption = Annotated[
@@ -145,8 +147,8 @@ def parse_sizes(text: str) -> range | list[int]:
     )
 
 
-def parse_activations(text: str) -> str | list[str]:
-    return "all" if text.strip().lower() == "all" else split_list(text)
+def parse_activations(text: str) -> list[str]:
+    return list(dict.fromkeys(spelt_out(split_list(text))))
 
 
 def parse_number(text: str, flag: str) -> float | str:

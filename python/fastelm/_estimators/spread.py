@@ -85,8 +85,10 @@ def encoded_blocks(
 ) -> tuple[Encoding, SpreadBlocks]:
     """The encoding of the collection X, whose rows are `table`, and its blocks as matrices."""
     names = getattr(X, "columns", None)
-    if names is None and X.ndim != 2:
-        raise ValueError(f"X must be 2-dimensional, but has shape {X.shape}")
+    if X.ndim != 2:
+        raise ValueError(
+            "X must be 2-dimensional, with a column for each feature, and not a vector"
+        )
     numeric = names is None or all(dtype.kind in "biuf" for dtype in X.dtypes)
     found = _reduced(table.mapped(_survey, weights), _merge_surveys) if numeric else _Survey(True)
     if found.raw:

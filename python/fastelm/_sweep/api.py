@@ -53,7 +53,7 @@ def sweep(
     X : array or data frame of shape (N, d)
         Text, categories, dates and gaps are encoded as by `TableEncoder`, once, from all rows.
     y : array of shape (N,), or (N, M) for several regression targets
-    activation : a name, an Activation, a function of an array, a list of them, or "all"
+    activation : a name, an Activation, a function of an array, "all", or a list of them
     n_hidden : the widths, in any order
     cv : int, scikit-learn splitter, or list of (train, test) indices
         A count gives shuffled folds, stratified for classes.
@@ -80,7 +80,7 @@ def sweep(
     weight_scale : float or "auto"
         Multiplies W but not b; "auto" is sqrt(3 / d).
     task : "auto", "classification" or "regression"
-        "auto" is classification for text, booleans and at most 20 distinct whole numbers.
+        "auto" is classification for text, booleans and at most 20 whole numbers that repeat.
     scoring : a scikit-learn metric's name, a scorer or a list of them, optional
         Accuracy or R² by default. Of several, the first ranks.
     random_state : int, RandomState or Generator, optional

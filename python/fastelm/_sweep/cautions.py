@@ -37,9 +37,11 @@ def cautions(data: Dataset, task: str) -> Iterator[str]:
     if data.local_X is None:
         return
     twins = _row_codes(data)
-    if any(split.separates(twins) for split in data.splits()):
+    n_repeated = len(twins) - twins.max() - 1
+    # A split may also have one and the same row on both sides, as when it scores the training rows.
+    if n_repeated and any(split.separates(twins) for split in data.splits()):
         yield (
-            f"{len(twins) - twins.max() - 1} of {len(twins)} rows are repeated: they duplicate "
+            f"{n_repeated} of {len(twins)} rows are repeated: they duplicate "
             "an earlier row, target included. A copy among the training rows flatters the "
             "score; drop the copies, or keep them together with groups."
         )

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.activation import Activation, activations, as_activations
+from fastelm._arrays.activation import Activation, as_activations, spelt_out
 from fastelm._arrays.layer import as_seed, check_init, resolve_weight_scale
 from fastelm._arrays.validation import check_count, check_flag, check_penalty, check_sizes
 from fastelm._model.features import Recipe
@@ -122,11 +122,7 @@ def _describe_splits(cv: Any) -> str:
 
 
 def _check_activations(activation: Any) -> tuple[Activation, ...]:
-    if isinstance(activation, str) and activation.lower() == "all":
-        activation = activations()
-    elif isinstance(activation, str) or not isinstance(activation, Iterable):
-        activation = [activation]
-    by_label = {str(each): each for each in as_activations(activation)}
+    by_label = {str(each): each for each in as_activations(spelt_out(activation))}
     if not by_label:
         raise ValueError("activation is empty: give a name, a list of names or 'all'.")
     return tuple(by_label.values())
