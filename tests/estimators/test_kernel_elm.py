@@ -33,6 +33,13 @@ def textbook(K, T, weights, alpha, intercept):
     return both[:-1], both[-1]
 
 
+def merged(points, T, weights):
+    """Equal rows as one, which gives the same model. Apart, a tiny penalty makes their A huge."""
+    distinct, places = np.unique(points, axis=0, return_inverse=True)
+    shares = (places == np.arange(len(distinct))[:, None]) * weights
+    return distinct, shares @ T / shares.sum(1, keepdims=True), shares.sum(1)
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("alpha", [0.01, 30.0, "auto"])
 @pytest.mark.parametrize("intercept", [False, True])
@@ -40,8 +47,9 @@ def test_the_exact_model(kernel, alpha, intercept):
     model = KernelELMRegressor(kernel, gamma=0.4, degree=4, coef0=0.7, alpha=alpha, scale=None)
     model.set_params(fit_intercept=intercept).fit(X, Y, WEIGHTS)
     assert alpha in ("auto", model.alpha_)
-    A, c = textbook(gram(kernel, X, X), Y, WEIGHTS, model.alpha_, intercept)
-    assert_allclose(model.predict(NEW), gram(kernel, NEW, X) @ A + c, atol=1e-6)
+    points, T, weights = merged(X, Y, WEIGHTS)
+    A, c = textbook(gram(kernel, points, points), T, weights, model.alpha_, intercept)
+    assert_allclose(model.predict(NEW), gram(kernel, NEW, points) @ A + c, atol=1e-7)
     own = gram(kernel, NEW, model.centers_) @ model.output_weights_ + model.intercept_
     assert_allclose(model.predict(NEW), own, atol=1e-7)
 

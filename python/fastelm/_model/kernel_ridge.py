@@ -122,6 +122,12 @@ class KernelRidge:
         examples = whitened.core(FeatureMap(Scaler.fixed(len(R)), (DirectLinks(len(R)),)))
         if self.alpha is None:
             readout = self._ridge(rows, examples, R, None, team)
+            if self.fit_intercept and np.count_nonzero(rows.weights) > len(centres.rows):
+                # With repeated rows the search decomposes the features' Gram matrix, which centring
+                # makes singular. A tiny penalty then loses digits in a direction that new rows see.
+                # The solver checks a given penalty for that, so the chosen one is solved again.
+                again = self._ridge(rows, examples, R, readout.alpha, team)
+                readout = replace(readout, weights=again.weights, intercept=again.intercept)
             return kept, replace(readout, alpha=readout.alpha + shift)
         if self.alpha >= shift:
             readout = self._ridge(rows, examples, R, self.alpha - shift, team)
