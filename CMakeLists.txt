@@ -70,6 +70,8 @@ if(FASTELM_PYTHON)
   file(GLOB binding_sources CONFIGURE_DEPENDS src/*.cpp)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
   target_link_libraries(_core PRIVATE fastelm_core fastelm_options)
+  # Each translation unit compiles most of pybind11 again, so several files share one.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
   # The bindings hold no arithmetic, and optimising them fully takes a third of pip's build.
   target_compile_options(_core PRIVATE $<$<BOOL:${SKBUILD}>:-O1>)
 

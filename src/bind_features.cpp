@@ -5,7 +5,7 @@
 #include "fastelm/features/statistics.hpp"
 #include "features.hpp"
 
-namespace fastelm::python {
+namespace fastelm::python::for_features {
 namespace {
 
 std::optional<double> parameter(double value) {
@@ -185,4 +185,4 @@ const Bindings bindings([](py::module_& m) {
 });
 
 }  // namespace
-}  // namespace fastelm::python
+}  // namespace fastelm::python::for_features

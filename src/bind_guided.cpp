@@ -2,7 +2,7 @@
 #include "fastelm/guided/fit.hpp"
 #include "features.hpp"
 
-namespace fastelm::python {
+namespace fastelm::python::for_guided {
 namespace {
 
 using SharedNeurons = std::shared_ptr<Neurons>;
@@ -100,4 +100,4 @@ const Bindings bindings([](py::module_& m) {
 });
 
 }  // namespace
-}  // namespace fastelm::python
+}  // namespace fastelm::python::for_guided

@@ -2,7 +2,7 @@
 #include "fastelm/linalg/pivoted_cholesky.hpp"
 #include "training_rows.hpp"
 
-namespace fastelm::python {
+namespace fastelm::python::for_kernel {
 namespace {
 
 py::array row_keys(Team& team, const TrainingRows& rows) {
@@ -52,4 +52,4 @@ const Bindings bindings([](py::module_& m) {
 });
 
 }  // namespace
-}  // namespace fastelm::python
+}  // namespace fastelm::python::for_kernel

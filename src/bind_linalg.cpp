@@ -5,7 +5,7 @@
 #include "fastelm/linalg/svd.hpp"
 #include "fastelm/sweep/path.hpp"
 
-namespace fastelm::python {
+namespace fastelm::python::for_linalg {
 namespace {
 
 using namespace py::literals;
@@ -68,4 +68,4 @@ const Bindings bindings([](py::module_& m) {
 });
 
 }  // namespace
-}  // namespace fastelm::python
+}  // namespace fastelm::python::for_linalg

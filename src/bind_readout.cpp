@@ -6,7 +6,7 @@
 template <>
 struct pybind11::detail::is_copy_constructible<fastelm::readout::Trials> : std::false_type {};
 
-namespace fastelm::python {
+namespace fastelm::python::for_readout {
 namespace {
 
 using namespace readout;
@@ -230,4 +230,4 @@ const Bindings bindings([](py::module_& m) {
 });
 
 }  // namespace
-}  // namespace fastelm::python
+}  // namespace fastelm::python::for_readout

@@ -2,7 +2,7 @@
 #include "fastelm/sweep/streamed/whitening.hpp"
 #include "training_rows.hpp"
 
-namespace fastelm::python {
+namespace fastelm::python::for_streamed {
 namespace {
 
 using namespace sweep::streamed;
@@ -111,4 +111,4 @@ const Bindings bindings([](py::module_& m) {
 });
 
 }  // namespace
-}  // namespace fastelm::python
+}  // namespace fastelm::python::for_streamed

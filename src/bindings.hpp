@@ -47,7 +47,8 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-// Each bind_*.cpp adds its functions to the module through one static Bindings object.
+// Each bind_*.cpp adds its functions to the module through one static Bindings object. It has a
+// namespace of its own, since several are compiled as one.
 struct Bindings {
   using Binder = void (*)(py::module_&);
   explicit Bindings(Binder binder) { all().push_back(binder); }
