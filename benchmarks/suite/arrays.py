@@ -8,11 +8,11 @@ from threadpoolctl import threadpool_limits
 import fastelm
 
 from . import rivals
-from .axes import DTYPES, LIBRARIES, N_FEATURES, WIDTHS, three_classes
+from .axes import DTYPES, LIBRARIES, N_FEATURES, WIDTHS, grid, three_classes
 
 
 class Kernels:
-    params = (["sigmoid", "mish", "gelu"], DTYPES, LIBRARIES)
+    params = grid(["sigmoid", "mish", "gelu"], DTYPES, LIBRARIES)
     param_names = ("activation", "dtype", "library")
 
     def setup(self, activation: str, dtype: str, library: str) -> None:
@@ -25,7 +25,7 @@ class Kernels:
 
 
 class HiddenMatrix:
-    params = (WIDTHS, LIBRARIES)
+    params = grid(WIDTHS, LIBRARIES)
     param_names = ("width", "library")
 
     def setup(self, width: int, library: str) -> None:

@@ -1,5 +1,7 @@
 """The axes and the data that the benchmarks share."""
 
+import os
+
 import numpy as np
 
 ROWS = [500, 2000]
@@ -10,6 +12,11 @@ THREADS = [1, 2]
 DTYPES = ["float64", "float32"]
 LIBRARIES = ["fastelm", "numpy"]
 N_FEATURES = 50
+
+
+def grid(*axes: list) -> tuple[list, ...]:
+    """A benchmark's parameters. CI only checks that each one runs, so it takes the first values."""
+    return tuple(axis[:1] for axis in axes) if os.environ.get("FASTELM_SMALLEST") else axes
 
 
 def three_classes(n_rows: int, dtype: str = "float64") -> tuple[np.ndarray, np.ndarray]:

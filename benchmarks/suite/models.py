@@ -7,11 +7,11 @@ from threadpoolctl import threadpool_limits
 import fastelm
 
 from . import rivals
-from .axes import DTYPES, LIBRARIES, THREADS, WIDTHS, three_classes
+from .axes import DTYPES, LIBRARIES, THREADS, WIDTHS, grid, three_classes
 
 
 class Model:
-    params = (WIDTHS, THREADS, LIBRARIES)
+    params = grid(WIDTHS, THREADS, LIBRARIES)
     param_names = ("width", "threads", "library")
 
     def setup(self, width: int, threads: int, library: str) -> None:
@@ -37,7 +37,7 @@ class Model:
 
 
 class ManyRows:
-    params = (DTYPES, [1e-3, "auto"])
+    params = grid(DTYPES, [1e-3, "auto"])
     param_names = ("dtype", "alpha")
     timeout = 300
 
@@ -56,7 +56,7 @@ class ManyRows:
 
 
 class Search:
-    params = ([5, 50],)
+    params = grid([5, 50])
     param_names = ("folds",)
     timeout = 300
 

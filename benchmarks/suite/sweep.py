@@ -7,11 +7,11 @@ from threadpoolctl import threadpool_limits
 import fastelm
 
 from . import rivals
-from .axes import LARGEST_WIDTHS, MANY_ROWS, ROWS, THREADS, three_classes
+from .axes import LARGEST_WIDTHS, MANY_ROWS, ROWS, THREADS, grid, three_classes
 
 
 class Sweep:
-    params = (ROWS, LARGEST_WIDTHS, THREADS)
+    params = grid(ROWS, LARGEST_WIDTHS, THREADS)
     param_names = ("rows", "largest_width", "threads")
 
     def setup(self, rows: int, width: int, threads: int) -> None:
@@ -36,7 +36,7 @@ class Sweep:
 class StreamedSweep:
     """Under the sigmoid, four features make H so ill-conditioned that it has to be whitened."""
 
-    params = (MANY_ROWS, ["well", "ill"], THREADS)
+    params = grid(MANY_ROWS, ["well", "ill"], THREADS)
     param_names = ("rows", "conditioned", "threads")
     timeout = 300
 
@@ -56,7 +56,7 @@ class StreamedSweep:
 class Syrk:
     """BLAS forming H'H once for StreamedSweep's shapes."""
 
-    params = (MANY_ROWS, THREADS)
+    params = grid(MANY_ROWS, THREADS)
     param_names = ("rows", "threads")
 
     def setup(self, rows: int, threads: int) -> None:
@@ -68,7 +68,7 @@ class Syrk:
 
 
 class Scoring:
-    params = ([2000, 20_000], ["accuracy", "f1", "roc_auc"])
+    params = grid([2000, 20_000], ["accuracy", "f1", "roc_auc"])
     param_names = ("rows", "scoring")
 
     def setup(self, rows: int, scoring: str) -> None:
