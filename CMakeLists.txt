@@ -31,7 +31,9 @@ target_compile_options(fastelm_options INTERFACE $<IF:$<BOOL:${MSVC}>,/W4,-Wall>
                                                  $<$<BOOL:${FASTELM_WERROR}>:-Werror>)
 if(FASTELM_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_options(fastelm_options INTERFACE ${sanitizers} -O1 -g1)
+  # The bindings are slow to optimise with the checks in them, and would gain nothing by it.
+  set(optimisation $<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,_core>,-O0,-O1>)
+  target_compile_options(fastelm_options INTERFACE ${sanitizers} ${optimisation} -g1)
   target_link_options(fastelm_options INTERFACE ${sanitizers})
 endif()
 
