@@ -108,7 +108,7 @@ void learn_column(Columns& columns, Index j, std::span<double> sample, Range ran
   std::ranges::copy(knots, columns.knots.column(j));
 
   const auto rank = [&](double x) {
-    const auto [first, end] = std::ranges::equal_range(sample, x);
+    const auto [first, end] = std::equal_range(sample.begin(), sample.end(), x);
     return double((first - sample.begin()) + (end - sample.begin())) / double(2 * sample.size());
   };
   const auto standard = [&](double x) { return std::clamp((x - median) / spread, -1e15, 1e15); };

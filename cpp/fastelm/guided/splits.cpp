@@ -137,10 +137,10 @@ std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<con
     Random shuffler = random.stream(1 + fold);
     for (Index i = std::ssize(order) - 1; i > 0; --i)
       std::swap(order[i], order[shuffler.below(i + 1)]);
-    const auto held =
-        std::ranges::stable_partition(order, [&](Index i) { return folds[i] != fold; });
+    const auto first_held = std::stable_partition(order.begin(), order.end(),
+                                                  [&](Index i) { return folds[i] != fold; });
     Split& split = splits[fold];
-    split.n_guides = held.begin() - order.begin();
+    split.n_guides = first_held - order.begin();
     split.targets = {
         FloatMatrix(targets.values.rows, targets.values.cols), {}, targets.offset, targets.spread};
     for (Index i : order) {

@@ -41,13 +41,13 @@ void add_to(double* target, Vector<double> values) {
 
 // Reading the halves through memory would make the compiler keep a patch's sums there.
 void add_to(double* target, Vector<float> values) {
-  using Lanes = Vector<double>::Lanes;
+  using Wide = Vector<double>;
 #if defined(__AVX512F__)
-  add_to(target, (Lanes)_mm512_cvtps_pd(_mm512_extractf32x8_ps(values.lanes, 0)));
-  add_to(target + 8, (Lanes)_mm512_cvtps_pd(_mm512_extractf32x8_ps(values.lanes, 1)));
+  add_to(target, Wide(_mm512_cvtps_pd(_mm512_extractf32x8_ps(values.lanes, 0))));
+  add_to(target + 8, Wide(_mm512_cvtps_pd(_mm512_extractf32x8_ps(values.lanes, 1))));
 #else
-  add_to(target, (Lanes)_mm256_cvtps_pd(_mm256_extractf128_ps(values.lanes, 0)));
-  add_to(target + 4, (Lanes)_mm256_cvtps_pd(_mm256_extractf128_ps(values.lanes, 1)));
+  add_to(target, Wide(_mm256_cvtps_pd(_mm256_extractf128_ps(values.lanes, 0))));
+  add_to(target + 4, Wide(_mm256_cvtps_pd(_mm256_extractf128_ps(values.lanes, 1))));
 #endif
 }
 
