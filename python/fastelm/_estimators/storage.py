@@ -9,6 +9,7 @@ from typing import Any
 
 import fastelm
 from fastelm._arrays.activation import ActivationLike
+from fastelm._arrays.validation import check_flag
 from fastelm._estimators.base import Estimator
 from fastelm._model.functions import SuppliedFunctions
 from fastelm._model.record import Record, require
@@ -20,7 +21,7 @@ def _public_kind(name: object) -> type[Estimator] | None:
     return kind if isinstance(kind, type) and issubclass(kind, Estimator) else None
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Any, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
     """Write a fitted fastelm estimator to one data-only file, which `load` reads.
 
     The file is complete or absent: a failure leaves whatever was at `path` as it was. It holds all
@@ -41,7 +42,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             f"save takes one of fastelm's fitted estimators, not a {type(model).__name__}; "
             "call it as save(model, path), and pickle a Pipeline or a subclass"
         )
-    record = Record()
+    record = Record(keep_rows=check_flag(keep_rows, "keep_rows"))
     model.__fastelm_write__(record)
     if hasattr(model, "columns_"):
         try:

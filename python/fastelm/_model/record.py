@@ -11,15 +11,19 @@ from numpy.typing import NDArray
 
 @dataclass
 class Record:
-    """Each part of a model writes itself to a record, and checks itself as it reads one."""
+    """Each part of a model writes itself to a record, and checks itself as it reads one.
+
+    No part writes a training row, or anything that gives one back, unless `keep_rows` is set.
+    """
 
     fields: dict[str, Any] = field(default_factory=dict)
     tensors: dict[str, NDArray[Any]] = field(default_factory=dict)
     prefix: str = ""
+    keep_rows: bool = False
 
     def part(self, fields: dict[str, Any], prefix: str = "") -> Record:
         """A record with its own fields, whose arrays lie among this one's behind `prefix`."""
-        return Record(fields, self.tensors, self.prefix + prefix)
+        return Record(fields, self.tensors, self.prefix + prefix, self.keep_rows)
 
     def put(self, **arrays: NDArray[Any]) -> None:
         for name, array in arrays.items():
@@ -43,3 +47,12 @@ class Record:
 def require(condition: Any, fault: str) -> None:
     if not condition:
         raise ValueError(fault)
+
+
+def require_keep_rows(keep_rows: bool, reason: str) -> None:
+    """Refuse to write a model that cannot do without its training rows, for this `reason`."""
+    if not keep_rows:
+        raise ValueError(
+            f"{reason}, so the file would give them away; if its readers may see those rows, pass "
+            "keep_rows=True (on the command line, --keep-rows)"
+        )
