@@ -31,8 +31,8 @@ class Served:
         self.inputs = {each.name: each.type for each in self.session.get_inputs()}
 
     @classmethod
-    def of(cls, model, folder):
-        fastelm.to_onnx(model, folder / "model.onnx")
+    def of(cls, model, folder, keep_rows=False):
+        fastelm.to_onnx(model, folder / "model.onnx", keep_rows=keep_rows)
         return cls((folder / "model.onnx").read_bytes())
 
     def __call__(self, X):

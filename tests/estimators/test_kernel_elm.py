@@ -103,7 +103,7 @@ def test_centres_give_the_nystrom_model():
 def test_every_kernel_learns_from_centres_and_is_saved(kernel, tmp_path):
     model = KernelELMRegressor(kernel, gamma=0.2, n_centers=40, scale="minmax", random_state=0)
     assert model.fit(X, Y[:, 1]).score(NEW, NEW[:, 2] ** 2) > 0.7
-    fastelm.save(model, tmp_path / "model")
+    fastelm.save(model, tmp_path / "model", keep_rows=True)
     assert_array_equal(fastelm.load(tmp_path / "model").predict(NEW), model.predict(NEW))
 
 

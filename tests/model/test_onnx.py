@@ -109,7 +109,7 @@ def test_every_estimator(name, tmp_path):
     small = {"n_hidden": [10, 20], "activation": "gelu"} if name.endswith("CV") else {}
     model = getattr(fastelm, name)(random_state=0, n_threads=1, **small)
     model.fit(X, LABELS if "Classifier" in name else NUMBERS)
-    assert_serves_alike(model, Served.of(model, tmp_path), ROWS)
+    assert_serves_alike(model, Served.of(model, tmp_path, keep_rows="Kernel" in name), ROWS)
 
 
 def test_boxes_and_radial_neurons_behind_a_warp():
@@ -135,7 +135,7 @@ def test_boxes_and_radial_neurons_behind_a_warp():
 def test_each_kernel(kernel, tmp_path):
     scale = "minmax" if "chi2" in kernel else "standard"
     model = fastelm.KernelELMRegressor(kernel, alpha=0.1, scale=scale).fit(X, NUMBERS)
-    assert_serves_alike(model, Served.of(model, tmp_path), ROWS)
+    assert_serves_alike(model, Served.of(model, tmp_path, keep_rows=True), ROWS)
 
 
 def test_every_kernel_has_an_exporter():

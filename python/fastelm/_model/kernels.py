@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._arrays.validation import check_count, check_penalty
 from fastelm._model.neurons import Neurons
-from fastelm._model.record import Record, require
+from fastelm._model.record import Record, require, require_keep_rows
 
 # The core takes gamma in by multiplying both arguments of a kernel by this power of it.
 _POWER_OF_GAMMA = {
@@ -97,7 +97,11 @@ class KernelNeurons(Neurons):
             degree if name == "poly" else 1,
         )
 
+    def guard_rows(self, keep_rows: bool) -> None:
+        require_keep_rows(keep_rows, "a kernel ELM's centres are training rows")
+
     def write(self, record: Record) -> None:
+        self.guard_rows(record.keep_rows)
         record.fields |= self.kernel._asdict()
         record.put(centres=self.centres)
 

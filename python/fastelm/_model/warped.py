@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
+from fastelm._arrays.validation import check_flag
 from fastelm._model.neurons import LayerNeurons, Neurons
-from fastelm._model.record import Record, require
+from fastelm._model.record import Record, require, require_keep_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +49,15 @@ class BoxNeurons(Neurons):
 class RadialNeurons(Neurons):
     """`exp(-|x @ projection - c|)` in the 1-norm or the 2-norm, for each column c of `centres`.
 
-    `centres` is (r, count), and `projection` is (d, r), or None for the identity.
+    `centres` is (r, count), and `projection` is (d, r), or None for the identity. The centres are
+    `mixed` from several rows each. In files of version 2 they are training rows.
     """
 
     kind = "radial"
     projection: NDArray[np.float64] | None
     centres: NDArray[np.float64]
     norm: int
+    mixed: bool = True
 
     @property
     def count(self) -> int:
@@ -64,8 +67,15 @@ class RadialNeurons(Neurons):
         projection = np.empty((0, 0)) if self.projection is None else self.projection
         return _core.radial_neurons(projection.T, self.centres.T, self.norm)
 
+    def guard_rows(self, keep_rows: bool) -> None:
+        if not self.mixed:
+            reason = "until it is fitted again, this older AutoELM has training rows as centres"
+            require_keep_rows(keep_rows, reason)
+
     def write(self, record: Record) -> None:
-        record.fields |= {"norm": self.norm, "projected": self.projection is not None}
+        self.guard_rows(record.keep_rows)
+        projected = self.projection is not None
+        record.fields |= {"norm": self.norm, "projected": projected, "mixed": self.mixed}
         record.put(centres=self.centres)
         if self.projection is not None:
             record.put(projection=self.projection)
@@ -79,7 +89,9 @@ class RadialNeurons(Neurons):
             "centres", n_inputs if projection is None else projection.shape[1], None
         )
         require(centres.size, "centres is empty")
-        return cls(projection, centres, norm)
+        return cls(
+            projection, centres, norm, check_flag(record.fields.get("mixed", False), "mixed")
+        )
 
 
 _INNER_KINDS: dict[str, type[Neurons]] = {
@@ -109,6 +121,9 @@ class WarpedNeurons(Neurons):
     def core(self) -> _core.Neurons:
         warp = self.columns, self.knots.T, self.levels.T
         return _core.warped_neurons(self.n_inputs, *warp, self.inner.core())
+
+    def guard_rows(self, keep_rows: bool) -> None:
+        self.inner.guard_rows(keep_rows)
 
     def write(self, record: Record) -> None:
         record.fields["inner"] = {"kind": self.inner.kind}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from fastelm._arrays.validation import check_flag
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import read_encoding
 from fastelm._model.record import Record
@@ -12,7 +13,7 @@ from fastelm._runtime.output import write_whole
 from fastelm._runtime.startup import naming_missing_package
 
 
-def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
+def to_onnx(model: Any, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
     """Write a fitted estimator as an ONNX file, which ONNX Runtime serves without fastelm.
 
     The file holds the table encoder, the scaling, the neurons, the readout and the calibration,
@@ -26,11 +27,14 @@ def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
         "prediction" and, for classes, "probabilities"; a `RandomLayer` gives "hidden".
     path : str or path
         The file is complete or absent: a failure leaves whatever was at `path` as it was.
+    keep_rows : bool
+        Whether the file may hold training rows, as that of a kernel ELM must.
 
     Raises
     ------
     ValueError
-        If the model is not fitted, or has an activation that is a Python function.
+        If the model is not fitted, has an activation that is a Python function, or holds training
+        rows and `keep_rows` is not set.
 
     Examples
     --------
@@ -51,10 +55,14 @@ def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
             f"{type(model).__name__}; call it as to_onnx(model, path). The estimators encode and "
             "scale raw tables themselves, so they need no Pipeline around them"
         )
+    keep_rows = check_flag(keep_rows, "keep_rows")
     if hasattr(model, "__fastelm_model__"):
-        graph = model_graph(model.__fastelm_model__())
+        fitted = model.__fastelm_model__()
+        for group in fitted.features.groups:
+            group.guard_rows(keep_rows)
+        graph = model_graph(fitted)
     else:
-        record = Record()
+        record = Record(keep_rows=keep_rows)
         model.__fastelm_write__(record)
         features = FeatureMap.read(record)
         graph = layer_graph(features, read_encoding(record, features))
