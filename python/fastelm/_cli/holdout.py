@@ -21,8 +21,8 @@ from fastelm._model.scaling import Scaler
 from fastelm._model.targets import Targets
 from fastelm._runtime.team import team
 from fastelm._selection.formulas import Tested
+from fastelm._selection.held_out import hold_out
 from fastelm._selection.metrics import Metric
-from fastelm._selection.splits import hold_out
 
 _SHUFFLED_ROWS, _MOST_SHUFFLED_COLUMNS = 500, 300
 _SAMPLED_ROWS = 5000

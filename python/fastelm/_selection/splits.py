@@ -117,26 +117,6 @@ def make_splits(
     return repeats
 
 
-def hold_out(
-    share: float, targets: Targets, groups: np.ndarray | None, copies: np.ndarray, seed: int
-) -> Pair:
-    """Hold out whole groups, or else a share of each class that leaves it a training row.
-
-    `copies` names for each row the one that stands for it, and whose side it takes.
-    """
-    random, strata = np.random.default_rng(seed), _strata(targets)
-    if groups is not None:
-        names = random.permutation(np.unique(groups))
-        held = np.isin(groups, names[: min(max(1, round(share * len(names))), len(names) - 1)])
-    else:
-        held, originals = np.zeros(len(strata), bool), np.unique(copies)
-        for stratum in np.unique(strata):
-            rows = random.permutation(originals[strata[originals] == stratum])
-            held[rows[: min(round(share * len(rows)), len(rows) - 1)]] = True
-        held = held[copies]
-    return np.flatnonzero(~held), np.flatnonzero(held)
-
-
 def _strata(targets: Targets) -> np.ndarray:
     return np.zeros(len(targets.values), np.intp) if targets.classes is None else targets.values
 

@@ -13,6 +13,7 @@ from fastelm._tables.dates import read_amounts, read_dates, read_durations
 from fastelm._tables.features import CYCLES, Date, Feature, Number, Text, Values, check_reading
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import Reading, looks_numeric
+from fastelm._tables.row_numbers import looks_like_row_id
 from fastelm._tables.table import Table
 
 FEW_VALUES = 20
@@ -24,9 +25,6 @@ _MOST_WORDS = 10
 _WILD = 50  # an outlier is this many times further from the other values than they span
 _PADDED_CODE = re.compile(r"0\d+")
 _BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?\+")
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|idx|index|no|nr|key|row|serial|number|unnamed)([\W_]|$))|[a-z]I[dD]$|^#$"
-)
 
 
 def learn_feature(
@@ -127,7 +125,7 @@ def _learn_quantity(
             feature = replace(feature, indicator=not ((present > 0) & (present < 1)).any())
     check_reading(table, index, kind, reading, "filled in as missing")
     _warn_of_outliers(table, index, present, reading.values, greatest - least)
-    if kind == "number" and _looks_like_row_id(table, index, present, greatest - least):
+    if kind == "number" and looks_like_row_id(table, index, present, greatest - least):
         table.warn(
             f"{quote(name)} looks like a row id, which can give the target away; "
             f"{table.how_to_drop(index)}"
@@ -211,20 +209,6 @@ def _warn_of_outliers(
                 f"{quote(table.names[index])} has {cells}, wildly far from its other values; "
                 "if that is a slip or a code for 'missing', empty the cell"
             )
-
-
-def _looks_like_row_id(table: Table, index: int, present: np.ndarray, span: float) -> bool:
-    n_rows, name = len(present), table.names[index]
-    if n_rows < 5 or span + 1 <= 0.9 * n_rows or (present[:100] % 1).any():
-        return False
-    named = _ID_NAME.search(name)
-    rising = n_rows == len(table) and bool((present[1:] > present[:-1]).all())
-    in_place = rising or (index == 0 and name == "column 1")
-    unnamed = table.source and (span == n_rows - 1 or (in_place and n_rows >= FEW_VALUES))
-    if not (named or unnamed) or (present % 1).any():
-        return False
-    share = len(np.unique(present)) / n_rows
-    return share > 0.9 if named else share == 1
 
 
 def _learn_text(
