@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastelm._arrays.layer import RandomStateLike, as_seed
 from fastelm._estimators.base import Classifier, Predictor, Regressor
 from fastelm._estimators.data import training_rows
+from fastelm._model.blocks import collected
 from fastelm._model.guided import Guided, fit_guided
 from fastelm._model.intervals import HeldOutErrors
 from fastelm._model.record import Record
@@ -42,6 +43,7 @@ class AutoELM(Predictor):
             intervals are then those for a new group.
         """
         effort, seed = _check_effort(self.effort), as_seed(self.random_state)
+        X, y, sample_weight, groups = collected(X, y=y, sample_weight=sample_weight, groups=groups)
         with self._draft() as draft:
             rows, meaning = training_rows(draft, X, y, sample_weight)
             codes = _check_groups(groups, rows.weights)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastelm._estimators.blockwise import blockwise
 from fastelm._estimators.data import encoded, record_inputs
+from fastelm._model.blocks import collected_beside
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
 from fastelm._model.targets import decision_values
@@ -119,6 +120,10 @@ class Classifier(ClassifierMixin, Predictor):
         """Probabilities, (N, K), calibrated on held-out outputs. The largest is `predict`'s."""
         return self.__fastelm_model__().probabilities(self._matrix(X), self.n_threads)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows whose class is predicted, by weight."""
+        return super().score(*collected_beside(X, y=y, sample_weight=sample_weight))
+
 
 class Regressor(RegressorMixin, Predictor):
     def __sklearn_tags__(self) -> Tags:
@@ -130,3 +135,7 @@ class Regressor(RegressorMixin, Predictor):
     def predict(self, X: Any) -> NDArray[Any]:
         """The outputs for X, (N, d), shaped like the y of `fit` and in the float type of X."""
         return self.__fastelm_model__().predict(self._matrix(X), self.n_threads)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the targets."""
+        return super().score(*collected_beside(X, y=y, sample_weight=sample_weight))

@@ -23,6 +23,7 @@ from fastelm._estimators.data import training_rows
 from fastelm._estimators.elm import ELMClassifier, ELMRegressor
 from fastelm._estimators.grid import Evaluate, Grid
 from fastelm._estimators.search import Candidate, Layer, Penalty, Scores, Search
+from fastelm._model.blocks import collected
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
@@ -85,6 +86,7 @@ class BaseSearch(Predictor):
         X is (N, d), dense or sparse. Rows of one of the `groups`, (N,), are held out together.
         `sample_weight` weighs both the fits and the scores.
         """
+        X, y, sample_weight, groups = collected(X, y=y, sample_weight=sample_weight, groups=groups)
         with self._draft() as draft:
             draft.best_estimator_ = draft._tuned(X, y, sample_weight, groups).fit(
                 X, y, sample_weight
@@ -94,6 +96,7 @@ class BaseSearch(Predictor):
         return self
 
     def _continue(self, X: Any, y: Any, sample_weight: Any, **classes: Any) -> Self:
+        X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
         first = not self.__sklearn_is_fitted__()
         with self._draft(afresh=first) as draft:
             best = draft._tuned(X, y, sample_weight) if first else copy.copy(self.best_estimator_)

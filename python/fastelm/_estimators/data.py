@@ -85,7 +85,7 @@ def batch_rows(
     estimator: Any, X: Any, y: Any, sample_weight: Any, earlier: Encoding | None
 ) -> tuple[Rows, Outputs]:
     """Check the first rows, or more for an `earlier` encoding. Their classes are just their own."""
-    X, y = collected(X, "X"), collected(y, "y")
+    X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
     plain = earlier is None or (earlier.plain and not earlier.targets)
     numbers = plain and not _needs_encoder(estimator, X)
     X = check_numbers(estimator, X, reset=earlier is None) if numbers else X

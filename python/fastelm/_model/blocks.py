@@ -113,7 +113,18 @@ def is_spread(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__")
 
 
-def collected(value: Any, name: str) -> Any:
+def collected(X: Any, **beside: Any) -> tuple[Any, ...]:
+    """X and the values `beside` it, such as y, all in this process and paired row by row."""
+    X, *values = collected_beside(X, **beside)
+    return _whole(X, "X"), *values
+
+
+def collected_beside(X: Any, **beside: Any) -> tuple[Any, ...]:
+    """The same, but the rows of X stay where they are."""
+    return X, *(_whole(value, name) for name, value in beside.items())
+
+
+def _whole(value: Any, name: str) -> Any:
     """A Dask collection brought whole into this process, if it fits; anything else as it is."""
     if not is_spread(value):
         return value

@@ -204,6 +204,7 @@ def _check(name: str, pair: Any, groups: Any, task: str, design: Design, weights
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise ValueError(f"Dataset {name!r} must be a pair (X, y).")
     try:
-        return Dataset.checked(collected(pair[0], "X"), pair[1], groups, task, design, weights)
+        X, y, groups, weights = collected(pair[0], y=pair[1], groups=groups, sample_weight=weights)
+        return Dataset.checked(X, y, groups, task, design, weights)
     except ValueError as error:
         raise ValueError(f"Dataset {name!r}: {error}") from error

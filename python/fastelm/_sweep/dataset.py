@@ -13,7 +13,7 @@ from scipy import sparse
 
 from fastelm._arrays.linalg import path_bytes
 from fastelm._arrays.validation import as_float_array
-from fastelm._model.blocks import Blocks, collected, is_spread
+from fastelm._model.blocks import Blocks, collected_beside, is_spread
 from fastelm._model.rows import Rows, check_weights, refuse_stray_class_weights, require_some_weight
 from fastelm._model.targets import (
     Targets,
@@ -62,8 +62,9 @@ class Dataset:
         cls, X: Any, y: Any, groups: Any, task: str, design: Design, sample_weight: Any = None
     ) -> Dataset:
         """Check the data against the design, and draw the folds of every repeat."""
-        y, groups = collected(y, "y"), collected(groups, "groups")
-        sample_weight = collected(sample_weight, "sample_weight")
+        X, y, groups, sample_weight = collected_beside(
+            X, y=y, groups=groups, sample_weight=sample_weight
+        )
         targets = encode_targets(y, task)
         weights = None
         if sample_weight is not None:
