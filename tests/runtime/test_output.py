@@ -1,6 +1,8 @@
 import errno
 import os
+import signal
 import stat
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +11,12 @@ import pytest
 from fastelm._runtime.output import refuse_overwriting, whole_file, write_whole
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs pipes, links and modes")
+
+
+@pytest.fixture(autouse=True, params=["nameless drafts", "named drafts"])
+def named_drafts(request, monkeypatch):
+    if request.param == "named drafts":
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
 
 
 def fail_while_writing(path, error):
@@ -76,3 +84,50 @@ def test_an_input_is_known_by_any_path(tmp_path, monkeypatch, output):
     refuse_overwriting(["other.csv", "absent.csv"], ["iris", "in.csv"])
     with pytest.raises(ValueError, match=r"would destroy the input .*in\.csv"):
         refuse_overwriting(["other.csv", output], ["iris", tmp_path / "in.csv"])
+
+
+ENDED_WHILE_WRITING = """
+import os, signal, sys, threading
+from fastelm._runtime.output import whole_file
+
+def write():
+    with whole_file("out") as file:
+        file.write(b"half")
+        os.kill(os.getpid(), signal.{name})
+        threading.Event().wait(60)
+
+if not {nameless}:
+    vars(os).pop("O_TMPFILE", None)
+{start}
+"""
+
+
+@posix
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("SIGTERM", "write()"),
+        ("SIGHUP", "signal.signal(signal.SIGHUP, signal.SIG_DFL); write()"),  # in spite of nohup
+    ],
+)
+def test_a_signal_leaves_the_old_file_and_no_draft(tmp_path, name, start):
+    (tmp_path / "out").write_text("old")
+    script = ENDED_WHILE_WRITING.format(name=name, start=start, nameless=hasattr(os, "O_TMPFILE"))
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, timeout=120)
+    assert done.returncode == -signal.Signals[name]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@posix
+def test_a_programs_own_handlers_are_left_alone(tmp_path):
+    heard = []
+    before = signal.signal(signal.SIGTERM, lambda number, _: heard.append(number))
+    hangup = signal.getsignal(signal.SIGHUP)
+    try:
+        with whole_file(tmp_path / "out") as file:
+            signal.raise_signal(signal.SIGTERM)
+            file.write(b"whole")
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert (heard, (tmp_path / "out").read_bytes()) == ([signal.SIGTERM], b"whole")
+    assert signal.getsignal(signal.SIGHUP) is hangup
