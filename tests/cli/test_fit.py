@@ -120,7 +120,7 @@ def test_the_positive_class_and_class_weights(fit):
 
 def test_what_is_printed_and_what_info_tells(fit):
     shown = fit("tick-or-blank", "--effort 0.3").out
-    for words in ("Positive class: skip", "AUC", "log loss", "linear", "constant", "Confusion"):
+    for words in ("Positive class: buy", "AUC", "log loss", "linear", "constant", "Confusion"):
         assert words in shown
     facts = json.loads(fit.run("info m --json").out)
     assert facts["columns"] == {"size": "number", "member": "text"}

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from fastelm import ELMClassifierCV, ELMRegressorCV, sweep
 from fastelm._model.targets import Targets
 from fastelm._selection import formulas
-from fastelm._selection.metrics import Metric
+from fastelm._selection.metrics import ABOUT_POSITIVE, Metric
 from fastelm._selection.ranking import first_best, ranked, settle
 from fastelm._selection.replay import replaying
 from naive_models import class_data, regression_data
@@ -52,12 +52,13 @@ def test_a_formula_gives_scikit_learns_value(name, classes, weighted):
 
 @pytest.mark.parametrize("scoring", ["f1", "average_precision"])
 @pytest.mark.parametrize("cv", [None, 3])
-def test_a_search_takes_the_later_text_label_as_positive(scoring, cv):
+def test_a_search_takes_the_rarer_text_label_as_positive(scoring, cv):
     X, y = class_data(90, n_classes=2)
+    assert y.mean() > 0.5
     search = ELMClassifierCV([5, 20], "mish", scoring=scoring, cv=cv, random_state=0)
-    by_number = search.fit(X, y).cv_results_["mean_test_score"]
+    by_number = search.fit(X, 1 - y).cv_results_["mean_test_score"]
     by_text = search.fit(X, np.array(["no", "yes"])[y]).cv_results_["mean_test_score"]
-    assert_array_equal(by_text, by_number)
+    assert_allclose(by_text, by_number, rtol=1e-12)
 
 
 def worst_error(model, X, y):
@@ -103,3 +104,43 @@ def test_scores_that_differ_by_rounding_are_tied():
     assert ranked(scores).tolist() == [0, 2, 4, 3, 1]
     assert ranked(scores, [0, 9, 1, 9, 9]).tolist() == [2, 0, 4, 3, 1]
     assert first_best([scores, scores[::-1]]).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("classes", "sizes", "place"),
+    [
+        (["bad", "good"], [2, 8], 0),
+        (["no", "yes"], [8, 2], 1),
+        (["bad", "good"], [5, 5], 1),
+        ([2, 4], [2, 8], 0),
+        ([0, 1], [2, 8], 1),
+        ([-1.0, 1.0], [2, 8], 1),
+        ([1, 2], [8, 2], 0),
+        ([False, True], [2, 8], 1),
+        (["FALSE", "TRUE"], [2, 8], 1),
+        (["True", "unknown"], [8, 2], 0),
+        (["1.0", "other"], [8, 2], 0),
+    ],
+)
+def test_the_positive_class_is_one_or_true_or_else_the_rarer(classes, sizes, place):
+    assert Metric.of("f1", Targets(np.repeat([0, 1], sizes), np.array(classes))).positive == place
+
+
+def test_weights_count_in_which_class_is_the_rarer():
+    targets = Targets(np.array([0, 1, 1, 1]), np.array(["a", "b"]))
+    for weights, place in ([1, 1, 1, 1], 0), ([9, 1, 1, 1], 1), ([0.3, 0.1, 0.1, 0.1], 1):
+        assert Metric.of("f1", targets, weights=np.array(weights)).positive == place
+
+
+@pytest.mark.parametrize("name", [*ABOUT_POSITIVE, "roc_auc", "neg_brier_score"])
+def test_a_score_does_not_depend_on_how_the_rarer_class_is_spelt(name):
+    rng = np.random.default_rng(0)
+    rare = rng.random(80) < 0.25
+    shares = np.clip(0.3 * rare + 0.6 * rng.random(80), 0, 1)
+    outputs, tested = np.c_[1 - shares, shares], formulas.Tested(np.arange(80), np.array([80]))
+    expected = get_scorer(name)(
+        replaying(outputs, outputs, np.arange(2), np.asarray, name), outputs, rare.astype(int)
+    )
+    for codes, columns in (rare, outputs), (~rare, outputs[:, ::-1]):
+        metric = Metric.of(name, Targets(codes.astype(int), np.array(["a", "b"])))
+        assert_allclose(metric.scores(columns[None], tested, None, [np.asarray]), expected)

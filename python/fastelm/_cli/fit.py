@@ -116,7 +116,7 @@ def fit(
     columns = {"target": target, "drop": drop, "categorical": categorical, "groups": groups}
     examples = read_examples(data, reading, weighted=True, **columns, task=task.value)
     targets = encode_targets(examples.y, _task_of(examples))
-    classes, place = targets.classes, _positive_place(targets.classes, positive)
+    classes, place = targets.classes, _positive_place(targets, positive)
     metrics = _metrics(scoring, targets, place)
 
     common: dict[str, Any] = {"random_state": seed, "n_threads": threads}
@@ -234,12 +234,12 @@ def _class_place(classes: Any, label: str, flag: str) -> int:
     return place
 
 
-def _positive_place(classes: Any, label: str | None) -> int | None:
+def _positive_place(targets: Targets, label: str | None) -> int | None:
     from fastelm._selection.metrics import positive_class
 
-    if classes is not None and len(classes) == 2:
+    if (classes := targets.classes) is not None and len(classes) == 2:
         return (
-            positive_class(classes) if label is None else _class_place(classes, label, "--positive")
+            positive_class(targets) if label is None else _class_place(classes, label, "--positive")
         )
     if label is not None:
         raise ValueError("--positive is for a target of two classes; leave it out")

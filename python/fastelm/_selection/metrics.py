@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,8 +14,19 @@ import numpy as np
 
 from fastelm._model.targets import Targets, are_whole_numbers
 from fastelm._selection.formulas import Floats, Formula, Tested, formula_named
+from fastelm._tables.categories import Matcher
+from fastelm._tables.column import spell
 
 DEFAULT_METRIC = {"classification": "accuracy", "regression": "r2"}
+ABOUT_POSITIVE = (
+    "f1",
+    "precision",
+    "recall",
+    "jaccard",
+    "average_precision",
+    "positive_likelihood_ratio",
+    "neg_negative_likelihood_ratio",
+)
 _NEED_CALIBRATION = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
 
 Calibration = Callable[[Floats], Floats]  # from one model's outputs to probabilities
@@ -32,10 +44,17 @@ class Metric:
     positive: int | None = None
 
     @classmethod
-    def of(cls, scoring: Any, targets: Targets, positive: int | None = None) -> Metric:
+    def of(
+        cls,
+        scoring: Any,
+        targets: Targets,
+        positive: int | None = None,
+        weights: Floats | None = None,
+    ) -> Metric:
         """`scoring` is None, a scikit-learn metric's name, or `scorer(estimator, X, y)`.
 
-        `positive` is the place of the class that "f1" and its kin take as the positive one.
+        `positive` is the place of the class that "f1" and its kin take as the positive one. If it
+        is left open, the rows' `weights` count in deciding which class is the rarer.
         """
         if isinstance(scoring, Metric):  # the same one for other rows
             return cls.of(scoring.name, targets, scoring.positive)
@@ -44,11 +63,17 @@ class Metric:
         name = DEFAULT_METRIC[targets.task] if scoring is None else scoring
         if not isinstance(name, str):
             raise ValueError(f"scoring must be one metric's name or one scorer, not {scoring!r}.")
-        positive = positive_class(targets.classes) if positive is None else positive
+        positive = positive_class(targets, weights) if positive is None else positive
         if formula := formula_named(name, targets, positive):
             return cls(name, targets, formula, positive=positive)
-        labels = _labels(targets.classes, positive)
+        labels = _labels(targets.classes)
         return cls(name, targets, None, _named_scorer(name), labels, positive)
+
+    @property
+    def about_positive(self) -> bool:
+        """Whether the score depends on which of two classes is the positive one."""
+        two_classes = self.targets.classes is not None and self.targets.n_outputs == 2
+        return two_classes and self.name in ABOUT_POSITIVE
 
     @property
     def may_need_probabilities(self) -> bool:
@@ -78,6 +103,9 @@ class Metric:
 
         assert self.scorer is not None
         y = Targets(self.targets.values, self.labels).as_given()
+        # scikit-learn's named scorers take the second class for the positive one.
+        swapped = self.about_positive and self.positive == 0
+        y = 1 - y if swapped else y
         scores = np.empty((len(outputs), len(tested.sizes)))
         for fold, part in enumerate(tested.folds()):
             order, weights = _as_repeats(tested.weights, part)
@@ -87,7 +115,7 @@ class Metric:
                 checkpoint()
                 calibration = calibrations[model] if calibrations else None
                 estimator = replaying(
-                    shown, outputs[model, order], self.labels, calibration, self.name
+                    shown, outputs[model, order], self.labels, calibration, self.name, swapped
                 )
                 scores[model, fold] = weighted_score(
                     self.scorer, estimator, shown, y[rows], weights
@@ -123,9 +151,17 @@ class Metric:
             )
 
 
-def positive_class(classes: np.ndarray | None) -> int:
-    """Of two classes, the place of the label 1 as in scikit-learn, or else that of the later."""
-    return 0 if classes is not None and are_whole_numbers(classes) and classes[0] == 1 else 1
+def positive_class(targets: Targets, weights: Floats | None = None) -> int:
+    """Of two classes, the place of the label 1 or true, or else of the rarer, or else of the later.
+
+    The event that someone looks for, such as a fraud or a default, is nearly always the rarer one.
+    """
+    if targets.classes is None or len(targets.classes) != 2:
+        return 1
+    if (place := Matcher([spell(label) for label in targets.classes]).code("1", ())) >= 0:
+        return place
+    first, second = np.bincount(targets.values, weights, 2)
+    return 0 if first < second and not math.isclose(first, second) else 1
 
 
 def describe(thing: object) -> str:
@@ -183,10 +219,8 @@ def _named_scorer(name: str) -> Callable[..., float]:
     return get_scorer(name)
 
 
-def _labels(classes: np.ndarray | None, positive: int) -> np.ndarray | None:
-    """Ascending numbers that every named metric accepts. Of two, the positive one is 1."""
-    if classes is None or (
-        are_whole_numbers(classes) and (len(classes) > 2 or classes[positive] == 1)
-    ):
+def _labels(classes: np.ndarray | None) -> np.ndarray | None:
+    """Ascending numbers that every named metric accepts. Two classes are 0 and 1."""
+    if classes is None or (are_whole_numbers(classes) and len(classes) > 2):
         return classes
-    return np.arange(len(classes)) + (len(classes) == 2 and positive == 0)
+    return np.arange(len(classes))

@@ -16,9 +16,19 @@ _Calibration = Callable[[np.ndarray], np.ndarray]
 
 
 def replaying(
-    X: Any, outputs: np.ndarray, labels: Any, calibration: _Calibration | None, metric: str
+    X: Any,
+    outputs: np.ndarray,
+    labels: Any,
+    calibration: _Calibration | None,
+    metric: str,
+    swapped: bool = False,
 ) -> BaseEstimator:
-    """An estimator whose outputs for the rows X are `outputs`, (n, M)."""
+    """An estimator whose outputs for the rows X are `outputs`, (n, M).
+
+    If `swapped`, two classes with the labels 0 and 1 trade places.
+    """
+    if swapped:
+        return _Swapped(X, outputs, labels, None)
     if calibration is None and metric.startswith("roc_auc_ov"):
         # The multiclass areas under the ROC curve only rank, but insist on probabilities.
         calibration = partial(softmax, axis=1)
@@ -50,6 +60,14 @@ class _Classifier(ClassifierMixin, _Replay):
 
     def decision_function(self, X: Any) -> np.ndarray:
         return decision_values(self._outputs_for(X))
+
+
+class _Swapped(_Classifier):
+    def predict(self, X: Any) -> np.ndarray:
+        return 1 - super().predict(X)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return -super().decision_function(X)
 
 
 class _Calibrated(_Classifier):
