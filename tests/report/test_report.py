@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 
 import fastelm
-from fastelm._report import write_outputs
+from fastelm._report import write_csv, write_outputs
 from fastelm._report.sections import _file_stems
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -230,6 +230,11 @@ def test_names_stay_text_in_latex_and_spreadsheets(awkward_folder):
     assert list(scores) == ["dataset", "activation", "n_hidden", "mean", "std"]
     assert scores["dataset"].unique()[2] == "'=1+1"
     assert scores["mean"][:12].tolist() == pytest.approx(made_up().summary()["mean"].tolist())
+
+
+def test_a_csv_file_spells_out_terminal_escapes(tmp_path):
+    write_csv(tmp_path / "t.csv", pd.DataFrame({"\x1b[2J": ["\x1b]0;a\x07", "\t=1"]}))
+    assert (tmp_path / "t.csv").read_text().split() == [r"\x1b[2J", r"\x1b]0;a\x07", r"\t=1"]
 
 
 def test_any_script_and_control_characters_survive_the_users_matplotlib_settings(tmp_path):

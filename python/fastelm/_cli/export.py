@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import fastelm
+from fastelm._cli import options
 from fastelm._cli.terminal import say
 from fastelm._runtime.output import refuse_overwriting
 
@@ -13,6 +14,7 @@ from fastelm._runtime.output import refuse_overwriting
 def export(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The ONNX file to write.")],
+    keep_rows: options.KeepRows = False,
 ) -> None:
     """Write a model as ONNX, to serve it without fastelm.
 
@@ -21,5 +23,5 @@ def export(
       fastelm export plants.elm --out plants.onnx
     """
     refuse_overwriting([out], [model])
-    fastelm.to_onnx(fastelm.load(model), out)
+    fastelm.to_onnx(fastelm.load(model), out, keep_rows=keep_rows)
     say(f"Wrote {out}")

@@ -94,6 +94,10 @@ Scoring = Annotated[
 Threads = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Threads to use. [default: every core]")
 ]
+KeepRows = Annotated[
+    bool,
+    typer.Option("--keep-rows", help="Let the file hold training rows, which its readers can see."),
+]
 Separator = Annotated[
     str | None,
     typer.Option(metavar="NAME", callback=_separator, help="comma, semicolon, tab, space or bar."),

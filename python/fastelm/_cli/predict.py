@@ -17,7 +17,7 @@ import typer
 from fastelm._cli import options
 from fastelm._cli.terminal import say
 from fastelm._runtime.output import refuse_overwriting, whole_file
-from fastelm._runtime.text import spreadsheet_text, terminal_text
+from fastelm._runtime.text import csv_text
 
 if TYPE_CHECKING:
     from fastelm._model.fitted import Model
@@ -179,5 +179,4 @@ def _outputs(
 
 
 def _cell(value: Any) -> Any:
-    """The output is as likely to be opened in a spreadsheet as to be read in a terminal."""
-    return spreadsheet_text(terminal_text(value)) if isinstance(value, str) else value
+    return csv_text(value) if isinstance(value, str) else value

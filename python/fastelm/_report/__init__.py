@@ -13,17 +13,17 @@ from fastelm._report.findings import Findings
 from fastelm._report.page import Section, render_figures, render_page
 from fastelm._report.sections import sections_of
 from fastelm._runtime.output import write_whole
-from fastelm._runtime.text import spreadsheet_text
+from fastelm._runtime.text import csv_text
 from fastelm._sweep import SweepResult
 
 _TITLE = "Extreme Learning Machines: activations and widths"
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    """Write the columns of `frame`; no text in it can be taken for a formula."""
-    safe = frame.rename(columns=spreadsheet_text)
+    """Write the columns of `frame`; no text in it can be taken for a formula or an escape."""
+    safe = frame.rename(columns=csv_text)
     for column in safe.select_dtypes(exclude="number"):
-        safe[column] = safe[column].map(spreadsheet_text)
+        safe[column] = safe[column].map(csv_text)
     _write(path, safe.to_csv(index=False, lineterminator="\r\n"))
 
 

@@ -24,3 +24,8 @@ def spreadsheet_text(text: object) -> str:
     """
     cell = str(text)
     return f"'{cell}" if _FORMULA.match(cell) and not _SIGN_OR_NUMBER.fullmatch(cell) else cell
+
+
+def csv_text(text: object) -> str:
+    """Return `text` for a CSV file, which is as likely to go to a terminal as to a spreadsheet."""
+    return spreadsheet_text(terminal_text(text))
