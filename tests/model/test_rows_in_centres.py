@@ -27,7 +27,7 @@ MADE_OF_ROWS = {
 @pytest.mark.parametrize("kind", MADE_OF_ROWS)
 def test_a_model_that_holds_rows_is_written_only_with_leave(kind, write, tmp_path):
     model = MADE_OF_ROWS[kind]()
-    with pytest.raises(ValueError, match="training rows.*keep_rows=True"):
+    with pytest.raises(ValueError, match=r"training rows.*keep_rows=True"):
         write(model, tmp_path / "refused")
     assert not list(tmp_path.iterdir())
 
