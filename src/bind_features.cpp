@@ -2,7 +2,6 @@
 
 #include "fastelm/features/direct_links.hpp"
 #include "fastelm/features/stack.hpp"
-#include "fastelm/features/statistics.hpp"
 #include "features.hpp"
 
 namespace fastelm::python::for_features {
@@ -107,13 +106,6 @@ UserMatrix sparse_matrix(const py::array& values, const Array<Index>& column_arr
   return x;
 }
 
-Array<> statistics(Team& team, const UserMatrix& x, const Array<>& weights) {
-  require(weights.size() == x.n_rows && x.n_columns > 0,
-          "expected a weight for each row of X, and at least one column");
-  const auto each = elements(weights);
-  return to_array(without_gil([&] { return column_statistics(team, x, each); }));
-}
-
 Array<> scaled(const UserMatrix& x, const FeatureMap& map) {
   return to_array(
       without_gil([&] { return MappedRows(x, map).scaled<double>(all_rows(x.n_rows)); }));
@@ -163,7 +155,6 @@ void bind_feature_map(py::module_& m) {
            }),
            "offset"_a.noconvert(), "spread"_a.noconvert(), "unit_rows"_a, "soft_tails"_a,
            "groups"_a, keep_alive<1, 2>(), keep_alive<1, 3>(), keep_alive<1, 6>());
-  m.def("column_statistics", statistics);
   m.def("scaled", scaled);
   m.def("fill_hidden", fill_hidden, "team"_a, "x"_a, "map"_a, "rows"_a, "out"_a.noconvert(),
         "out_transposed"_a);

@@ -1,7 +1,7 @@
 // The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983): with z = x - c for a rough mean
 // c, the mean is c + E[z] and the variance E[z^2] - E[z]^2. The second pass measures each column
 // in a power of two near its largest entry, so that no square overflows or underflows.
-#include "fastelm/features/statistics.hpp"
+#include "fastelm/rows/statistics.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -17,8 +17,8 @@ constexpr Index kLeastRows = 512, kMostChunks = 256, kMostTallies = 1 << 20;
 // What a chunk of rows adds to each column. A sparse X's implicit zeros are in none of them.
 struct Tally {
   explicit Tally(Index d)
-      : low(d, kInfinity), high(d, -kInfinity), sum(d), squares(d), stored(d), stored_share(d) {}
-  std::vector<double> low, high, sum, squares, stored, stored_share;
+      : low(d, kInfinity), high(d, -kInfinity), sum(d), squares(d), stored(d), nonzero(d) {}
+  std::vector<double> low, high, sum, squares, stored, nonzero;
 
   void add(const Tally& other) {
     for (std::size_t j = 0; j < low.size(); ++j) {
@@ -27,7 +27,7 @@ struct Tally {
       sum[j] += other.sum[j];
       squares[j] += other.squares[j];
       stored[j] += other.stored[j];
-      stored_share[j] += other.stored_share[j];
+      nonzero[j] += other.nonzero[j];
     }
   }
 };
@@ -58,25 +58,26 @@ Matrix column_statistics(Team& team, const UserMatrix& features, std::span<const
   if (n_counted == 0) throw std::invalid_argument("every row has a weight of zero");
   const Tally rough = tally_rows(team, d, weights, [&](Tally& tally, Index row, double share) {
     double *low = tally.low.data(), *high = tally.high.data(), *sum = tally.sum.data();
+    double* nonzero = tally.nonzero.data();
     features.for_entries(row, [=](Index j, double x) {
       low[j] = x < low[j] ? x : low[j];
       high[j] = x > high[j] ? x : high[j];
       sum[j] += share * x;
+      nonzero[j] += x != 0 ? share : 0;
     });
-    if (!features.sparse()) return;
-    features.for_entries(row, [&](Index j, double) {
-      ++tally.stored[j];
-      tally.stored_share[j] += share;
-    });
+    if (features.sparse()) {
+      features.for_entries(row, [&](Index j, double x) { tally.stored[j] += x != 0; });
+    }
   });
 
-  Matrix result(d, 4);
+  Matrix result(d, 5);
+  std::ranges::copy(rough.nonzero, result.column(4));
   double *mean = result.column(0), *deviation = result.column(1);
   double *low = result.column(2), *high = result.column(3);
   std::vector<double> units(d), centres(d), share_of_zeros(d);
   for (Index j = 0; j < d; ++j) {
     const bool has_zeros = features.sparse() && rough.stored[j] < double(n_counted);
-    share_of_zeros[j] = has_zeros ? std::max(1 - rough.stored_share[j], 0.0) : 0;
+    share_of_zeros[j] = has_zeros ? std::max(1 - rough.nonzero[j], 0.0) : 0;
     low[j] = has_zeros ? std::min(rough.low[j], 0.0) : rough.low[j];
     high[j] = has_zeros ? std::max(rough.high[j], 0.0) : rough.high[j];
     units[j] = unit_scale(std::max(-low[j], high[j]));
@@ -85,10 +86,14 @@ Matrix column_statistics(Team& team, const UserMatrix& features, std::span<const
 
   const Tally fine = tally_rows(team, d, weights, [&](Tally& tally, Index row, double share) {
     double *sum = tally.sum.data(), *squares = tally.squares.data();
-    features.for_entries(row, [=, unit = units.data(), centre = centres.data()](Index j, double x) {
+    const auto add = [=, unit = units.data(), centre = centres.data()](Index j, double x) {
       const double z = x * unit[j] - centre[j];
       sum[j] += share * z;
       squares[j] += share * z * z;
+    };
+    if (!features.sparse()) return features.for_entries(row, add);
+    features.for_entries(row, [&](Index j, double x) {
+      if (x != 0) add(j, x);  // a stored zero counts with the implicit ones
     });
   });
   for (Index j = 0; j < d; ++j) {

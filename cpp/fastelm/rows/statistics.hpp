@@ -6,8 +6,8 @@
 
 namespace fastelm {
 
-// d x 4: the weighted mean and standard deviation, the minimum and the maximum. A weight of 2
-// counts as a repeated row and a weight of 0 as an absent one.
+// d x 5: the weighted mean and standard deviation, the minimum, the maximum, and the share of the
+// weight that is not on zeros. A weight of 2 counts as a repeated row, and 0 as an absent one.
 Matrix column_statistics(Team& team, const UserMatrix& features, std::span<const double> weights);
 
 }  // namespace fastelm
