@@ -57,12 +57,18 @@ void bind_arguments(py::module_& m) {
            "masking"_a, keep_alive<1, 2>(), keep_alive<1, 3>(), keep_alive<1, 4>(),
            keep_alive<1, 6>())
       .def(
-          "set_representatives",
-          [](TrainingRows& rows, const Array<Index>& representatives) {
-            rows.examples.set_representatives(elements(representatives));
+          "set_related",
+          [](TrainingRows& rows, const Array<Index>& representatives, const Array<>& held_weights) {
+            rows.examples.set_related(elements(representatives), elements(held_weights));
           },
-          "representatives"_a.noconvert(), keep_alive<1, 2>());
+          "representatives"_a.noconvert(), "held_weights"_a.noconvert(), keep_alive<1, 2>(),
+          keep_alive<1, 3>());
   py::class_<Penalty>(m, "Penalty")
+      .def(py::init([](const std::vector<double>& alphas, double expected_dropout) {
+             require(!alphas.empty(), "expected an alpha for each target");
+             return Penalty{std::ranges::min(alphas), expected_dropout, alphas};
+           }),
+           "alpha"_a, "expected_dropout"_a)
       .def(py::init<std::optional<double>, double>(), "alpha"_a, "expected_dropout"_a)
       .def_readonly("alpha", &Penalty::alpha);
   py::class_<Task>(m, "Task")
@@ -118,11 +124,11 @@ void bind_results(py::module_& m) {
       .def_property_readonly(
           "intercept",
           [](R r) { return py::array(r.solution.intercept.rows, r.solution.intercept.data); })
-      .def_property_readonly("alpha", [](R r) { return r.solution.penalty; })
+      .def_property_readonly("alphas", [](R r) { return r.solution.penalties; })
       .def_readonly("link", &Readout::link)
       .def_readonly("amplification", &Readout::amplification);
   py::class_<Trial>(m, "Trial")
-      .def_readonly("alpha", &Trial::alpha)
+      .def_readonly("alphas", &Trial::alphas)
       .def_readonly("link", &Trial::link)
       .def_property_readonly("outputs",
                              inner_array<Trial>([](const Trial& t) -> auto& { return t.outputs; }));
@@ -176,11 +182,15 @@ void bind_fitting(py::module_& m) {
   m.def("solve_evidence", solve_evidence, released);
   m.def(
       "with_groups",
-      [](Team& team, const Evidence& evidence, std::vector<Index> groups) {
-        require(std::ssize(groups) == evidence.sample.size(),
-                "each member of the sample needs a group");
+      [](Team& team, const Evidence& evidence, std::vector<Index> groups,
+         std::vector<double> held_weights) {
+        for (std::size_t count : {groups.size(), held_weights.size()}) {
+          require(count == 0 || Index(count) == evidence.sample.size(),
+                  "each member of the sample needs a group");
+        }
         Evidence grouped = copy_evidence(team, evidence);
         grouped.groups = std::move(groups);
+        grouped.held_weights = std::move(held_weights);
         return grouped;
       },
       released);

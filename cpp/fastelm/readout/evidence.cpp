@@ -146,6 +146,9 @@ Evidence gather(Team& team, const Examples& examples, Index capacity, std::vecto
   if (const Index* representatives = examples.representatives()) {
     for (Index row : sampled) evidence.groups.push_back(representatives[row]);
   }
+  if (const double* held = examples.held_weights()) {
+    for (Index row : sampled) evidence.held_weights.push_back(held[row]);
+  }
   if (origins) *origins = std::move(sampled);
   if (evidence.sample.complete) return evidence;
 
@@ -186,9 +189,11 @@ void require_same_shape(const Evidence& evidence, Index n_neurons, Index n_outpu
 
 Evidence checked(Evidence evidence) {
   const Summary& summary = evidence.summary;
-  const double moments =
-      summary.form == Form::kTriangle ? sum_squares(summary.moments) : max_abs(summary.moments);
-  require_finite_squares(moments + summary.weight * sum_squares(summary.mean));
+  const Index width = evidence.n_neurons;  // the targets are never squared
+  const double squares =
+      summary.form == Form::kTriangle ? sum_squares(summary.moments.leading(width)) : 0;
+  require_finite_squares(squares + max_abs(summary.moments) +
+                         summary.weight * sum_squares(summary.mean.row_range(0, width)));
   return evidence;
 }
 
@@ -249,7 +254,8 @@ Evidence copy_evidence(Team& team, const Evidence& evidence) {
           evidence.mask_rate,
           {sample.keys, sample.weights, copy_of(team, sample.columns), sample.complete},
           copy_summary(team, evidence.summary),
-          evidence.groups};
+          evidence.groups,
+          evidence.held_weights};
 }
 
 Evidence merge(Team& team, const Evidence& a, const Evidence& b, Index capacity) {

@@ -16,6 +16,9 @@ struct Evidence {
   // A label for each member of the sample, equal for near copies, which are held out together.
   // Empty if there are none. Merging and storing drop it.
   std::vector<Index> groups = {};
+  // The most weight of each member that is held out at once: less than all, where it stands for
+  // rows that repeat by chance. Empty if there are none. Merging and storing drop it too.
+  std::vector<double> held_weights = {};
 
   Index n_outputs() const { return sample.columns.rows - n_neurons; }
   bool has_moments(Index width) const { return summary.moments.rows >= width; }

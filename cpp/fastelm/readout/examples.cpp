@@ -27,14 +27,16 @@ Examples::Examples(const MappedRows& mapped, const Targets& targets, const doubl
   }
 }
 
-void Examples::set_representatives(Indices representatives) {
+void Examples::set_related(Indices representatives, std::span<const double> held_weights) {
   const Index n_rows = mapped_.x().n_rows;
   const auto is_row = [&](Index row) { return row >= 0 && row < n_rows; };
-  if (std::ssize(representatives) != n_rows ||
-      !std::all_of(representatives.begin(), representatives.end(), is_row)) {
+  const auto covers_rows = [&](auto each) { return each.empty() || std::ssize(each) == n_rows; };
+  if (!covers_rows(representatives) || !covers_rows(held_weights) ||
+      !std::ranges::all_of(representatives, is_row)) {
     throw std::invalid_argument("each row needs a row of X as its representative");
   }
-  representatives_ = representatives.data();
+  representatives_ = representatives.empty() ? nullptr : representatives.data();
+  held_weights_ = held_weights.empty() ? nullptr : held_weights.data();
 }
 
 // Part of the file format, like the hash itself.

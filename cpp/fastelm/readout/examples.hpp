@@ -41,9 +41,12 @@ class Examples {
   const MappedRows& mapped() const { return mapped_; }
 
   // For each row of X, the one that stands for it and its near copies, which are then held out
-  // together. The array must outlive the examples. It is null unless it has been set.
-  void set_representatives(Indices representatives);
+  // together; and the most weight that is held out at once, which for a row that repeats by chance
+  // is that of one observation. Either may be empty, and is then null here. The arrays must outlive
+  // the examples.
+  void set_related(Indices representatives, std::span<const double> held_weights);
   const Index* representatives() const { return representatives_; }
+  const double* held_weights() const { return held_weights_; }
 
   // A hash that is equal for rows with equal features and targets, dense or sparse. Under sampled
   // dropout it hashes the row's place instead, since each row has its own mask, which the key
@@ -62,6 +65,7 @@ class Examples {
   Masking masking_;
   std::vector<Index> rows_;
   const Index* representatives_ = nullptr;
+  const double* held_weights_ = nullptr;
 };
 
 }  // namespace fastelm::readout

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "fastelm/linalg/svd.hpp"
+
 namespace fastelm::readout {
 namespace {
 
@@ -9,39 +11,41 @@ ConstView sample_targets(const Evidence& evidence) {
   return evidence.sample.columns.row_range(evidence.n_neurons, evidence.n_outputs());
 }
 
-// The weighted variance of each target over the sample; 1 for classes and for constants.
-std::vector<double> target_variances(const Evidence& evidence, const Task& task) {
-  std::vector<double> variances(evidence.n_outputs(), 1);
-  if (task.classifies) return variances;
+// The weighted standard deviation of each target over the sample; 1 for classes and for constants.
+std::vector<double> target_spreads(const Evidence& evidence, const Task& task) {
+  std::vector<double> spreads(evidence.n_outputs(), 1);
+  if (task.classifies) return spreads;
   const ConstView t = sample_targets(evidence);
   const std::vector<double>& w = evidence.sample.weights;
   for (Index m = 0; m < t.rows; ++m) {
+    const double unit = unit_scale(max_abs(t.row_range(m, 1)));  // keeps the squares in range
     double total = 0, mean = 0, squares = 0;
     for (Index i = 0; i < t.cols; ++i) {
       total += w[i];
-      const double step = t(m, i) - mean;
+      const double step = t(m, i) * unit - mean;
       mean += w[i] / total * step;
-      squares += w[i] * step * (t(m, i) - mean);
+      squares += w[i] * step * (t(m, i) * unit - mean);
     }
-    if (squares / total > std::numeric_limits<double>::min()) variances[m] = squares / total;
+    if (const double spread = std::sqrt(squares / total) / unit; spread > 0) spreads[m] = spread;
   }
-  return variances;
+  return spreads;
 }
 
-// Squared error, with every target counting alike. An output beyond 1 for the true class, or below
-// 0 for another, is a confident answer and no error.
-double held_out_error(const Evidence& evidence, const Task& task, ConstView outputs,
-                      std::span<const double> weights, std::span<const double> variances) {
+// The squared error of each numeric target, or one for all the classes. An output beyond 1 for the
+// true class, or below 0 for another, is a confident answer and no error.
+std::vector<double> held_out_errors(const Evidence& evidence, const Task& task, ConstView outputs,
+                                    std::span<const double> weights,
+                                    std::span<const double> spreads) {
   const ConstView t = sample_targets(evidence);
-  double sum = 0;
+  std::vector<double> sums(task.classifies ? 1 : t.rows);
   for (Index i = 0; i < t.cols; ++i) {
     for (Index m = 0; m < t.rows; ++m) {
-      double error = outputs(m, i) - t(m, i);
+      double error = (outputs(m, i) - t(m, i)) / spreads[m];
       if (task.classifies) error = t(m, i) > 0 ? std::min(error, 0.0) : std::max(error, 0.0);
-      sum += weights[i] * error * error / variances[m];
+      sums[task.classifies ? 0 : m] += weights[i] * error * error;
     }
   }
-  return sum;
+  return sums;
 }
 
 // Penalties that differ only by a multiple of the identity, so that one decomposition serves all.
@@ -66,7 +70,7 @@ std::vector<PenaltyGroup> group_penalties(std::span<const Penalty> penalties, co
   std::vector<PenaltyGroup> groups(2, {common, {}});
   groups[1].ridge.column_scale = inverse_roots(0, 1);
   for (Index k = 0; k < std::ssize(penalties); ++k) {
-    const auto [alpha, rate] = penalties[k];
+    const auto& [alpha, rate, by_target] = penalties[k];
     if (alpha && (rate == 0 || *alpha == 0)) {
       PenaltyGroup& group = groups[rate > 0];
       group.ridge.penalties.push_back(rate > 0 ? odds(rate) : *alpha);
@@ -88,21 +92,49 @@ std::vector<PenaltyGroup> group_penalties(std::span<const Penalty> penalties, co
   return groups;
 }
 
+// Solves for each distinct alpha, and takes every target from the solution with its own.
+std::optional<std::vector<Readout>> solve_by_target(Team& team, const Evidence& evidence,
+                                                    Index width, const Penalty& penalty,
+                                                    const Task& task) {
+  if (std::ssize(penalty.by_target) != evidence.n_outputs() || task.classifies) {
+    throw std::invalid_argument("alpha must be one number, or one for each numeric target");
+  }
+  std::vector<Penalty> distinct;
+  std::vector<Index> places;
+  for (double alpha : penalty.by_target) {
+    places.push_back(std::ranges::find(distinct, alpha, &Penalty::alpha) - distinct.begin());
+    if (places.back() == std::ssize(distinct))
+      distinct.push_back({alpha, penalty.expected_dropout});
+  }
+  auto readouts = solve_readouts(team, evidence, width, distinct, task);
+  if (!readouts) return {};
+  Readout& whole = readouts->front();
+  for (Index m = 0; m < evidence.n_outputs(); ++m) {
+    whole.solution.take_output(m, (*readouts)[places[m]].solution);
+    whole.amplification = std::max(whole.amplification, (*readouts)[places[m]].amplification);
+  }
+  readouts->resize(1);
+  return readouts;
+}
+
 }  // namespace
 
 std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& evidence,
                                                    Index width, std::span<const Penalty> penalties,
                                                    const Task& task) {
+  if (penalties.size() == 1 && !penalties[0].by_target.empty()) {
+    return solve_by_target(team, evidence, width, penalties[0], task);
+  }
   const std::vector<double> squares = neuron_squares(evidence, width);
   require_finite_squares(*std::max_element(squares.begin(), squares.end()));
-  const std::vector<double> variances = target_variances(evidence, task);
+  const std::vector<double> spreads = target_spreads(evidence, task);
   const std::vector<double> weights = scoring_weights(evidence);
   const Ridge common{width, task.fit_intercept, task.wants_held_out || task.calibrates};
   std::vector<Readout> readouts(penalties.size());
   for (PenaltyGroup& group : group_penalties(penalties, common, squares)) {
     if (group.ridge.penalties.empty()) {
-      group.ridge.error = [&](ConstView outputs) {
-        return held_out_error(evidence, task, outputs, weights, variances);
+      group.ridge.errors = [&](ConstView outputs) {
+        return held_out_errors(evidence, task, outputs, weights, spreads);
       };
     }
     auto path = solve_ridge(team, evidence, group.ridge);
@@ -114,7 +146,7 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
       continue;
     }
     for (std::size_t k = 0; k < path->size(); ++k) {
-      (*path)[k].penalty = *penalties[group.members[k]].alpha;
+      (*path)[k].penalties = {*penalties[group.members[k]].alpha};
       readouts[group.members[k]].solution = std::move((*path)[k]);
     }
   }
@@ -132,10 +164,9 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
     for (Index m = 0; m < solution.weights.cols; ++m) {
       double sum = 0;
       for (Index j = 0; j < width; ++j) {
-        sum += squares[j] * solution.weights(j, m) * solution.weights(j, m);
+        sum += squares[j] * std::pow(solution.weights(j, m) / spreads[m], 2);
       }
-      readout.amplification =
-          std::max(readout.amplification, std::sqrt(sum / weight / variances[m]));
+      readout.amplification = std::max(readout.amplification, std::sqrt(sum / weight));
     }
   }
   return readouts;
@@ -183,6 +214,7 @@ Fit fit(Team& team, const Examples& examples, const Penalty& penalty, const Task
   Readout readout =
       std::move(solve_readouts(team, examples, evidence, width, {&penalty, 1}, task)[0]);
   evidence.groups.clear();
+  evidence.held_weights.clear();
   if (evidence.has_moments(width))
     evidence.sample = merge(evidence.sample, {}, examples.n_outputs(), kKeptRows);
   return {std::move(readout), std::move(evidence)};

@@ -9,8 +9,11 @@ namespace fastelm::readout {
 // The average over all dropout masks adds rate / (1 - rate) * sum_i w_i h_ij^2 to the penalty of
 // neuron j. Sampled dropout is not a penalty: `Examples` applies its masks to the rows.
 struct Penalty {
-  std::optional<double> alpha;  // if missing, the one of least leave-one-out error
+  // If missing, the one of least leave-one-out error. Each numeric target then has its own, so that
+  // a noisy one does not blunt the others.
+  std::optional<double> alpha;
   double expected_dropout = 0;
+  std::vector<double> by_target = {};  // if given, an alpha for each; `alpha` is then their least
 };
 
 inline double odds(double rate) { return rate / (1 - rate); }
@@ -23,7 +26,7 @@ struct Task {
 };
 
 struct Readout {
-  Solution solution;  // its `penalty` is alpha, without the share of dropout
+  Solution solution;  // its `penalties` are alpha, without the share of dropout
   Link link;
   // How much the outputs magnify relative errors in H, against the spread of the targets.
   double amplification = 0;

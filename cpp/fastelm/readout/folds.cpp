@@ -216,7 +216,7 @@ class FoldSolver {
     factor_penalised(team_, r, model.penalties, whole_trace);
     solve_cholesky(team_, r, b);
 
-    Solution solution{0, copy_of(b), transposed(mean.columns(width, n_outputs_)), {}};
+    Solution solution{{}, copy_of(b), transposed(mean.columns(width, n_outputs_)), {}};
     add_scaled(1, targets_of(origin_), solution.intercept);
     blas::gemm(-1, b, Op::T, mean.columns(0, width), Op::T, 1, solution.intercept);
     return solution;

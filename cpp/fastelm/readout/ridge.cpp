@@ -16,12 +16,16 @@ constexpr double kHighestExponent = 1, kExponentStep = 0.5;
 // Without a penalty a row can have leverage 1, and its held-out error is then a limit 0 / 0. A
 // ridge of this share of the least eigenvalue approaches that limit to four digits.
 constexpr double kLimitRidge = 1e-4;
+// Held-out errors that differ by this share are equal but for rounding.
+constexpr double kTiedErrors = 1e-9;
 
 // The members of a sample that are held out together. Most often each is alone.
 class HeldOutGroups {
  public:
   explicit HeldOutGroups(const Evidence& evidence)
-      : own_(evidence.sample.weights), totals_(evidence.sample.weights) {
+      : own_(evidence.sample.weights),
+        held_(evidence.held_weights),
+        totals_(evidence.sample.weights) {
     std::map<Index, std::vector<Index>> members;
     for (Index i = 0; i < std::ssize(evidence.groups); ++i)
       members[evidence.groups[i]].push_back(i);
@@ -36,6 +40,10 @@ class HeldOutGroups {
 
   // The total weight of a member's group.
   double weight(Index member) const { return totals_[member]; }
+  // The share of that weight which is held out.
+  double held_share(Index member) const {
+    return held_.empty() ? 1 : std::min(held_[member] / totals_[member], 1.0);
+  }
 
   // Replaces each member's column by the weighted mean of its group's.
   Matrix averaged(Matrix columns) const {
@@ -61,7 +69,7 @@ class HeldOutGroups {
   }
 
  private:
-  std::span<const double> own_;
+  std::span<const double> own_, held_;
   std::vector<double> totals_;
   std::vector<std::vector<Index>> groups_;  // those of several members
 };
@@ -99,7 +107,7 @@ class CentredSystem {
 
     const std::vector<double> squares = neuron_squares(evidence, width_);
     for (Index j = 0; j < width_; ++j) total_squares_ += squares[j] * factor(j) * factor(j);
-    require_finite_squares(total_squares_ + sum_squares(trained_.row_range(width_, n_outputs_)));
+    require_finite_squares(total_squares_ + max_abs(trained_.row_range(width_, n_outputs_)));
     // Centring leaves rounding errors of eps |H| even where it cancels nearly all of H, so the
     // trace by which penalties are measured is not allowed to fall far below that of the uncentred
     // H'H.
@@ -107,6 +115,9 @@ class CentredSystem {
   }
 
   double trace() const { return trace_; }
+  double automatic_penalty(Index k) const {
+    return trace_ * std::pow(10, kHighestExponent - double(k) * kExponentStep);
+  }
 
   // (Hc'Hc + p I) B = Hc'Tc
   std::vector<Solution> primal(std::span<const double> penalties, double floor) const {
@@ -124,6 +135,7 @@ class CentredSystem {
   // Centring makes u = sqrt(w) / |sqrt(w)| a null vector of Hc Hc'. It stands for the intercept, so
   // its term u_i^2 / p must be taken out of A_ii. For a small p that subtraction would cancel, so
   // lift * u u' is added to the matrix first, and the term becomes u_i^2 / (lift + p).
+  // If only a share s of a row's weight is held out, A_ii becomes s A_ii + (1 - s) / p.
   std::vector<Solution> dual(std::span<const double> penalties, double floor) const {
     const Matrix rows = weighted_columns();
     const ConstView h = rows.row_range(0, width_);
@@ -153,8 +165,9 @@ class CentredSystem {
       for (Index i = 0; i < n; ++i) {
         const double u_squared = groups_.weight(i) * intercept_leverage();
         for (Index k = 0; k < count; ++k) {
-          const double own =
-              diagonal(first + k, i) - (lift > 0 ? u_squared / (lift + penalties[first + k]) : 0);
+          const double penalty = penalties[first + k], share = groups_.held_share(i);
+          double own = diagonal(first + k, i) - (lift > 0 ? u_squared / (lift + penalty) : 0);
+          if (share < 1) own = share * own + (1 - share) / penalty;
           double* outputs = batch.held_out.column(i) + k * n_outputs_;
           for (Index m = 0; m < n_outputs_; ++m)
             outputs[m] = t(m, i) - (own > 0 ? outputs[m] / own : 0);
@@ -307,7 +320,7 @@ class CentredSystem {
         const Matrix fitted = product(team_, reduced_weights, Op::T, g);
         outputs = masked ? product(team_, reduced_weights, Op::T, clean) : copy_of(fitted);
         for (Index i = 0; i < g.cols; ++i) {
-          const double weight = groups_.weight(i);
+          const double weight = groups_.weight(i) * groups_.held_share(i);
           for (Index k = 0; k < count; ++k) {
             const double slack = 1 - weight * (own(first + k, i) + intercept_leverage());
             const double gain = weight *
@@ -329,30 +342,44 @@ class CentredSystem {
   }
 
   // A solution for each penalty, from `solve(first, count)`. It is left empty if the penalty is not
-  // usable, or if the ridge asks for the least error and another has it.
+  // usable. If the ridge asks for the least error, the first is the best, and the others are empty.
   std::vector<Solution> solutions(const Inverses& inverses,
                                   const std::function<Batch(Index, Index)>& solve) const {
     std::vector<Solution> result(inverses.count());
     const Index step = std::max<Index>(1, kOutputsAtOnce / n_outputs_);
-    Solution* best = nullptr;
-    double least = 0;
+    std::vector<double> least;
     for (Index first = 0; first < inverses.count(); first += step) {
       const Index count = std::min(step, inverses.count() - first);
       const Batch batch = solve(first, count);
       for (Index k = first; k < first + count; ++k) {
         if (!inverses.usable(k)) continue;
         Solution solution = in_original_units(batch, k - first);
-        if (ridge_.error) {
-          const double error = ridge_.error(solution.held_out);
-          if (best && !(error < least * (1 - 1e-9))) continue;
-          if (best) *best = {};
-          best = &result[k];
-          least = error;
+        if (ridge_.errors) {
+          keep_better(std::move(solution), automatic_penalty(k), result[0], least);
+        } else {
+          result[k] = std::move(solution);
         }
-        result[k] = std::move(solution);
       }
     }
     return result;
+  }
+
+  // Puts into `best` those outputs of a solution whose errors are below the `least` so far.
+  void keep_better(Solution solution, double penalty, Solution& best,
+                   std::vector<double>& least) const {
+    const std::vector<double> errors = ridge_.errors(solution.held_out);
+    solution.penalties.assign(errors.size(), penalty);
+    const auto is_better = [&](Index m) { return errors[m] < least[m] * (1 - kTiedErrors); };
+    if (least.empty() || (errors.size() == 1 && is_better(0))) {
+      best = std::move(solution);
+      least = errors;
+      return;
+    }
+    for (Index m = 0; m < std::ssize(errors); ++m) {
+      if (!is_better(m)) continue;
+      best.take_output(m, solution);
+      least[m] = errors[m];
+    }
   }
 
   // The k-th result of a batch, with the scaling and centring undone.
@@ -388,14 +415,22 @@ class CentredSystem {
 
 }  // namespace
 
+void Solution::take_output(Index output, const Solution& from) {
+  penalties.resize(weights.cols, double(penalties.front()));
+  if (&from == this) return;
+  penalties[output] = from.penalties[from.penalties.size() > 1 ? output : 0];
+  copy(from.weights.columns(output, 1), weights.columns(output, 1));
+  intercept(output, 0) = from.intercept(output, 0);
+  if (!held_out.empty()) copy(from.held_out.row_range(output, 1), held_out.row_range(output, 1));
+}
+
 std::optional<std::vector<Solution>> solve_ridge(Team& team, const Evidence& evidence,
                                                  const Ridge& ridge) {
   const CentredSystem system(team, evidence, ridge);
   const bool automatic = ridge.penalties.empty();
   std::vector<double> penalties = ridge.penalties;
   for (Index k = 0; automatic && k < kAutomaticPenalties; ++k) {
-    penalties.push_back(system.trace() *
-                        std::pow(10, kHighestExponent - double(k) * kExponentStep));
+    penalties.push_back(system.automatic_penalty(k));
   }
 
   const double floor = automatic ? 0 : kResolved * system.trace();
@@ -418,7 +453,9 @@ std::optional<std::vector<Solution>> solve_ridge(Team& team, const Evidence& evi
       if (solution.weights.empty()) solution = std::move(*next++);
     }
   }
-  for (std::size_t k = 0; k < penalties.size(); ++k) solutions[k].penalty = penalties[k];
+  for (std::size_t k = 0; k < penalties.size() && !ridge.errors; ++k) {
+    solutions[k].penalties = {penalties[k]};
+  }
   if (automatic) std::erase_if(solutions, [](const Solution& s) { return s.weights.empty(); });
   return solutions;
 }

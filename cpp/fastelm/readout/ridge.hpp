@@ -14,6 +14,8 @@
 //
 // A group of near copies is held out as one row: their weighted mean, with their total weight. That
 // removes all that they say of the targets at their place, and leaves only their small differences.
+// Of rows that repeat by chance, just one observation is held out, since new rows will meet the
+// rest.
 #pragma once
 
 #include <optional>
@@ -39,16 +41,20 @@ struct Ridge {
   std::vector<double> column_scale = {};
   // If given, neuron j is penalised by p + base[j]. The list of penalties must then be empty.
   std::vector<double> base = {};
-  // If given, it judges the held-out outputs of the automatic penalties, and only the solution of
-  // least error is kept. A tie goes to the larger penalty.
-  std::function<double(ConstView)> error = {};
+  // If given, it judges the held-out outputs of the automatic penalties, with one error for all the
+  // outputs or else one for each. Only the solution of least error is kept, for each output its
+  // own. A tie goes to the larger penalty.
+  std::function<std::vector<double>(ConstView)> errors = {};
 };
 
 struct Solution {
-  double penalty = 0;
-  Matrix weights;    // B, width x M
-  Matrix intercept;  // c, M x 1
-  Matrix held_out;   // M x sample size, if wanted
+  std::vector<double> penalties;  // one for all the outputs, or one for each
+  Matrix weights;                 // B, width x M
+  Matrix intercept;               // c, M x 1
+  Matrix held_out;                // M x sample size, if wanted
+
+  // Replaces one output's part by that of another solution.
+  void take_output(Index output, const Solution& from);
 };
 
 // A solution per penalty. Returns nothing if one needs the factor route, and the evidence has

@@ -50,7 +50,7 @@ Trials try_layer(Team& team, const MappedRows& mapped, const Examples& examples,
         transpose(solution.weights, weights.block(first, 0, n_outputs, width));
         copy(solution.intercept, intercepts.row_range(first, n_outputs));
       }
-      result.trials.push_back({solution.penalty, readout.link, std::move(solution.held_out)});
+      result.trials.push_back({solution.penalties, readout.link, std::move(solution.held_out)});
     }
   }
   if (stacked > 0) {
@@ -91,11 +91,12 @@ std::optional<Trials> try_folds(Team& team, const Examples& examples, const Fold
     const std::vector<double> squares = neuron_squares(evidence, width);
     for (std::size_t k = 0; k < penalties.size(); ++k) {
       Readout& readout = (*readouts)[k];
-      result.trials.push_back({readout.solution.penalty, readout.link, {}});
+      if (readout.solution.penalties.size() > 1) return {};
+      result.trials.push_back({readout.solution.penalties, readout.link, {}});
       readout.solution.held_out = {};
       WholeFit& model = models.emplace_back(WholeFit{{}, std::move(readout.solution)});
       for (double square : squares) {
-        model.penalties.push_back(model.solution.penalty +
+        model.penalties.push_back(model.solution.penalties[0] +
                                   odds(penalties[k].expected_dropout) * square);
       }
     }

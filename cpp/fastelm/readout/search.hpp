@@ -10,7 +10,7 @@
 namespace fastelm::readout {
 
 struct Trial {
-  double alpha = 0;
+  std::vector<double> alphas;  // one for all the outputs, or one for each
   Link link;
   Matrix outputs;  // M x held-out rows
 };
@@ -29,7 +29,8 @@ Trials try_layer(Team& team, const MappedRows& mapped, const Examples& examples,
 
 // The outputs of all the folds' rows, from one pass over them. The folds share what is learnt from
 // all rows at once: an automatic penalty, the penalty of expected dropout, and the link. Returns
-// nothing where each fold needs its own `try_layer` to be accurate.
+// nothing where each fold needs its own `try_layer`: to be accurate, or because the targets
+// have different penalties.
 std::optional<Trials> try_folds(Team& team, const Examples& examples, const Folds& folds,
                                 Indices widths, std::span<const Penalty> penalties,
                                 const Task& task);
