@@ -86,6 +86,49 @@ def whitened_neurons(inner: Neurons, triangle: _Matrix) -> Neurons: ...
 def row_keys(team: Team, rows: TrainingRows, /) -> NDArray[np.uint64]: ...
 def pivoted_cholesky(team: Team, symmetric: _Matrix, least: float) -> tuple[int, _Indices]: ...
 def column_statistics(team: Team, x: UserMatrix, weights: _Matrix, /) -> _Matrix: ...
+
+class WildColumn:
+    column: int
+    low: float
+    high: float
+    median: float
+    n_below: int
+    n_above: int
+
+void_ranges: float
+least_rows_for_wild: int
+
+def wild_columns(
+    team: Team,
+    x: UserMatrix,
+    weights: _Matrix | None,
+    minimum: _Matrix,
+    maximum: _Matrix,
+    scattered: float,
+    one_value: float,
+    /,
+) -> list[WildColumn]: ...
+def latest_overlaps(x: UserMatrix, weights: _Matrix, /) -> _Indices: ...
+def fingerprints(
+    team: Team,
+    x: UserMatrix,
+    rows: _Indices | None,
+    offset: _Matrix,
+    spread: _Matrix,
+    overlaps: _Indices,
+    sources: _Indices,
+    /,
+) -> tuple[NDArray[np.float32], NDArray[np.uint32]]: ...
+def related_rows(
+    team: Team,
+    points: NDArray[np.float32],
+    keys: NDArray[np.uint32],
+    counts: _Matrix,
+    targets: _Indices | None,
+    groups: _Indices | None,
+    least_share: float,
+    /,
+) -> tuple[_Indices, NDArray[np.bool_]]: ...
 def scaled(x: UserMatrix, map: FeatureMap, /) -> _Matrix: ...
 def fill_hidden(
     team: Team,
@@ -145,11 +188,13 @@ class TrainingRows:
         weights: _Matrix,
         masking: Masking,
     ) -> None: ...
-    def set_representatives(self, representatives: _Indices) -> None: ...
+    def set_related(self, representatives: _Indices, held_weights: _Matrix) -> None: ...
 
 class Penalty:
     alpha: float | None
-    def __init__(self, alpha: float | None, expected_dropout: float) -> None: ...
+    def __init__(
+        self, alpha: float | Sequence[float] | _Matrix | None, expected_dropout: float
+    ) -> None: ...
 
 class Task:
     calibrates: bool
@@ -196,12 +241,12 @@ class Link:
 class Readout:
     weights: _Matrix  # (L, M), in C order
     intercept: _Matrix
-    alpha: float
+    alphas: list[float]  # one for all the outputs, or one for each
     link: Link
     amplification: float
 
 class Trial:
-    alpha: float
+    alphas: list[float]
     link: Link
     outputs: _Matrix  # (rows, M), in C order
 
@@ -222,7 +267,9 @@ def try_solve_evidence(
 def add_batch(
     team: Team, earlier: Evidence | None, batch: TrainingRows, alpha: float | None = 0
 ) -> Evidence: ...
-def with_groups(team: Team, evidence: Evidence, groups: list[int], /) -> Evidence: ...
+def with_groups(
+    team: Team, evidence: Evidence, groups: list[int], held_weights: list[float], /
+) -> Evidence: ...
 def try_folds(
     team: Team,
     rows: TrainingRows,

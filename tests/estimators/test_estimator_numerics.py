@@ -163,6 +163,8 @@ def test_no_dropout_is_exactly_the_plain_model():
 def test_scaling_dense_and_sparse(scale):
     X, T = regression_data(200)
     X = np.where(X > 0, X * [1, 2, 3, 4, 5], 0)
+    # Under "l2", rows with a single nonzero cell would become copies, and be held out together.
+    X, T = (each[np.count_nonzero(X, axis=1) > 1] for each in (X, T))
     scaled = {
         "standard": (X - X.mean(axis=0)) / X.std(axis=0),
         "minmax": X / X.max(axis=0),

@@ -82,13 +82,14 @@ def test_a_stream_widens_the_range_that_it_knows():
     assert_allclose(streamed, model.fit(X, T).predict(X), atol=1e-7)
 
 
-def test_one_wild_cell_draws_a_warning_and_robust_scaling_survives_it():
+@pytest.mark.parametrize("scale", ["standard", "minmax", "robust", None])
+def test_one_wild_cell_is_named_and_spoils_nothing(scale):
     X, _ = class_data(400)
     y, spoilt = X[:, 1] > 0, X.copy()
     spoilt[17, 1] = 99999999
+    model = ELMClassifier(50, scale=scale, random_state=0)
     with pytest.warns(UserWarning, match=r"x1.*99999999.*row 17"):
-        assert ELMClassifier(50, random_state=0).fit(spoilt, y).score(X, y) < 0.8
-    robust = ELMClassifier(50, scale="robust", random_state=0)
-    assert robust.fit(spoilt, y).score(X, y) > 0.95
-    dense = robust.decision_function(spoilt)
-    assert_allclose(robust.decision_function(sparse.csr_array(spoilt)), dense, atol=1e-9)
+        assert model.fit(spoilt, y).score(X, y) > 0.95
+    with pytest.warns(UserWarning, match="x1"):
+        dense, thin = (model.decision_function(x) for x in (spoilt, sparse.csr_array(spoilt)))
+    assert_allclose(thin, dense, atol=1e-9)

@@ -58,5 +58,5 @@ def test_discounted_evidence_is_that_of_lighter_rows(way, n_rows):
             _core.solve_evidence(t, evidence, _core.Penalty(None, 0), TASK)
             for evidence in (_core.discounted(t, heavy, 0.01, 0), light)
         )
-    assert found.alpha == pytest.approx(expected.alpha)
+    assert found.alphas == pytest.approx(expected.alphas)
     assert_allclose(found.weights, expected.weights, atol=1e-6)

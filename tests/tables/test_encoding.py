@@ -199,7 +199,9 @@ def test_a_wild_cell_is_named(wild):
     one(np.exp(2 * values))  # a heavy tail is not wild
     values[17] = wild
     with pytest.warns(UserWarning, match=f"'x' has '{wild}' in row 17 .*wildly"):
-        assert_array_equal(one(values)[1].ravel(), values)
+        encoded = one(values)[1].ravel()
+    assert_array_equal(np.delete(encoded, 17), np.delete(values, 17))
+    assert encoded[17] == np.median(np.delete(values, 17))
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 9, 60_000, 60_001])
@@ -249,7 +251,7 @@ def test_the_record_and_a_pickle_hold_everything():
     record = json.loads(json.dumps(encoding.to_record(), allow_nan=False))
     assert Encoding.from_record(record) == encoding == pickle.loads(pickle.dumps(encoding))
     with pytest.raises(ValueError, match="upgrade"):
-        Encoding.from_record(record | {"version": 3})
+        Encoding.from_record(record | {"version": 4})
 
 
 @pytest.mark.parametrize("damage", [None, float("nan"), [[]], {"a": "b"}])

@@ -26,8 +26,7 @@ def as_float_array(
     """`value` as a finite, aligned, native float array; a copy only where it has to be."""
     if sparse.issparse(value):
         raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked elements; fill or drop them")
+    refuse_masked(value, name)
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -56,6 +55,12 @@ def as_float_array(
         position = ", ".join(map(str, where))
         raise ValueError(f"{name} contains {kind}, first at [{position}]; fill or drop such values")
     return array
+
+
+def refuse_masked(value: object, name: str) -> None:
+    """NumPy would quietly use whatever lies under a mask."""
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked elements; fill or drop them")
 
 
 def check_count(value: object, name: str, minimum: int = 1) -> int:

@@ -30,7 +30,7 @@ def settings_of(estimator: Any) -> dict[str, Any]:
         "activation": str(chosen.get("activation", chosen.get("kernel", "mixed"))),
         "n_hidden": int(chosen.get("n_hidden", model.features.n_neurons)),
         "weight_scale": scale if isinstance(scale, str) else float(scale),
-        "alpha": float(model.readout.alpha),
+        "alpha": alpha if isinstance(alpha := model.readout.alpha, float) else alpha.tolist(),
         "dropout": float(chosen.get("dropout", 0)),
     }
 

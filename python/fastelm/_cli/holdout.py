@@ -15,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fastelm._cli.terminal import say
 from fastelm._files import Examples
-from fastelm._model.copies import near_copies
+from fastelm._model.copies import related_rows
 from fastelm._model.fitted import Model
 from fastelm._model.scaling import Scaler
 from fastelm._model.targets import Targets
@@ -94,7 +94,7 @@ def _copies(examples: Examples, n_threads: int | None) -> np.ndarray:
     if examples.groups is not None or _repeats_by_chance(X, examples.encoding.sources):
         return every_row
     with team(n_threads) as t:
-        copies = near_copies(X, t)
+        copies = related_rows(X, t).leaders
     if n_copies := np.count_nonzero(copies != every_row):
         say(f"Keeping {n_copies} repeated or nearly repeated rows on the side of their originals")
     return copies

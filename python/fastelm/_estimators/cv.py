@@ -24,13 +24,15 @@ from fastelm._estimators.elm import ELMClassifier, ELMRegressor
 from fastelm._estimators.grid import Evaluate, Grid
 from fastelm._estimators.search import Candidate, Layer, Penalty, Scores, Search
 from fastelm._model.blocks import collected
+from fastelm._model.copies import Related
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
-from fastelm._model.rows import Rows, require_some_weight
+from fastelm._model.rows import Rows, require_some_weight, rows_of
 from fastelm._model.scaling import check_scale
 from fastelm._model.settings import check_forgetting, check_variant
 from fastelm._model.values import decode_parameter, encode_activations, encode_parameter
+from fastelm._runtime.team import team
 from fastelm._selection.formulas import SMOOTHED_ACCURACY
 from fastelm._selection.metrics import Metric, needs_models, weighted_score
 from fastelm._selection.splits import Pair, check_cv, group_codes, make_splits
@@ -112,7 +114,7 @@ class BaseSearch(Predictor):
         check_forgetting(self.forgetting)
         rows, _ = training_rows(self, X, y, sample_weight)
         seed = as_seed(self.random_state)
-        self._choose(rows, groups, seed)
+        self._choose(rows, (X, y), groups, seed)
         return self._unfitted(self.best_params_, seed)
 
     def __fastelm_model__(self) -> Model:
@@ -151,19 +153,31 @@ class BaseSearch(Predictor):
         shared = {name: getattr(self, name) for name in model.get_params()}
         return model.set_params(**shared | params | {"random_state": seed})
 
-    def _choose(self, rows: Rows, groups: Any, seed: int) -> None:
+    def _choose(self, rows: Rows, given: tuple[Any, Any], groups: Any, seed: int) -> None:
+        """`given` is X and y as the caller passed them."""
         require_some_weight(rows.weights)
         scale = check_scale(self.scale)
         init, direct_links, depth = check_variant(self.init, self.direct_links, self.depth)
         within_error = check_flag(self.one_standard_error, "one_standard_error")
-        grid, metric = Grid.of(self, rows), Metric.of(self.scoring, rows.targets)
+        grid, metric = (
+            Grid.of(self, rows),
+            Metric.of(self.scoring, rows.targets, weights=rows.weights),
+        )
         by_models = needs_models(self.scoring)
         leaves_one_out = self.cv is None and groups is None and not by_models
         if self.scoring is None and rows.targets.classes is not None and leaves_one_out:
             metric = Metric("smoothed accuracy", rows.targets, SMOOTHED_ACCURACY)
+        with team(self.n_threads) as t:
+            related = rows.related(t)
+            grouped = (
+                related
+                if groups is None
+                else rows.related(t, group_codes(groups, len(rows.weights)))
+            )
         search = Search(
             rows,
-            None if leaves_one_out else self._splits(rows, groups, seed),
+            related,
+            None if leaves_one_out else self._splits(rows, groups, grouped, seed),
             metric,
             class_weight=vars(self).get("class_weight"),
             fit_intercept=check_flag(self.fit_intercept, "fit_intercept"),
@@ -173,32 +187,41 @@ class BaseSearch(Predictor):
             recipe=partial(Recipe, init=init, direct_links=direct_links, depth=depth),
             n_threads=self.n_threads,
         )
-        by_refit = partial(search.evaluate_models, partial(self._score_model, search, grid))
+        by_refit = partial(search.evaluate_models, partial(self._score_model, given, search, grid))
         by_passes = search.evaluate if depth == 1 else partial(_each_width_apart, search.evaluate)
         grid.explore(by_refit if by_models else by_passes, search)
         self._report(search, grid, _winner(search, within_error))
 
-    def _splits(self, rows: Rows, groups: Any, seed: int) -> list[Pair]:
+    def _splits(self, rows: Rows, groups: Any, related: Related, seed: int) -> list[Pair]:
         cv, n_rows = self.cv, len(rows.weights)
         if cv is None:
             codes = group_codes(groups, n_rows)
             cv = 5 if codes is None else int(np.clip(codes.max() + 1, 2, 5))
-        [splits] = make_splits(check_cv(cv), rows.X, rows.targets, groups, [seed], shuffle=False)
+        [splits] = make_splits(
+            check_cv(cv),
+            rows.X,
+            rows.targets,
+            groups,
+            [seed],
+            related=related,
+            weights=rows.weights,
+            shuffle=False,
+        )
         pairs = [pair for split in splits for pair in split.pairs(n_rows)]
         if not all(rows.weights[side].any() for pair in pairs for side in pair):
             raise ValueError("a side of a split has only rows of weight zero; use fewer folds")
         return pairs
 
     def _score_model(
-        self, search: Search, grid: Grid, candidate: Candidate, split: Pair
-    ) -> tuple[float, float]:
-        (X, targets, weights, _), (train, test) = search.rows, split
-        model, y = (
-            self._unfitted(_params(grid, candidate, Scores()), search.seed),
-            targets.as_given(),
-        )
-        model.fit(X[train], y[train], weights[train])
-        return weighted_score(self.scoring, model, X[test], y[test], weights[test]), model.alpha_
+        self, given: tuple[Any, Any], search: Search, grid: Grid, candidate: Candidate, split: Pair
+    ) -> tuple[float, Any]:
+        """As in GridSearchCV, the model and the scorer get rows of the caller's own X and y."""
+        weights = search.rows.weights
+        train, test = (side[weights[side] > 0] for side in split)
+        model = self._unfitted(_params(grid, candidate, Scores()), search.seed)
+        model.fit(*(rows_of(each, train) for each in given), weights[train])
+        X, y = (rows_of(each, test) for each in given)
+        return weighted_score(self.scoring, model, X, y, weights[test]), model.alpha_
 
     def _report(self, search: Search, grid: Grid, winner: Candidate) -> None:
         records = list(search.records.values())

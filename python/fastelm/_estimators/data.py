@@ -9,12 +9,20 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_X_y
 from sklearn.utils.validation import validate_data
 
-from fastelm._arrays.validation import as_float_array
+from fastelm._arrays.validation import as_float_array, refuse_masked
 from fastelm._model.blocks import collected
-from fastelm._model.ranges import encoding_of_ranges, warn_of_wild_cells, widened
-from fastelm._model.rows import Rows, check_weights, refuse_stray_class_weights, require_some_weight
+from fastelm._model.ranges import encoded_numbers, widened
+from fastelm._model.rows import (
+    Rows,
+    check_weights,
+    n_rows_of,
+    refuse_stray_class_weights,
+    require_some_weight,
+    with_absent_rows_replaced,
+)
 from fastelm._model.scaling import ColumnStatistics
-from fastelm._model.targets import Outputs, Targets, are_whole_numbers, encode_labels
+from fastelm._model.targets import Outputs, Targets, are_whole_numbers, encode_labels, fit_float32
+from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding, Table, as_table
 from fastelm._tables.frames import canonical_csr
@@ -33,8 +41,7 @@ def is_raw_table(X: Any) -> bool:
 
 def check_numbers(estimator: Any, X: Any, *, reset: bool) -> Any:
     """X as a finite float array or CSR matrix, with its feature names recorded or compared."""
-    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-        raise ValueError("X has masked elements; fill or drop them")
+    refuse_masked(X, "X")
     if not reset and _is_ready(estimator, X):
         return X
     if (
@@ -86,6 +93,10 @@ def batch_rows(
 ) -> tuple[Rows, Outputs]:
     """Check the first rows, or more for an `earlier` encoding. Their classes are just their own."""
     X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
+    if sample_weight is not None and (n_rows := n_rows_of(X)):
+        weights = check_weights(sample_weight, n_rows)
+        X, y = with_absent_rows_replaced(X, weights), with_absent_rows_replaced(y, weights)
+    refuse_masked(y, "y")
     plain = earlier is None or (earlier.plain and not earlier.targets)
     numbers = plain and not _needs_encoder(estimator, X)
     X = check_numbers(estimator, X, reset=earlier is None) if numbers else X
@@ -97,14 +108,19 @@ def batch_rows(
     else:
         y = as_float_array(y, "y", ndim=(1, 2))
         targets = Targets(np.ascontiguousarray(y).reshape(len(y), -1))
-    weights = check_weights(sample_weight, n_rows)
+    weights = without_wild_targets(targets, check_weights(sample_weight, n_rows))
     if earlier is None:
         require_some_weight(weights)
 
     if earlier is not None and not weights.any():
         encoding, X = earlier, earlier.apply(X)
     elif numbers:
-        encoding = _encoding_of_numbers(estimator, X, weights, earlier)
+        with team(estimator.n_threads) as t:
+            if earlier is None:
+                names = getattr(estimator, "feature_names_in_", None)
+                encoding, X = encoded_numbers(X, weights, names, t)
+            else:
+                encoding = widened(earlier, ColumnStatistics.of(X, weights, t))
     elif earlier is not None:
         if plain:
             _compare_names(estimator, X)
@@ -113,21 +129,11 @@ def batch_rows(
     else:
         encoding, X = Encoding.learn_and_apply(X, weights)
         record_inputs(estimator, encoding)
-    meaning = Outputs(targets.classes, one_target=not classifies and y.ndim == 1)
+    meaning = Outputs(targets.classes)
+    if not classifies:
+        values = targets.values[weights > 0] if weights.any() else targets.values
+        meaning = Outputs(None, y.ndim == 1, fit_float32(values.min(axis=0), values.max(axis=0)))
     return Rows(X, targets, weights, encoding), meaning
-
-
-def _encoding_of_numbers(
-    estimator: Any, X: Any, weights: NDArray[np.float64], earlier: Encoding | None
-) -> Encoding:
-    with team(estimator.n_threads) as t:
-        statistics = ColumnStatistics.of(X, weights, t)
-    if earlier is not None:
-        return widened(earlier, statistics)
-    encoding = encoding_of_ranges(statistics, getattr(estimator, "feature_names_in_", None))
-    if not sparse.issparse(X) and estimator.scale != "robust":
-        warn_of_wild_cells(X, weights, statistics, encoding)
-    return encoding
 
 
 def check_labels(y: Any, name: str = "y") -> tuple[NDArray[np.int64], NDArray[Any]]:

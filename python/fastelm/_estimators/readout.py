@@ -31,7 +31,7 @@ class ExposedReadout(Predictor):
         self._set_readout(intercept=np.ascontiguousarray(value, np.float64))
 
     @property
-    def alpha_(self) -> float:
+    def alpha_(self) -> float | NDArray[np.float64]:
         return self.__fastelm_model__().readout.alpha
 
     def _set_readout(self, **arrays: Any) -> None:

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._arrays.activation import Activation
 from fastelm._arrays.layer import HiddenOverflowError
-from fastelm._model.copies import near_copies, unequal_copies
+from fastelm._model.copies import Related
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Link
+from fastelm._model.ranges import encoding_of_numbers
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import Scaler
 from fastelm._model.settings import require_fit_memory
@@ -27,7 +28,9 @@ from fastelm._selection.formulas import SMOOTHED_ACCURACY, Tested
 from fastelm._selection.jackknife import jackknife
 from fastelm._selection.metrics import Metric
 from fastelm._selection.ranking import ranked
+from fastelm._selection.sharing import Columns, folds_apart
 from fastelm._selection.splits import Pair
+from fastelm._tables import Encoding
 
 Layer = tuple[Activation, float]  # with the weight scale
 Penalty = tuple[float | None, float]  # alpha (None for "auto") and the dropout rate
@@ -93,6 +96,7 @@ class Search:
     """Scores candidates on fixed rows and splits. Without splits, it leaves out a row at a time."""
 
     rows: Rows
+    related: Related
     splits: list[Pair] | None
     metric: Metric
     class_weight: Any
@@ -103,15 +107,13 @@ class Search:
     recipe: Callable[..., Recipe]  # from a width, an activation, a weight scale and the seed
     n_threads: int | None
     records: dict[Candidate, Scores] = field(default_factory=dict)
-    _scalers: dict[int | None, Scaler] = field(default_factory=dict, init=False)
+    _learnt: dict[int | None, tuple[Encoding | None, Scaler]] = field(
+        default_factory=dict, init=False
+    )
 
     def __post_init__(self) -> None:
-        rows = self.rows
-        with team(self.n_threads) as t:
-            # With splits, the choice of a penalty and the link still rest on leave-one-out.
-            self._representatives = unequal_copies(rows.X, t, rows.weights, rows.targets)
-            if self.splits:
-                _warn_of_leaks(self.splits, near_copies(rows.X, t, rows.weights, rows.targets))
+        if self.splits and self.related.n_copies:
+            _warn_of_leaks(self.splits, self.related.leaders)
 
     def ranked(self) -> list[Candidate]:
         """The best first."""
@@ -144,7 +146,7 @@ class Search:
 
     def evaluate_models(
         self,
-        score: Callable[[Candidate, Pair], tuple[float, float]],
+        score: Callable[[Candidate, Pair], tuple[float, Any]],
         layers: Sequence[Layer],
         widths: Sequence[int],
         penalties: Sequence[Penalty],
@@ -154,7 +156,9 @@ class Search:
             candidate = Candidate(*each)
             try:
                 scores, alphas = zip(*(score(candidate, s) for s in self.splits or []), strict=True)
-                self.records[candidate] = Scores(list(scores), [0.0], list(alphas))
+                self.records[candidate] = Scores(
+                    list(scores), [0.0], [a for a in alphas if isinstance(a, float)]
+                )
             except HiddenOverflowError as error:
                 self.records[candidate] = Scores(failure=str(error))
 
@@ -174,7 +178,7 @@ class Search:
 
     @cached_property
     def _shared_folds(self) -> Tested | None:
-        """The folds, if they are many and each is tested on a fit to all the other rows."""
+        """The folds, if they are many, partition the rows, and can share one scaling."""
         weights, n_rows = self.rows.weights, len(self.rows.weights)
         if not self.splits or len(self.splits) <= _MOST_SEPARATE_FOLDS:
             return None
@@ -187,6 +191,13 @@ class Search:
             return None
         if not self.rows.class_factors(self.class_weight)[weights > 0].all():
             return None  # such rows are scored and never trained on
+        fold_ids = np.empty(n_rows, np.int64)
+        for fold, test in enumerate(tests):
+            fold_ids[test] = fold
+        with team(self.n_threads) as t:
+            columns, classifies = Columns.of(self.rows, t), self.rows.targets.classes is not None
+            if folds_apart(columns, fold_ids, weights, self.scale, classifies).any():
+                return None
         tests = [test[weights[test] > 0] for test in tests]
         rows = np.concatenate(tests).astype(np.int64)
         return Tested(rows, np.array([len(test) for test in tests], np.int64), weights[rows])
@@ -203,6 +214,17 @@ class Search:
             rows = rows.weighted(np.bincount(self.splits[split][0], None, len(rows.weights)))
         factors = rows.class_factors(self.class_weight)
         return rows.weighted(factors), factors
+
+    def _as_trained(self, rows: Rows, split: int | None, t: _core.Team) -> tuple[Rows, Scaler]:
+        """The rows within the bounds that a split's training rows set, and the scaling of those."""
+        known = self._learnt.get(split)
+        if known is not None:
+            bounds = known[0]
+        else:
+            bounds = None if split is None else encoding_of_numbers(rows.X, rows.weights, None, t)
+        rows = rows if bounds is None else rows._replace(X=bounds.bounded(rows.X))
+        self._learnt[split] = known or (bounds, rows.scaler(self.scale, t))
+        return rows, self._learnt[split][1]
 
     def _run(self, job: _Pass, t: _core.Team, checkpoint: Callable[[], None]) -> list[Scores]:
         try:
@@ -224,12 +246,11 @@ class Search:
     def _trials(self, job: _Pass, t: _core.Team) -> tuple[_core.Trials, Tested] | None:
         """Held-out outputs and their rows. None if a penalty is too small for folds to share."""
         rows, factors = self._training_rows(job.split)
-        if job.split not in self._scalers:
-            self._scalers[job.split] = rows.scaler(self.scale, t)
-        features = self.recipe(job.widths[-1], *job.layer, self.seed).draw(self._scalers[job.split])
+        rows, scaler = self._as_trained(rows, job.split, t)
+        features = self.recipe(job.widths[-1], *job.layer, self.seed).draw(scaler)
         examples = rows.core(features, job.sampled_dropout, self.seed)
-        if self._representatives is not None:
-            examples.set_representatives(self._representatives)
+        # With splits, the choice of a penalty and the link still rest on leave-one-out.
+        examples.set_related(*self.related.for_leave_one_out(rows.targets, rows.weights))
         classifies = rows.targets.classes is not None
         models = (
             features.prefixes(np.array(job.widths, np.int64)),
@@ -261,17 +282,17 @@ class Search:
         else:
             scores = jackknife(self.metric, outputs, tested, links[0])
         smooth_scores = smooth.scores(outputs[None], tested)[0]
-        return Scores(scores.tolist(), smooth_scores.tolist(), [trial.alpha])
+        # Several targets that each chose a penalty will choose again in the final fit.
+        alphas = trial.alphas if len(trial.alphas) == 1 else []
+        return Scores(scores.tolist(), smooth_scores.tolist(), alphas)
 
 
 def _warn_of_leaks(splits: list[Pair], representatives: NDArray[np.int64]) -> None:
-    if (representatives == np.arange(len(representatives))).all():
-        return
     leaked = [np.isin(representatives[test], representatives[train]) for train, test in splits]
     if (share := np.concatenate(leaked).mean()) > _LEAKED_SHARE:
         warnings.warn(
             f"{share:.0%} of the tested rows have an equal or nearly equal row among the training "
-            "rows, which flatters the scores; pass `groups`, or leave cv at None to hold such rows "
+            "rows, which flatters the scores; give cv as a number or None, which hold such rows "
             "out together",
             stacklevel=6,
         )

@@ -96,7 +96,7 @@ def encoded_blocks(
         return encoding, table.mapped(encoding.apply, width=encoding.n_outputs)
     assert found.statistics is not None  # some row has weight
     named = names is not None and all(isinstance(name, str) for name in names)
-    encoding = encoding_of_ranges(found.statistics, names if named else None)
+    encoding = encoding_of_ranges(found.statistics, names if named else None, table.shape[0])
     return encoding, table.mapped(_numbers, width=encoding.n_outputs)
 
 
@@ -144,11 +144,7 @@ def _merge_surveys(first: _Survey, second: _Survey) -> _Survey:
     a, b = first.statistics, second.statistics
     if a is None or b is None:
         return (second if a is None else first)._replace(raw=first.raw or second.raw)
-    weight = first.weight + second.weight
-    p, q, step = first.weight / weight, second.weight / weight, b.mean - a.mean
-    std = np.hypot(np.hypot(np.sqrt(p) * a.std, np.sqrt(q) * b.std), np.sqrt(p * q) * step)
-    ends = np.minimum(a.minimum, b.minimum), np.maximum(a.maximum, b.maximum)
-    return _Survey(first.raw or second.raw, weight, ColumnStatistics(a.mean + q * step, std, *ends))
+    return _Survey(first.raw or second.raw, first.weight + second.weight, a.merged(b))
 
 
 def _numbers(X: Any) -> Any:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._arrays.validation import check_count, check_flag, check_penalty
-from fastelm._model.copies import unequal_copies
+from fastelm._model.copies import related_rows
 from fastelm._model.record import Record, require
 from fastelm._model.rows import Rows
 from fastelm._model.targets import Targets
@@ -30,9 +30,8 @@ def keep_copies_together(
     """Have a fit of `width` neurons hold out near copies together, where that could matter."""
     calibrates = rows.targets.classes is not None and len(rows.weights) < _AMPLE_ROWS * width
     if alpha is None or calibrates:
-        representatives = unequal_copies(rows.X, team, rows.weights, rows.targets)
-        if representatives is not None:
-            examples.set_representatives(representatives)
+        related = rows.related_if_many(team)
+        examples.set_related(*related.for_leave_one_out(rows.targets, rows.weights))
 
 
 def solve_stream(
@@ -42,9 +41,13 @@ def solve_stream(
     width, groups = evidence.n_neurons, None
     if (penalty.alpha is None or task.calibrates) and evidence.n_rows < _AMPLE_ROWS * width:
         H, T = evidence.sample[:, :width], evidence.sample[:, width:]
-        groups = unequal_copies(H, team, evidence.weights, Targets(T))
-    if groups is not None:
-        evidence = _core.with_groups(team, evidence, groups.tolist())
+        classes = Targets(T.argmax(axis=1), np.arange(T.shape[1]))
+        related = related_rows(H, team, evidence.weights)
+        groups = related.for_leave_one_out(
+            classes if task.calibrates else Targets(T), evidence.weights
+        )[0]
+    if groups is not None and len(groups):
+        evidence = _core.with_groups(team, evidence, groups.tolist(), [])
         if not evidence.complete:
             warnings.warn(
                 "the stream has nearly equal rows, and too many to hold them out together, so "

@@ -63,21 +63,28 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """The outputs are `H @ weights + intercept`, with `weights` (L, M) and `intercept` (M,)."""
+    """The outputs are `H @ weights + intercept`, with `weights` (L, M) and `intercept` (M,).
+
+    `alpha` is one penalty for all the outputs, or an array (M,) if each target chose its own.
+    """
 
     weights: NDArray[np.float64]
     intercept: NDArray[np.float64]
-    alpha: float
+    alpha: float | NDArray[np.float64]
     link: Link
     float32_safe: bool
 
     @classmethod
     def of(cls, solved: _core.Readout) -> Readout:
         safe = solved.amplification <= _MOST_AMPLIFICATION
-        return cls(solved.weights, solved.intercept, solved.alpha, Link.of(solved.link), safe)
+        alpha = solved.alphas[0] if len(solved.alphas) == 1 else np.array(solved.alphas)
+        return cls(solved.weights, solved.intercept, alpha, Link.of(solved.link), safe)
 
     def write(self, record: Record) -> None:
-        record.fields |= {"alpha_used": self.alpha, "float32_safe": self.float32_safe}
+        record.fields |= {
+            "alpha_used": np.asarray(self.alpha).tolist(),
+            "float32_safe": self.float32_safe,
+        }
         self.link.write(record)
         record.put(output_weights=self.weights, intercept=self.intercept)
 
@@ -85,10 +92,12 @@ class Readout:
     def read(cls, record: Record, n_neurons: int) -> Readout:
         fields, intercept = record.fields, record.take("intercept", None)
         require(len(intercept), "it has no outputs")
+        alpha = fields["alpha_used"]
+        each = isinstance(alpha, list) and len(alpha) == len(intercept)
         return cls(
             record.take("output_weights", n_neurons, len(intercept)),
             intercept,
-            check_penalty(fields["alpha_used"]),
+            np.array(list(map(check_penalty, alpha))) if each else check_penalty(alpha),
             Link.read(record, len(intercept)),
             check_flag(fields["float32_safe"], "float32_safe"),
         )
@@ -105,7 +114,7 @@ class Model:
 
     def outputs(self, X: Any, n_threads: int | None = None) -> NDArray[np.float64]:
         """H B + c, (N, M). For classes, outputs that are tied up to rounding are made equal."""
-        single = X.dtype == np.float32 and self.readout.float32_safe
+        single = X.dtype == np.float32 and self.readout.float32_safe and self.meaning.fit_float32
         try:
             outputs = self._compute(X, single, n_threads)
         except HiddenOverflowError:
@@ -117,9 +126,13 @@ class Model:
         return outputs
 
     def predict(self, X: Any, n_threads: int | None = None) -> NDArray[Any]:
-        """Labels, or numbers shaped like the training targets and in the float type of X."""
+        """Labels, or numbers shaped like the training targets.
+
+        Numbers have the float type of X, unless that would round away what the targets say.
+        """
         answers = self.meaning.answers(self.outputs(X, n_threads))
-        return answers.astype(X.dtype, copy=False) if self.meaning.classes is None else answers
+        follows_x = self.meaning.classes is None and self.meaning.fit_float32
+        return answers.astype(X.dtype, copy=False) if follows_x else answers
 
     def probabilities(self, X: Any, n_threads: int | None = None) -> NDArray[np.float64]:
         """(N, K). The largest in each row is that of the predicted class."""

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._arrays.activation import as_activation
 from fastelm._arrays.validation import user_matrix
-from fastelm._model.copies import near_copies
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Link, Model, Readout
 from fastelm._model.intervals import HeldOutErrors
@@ -60,7 +59,7 @@ def fit_guided(
         targets.n_outputs,
         rows.weights,
         class_weights,
-        near_copies(X, team, rows.weights) if groups is None else groups,
+        rows.related(team).leaders if groups is None else groups,
         groups is None,
         effort,
         seed % 2**64,

@@ -1,27 +1,71 @@
 """The encoding of a matrix that is all finite numbers, which needs only each column's range.
 
 `Encoding.learn` gives the same numbers and bounds, but sorts every column to do so. Here the core
-reads X where it lies, so a large or memory-mapped X costs little.
+reads X where it lies, so a large or memory-mapped X costs little, and is copied only if a cell has
+to change.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from fastelm import _core
 from fastelm._model.scaling import ColumnStatistics
 from fastelm._tables import Encoding, as_table
 from fastelm._tables.features import Number
+from fastelm._tables.wild import (
+    beyond_clean_range,
+    name_wild_cells,
+    wild_columns,
+    without_wild_cells,
+)
 
 
-def encoding_of_ranges(statistics: ColumnStatistics, names: Any = None) -> Encoding:
+def encoded_numbers(
+    X: Any, weights: np.ndarray, names: Iterable[str] | None, team: _core.Team
+) -> tuple[Encoding, Any]:
+    """The encoding of a float array or CSR matrix, and X under it. A warning names wild cells."""
+    encoding = encoding_of_numbers(X, weights, names, team)
+    numbers: list[Any] = encoding.features
+    if wild := [(at, each) for at, each in enumerate(numbers) if each.had_wild_cells]:
+        table = as_table(X)
+        for at, feature in wild:
+            values = np.where(weights > 0, table.column(at).values, np.nan)
+            name_wild_cells(table, at, feature, values)
+    return encoding, encoding.bounded(X) if wild or not weights.all() else X
+
+
+def encoding_of_numbers(
+    X: Any, weights: np.ndarray, names: Iterable[str] | None, team: _core.Team
+) -> Encoding:
+    statistics = ColumnStatistics.of(X, weights, team)
+    wild = wild_columns(X, weights, statistics.minimum, statistics.maximum, team)
+    return encoding_of_ranges(statistics, names, int(np.count_nonzero(weights)), wild)
+
+
+def encoding_of_ranges(
+    statistics: ColumnStatistics,
+    names: Iterable[str] | None,
+    n_rows: int,
+    wild: Iterable[_core.WildColumn] = (),
+) -> Encoding:
     """`names` are those of the columns, if they have any. A later gap is filled with the mean."""
-    header, mean, _, low, high = names is not None, *(each.tolist() for each in statistics)
-    names = list(names) if header else [f"x{at}" for at in range(len(mean))]
+    mean, low, high = (
+        a.tolist() for a in (statistics.mean, statistics.minimum, statistics.maximum)
+    )
+    header = names is not None
+    names = [f"x{at}" for at in range(len(mean))] if names is None else list(names)
     if low == high:  # all the rows are one, which says nothing of any column's range
         return Encoding.of_numbers(names if header else len(names))
-    columns = zip(names, mean, low, high, strict=True)
-    return Encoding(names, [Number(n, "number", m, "", a, b) for n, m, a, b in columns], header)
+    beyond, columns = beyond_clean_range(n_rows), zip(names, mean, low, high, strict=True)
+    features = [
+        Number(n, "number", m, "", a, b, below=beyond, above=beyond) for n, m, a, b in columns
+    ]
+    for each in wild:
+        features[each.column] = without_wild_cells(features[each.column], each)
+    return Encoding(names, [*features], header)
 
 
 def widened(encoding: Encoding, statistics: ColumnStatistics) -> Encoding:
@@ -35,17 +79,3 @@ def widened(encoding: Encoding, statistics: ColumnStatistics) -> Encoding:
         for f, low, high in ranges
     ]
     return encoding if features == numbers else replace(encoding, features=features)
-
-
-def warn_of_wild_cells(
-    X: np.ndarray, weights: np.ndarray, statistics: ColumnStatistics, encoding: Encoding
-) -> None:
-    """Have the encoder look at the columns where one cell holds a tenth of the variance or more."""
-    mean, std, low, high = statistics
-    with np.errstate(over="ignore"):
-        farthest = np.maximum(high - mean, mean - low)
-        suspect = farthest > std * max(np.sqrt(np.count_nonzero(weights) / 10), 4)
-    suspect &= (low != 0) | (high != 1)  # a rare tick is no outlier
-    if suspect.any():
-        names = [name for name, chosen in zip(encoding.names, suspect, strict=True) if chosen]
-        Encoding.learn(replace(as_table(X[:, suspect]), names=names), weights)

@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._arrays.validation import as_float_array, user_matrix
+from fastelm._model.copies import Related, related_rows, seem_unrelated
 from fastelm._model.features import FeatureMap
 from fastelm._model.scaling import Scaler
 from fastelm._model.targets import Targets
 from fastelm._tables import Encoding
+
+# A larger matrix is spared a copy if its absent rows are finite. The encoding then bounds them.
+_LARGE_BYTES = 1e8
 
 
 class Rows(NamedTuple):
@@ -23,9 +27,23 @@ class Rows(NamedTuple):
     weights: NDArray[np.float64]
     encoding: Encoding
 
+    @property
+    def indicators(self) -> NDArray[np.bool_] | None:
+        """The columns of X that are not to be standardised, if there are any."""
+        return None if self.encoding.plain else self.encoding.indicators
+
     def scaler(self, scale: str | None, team: _core.Team) -> Scaler:
-        indicators = None if self.encoding.plain else self.encoding.indicators
-        return Scaler.fit(self.X, scale, team, self.weights, indicators)
+        return Scaler.fit(self.X, scale, team, self.weights, self.indicators)
+
+    def related(self, team: _core.Team, groups: NDArray[np.int64] | None = None) -> Related:
+        """Which of the rows belong together, within any `groups` of the caller's."""
+        return related_rows(self.X, team, self.weights, self.encoding, groups, self.targets)
+
+    def related_if_many(self, team: _core.Team) -> Related:
+        """The same, but a few copies among many rows may be missed. They cannot sway a fit."""
+        if seem_unrelated(self.X, team, self.weights, self.encoding, self.targets):
+            return Related(np.arange(len(self.weights)), np.zeros(len(self.weights), bool))
+        return self.related(team)
 
     def core(
         self, features: FeatureMap, dropout: float = 0.0, seed: int = 0, first_row: int = 0
@@ -71,6 +89,33 @@ def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
     if weights.min() < 0:
         raise ValueError("sample_weight has negative values; a weight must be at least zero")
     return weights * np.ones(n_rows)
+
+
+def with_absent_rows_replaced(values: Any, weights: NDArray[np.float64]) -> Any:
+    """X or y with a present row in the place of each of weight zero, which may hold anything."""
+    absent, is_array = weights == 0, isinstance(values, np.ndarray)
+    if absent.all() or not absent.any() or n_rows_of(values) != len(weights):
+        return values
+    large = is_array and values.nbytes > _LARGE_BYTES and values.dtype.kind == "f"
+    if large and np.isfinite(values[absent]).all() and not np.ma.is_masked(values):
+        return values
+    return rows_of(values, np.where(absent, absent.argmin(), np.arange(len(weights))))
+
+
+def rows_of(values: Any, rows: NDArray[np.int64]) -> Any:
+    """Some rows of a caller's X or y, in the same kind of container."""
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows]
+    if hasattr(values, "take") and not isinstance(values, np.ndarray):  # pandas and Arrow
+        return values.take(rows)
+    return (values.tocsr() if hasattr(values, "tocsr") else values)[rows]
+
+
+def n_rows_of(values: Any) -> int | None:
+    """None for what has no rows, and so will be refused."""
+    if shape := getattr(values, "shape", None):
+        return shape[0]
+    return len(values) if isinstance(values, list | tuple) else None
 
 
 def require_some_weight(weights: NDArray[np.float64]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,6 +17,13 @@ LEARNT_SCALES = ("standard", "minmax", "robust")  # those that depend on the row
 SCALES = (*LEARNT_SCALES, "l2", None)
 
 _ROUNDING = 8 * np.finfo(np.float64).eps
+# A table of at least this many columns, and at most this share of nonzero cells, is like a count of
+# words: each row has a few of many rare things.
+_MANY_COLUMNS, _SPARSE_SHARE = 50, 0.1
+# Two scalings differ if a column moves by this share of its spread, or its spread by this factor.
+# That factor is reached when a fold holds half of a column's variance. Chance must not explain
+# either, at this many standard errors.
+_LEAST_SHIFT, LEAST_STRETCH, _STANDARD_ERRORS = 0.1, math.sqrt(2), 5
 
 
 def check_scale(scale: object) -> str | None:
@@ -26,18 +34,51 @@ def check_scale(scale: object) -> str | None:
 
 
 class ColumnStatistics(NamedTuple):
-    """Of each column, (d,). A weight of 2 counts as a repeated row, and 0 as an absent one."""
+    """Of each column, (d,), over rows of a total `weight`. `nonzero` is a share of that weight.
+
+    A weight of 2 counts as a repeated row, and 0 as an absent one.
+    """
 
     mean: np.ndarray
     std: np.ndarray
     minimum: np.ndarray
     maximum: np.ndarray
+    nonzero: np.ndarray
+    weight: float
 
     @classmethod
     def of(cls, X: Any, weights: np.ndarray | None, team: _core.Team) -> ColumnStatistics:
         """Summarise finite X, (N, d): a float array, or a CSR matrix without repeated entries."""
         weights = np.ones(X.shape[0]) if weights is None else weights
-        return cls(*_core.column_statistics(team, user_matrix(X), weights).T)
+        mean, std, low, high, nonzero = _core.column_statistics(team, user_matrix(X), weights).T
+        return cls(mean, std, low, high, nonzero, float(weights.sum()))
+
+    def merged(self, other: ColumnStatistics) -> ColumnStatistics:
+        """Of both sets of rows. The variance is the mean of theirs plus that of their means."""
+        weight = self.weight + other.weight
+        p, q, step = self.weight / weight, other.weight / weight, other.mean - self.mean
+        within = np.hypot(np.sqrt(p) * self.std, np.sqrt(q) * other.std)
+        return ColumnStatistics(
+            self.mean + q * step,
+            np.hypot(within, np.sqrt(p * q) * step),
+            np.minimum(self.minimum, other.minimum),
+            np.maximum(self.maximum, other.maximum),
+            p * self.nonzero + q * other.nonzero,
+            weight,
+        )
+
+    def without(self, part: ColumnStatistics) -> ColumnStatistics:
+        """Of the other rows, to the few digits that subtracting leaves, with the same ends."""
+        unit, share = np.where(self.std > 0, self.std, 1), part.weight / self.weight
+        weight = max(self.weight - part.weight, _ROUNDING * self.weight)
+        kept, step = weight / self.weight, (self.mean - part.mean) / unit
+        squares = (self.std / unit) ** 2 - share * ((part.std / unit) ** 2 + step**2 / kept)
+        return self._replace(
+            mean=self.mean + share / kept * step * unit,
+            std=unit * np.sqrt(np.maximum(squares / kept, 0)),
+            nonzero=np.maximum(self.nonzero - share * part.nonzero, 0) / kept,
+            weight=weight,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +128,35 @@ class Scaler:
             offset, spread = low, high - low
         else:
             return cls.fixed(len(low), scale)
+        nonzero = statistics.nonzero
+        shares = nonzero if indicators is None else nonzero[~indicators]
+        if scale == "standard" and len(shares) >= _MANY_COLUMNS and shares.mean() <= _SPARSE_SHARE:
+            # Divided by its deviation, a word that one row has would be sqrt(N) in that row, and
+            # thousands of such words would drown the common ones. So a nonzero cell is made about
+            # 1, as an indicator's is.
+            rare = (nonzero > 0) & (nonzero < 0.5)
+            spread = np.divide(
+                np.hypot(offset, spread), np.sqrt(nonzero), out=1 * spread, where=rare
+            )
         if indicators is not None:
             # Divided by its deviation, the rarest category would become the loudest feature.
             spread = np.where(indicators, 1.0, spread)
         # A column that varies only by rounding (0.3 beside 0.1 + 0.2) must not be magnified.
         constant = (high - low <= _ROUNDING * np.abs(high)) | (spread == 0)
         return cls(scale, np.where(constant, low, offset), np.where(constant, 1.0, spread))
+
+    def departs_from(self, other: Scaler, error: float = 0.0) -> bool:
+        """Whether some column is scaled otherwise, by enough to matter and by more than chance.
+
+        `error` is the standard error that chance gives a column's mean, against its deviation.
+        """
+        chance = _STANDARD_ERRORS * error
+        shift = np.abs(self.offset / other.spread - other.offset / other.spread)
+        stretch = np.abs(np.log(self.spread) - np.log(other.spread))
+        return bool(
+            (shift > max(_LEAST_SHIFT, chance)).any()
+            or (stretch > max(math.log(LEAST_STRETCH), chance / math.sqrt(2))).any()
+        )
 
     def core(self, groups: list[_core.Neurons]) -> _core.FeatureMap:
         """The core's feature map of this scaling and these neurons."""
@@ -122,8 +186,7 @@ def _medians_and_spreads(X: Any, weights: np.ndarray | None) -> np.ndarray:
     Where that is zero, it is the median distance from the median of the values that differ from it.
     """
     weights = np.ones(X.shape[0]) if weights is None else weights
-    # Weights count rows, so the lightest is made to count as at least one.
-    counts = weights / min(weights[weights > 0].min(), 1)
+    counts = weights / weights[weights > 0].min()  # the lightest row counts as one
     X, total = X.tocsc() if sparse.issparse(X) else X, counts.sum()
     result = np.zeros((2, X.shape[1]))
     for j in range(X.shape[1]):

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from fastelm import _core
 from fastelm._arrays.activation import Activation, as_activation, from_stored_form, stored_form
@@ -43,14 +46,16 @@ class Settings(NamedTuple):
     direct_links: bool
     depth: int
     forgetting: float
+    target_alphas: tuple[float, ...] = ()  # if each target has its own; `alpha` is then the least
 
     @classmethod
     def of(cls, estimator: Any, n_features: int, seed: int) -> Settings:
         rate, sampled = check_dropout(estimator.dropout), is_sampled(estimator.dropout_method)
+        by_target = check_target_alphas(estimator.alpha)
         return cls(
             check_sizes(check_count(estimator.n_hidden, "n_hidden")).item(),
             as_activation(estimator.activation),
-            check_alpha(estimator.alpha),
+            min(by_target) if by_target else check_alpha(estimator.alpha),
             check_flag(estimator.fit_intercept, "fit_intercept"),
             0.0 if sampled else rate,
             rate if sampled else 0.0,
@@ -59,6 +64,7 @@ class Settings(NamedTuple):
             seed,
             *check_variant(estimator.init, estimator.direct_links, estimator.depth),
             check_forgetting(estimator.forgetting),
+            by_target,
         )
 
     @property
@@ -67,7 +73,7 @@ class Settings(NamedTuple):
 
     @property
     def penalty(self) -> _core.Penalty:
-        return _core.Penalty(self.alpha, self.expected_dropout)
+        return _core.Penalty(self.target_alphas or self.alpha, self.expected_dropout)
 
     @property
     def allows_dual(self) -> bool:
@@ -99,6 +105,7 @@ class Settings(NamedTuple):
             check_count(fields["seed"], "seed", 0),
             *check_variant(fields["init"], fields["direct_links"], fields["depth"]),
             check_forgetting(fields["forgetting"]),
+            check_target_alphas(fields.get("target_alphas")),
         )
 
 
@@ -126,6 +133,13 @@ def check_alpha(alpha: object) -> float | None:
     if alpha != "auto":
         raise ValueError(f"alpha must be 'auto' or a number of at least 0, not {alpha!r}")
     return None
+
+
+def check_target_alphas(alpha: object) -> tuple[float, ...]:
+    """A penalty for each of several targets, as `alpha_` has them. Empty for anything else."""
+    listed = isinstance(alpha, list | tuple) or (isinstance(alpha, np.ndarray) and alpha.ndim == 1)
+    alphas = tuple(cast(Iterable[object], alpha)) if listed else ()
+    return tuple(map(check_penalty, alphas)) if len(alphas) > 1 else ()
 
 
 def check_dropout(rate: object) -> float:

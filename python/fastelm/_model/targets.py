@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.validation import as_float_array, check_flag
+from fastelm._arrays.validation import as_float_array, check_flag, refuse_masked
 from fastelm._model.record import Record, require
 from fastelm._model.values import decode_classes, encode_classes
 
 TASKS = ("auto", "classification", "regression")
 MAX_AUTO_CLASSES = 20
+# Targets fit float32 if it rounds them by at most this share of their range, and their size leaves
+# room for output weights that are far smaller or larger.
+_FLOAT32_STEP, _FLOAT32_SIZES = 1e-5, (1e-20, 1e20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,13 @@ class Targets:
             return self.values
         return (self.values[:, None] == np.arange(len(self.classes))).astype(np.float64)
 
+    def codes(self) -> np.ndarray:
+        """A number from 0 for each row, (N,), which is equal for rows with equal targets."""
+        if self.classes is not None:
+            return self.values
+        axis = None if self.n_outputs == 1 else 0
+        return np.unique(self.values, axis=axis, return_inverse=True)[1].ravel()
+
     def as_given(self) -> np.ndarray:
         """y as scikit-learn has it: labels or one target, (N,), or else several, (N, M)."""
         if self.classes is not None:
@@ -51,10 +61,14 @@ class Targets:
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """What a model's outputs stand for: `classes`, or numbers, whose y may have been (N,)."""
+    """What a model's outputs stand for: `classes`, or numbers, whose y may have been (N,).
+
+    `fit_float32` says that float32 keeps enough of the targets' digits.
+    """
 
     classes: np.ndarray | None = None
     one_target: bool = False
+    fit_float32: bool = True
 
     def answers(self, outputs: np.ndarray) -> np.ndarray:
         """Labels or numbers, from outputs (N, M). The first of the largest names the class."""
@@ -64,7 +78,7 @@ class Outputs:
 
     def write(self, record: Record) -> None:
         if self.classes is None:
-            record.fields["one_target"] = self.one_target
+            record.fields |= {"one_target": self.one_target, "fit_float32": self.fit_float32}
         else:
             record.fields["classes"] = encode_classes(self.classes)
 
@@ -76,7 +90,16 @@ class Outputs:
             return cls(classes)
         one_target = check_flag(record.fields["one_target"], "one_target")
         require(n_outputs == 1 or not one_target, "it has too many outputs")
-        return cls(None, one_target)
+        return cls(
+            None, one_target, check_flag(record.fields.get("fit_float32", True), "fit_float32")
+        )
+
+
+def fit_float32(low: np.ndarray, high: np.ndarray) -> bool:
+    """Whether float32 resolves targets that range from `low` to `high`, each (M,)."""
+    size, single = np.maximum(-low, high), np.finfo(np.float32)
+    in_range = (size == 0) | ((size > _FLOAT32_SIZES[0]) & (size < _FLOAT32_SIZES[1]))
+    return bool((in_range & (size * single.eps <= _FLOAT32_STEP * (high - low))).all())
 
 
 def decision_values(outputs: np.ndarray) -> np.ndarray:
@@ -135,6 +158,7 @@ def _as_array(value: Any, name: str = "y") -> np.ndarray:
     """A 1-D array, or 2-D with several columns, in the narrowest type that holds every entry."""
     import pandas as pd  # not at the top, since predicting from a file needs none of it
 
+    refuse_masked(value, name)
     # Left to itself, NumPy would turn ["a", nan] into the two words "a" and "nan".
     values = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
     if values.ndim not in (1, 2) or values.size == 0:

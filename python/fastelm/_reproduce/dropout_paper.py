@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import StratifiedKFold, train_test_split
 
 import fastelm
 from fastelm._runtime.progress import progress_bar
@@ -86,7 +86,9 @@ def run_split(
 
     def choose(parameter: str, values: tuple[float, ...], **changes: Any) -> float:
         grid: dict[str, Any] = plain | {parameter: list(values)}
-        search = fastelm.ELMClassifierCV(**common, **grid, **changes, cv=INNER_FOLDS)
+        search = fastelm.ELMClassifierCV(
+            **common, **grid, **changes, cv=StratifiedKFold(INNER_FOLDS)
+        )
         return search.fit(X_train, y_train).best_params_[parameter]
 
     baseline = accuracy()

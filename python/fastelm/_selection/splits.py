@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm._arrays.validation import check_count
+from fastelm._model.copies import Related
 from fastelm._model.targets import Targets, encode_labels
 
 Pair = tuple[NDArray[np.int64], NDArray[np.int64]]  # training rows and test rows
@@ -92,21 +93,40 @@ def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:
 
 
 def make_splits(
-    cv: Any, X: Any, targets: Targets, groups: Any, seeds: Iterable[int], *, shuffle: bool = True
+    cv: Any,
+    X: Any,
+    targets: Targets,
+    groups: Any,
+    seeds: Iterable[int],
+    *,
+    related: Related | None = None,
+    weights: np.ndarray | None = None,
+    shuffle: bool = True,
 ) -> list[list[Split]]:
     """For each seed, the splits that a checked `cv` stands for. No group is ever parted.
 
-    A number of folds is stratified for classes. Without `shuffle` it means what it does to
-    scikit-learn's estimators, whose folds follow the order of the rows.
+    A number of folds is stratified for classes, keeps `related` rows together, and is drawn as if
+    the rows of weight zero were not there. Without `shuffle` it follows the order of the rows, as
+    in scikit-learn's estimators. A splitter gets what it asks for.
     """
-    codes = group_codes(groups, X.shape[0])
+    codes, n_rows = group_codes(groups, X.shape[0]), X.shape[0]
+    if isinstance(cv, int) and codes is None:
+        leaders = _first_rows(np.arange(n_rows) if related is None else related.leaders)
+        present = np.ones(n_rows, bool) if weights is None else weights > 0
+        strata = _strata(targets)
+        return [
+            [_counted_folds(cv, strata, leaders, present, seed if shuffle else None)]
+            for seed in seeds
+        ]
+    if isinstance(cv, int) and codes is not None and related is not None:
+        codes = _joined(codes, related.leaders, cv)
     if isinstance(cv, int) and shuffle:
         return [[draw_folds(cv, _strata(targets), codes, seed)] for seed in seeds]
     y = targets.as_given()
     if targets.classes is not None and (shuffle or y.dtype == object):
         y = targets.values  # a splitter cannot tell what objects stand for
     if isinstance(cv, int):
-        cv, groups = _in_order(cv, targets.classes is not None, codes is not None), codes
+        cv, groups = _in_order(cv, targets.classes is not None, grouped=True), codes
     groups = None if groups is None else np.asarray(groups).ravel()
     repeats = list(_splitter_folds(cv, X, y, groups, seeds))
     if codes is not None and any(each.separates(codes) for splits in repeats for each in splits):
@@ -115,6 +135,50 @@ def make_splits(
             "of folds, or a splitter for groups such as GroupKFold."
         )
     return repeats
+
+
+def _first_rows(labels: np.ndarray) -> np.ndarray:
+    """For each row, the first with its label. The labels are from 0 to N - 1."""
+    firsts = np.full(len(labels), len(labels))
+    np.minimum.at(firsts, labels, np.arange(len(labels)))
+    return firsts[labels]
+
+
+def _joined(groups: np.ndarray, leaders: np.ndarray, n_folds: int) -> np.ndarray:
+    """The codes of the caller's groups once copies have joined some, if enough are then left."""
+    least = np.full(len(groups), len(groups))
+    np.minimum.at(least, leaders, groups)
+    joined = np.arange(groups.max() + 1)
+    np.minimum.at(joined, groups, least[leaders])
+    names, codes = np.unique(joined, return_inverse=True)
+    return codes[groups] if len(names) >= n_folds else groups
+
+
+def _counted_folds(
+    n_folds: int, strata: np.ndarray, leaders: np.ndarray, present: np.ndarray, seed: int | None
+) -> Split:
+    """Divide the `leaders`, by lot or else in order, and let each one's copies follow it.
+
+    Where copies leave fewer leaders than folds, each is a fold of its own.
+    """
+    rows = np.arange(len(leaders))
+    heads = np.flatnonzero(present & (leaders == rows))
+    if n_folds > (n_present := np.count_nonzero(present)):
+        raise ValueError(f"Cannot make {n_folds} folds of {n_present} rows: lower cv.")
+    if len(heads) < 2:  # all the rows are copies of one
+        leaders, heads = rows, np.flatnonzero(present)
+    n_folds, fold_ids = min(n_folds, len(heads)), np.empty(len(rows), np.int32)
+    fold_ids[:] = rows % n_folds
+    if seed is None:
+        stratified = strata.any() and np.bincount(strata[heads]).max() >= n_folds
+        splitter = _in_order(n_folds, bool(stratified), grouped=False)
+        [[drawn]] = _splitter_folds(splitter, heads, strata[heads], None, [0])
+    else:
+        # Groups within a factor of two in size are shared out evenly, as each class is.
+        sizes = np.frexp(np.bincount(leaders)[heads])[1]
+        drawn = draw_folds(n_folds, strata[heads] * (sizes.max() + 1) + sizes, None, seed)
+    fold_ids[heads] = drawn.fold_ids
+    return Split(slice(None), fold_ids[leaders])
 
 
 def _strata(targets: Targets) -> np.ndarray:

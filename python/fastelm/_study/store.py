@@ -20,7 +20,7 @@ from fastelm._sweep.design import Design
 from fastelm._sweep.loop import units_of
 from fastelm._sweep.unit import Outcome, Unit
 
-READER = 2
+READER = 3
 """The version of the rules by which the commands turn a file into X and y, for a new study."""
 
 _SETTING_NAMES = {

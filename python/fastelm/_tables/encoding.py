@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ import numpy as np
 
 from fastelm._runtime.resources import require_memory
 from fastelm._tables import record as records
+from fastelm._tables import wild
 from fastelm._tables.categories import GAP
 from fastelm._tables.column import MISSING
 from fastelm._tables.features import Feature, Number, Text, Values
@@ -32,8 +32,8 @@ class Encoding:
     """What each column of a training table meant, and so how any table becomes numbers.
 
     `names` are all the columns of the training table, its `targets` included, and `header` says
-    whether it named them. `features` make up the matrix, in order. `version` 1 is the handling
-    that older models and studies were made with: docs/files.md compares the two.
+    whether it named them. `features` make up the matrix, in order. An earlier `version` is the
+    handling that older models and studies were made with: docs/files.md compares them.
     """
 
     names: list[str]
@@ -60,8 +60,7 @@ class Encoding:
         table = as_table(X)
         self, values = cls._learn(table, weights, version)
         if values is None:
-            with warnings.catch_warnings(action="ignore"):
-                return self, self.apply(X)
+            return self, self.apply(X if self._takes_as_it_is(X) else replace(table, quiet=True))
         if self._takes_as_it_is(X):
             return self, X
         return self, _in_precision_of(table, self, self._matrix(table, values))
@@ -201,14 +200,37 @@ class Encoding:
             dense = [table.column(index) for index in range(len(table.names))]
             return self.apply(replace(table, columns=dense, sparse=None))
         matrix = match_sparse(table, self.names, self.targets, self.features, self.header)
-        bounded = np.clip(matrix.data, *self._bounds[:, matrix.indices]).astype(matrix.dtype)
-        if len(changed := np.unique(matrix.indices[bounded != matrix.data])):
-            low, high = self._bounds
-            if far := [self.features[at].name for at in changed if low[at] < high[at]]:
-                table.warn(f"far outside the training range, and bounded: {listing(far)}")
-            matrix = matrix.copy()
-            matrix.data = bounded
-        return matrix
+        outside = self._columns_outside(matrix)
+        if far := [self.features[at].name for at in outside[np.less(*self._bounds)[outside]]]:
+            table.warn(f"far outside the training range, and bounded: {listing(far)}")
+        return self.bounded(matrix) if len(outside) else matrix
+
+    def _columns_outside(self, X: Any) -> np.ndarray:
+        """The columns of a float array or CSR matrix that have a cell outside their bounds."""
+        least, greatest = (X.min(0), X.max(0)) if isinstance(X, np.ndarray) else _sparse_ranges(X).T
+        return np.flatnonzero((least < self._bounds[0]) | (greatest > self._bounds[1]))
+
+    def bounded(self, X: Any) -> Any:
+        """What a plain encoding makes of a float array or CSR matrix, without a warning."""
+        numbers: list[Any] = self.features
+        if not len(outside := self._columns_outside(X)):
+            return X
+        if isinstance(X, np.ndarray):
+            require_memory(X.nbytes, "a copy of X without its far cells", "mend those cells")
+            X = np.array(X)
+            for at in outside:
+                X[:, at] = numbers[at].bounded(X[:, at])
+            return X
+        # Where zero itself is out of bounds, the implicit zeros have to be stored.
+        full, cells = outside[np.sign(self._bounds[:, outside]).prod(axis=0) > 0], X.tocoo()
+        rows = np.concatenate([cells.row, np.tile(np.arange(X.shape[0]), len(full))])
+        columns = np.concatenate([cells.col, full.repeat(X.shape[0])])
+        values = np.pad(cells.data, (0, len(rows) - cells.nnz))
+        X = type(X)((values, (rows, columns)), X.shape).tocsc()
+        for at in outside:
+            stored = X.data[X.indptr[at] : X.indptr[at + 1]]
+            stored[:] = numbers[at].bounded(stored)
+        return X.tocsr()
 
     def _matrix(self, table: Table, values: Iterable[Values], new: bool = False) -> np.ndarray:
         _require_matrix(len(table), self.n_outputs)
@@ -236,21 +258,35 @@ class Encoding:
             table.warn(f"{listing(unexpected)} had no gaps in training; typical values fill them")
         return X
 
+    def wild_rows(self, X: Any) -> list[np.ndarray]:
+        """For each side of a column that had wild cells in training, X's rows that have one."""
+        if not any(isinstance(f, Number) and f.had_wild_cells for f in self.features):
+            return []
+        table, rows = replace(as_table(X), quiet=True, notes=[]), []
+        indices = match_columns(table, self.names, self.targets, self.features, self.header)
+        for feature, index in zip(self.features, indices, strict=True):
+            if isinstance(feature, Number) and feature.had_wild_cells:
+                values, (low, high) = (
+                    feature.read(table, index, self.version).numbers,
+                    feature.bounds,
+                )
+                rows += [np.flatnonzero(values < low), np.flatnonzero(values > high)]
+        return rows
+
     def widened(self, X: Any, weights: Any = None) -> Encoding:
-        """Return an encoding with the same outputs, whose ranges also cover the rows of X."""
+        """Return an encoding with the same outputs, whose ranges also cover X's tame cells."""
         if self.version == 1:
             return self
-        table, _ = _weighted_rows(as_table(X), weights)
+        table, _ = _weighted_rows(replace(as_table(X), quiet=True), weights)
         indices = match_columns(table, self.names, self.targets, self.features, self.header)
-        ranges = None if table.sparse is None else _sparse_ranges(table)
+        ranges = None if table.sparse is None else _sparse_ranges(table.sparse)
         features = list(self.features)
         for at, (feature, index) in enumerate(zip(self.features, indices, strict=True)):
             if not isinstance(feature, Text):
-                with warnings.catch_warnings(action="ignore"):
-                    new = feature.read(table, index, 2).numbers if ranges is None else ranges[index]
-                low = float(np.fmin.reduce(new, initial=feature.low))
-                high = float(np.fmax.reduce(new, initial=feature.high))
-                features[at] = replace(feature, low=low, high=high)
+                new = feature.read(table, index, 2).numbers if ranges is None else ranges[index]
+                if ranges is not None and not wild.are_within_reach(feature, new):
+                    new = table.column(index).values
+                features[at] = wild.widened(feature, new[~np.isnan(new)])
         return replace(self, features=features)
 
     def to_record(self) -> dict[str, Any]:
@@ -268,7 +304,7 @@ class Encoding:
             version, names, targets = record["version"], record["names"], record["targets"]
             if version <= records.VERSION:
                 missing = record["missing"] if version > 1 else []
-                records.require(version in (1, 2) and isinstance(record["header"], bool))
+                records.require(version in (1, 2, 3) and isinstance(record["header"], bool))
                 records.require(all(map(records.are_texts, (names, targets, missing))))
                 features = [records.feature_of(entry, version) for entry in record["features"]]
                 used = {feature.name for feature in features}
@@ -317,20 +353,27 @@ def _weighted_rows(table: Table, weights: Any) -> tuple[Table, np.ndarray | None
     return table, None if (weights == 1).all() else weights
 
 
-def _sparse_ranges(table: Table) -> np.ndarray:
+def _sparse_ranges(X: Any) -> np.ndarray:
     """Return the least and the greatest value of each column, (d, 2)."""
-    ends = table.sparse.min(axis=0), table.sparse.max(axis=0)
+    ends = X.min(axis=0), X.max(axis=0)
     return np.column_stack([end.toarray().ravel() for end in ends]).astype(float)
 
 
 def _sparse_features(table: Table, used: list[int], version: int) -> list[Any]:
-    features = []
-    for index, (low, high) in zip(used, _sparse_ranges(table)[used].tolist(), strict=True):
+    features, ranges = {}, _sparse_ranges(table.sparse)
+    beyond = wild.beyond_clean_range(len(table)) if version > 2 else "bound"
+    for index, (low, high) in zip(used, ranges[used].tolist(), strict=True):
         if version == 1:
             low, high = (0.0, 0.0) if low == high == 0 else (-np.inf, np.inf)
         fill = min(max(0.0, low), high)
-        features.append(Number(table.names[index], "number", fill, "", low, high))
-    return features
+        features[index] = Number(
+            table.names[index], "number", fill, "", low, high, below=beyond, above=beyond
+        )
+    for found in wild.wild_columns(table.sparse, None, *ranges.T) if version > 2 else []:
+        if (index := found.column) in features:
+            features[index] = wild.without_wild_cells(features[index], found)
+            wild.name_wild_cells(table, index, features[index], table.column(index).values)
+    return list(features.values())
 
 
 def _note_kinds(table: Table, features: list[Any]) -> None:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastelm import _core
 from fastelm._tables.categories import GAP, UNSEEN, Matcher
 from fastelm._tables.column import Column, spell
 from fastelm._tables.dates import (
@@ -30,7 +31,11 @@ from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import Reading, read_numbers
 from fastelm._tables.table import Table
 
-REACH = 5  # a number is clipped this many training ranges beyond the training range
+# A number's bounds lie this many training ranges beyond the training range. Past them it is wild.
+REACH = _core.void_ranges
+# What a wild cell may become: the bound; the end of the training range; the column's typical value;
+# or a value of its own, half a range beyond that end. wild.py chooses.
+BEYOND = ("bound", "end", "typical", "apart")
 CYCLES = {"day": 1.0, "year": 365.2425}  # in days
 WEEKDAYS = ("Saturday", "Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
 _ROUNDING = 8 * np.finfo(np.float64).eps
@@ -63,6 +68,8 @@ class Number:
     gaps: bool = False  # training had some
     indicator: bool = False  # it was only ever 0 or 1
     words: dict[str, float] = field(default_factory=dict)  # such as 4+, with the value of each
+    below: str = "bound"  # what a cell beyond `bounds` becomes, on each side: one of BEYOND
+    above: str = "bound"
 
     def outputs(self) -> list[Output]:
         words = [Output(f"{self.name}={word}", True) for word in self.words]
@@ -72,6 +79,25 @@ class Number:
     def bounds(self) -> tuple[float, float]:
         reach = REACH * (self.high - self.low)
         return self.low - reach, self.high + reach
+
+    @property
+    def beyond(self) -> tuple[float, float]:
+        """What a cell below or above the bounds becomes."""
+        step, (lowest, highest) = self.high / 2 - self.low / 2, self.bounds
+        below = lowest, self.low, self.fill, self.low - step
+        above = highest, self.high, self.fill, self.high + step
+        return below[BEYOND.index(self.below)], above[BEYOND.index(self.above)]
+
+    @property
+    def had_wild_cells(self) -> bool:
+        return self.below in BEYOND[2:] or self.above in BEYOND[2:]
+
+    def bounded(self, values: np.ndarray) -> np.ndarray:
+        """The values, in float64, with those beyond the bounds replaced. Gaps stay."""
+        result, (low, high), (below, above) = np.array(values, float), self.bounds, self.beyond
+        too_low, too_high = result < low, result > high
+        result[too_low], result[too_high] = below, above
+        return result
 
     def read(self, table: Table, index: int, version: int) -> Values:
         column = table.column(index)
@@ -100,7 +126,7 @@ class Number:
 
     def write(self, values: Values, out: np.ndarray) -> None:
         gaps = np.isnan(values.numbers)
-        np.clip(values.numbers, *self.bounds, out=out[:, 0])
+        out[:, 0] = self.bounded(values.numbers)
         np.copyto(out[:, 0], self.fill, where=gaps)
         for code in range(len(self.words)):
             out[:, 1 + code] = values.codes == code

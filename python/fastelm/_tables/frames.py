@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._arrays.validation import refuse_masked
 from fastelm._tables.column import Column, spell
 from fastelm._tables.table import Table, distinct_names
 
@@ -33,8 +34,7 @@ def as_table(X: Any) -> Table:
 
 
 def as_array(X: Any) -> np.ndarray:
-    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-        raise ValueError("X has masked elements; fill or drop them")
+    refuse_masked(X, "X")
     try:
         array = np.asarray(X)
     except ValueError as error:

@@ -15,6 +15,8 @@ from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import Reading, looks_numeric
 from fastelm._tables.row_numbers import looks_like_row_id
 from fastelm._tables.table import Table
+from fastelm._tables.weights import row_counts
+from fastelm._tables.wild import beyond_clean_range, name_wild_cells, wild_among, without_wild_cells
 
 FEW_VALUES = 20
 MANY_ROWS = 50_000  # from here on, sampling and threads save time
@@ -22,7 +24,7 @@ MOST_CATEGORIES = 200  # with an indicator of their own; the rest are pooled
 MOST_CLASSES = 10_000  # of a target, and of a text column in record version 1
 _RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is rare if it falls short of both
 _MOST_WORDS = 10
-_WILD = 50  # an outlier is this many times further from the other values than they span
+_ROUNDING = 1e-12
 _PADDED_CODE = re.compile(r"0\d+")
 _BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?\+")
 
@@ -32,18 +34,24 @@ def learn_feature(
 ) -> tuple[Feature, Values] | None:
     """Return the feature for column `index` and its values, or None if it is left out.
 
-    `weights` are positive. Where rows are counted, one with a weight under 1 counts as one.
+    `weights` are positive.
     """
     column = table.column(index)
     if version == 1 and column.kind == "duration":
         column = column.ticks()
-    counts = None if weights is None else np.maximum(weights, 1)
+    counts = _counts(weights, version)
     if table.names[index] not in table.categorical and not _holds_codes(table, column, version):
         found = _read(table, column, counts, version)
         # Declared codes are categories, but two of them need no more than the one column.
         if found and not (column.declared and _n_distinct(found[1].values) > 2):
             return _learn_quantity(table, index, *found, weights, version)
     return _learn_text(table, index, counts, version)
+
+
+def _counts(weights: np.ndarray | None, version: int) -> np.ndarray | None:
+    if weights is None:
+        return None
+    return row_counts(weights) if version > 2 else np.maximum(weights, 1)
 
 
 def _holds_codes(table: Table, column: Column, version: int) -> bool:
@@ -109,11 +117,19 @@ def _learn_quantity(
     least, greatest = float(present.min()), float(present.max())
     median = _median(present, None if weights is None else weights[read])
     feature: Number | Date = (Date if kind == "date" else Number)(name, kind, median, reading.style)
+    wild = wild_among(present) if version > 2 else None
+    if wild:
+        least, greatest, median = wild.low, wild.high, wild.median
+        feature = replace(feature, fill=median)
+        present = np.clip(present, least, greatest)
+    if version > 2 and isinstance(feature, Number):
+        beyond = beyond_clean_range(len(present))
+        feature = replace(feature, below=beyond, above=beyond)
+        feature = without_wild_cells(feature, wild) if wild else feature
     if version > 1:
         if isinstance(feature, Number) and reading.unread.any():
-            feature = replace(
-                feature, words=_recurring_words(table, index, reading, weights, median)
-            )
+            words = _recurring_words(table, index, reading, _counts(weights, version), median)
+            feature = replace(feature, words=words)
             values = feature.with_words(table, index, reading)
         ends = [least, greatest, *getattr(feature, "words", {}).values()]
         gaps = len(present) + np.count_nonzero(values.codes != GAP) < len(table)
@@ -124,7 +140,8 @@ def _learn_quantity(
         elif (low, high) == (0, 1):
             feature = replace(feature, indicator=not ((present > 0) & (present < 1)).any())
     check_reading(table, index, kind, reading, "filled in as missing")
-    _warn_of_outliers(table, index, present, reading.values, greatest - least)
+    if wild:
+        name_wild_cells(table, index, feature, reading.values)
     if kind == "number" and looks_like_row_id(table, index, present, greatest - least):
         table.warn(
             f"{quote(name)} looks like a row id, which can give the target away; "
@@ -149,28 +166,26 @@ def _median(values: np.ndarray, weights: np.ndarray | None) -> float:
     else:
         order = np.argsort(values)
         below = np.cumsum(weights[order])
-        middle = (
-            below.searchsorted(below[-1] / 2, "left"),
-            below.searchsorted(below[-1] / 2, "right"),
-        )
-        lower, upper = values[order[list(middle)]]
+        # A sum that is half the weight but for rounding falls between two values.
+        middle = below.searchsorted(below[-1] / 2 * np.array([1 - _ROUNDING, 1 + _ROUNDING]))
+        lower, upper = values[order[middle]]
     return float(lower / 2 + upper / 2)
 
 
 def _recurring_words(
-    table: Table, index: int, reading: Reading, weights: np.ndarray | None, median: float
+    table: Table, index: int, reading: Reading, counts: np.ndarray | None, median: float
 ) -> dict[str, float]:
     """Return the words that recur among numbers, each with the bound that it names, as 4+ does."""
     column = table.column(index).words or table.column(index)
     if column.cells is None or not len(rows := np.flatnonzero(reading.unread & ~column.gaps())):
         return {}
-    counts = np.bincount(column.values[rows], None if weights is None else weights[rows].clip(1))
+    sizes = np.bincount(column.values[rows], None if counts is None else counts[rows])
     words = {}
-    for code in np.argsort(-counts, kind="stable")[:_MOST_WORDS]:
+    for code in np.argsort(-sizes, kind="stable")[:_MOST_WORDS]:
         word = column.cells[code]
         bound = _BOUND.fullmatch(word)
         # An amount in another unit is no word: it is reported, for the user to convert.
-        if counts[code] >= 2 and (bound or not looks_numeric(word)):
+        if sizes[code] >= 2 and (bound or not looks_numeric(word)):
             words[word] = float(bound[1] or bound[2]) if bound else median
     return dict(sorted(words.items()))
 
@@ -185,30 +200,6 @@ def _with_calendar(feature: Date, days: np.ndarray) -> Date:
             cycles.append(name)
     weekdays = np.unique(days // 1 % 7).astype(int).tolist() if span >= 13 else []
     return replace(feature, cycles=cycles, weekdays=weekdays if len(weekdays) > 1 else [])
-
-
-def _warn_of_outliers(
-    table: Table, index: int, present: np.ndarray, values: np.ndarray, span: float
-) -> None:
-    """Name the cells, a hundredth of them at most, that a void parts from all the others."""
-    if len(present) < 10:
-        return
-    most = max(2, len(present) // 100)
-    # Of more groups than wild cells, one has none. If all groups are wide, that saves the sort.
-    groups = present[len(present) % (most + 1) :].reshape(-1, most + 1)
-    if span / _WILD <= float(groups.max(0).min()) - float(groups.min(0).max()) < np.inf:
-        return
-    ordered = np.sort(present)
-    for sign, rising in (1, ordered), (-1, ordered[::-1]):
-        tail = rising[-most - 1 :] / (2 * _WILD)  # scaled, so that no difference overflows
-        jumps, spans = np.abs(np.diff(tail)), np.abs(tail[:-1] - rising[most] / (2 * _WILD))
-        if (wild := (jumps / _WILD > spans) & (spans > 0)).any():
-            rows = np.flatnonzero(sign * values >= sign * rising[wild.argmax() - most])
-            cells = listing(rows.tolist(), 3, lambda row: table.cell(index, row))
-            table.warn(
-                f"{quote(table.names[index])} has {cells}, wildly far from its other values; "
-                "if that is a slip or a code for 'missing', empty the cell"
-            )
 
 
 def _learn_text(

@@ -4,14 +4,17 @@ import math
 from dataclasses import fields
 from typing import Any
 
-from fastelm._tables.features import CYCLES, Date, Feature, Number, Text
+from fastelm._tables.features import BEYOND, CYCLES, Date, Feature, Number, Text
 
-VERSION = 2
+VERSION = 3
+_SINCE_VERSION_3 = ("below", "above")
 _KINDS: dict[str, Any] = {"number": Number, "duration": Number, "date": Date, "text": Text}
 
 
 def entry_of(feature: Feature, version: int) -> dict[str, Any]:
     entry = {field.name: getattr(feature, field.name) for field in fields(feature)}
+    if version == 2:
+        entry = {key: value for key, value in entry.items() if key not in _SINCE_VERSION_3}
     if version > 1:
         return {k: v.copy() if isinstance(v, list | dict) else v for k, v in entry.items()}
     short = {"name": feature.name, "kind": feature.kind}
@@ -41,6 +44,7 @@ def feature_of(entry: dict[str, Any], version: int) -> Feature:
     else:
         require(isinstance(feature.indicator, bool) and are_texts(list(feature.words)))
         require(all(map(_is_finite, feature.words.values())))
+        require(feature.below in BEYOND and feature.above in BEYOND)
     return feature
 
 

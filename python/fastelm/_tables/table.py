@@ -46,6 +46,7 @@ class Table:
     unreadable: list[str] = field(default_factory=list)  # in the file, but not in `names`
     weights: np.ndarray | None = None  # of the rows, if the file gives them
     sparse: Any = None
+    quiet: bool = False  # its faults have been told already, so it gives no warning
     n_threads: int = 1  # that may work on it
     notes: list[str] = field(default_factory=list)
 
@@ -103,7 +104,8 @@ class Table:
 
     def warn(self, message: str) -> None:
         source = f"{self.source}: " if self.source else ""
-        warnings.warn(source + message, UserWarning, stacklevel=2)
+        if not self.quiet:
+            warnings.warn(source + message, UserWarning, stacklevel=2)
 
     def leave_out(self, name: str, reason: str) -> None:
         self.unreadable.append(name)

@@ -1,0 +1,39 @@
+"""Rows whose target is wild. They cannot be mended, as a feature can, and so are left out."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastelm._model.targets import Targets
+from fastelm._tables.messages import listing
+from fastelm._tables.wild import wild_among
+
+# Far fewer than of a feature's cells, since rare large targets are often what a model is for.
+_TARGET_SHARES = 0.001, 0.0
+
+
+def wild_targets(targets: Targets, weights: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which cells of numeric targets are wild, (N, M). None is among classes, or at weight 0."""
+    present, wild = weights > 0, np.zeros((len(weights), targets.values[0].size), bool)
+    if targets.classes is None and present.any():
+        for values, marks in zip(targets.values.T, wild.T, strict=True):
+            if found := wild_among(values[present], _TARGET_SHARES):
+                marks[:] = present & ((values < found.low) | (values > found.high))
+    return wild
+
+
+def without_wild_targets(targets: Targets, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The weights, made zero for the rows with a wild target, which a warning names."""
+    wild = wild_targets(targets, weights)
+    if not wild.any():
+        return weights
+    cells = listing(
+        np.argwhere(wild).tolist(), 3, lambda at: f"{targets.values[*at]:.15g} in row {at[0]}"
+    )
+    warnings.warn(
+        f"the target has {cells} (from 0), wildly far from its other values; such a row is taken "
+        "for a slip or a code, and left out. If the value is real, fit its logarithm",
+        stacklevel=2,
+    )
+    return weights * ~wild.any(axis=1)

@@ -1,0 +1,96 @@
+"""Wild cells: slips of the hand and codes for "missing". The core's rows/wild.hpp has the rule."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastelm import _core
+from fastelm._arrays.validation import user_matrix
+from fastelm._runtime.team import ONE_THREAD
+from fastelm._tables.dates import date_text
+from fastelm._tables.features import REACH, Date, Number
+from fastelm._tables.messages import listing, quote
+from fastelm._tables.table import Table
+
+# The most of a column's rows that may be wild on one side: with any values, and with a single one.
+_FEATURE_SHARES = 0.01, 0.1
+# From this many on, a side's wild cells get a value of their own, since they may mean something.
+LEAST_APART = 3
+
+
+def wild_columns(
+    X: Any,
+    weights: np.ndarray | None,
+    minimum: np.ndarray,
+    maximum: np.ndarray,
+    team: _core.Team = ONE_THREAD,
+    shares: tuple[float, float] = _FEATURE_SHARES,
+) -> list[_core.WildColumn]:
+    """The columns of a float array or CSR matrix that have wild cells, given each one's ends."""
+    return _core.wild_columns(team, user_matrix(X), weights, minimum, maximum, *shares)
+
+
+def wild_among(
+    values: np.ndarray, shares: tuple[float, float] = _FEATURE_SHARES
+) -> _core.WildColumn | None:
+    """What is wild among one column's finite values, (N,), if anything is."""
+    column = np.require(values, np.float64, "A")[:, None]
+    found = wild_columns(column, None, column.min(axis=0), column.max(axis=0), shares=shares)
+    return found[0] if found else None
+
+
+def beyond_clean_range(n_rows: int) -> str:
+    """What a later wild cell becomes, where so many training rows had none.
+
+    It may be a slip, or real. The end of the range does little harm to either.
+    """
+    return "end" if n_rows >= _core.least_rows_for_wild else "bound"
+
+
+def without_wild_cells(feature: Number, wild: _core.WildColumn) -> Number:
+    """The feature whose range is that of the tame cells, and which replaces the others."""
+    below, above = map(_beyond, (wild.n_below, wild.n_above))
+    return replace(
+        feature, fill=wild.median, low=wild.low, high=wild.high, below=below, above=above
+    )
+
+
+def _beyond(n_wild: int) -> str:
+    return "apart" if n_wild >= LEAST_APART else "typical" if n_wild else "end"
+
+
+def name_wild_cells(table: Table, index: int, feature: Number | Date, values: np.ndarray) -> None:
+    """Warn of the training cells, among a column's `values`, outside its feature's range."""
+    rows = np.flatnonzero((values < feature.low) | (values > feature.high))
+    cells = listing(rows.tolist(), 3, lambda row: table.cell(index, row))
+    if isinstance(feature, Date):
+        show, outcome = date_text, "the nearest of those"
+    else:
+        show, apart = "{:g}".format, "apart" in (feature.below, feature.above)
+        outcome = "a value just outside those" if apart else "a typical value"
+    table.warn(
+        f"{quote(feature.name)} has {cells}, wildly far from its other values ({show(feature.low)} "
+        f"to {show(feature.high)}); taken for a slip or a code, such a cell counts as {outcome}"
+    )
+
+
+def are_within_reach(feature: Number | Date, values: np.ndarray) -> bool:
+    """Whether no value is far enough from the feature's range to be wild."""
+    reach = REACH * (feature.high - feature.low)
+    return not ((values < feature.low - reach) | (values > feature.high + reach)).any()
+
+
+def widened(feature: Number | Date, values: np.ndarray) -> Number | Date:
+    """The feature with a range that covers more finite `values`, but for those that are wild."""
+    if feature.low < feature.high and not are_within_reach(feature, values):
+        low, high = -np.inf, np.inf
+        if isinstance(feature, Number) and feature.had_wild_cells:
+            low, high = feature.bounds
+        elif wild := wild_among(values):
+            low, high = min(feature.low, wild.low), max(feature.high, wild.high)
+            if isinstance(feature, Number):
+                feature = replace(feature, below=_beyond(wild.n_below), above=_beyond(wild.n_above))
+        values = values[(values >= low) & (values <= high)]
+    low, high = float(values.min(initial=feature.low)), float(values.max(initial=feature.high))
+    return replace(feature, low=low, high=high)
