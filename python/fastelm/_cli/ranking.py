@@ -12,6 +12,10 @@ from fastelm._sweep import SweepResult
 from fastelm._sweep.standings import beats_a_constant, constant_score, leaderboard
 
 
+# Past this share of one class, a model may rank the rows well and still never predict another.
+_UNBALANCED = 2 / 3
+
+
 def as_json(name: str, result: SweepResult) -> str:
     best, top = result.best, leaderboard(result).iloc[0]
     others = {metric: _finite(top[metric]) for metric in result.other_scores}
@@ -24,6 +28,7 @@ def as_json(name: str, result: SweepResult) -> str:
             "n_hidden": best.n_hidden,
             "alpha": best.alpha,
             "score": _finite(best.score),
+            "expected_score": _finite(result.expected_score),
             "scoring": result.scoring,
             "scores": {result.scoring: _finite(best.score), **others},
             "constant_score": _finite(constant_score(result)),
@@ -56,17 +61,30 @@ def as_table(name: str, result: SweepResult) -> str:
         f"{terminal_text(name)}: best of {grid}, over {n_repeats} x {n_folds} folds "
         f"({result.scores.size:,} fits, seed {result.settings['random_state']})"
     )
-    caution = "A best score flatters a little, and gaps well under the std may be chance."
-    return "\n".join(["", title, "", *lines, "", caution])
+    expected = (
+        f"Expected {result.scoring} of the winner on new rows: "
+        f"{_number(result.expected_score, result.scoring)}. The table's scores are each the best "
+        "of many."
+    )
+    caution = "Gaps well under the std may be chance."
+    return "\n".join(["", title, "", *lines, "", expected, caution])
 
 
 def advice(result: SweepResult, y: np.ndarray) -> Iterator[str]:
     """What is wrong with the best model, and the flag that may mend it."""
+    if result.n_copies:
+        yield f"kept {result.n_copies:,} repeated or nearly repeated rows with their originals"
     useless = beats_a_constant(result) is False
     if useless:
         best, constant = (
             _number(score, result.scoring) for score in (result.best.score, constant_score(result))
         )
+        if result.scoring == "accuracy" and constant_score(result) > _UNBALANCED:
+            yield (
+                f"one class has {constant} of the rows, so an accuracy of {best} cannot tell a "
+                "useful model from a constant; rank by --scoring roc_auc or balanced_accuracy"
+            )
+            return
         yield (
             f"the best, {best}, is no better than a constant, {constant}, within the noise of the "
             "folds"
@@ -75,7 +93,7 @@ def advice(result: SweepResult, y: np.ndarray) -> Iterator[str]:
         far_from_zero = (np.abs(y.mean(axis=0)) > y.std(axis=0)).any()
         if far_from_zero or useless:
             why = "the target is far from zero, and " if far_from_zero else ""
-            yield f"{why}these models have no intercept; add --intercept"
+            yield f"{why}these models have no intercept; leave out --no-intercept"
     if useless and not result.alphas.any() and 10 * result.n_hidden[0] > result.n_train:
         yield "without a penalty, wide models fit the noise; add --alpha 0.01,1,100"
 

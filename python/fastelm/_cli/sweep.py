@@ -50,8 +50,9 @@ def sweep(
     ] = None,
     alpha: Annotated[str, typer.Option(metavar="A,...", help="The ridge penalties.")] = "0",
     intercept: Annotated[
-        bool, typer.Option("--intercept", help="Fit an intercept, as most regressions need.")
-    ] = False,
+        bool | None,
+        typer.Option("--intercept/--no-intercept", help="Fit an intercept. [default: for regression]"),
+    ] = None,
     sample_weight: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column that weighs the rows.")
     ] = None,
@@ -101,7 +102,7 @@ def sweep(
       fastelm sweep breast_cancer
       fastelm sweep plants.csv --target species --drop id --out study
       fastelm sweep a.csv b.xlsx --activation mish,relu --sizes 10:500:10 --repeats 5 --json
-      fastelm sweep houses.csv --intercept --direct-links --alpha 0.01,1,100 --out surface
+      fastelm sweep houses.csv --direct-links --alpha 0.01,1,100 --out surface
     """
     settings: dict[str, Any] = {
         "activation": options.parse_activations(activation),
@@ -149,7 +150,7 @@ def sweep(
             task={name: each.task for name, each in examples.items()},
             cv=folds,
             n_repeats=repeats,
-            fit_intercept=intercept,
+            fit_intercept="auto" if intercept is None else intercept,
             init=init.value,
             direct_links=direct_links,
             scale=scale.argument,

@@ -9,7 +9,7 @@ import typer
 
 from fastelm._files import Examples
 from fastelm._files.labels import read_target
-from fastelm._sweep.dataset import Encoded
+from fastelm._sweep.matrix import Encoded
 from fastelm._tables import Encoding
 from fastelm._tables.messages import listing, naming, quote
 
@@ -35,10 +35,10 @@ def of_rows(examples: Examples, column: str | None) -> np.ndarray | None:
 def encoded(examples: Examples, weights: np.ndarray | None) -> Encoded:
     """The features. Weights change which categories are rare and which value is typical."""
     if weights is None or weights is examples.weights:
-        return Encoded(examples.encoding, examples.X)
+        return Encoded(examples.encoding, examples.X, examples.table)
     with warnings.catch_warnings(action="ignore"):  # reading the table has given them already
         version = examples.encoding.version
-        return Encoded(*Encoding.learn_and_apply(examples.table, weights, version))
+        return Encoded(*Encoding.learn_and_apply(examples.table, weights, version), examples.table)
 
 
 def of_classes(text: str | None, datasets: Iterable[Examples]) -> str | dict[Any, float] | None:

@@ -6,6 +6,7 @@ import copy
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -28,7 +29,7 @@ from fastelm._model.copies import Related
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
-from fastelm._model.rows import Rows, require_some_weight, rows_of
+from fastelm._model.rows import Rows, with_absent_rows_replaced, require_some_weight, rows_of
 from fastelm._model.scaling import check_scale
 from fastelm._model.settings import check_forgetting, check_variant
 from fastelm._model.values import decode_parameter, encode_activations, encode_parameter
@@ -156,6 +157,8 @@ class BaseSearch(Predictor):
     def _choose(self, rows: Rows, given: tuple[Any, Any], groups: Any, seed: int) -> None:
         """`given` is X and y as the caller passed them."""
         require_some_weight(rows.weights)
+        values = with_absent_rows_replaced(rows.targets.values, rows.weights)  # the wild ones too
+        rows = rows._replace(targets=replace(rows.targets, values=values))
         scale = check_scale(self.scale)
         init, direct_links, depth = check_variant(self.init, self.direct_links, self.depth)
         within_error = check_flag(self.one_standard_error, "one_standard_error")

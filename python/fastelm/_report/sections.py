@@ -65,7 +65,7 @@ def _summary(findings: Findings) -> Section:
     for name, board in findings.boards.items():
         result = findings.study[name]
         for top in board.head(1).itertuples():
-            scores = top.score, top.cross_selected, constant_score(result)
+            scores = top.score, result.expected_score, constant_score(result)
             rows.append(
                 [
                     name,
@@ -77,14 +77,14 @@ def _summary(findings: Findings) -> Section:
                 ]
             )
     header = ["dataset", "metric", "best activation", *findings.setting_header(), "best score"]
-    header += [_CROSS_SELECTED, "a constant", "others statistically tied"]
-    chosen = "L and alpha" if findings.has_penalties else "L"
+    header += ["expected on new rows", "a constant", "others statistically tied"]
+    chosen = "activation, L and alpha" if findings.has_penalties else "activation and L"
     caution = (
         "The best score over a grid is biased upward: it is picked for doing well on the very "
         f"rows that score it. The next column scores each held-out fold at the {chosen} that did "
         "best on the other folds of its repeat, so no row's own score helps in that choice. That "
-        "removes most of the bias but not all: those rows did train the other folds' models, "
-        "and the best activation is still picked on all rows. The estimate needs two or more "
+        "removes most of the bias but not all: those rows did train the other folds' models. "
+        "The estimate needs two or more "
         "folds that share no test rows."
     )
     return Section("Summary", [Table(header, rows, n_labels=3), caution])

@@ -64,6 +64,7 @@ def run(
         datasets,
         out=out,
         protocol=hook,
+        as_in_papers=True,
         scale=scale,
         task="classification",
         write=partial(write, command=command),

@@ -45,10 +45,9 @@ class Split:
     def test_sizes(self) -> np.ndarray:
         return np.bincount(self.fold_ids[self.fold_ids != ALWAYS_TRAINS])
 
-    def one_by_one(self) -> Iterator[Split]:
-        """Each fold as a split of its own."""
-        for fold in range(self.fold_ids.max() + 1):
-            yield Split(self.rows, np.where(self.fold_ids == fold, 0, ALWAYS_TRAINS))
+    def alone(self, fold: int) -> Split:
+        """One fold as a split of its own."""
+        return Split(self.rows, np.where(self.fold_ids == fold, 0, ALWAYS_TRAINS))
 
     def held_out(self, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         """The test rows, fold after fold: their places in this split, and in the dataset."""
@@ -257,7 +256,7 @@ def _share_hidden_matrices(pairs: Iterable[Any], n_rows: int) -> list[Split]:
     def end_run() -> None:
         nonlocal n_folds
         run = Split(slice(None), fold_ids.copy())
-        splits.extend([run] if run.is_partition else run.one_by_one())
+        splits.extend([run] if run.is_partition else map(run.alone, range(n_folds)))
         fold_ids[:], n_folds = ALWAYS_TRAINS, 0
 
     for pair in pairs:

@@ -27,18 +27,20 @@ def curves(scores: Floats) -> tuple[Floats, Floats]:
 
 
 def cross_selected(scores: Floats) -> Floats:
-    """Each fold's score at the width that is best on the other folds of its repeat.
+    """Each fold's score at the setting that is best on the other folds of its repeat.
 
-    `scores` is (activation, size, repeat, fold), and the result (activation, repeat, fold).
+    `scores` is (activation, setting, repeat, fold), and the result (activation, repeat, fold).
     Other repeats take no part in a choice, since their folds test the same rows.
 
     The rows scored were never *scored* for the choice, but they did train the other folds'
     models. That leaves a part of the grid maximum's optimism; docs/report.md measures it.
     """
-    chosen = [
-        first_best(np.delete(scores, fold, axis=3).mean(axis=3), axis=1)
-        for fold in range(scores.shape[3])
-    ]
+    # The sums before and after each fold. Subtracting a wild score from the total would cancel.
+    others = np.zeros_like(scores)
+    with np.errstate(invalid="ignore", over="ignore"):
+        others[..., 1:] += scores[..., :-1].cumsum(axis=3)
+        others[..., :-1] += scores[..., :0:-1].cumsum(axis=3)[..., ::-1]
+    chosen = [first_best(others[..., fold], axis=1) for fold in range(scores.shape[3])]
     return np.take_along_axis(scores, np.stack(chosen, axis=-1)[:, None], axis=1)[:, 0]
 
 

@@ -38,7 +38,7 @@ def study(
     n_repeats: int = 1,
     groups: Any = None,
     alpha: float | Iterable[float] = 0.0,
-    fit_intercept: bool = False,
+    fit_intercept: bool | str = "auto",
     sample_weight: Any = None,
     class_weight: str | dict[Any, float] | None = None,
     init: str = "uniform",
@@ -59,8 +59,8 @@ def study(
     datasets : {name: (X, y)}
     out : folder, optional
         Each finished unit (dataset, activation, repeat) is committed to `out/study.sqlite`, and
-        the same call resumes from there; with `random_state=None` it reuses the stored seed. More
-        repeats, activations or datasets extend the study, and any other change is refused. At the
+        the same call resumes from there; with `random_state=None` it reuses the stored seed, and
+        with `fit_intercept="auto"` the stored choice. More repeats, activations or datasets extend the study, and any other change is refused. At the
         end the folder gets scores.csv, report.html, table.md, table.tex and figures/, and
         `load_study` reopens it.
     client : distributed.Client or a scheduler's address, optional
@@ -142,6 +142,9 @@ def run_study(
         store = None if out is None else stack.enter_context(open_store(Path(out)))
         if store is not None and store.seed is not None and random_state is None:
             design = replace(design, seed=store.seed)
+        follows_store = store is not None and design.fit_intercept == "auto" != store.fit_intercept
+        if store is not None and follows_store:
+            design = replace(design, fit_intercept=store.fit_intercept)
 
         tasks = {name: _for_dataset(task, name, "auto") for name in datasets}
         checked = {
@@ -152,6 +155,7 @@ def run_study(
                 tasks[name],
                 design,
                 _for_dataset(sample_weight, name),
+                n_threads,
             )
             for name, pair in datasets.items()
         }
@@ -159,6 +163,12 @@ def run_study(
         for name, data in checked.items():
             if client is None and any(unit not in done for unit in units_of(name, design)):
                 require_unit_memory(data)
+            if follows_store and data.targets.classes is None and not design.fit_intercept:
+                warnings.warn(
+                    f"{terminal_text(name)}: the study in {out} began without an intercept, and so "
+                    "goes on without one. A regression needs one: start it in another folder.",
+                    stacklevel=_CALLER_OF_STUDY,
+                )
             for caution in cautions(data, tasks[name]):
                 warnings.warn(f"{terminal_text(name)}: {caution}", stacklevel=_CALLER_OF_STUDY)
 
@@ -200,11 +210,11 @@ def _for_dataset(value: Any, name: str, default: Any = None) -> Any:
     return value.get(name, default) if isinstance(value, Mapping) else value
 
 
-def _check(name: str, pair: Any, groups: Any, task: str, design: Design, weights: Any) -> Dataset:
+def _check(name: str, pair: Any, groups: Any, task: str, design: Design, weights: Any, n_threads: int | None) -> Dataset:
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise ValueError(f"Dataset {name!r} must be a pair (X, y).")
     try:
         X, y, groups, weights = collected(pair[0], y=pair[1], groups=groups, sample_weight=weights)
-        return Dataset.checked(X, y, groups, task, design, weights)
+        return Dataset.checked(X, y, groups, task, design, weights, n_threads)
     except ValueError as error:
         raise ValueError(f"Dataset {name!r}: {error}") from error

@@ -23,6 +23,10 @@ from fastelm._sweep.unit import Outcome, Unit
 READER = 3
 """The version of the rules by which the commands turn a file into X and y, for a new study."""
 
+_EARLIER_RULES = (
+    " (perhaps only because an earlier fastelm began it, which treated copies, wild cells or the "
+    "positive class otherwise; load_study still opens it)"
+)
 _SETTING_NAMES = {
     "n_hidden": "n_hidden (the sizes)",
     "cv": "cv (the folds)",
@@ -54,6 +58,11 @@ class Store:
     def seed(self) -> int | None:
         """The seed of the stored study, if one has begun."""
         return json.loads(self._stored.settings.get("random_state", "null"))
+
+    @property
+    def fit_intercept(self) -> bool | str:
+        """The stored study's choice, or "auto" if none has begun."""
+        return json.loads(self._stored.settings.get("fit_intercept", '"auto"'))
 
     def resume(
         self, design: Design, datasets: Mapping[str, Dataset], command: str | None = None
@@ -139,6 +148,8 @@ class Store:
                 if stored.facts.get((name, fact), value) != value:
                     first.setdefault(name, fact)
             changes = [f"{fact} of dataset {name!r} changed" for name, fact in first.items()]
+            if changes and int(stored.settings.get("reader", READER)) < READER:
+                changes[-1] += _EARLIER_RULES
         scored = {key[1] for key, outcome in stored.units.items() if not isinstance(outcome, str)}
         changes += [
             f"the function of the activation {label!r} changed (to add it beside the stored one, "

@@ -28,7 +28,7 @@ def sweep(
     n_repeats: int = 1,
     groups: ArrayLike | None = None,
     alpha: float | Iterable[float] = 0.0,
-    fit_intercept: bool = False,
+    fit_intercept: bool | str = "auto",
     sample_weight: ArrayLike | None = None,
     class_weight: str | dict[Any, float] | None = None,
     init: str = "uniform",
@@ -51,19 +51,19 @@ def sweep(
     Parameters
     ----------
     X : array or data frame of shape (N, d)
-        Text, categories, dates and gaps are encoded as by `TableEncoder`, once, from all rows.
+        Text, categories, dates and gaps are encoded, and wild cells tamed, as by `TableEncoder`.
     y : array of shape (N,), or (N, M) for several regression targets
     activation : a name, an Activation, a function of an array, "all", or a list of them
     n_hidden : the widths, in any order
     cv : int, scikit-learn splitter, or list of (train, test) indices
-        A count gives shuffled folds, stratified for classes.
+        A count gives shuffled folds, stratified for classes, that keep copies of a row together.
     n_repeats : int
     groups : array of shape (N,), optional
         Rows of a group stay on one side of every split. A `cv` that parts them is refused.
     alpha : float or list of floats
         The ridge penalty. Several are an axis of the grid.
-    fit_intercept : bool
-        Add an intercept, which is not penalised.
+    fit_intercept : bool or "auto"
+        Add an intercept, which is not penalised. "auto" does so for regression, and not for classes.
     sample_weight : array of shape (N,), optional
         Weighs the rows in the scaling, the fits and the scores.
     class_weight : "balanced" or {label: weight}, optional
@@ -73,10 +73,10 @@ def sweep(
     direct_links : bool
         The readout also sees the scaled X, as in an RVFL network.
     scale : "standard", "minmax", "robust", "l2" or None
-        Learned once, from all rows and no labels, so that the folds can share H.
+        Learnt once, from all rows and no labels, so that the folds can share H. A fold for which
+        that could matter learns it from its training rows, and gets an H of its own.
     scale_per_fold : bool
-        Learn the scaling, and balanced class weights, from each fold's training rows instead, at
-        the cost of one H per fold.
+        Give every fold its own scaling, balanced class weights and H.
     weight_scale : float or "auto"
         Multiplies W but not b; "auto" is sqrt(3 / d).
     task : "auto", "classification" or "regression"
@@ -121,7 +121,7 @@ def sweep(
         random_state=random_state,
     )
     runner = partial(run_on_threads, n_threads=n_threads)
-    data = Dataset.checked(X, y, groups, task, design, sample_weight)
+    data = Dataset.checked(X, y, groups, task, design, sample_weight, n_threads)
     require_unit_memory(data)
     for caution in cautions(data, task):
         warnings.warn(caution, stacklevel=2)

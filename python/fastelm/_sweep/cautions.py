@@ -11,10 +11,6 @@ from fastelm._runtime.team import team
 from fastelm._sweep.dataset import Dataset
 from fastelm._tables.messages import listing
 
-# A fold that shrinks a column's spread by this factor holds three quarters of its variance.
-_SPREAD_CHANGE = 2.0
-_FOLDS_TRIED = 10
-
 
 def cautions(data: Dataset, task: str) -> Iterator[str]:
     """A warning for each. `task` is the one that the caller asked for."""
@@ -34,62 +30,18 @@ def cautions(data: Dataset, task: str) -> Iterator[str]:
                 f"than the {n_folds} folds, so some folds cannot test it (classes this small: "
                 f"{np.count_nonzero(counts < n_folds)} of {len(classes)})."
             )
-    if data.local_X is None:
+    if data.related is None or not (n_copies := data.related.n_copies):
         return
-    twins = _row_codes(data)
-    n_repeated = len(twins) - twins.max() - 1
+    if isinstance(data.design.cv, int):
+        if data.n_folds < data.design.cv:
+            yield (
+                f"{n_copies} of {data.n_rows} rows are copies, which leaves only {data.n_folds} "
+                f"folds in place of {data.design.cv}."
+            )
     # A split may also have one and the same row on both sides, as when it scores the training rows.
-    if n_repeated and any(split.separates(twins) for split in data.splits()):
+    elif any(split.separates(data.related.leaders) for split in data.splits()):
         yield (
-            f"{n_repeated} of {len(twins)} rows are repeated: they duplicate "
-            "an earlier row, target included. A copy among the training rows flatters the "
-            "score; drop the copies, or keep them together with groups."
+            f"{n_copies} of {data.n_rows} rows are repeated or nearly so, and this cv trains on "
+            "some copies of the rows that it tests, which flatters the score. A number of folds "
+            "keeps them together."
         )
-    if columns := _scaled_by_one_fold(data):
-        yield (
-            f"The folds share one scaling, but a few rows set the spread of {listing(columns)}: "
-            "without one fold it is less than half as large. The scores may differ from those of "
-            "a model that learns its scaling from its training rows. Use scale='robust' or "
-            "scale_per_fold, or mend the outlying values."
-        )
-
-
-def _scaled_by_one_fold(data: Dataset) -> list[str]:
-    """The columns whose scaling would be far different without one fold of the first repeat."""
-    design, split = data.design, next((s for s in data.repeats[0] if s.is_partition), None)
-    if split is None or design.scale_per_fold or design.scale not in ("standard", "minmax"):
-        return []
-    with team(1) as one:
-        whole = ColumnStatistics.of(data.X, data.weights, one)
-        changed = np.zeros(data.X.shape[1], bool)
-        for fold in _folds_to_try(data, split.fold_ids, whole):
-            rest = ColumnStatistics.of(data.X, data.weights * (split.fold_ids != fold), one)
-            changed |= _spread(rest, design.scale) < _spread(whole, design.scale) / _SPREAD_CHANGE
-    names = data.encoding.output_names
-    return [names[column] for column in np.flatnonzero(changed & ~data.encoding.indicators)]
-
-
-def _spread(columns: ColumnStatistics, scale: str | None) -> np.ndarray:
-    return columns.std if scale == "standard" else columns.maximum / 2 - columns.minimum / 2
-
-
-def _folds_to_try(data: Dataset, fold_ids: np.ndarray, whole: ColumnStatistics) -> list[int]:
-    """Every fold or, of many, those whose rows lie furthest out."""
-    if fold_ids.max() < _FOLDS_TRIED:
-        return list(range(fold_ids.max() + 1))
-    std = np.where(whole.std > 0, whole.std, np.inf)
-    distances = np.hstack([np.abs((each - whole.mean) / std).max(axis=1) for each in data.blocks()])
-    return pd.unique(fold_ids[np.argsort(-distances)])[:_FOLDS_TRIED].tolist()
-
-
-def _row_codes(data: Dataset) -> np.ndarray:
-    """Codes from 0 that are equal for equal rows. Hashing spares the copies that sorting takes."""
-    targets = data.targets.values.reshape(data.n_rows, -1)
-    hashes = np.hstack([_row_hashes(block) for block in data.blocks()]) * 3 + _row_hashes(targets)
-    return pd.factorize(hashes)[0]
-
-
-def _row_hashes(block: np.ndarray) -> np.ndarray:
-    cells = pd.util.hash_array((block + 0.0).ravel()).reshape(block.shape)  # -0.0 becomes 0.0
-    # A random odd factor for each column makes the sum depend on the order of a row's cells.
-    return cells @ (np.random.PCG64(0).random_raw(block.shape[1]) | np.uint64(1))

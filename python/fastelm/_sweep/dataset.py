@@ -14,11 +14,16 @@ from scipy import sparse
 from fastelm._arrays.linalg import path_bytes
 from fastelm._arrays.validation import as_float_array
 from fastelm._model.blocks import Blocks, collected_beside, is_spread
-from fastelm._model.rows import Rows, check_weights, refuse_stray_class_weights, require_some_weight
+from fastelm._model.rows import Rows, n_rows_of, with_absent_rows_replaced, check_weights, refuse_stray_class_weights, require_some_weight
 from fastelm._model.targets import (
     Targets,
     encode_targets,
 )
+from fastelm._model.copies import Related
+from fastelm._model.wild import without_wild_targets
+from fastelm._runtime.team import team
+from fastelm._sweep.matrix import Encoded
+from fastelm._sweep.folds import related_in, with_own_matrices
 from fastelm._runtime.resources import require_memory
 from fastelm._selection.formulas import Tested
 from fastelm._selection.metrics import Metric
@@ -32,63 +37,67 @@ _BLOCK_CELLS = 2**18
 _UNIT_OVERHEAD = 1000  # bytes of Python objects for each unit that is planned
 
 
-class Encoded(NamedTuple):
-    """X as numbers, with the encoding that made it. The commands pass their tables on like this."""
-
-    encoding: Encoding
-    X: Any
-
-
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """X is (N, d), encoded but unscaled: a float array or a CSR matrix, and often the user's own.
+    """`X` is (N, d), encoded but unscaled: a float array or a CSR matrix, and often the user's own.
 
     For a Dask collection it is `Blocks`, whose values this process never sees.
 
-    `repeats` holds the splits of each repeat, and `groups` codes.
+    `repeats` holds the splits of each repeat, and `groups` codes. For each split, `apart` says which
+    of its folds get a hidden matrix of their own. `related` is None under `Design.as_in_papers`.
     """
 
-    X: Any
-    encoding: Encoding
+    encoded: Encoded
     targets: Targets
     groups: np.ndarray | None
+    related: Related | None
     sample_weight: np.ndarray | None
     metrics: list[Metric]
     repeats: list[list[Split]]
+    apart: list[list[np.ndarray]]
     design: Design
 
     @classmethod
     def checked(
-        cls, X: Any, y: Any, groups: Any, task: str, design: Design, sample_weight: Any = None
+        cls,
+        X: Any,
+        y: Any,
+        groups: Any,
+        task: str,
+        design: Design,
+        sample_weight: Any = None,
+        n_threads: int | None = None,
     ) -> Dataset:
         """Check the data against the design, and draw the folds of every repeat."""
         X, y, groups, sample_weight = collected_beside(
             X, y=y, groups=groups, sample_weight=sample_weight
         )
-        targets = encode_targets(y, task)
-        weights = None
-        if sample_weight is not None:
-            weights = check_weights(sample_weight, len(targets.values))
-            require_some_weight(weights)
-        encoding, X = _encoded(X, weights)
-        if len(targets.values) != X.shape[0]:
-            raise ValueError(f"X has {X.shape[0]} rows but y has {len(targets.values)}.")
-        codes = group_codes(groups, X.shape[0])
-        metrics = [Metric.of(scoring, targets) for scoring in design.scoring]
-        rows = np.empty((X.shape[0], 0)) if isinstance(X, Blocks) else X  # for a splitter
-        _require_room(design, rows, targets, groups)
+        targets, weights = _weighted_targets(y, task, sample_weight)
+        encoded = Encoded.as_it_is(X) if design.as_in_papers else Encoded.of(X, weights, n_threads)
+        n_rows = encoded.X.shape[0]
+        if len(targets.values) != n_rows:
+            raise ValueError(f"X has {n_rows} rows but y has {len(targets.values)}.")
+        codes = group_codes(groups, n_rows)
+        metrics = [Metric.of(scoring, targets, weights=weights) for scoring in design.scoring]
+        shown = np.empty((n_rows, 0)) if isinstance(encoded.X, Blocks) else encoded.X  # to a splitter
+        _require_room(design, shown, targets, groups)
         seeds = map(design.repeat_seed, range(design.n_repeats))
-        return cls(
-            X,
-            encoding,
-            targets,
-            codes,
-            weights,
-            metrics,
-            make_splits(design.cv, rows, targets, groups, seeds),
+        every = np.ones(n_rows) if weights is None else weights
+        rows = Rows(encoded.X, targets, every, encoded.encoding)
+        with team(n_threads) as t:
+            related = None if design.as_in_papers else related_in(rows, codes, t)
+            repeats = make_splits(
+                design.cv, shown, targets, groups, seeds, related=related, weights=weights
+            )
+            apart = with_own_matrices(rows, encoded.source, repeats, design, t)
+        design = replace(
+            design,
+            fit_intercept=targets.classes is None if design.fit_intercept == "auto" else design.fit_intercept,
             # The splitter and the scorers have served, and need not be picklable for a cluster.
-            replace(design, cv=design.settings()["cv"], scoring=()),
+            cv=design.settings()["cv"],
+            scoring=(),
         )
+        return cls(encoded, targets, codes, related, weights, metrics, repeats, apart, design)
 
     def __post_init__(self) -> None:
         if len({sum(len(split.test_sizes) for split in splits) for splits in self.repeats}) > 1:
@@ -114,6 +123,14 @@ class Dataset:
             )
 
     @property
+    def X(self) -> Any:
+        return self.encoded.X
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.encoded.encoding
+
+    @property
     def n_rows(self) -> int:
         return self.X.shape[0]
 
@@ -121,6 +138,12 @@ class Dataset:
     def local_X(self) -> Any:
         """X, or None if its rows are on a cluster."""
         return None if isinstance(self.X, Blocks) else self.X
+
+    @property
+    def n_copies(self) -> int:
+        """The rows that follow another into its fold, though the caller gave no groups."""
+        counted = self.groups is None and isinstance(self.design.cv, int)
+        return self.related.n_copies if self.related and counted else 0
 
     def streams(self, split: Split) -> bool:
         """Whether the split takes the route that never holds H."""
@@ -152,12 +175,18 @@ class Dataset:
         return seen * self._class_factors(seen)
 
     def _class_factors(self, seen: np.ndarray) -> np.ndarray:
+        seen = self.weights if self._shares_class_weights else seen
         return self.rows(seen).class_factors(self.design.class_weight)
+
+    @cached_property
+    def _shares_class_weights(self) -> bool:
+        """If any folds share H, all get the same class weights, so that one estimator is scored."""
+        return not all(folds.all() for repeat in self.apart for folds in repeat)
 
     def _class_weight_scored(self) -> Any:
         """The `class_weight` of the model that is scored: None, "balanced" or pairs for a dict."""
         classes, class_weight = self.targets.classes, self.design.class_weight
-        shared = not self.design.scale_per_fold and any(each.is_partition for each in self.splits())
+        shared = self._shares_class_weights
         if classes is None or class_weight is None or (class_weight == "balanced" and not shared):
             return class_weight
         first_rows = np.unique(self.targets.values, return_index=True)[1]
@@ -242,11 +271,13 @@ class Dataset:
             "n_features": self.X.shape[1],
             "n_train": float(n_train.mean()),
             "n_test": float(n_test.mean()),
+            "n_copies": self.n_copies,
             "disjoint_folds": all(np.bincount(rows).max() == 1 for rows in tested),
             "class_weight": self._class_weight_scored(),
             "settings": {
                 "cv": self.design.cv,
                 "task": self.targets.task,
+                "fit_intercept": self.design.fit_intercept,
                 "scoring": names if len(names) > 1 else names[0],
                 "n_groups": None if self.groups is None else int(self.groups.max()) + 1,
                 "weighted": self.sample_weight is not None,
@@ -254,22 +285,17 @@ class Dataset:
         }
 
 
-def _encoded(X: Any, weights: np.ndarray | None) -> Encoded:
-    """As in the estimators, a frame may hold anything, but an array only finite numbers."""
-    if isinstance(X, Encoded):
-        return X
-    if is_spread(X):
-        from fastelm._sweep.spread import encoded_where_it_lies  # loads Dask
-
-        return Encoded(*encoded_where_it_lies(X, weights))
-    names = getattr(X, "columns", None)
-    if names is not None:
-        from fastelm._estimators.data import is_raw_table  # loads scikit-learn
-
-        if is_raw_table(X):
-            return Encoded(*Encoding.learn_and_apply(X, weights))
-    X = canonical_csr(X) if sparse.issparse(X) else as_float_array(X, "X", 2, keep_float32=True)
-    return Encoded(Encoding.of_numbers(X.shape[1] if names is None else list(map(str, names))), X)
+def _weighted_targets(y: Any, task: str, sample_weight: Any) -> tuple[Targets, np.ndarray | None]:
+    """The targets, and their weights if they have any. A row with a wild target gets weight 0."""
+    if sample_weight is not None and (n_rows := n_rows_of(y)):
+        weights = check_weights(sample_weight, n_rows)
+        require_some_weight(weights)
+        y = with_absent_rows_replaced(y, weights)
+    targets = encode_targets(y, task)
+    given = check_weights(sample_weight, len(targets.values))
+    if (tame := without_wild_targets(targets, given)) is given:
+        return targets, None if sample_weight is None else given
+    return Targets(with_absent_rows_replaced(targets.values, tame)), tame
 
 
 def _require_room(design: Design, X: Any, targets: Targets, groups: Any) -> None:

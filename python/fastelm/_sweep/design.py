@@ -24,7 +24,9 @@ Scoring = str | Callable[..., float]
 class Design:
     """`cv` is a number of folds, a splitter or a list of (train, test) pairs.
 
-    `sizes` and `alphas` ascend. `scoring` has an entry for each metric, None for the default.
+    `sizes` and `alphas` ascend. `scoring` has an entry for each metric, None for the default. A
+    dataset's own design has `fit_intercept` as True or False, and never "auto". `as_in_papers` takes
+    X as it is: the folds are plain, all share one scaling, and wild cells stay.
     """
 
     activations: tuple[Activation, ...]
@@ -32,7 +34,7 @@ class Design:
     cv: Any
     n_repeats: int
     alphas: np.ndarray
-    fit_intercept: bool
+    fit_intercept: bool | str
     class_weight: Any
     init: str
     direct_links: bool
@@ -42,6 +44,7 @@ class Design:
     scoring: tuple[Any, ...]
     seed: int
     protocol: Protocol
+    as_in_papers: bool
 
     @classmethod
     def checked(
@@ -52,7 +55,7 @@ class Design:
         cv: Any = 10,
         n_repeats: int = 1,
         alpha: Any = 0.0,
-        fit_intercept: bool = False,
+        fit_intercept: bool | str = "auto",
         class_weight: Any = None,
         init: str = "uniform",
         direct_links: bool = False,
@@ -62,6 +65,7 @@ class Design:
         scoring: Any = None,
         random_state: Any = None,
         protocol: Protocol = TEXTBOOK,
+        as_in_papers: bool = False,
     ) -> Design:
         """Check and normalise the arguments of `sweep`."""
         factor = resolve_weight_scale(weight_scale, n_features=1)
@@ -71,7 +75,7 @@ class Design:
             cv=check_cv(cv),
             n_repeats=check_count(n_repeats, "n_repeats"),
             alphas=_check_alphas(alpha),
-            fit_intercept=check_flag(fit_intercept, "fit_intercept"),
+            fit_intercept=_check_intercept(fit_intercept),
             class_weight=class_weight,
             init=check_init(init),
             direct_links=check_flag(direct_links, "direct_links"),
@@ -81,6 +85,7 @@ class Design:
             scoring=_check_scoring(scoring),
             seed=as_seed(random_state),
             protocol=protocol,
+            as_in_papers=as_in_papers,
         )
 
     def repeat_seed(self, repeat: int) -> int:
@@ -133,6 +138,14 @@ def _describe_class_weight(class_weight: Any) -> Any:
         return None if class_weight is None else str(class_weight)
     weights = {str(label): check_penalty(w, "class_weight") for label, w in class_weight.items()}
     return dict(sorted(weights.items()))
+
+
+def _check_intercept(fit_intercept: object) -> bool | str:
+    if isinstance(fit_intercept, bool | np.bool_):
+        return bool(fit_intercept)
+    if isinstance(fit_intercept, str) and fit_intercept == "auto":
+        return fit_intercept
+    raise ValueError(f"fit_intercept must be True or False, or 'auto', not {fit_intercept!r}.")
 
 
 def _check_alphas(alpha: Any) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -70,6 +71,8 @@ class SweepResult:
         The shape of X once it is encoded. None from a store of version 1.
     n_train, n_test : float
         The mean numbers of rows that a fit trains on and is scored on.
+    n_copies : int
+        The rows that followed a copy of theirs into its fold.
     disjoint_folds : bool
         Whether no row is tested twice in a repeat.
     settings : dict
@@ -96,6 +99,7 @@ class SweepResult:
     n_features: int | None
     n_train: float
     n_test: float
+    n_copies: int = 0
     disjoint_folds: bool = True
     settings: dict[str, Any] = field(default_factory=dict)
     alphas: np.ndarray = field(default_factory=lambda: np.zeros(1))
@@ -114,7 +118,7 @@ class SweepResult:
     def best(self) -> Best:
         """The highest mean; on a tie the narrowest, the most penalised, then the first named.
 
-        As the largest of many noisy means, this score is biased upward.
+        As the largest of many noisy means, this score is biased upward: see `expected_score`.
         """
         means = self._fits(self.scores).mean(axis=3)
         if np.isnan(means).all():
@@ -125,6 +129,26 @@ class SweepResult:
         best = Best(self.activations[activation], int(self.n_hidden[width]), score)
         best.alpha, best._shows_alpha = float(self.alphas[penalty]), len(self.alphas) > 1
         return best
+
+    @property
+    def expected_score(self) -> float:
+        """What the winner should score on new rows, which `best.score` overstates.
+
+        Each fold is scored at the activation, width and penalty that are best on the other folds
+        of its repeat. It is NaN if there was a choice and no folds to make it on: a single test
+        set, or test sets that overlap.
+        """
+        from fastelm._selection.statistics import cross_selected
+
+        best, n_folds = self.best, self._folds_without_overlap()
+        fits = self._fits(self.scores)[:, :, ::-1].transpose(1, 2, 0, 3)  # in `best`'s order
+        fits = fits.reshape(-1, fits.shape[3])
+        fits = fits[np.isfinite(fits).all(axis=1)]
+        if (fits == fits[:1]).all():
+            return best.score
+        if n_folds < 2:
+            return math.nan
+        return float(cross_selected(fits.reshape(1, len(fits), -1, n_folds)).mean())
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each fit: activation, n_hidden, repeat, fold, score.
@@ -224,7 +248,8 @@ class SweepResult:
         best = self.best
         penalty = f", alpha={best.alpha:g}" if len(self.alphas) > 1 else ""
         winner = f"{best.activation} at n_hidden={best.n_hidden}{penalty}"
-        return f"<SweepResult: {counts}; best is {winner}, {self.scoring} {best.score:.4g}>"
+        scores = f"{self.scoring} {best.score:.4g}, expected {self.expected_score:.4g}"
+        return f"<SweepResult: {counts}; best is {winner}, {scores}>"
 
     def _activation_called(self, label: str) -> str | Activation:
         if label in self._functions:
@@ -237,6 +262,14 @@ class SweepResult:
                 "Call `study` on the same folder with the function: it fits nothing again."
             ) from None
         return activation.name if activation.name == label else activation
+
+    def _folds_without_overlap(self) -> int:
+        """The length of the runs of folds in which no row is tested twice; 0 if there are none."""
+        if self.disjoint_folds:
+            return self.scores.shape[-1]
+        splits = [split for splits in self._splits for split in splits]
+        lengths = {len(split.test_sizes) * split.is_partition for split in splits}
+        return lengths.pop() if len(lengths) == 1 else 0
 
     def _fits(self, scores: np.ndarray) -> np.ndarray:
         """A view as (activations, widths, penalties, fits)."""

@@ -15,7 +15,8 @@ from fastelm._arrays.layer import HiddenOverflowError
 from fastelm._arrays.linalg import held_out_outputs
 from fastelm._model.blocks import Caller, LocalBlocks
 from fastelm._model.features import FeatureMap
-from fastelm._model.scaling import LEARNT_SCALES, Scaler
+from fastelm._model.scaling import Scaler
+from fastelm._model.rows import Rows
 from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.protocol import TEXTBOOK
@@ -49,29 +50,49 @@ def run_unit(
     activation's failure. Any other error, such as one from a user's scorer, is raised.
     `advance` hears of each share of the unit that is done.
     """
-    design, scores = data.design, list[Any]()
-    learns = design.scale in LEARNT_SCALES or design.class_weight == "balanced"
-    for split in data.repeats[unit.repeat]:
-        for part in split.one_by_one() if design.scale_per_fold and learns else [split]:
-            checkpoint()
-            try:
-                if data.streams(part):
-                    caller = Caller(team, checkpoint, advance)
-                    caller = caller.for_share(len(part.test_sizes) / data.n_folds)
-                    scores.append(_streamed_scores(unit, data, part, caller))
-                    continue
-                outputs = _held_out_outputs(unit, data, part, team)
-            except (HiddenOverflowError, np.linalg.LinAlgError) as error:
-                return str(error)
-            outputs, tested = design.protocol.outputs(outputs, unit.activation), data.tested(part)
-            scores.append(
-                [m.scores(outputs, tested, data.X, None, checkpoint) for m in data.metrics]
-            )
+    caller, scores = Caller(team, checkpoint, advance), []
+    try:
+        for split, apart in zip(data.repeats[unit.repeat], data.apart[unit.repeat], strict=True):
+            share = len(apart) / data.n_folds
+            scores.append(_split_scores(unit, data, split, apart, caller.for_share(share)))
+    except _Failure as failure:
+        return str(failure)
     n_metrics, n_widths, n_alphas, _ = data.outcome_shape
     outcome = (
         np.concatenate(scores, axis=2).reshape(n_metrics, n_alphas, n_widths, -1).swapaxes(1, 2)
     )
     return outcome if np.isfinite(outcome[0]).all() else f"{data.metrics[0].name} is not finite."
+
+
+class _Failure(Exception):
+    """An activation's own failure, as opposed to an error in a scorer."""
+
+
+def _split_scores(
+    unit: Unit, data: Dataset, split: Split, apart: np.ndarray, caller: Caller
+) -> np.ndarray:
+    """(metrics, penalties x widths, folds). The folds share one H, but for those that are `apart`."""
+    n_metrics, n_widths, n_alphas, _ = data.outcome_shape
+    scores = np.empty((n_metrics, n_alphas * n_widths, len(apart)))
+    each = caller.for_share(1 / (np.count_nonzero(apart) + (not apart.all())))
+    if not apart.all():
+        scores[:] = _scores(unit, data, split, each)
+    for fold in np.flatnonzero(apart):
+        scores[:, :, [fold]] = _scores(unit, data, split.alone(fold), each)
+    return scores
+
+
+def _scores(unit: Unit, data: Dataset, split: Split, caller: Caller) -> np.ndarray:
+    """The same for folds that share one H."""
+    caller.checkpoint()
+    try:
+        if data.streams(split):
+            return _streamed_scores(unit, data, split, caller)
+        outputs = _held_out_outputs(unit, data, split, caller.team)
+    except (HiddenOverflowError, np.linalg.LinAlgError) as error:
+        raise _Failure(error) from error
+    outputs, tested = data.design.protocol.outputs(outputs, unit.activation), data.tested(split)
+    return np.array([m.scores(outputs, tested, data.X, None, caller.checkpoint) for m in data.metrics])
 
 
 def _streamed_scores(unit: Unit, data: Dataset, split: Split, caller: Caller) -> np.ndarray:
@@ -82,7 +103,7 @@ def _streamed_scores(unit: Unit, data: Dataset, split: Split, caller: Caller) ->
         features=features,
         widths=features.prefixes(design.sizes),
         alphas=design.alphas.tolist(),
-        fit_intercept=design.fit_intercept,
+        fit_intercept=bool(design.fit_intercept),
         targets=data.targets,
         fit_weights=data.fit_weights(data.seen(split)),
         score_weights=data.sample_weight,
@@ -108,7 +129,7 @@ def _held_out_outputs(unit: Unit, data: Dataset, split: Split, team: _core.Team)
         design.alphas,
         team,
         overwrite_h=True,
-        fit_intercept=design.fit_intercept,
+        fit_intercept=bool(design.fit_intercept),
         weights=data.fit_weights(data.seen(split))[split.rows] if weighted else None,
     ).take(places, axis=2)
     outputs = outputs.reshape(-1, *outputs.shape[2:])
@@ -123,13 +144,15 @@ def _held_out_outputs(unit: Unit, data: Dataset, split: Split, team: _core.Team)
 
 def feature_map(unit: Unit, data: Dataset, split: Split, caller: Caller) -> tuple[Any, FeatureMap]:
     """The unit's widest feature map for a split, and the X that it takes."""
-    design, X = data.design, data.X
+    design, (encoding, X, _) = data.design, data.encoded
     recipe, weights = design.recipe(unit.activation, unit.repeat), data.scaling_weights(split)
     if data.local_X is None:
         from fastelm._sweep.spread import scaler_of  # loads Dask
 
-        return X, recipe.draw(scaler_of(X, weights, data.encoding, design.scale, caller))
-    features = recipe.draw(data.rows(weights).scaler(design.scale, caller.team))
+        return X, recipe.draw(scaler_of(X, weights, encoding, design.scale, caller))
+    if not split.is_partition:
+        encoding, X, _ = data.encoded.learnt_from(data.seen(split), caller.team)
+    features = recipe.draw(Rows(X, data.targets, weights, encoding).scaler(design.scale, caller.team))
     if design.protocol.name == TEXTBOOK.name:
         return X, features
     layer, rng = features.layer, np.random.default_rng([recipe.seed, _PROTOCOL_STREAM])
