@@ -53,15 +53,17 @@ def test_names_of_one_function_share_a_rank(run):
     assert rows == [["1", "swish"], ["1", "silu"], ["2", "binary_step"]]
 
 
-def test_a_regression_far_from_zero_is_told_what_to_add(run):
+def test_a_regression_has_an_intercept_unless_told_otherwise(run):
     plants().assign(mass=plants()["mass"] + 1000).to_csv("plants.csv", index=False)
     command = f"sweep plants.csv {SMALL} --target mass --drop kind,soil"
-    told = run(command).err
+    told = run(f"{command} --no-intercept").err
     assert "no better than a constant" in told
-    assert "add --intercept" in told
-    told = run(f"{command} --intercept").err
-    assert "constant" not in told
-    assert "intercept" not in told
+    assert "leave out --no-intercept" in told
+    for flag in "", "--intercept":
+        done = run(f"{command} {flag}")
+        assert "constant" not in done.err
+        assert "intercept" not in done.err
+        assert "Expected r2 of the winner on new rows" in done.out
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ def test_an_unseeded_study_resumes_with_its_stored_seed(tmp_path, cv):
         ({"cv": 4}, "cv .* was 3 and is now 4"),
         ({"alpha": 1, "scale": None}, "alpha was 0.0 and is now 1.0; scale was 'standard'"),
         ({"alpha": [0, 1]}, r"alpha was 0.0 and is now \[0.0, 1.0\]"),
-        ({"fit_intercept": True}, "fit_intercept was False"),
+        ({"fit_intercept": True}, "fit_intercept was 'auto'"),
         ({"init": "normal", "direct_links": True}, "init was 'uniform'.*direct_links"),
         ({"sample_weight": np.arange(40)}, "sample_weight of dataset 'classes'"),
         ({"datasets": CLASSES, "class_weight": "balanced"}, "class_weight was None"),

@@ -100,7 +100,8 @@ def test_shared_and_strict_scaling_match_refits(scale):
     ],
 )
 def test_any_splitter_matches_refits(cv, shares_scaling, disjoint):
-    result = sweep(X_numbers, y_numbers, "sine", SIZES, cv=cv, alpha=0.1, random_state=0)
+    settings = {"alpha": 0.1, "fit_intercept": False, "random_state": 0}
+    result = sweep(X_numbers, y_numbers, "sine", SIZES, cv=cv, **settings)
     scaler = StandardScaler()
     inputs, scaler = (
         (scaler.fit_transform(X_numbers), None) if shares_scaling else (X_numbers, scaler)
@@ -135,7 +136,7 @@ def test_metrics_for_numbers_match_scikit_learn(scoring):
     targets, cv = y_numbers[:, 0].copy(), splitters.KFold(3)
     targets[:30] = 0.5  # constant in the first fold
     assert_allclose(
-        sweep_scores(X_numbers, targets, cv=cv, scale=None, scoring=scoring),
+        sweep_scores(X_numbers, targets, cv=cv, scale=None, fit_intercept=False, scoring=scoring),
         refit_scores(X_numbers, targets, RefitRegressor, cv=cv, scoring=scoring),
         rtol=1e-6,
     )
@@ -222,7 +223,7 @@ def test_groups_stop_copies_from_flattering_the_score(cv):
     groups = np.arange(270) % 90
     noise = np.random.default_rng(0).integers(0, 2, 90)[groups]
     with pytest.warns(UserWarning, match="180 of 270 rows are repeated"):
-        assert sweep(X[groups], noise, "sine", 200, cv=5, random_state=0).best.score > 0.9
+        assert sweep(X[groups], noise, "sine", 200, cv=FOLDS, random_state=0).best.score > 0.9
     with warnings.catch_warnings(action="error"):
         result = sweep(
             X[groups], noise, "sine", 200, cv=cv, groups=groups.astype(str), random_state=0

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import LeaveOneOut, ShuffleSplit, cross_val_score
+from sklearn.model_selection import KFold, ShuffleSplit, cross_val_score
 
 from fastelm import Activation, sweep
 
@@ -106,17 +106,6 @@ def test_a_raw_frame_is_encoded_as_the_estimator_encodes_it():
     assert sweep(frame, NUMBERS, n_hidden=20, fit_intercept=True, **SMALL).best.score > 0.5
 
 
-@pytest.mark.parametrize("cv", [3, LeaveOneOut()], ids=str)
-def test_a_scaling_that_one_fold_sets_draws_a_warning(cv):
-    frame = pd.DataFrame(X, columns=list("abcd"))
-    frame.loc[77, "c"] = 40
-    settings = {"n_hidden": 5, "cv": cv, "random_state": 0}
-    with pytest.warns(UserWarning, match="a few rows set the spread of 'c':"):
-        sweep(frame, CLASSES, **settings)
-    sweep(frame, CLASSES, scale="robust", **settings)
-    sweep(frame, CLASSES, scale_per_fold=True, **settings)
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -126,7 +115,9 @@ def test_a_scaling_that_one_fold_sets_draws_a_warning(cv):
         ({"scoring": ["r2", "f1"]}, "'f1' does not suit"),
         ({"class_weight": "balanced"}, "class_weight is for classification"),
         ({"sample_weight": np.ones(89)}, "sample_weight has shape"),
-        ({"sample_weight": np.arange(90) < 2}, "only rows of weight zero"),
+        ({"sample_weight": np.arange(90) < 2}, "3 folds of 2 rows that have weight"),
+        ({"sample_weight": np.arange(90) < 9, "cv": KFold(3)}, "only rows of weight zero"),
+        ({"fit_intercept": "yes"}, "fit_intercept must be"),
         ({"init": "gaussian"}, "init"),
         ({"activation": [Activation.custom("f", f) for f in (np.sin, np.cos)]}, "two different"),
     ],

@@ -11,7 +11,6 @@ from fastelm._selection.synonyms import synonyms
 from fastelm._sweep import SweepResult
 from fastelm._sweep.standings import beats_a_constant, constant_score, leaderboard
 
-
 # Past this share of one class, a model may rank the rows well and still never predict another.
 _UNBALANCED = 2 / 3
 

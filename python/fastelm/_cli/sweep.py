@@ -51,7 +51,9 @@ def sweep(
     alpha: Annotated[str, typer.Option(metavar="A,...", help="The ridge penalties.")] = "0",
     intercept: Annotated[
         bool | None,
-        typer.Option("--intercept/--no-intercept", help="Fit an intercept. [default: for regression]"),
+        typer.Option(
+            "--intercept/--no-intercept", help="Fit an intercept. [default: for regression]"
+        ),
     ] = None,
     sample_weight: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column that weighs the rows.")

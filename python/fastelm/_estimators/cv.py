@@ -29,7 +29,7 @@ from fastelm._model.copies import Related
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
-from fastelm._model.rows import Rows, with_absent_rows_replaced, require_some_weight, rows_of
+from fastelm._model.rows import Rows, require_some_weight, rows_of, with_absent_rows_replaced
 from fastelm._model.scaling import check_scale
 from fastelm._model.settings import check_forgetting, check_variant
 from fastelm._model.values import decode_parameter, encode_activations, encode_parameter

@@ -23,7 +23,7 @@ _MANY_COLUMNS, _SPARSE_SHARE = 50, 0.1
 # Two scalings differ if a column moves by this share of its spread, or its spread by this factor.
 # That factor is reached when a fold holds half of a column's variance. Chance must not explain
 # either, at this many standard errors.
-_LEAST_SHIFT, LEAST_STRETCH, _STANDARD_ERRORS = 0.1, math.sqrt(2), 5
+_LEAST_SHIFT, _LEAST_STRETCH, _STANDARD_ERRORS = 0.1, math.sqrt(2), 5
 
 
 def check_scale(scale: object) -> str | None:
@@ -155,7 +155,7 @@ class Scaler:
         stretch = np.abs(np.log(self.spread) - np.log(other.spread))
         return bool(
             (shift > max(_LEAST_SHIFT, chance)).any()
-            or (stretch > max(math.log(LEAST_STRETCH), chance / math.sqrt(2))).any()
+            or (stretch > max(math.log(_LEAST_STRETCH), chance / math.sqrt(2))).any()
         )
 
     def core(self, groups: list[_core.Neurons]) -> _core.FeatureMap:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._model.rows import Rows
-from fastelm._model.scaling import LEARNT_SCALES, LEAST_STRETCH, ColumnStatistics, Scaler
+from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, Scaler
 from fastelm._tables.features import REACH
 from fastelm._tables.wild import LEAST_APART
 
@@ -102,8 +102,8 @@ def folds_apart(
         rest = side.second / 2 + opposite.without(side.holder) / 2
         departs[side.holder[(rest == 0) & (whole > 0)]] = True
         far[side.holder[(side.first / 2 - side.second / 2) / REACH > rest]] = True
-        if scale == "minmax":
-            departs[side.holder[whole / LEAST_STRETCH > rest]] = True
+        if scale == "minmax":  # a part holds over half of the range
+            departs[side.holder[whole / 2 > rest]] = True
 
     apart, has_far_cells = np.zeros((2, len(sizes)), bool)
     apart[folds], has_far_cells[folds] = departs[:-1], far[:-1]

@@ -163,7 +163,8 @@ def _counted_folds(
     rows = np.arange(len(leaders))
     heads = np.flatnonzero(present & (leaders == rows))
     if n_folds > (n_present := np.count_nonzero(present)):
-        raise ValueError(f"Cannot make {n_folds} folds of {n_present} rows: lower cv.")
+        kind = "rows" if present.all() else "rows that have weight"
+        raise ValueError(f"Cannot make {n_folds} folds of {n_present} {kind}: lower cv.")
     if len(heads) < 2:  # all the rows are copies of one
         leaders, heads = rows, np.flatnonzero(present)
     n_folds, fold_ids = min(n_folds, len(heads)), np.empty(len(rows), np.int32)

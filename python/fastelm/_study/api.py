@@ -60,9 +60,9 @@ def study(
     out : folder, optional
         Each finished unit (dataset, activation, repeat) is committed to `out/study.sqlite`, and
         the same call resumes from there; with `random_state=None` it reuses the stored seed, and
-        with `fit_intercept="auto"` the stored choice. More repeats, activations or datasets extend the study, and any other change is refused. At the
-        end the folder gets scores.csv, report.html, table.md, table.tex and figures/, and
-        `load_study` reopens it.
+        with `fit_intercept="auto"` the stored choice. More repeats, activations or datasets extend
+        the study, and any other change is refused. At the end the folder gets scores.csv,
+        report.html, table.md, table.tex and figures/, and `load_study` reopens it.
     client : distributed.Client or a scheduler's address, optional
         Run the units on a Dask cluster, whose workers' thread counts replace `n_threads`.
     groups, task, sample_weight
@@ -142,9 +142,8 @@ def run_study(
         store = None if out is None else stack.enter_context(open_store(Path(out)))
         if store is not None and store.seed is not None and random_state is None:
             design = replace(design, seed=store.seed)
-        follows_store = store is not None and design.fit_intercept == "auto" != store.fit_intercept
-        if store is not None and follows_store:
-            design = replace(design, fit_intercept=store.fit_intercept)
+        asked = design
+        design = design if store is None else store.continuing(design)
 
         tasks = {name: _for_dataset(task, name, "auto") for name in datasets}
         checked = {
@@ -153,7 +152,9 @@ def run_study(
                 pair,
                 _for_dataset(groups, name),
                 tasks[name],
-                design,
+                replace(design, always_shares=True)
+                if store and store.always_shares(name)
+                else design,
                 _for_dataset(sample_weight, name),
                 n_threads,
             )
@@ -163,10 +164,10 @@ def run_study(
         for name, data in checked.items():
             if client is None and any(unit not in done for unit in units_of(name, design)):
                 require_unit_memory(data)
-            if follows_store and data.targets.classes is None and not design.fit_intercept:
+            if departures := _departures_from(asked, data):
                 warnings.warn(
-                    f"{terminal_text(name)}: the study in {out} began without an intercept, and so "
-                    "goes on without one. A regression needs one: start it in another folder.",
+                    f"{terminal_text(name)}: the study in {out} goes on as it began, {departures}. "
+                    "For scores that hold, start it again in another folder.",
                     stacklevel=_CALLER_OF_STUDY,
                 )
             for caution in cautions(data, tasks[name]):
@@ -190,6 +191,20 @@ def run_study(
     return result
 
 
+def _departures_from(asked: Design, data: Dataset) -> str:
+    """How a stored study's own rules make the dataset's scores differ from those of a new one."""
+    departures = []
+    if (
+        asked.fit_intercept == "auto"
+        and data.targets.classes is None
+        and not data.design.fit_intercept
+    ):
+        departures.append("without an intercept")
+    if data.design.always_shares and not asked.always_shares:
+        departures.append("with one scaling even for folds that need their own")
+    return " and ".join(departures)
+
+
 def _write_outputs(result: StudyResult, folder: Path) -> None:
     from fastelm._report import write_outputs  # loads Matplotlib
 
@@ -210,7 +225,15 @@ def _for_dataset(value: Any, name: str, default: Any = None) -> Any:
     return value.get(name, default) if isinstance(value, Mapping) else value
 
 
-def _check(name: str, pair: Any, groups: Any, task: str, design: Design, weights: Any, n_threads: int | None) -> Dataset:
+def _check(
+    name: str,
+    pair: Any,
+    groups: Any,
+    task: str,
+    design: Design,
+    weights: Any,
+    n_threads: int | None,
+) -> Dataset:
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise ValueError(f"Dataset {name!r} must be a pair (X, y).")
     try:

@@ -6,14 +6,12 @@ import csv
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
 
 from fastelm._arrays.activation import activations
 from fastelm._selection.metrics import ABOUT_POSITIVE
-from fastelm._study.identity import folds_fact, own_scaling_fact
 from fastelm._selection.synonyms import function_label, synonyms
 from fastelm._study.database import Database
 from fastelm._sweep.unit import Outcome
@@ -63,12 +61,16 @@ class Contents:
     def _add_unrecorded_facts(self, dataset: str) -> None:
         """Before these were recorded, all folds shared, and the later class or 1 was positive."""
         facts = self.facts
-        for repeat in takewhile(lambda k: (dataset, folds_fact(k)) in facts, count()):
-            facts.setdefault((dataset, own_scaling_fact(repeat)), "none")
-        names = [facts.get((dataset, "scoring")), *json.loads(facts.get((dataset, "other metrics"), "[]"))]
+        facts.setdefault((dataset, "scaling"), "shared")
+        names = [
+            facts.get((dataset, "scoring")),
+            *json.loads(facts.get((dataset, "other metrics"), "[]")),
+        ]
         labels = json.loads(facts.get((dataset, "class labels"), "null")) or []
         matters = len(labels) == 2 and any(name in ABOUT_POSITIVE for name in names)
-        facts.setdefault((dataset, "positive class"), str(int(labels[0] != "1")) if matters else "none")
+        facts.setdefault(
+            (dataset, "positive class"), str(int(labels[0] != "1")) if matters else "none"
+        )
 
     def _upgrade_from_version_1(self, folder: Path) -> None:
         self.settings |= {name: json.dumps(v) for name, v in _SETTINGS_OF_VERSION_1.items()}

@@ -10,7 +10,6 @@ import json
 
 import numpy as np
 
-from fastelm._model.scaling import LEARNT_SCALES
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
 
@@ -42,6 +41,7 @@ def dataset_facts(data: Dataset) -> dict[str, str]:
     """The facts about one dataset, each before those that follow from it."""
     classes, indicators = data.targets.classes, data.encoding.indicators
     facts = {
+        "sample_weight": "none" if data.sample_weight is None else _digest(data.sample_weight),
         "X": _digest_of_X(data),
         "task": data.targets.task,
         "y": _digest(data.targets.values),
@@ -53,31 +53,13 @@ def dataset_facts(data: Dataset) -> dict[str, str]:
         "other metrics": json.dumps([metric.name for metric in data.metrics[1:]]),
         "positive class": next((str(m.positive) for m in data.metrics if m.about_positive), "none"),
         "indicator columns": _digest(indicators) if indicators.any() else "none",
-        "sample_weight": "none" if data.sample_weight is None else _digest(data.sample_weight),
+        "scaling": "shared" if data.design.always_shares else "by fold where needed",
     }
     every_row = np.arange(data.n_rows)
     for repeat, splits in enumerate(data.repeats):
         arrays = (array for split in splits for array in (every_row[split.rows], split.fold_ids))
-        facts[folds_fact(repeat)] = _digest(*arrays)
-        facts[own_scaling_fact(repeat)] = _own_scalings(data, repeat)
+        facts[f"cv (the folds of repeat {repeat})"] = _digest(*arrays)
     return facts
-
-
-def folds_fact(repeat: int) -> str:
-    return f"cv (the folds of repeat {repeat})"
-
-
-def own_scaling_fact(repeat: int) -> str:
-    return f"the choice of folds with their own scaling (in repeat {repeat})"
-
-
-def _own_scalings(data: Dataset, repeat: int) -> str:
-    """The folds that learn more of their own than `cv` and `scale_per_fold` ask for, or "none"."""
-    pairs = zip(data.repeats[repeat], data.apart[repeat], strict=True)
-    asked = data.design.scale_per_fold and data.design.scale in LEARNT_SCALES
-    unasked = np.hstack([apart & (split.is_partition and not asked) for split, apart in pairs])
-    chosen = unasked if data.encoding.plain else np.hstack(data.apart[repeat])
-    return json.dumps(np.flatnonzero(chosen).tolist()) if chosen.any() else "none"
 
 
 def _label(value: object) -> str:

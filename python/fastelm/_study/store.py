@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,10 +60,14 @@ class Store:
         """The seed of the stored study, if one has begun."""
         return json.loads(self._stored.settings.get("random_state", "null"))
 
-    @property
-    def fit_intercept(self) -> bool | str:
-        """The stored study's choice, or "auto" if none has begun."""
-        return json.loads(self._stored.settings.get("fit_intercept", '"auto"'))
+    def continuing(self, design: Design) -> Design:
+        """The design with the stored choice of intercept, unless it makes a choice of its own."""
+        stored = json.loads(self._stored.settings.get("fit_intercept", '"auto"'))
+        return replace(design, fit_intercept=stored) if design.fit_intercept == "auto" else design
+
+    def always_shares(self, dataset: str) -> bool:
+        """Whether the dataset's stored scores come from folds that all share one scaling."""
+        return self._stored.facts.get((dataset, "scaling")) == "shared"
 
     def resume(
         self, design: Design, datasets: Mapping[str, Dataset], command: str | None = None

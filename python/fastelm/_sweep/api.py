@@ -63,7 +63,7 @@ def sweep(
     alpha : float or list of floats
         The ridge penalty. Several are an axis of the grid.
     fit_intercept : bool or "auto"
-        Add an intercept, which is not penalised. "auto" does so for regression, and not for classes.
+        Add an intercept, which is not penalised. "auto" does so for regression alone.
     sample_weight : array of shape (N,), optional
         Weighs the rows in the scaling, the fits and the scores.
     class_weight : "balanced" or {label: weight}, optional

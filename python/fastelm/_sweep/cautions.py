@@ -3,13 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
-from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.targets import MAX_AUTO_CLASSES, are_whole_numbers
-from fastelm._runtime.team import team
 from fastelm._sweep.dataset import Dataset
-from fastelm._tables.messages import listing
 
 
 def cautions(data: Dataset, task: str) -> Iterator[str]:

@@ -6,32 +6,37 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from fastelm._arrays.linalg import path_bytes
-from fastelm._arrays.validation import as_float_array
-from fastelm._model.blocks import Blocks, collected_beside, is_spread
-from fastelm._model.rows import Rows, n_rows_of, with_absent_rows_replaced, check_weights, refuse_stray_class_weights, require_some_weight
+from fastelm._model.blocks import Blocks, collected_beside
+from fastelm._model.copies import Related
+from fastelm._model.rows import (
+    Rows,
+    check_weights,
+    n_rows_of,
+    refuse_stray_class_weights,
+    require_some_weight,
+    with_absent_rows_replaced,
+)
 from fastelm._model.targets import (
     Targets,
     encode_targets,
 )
-from fastelm._model.copies import Related
 from fastelm._model.wild import without_wild_targets
-from fastelm._runtime.team import team
-from fastelm._sweep.matrix import Encoded
-from fastelm._sweep.folds import related_in, with_own_matrices
 from fastelm._runtime.resources import require_memory
+from fastelm._runtime.team import team
 from fastelm._selection.formulas import Tested
 from fastelm._selection.metrics import Metric
 from fastelm._selection.splits import ALWAYS_TRAINS, Split, group_codes, make_splits
 from fastelm._sweep import streamed
 from fastelm._sweep.design import Design
+from fastelm._sweep.folds import related_in, with_own_matrices
+from fastelm._sweep.matrix import Encoded
 from fastelm._tables import Encoding
-from fastelm._tables.frames import canonical_csr
 
 _BLOCK_CELLS = 2**18
 _UNIT_OVERHEAD = 1000  # bytes of Python objects for each unit that is planned
@@ -43,8 +48,8 @@ class Dataset:
 
     For a Dask collection it is `Blocks`, whose values this process never sees.
 
-    `repeats` holds the splits of each repeat, and `groups` codes. For each split, `apart` says which
-    of its folds get a hidden matrix of their own. `related` is None under `Design.as_in_papers`.
+    `repeats` holds the splits of each repeat, and `groups` codes. `apart` says which of a split's
+    folds get a hidden matrix of their own. `related` is None under `Design.as_in_papers`.
     """
 
     encoded: Encoded
@@ -79,7 +84,9 @@ class Dataset:
             raise ValueError(f"X has {n_rows} rows but y has {len(targets.values)}.")
         codes = group_codes(groups, n_rows)
         metrics = [Metric.of(scoring, targets, weights=weights) for scoring in design.scoring]
-        shown = np.empty((n_rows, 0)) if isinstance(encoded.X, Blocks) else encoded.X  # to a splitter
+        shown = (
+            np.empty((n_rows, 0)) if isinstance(encoded.X, Blocks) else encoded.X
+        )  # to a splitter
         _require_room(design, shown, targets, groups)
         seeds = map(design.repeat_seed, range(design.n_repeats))
         every = np.ones(n_rows) if weights is None else weights
@@ -92,7 +99,9 @@ class Dataset:
             apart = with_own_matrices(rows, encoded.source, repeats, design, t)
         design = replace(
             design,
-            fit_intercept=targets.classes is None if design.fit_intercept == "auto" else design.fit_intercept,
+            fit_intercept=targets.classes is None
+            if design.fit_intercept == "auto"
+            else design.fit_intercept,
             # The splitter and the scorers have served, and need not be picklable for a cluster.
             cv=design.settings()["cv"],
             scoring=(),

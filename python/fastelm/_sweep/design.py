@@ -24,9 +24,11 @@ Scoring = str | Callable[..., float]
 class Design:
     """`cv` is a number of folds, a splitter or a list of (train, test) pairs.
 
-    `sizes` and `alphas` ascend. `scoring` has an entry for each metric, None for the default. A
-    dataset's own design has `fit_intercept` as True or False, and never "auto". `as_in_papers` takes
-    X as it is: the folds are plain, all share one scaling, and wild cells stay.
+    `sizes` and `alphas` ascend. `scoring` has an entry for each metric, None for the default.
+    A dataset's own design has `fit_intercept` as True or False, and never "auto".
+
+    With `always_shares`, no fold gets a scaling of its own unasked, and none its own encoding.
+    `as_in_papers` implies that, and takes X as it is: wild cells stay, and copies may be parted.
     """
 
     activations: tuple[Activation, ...]
@@ -45,6 +47,7 @@ class Design:
     seed: int
     protocol: Protocol
     as_in_papers: bool
+    always_shares: bool
 
     @classmethod
     def checked(
@@ -86,6 +89,7 @@ class Design:
             seed=as_seed(random_state),
             protocol=protocol,
             as_in_papers=as_in_papers,
+            always_shares=as_in_papers,
         )
 
     def repeat_seed(self, repeat: int) -> int:

@@ -26,7 +26,7 @@ def with_own_matrices(
     """For each split of each repeat, whether each of its folds gets a hidden matrix of its own."""
     learns = design.scale in LEARNT_SCALES or design.class_weight == "balanced"
     all_apart, columns = design.scale_per_fold and learns, None
-    if not (all_apart or design.as_in_papers):
+    if not (all_apart or design.always_shares):
         columns = _columns(rows, source, team)
 
     def apart(split: Split) -> np.ndarray:
@@ -42,4 +42,6 @@ def _columns(rows: Rows, source: Any, team: _core.Team) -> Columns | None:
     if isinstance(rows.X, Blocks):
         return None
     columns = Columns.of(rows, team)
-    return columns if source is None else columns._replace(wild_rows=rows.encoding.wild_rows(source))
+    return (
+        columns if source is None else columns._replace(wild_rows=rows.encoding.wild_rows(source))
+    )

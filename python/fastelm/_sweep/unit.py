@@ -15,8 +15,8 @@ from fastelm._arrays.layer import HiddenOverflowError
 from fastelm._arrays.linalg import held_out_outputs
 from fastelm._model.blocks import Caller, LocalBlocks
 from fastelm._model.features import FeatureMap
-from fastelm._model.scaling import Scaler
 from fastelm._model.rows import Rows
+from fastelm._model.scaling import Scaler
 from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.protocol import TEXTBOOK
@@ -71,13 +71,13 @@ class _Failure(Exception):
 def _split_scores(
     unit: Unit, data: Dataset, split: Split, apart: np.ndarray, caller: Caller
 ) -> np.ndarray:
-    """(metrics, penalties x widths, folds). The folds share one H, but for those that are `apart`."""
+    """(metrics, penalties x widths, folds). All folds but those `apart` share one H."""
     n_metrics, n_widths, n_alphas, _ = data.outcome_shape
     scores = np.empty((n_metrics, n_alphas * n_widths, len(apart)))
     each = caller.for_share(1 / (np.count_nonzero(apart) + (not apart.all())))
     if not apart.all():
         scores[:] = _scores(unit, data, split, each)
-    for fold in np.flatnonzero(apart):
+    for fold in np.flatnonzero(apart).tolist():
         scores[:, :, [fold]] = _scores(unit, data, split.alone(fold), each)
     return scores
 
@@ -92,7 +92,9 @@ def _scores(unit: Unit, data: Dataset, split: Split, caller: Caller) -> np.ndarr
     except (HiddenOverflowError, np.linalg.LinAlgError) as error:
         raise _Failure(error) from error
     outputs, tested = data.design.protocol.outputs(outputs, unit.activation), data.tested(split)
-    return np.array([m.scores(outputs, tested, data.X, None, caller.checkpoint) for m in data.metrics])
+    return np.array(
+        [m.scores(outputs, tested, data.X, None, caller.checkpoint) for m in data.metrics]
+    )
 
 
 def _streamed_scores(unit: Unit, data: Dataset, split: Split, caller: Caller) -> np.ndarray:
@@ -150,9 +152,11 @@ def feature_map(unit: Unit, data: Dataset, split: Split, caller: Caller) -> tupl
         from fastelm._sweep.spread import scaler_of  # loads Dask
 
         return X, recipe.draw(scaler_of(X, weights, encoding, design.scale, caller))
-    if not split.is_partition:
+    if not (split.is_partition or design.always_shares):
         encoding, X, _ = data.encoded.learnt_from(data.seen(split), caller.team)
-    features = recipe.draw(Rows(X, data.targets, weights, encoding).scaler(design.scale, caller.team))
+    features = recipe.draw(
+        Rows(X, data.targets, weights, encoding).scaler(design.scale, caller.team)
+    )
     if design.protocol.name == TEXTBOOK.name:
         return X, features
     layer, rng = features.layer, np.random.default_rng([recipe.seed, _PROTOCOL_STREAM])
