@@ -1,3 +1,4 @@
+#include "fastelm/readout/coarse.hpp"
 #include "fastelm/readout/predict.hpp"
 #include "fastelm/readout/search.hpp"
 #include "training_rows.hpp"
@@ -31,7 +32,7 @@ Evidence stored_evidence(Index n_neurons, Index n_rows, double mask_rate, const 
   const ConstView columns = view(sample), m = view(moments);
   const double* w = weights.data();
   const Index size = std::find(w, w + weights.size(), 0.0) - w;
-  require(size > 0 && keys.size() == weights.size() && columns.cols == keys.size() &&
+  require((size > 0 || !complete) && keys.size() == weights.size() && columns.cols == keys.size() &&
               n_neurons > 0 && columns.rows > n_neurons && mean.size() == columns.rows &&
               m.cols == columns.rows &&
               (form == Form::kNone ? complete && m.rows == 0 : m.rows == n_neurons),
@@ -166,6 +167,30 @@ void bind_fitting(py::module_& m) {
   m.def("merge", py::overload_cast<Team&, const Evidence&, const Evidence&, Index>(merge),
         released);
   m.def("discounted", discounted, released);
+  m.def("weight_and_mean", [](Team& team, const Evidence& evidence) {
+    const bool known = evidence.has_moments(evidence.n_neurons);
+    const Summary& own = evidence.summary;
+    if (known) return std::pair(own.weight, to_array(copy_of(own.mean)));
+    Summary first = summarise_sample(team, evidence, evidence.n_neurons, Form::kNone);
+    return std::pair(first.weight, to_array(std::move(first.mean)));
+  });
+  m.def("triangle_of", [](Team& team, const Evidence& evidence) {
+    return to_array(
+        without_gil([&] { return summary_in(team, evidence, Form::kTriangle).moments; }));
+  });
+  m.def("coarsen", [](Team& team, const Evidence& evidence, const Array<>& weights, Index rank,
+                      bool mixes, double dropout) {
+    const ConstView b = view(weights);
+    Coarse c =
+        without_gil([&] { return coarsen(team, evidence, b, {rank, mixes, odds(dropout)}); });
+    return std::tuple(to_array(std::move(c.factor)), to_array(std::move(c.remainder)),
+                      to_array(std::move(c.cross)));
+  });
+  m.def("coarse_moments",
+        [](Team& team, const Array<>& factor, const Array<>& remainder, const Array<>& cross) {
+          const ConstView f = view(factor), d = view(remainder), c = view(cross);
+          return to_array(without_gil([&] { return coarse_moments(team, f, d, c); }));
+        });
   m.def(
       "gather",
       [](Team& team, const TrainingRows& rows, Index capacity) {

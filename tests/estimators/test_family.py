@@ -164,7 +164,7 @@ def test_a_file_holds_no_code_and_asks_for_the_function(model, tmp_path):
 
 def test_a_loaded_or_pickled_stream_goes_on(tmp_path):
     model = ELMRegressor(15, partial(snake), **VARIANT).partial_fit(X[:300], y[:300])
-    fastelm.save(model, tmp_path / "model")
+    fastelm.save(model, tmp_path / "model", keep_rows=True)
     copies = [fastelm.load(tmp_path / "model", activations={"snake": snake})]
     copies.append(pickle.loads(pickle.dumps(model)))
     expected = model.partial_fit(X[300:], y[300:]).predict(X)

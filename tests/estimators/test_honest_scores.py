@@ -44,14 +44,13 @@ def test_the_score_is_that_of_leaving_each_group_out(n_hidden):
     assert search.best_score_ == pytest.approx(expected, abs=1e-6)
 
 
-def test_a_stream_keeps_near_copies_together_or_warns():
-    X, y, _, X_test, y_test = with_copies(300, 5, 1e-3)
-    model = ELMRegressor(500, random_state=0)
-    for start in (0, 300, 600):
+@pytest.mark.parametrize(("n_copies", "n_hidden"), [(3, 500), (5, 500), (12, 400)])
+def test_a_stream_keeps_near_copies_together(n_copies, n_hidden):
+    X, y, _, X_test, y_test = with_copies(300, n_copies, 1e-3)
+    model = ELMRegressor(n_hidden, random_state=0)
+    for start in range(0, len(y), 300):
         model.partial_fit(X[start : start + 300], y[start : start + 300])
     assert model.score(X_test, y_test) > 0.7
-    with pytest.warns(UserWarning, match="nearly equal rows"):
-        model.partial_fit(X[900:], y[900:]).predict(X_test)
 
 
 def rare_class(n_rows, n_common, seed):

@@ -91,21 +91,20 @@ def test_auto_is_chosen_again_on_all_rows_so_far(n_rows):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_scaling_is_learnt_from_the_first_rows_and_then_fixed(form):
+def test_scaling_is_learnt_from_all_the_rows(form):
     X, T = regression_data(400)
     X = 1000 * X + 5000
     streamed = stream(ELMRegressor(20, alpha=1, random_state=0), form(X), T, [1, 2, 100, 300])
-    scaled = (X - X[:300].mean(axis=0)) / X[:300].std(axis=0)
+    scaled = (X - X.mean(axis=0)) / X.std(axis=0)
     expected = ELMRegressor(20, alpha=1, **PLAIN).fit(scaled, T).predict(scaled)
     assert_allclose(streamed.predict(X), expected, atol=1e-9)
 
 
 def test_the_state_does_not_grow():
-    X, y = class_data(6000)
-    model = ELMClassifier(20, random_state=0).partial_fit(X[:300], y[:300])
-    early = len(pickle.dumps(model))
-    stream(model, X[300:], y[300:], range(500, 5700, 500))
-    assert len(pickle.dumps(model)) <= early + 16
+    X, y = class_data(40_000)
+    model = ELMClassifier(20, random_state=0)
+    sizes = [len(pickle.dumps(model.partial_fit(X[k::80], y[k::80]))) for k in range(80)]
+    assert max(sizes[40:]) < 1.02 * max(sizes[:40])
 
 
 def test_a_batch_without_weight_changes_nothing():

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 
@@ -36,8 +37,8 @@ def path(tmp_path):
     return tmp_path / "modèle.elm"
 
 
-def reloaded(model, path):
-    fastelm.save(model, path)
+def reloaded(model, path, keep_rows=False):
+    fastelm.save(model, path, keep_rows=keep_rows)
     return fastelm.load(path)
 
 
@@ -74,7 +75,7 @@ def test_a_loaded_model_is_the_saved_one(model, path):
     X, y = class_data(80)
     X = pd.DataFrame(X, columns=list("abcdé"))
     model.fit(X, y).columns_ = {"target": "y", "fill": [1.5, None]}
-    loaded = reloaded(model, path)
+    loaded = reloaded(model, path, keep_rows=True)
     assert type(loaded) is type(model)
     assert loaded.get_params() == model.get_params()
     assert vars(loaded).keys() == vars(model).keys()
@@ -115,7 +116,7 @@ def test_settings_that_are_code_are_left_out(path):
 def test_a_loaded_model_goes_on_as_the_saved_one(kind, start, n_first, path):
     X, y = class_data(1600)
     model = kind(15, dropout=0.1, dropout_method="sampled")
-    loaded = reloaded(getattr(model, start)(X[:n_first], y[:n_first]), path)
+    loaded = reloaded(getattr(model, start)(X[:n_first], y[:n_first]), path, keep_rows=True)
     for each in (model, loaded):
         each.partial_fit(X[n_first:], y[n_first:])
     np.testing.assert_equal(answers(loaded, X), answers(model, X))
@@ -163,7 +164,7 @@ def test_truncated_flipped_and_foreign_files_are_refused(path):
 @pytest.mark.parametrize(
     ("part", "name", "value", "message"),
     [
-        ("metadata", "format_version", "3", "newer.*upgrade"),
+        ("metadata", "format_version", "4", "newer.*upgrade"),
         ("fields", "kind", "Pipeline", "unknown kind"),
         ("fields", "activation", "mesh", "unknown activation"),
         ("fields", "classes", {"dtype": "int64", "values": [0, 1]}, "classes do not match"),
@@ -173,11 +174,12 @@ def test_truncated_flipped_and_foreign_files_are_refused(path):
         ("tensors", "intercept", np.full(3, np.nan), "NaN"),
         ("tensors", "spread", np.zeros(5), "spread"),
         ("tensors", "evidence.moments", np.ones((8, 4)), "moments has shape"),
-        ("tensors", "first.columns", np.full(150, 5), "out of range"),
+        ("tensors", "stream.kept.columns", np.full(150, 5), "out of range"),
     ],
 )
 def test_newer_and_inconsistent_files_are_refused(part, name, value, message, path):
-    fastelm.save(ELMClassifier(5).partial_fit(*class_data(30)), path)
+    X, y = class_data(30)
+    fastelm.save(ELMClassifier(5).partial_fit(sparse.csr_array(X), y), path, keep_rows=True)
     with safetensors.safe_open(path, "numpy") as file:
         metadata = file.metadata()
     tensors, fields = safetensors.numpy.load(path.read_bytes()), json.loads(metadata["model"])

@@ -169,9 +169,6 @@ Evidence gather_triangle(Team& team, const Examples& examples, Index capacity) {
   return evidence;
 }
 
-namespace {
-
-// A summary of all the neurons in the given form, which may be changed.
 Summary summary_in(Team& team, const Evidence& evidence, Form form) {
   if (evidence.summary.form == form && evidence.has_moments(evidence.n_neurons)) {
     return copy_summary(team, evidence.summary);
@@ -181,6 +178,8 @@ Summary summary_in(Team& team, const Evidence& evidence, Form form) {
   factor_scatter(team, summary);
   return summary;
 }
+
+namespace {
 
 void require_same_shape(const Evidence& evidence, Index n_neurons, Index n_outputs) {
   if (evidence.n_neurons == n_neurons && evidence.n_outputs() == n_outputs) return;

@@ -11,7 +11,7 @@ struct Evidence {
   Index n_neurons = 0;
   Index n_rows = 0;
   double mask_rate = 0;
-  Sample sample;
+  Sample sample;    // after loading, only of the rows that came later
   Summary summary;  // if the sample is complete, this may cover only the first neurons, or none
   // A label for each member of the sample, equal for near copies, which are held out together.
   // Empty if there are none. Merging and storing drop it.
@@ -48,6 +48,9 @@ Evidence gather_triangle(Team& team, const Examples& examples, Index capacity);
 
 // The summary of a complete sample, for the first `width` neurons.
 Summary summarise_sample(Team& team, const Evidence& evidence, Index width, Form form);
+
+// A summary of all the neurons: a triangle, or a scatter of evidence that has no triangle.
+Summary summary_in(Team& team, const Evidence& evidence, Form form);
 
 // How many rows a fitted model keeps, unless it has as many neurons as rows and keeps them all.
 inline constexpr Index kKeptRows = 1024;

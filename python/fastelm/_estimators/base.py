@@ -53,6 +53,12 @@ class Estimator(BaseEstimator):
         yield draft
         self.__dict__ = draft.__dict__
 
+    def __fastelm_snapshot__(self) -> Self:
+        """The estimator as it is now, which stays whole while another thread fits this one."""
+        snapshot = object.__new__(type(self))
+        snapshot.__dict__ = self.__dict__  # a draft replaces that, and does not change it
+        return snapshot
+
     def __fastelm_write__(self, record: Record) -> None:
         check_is_fitted(self)
         params = self.get_params(deep=False)
@@ -83,8 +89,13 @@ class Predictor(Estimator):
             check_is_fitted(self)
         return self._model
 
-    def _matrix(self, X: Any) -> Any:
-        return encoded(self, X, self.__fastelm_model__().encoding)
+    def _model_and_matrix(self, X: Any) -> tuple[Model, Any]:
+        now = self.__fastelm_snapshot__()
+        model = now.__fastelm_model__()
+        return model, encoded(now, X, model.encoding)
+
+    def _take_model(self, model: Model, record: Record) -> None:
+        self._model = model
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
@@ -97,7 +108,7 @@ class Predictor(Estimator):
         require((classes is not None) == issubclass(cls, Classifier), "its task is not its kind's")
         if classes is not None:
             estimator.classes_ = classes
-        estimator._model = model
+        estimator._take_model(model, record)
         record_inputs(estimator, model.encoding)
         if model.encoding.version == 1:  # such a model takes its matrix too, and so counts that
             estimator.n_features_in_ = model.features.n_inputs
@@ -108,17 +119,20 @@ class Classifier(ClassifierMixin, Predictor):
     @blockwise
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """The outputs, (N, K); with two classes, the second less the first, (N,)."""
-        return decision_values(self.__fastelm_model__().outputs(self._matrix(X), self.n_threads))
+        model, X = self._model_and_matrix(X)
+        return decision_values(model.outputs(X, self.n_threads))
 
     @blockwise
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of the largest output for each row of X, (N,); on a tie, the first."""
-        return self.__fastelm_model__().predict(self._matrix(X), self.n_threads)
+        model, X = self._model_and_matrix(X)
+        return model.predict(X, self.n_threads)
 
     @blockwise
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Probabilities, (N, K), calibrated on held-out outputs. The largest is `predict`'s."""
-        return self.__fastelm_model__().probabilities(self._matrix(X), self.n_threads)
+        model, X = self._model_and_matrix(X)
+        return model.probabilities(X, self.n_threads)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows whose class is predicted, by weight."""
@@ -134,7 +148,8 @@ class Regressor(RegressorMixin, Predictor):
     @blockwise
     def predict(self, X: Any) -> NDArray[Any]:
         """The outputs for X, (N, d), shaped like the y of `fit` and in the float type of X."""
-        return self.__fastelm_model__().predict(self._matrix(X), self.n_threads)
+        model, X = self._model_and_matrix(X)
+        return model.predict(X, self.n_threads)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""

@@ -11,7 +11,8 @@ from sklearn.utils.validation import validate_data
 
 from fastelm._arrays.validation import as_float_array, refuse_masked
 from fastelm._model.blocks import collected
-from fastelm._model.ranges import encoded_numbers, widened
+from fastelm._model.kept import Batch
+from fastelm._model.ranges import encoded_numbers
 from fastelm._model.rows import (
     Rows,
     check_weights,
@@ -20,8 +21,7 @@ from fastelm._model.rows import (
     require_some_weight,
     with_absent_rows_replaced,
 )
-from fastelm._model.scaling import ColumnStatistics
-from fastelm._model.targets import Outputs, Targets, are_whole_numbers, encode_labels, fit_float32
+from fastelm._model.targets import Outputs, Targets, are_whole_numbers, encode_labels
 from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding, Table, as_table
@@ -79,18 +79,27 @@ def record_inputs(estimator: Any, encoding: Encoding) -> None:
 
 def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Outputs]:
     """Check the arguments of `fit`, and record the features and classes in the estimator."""
-    rows, meaning = batch_rows(estimator, X, y, sample_weight, None)
+    (X, targets, weights), meaning = checked_batch(estimator, X, y, sample_weight, None)
+    weights = without_wild_targets(targets, weights)
+    require_some_weight(weights)
+    if isinstance(X, Table):
+        encoding, X = Encoding.learn_and_apply(X, weights)
+        record_inputs(estimator, encoding)
+    else:
+        names = getattr(estimator, "feature_names_in_", None)
+        with team(estimator.n_threads) as t:
+            encoding, X = encoded_numbers(X, weights, names, t)
     if meaning.classes is not None:
         if len(meaning.classes) < 2:
             raise ValueError("y has only one class; a classifier needs at least two")
         refuse_stray_class_weights(estimator.class_weight, meaning.classes)
         estimator.classes_ = meaning.classes
-    return rows, meaning
+    return Rows(X, targets, weights, encoding), meaning.of_rows(targets, weights)
 
 
-def batch_rows(
+def checked_batch(
     estimator: Any, X: Any, y: Any, sample_weight: Any, earlier: Encoding | None
-) -> tuple[Rows, Outputs]:
+) -> tuple[Batch, Outputs]:
     """Check the first rows, or more for an `earlier` encoding. Their classes are just their own."""
     X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
     if sample_weight is not None and (n_rows := n_rows_of(X)):
@@ -99,8 +108,10 @@ def batch_rows(
     refuse_masked(y, "y")
     plain = earlier is None or (earlier.plain and not earlier.targets)
     numbers = plain and not _needs_encoder(estimator, X)
-    X = check_numbers(estimator, X, reset=earlier is None) if numbers else X
-    n_rows = X.shape[0] if hasattr(X, "shape") and len(X.shape) else len(as_table(X))
+    if earlier is not None and plain and not numbers:
+        _compare_names(estimator, X)
+    X = check_numbers(estimator, X, reset=earlier is None) if numbers else as_table(X)
+    n_rows = X.shape[0]
     classifies = is_classifier(estimator)
     _, y = check_X_y(np.zeros((n_rows, 1)), y, multi_output=not classifies, estimator=estimator)
     if classifies:
@@ -108,32 +119,8 @@ def batch_rows(
     else:
         y = as_float_array(y, "y", ndim=(1, 2))
         targets = Targets(np.ascontiguousarray(y).reshape(len(y), -1))
-    weights = without_wild_targets(targets, check_weights(sample_weight, n_rows))
-    if earlier is None:
-        require_some_weight(weights)
-
-    if earlier is not None and not weights.any():
-        encoding, X = earlier, earlier.apply(X)
-    elif numbers:
-        with team(estimator.n_threads) as t:
-            if earlier is None:
-                names = getattr(estimator, "feature_names_in_", None)
-                encoding, X = encoded_numbers(X, weights, names, t)
-            else:
-                encoding = widened(earlier, ColumnStatistics.of(X, weights, t))
-    elif earlier is not None:
-        if plain:
-            _compare_names(estimator, X)
-        encoding = earlier.widened(X, weights)
-        X = encoding.apply(X)
-    else:
-        encoding, X = Encoding.learn_and_apply(X, weights)
-        record_inputs(estimator, encoding)
-    meaning = Outputs(targets.classes)
-    if not classifies:
-        values = targets.values[weights > 0] if weights.any() else targets.values
-        meaning = Outputs(None, y.ndim == 1, fit_float32(values.min(axis=0), values.max(axis=0)))
-    return Rows(X, targets, weights, encoding), meaning
+    meaning = Outputs(targets.classes, one_target=not classifies and y.ndim == 1)
+    return Batch(X, targets, check_weights(sample_weight, n_rows)), meaning
 
 
 def check_labels(y: Any, name: str = "y") -> tuple[NDArray[np.int64], NDArray[Any]]:

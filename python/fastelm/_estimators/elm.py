@@ -17,6 +17,7 @@ from fastelm._estimators.single import SingleELM
 from fastelm._model.record import Record
 from fastelm._model.rows import refuse_stray_class_weights
 from fastelm._model.targets import Outputs, Targets
+from fastelm._runtime.team import team
 
 
 class ELMClassifier(Classifier, SingleELM):
@@ -141,8 +142,7 @@ class ELMClassifier(Classifier, SingleELM):
         """Add a batch of any size to the rows seen so far. If it is refused, nothing changes.
 
         Once `classes` has been given, or after `fit`, other labels are refused. Until then each
-        new label adds a class. The scaling is that of the first 256 rows, or of the whole batch
-        that brings the stream past them.
+        new label adds a class.
         """
         if isinstance(self.class_weight, str):
             raise ValueError(
@@ -151,6 +151,8 @@ class ELMClassifier(Classifier, SingleELM):
             )
         first = not self.__sklearn_is_fitted__()
         with self._draft(afresh=first) as draft:
+            if draft._skips(X, sample_weight):
+                return self
             rows, meaning = draft._batch(X, y, sample_weight)
             labels = np.asarray(meaning.classes)
             if first:
@@ -198,8 +200,9 @@ class ELMClassifier(Classifier, SingleELM):
                 f"the labels {labels.tolist()} are unlike the classes {known.tolist()}"
             )
         self.classes_: NDArray[Any] = np.union1d(known, labels)
-        if "_training" in vars(self):
-            self._training = self._training.with_classes(self.classes_)
+        if "_stream" in vars(self):
+            with team(self.n_threads) as t:
+                self._stream = self._stream.with_classes(self.classes_, t)
 
 
 class ELMRegressor(Regressor, SingleELM):
@@ -264,12 +267,9 @@ class ELMRegressor(Regressor, SingleELM):
         return self
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Add a batch of any size to the rows seen so far. If it is refused, nothing changes.
-
-        The scaling is that of the first 256 rows, or of the whole batch that brings the stream
-        past them.
-        """
+        """Add a batch of any size to the rows seen so far. If it is refused, nothing changes."""
         first = not self.__sklearn_is_fitted__()
         with self._draft(afresh=first) as draft:
-            draft._add_batch(*draft._batch(X, y, sample_weight))
+            if not draft._skips(X, sample_weight):
+                draft._add_batch(*draft._batch(X, y, sample_weight))
         return self

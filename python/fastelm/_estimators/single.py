@@ -1,83 +1,114 @@
 """What ELMClassifier and ELMRegressor share: fitting, streaming, and their fitted attributes."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._arrays.layer import as_seed
-from fastelm._estimators.data import batch_rows, training_rows
+from fastelm._estimators.data import checked_batch, record_inputs, training_rows
 from fastelm._estimators.readout import ExposedReadout
 from fastelm._model.blocks import is_spread
 from fastelm._model.fitted import Model
+from fastelm._model.growth import constant_cells, left_out
+from fastelm._model.kept import Batch
 from fastelm._model.record import Record
-from fastelm._model.rows import Rows
-from fastelm._model.settings import Settings
+from fastelm._model.rows import Rows, check_weights, n_rows_of, require_some_weight
+from fastelm._model.settings import Settings, check_forgetting
+from fastelm._model.stream import Stream
+from fastelm._model.stream_record import read_stream, write_stream
 from fastelm._model.targets import Outputs
 from fastelm._model.training import Training
 from fastelm._model.values import encode_activations
 from fastelm._runtime.team import team
+from fastelm._tables import Encoding, as_table
 
 
 class SingleELM(ExposedReadout):
     """Its fitting methods change the estimator, so they are called on a draft."""
 
-    _private_state = ("_model", "_training", "_classes_may_grow")
-    _training: Training
+    _private_state = ("_stream", "_classes_may_grow")
+    _stream: Stream
+
+    @property
+    def _training(self) -> Training:
+        return self._solved()[0]
+
+    @property
+    def _model(self) -> Model:
+        return self._solved()[1]
+
+    @_model.setter
+    def _model(self, model: Model) -> None:
+        self._stream = self._stream.solved_as(self._training, model)
+
+    def _solved(self) -> tuple[Training, Model]:
+        if "_stream" not in vars(self):
+            check_is_fitted(self)
+        return self._stream.solved(self.n_threads)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         if is_spread(X):
             from fastelm._estimators.spread import fit_spread  # loads Dask
 
-            self._training, self._model = fit_spread(self, X, y, sample_weight)
+            self._stream = Stream.after(*fit_spread(self, X, y, sample_weight))
             return
         rows, meaning = training_rows(self, X, y, sample_weight)
         settings = Settings.of(self, rows.X.shape[1], as_seed(self.random_state))
         with team(self.n_threads) as t:
-            self._training, self._model = Training.fit(settings, self._weighted(rows), meaning, t)
+            training, model = Training.fit(settings, self._weighted(rows), meaning, t)
+        if names := left_out(rows.encoding):
+            constants = constant_cells(as_table(X)[rows.weights > 0], names)
+            training = replace(training, constants=constants)
+        self._stream = Stream.after(training, model)
 
-    def _batch(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Outputs]:
-        earlier = vars(self).get("_training")
-        return batch_rows(self, X, y, sample_weight, earlier and earlier.encoding)
+    def _skips(self, X: Any, sample_weight: Any) -> bool:
+        """Pass over a batch in which no row has weight, whatever it holds."""
+        n_rows = None if sample_weight is None or is_spread(X) else n_rows_of(X)
+        if not n_rows or check_weights(sample_weight, n_rows).any():
+            return False
+        if "_stream" in vars(self):
+            self._stream = self._stream.idled(n_rows, check_forgetting(self.forgetting))
+        return True
 
-    def _add_batch(self, rows: Rows, meaning: Outputs) -> None:
-        earlier, rows = vars(self).get("_training"), self._weighted(rows)
-        seed = earlier.settings.seed if earlier else as_seed(self.random_state)
-        settings = Settings.of(self, rows.X.shape[1], seed)
+    def _batch(self, X: Any, y: Any, sample_weight: Any) -> tuple[Batch, Outputs]:
+        earlier = vars(self).get("_stream")
+        return checked_batch(self, X, y, sample_weight, earlier and earlier.training.encoding)
+
+    def _add_batch(self, batch: Batch, meaning: Outputs) -> None:
+        earlier: Stream | None = vars(self).get("_stream")
+        seed = earlier.training.settings.seed if earlier else as_seed(self.random_state)
+        settings = Settings.of(self, batch.X.shape[1], seed)
+        scales_weights = isinstance(self.weight_scale, str)
+        weights = self._weighted(Rows(*batch, Encoding.of_numbers(1))).weights
+        batch = batch._replace(weights=weights)
         with team(self.n_threads) as t:
-            if earlier is None:
-                self._training = Training.start(settings, rows, meaning, t)
-            else:
-                self._training = earlier.extended(settings, rows, t)
-        self.__dict__.pop("_model", None)
+            if earlier:
+                self._stream = earlier.extended(settings, scales_weights, batch, t)
+                return
+            require_some_weight(weights)
+            names = getattr(self, "feature_names_in_", None)
+            self._stream = Stream.start(settings, scales_weights, batch, names, meaning, t)
+        record_inputs(self, self._stream.training.encoding)
 
     def _weighted(self, rows: Rows) -> Rows:
         return rows.weighted(rows.class_factors(vars(self).get("class_weight")))
 
-    def __fastelm_model__(self) -> Model:
-        # A solve costs L^3 and a row L^2, so `partial_fit` leaves the solve to the first reader.
-        if "_model" not in vars(self):
-            check_is_fitted(self)
-            with team(self.n_threads) as t:
-                self._model = self._training.solve(t)
-        return self._model
-
     def __fastelm_forget__(self) -> None:
         """Drop what only `partial_fit` needs. At thousands of neurons it is most of the model."""
-        self._training = replace(self._training, evidence=None)
+        self._stream = Stream.after(
+            replace(self._training, evidence=None, constants={}), self._model
+        )
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
         record.fields["params"]["activation"] = encode_activations(self.activation)
-        self._training.write(record)
+        write_stream(self._stream, record, self.n_threads)
 
-    @classmethod
-    def __fastelm_read__(cls, record: Record) -> Self:
-        estimator = super().__fastelm_read__(record)
-        estimator._training = Training.read(record, estimator._model)
-        return estimator
+    def _take_model(self, model: Model, record: Record) -> None:
+        self._stream = read_stream(record, model)
 
     @property
     def input_weights_(self) -> NDArray[np.float64]:
@@ -106,5 +137,5 @@ class SingleELM(ExposedReadout):
     def _set_layer(self, **arrays: Any) -> None:
         model = self.__fastelm_model__()
         features = model.features.with_layer(replace(model.features.layer, **arrays))
-        self._model = replace(model, features=features)
-        self._training = replace(self._training, features=self._model.features)
+        training = replace(self._training, features=features)
+        self._stream = Stream.after(training, replace(model, features=features))

@@ -24,8 +24,11 @@ def _public_kind(name: object) -> type[Estimator] | None:
 def save(model: Any, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
     """Write a fitted fastelm estimator to one data-only file, which `load` reads.
 
-    The file is complete or absent: a failure leaves whatever was at `path` as it was. It holds all
-    that `partial_fit` needs, and so the hidden outputs and targets of some training rows.
+    The file is complete or absent: a failure leaves whatever was at `path` as it was. It holds no
+    training row, and a loaded ELM goes on with `partial_fit` from sums over the rows.
+
+    With `keep_rows`, the file may hold rows. A loaded ELM then goes on exactly as this one would.
+    A model that is its rows, as a kernel ELM is, raises ValueError without it.
 
     Examples
     --------
@@ -42,6 +45,7 @@ def save(model: Any, path: str | os.PathLike[str], *, keep_rows: bool = False) -
             f"save takes one of fastelm's fitted estimators, not a {type(model).__name__}; "
             "call it as save(model, path), and pickle a Pipeline or a subclass"
         )
+    model = model.__fastelm_snapshot__()
     record = Record(keep_rows=check_flag(keep_rows, "keep_rows"))
     model.__fastelm_write__(record)
     if hasattr(model, "columns_"):

@@ -5,14 +5,13 @@ held-out errors are measured. `_core.merge` gives the evidence of two sets of ro
 """
 
 import copyreg
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.validation import check_count, check_flag, check_penalty
+from fastelm._arrays.validation import check_flag
 from fastelm._model.copies import related_rows
 from fastelm._model.record import Record, require
 from fastelm._model.rows import Rows
@@ -28,76 +27,86 @@ def keep_copies_together(
     examples: _core.TrainingRows, rows: Rows, width: int, alpha: float | None, team: _core.Team
 ) -> None:
     """Have a fit of `width` neurons hold out near copies together, where that could matter."""
-    calibrates = rows.targets.classes is not None and len(rows.weights) < _AMPLE_ROWS * width
-    if alpha is None or calibrates:
+    if _copies_matter(alpha, rows.targets.classes is not None, len(rows.weights), width):
         related = rows.related_if_many(team)
         examples.set_related(*related.for_leave_one_out(rows.targets, rows.weights))
 
 
-def solve_stream(
-    team: _core.Team, evidence: _core.Evidence, penalty: _core.Penalty, task: _core.Task
-) -> _core.Readout:
-    """A stream's rows are gone, so near copies are sought among its sampled hidden outputs."""
-    width, groups = evidence.n_neurons, None
-    if (penalty.alpha is None or task.calibrates) and evidence.n_rows < _AMPLE_ROWS * width:
-        H, T = evidence.sample[:, :width], evidence.sample[:, width:]
-        classes = Targets(T.argmax(axis=1), np.arange(T.shape[1]))
-        related = related_rows(H, team, evidence.weights)
-        groups = related.for_leave_one_out(
-            classes if task.calibrates else Targets(T), evidence.weights
-        )[0]
-    if groups is not None and len(groups):
-        evidence = _core.with_groups(team, evidence, groups.tolist(), [])
-        if not evidence.complete:
-            warnings.warn(
-                "the stream has nearly equal rows, and too many to hold them out together, so "
-                "alpha='auto' may be too small and probabilities too confident; use fit, or give "
-                "alpha a number",
-                stacklevel=2,
-            )
-    return _core.solve_evidence(team, evidence, penalty, task)
+def related_in_sample(
+    evidence: _core.Evidence, alpha: float | None, classifies: bool, team: _core.Team
+) -> tuple[list[int], list[float]]:
+    """The same for a sample, by its hidden outputs: the arguments of `_core.with_groups`."""
+    width, weights = evidence.n_neurons, evidence.weights
+    if not _copies_matter(alpha, classifies, evidence.n_rows, width):
+        return [], []
+    H, T = evidence.sample[:, :width], evidence.sample[:, width:]
+    targets = Targets(T.argmax(axis=1), np.arange(T.shape[1])) if classifies else Targets(T)
+    groups, held_weights = related_rows(H, team, weights).for_leave_one_out(targets, weights)
+    return groups.tolist(), held_weights.tolist()
+
+
+def _copies_matter(alpha: float | None, classifies: bool, n_rows: int, width: int) -> bool:
+    return alpha is None or (classifies and n_rows < _AMPLE_ROWS * width)
 
 
 def write_evidence(evidence: _core.Evidence, record: Record) -> None:
     fields, arrays = _taken_apart(evidence)
+    if len(evidence.keys):
+        assert record.keep_rows
+    else:
+        arrays = {name: arrays[name] for name in ("mean", "moments")}
     record.fields["evidence"] = {
         key: fields[key] for key in ("n_rows", "complete", "weight", "form")
     }
     record.part({}, "evidence.").put(**arrays)
 
 
-def read_evidence(record: Record, n_neurons: int, n_outputs: int, rate: float) -> _core.Evidence:
+def read_evidence(part: Record, n_neurons: int, n_outputs: int, rate: float) -> _core.Evidence:
     """`rate` is that of the sampled dropout under which it was gathered."""
-    part, length = record.part(record.fields["evidence"], "evidence."), n_neurons + n_outputs
-    require(part.fields["form"] in _core.Form.__members__, "its evidence is of an unknown form")
-    fields = {
-        "n_neurons": n_neurons,
-        "n_rows": check_count(part.fields["n_rows"], "n_rows"),
-        "mask_rate": rate,
-        "complete": check_flag(part.fields["complete"], "complete"),
-        "form": part.fields["form"],
-        "weight": check_penalty(part.fields["weight"], "weight"),
-    }
-    has_moments, weights = fields["form"] != "none", part.take("weights", None)
+    n_rows, form, weight = (part.fields[name] for name in ("n_rows", "form", "weight"))
+    require(form in _core.Form.__members__, "its evidence is of an unknown form")
+    complete, length = check_flag(part.fields["complete"], "complete"), n_neurons + n_outputs
+    require(complete or form != "none", "its evidence is incomplete")
+    mean = part.take("mean", length)
+    moments = part.take("moments", length, 0 if form == "none" else n_neurons)
+    if not complete and not part.has("sample"):
+        return without_sample(n_rows, rate, form, weight, mean, moments)
+    weights = part.take("weights", None)
     require(len(weights) and weights[0] > 0 and weights.min() >= 0, "its sample has no weight")
-    require(fields["weight" if has_moments else "complete"], "its evidence is incomplete")
-    require(fields["n_rows"] < 2**62, "it has seen too many rows")
+    fields = {"n_neurons": n_neurons, "n_rows": n_rows, "mask_rate": rate, "complete": complete}
     arrays = {
         "weights": weights,
         "keys": part.take("keys", len(weights), dtype=np.uint64),
         "sample": part.take("sample", len(weights), length),
-        "mean": part.take("mean", length),
-        "moments": part.take("moments", length, n_neurons if has_moments else 0),
+        "mean": mean,
+        "moments": moments,
     }
-    return _assembled(fields, arrays)
+    return _assembled(fields | {"form": form, "weight": weight}, arrays)
 
 
-def with_new_outputs(evidence: _core.Evidence, places: NDArray[np.intp]) -> _core.Evidence:
-    """Insert, before these outputs, targets that have been zero in every row so far."""
+def without_sample(
+    n_rows: int, rate: float, form: str, weight: float, mean: NDArray[Any], moments: NDArray[Any]
+) -> _core.Evidence:
+    """Evidence that is only sums: the `mean`, (L + M,), and the `moments`, (L + M, L)."""
+    fields = {"n_neurons": moments.shape[1], "n_rows": n_rows, "mask_rate": rate, "complete": False}
+    sample = {"keys": np.empty(0, np.uint64), "weights": np.empty(0)}
+    arrays = sample | {"sample": np.empty((0, len(mean))), "mean": mean, "moments": moments}
+    return _assembled(fields | {"form": form, "weight": weight}, arrays)
+
+
+def with_zero_columns(
+    evidence: _core.Evidence, places: NDArray[np.intp], *, of_neurons: bool
+) -> _core.Evidence:
+    """Insert, before these columns of H or of T, ones that have been zero in every row so far."""
     fields, arrays = _taken_apart(evidence)
+    in_rows = places if of_neurons else evidence.n_neurons + places
     for name, axis in (("sample", 1), ("mean", 0), ("moments", 0)):
-        arrays[name] = np.insert(arrays[name], evidence.n_neurons + places, 0, axis)
-    return _assembled(fields, arrays)
+        arrays[name] = np.insert(arrays[name], in_rows, 0, axis)
+    if not of_neurons:
+        return _assembled(fields, arrays)
+    if evidence.form != _core.Form.none:
+        arrays["moments"] = np.insert(arrays["moments"], places, 0, 1)
+    return _assembled(fields | {"n_neurons": evidence.n_neurons + len(places)}, arrays)
 
 
 def with_smaller_sample(evidence: _core.Evidence, capacity: int) -> _core.Evidence:

@@ -1,5 +1,6 @@
 """Exponential forgetting: a row's weight is multiplied by a factor for each later row."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,6 +12,9 @@ from fastelm import _core
 # judged. A row that has faded to this share leaves the sample, and so makes room for a recent one.
 # It still counts in the sums.
 _FADED = 1e-2
+# At this share a row no longer moves the model, and the sums no longer give it back.
+GONE = 1e-8
+REMEMBERED_PER_SAMPLED = math.log(GONE) / math.log(_FADED)
 # A row that has faded to this share is lost to rounding even in a QR factor, and is not read.
 _VANISHED = 1e-40
 
@@ -19,20 +23,21 @@ AddRows = Callable[[_core.Evidence | None, NDArray[np.float64]], _core.Evidence]
 
 def add_with_forgetting(
     evidence: _core.Evidence | None,
+    discount: float,
     weights: NDArray[np.float64],
-    factor: float,
+    shares: NDArray[np.float64],
     add: AddRows,
     team: _core.Team,
 ) -> _core.Evidence:
-    """The evidence after a batch of rows with these weights, oldest first.
+    """The evidence times `discount`, and rows that have kept these `shares` of their `weights`.
 
-    `add(evidence, weights)` adds the batch's rows under other weights.
+    `add(evidence, weights)` adds the rows under other weights.
     """
-    with np.errstate(under="ignore"):
-        shares = factor ** np.arange(len(weights) - 1, -1, -1.0)
+    if discount == 1 and shares.min() == 1:
+        return add(evidence, weights)
     faded = weights * shares * ((shares < _FADED) & (shares > _VANISHED))
     recent = weights * shares * (shares >= _FADED)
-    discount = max(factor ** len(weights), _VANISHED)
+    discount = max(discount, _VANISHED)
     if faded.any():
         evidence = add(evidence and _core.discounted(team, evidence, discount, 0), faded)
         discount = 1

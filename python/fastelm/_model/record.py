@@ -29,6 +29,9 @@ class Record:
         for name, array in arrays.items():
             self.tensors[self.prefix + name] = np.ascontiguousarray(array)
 
+    def has(self, name: str) -> bool:
+        return self.prefix + name in self.tensors
+
     def take(
         self, name: str, *shape: int | None, dtype: Any = np.float64, finite: bool = True
     ) -> NDArray[Any]:

@@ -19,7 +19,7 @@ from fastelm._runtime.resources import require_memory
 from fastelm._runtime.version import __version__
 
 FORMAT = "fastelm-model"
-VERSION = 2
+VERSION = 3
 
 Built = TypeVar("Built")
 

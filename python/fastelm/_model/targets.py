@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -69,6 +69,13 @@ class Outputs:
     classes: np.ndarray | None = None
     one_target: bool = False
     fit_float32: bool = True
+
+    def of_rows(self, targets: Targets, weights: np.ndarray) -> Outputs:
+        """With `fit_float32` as these rows have it, of which some have weight."""
+        if self.classes is not None:
+            return self
+        values = targets.values[weights > 0]
+        return replace(self, fit_float32=fit_float32(values.min(axis=0), values.max(axis=0)))
 
     def answers(self, outputs: np.ndarray) -> np.ndarray:
         """Labels or numbers, from outputs (N, M). The first of the largest names the class."""

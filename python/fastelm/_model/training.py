@@ -1,214 +1,240 @@
-"""Fitting one ELM, from all its rows at once or from a stream of batches."""
+"""One ELM's training: its feature map, and the evidence of its rows under that map."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from fastelm import _core
-from fastelm._arrays.validation import check_count
 from fastelm._model.evidence import (
     keep_copies_together,
-    read_evidence,
-    solve_stream,
-    with_new_outputs,
-    write_evidence,
+    related_in_sample,
+    with_zero_columns,
 )
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
 from fastelm._model.forgetting import add_with_forgetting
+from fastelm._model.growth import N_TYPICAL, Constants, Encoded, Grown, grown_features, left_out
 from fastelm._model.record import Record, require
 from fastelm._model.rows import Rows, require_some_weight
-from fastelm._model.scaling import LEARNT_SCALES
 from fastelm._model.settings import Settings, require_fit_memory
+from fastelm._model.sums import CoarseSums, Sums, Unsampled, read_sums, without_rows, write_sums
 from fastelm._model.targets import Outputs, Targets
 from fastelm._tables import Encoding
+from fastelm._tables.record import are_texts
 
-# A stream's scaling is learnt anew from all its rows until it has this many.
-_WARM_UP_ROWS = 256
+Floats = NDArray[np.float64]
+
+_TYPICAL_DEVIATIONS = 3  # how far from their mean the targets of a file are taken to have reached
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
     """All that a model needs to go on learning. A step gives a new one, and leaves this as it was.
 
-    `evidence` is None where it was dropped to save room. `first_rows` are those of a stream that is
-    still learning its scaling.
+    `evidence` is None where there are no rows yet, or where it was dropped to save room. A model
+    that comes from a file without rows has them `unsampled`.
     """
 
     settings: Settings
     features: FeatureMap
     meaning: Outputs
     encoding: Encoding
-    evidence: _core.Evidence | None
-    first_rows: Rows | None = None
+    evidence: Sums | None
+    constants: Constants = field(default_factory=dict)
+    unsampled: Unsampled | None = None
 
     @classmethod
     def fit(
         cls, settings: Settings, rows: Rows, meaning: Outputs, team: _core.Team
     ) -> tuple[Training, Model]:
         require_some_weight(rows.weights)
-        _require_memory(settings, rows, len(rows.weights), settings.allows_dual)
-        features = settings.recipe.draw(rows.scaler(settings.scale, team))
-        examples = rows.core(features, settings.sampled_dropout, settings.seed)
-        keep_copies_together(examples, rows, features.n_neurons, settings.alpha, team)
-        readout, evidence = _core.fit(team, examples, settings.penalty, _task(settings, meaning))
-        model = Model(features, Readout.of(readout), meaning, rows.encoding)
-        return cls(settings, features, meaning, rows.encoding, evidence), model
+        n_rows, n_inputs = rows.X.shape
+        _require_memory(settings, n_rows, n_inputs, rows.targets.n_outputs, settings.allows_dual)
+        return cls.start(settings, rows, meaning, team).fitted_to(rows, team)
 
     @classmethod
     def start(cls, settings: Settings, rows: Rows, meaning: Outputs, team: _core.Team) -> Training:
-        """The first batch of a stream."""
-        require_some_weight(rows.weights)
-        _require_stream_memory(settings, rows)
+        """With the scaling of the rows, but none of them in its evidence."""
         features = settings.recipe.draw(rows.scaler(settings.scale, team))
-        return cls(settings, features, meaning, rows.encoding, None)._restarted(rows, team)
+        return cls(settings, features, meaning, rows.encoding, None)
 
-    def extended(self, settings: Settings, rows: Rows, team: _core.Team) -> Training:
-        """After one more batch. `settings` may differ in what only the readout depends on."""
+    def fitted_to(self, rows: Rows, team: _core.Team) -> tuple[Training, Model]:
+        """The fit of just these rows, under this feature map."""
+        settings, features = self.settings, self.features
+        examples = rows.core(features, settings.sampled_dropout, settings.seed)
+        keep_copies_together(examples, rows, features.n_neurons, settings.alpha, team)
+        readout, evidence = _core.fit(team, examples, settings.penalty, self._task())
+        model = Model(features, Readout.of(readout), self.meaning, self.encoding)
+        return replace(self, evidence=evidence), model
+
+    @property
+    def expanded_evidence(self) -> _core.Evidence:
+        assert isinstance(self.evidence, _core.Evidence)
+        return self.evidence
+
+    @property
+    def encoded(self) -> Encoded:
+        return Encoded(self.encoding, self.constants, self.expanded_evidence.n_rows)
+
+    def expanded(self, team: _core.Team) -> Training:
+        """With evidence that the core can add rows to."""
         if self.evidence is None:
             raise ValueError(
                 "this model was chosen by a search and keeps no summary of its training rows; "
                 "search with incremental=True, or fit a clone of it, which partial_fit can continue"
             )
-        if rows.targets.n_outputs != self.evidence.n_outputs:
-            raise ValueError(
-                f"y has {rows.targets.n_outputs} targets, but the model has "
-                f"{self.evidence.n_outputs}"
-            )
-        _require_stream_memory(settings, rows)
-        self.settings.require_same_features(settings)
-        if self.first_rows is None:
-            return replace(self, settings=settings)._with_batch(rows, team)
-        rows = _joined(self.first_rows, rows)
-        scaler = rows.scaler(settings.scale, team)
-        rescaled = replace(self, settings=settings, features=replace(self.features, scaler=scaler))
-        return rescaled._restarted(rows, team)
+        if not isinstance(self.evidence, CoarseSums):
+            return self
+        require_stream_memory(self.settings, self.features.n_inputs, len(self.evidence.cross))
+        return replace(self, evidence=self.evidence.evidence(self.settings.sampled_dropout, team))
+
+    def with_settings(self, settings: Settings) -> Training:
+        """With other settings of the readout. The layer keeps its scale."""
+        return replace(self, settings=settings._replace(weight_scale=self.settings.weight_scale))
+
+    def typical_targets(self) -> Floats:
+        """Values that stand for those of the earlier rows, (n, M)."""
+        evidence = self.expanded_evidence
+        sampled = evidence.sample[:, evidence.n_neurons :]
+        if self.unsampled is None:
+            return sampled
+        steps = np.linspace(-_TYPICAL_DEVIATIONS, _TYPICAL_DEVIATIONS, N_TYPICAL)[:, None]
+        mean = evidence.mean.ravel()[evidence.n_neurons :]
+        return np.vstack([sampled, mean + steps * self.unsampled.spreads])
 
     def with_classes(self, classes: NDArray[Any]) -> Training:
         """With more classes, which are sorted. A new one is a column of T that has been zero."""
-        known = self.meaning.classes
-        if known is None or self.evidence is None or len(classes) == len(known):
-            return replace(self, meaning=Outputs(classes))
-        places, rows = np.searchsorted(classes, known), self.first_rows
-        new = np.searchsorted(known, np.delete(classes, places))
-        if rows is not None:
-            rows = rows._replace(targets=Targets(places[rows.targets.values], classes))
-        evidence = with_new_outputs(self.evidence, new)
-        return replace(self, meaning=Outputs(classes), evidence=evidence, first_rows=rows)
+        known = np.asarray(self.meaning.classes)
+        new = np.searchsorted(known, np.delete(classes, np.searchsorted(classes, known)))
+        return replace(
+            self,
+            meaning=Outputs(classes),
+            evidence=with_zero_columns(self.expanded_evidence, new, of_neurons=False),
+            unsampled=self.unsampled and self.unsampled.with_new_outputs(new),
+        )
 
-    def solve(self, team: _core.Team) -> Model:
-        assert self.evidence is not None
-        task = _task(self.settings, self.meaning)
-        readout = solve_stream(team, self.evidence, self.settings.penalty, task)
-        return Model(self.features, Readout.of(readout), self.meaning, self.encoding)
+    def with_encoding(self, grown: Grown, team: _core.Team) -> Training:
+        """With an input for each output of a grown encoding. The evidence stays exact."""
+        if not grown.surprised:
+            return replace(self, encoding=grown.encoding)
+        features, places = grown_features(
+            self.features, self.settings.recipe, self.encoded, grown, team
+        )
+        evidence = self.expanded_evidence
+        if self.settings.direct_links and len(places):
+            evidence = with_zero_columns(evidence, places, of_neurons=True)
+        constants = {n: self.constants[n] for n in left_out(grown.encoding) if n in self.constants}
+        return replace(
+            self, features=features, encoding=grown.encoding, evidence=evidence, constants=constants
+        )
 
-    def _restarted(self, rows: Rows, team: _core.Team) -> Training:
-        learning = self.settings.scale in LEARNT_SCALES and len(rows.weights) < _WARM_UP_ROWS
-        empty = replace(self, evidence=None, first_rows=_kept(rows) if learning else None)
-        return empty._with_batch(rows, team)
+    def with_rows(self, rows: Rows, shares: Floats, discount: float, team: _core.Team) -> Training:
+        """With rows that have kept these `shares` of their weight, and the rest `discount`."""
+        if not rows.weights.any():  # their targets are wild
+            return self
+        require_stream_memory(self.settings, rows.X.shape[1], rows.targets.n_outputs)
+        earlier = None if self.evidence is None else self.expanded_evidence
+        n_earlier = earlier.n_rows if earlier else 0
+        masking = self.settings.sampled_dropout, self.settings.seed, n_earlier
 
-    def _with_batch(self, rows: Rows, team: _core.Team) -> Training:
-        seen = 0 if self.evidence is None else self.evidence.n_rows
-
-        def add(evidence: _core.Evidence | None, weights: NDArray[np.float64]) -> _core.Evidence:
-            masking = self.settings.sampled_dropout, self.settings.seed, seen
+        def add(evidence: _core.Evidence | None, weights: Floats) -> _core.Evidence:
             batch = rows._replace(weights=weights).core(self.features, *masking)
             return _core.add_batch(team, evidence, batch, self.settings.alpha)
 
-        if self.settings.forgetting == 1:
-            evidence = add(self.evidence, rows.weights)
-        else:
-            evidence = add_with_forgetting(
-                self.evidence, rows.weights, self.settings.forgetting, add, team
+        evidence = add_with_forgetting(earlier, discount, rows.weights, shares, add, team)
+        return replace(self, evidence=evidence)
+
+    def solve(self, team: _core.Team, rows: Callable[[], Rows] | None = None) -> Model:
+        """`rows` gives rows that stand for all of the evidence's, if there are any.
+
+        The penalty and the link are chosen on the sample, unless it would mislead.
+        """
+        evidence, settings, task = self.expanded_evidence, self.settings, self._task()
+        if self.unsampled and self.unsampled.still_chooses(evidence, task.calibrates):
+            return self._solved_like(self.unsampled.readout, team)
+        groups, held_weights = related_in_sample(evidence, settings.alpha, task.calibrates, team)
+        if groups and rows and not evidence.complete:  # most of a member's copies are not sampled
+            return self._solved_like(self.fitted_to(rows(), team)[1].readout, team)
+        if groups or held_weights:
+            evidence = _core.with_groups(team, evidence, groups, held_weights)
+        solved = _core.solve_evidence(team, evidence, settings.penalty, task)
+        return self._model(Readout.of(solved))
+
+    def _solved_like(self, chosen: Readout, team: _core.Team) -> Model:
+        """With the link of another readout, and its penalty if that is automatic."""
+        penalty, task = self.settings.penalty, self._task(calibrates=False)
+        if self.settings.alpha is None:
+            penalty = _core.Penalty(
+                np.asarray(chosen.alpha).tolist(), self.settings.expected_dropout
             )
-        return replace(self, encoding=rows.encoding, evidence=evidence)
+        solved = Readout.of(_core.solve_evidence(team, self.expanded_evidence, penalty, task))
+        safe = solved.float32_safe and chosen.float32_safe
+        return self._model(replace(solved, link=chosen.link, float32_safe=safe))
+
+    def _model(self, readout: Readout) -> Model:
+        targets = self.typical_targets()
+        meaning = self.meaning.of_rows(Targets(targets), np.ones(len(targets)))
+        return Model(self.features, readout, meaning, self.encoding)
+
+    def _task(self, calibrates: bool = True) -> _core.Task:
+        classifies = self.meaning.classes is not None
+        return _core.Task(classifies, self.settings.fit_intercept, classifies and calibrates)
+
+    def without_rows(self, readout: Readout, team: _core.Team) -> Training:
+        """With only sums that give no row back, of which `readout` is the solution."""
+        evidence, classifies = self.evidence, self.meaning.classes is not None
+        if not isinstance(evidence, _core.Evidence) or not len(evidence.keys):
+            return self
+        sums, unsampled = without_rows(
+            evidence, self.unsampled, self.settings, readout, classifies, team
+        )
+        return replace(self, evidence=sums, unsampled=unsampled)
 
     def write(self, record: Record) -> None:
         """What the fitted model does not hold already."""
         self.settings.write(record)
         if self.evidence is not None:
-            write_evidence(self.evidence, record)
-        if self.first_rows is not None:
-            X, targets, weights, _ = self.first_rows
-            record.fields["n_first_rows"] = len(weights)
-            part = record.part({}, "first.")
-            part.put(targets=targets.values, weights=weights, values=X.data)
-            part.put(columns=X.indices.astype(np.int64), starts=X.indptr.astype(np.int64))
+            write_sums(self.evidence, record)
+            record.fields["constants"] = self.constants
+        if self.unsampled is not None:
+            self.unsampled.write(record)
 
     @classmethod
-    def read(cls, record: Record, model: Model) -> Training:
-        settings, evidence, first_rows = Settings.read(record), None, None
-        require(
-            settings.n_hidden == model.features.layer.count, "n_hidden does not match its layer"
-        )
-        width = settings.recipe.n_columns(model.features.n_inputs)
-        same = (width, settings.depth) == (model.features.n_neurons, len(model.features.layers))
+    def read(
+        cls, record: Record, features: FeatureMap, encoding: Encoding, model: Model
+    ) -> Training:
+        """Of the `model`, or of its stream at some time, which had these features."""
+        settings, n_outputs = Settings.read(record), len(model.readout.intercept)
+        require(settings.n_hidden == features.layer.count, "n_hidden does not match its layer")
+        width = settings.recipe.n_columns(features.n_inputs)
+        same = (width, settings.depth) == (features.n_neurons, len(features.layers))
         require(same, "depth or direct_links does not match its neurons")
+        evidence = unsampled = None
         if "evidence" in record.fields:
-            n_neurons, n_outputs = model.readout.weights.shape
-            evidence = read_evidence(record, n_neurons, n_outputs, settings.sampled_dropout)
-        if "n_first_rows" in record.fields:
-            first_rows = _read_first_rows(record, model)
-        return cls(settings, model.features, model.meaning, model.encoding, evidence, first_rows)
+            evidence = read_sums(record, width, n_outputs, settings.sampled_dropout)
+            sampled = isinstance(evidence, _core.Evidence) and len(evidence.keys)
+            if not sampled or "unsampled" in record.fields:
+                unsampled = Unsampled.read(record, model.readout, n_outputs)
+        constants = dict(record.fields.get("constants", {}))
+        known = constants.keys() <= set(left_out(encoding))
+        require(known and are_texts(list(constants.values())), "a constant column is damaged")
+        return cls(settings, features, model.meaning, encoding, evidence, constants, unsampled)
 
 
-def _task(settings: Settings, meaning: Outputs) -> _core.Task:
-    classifies = meaning.classes is not None
-    return _core.Task(classifies, settings.fit_intercept, calibrates=classifies)
+def _require_memory(
+    settings: Settings, n_rows: int, n_inputs: int, n_outputs: int, allows_dual: bool
+) -> None:
+    width = settings.recipe.n_columns(n_inputs)
+    n_bytes = _core.fit_bytes(_core.FitShape(n_rows, n_inputs, width, n_outputs, allows_dual))
+    require_fit_memory(n_bytes, width, n_outputs)
 
 
-def _require_memory(settings: Settings, rows: Rows, n_rows: int, allows_dual: bool) -> None:
-    width, n_outputs = settings.recipe.n_columns(rows.X.shape[1]), rows.targets.n_outputs
-    shape = _core.FitShape(n_rows, rows.X.shape[1], width, n_outputs, allows_dual)
-    require_fit_memory(_core.fit_bytes(shape), width, n_outputs)
-
-
-def _require_stream_memory(settings: Settings, rows: Rows) -> None:
+def require_stream_memory(settings: Settings, n_inputs: int, n_outputs: int) -> None:
     """A stream holds an L x L triangle from its first row on, as a fit of many rows does."""
-    width = settings.recipe.n_columns(rows.X.shape[1])
-    _require_memory(settings, rows, max(width + 2, _core.kept_rows), False)
-
-
-def _kept(rows: Rows) -> Rows:
-    """A copy, since a caller may refill its buffers, in the one form that suits any X."""
-    targets = replace(rows.targets, values=rows.targets.values.copy())
-    X = sparse.csr_array(rows.X, dtype=float, copy=True)
-    return Rows(X, targets, rows.weights.copy(), rows.encoding)
-
-
-def _joined(kept: Rows, batch: Rows) -> Rows:
-    if sparse.issparse(batch.X):
-        X = sparse.vstack([kept.X, batch.X], format="csr")
-    else:
-        X = np.vstack([kept.X.toarray(), batch.X])
-    values = np.concatenate([kept.targets.values, batch.targets.values])
-    weights = np.concatenate([kept.weights, batch.weights])
-    return Rows(X, replace(batch.targets, values=values), weights, batch.encoding)
-
-
-def _read_first_rows(record: Record, model: Model) -> Rows:
-    n_rows, part = (
-        check_count(record.fields["n_first_rows"], "n_first_rows"),
-        record.part({}, "first."),
-    )
-    n_inputs, n_outputs = model.features.n_inputs, len(model.readout.intercept)
-    values = part.take("values", None)
-    columns = part.take("columns", len(values), dtype=np.int64)
-    starts = part.take("starts", n_rows + 1, dtype=np.int64)
-    ordered = starts[0] == 0 and starts[-1] == len(values) and (starts[:-1] <= starts[1:]).all()
-    inside = ((columns >= 0) & (columns < n_inputs)).all()
-    require(ordered and inside, "an index of its first rows is out of range")
-    if model.meaning.classes is None:
-        targets = part.take("targets", n_rows, n_outputs)
-    else:
-        targets = part.take("targets", n_rows, dtype=np.int64)
-        require(targets.min() >= 0 and targets.max() < n_outputs, "a label is not a class")
-    weights = part.take("weights", n_rows)
-    require(weights.min() >= 0 and weights.any(), "its first rows have no weight")
-    X = sparse.csr_array((values, columns, starts), shape=(n_rows, n_inputs))
-    return Rows(X, Targets(targets, model.meaning.classes), weights, model.encoding)
+    n_rows = max(settings.recipe.n_columns(n_inputs) + 2, _core.kept_rows)
+    _require_memory(settings, n_rows, n_inputs, n_outputs, allows_dual=False)

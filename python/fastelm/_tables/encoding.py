@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -95,6 +95,10 @@ class Encoding:
         features: list[Feature] = [Number(str(name), "number", np.nan) for name in names]
         return cls([*map(str, names)], features, named, version=1)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out what has been cached."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
     @cached_property
     def inputs(self) -> list[str]:
         """The names of the training table's columns, without its targets."""
@@ -134,7 +138,7 @@ class Encoding:
         return [position[feature.name] for feature in self.features]
 
     @cached_property
-    def _bounds(self) -> np.ndarray:
+    def bounds(self) -> np.ndarray:
         """The least and greatest finite value of each output, (2, d), if all are numbers."""
         bounds = np.array([f.bounds for f in self.features if isinstance(f, Number)])
         return np.ascontiguousarray(np.nan_to_num(bounds).T)
@@ -168,7 +172,7 @@ class Encoding:
         if X.shape[1:] != (self.n_outputs,) or not len(X):
             return False
         least, greatest = (X[0], X[0]) if len(X) == 1 else (X.min(axis=0), X.max(axis=0))
-        return bool(((least >= self._bounds[0]) & (greatest <= self._bounds[1])).all())
+        return bool(((least >= self.bounds[0]) & (greatest <= self.bounds[1])).all())
 
     def _few_rows(self, X: Any) -> np.ndarray | None:
         """Encode a small array cell by cell, unless a cell needs parsing or a warning."""
@@ -201,14 +205,14 @@ class Encoding:
             return self.apply(replace(table, columns=dense, sparse=None))
         matrix = match_sparse(table, self.names, self.targets, self.features, self.header)
         outside = self._columns_outside(matrix)
-        if far := [self.features[at].name for at in outside[np.less(*self._bounds)[outside]]]:
+        if far := [self.features[at].name for at in outside[np.less(*self.bounds)[outside]]]:
             table.warn(f"far outside the training range, and bounded: {listing(far)}")
         return self.bounded(matrix) if len(outside) else matrix
 
     def _columns_outside(self, X: Any) -> np.ndarray:
         """The columns of a float array or CSR matrix that have a cell outside their bounds."""
         least, greatest = (X.min(0), X.max(0)) if isinstance(X, np.ndarray) else _sparse_ranges(X).T
-        return np.flatnonzero((least < self._bounds[0]) | (greatest > self._bounds[1]))
+        return np.flatnonzero((least < self.bounds[0]) | (greatest > self.bounds[1]))
 
     def bounded(self, X: Any) -> Any:
         """What a plain encoding makes of a float array or CSR matrix, without a warning."""
@@ -222,7 +226,7 @@ class Encoding:
                 X[:, at] = numbers[at].bounded(X[:, at])
             return X
         # Where zero itself is out of bounds, the implicit zeros have to be stored.
-        full, cells = outside[np.sign(self._bounds[:, outside]).prod(axis=0) > 0], X.tocoo()
+        full, cells = outside[np.sign(self.bounds[:, outside]).prod(axis=0) > 0], X.tocoo()
         rows = np.concatenate([cells.row, np.tile(np.arange(X.shape[0]), len(full))])
         columns = np.concatenate([cells.col, full.repeat(X.shape[0])])
         values = np.pad(cells.data, (0, len(rows) - cells.nnz))

@@ -22,7 +22,7 @@ FEW_VALUES = 20
 MANY_ROWS = 50_000  # from here on, sampling and threads save time
 MOST_CATEGORIES = 200  # with an indicator of their own; the rest are pooled
 MOST_CLASSES = 10_000  # of a target, and of a text column in record version 1
-_RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is rare if it falls short of both
+RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is rare if it falls short of both
 _MOST_WORDS = 10
 _ROUNDING = 1e-12
 _PADDED_CODE = re.compile(r"0\d+")
@@ -222,7 +222,7 @@ def _learn_text(
 
     _note_spellings(table, index, found)
     commonest = np.argsort(-sizes, kind="stable")[:MOST_CATEGORIES]
-    kept = np.sort(commonest[sizes[commonest] >= min(_RARE_ROWS, _RARE_SHARE * sizes.sum())])
+    kept = np.sort(commonest[sizes[commonest] >= min(RARE_ROWS, _RARE_SHARE * sizes.sum())])
     recoded = np.append(np.full(len(sizes), UNSEEN), GAP)
     recoded[kept] = np.arange(len(kept))
     codes = recoded[found.codes]

@@ -16,7 +16,7 @@ from fastelm._model.warped import BoxNeurons, WarpedNeurons
 
 
 def scaled(x: Tensor, scaler: Scaler) -> Tensor:
-    if scaler.scale is None:
+    if scaler.scale is None and not scaler.offset.any():  # a stream's late column may have one
         return x
     if scaler.scale == "l2":
         return unit_rows(x)

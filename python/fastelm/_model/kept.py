@@ -1,0 +1,236 @@
+"""The raw rows that a stream keeps in memory, from which it can learn its columns again."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastelm._model.record import Record, require
+from fastelm._model.targets import Targets
+from fastelm._tables import Encoding, Table, as_table
+from fastelm._tables.column import Column
+from fastelm._tables.matching import match_columns, match_sparse
+from fastelm._tables.messages import quote
+from fastelm._tables.record import are_texts
+
+Floats = NDArray[np.float64]
+
+_CELL_OVERHEAD = 60  # about the bytes of a Python string beside its letters
+
+
+@dataclass(frozen=True, eq=False)
+class RawRows:
+    """X is a float array or CSR matrix, or a table with a column for each of the model's inputs.
+
+    `times` (N,) are on the clock of forgetting: at a later time, a row has kept the share
+    exp(its time - that time) of its weight.
+    """
+
+    X: Any
+    targets: Targets
+    weights: Floats
+    times: Floats
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> RawRows:
+        """A copy of some rows, which a caller who refills its buffers cannot change."""
+        X = self.X[rows]
+        X = replace(X, row_numbers=None) if isinstance(X, Table) else X
+        targets = Targets(self.targets.values[rows], self.targets.classes)
+        return RawRows(X, targets, self.weights[rows], self.times[rows])
+
+    @property
+    def n_bytes(self) -> int:
+        beside = self.targets.values.nbytes + self.weights.nbytes + self.times.nbytes
+        if isinstance(self.X, Table):
+            cells = [cell for column in self.X.columns for cell in column.cells or ()]
+            beside += sum(map(len, cells)) + _CELL_OVERHEAD * len(cells)
+            return beside + sum(column.values.nbytes for column in self.X.columns)
+        if sparse.issparse(self.X):
+            return int(beside + self.X.data.nbytes + self.X.indices.nbytes)
+        return int(beside + self.X.nbytes)
+
+    def with_classes(self, classes: NDArray[Any]) -> RawRows:
+        """Under more classes, which are sorted."""
+        places = np.searchsorted(classes, np.asarray(self.targets.classes))
+        return replace(self, targets=Targets(places[self.targets.values], classes))
+
+    def thinned(self, n_rows: int, random: np.random.Generator) -> RawRows:
+        """At most about `n_rows` rows that stand for all, with weights raised to match.
+
+        A row's chance goes with its weight, and is raised where its class would get too few.
+        """
+        classes = np.zeros(len(self), int) if self.targets.classes is None else self.targets.values
+        totals = np.bincount(classes, self.weights)
+        even = np.divide(1 / np.count_nonzero(totals), totals, out=0 * totals, where=totals > 0)
+        within_class = self.weights * even[classes]
+        chances = np.minimum(n_rows * (self.weights / totals.sum() + within_class) / 2, 1)
+        chosen = np.flatnonzero(random.random(len(self)) < chances)
+        return replace(self[chosen], weights=self.weights[chosen] / chances[chosen])
+
+    def write(self, record: Record) -> None:
+        assert record.keep_rows
+        record.put(targets=self.targets.values, weights=self.weights, times=self.times)
+        if isinstance(self.X, Table):
+            record.fields["table"] = [
+                {
+                    "dtype": column.values.dtype.name,
+                    "cells": column.cells,
+                    "declared": column.declared,
+                }
+                for column in self.X.columns
+            ]
+            for at, values in enumerate(column.values for column in self.X.columns):
+                is_time = values.dtype.kind in "mM"
+                record.put(**{f"column.{at}": values.view(np.int64) if is_time else values})
+        elif sparse.issparse(self.X):
+            indices, starts = self.X.indices.astype(np.int64), self.X.indptr.astype(np.int64)
+            record.put(values=self.X.data, columns=indices, starts=starts)
+        else:
+            record.put(matrix=self.X)
+
+    @classmethod
+    def read(
+        cls, record: Record, encoding: Encoding, classes: NDArray[Any] | None, n_outputs: int
+    ) -> RawRows:
+        weights = record.take("weights", None)
+        require(len(weights) and weights.min() >= 0 and weights.any(), "its rows have no weight")
+        n_rows = len(weights)
+        if classes is None:
+            targets = record.take("targets", n_rows, n_outputs)
+        else:
+            targets = record.take("targets", n_rows, dtype=np.int64)
+            require(targets.min() >= 0 and targets.max() < n_outputs, "a label is not a class")
+        if "table" in record.fields:
+            entries = enumerate(record.fields["table"])
+            columns = [_read_column(record.part(entry), at, n_rows) for at, entry in entries]
+            require(len(columns) == len(encoding.inputs), "its rows do not match its columns")
+            X = _table(encoding, columns)
+        else:
+            X = _read_matrix(
+                record,
+                n_rows,
+                encoding.n_outputs if encoding.version == 1 else len(encoding.inputs),
+            )
+        times = record.take("times", n_rows) if record.has("times") else np.zeros(n_rows)
+        return cls(X, Targets(targets, classes), weights, times)
+
+
+class Batch(NamedTuple):
+    """What `partial_fit` was given, checked. X is a float array, a CSR matrix or a table."""
+
+    X: Any
+    targets: Targets
+    weights: Floats
+
+    def timed(self, start: float, forgetting: float) -> tuple[RawRows, float]:
+        """A copy of the rows that have weight, and the time after the batch."""
+        times = start - math.log(forgetting) * np.arange(1, len(self.weights) + 1)
+        return RawRows(*self, times)[np.flatnonzero(self.weights)], float(times[-1])
+
+
+Chunks = tuple[RawRows, ...]
+
+
+def appended(chunks: Chunks, rows: RawRows) -> Chunks:
+    """Chunks of like length are joined, so that there are log N, and a row is copied as often."""
+    if chunks and len(chunks[-1]) <= 2 * len(rows):
+        return appended(chunks[:-1], joined((chunks[-1], rows)))
+    return (*chunks, rows)
+
+
+def joined(chunks: Chunks) -> RawRows:
+    if len(chunks) == 1:
+        return chunks[0]
+    parts = [chunk.X for chunk in chunks]
+    X: Any
+    if table := next((part for part in parts if isinstance(part, Table)), None):
+        tables = [as_table(part) for part in parts]
+        columns = [[each.column(at) for each in tables] for at in range(len(table.names))]
+        X = replace(table, columns=list(map(joined_column, columns)), notes=[])
+    elif any(map(sparse.issparse, parts)):
+        X = sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")
+    else:
+        X = np.vstack(parts)
+    return RawRows(
+        X,
+        Targets(np.concatenate([c.targets.values for c in chunks]), chunks[-1].targets.classes),
+        np.concatenate([chunk.weights for chunk in chunks]),
+        np.concatenate([chunk.times for chunk in chunks]),
+    )
+
+
+def joined_column(parts: Sequence[Column]) -> Column:
+    """A part that is all gaps has no kind of its own. Parts of different kinds are read as text."""
+    filled = [part for part in parts if not part.gaps().all()] or list(parts[:1])
+    if len({part.kind for part in filled}) > 1:
+        return Column.joined([part.as_text() for part in parts])
+    like = filled[0]
+    gap: Any = np.nan if like.cells is None else np.int32(-1)
+    if like.values.dtype.kind in "mM":
+        gap = np.array("NaT", like.values.dtype)
+    return Column.joined(
+        [p if p.kind == like.kind else replace(like, values=np.full(len(p), gap)) for p in parts]
+    )
+
+
+def in_order_of(encoding: Encoding, X: Any) -> Any:
+    """A batch as `RawRows` holds it. X is a table, or anything else that is one."""
+    if encoding.version == 1:  # it records too little to learn more, so its matrix is kept
+        return encoding.apply(X)
+    table, arguments = as_table(X), (encoding.names, encoding.targets, encoding.features)
+    if table.sparse is not None and encoding.plain:
+        return match_sparse(table, *arguments, encoding.header)
+    found = match_columns(table, *arguments, encoding.header)
+    places: dict[str, int | None] = {}
+    if encoding.header and table.has_header:
+        places = {name: table.position(name) for name in encoding.inputs}
+    elif len(table.names) >= len(encoding.inputs):
+        layout = encoding.names if len(table.names) == len(encoding.names) else encoding.inputs
+        places = {name: at for at, name in enumerate(layout)}
+    places |= {f.name: at for f, at in zip(encoding.features, found, strict=True)}
+    absent = Column(np.full(len(table), np.nan))
+    chosen = (places.get(name) for name in encoding.inputs)
+    columns = [absent if at is None else table.column(at) for at in chosen]
+    for name, column in zip(encoding.inputs, columns, strict=True):
+        if column.values.dtype.kind == "f" and np.isinf(column.values).any():
+            raise ValueError(f"X contains infinity, in {quote(name)}; make it NaN, or drop the row")
+    return _table(encoding, columns)
+
+
+def _table(encoding: Encoding, columns: list[Column]) -> Table:
+    names, header, missing = encoding.inputs, encoding.header, encoding.missing
+    return Table("", "", names, columns, header, decimal=".", missing=missing, typed=True)
+
+
+def _read_column(record: Record, at: int, n_rows: int) -> Column:
+    dtype, cells = np.dtype(str(record.fields["dtype"])), record.fields["cells"]
+    require(dtype.kind in "biufmM", "a column of its rows is of an unknown type")
+    stored = np.int64 if dtype.kind in "mM" else dtype
+    values = record.take(f"column.{at}", n_rows, dtype=stored, finite=False).view(dtype)
+    if cells is not None:
+        inside = dtype.kind == "i" and values.min() >= -1 and values.max() < len(cells)
+        require(are_texts(cells) and inside, "an index of its rows is out of range")
+    return Column(values, cells, bool(record.fields["declared"]))
+
+
+def _read_matrix(record: Record, n_rows: int, n_columns: int) -> Any:
+    name = "matrix" if record.has("matrix") else "values"
+    dtype = np.float32 if record.tensors[record.prefix + name].dtype == np.float32 else np.float64
+    if name == "matrix":
+        return record.take(name, n_rows, n_columns, dtype=dtype)
+    values = record.take(name, None, dtype=dtype)
+    columns = record.take("columns", len(values), dtype=np.int64)
+    starts = record.take("starts", n_rows + 1, dtype=np.int64)
+    ordered = starts[0] == 0 and starts[-1] == len(values) and (starts[:-1] <= starts[1:]).all()
+    inside = ((columns >= 0) & (columns < n_columns)).all()
+    require(ordered and inside, "an index of its rows is out of range")
+    return sparse.csr_array((values, columns, starts), shape=(n_rows, n_columns))
