@@ -1,22 +1,41 @@
-"""How much scaling once, on all rows, changes a sweep's accuracy against scaling in each fold."""
+"""A sweep's default scaling against `scale_per_fold=True`, beside the noise between seeds.
+
+python benchmarks/scaling_effect.py TABLE.csv.gz ...     # the figures of docs/studies.md
+
+Each table has a header, and its target last. Both sides of a seed have the same folds and weights.
+"""
+
+import sys
+import warnings
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import fastelm
+from fastelm._report.tables import Table
 
-DATASETS = ["australian", "breast_cancer", "ionosphere", "sonar", "vehicle"]
-SETTINGS = {"activation": "mish", "n_hidden": [50, 1000], "n_repeats": 10, "random_state": 0}
+SEEDS = range(5)
+SETTINGS = {"activation": "mish", "n_hidden": 200, "alpha": 1.0}
+
+
+def scores(table, **settings):
+    X, y = table.iloc[:, :-1], table.iloc[:, -1]
+    sweeps = (fastelm.sweep(X, y, random_state=seed, **SETTINGS, **settings) for seed in SEEDS)
+    return 100 * np.array([each.best.score for each in sweeps])
 
 
 def main():
-    print("| Dataset | L = 50 | L = 1000 |\n|---|---|---|")
-    for name in DATASETS:
-        X, y = fastelm.load_dataset(name)
-        once = fastelm.sweep(X, y, **SETTINGS).scores[0]
-        strict = fastelm.sweep(X, y, scale_per_fold=True, **SETTINGS).scores[0]
-        gains = 100 * (once - strict).mean(axis=2)
-        cells = (f"{g.mean():+.2f} ± {g.std(ddof=1) / np.sqrt(len(g)):.2f}" for g in gains)
-        print(f"| {name} | {' | '.join(cells)} |")
+    warnings.simplefilter("ignore")
+    rows = []
+    for path in map(Path, sys.argv[1:]):
+        table = pd.read_csv(path)
+        default, strict = scores(table), scores(table, scale_per_fold=True)
+        gap, noise = (default - strict).mean(), strict.std(ddof=1)
+        cells = default.mean(), strict.mean(), gap, noise, abs(gap) / noise
+        rows.append([path.name.partition(".")[0], *(f"{cell:.2f}" for cell in cells)])
+    header = ["table", "default", "per fold", "difference", "std between seeds", "their ratio"]
+    print(Table(header, rows, n_labels=1).markdown())
 
 
 if __name__ == "__main__":

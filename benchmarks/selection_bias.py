@@ -7,27 +7,31 @@ import numpy as np
 
 import fastelm
 from fastelm._report.tables import Table
-from fastelm._selection.statistics import cross_selected, half_width
+from fastelm._selection.statistics import half_width
 
-N_DATASETS = 400
-DESIGNS = ((100, range(10, 301, 10)), (100, range(100, 1001, 100)), (300, range(5, 101, 5)))
+DESIGNS = (  # rows, activations, widths, datasets
+    (100, "tanh", range(10, 301, 10), 400),
+    (300, "tanh", range(5, 101, 5), 400),
+    (100, "all", range(10, 501, 10), 100),
+)
 
 
-def estimates(n_rows, sizes, seed):
+def estimates(n_rows, activation, sizes, seed):
     rng = np.random.default_rng([n_rows, seed])
     X, y = rng.normal(size=(n_rows, 10)), np.arange(n_rows) % 2
-    result = fastelm.sweep(X, y, "tanh", sizes, random_state=seed, n_threads=1)
-    return result.scores.mean(), result.best.score, cross_selected(result.scores).mean()
+    result = fastelm.sweep(X, y, activation, sizes, random_state=seed, n_threads=1)
+    return result.scores.mean(), result.best.score, result.expected_score
 
 
 def main():
     rows = []
-    for n_rows, sizes in DESIGNS:
-        percent = 100 * np.array([estimates(n_rows, sizes, seed) for seed in range(N_DATASETS)])
+    for n_rows, activation, sizes, n_datasets in DESIGNS:
+        percent = 100 * np.array([estimates(n_rows, activation, sizes, k) for k in range(n_datasets)])
         cells = [f"{column.mean():.1f} ± {half_width(column):.1f}" for column in percent.T]
-        rows.append([n_rows, f"{sizes[0]} to {sizes[-1]} by {sizes.step}", *cells])
-    header = ["rows", "widths", "no choice: mean over L", "best score", "L from other folds"]
-    print(Table(header, rows, n_labels=2).markdown())
+        widths = f"{sizes[0]} to {sizes[-1]} by {sizes.step}"
+        rows.append([n_rows, activation, widths, n_datasets, *cells])
+    header = ["rows", "activations", "widths", "datasets", "mean of all", "best", "expected"]
+    print(Table(header, rows, n_labels=4).markdown())
 
 
 if __name__ == "__main__":

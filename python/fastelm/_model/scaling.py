@@ -19,7 +19,7 @@ SCALES = (*LEARNT_SCALES, "l2", None)
 _ROUNDING = 8 * np.finfo(np.float64).eps
 # A table of at least this many columns, and at most this share of nonzero cells, is like a count of
 # words: each row has a few of many rare things.
-_MANY_COLUMNS, _SPARSE_SHARE = 50, 0.1
+_MANY_COLUMNS, _SPARSE_SHARE, _FULL_SHARE = 50, 0.1, 0.99
 # Two scalings differ if a column moves by this share of its spread, or its spread by this factor.
 # That factor is reached when a fold holds half of a column's variance. Chance must not explain
 # either, at this many standard errors.
@@ -128,16 +128,8 @@ class Scaler:
             offset, spread = low, high - low
         else:
             return cls.fixed(len(low), scale)
-        nonzero = statistics.nonzero
-        shares = nonzero if indicators is None else nonzero[~indicators]
-        if scale == "standard" and len(shares) >= _MANY_COLUMNS and shares.mean() <= _SPARSE_SHARE:
-            # Divided by its deviation, a word that one row has would be sqrt(N) in that row, and
-            # thousands of such words would drown the common ones. So a nonzero cell is made about
-            # 1, as an indicator's is.
-            rare = (nonzero > 0) & (nonzero < 0.5)
-            spread = np.divide(
-                np.hypot(offset, spread), np.sqrt(nonzero), out=1 * spread, where=rare
-            )
+        if scale == "standard" and _is_like_words(statistics.nonzero, indicators):
+            spread = _spreads_of_words(statistics)
         if indicators is not None:
             # Divided by its deviation, the rarest category would become the loudest feature.
             spread = np.where(indicators, 1.0, spread)
@@ -178,6 +170,24 @@ class Scaler:
         spread = record.take("spread", len(offset))
         require(len(spread) and (spread > 0).all(), "spread is not positive")
         return cls(check_scale(record.fields["scale"]), offset, spread)
+
+
+def _is_like_words(nonzero: np.ndarray, indicators: np.ndarray | None) -> bool:
+    shares = nonzero if indicators is None else nonzero[~indicators]
+    return len(shares) >= _MANY_COLUMNS and shares.mean() <= _SPARSE_SHARE
+
+
+def _spreads_of_words(statistics: ColumnStatistics) -> np.ndarray:
+    """Spreads that give a row of words a length of about 1, with each word counting alike.
+
+    Divided by its deviation, a word that one row has would be sqrt(N) in that row, and thousands
+    of such words would drown the rest. So each column is divided by the size of its nonzero cells,
+    and by the root of the number of words in a row. A column with hardly a zero is no word.
+    """
+    nonzero = statistics.nonzero
+    words = (nonzero > 0) & (nonzero < _FULL_SHARE)
+    size = np.hypot(statistics.mean, statistics.std) / np.sqrt(np.where(words, nonzero, 1))
+    return np.where(words, size * math.sqrt(max(nonzero[words].sum(), 1)), statistics.std)
 
 
 def _medians_and_spreads(X: Any, weights: np.ndarray | None) -> np.ndarray:

@@ -85,17 +85,17 @@ def folds_apart(
 
     # Means and deviations follow from sums, and so speak for every scaling that is learnt.
     shared = Scaler.from_statistics(columns.whole, "standard", columns.indicators)
-    departs, far = np.zeros((2, len(folds) + 1), bool)
+    moves, departs, far = np.zeros((3, len(folds) + 1), bool)
     top, bottom = _Greatest(len(shared.offset)), _Greatest(len(shared.offset))
     for part, statistics in enumerate(columns.by_part(parts)):
         top.add(part, statistics.maximum)
         bottom.add(part, -statistics.minimum)
-        if part < len(folds) and scale in LEARNT_SCALES:
+        if part < len(folds):
             others = columns.whole.without(statistics)
             own = Scaler.from_statistics(others, "standard", columns.indicators)
             # The mean of the other N - n rows differs from that of all by sqrt(n / (N - n) / N).
             n, n_rows = sizes[folds[part]], sizes.sum()
-            departs[part] = own.departs_from(shared, math.sqrt(n / max(n_rows - n, 1) / n_rows))
+            moves[part] = own.departs_from(shared, math.sqrt(n / max(n_rows - n, 1) / n_rows))
     for side, opposite in (top, bottom), (bottom, top):
         # Halves, which cannot overflow, of the range with and without the side's outermost part.
         whole = side.first / 2 + opposite.first / 2
@@ -105,13 +105,15 @@ def folds_apart(
         if scale == "minmax":  # a part holds over half of the range
             departs[side.holder[whole / 2 > rest]] = True
 
+    # Under a scaling that learns nothing, statistics that move only show that far cells are many.
+    departs |= moves & (far | (scale in LEARNT_SCALES))
     apart, has_far_cells = np.zeros((2, len(sizes)), bool)
     apart[folds], has_far_cells[folds] = departs[:-1], far[:-1]
     for rows in columns.wild_rows:
         # The estimator replaces them in the same way only if it trains on enough of them.
         held = np.bincount(fold_ids[rows], weights[rows] > 0, len(sizes))
         has_far_cells |= (held > 0) & (held.sum() - held < LEAST_APART)
-    drowned = (sizes >= _ROWS_THAT_DROWN_FAR_CELLS) & (classifies and scale in LEARNT_SCALES)
+    drowned = (sizes >= _ROWS_THAT_DROWN_FAR_CELLS) & classifies
     return apart | (has_far_cells & ~drowned)
 
 

@@ -138,17 +138,8 @@ class SweepResult:
         of its repeat. It is NaN if there was a choice and no folds to make it on: a single test
         set, or test sets that overlap.
         """
-        from fastelm._selection.statistics import cross_selected
-
-        best, n_folds = self.best, self._folds_without_overlap()
-        fits = self._fits(self.scores)[:, :, ::-1].transpose(1, 2, 0, 3)  # in `best`'s order
-        fits = fits.reshape(-1, fits.shape[3])
-        fits = fits[np.isfinite(fits).all(axis=1)]
-        if (fits == fits[:1]).all():
-            return best.score
-        if n_folds < 2:
-            return math.nan
-        return float(cross_selected(fits.reshape(1, len(fits), -1, n_folds)).mean())
+        scores = cross_selected_scores(self)
+        return math.nan if scores is None else float(scores.mean())
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each fit: activation, n_hidden, repeat, fold, score.
@@ -263,14 +254,6 @@ class SweepResult:
             ) from None
         return activation.name if activation.name == label else activation
 
-    def _folds_without_overlap(self) -> int:
-        """The length of the runs of folds in which no row is tested twice; 0 if there are none."""
-        if self.disjoint_folds:
-            return self.scores.shape[-1]
-        splits = [split for splits in self._splits for split in splits]
-        lengths = {len(split.test_sizes) * split.is_partition for split in splits}
-        return lengths.pop() if len(lengths) == 1 else 0
-
     def _fits(self, scores: np.ndarray) -> np.ndarray:
         """A view as (activations, widths, penalties, fits)."""
         return scores.reshape(*scores.shape[:2], len(self.alphas), -1)
@@ -283,6 +266,29 @@ class SweepResult:
         index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
         flat = {name: values.ravel() for name, values in columns.items()}
         return pd.DataFrame(flat, index=index).reset_index()
+
+
+def cross_selected_scores(result: SweepResult) -> np.ndarray | None:
+    """The scores, (repeats, folds), of which `expected_score` is the mean; None if it is NaN."""
+    from fastelm._selection.statistics import cross_selected
+
+    fits = result._fits(result.scores)[:, :, ::-1].transpose(1, 2, 0, 3)  # in `best`'s order
+    fits = fits.reshape(-1, fits.shape[3])
+    fits, n_folds = fits[np.isfinite(fits).all(axis=1)], _folds_without_overlap(result)
+    if len(fits) and (fits == fits[0]).all():
+        return fits[0].reshape(result.scores.shape[-2:])
+    if n_folds < 2 or not len(fits):
+        return None
+    return cross_selected(fits.reshape(1, len(fits), -1, n_folds)).reshape(result.scores.shape[-2:])
+
+
+def _folds_without_overlap(result: SweepResult) -> int:
+    """The length of the runs of folds in which no row is tested twice; 0 if there are none."""
+    if result.disjoint_folds:
+        return result.scores.shape[-1]
+    splits = [split for splits in result._splits for split in splits]
+    lengths = {len(split.test_sizes) * split.is_partition for split in splits}
+    return lengths.pop() if len(lengths) == 1 else 0
 
 
 def ranked_curves(result: SweepResult, chosen: Any = None) -> Curves:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fastelm._selection import statistics
 from fastelm._selection.synonyms import synonyms
-from fastelm._sweep.result import SweepResult
+from fastelm._sweep.result import SweepResult, cross_selected_scores
 
 
 def leaderboard(result: SweepResult) -> pd.DataFrame:
@@ -40,16 +40,18 @@ def constant_score(result: SweepResult) -> float:
 
 
 def beats_a_constant(result: SweepResult) -> bool | None:
-    """Whether the best setting is better by more than the folds' noise; None if it is not known.
+    """Whether the winner is better by more than the folds' noise; None if it is not known.
 
-    A higher mean is not enough: the best of a grid has one even where the labels are pure noise.
+    The best of a grid has a higher mean even where the labels are pure noise. So each fold is
+    scored at the setting that the others choose, wherever there are such folds.
     """
     if np.isnan(constant_score(result)):
         return None
-    best = result.best
-    scores = result.scores[result.activations.index(best.activation)]
-    scores = scores.reshape(len(result.n_hidden), len(result.alphas), *result.scores.shape[-2:])
-    fits = scores[result.n_hidden == best.n_hidden, result.alphas == best.alpha][0]
+    if (fits := cross_selected_scores(result)) is None:
+        best = result.best
+        scores = result.scores[result.activations.index(best.activation)]
+        scores = scores.reshape(len(result.n_hidden), len(result.alphas), *result.scores.shape[-2:])
+        fits = scores[result.n_hidden == best.n_hidden, result.alphas == best.alpha][0]
     gains = fits - result.constant_scores
     one_sided = statistics.corrected_p_value(gains.ravel(), _test_to_train(result)) / 2
     return bool(gains.mean() > 0 and not one_sided >= statistics.LEVEL)  # one fit has no p-value
