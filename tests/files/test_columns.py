@@ -139,8 +139,7 @@ def test_ambiguity_is_refused_until_an_option_settles_it(cells, flag, option, va
 
 
 def test_row_ids():
-    with pytest.warns(UserWarning, match="'x' looks like a row id.*--drop 1"):
-        assert learn_columns(column(range(1, 9))).X.shape == (8, 1)
+    assert learn_columns(column(range(1, 9))).X.shape == (8, 1)
     rows = "".join(f"P{i},{i % 7},{i % 2}\n" for i in range(30))
     with pytest.warns(UserWarning, match="'who' looks like a row id.*left out"):
         assert learn_columns(read("who,x,y\n" + rows)).X.shape == (30, 1)
@@ -242,7 +241,7 @@ def test_a_version_1_record_keeps_its_meaning():
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"version": 3}, "upgrade"), ({"features": [{}]}, "damaged"), ({"names": []}, "damaged")],
+    [({"version": 4}, "upgrade"), ({"features": [{}]}, "damaged"), ({"names": []}, "damaged")],
 )
 def test_a_record_is_checked(change, message):
     with pytest.raises(ValueError, match=message):

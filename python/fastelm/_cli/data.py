@@ -17,10 +17,13 @@ from fastelm._tables.messages import count, listing, quote
 _TARGET_NAMES = {"class", "label", "target"}
 
 
-def open_table(data: str, options: ReadOptions) -> Table:
-    """Read a file or, if there is none of that name, a named dataset."""
+def open_table(data: str, options: ReadOptions, known: Encoding | None = None) -> Table:
+    """Read a file or, if there is none of that name, a named dataset.
+
+    With `known`, the columns of a model, it is read as rows to predict are.
+    """
     path = Path(data).expanduser()
-    return read_table(path, options) if _is_file(path) else _dataset(data, options)
+    return read_table(path, options, known) if _is_file(path) else _dataset(data, options)
 
 
 def open_batches(data: str, options: ReadOptions, known: Encoding) -> Iterable[Table]:
@@ -57,13 +60,8 @@ def _dataset(data: str, options: ReadOptions) -> Table:
     raise ValueError(f"{data}: no such file or dataset; {hint}")
 
 
-def read_examples(
-    data: str, options: ReadOptions, weighted: bool = False, **columns: Any
-) -> Examples:
-    """Return the training rows of DATA, after printing what they are.
-
-    `weighted` says that the caller honours the weights that a file gives its rows.
-    """
+def read_examples(data: str, options: ReadOptions, **columns: Any) -> Examples:
+    """Return the training rows of DATA, after printing what they are."""
     table = open_table(data, options)
     examples = learn_columns(table, **columns, version=options.version)
     y, encoding = examples.y, examples.encoding
@@ -82,8 +80,6 @@ def read_examples(
         say(f"  target {target}: regression, from {y.min():g} to {y.max():g}")
     for note in table.notes:
         say(f"  {note}")
-    if examples.weights is not None and not weighted:
-        table.warn("its rows have weights, and this command fits without them")
 
     if len(np.unique(y)) == 1:
         raise ValueError(

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import json
+import sys
 from typing import TYPE_CHECKING, Any
 
 from fastelm._runtime.text import terminal_text
 
 if TYPE_CHECKING:
-    import numpy as np
-
-    from fastelm._cli.holdout import HeldOut
+    from fastelm._cli.assessment import HeldOut
 
 _LEADING_FEATURES, _MOST_CONFUSED_CLASSES = 5, 12
 # Errors are shown as the positive numbers that people know, not negated as scores are.
@@ -19,6 +19,43 @@ _ERRORS = {
     "neg_mean_absolute_error": "MAE",
 }
 _TITLES = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", **_ERRORS}
+
+
+def show_fit(facts: dict[str, Any], estimator: Any, held: HeldOut | None, as_json: bool) -> None:
+    """Print what `fit` made. `facts` are those that neither the estimator nor its scores tell."""
+    from fastelm._cli.assessment import reliance
+
+    model, shares = estimator.__fastelm_model__(), getattr(estimator, "feature_importances_", None)
+    if shares is None and held:
+        shares = reliance(model, held.trial.test, estimator.random_state)
+    leading = {} if shares is None else leading_features(model.encoding.inputs, shares)
+    # If the model itself went to standard output, these lines would damage it.
+    file = sys.stderr if facts["model"] in ("/dev/stdout", "/dev/fd/1") else sys.stdout
+    if as_json:
+        facts = facts | {"estimator": type(estimator).__name__} | settings_of(estimator)
+        facts |= _held_out_facts(held, facts["scoring"]) | {"leading_features": leading}
+        print(json.dumps(facts), file=file)
+        return
+    lines = [f"Model: {model_line(estimator)}"]
+    if facts["positive"] is not None:
+        lines.append(f"Positive class: {terminal_text(facts['positive'])}")
+    lines += held_out_lines(held) if held else []
+    lines += [f"Leading features: {shares_text(leading)}"] if leading else []
+    print(*lines, f"Saved {terminal_text(facts['model'])}", sep="\n", file=file)
+
+
+def _held_out_facts(held: HeldOut | None, metric: str) -> dict[str, Any]:
+    if held is None:
+        return dict.fromkeys(["score", "split", "time", "scores", "confusion"]) | {"n_test": 0}
+    trial, confusion = held.trial, held.confusion
+    return {
+        "score": held.scores["model"][metric],
+        "n_test": len(trial.test),
+        "split": trial.split,
+        "time": trial.time,
+        "scores": held.scores,
+        "confusion": None if confusion is None else confusion.tolist(),
+    }
 
 
 def settings_of(estimator: Any) -> dict[str, Any]:
@@ -39,7 +76,7 @@ def model_line(estimator: Any) -> str:
     settings = settings_of(estimator)
     if hasattr(estimator, "effort"):
         settings = {"effort": estimator.effort, "n_hidden": settings["n_hidden"]}
-    shown = (f"{k} {v:.3g}" if isinstance(v, float) else f"{k} {v}" for k, v in settings.items())
+    shown = (f"{name} {_value_text(value)}" for name, value in settings.items())
     return f"{type(estimator).__name__}, {', '.join(shown)}"
 
 
@@ -52,24 +89,27 @@ def shares_text(shares: dict[str, float]) -> str:
     return ", ".join(f"{terminal_text(name)} {share:.0%}" for name, share in shares.items())
 
 
-def held_out_lines(held: HeldOut, classes: np.ndarray | None) -> list[str]:
-    names = list(held.scores["model"])
-    score, lines = held.scores["model"][names[0]], []
-    if score is not None:
-        lines.append(f"Held-out {names[0]}: {score:.4f} on {held.n_rows} rows")
+def held_out_lines(held: HeldOut) -> list[str]:
+    trial, names = held.trial, list(held.scores["model"])
+    score, weighted = held.scores["model"][names[0]], trial.test_weights is not None
+    which = {
+        "random": "",
+        "latest": f", the latest by '{trial.time}'",
+        "file": f" of {trial.test.source}",
+    }
+    rows = f"{len(trial.test)} {'weighted ' * weighted}rows{terminal_text(which[trial.split])}"
+    lines = [f"Held-out {names[0]}: {'undefined' if score is None else f'{score:.4f}'} on {rows}"]
     table = [["", *(_TITLES.get(name, name) for name in names)]]
     table += [[who, *map(_figure, names, each.values())] for who, each in held.scores.items()]
     lines += _aligned(table)
-    if (
-        held.confusion is not None
-        and classes is not None
-        and len(classes) <= _MOST_CONFUSED_CLASSES
-    ):
-        labels = [terminal_text(label) for label in classes]
+    confusion, classes = held.confusion, trial.test_targets.classes
+    if confusion is not None and classes is not None and len(classes) <= _MOST_CONFUSED_CLASSES:
+        labels, form = [terminal_text(label) for label in classes], "{:.6g}" if weighted else "{}"
         counts = [
-            [label, *map(str, row)] for label, row in zip(labels, held.confusion, strict=True)
+            [label, *map(form.format, row)] for label, row in zip(labels, confusion, strict=True)
         ]
-        lines += ["Confusion counts:", *_aligned([["true \\ predicted", *labels], *counts])]
+        title = "Confusion weights:" if weighted else "Confusion counts:"
+        lines += [title, *_aligned([["true \\ predicted", *labels], *counts])]
     return lines
 
 
@@ -116,11 +156,12 @@ def saved_model_facts(path: str) -> dict[str, Any]:
 
 
 def facts_lines(facts: dict[str, Any]) -> list[str]:
-    def text(value: Any) -> str:
-        if isinstance(value, dict):
-            return ", ".join(f"{name} ({text(each)})" for name, each in value.items())
-        if isinstance(value, list):
-            return ", ".join(map(text, value))
-        return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return [f"{k.replace('_', ' '):17}{terminal_text(_value_text(v))}" for k, v in facts.items()]
 
-    return [f"{k.replace('_', ' '):17}{terminal_text(text(v))}" for k, v in facts.items()]
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} ({_value_text(each)})" for name, each in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_value_text, value))
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

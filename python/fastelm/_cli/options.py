@@ -73,6 +73,16 @@ Categorical = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN,...", help="Columns whose numbers are codes of categories."),
 ]
+Numeric = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN,...", help="Columns to keep although they look like row numbers."),
+]
+SampleWeight = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column that weighs the rows.")
+]
+ClassWeight = Annotated[
+    str | None, typer.Option(metavar="balanced|LABEL=W,...", help="Weights for the classes.")
+]
 Groups = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="Rows that share this column's value stay in one fold."),

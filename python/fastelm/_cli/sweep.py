@@ -29,6 +29,7 @@ def sweep(
     target: options.Target = None,
     drop: options.Drop = None,
     categorical: options.Categorical = None,
+    numeric: options.Numeric = None,
     groups: options.Groups = None,
     task: options.TaskOption = options.Task.auto,
     activation: Annotated[
@@ -55,12 +56,8 @@ def sweep(
             "--intercept/--no-intercept", help="Fit an intercept. [default: for regression]"
         ),
     ] = None,
-    sample_weight: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column that weighs the rows.")
-    ] = None,
-    class_weight: Annotated[
-        str | None, typer.Option(metavar="WEIGHTS", help="balanced, or LABEL=WEIGHT,...")
-    ] = None,
+    sample_weight: options.SampleWeight = None,
+    class_weight: options.ClassWeight = None,
     init: Annotated[
         Init, typer.Option(case_sensitive=False, help="How the random weights are drawn.")
     ] = Init.uniform,
@@ -119,6 +116,7 @@ def sweep(
     from fastelm._cli.data import read_examples
     from fastelm._files import ReadOptions
     from fastelm._study.store import READER, reader_of
+    from fastelm._sweep.matrix import Encoded
 
     reading = ReadOptions(
         separator,
@@ -131,22 +129,20 @@ def sweep(
         threads=threads,
         version=reader_of(out) if out else READER,
     )
-    drop = [*(drop or []), *filter(None, [sample_weight])]
-    columns = {"target": target, "drop": drop, "categorical": categorical, "groups": groups}
+    columns = {"target": target, "drop": drop, "categorical": categorical, "numeric": numeric}
+    roles = {"groups": groups, "sample_weight": sample_weight}
     examples = {
-        name: read_examples(
-            source, reading, weighted=reading.version > 1, **columns, task=task.value
-        )
+        name: read_examples(source, reading, **columns, **roles, task=task.value)
         for name, source in _name_datasets(data).items()
     }
-    row_weights = {name: weights.of_rows(each, sample_weight) for name, each in examples.items()}
+    weighted = reading.version > 1 or sample_weight  # version 1 passed over a file's own weights
     try:
         results = fastelm.study(
             {
-                name: (weights.encoded(each, row_weights[name]), each.y)
+                name: (Encoded(each.encoding, each.X, each.table), each.y)
                 for name, each in examples.items()
             },
-            sample_weight=row_weights,
+            sample_weight={name: each.weights for name, each in examples.items() if weighted},
             class_weight=weights.of_classes(class_weight, examples.values()),
             groups={name: each.groups for name, each in examples.items()},
             task={name: each.task for name, each in examples.items()},

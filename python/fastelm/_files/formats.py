@@ -40,22 +40,28 @@ _NOT_TABLES = {
 }
 
 
-def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
-    """Read the whole table in a file or a pipe."""
-    file = Path(path)
+def read_table(
+    path: str | Path, options: ReadOptions | None = None, known: Encoding | None = None
+) -> Table:
+    """Read the whole table in a file or a pipe; with `known`, as `read_batches` would."""
+    file, options = Path(path), options or ReadOptions()
     with naming(str(path)):
         limits.check_bytes(file.stat().st_size)
         if file.is_file():
-            return _whole(str(path), partial(file.open, "rb"), options or ReadOptions())
+            return _whole(str(path), partial(file.open, "rb"), options, known)
         with file.open("rb") as pipe:
             data = b"".join(bounded_chunks(pipe))
-    return parse_table(str(path), data, options)
+        return _whole(str(path), partial(_opened, data), options, known)
 
 
 def parse_table(source: str, data: bytes, options: ReadOptions | None = None) -> Table:
     """Read the whole table in `data`, which messages call `source`."""
     with naming(source):
-        return _whole(source, lambda: io.BufferedReader(io.BytesIO(data)), options or ReadOptions())
+        return _whole(source, partial(_opened, data), options or ReadOptions(), None)
+
+
+def _opened(data: bytes) -> io.BufferedReader:
+    return io.BufferedReader(io.BytesIO(data))
 
 
 def read_batches(path: str | Path, options: ReadOptions, known: Encoding) -> Iterator[Table]:
@@ -67,17 +73,19 @@ def read_batches(path: str | Path, options: ReadOptions, known: Encoding) -> Ite
             start += len(batch)
 
 
-def _whole(source: str, reopen: Callable[[], Any], options: ReadOptions) -> Table:
+def _whole(
+    source: str, reopen: Callable[[], Any], options: ReadOptions, known: Encoding | None
+) -> Table:
     @cache
     def text_of(index: int) -> Column:
         with reopen() as stream, warnings.catch_warnings(action="ignore"):
-            batches = _batches(source, stream, options, None)
+            batches = _batches(source, stream, options, known)
             return Column.joined([batch.columns[index].as_text() for batch in batches])
 
     lines, weights, n_bytes, checked = [], [], 0, 0
     parts: dict[int, list[Column | bytearray]] = {}
     with reopen() as stream:
-        for batch in _batches(source, stream, options, None):
+        for batch in _batches(source, stream, options, known):
             if batch.sparse is not None:
                 return batch
             lines.append(batch.lines)
@@ -95,7 +103,7 @@ def _whole(source: str, reopen: Callable[[], Any], options: ReadOptions) -> Tabl
         if column.words and not _has_only_strays(column, column.words, batch.decimal):
             columns[index] = text_of(index)
     table = replace(batch, columns=columns, lines=_joined(lines), weights=_joined(weights))
-    return _named(table, None)
+    return _named(table, known)
 
 
 def _append(parts: list[Column | bytearray], column: Column) -> None:

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,6 +15,19 @@ _PAIRS = r"(?:(?:qid|\d+):[^\s:,;]+(?:\s+|$))"
 _LABELS = r"[+-]?\d+(?:\.0)?(?:, ?[+-]?\d+(?:\.0)?)+"
 _LINE = re.compile(rf"\s*(?:(?:[^\s:,;]+|{_LABELS})(?:\s+|$))?{_PAIRS}*(?:#.*\s*)?")
 _SEVERAL_LABELS = re.compile(rf"(?m)^[ \t]*{_LABELS}".encode())
+_ROW_START = re.compile(rb"(?m)^[ \t]*[^\s#]+(?:[ \t]+qid:([^\s#]+))?")
+
+
+@dataclass
+class QueryTable(Table):
+    """A table whose rows belong to queries. `queries` has a number for each row of the file."""
+
+    queries: np.ndarray = field(kw_only=True)
+
+    def query_codes(self) -> np.ndarray:
+        """A code from 0 for the query of each row that the table still has."""
+        rows = slice(None) if self.row_numbers is None else self.row_numbers
+        return np.unique(self.queries[rows], return_inverse=True)[1]
 
 
 def is_libsvm(lines: list[str]) -> bool:
@@ -30,7 +43,11 @@ def read_libsvm(table: Table, blocks: Iterable[str]) -> Table:
     from sklearn.datasets import load_svmlight_file
 
     # Rows to predict may come without labels, which the format has no way to say.
-    lines = (re.sub(r"^(?=\s*\d+:)", "nan ", line) for block in blocks for line in lines_of(block))
+    lines = (
+        re.sub(r"^(?=\s*(?:\d+|qid):)", "nan ", line)
+        for block in blocks
+        for line in lines_of(block)
+    )
     data = b"".join(line.rstrip().encode() + b"\n" for line in lines)
     if found := _SEVERAL_LABELS.search(data):
         line = data.count(b"\n", 0, found.start()) + 1
@@ -53,7 +70,15 @@ def read_libsvm(table: Table, blocks: Iterable[str]) -> Table:
     names = [*map(str, range(first, matrix.shape[1])), "label"]
     columns = [*[None] * (len(names) - 1), labels]
     features = sparse.csr_matrix(matrix)[:, first:]
-    return replace(table, format="LIBSVM", names=names, columns=columns, sparse=features)
+    table = replace(table, format="LIBSVM", names=names, columns=columns, sparse=features)
+    return QueryTable(**vars(table), queries=_queries(data)) if b"qid:" in data else table
+
+
+def _queries(data: bytes) -> np.ndarray:
+    """A number for each row's qid. A row without one is its own query."""
+    names = [found[1] or row for row, found in enumerate(_ROW_START.finditer(data))]
+    numbers: dict[bytes | int, int] = {}
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names])
 
 
 def _first_bad_line(data: bytes) -> str:

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fastelm._tables.record import VERSION
+
 
 @dataclass(frozen=True)
 class ReadOptions:
     """None leaves the choice to the reader.
 
-    `version` 1 reads a file as column record version 1 expects, so that an older study finds
+    An earlier `version` reads a file as that column record expects, so that an older study finds
     the very numbers that it was begun with.
     """
 
@@ -19,5 +21,5 @@ class ReadOptions:
     sheet: str | None = None
     date_order: str | None = None
     missing: Sequence[str] | None = None
-    version: int = 2
+    version: int = VERSION
     threads: int | None = None

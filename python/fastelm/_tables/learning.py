@@ -13,7 +13,7 @@ from fastelm._tables.dates import read_amounts, read_dates, read_durations
 from fastelm._tables.features import CYCLES, Date, Feature, Number, Text, Values, check_reading
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import Reading, looks_numeric
-from fastelm._tables.row_numbers import looks_like_row_id
+from fastelm._tables.row_numbers import leave_out_row_number
 from fastelm._tables.table import Table
 from fastelm._tables.weights import row_counts
 from fastelm._tables.wild import beyond_clean_range, name_wild_cells, wild_among, without_wild_cells
@@ -36,6 +36,9 @@ def learn_feature(
 
     `weights` are positive.
     """
+    # Whoever chose a table's targets has set its row numbers aside too, from all of its rows.
+    if not table.targets and leave_out_row_number(table, index):
+        return None
     column = table.column(index)
     if version == 1 and column.kind == "duration":
         column = column.ticks()
@@ -142,11 +145,6 @@ def _learn_quantity(
     check_reading(table, index, kind, reading, "filled in as missing")
     if wild:
         name_wild_cells(table, index, feature, reading.values)
-    if kind == "number" and looks_like_row_id(table, index, present, greatest - least):
-        table.warn(
-            f"{quote(name)} looks like a row id, which can give the target away; "
-            f"{table.how_to_drop(index)}"
-        )
     return feature, values
 
 
