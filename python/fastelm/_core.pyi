@@ -125,6 +125,7 @@ def related_rows(
     keys: NDArray[np.uint32],
     counts: _Matrix,
     targets: _Indices | None,
+    classifies: bool,
     groups: _Indices | None,
     least_share: float,
     /,

@@ -121,3 +121,10 @@ def test_the_groups_depend_on_neither_order_nor_rounding_nor_a_factor_on_the_wei
     order, rounded = rng.permutation(len(X)), X * (1 + 1e-15 * rng.normal(size=X.shape))
     found = related_rows(rounded[order], ONE_THREAD, np.full(len(X), 1e-3)).leaders
     assert same_partition(found, groups[order])
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_a_tight_cluster_that_is_a_whole_class_is_no_group_of_copies(noise):
+    X, classes = copied(30, 6, noise, n_copies=6)
+    assert related_rows(X, ONE_THREAD, targets=Targets(classes, np.arange(30))).n_copies == 0
+    assert related_rows(X, ONE_THREAD, targets=Targets(classes % 2, np.arange(2))).n_copies == 150

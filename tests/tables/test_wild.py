@@ -50,6 +50,10 @@ def test_clean_columns_are_tame_even_with_heavy_tails(law, n_rows):
     assert flagged <= (6 if law in HEAVY else 1)
 
 
+def test_rounding_does_not_make_a_rare_value_wild():
+    assert wild_among(np.r_[[0.3, 0.1 + 0.2] * 95, [1.0] * 10]) is None
+
+
 def test_a_second_cluster_is_not_wild():
     rng = np.random.default_rng(0)
     assert wild_among(np.r_[rng.normal(size=950), 1000 + rng.normal(size=50)]) is None

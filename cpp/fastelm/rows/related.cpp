@@ -42,6 +42,7 @@ class Table {
     for (Index f = 0; f < n_fields(); ++f) {
       for (Index i = 0; i < size(); ++i) whole_keys_[i] += key(i, f);
     }
+    if (records.classifies) class_totals_ = group_totals(equal_codes(records.targets), counts);
   }
 
   Index size() const { return std::ssize(rows); }
@@ -63,6 +64,11 @@ class Table {
 
   // The most rows that may be copies of one.
   double largest_group() const { return std::max(kLargestGroup * total, kSmallGroup); }
+  // Whether an item's group of this size is too large to be copies.
+  bool is_cluster(Index item, double size) const {
+    return size > largest_group() ||
+           (records_.classifies && size > counts[item] && 2 * size > class_totals_[item]);
+  }
 
   std::vector<Index> rows;
   std::vector<double> counts;
@@ -82,6 +88,7 @@ class Table {
 
   const Records& records_;
   std::vector<std::uint64_t> whole_keys_;
+  std::vector<double> class_totals_;
 };
 
 // How common each item's values are.
@@ -119,7 +126,7 @@ class Frequencies {
     std::vector<char> chance(sizes.size());
     for (std::size_t i = 0; i < sizes.size(); ++i) {
       const double enough = std::clamp(kExplainedShare * (sizes[i] - 1), kExplainedShare, 1.0);
-      chance[i] = expected[i] >= enough || sizes[i] > table_.largest_group();
+      chance[i] = expected[i] >= enough || table_.is_cluster(Index(i), sizes[i]);
     }
     return chance;
   }
@@ -180,6 +187,10 @@ std::vector<Index> near_copies(Team& team, const Records& records, const Table& 
   }
   const std::vector<Index> leaders = near_leaders(team, points, least);
   for (Index& each : place) each = distinct[leaders[each]];
+  const std::vector<double> sizes = group_totals(place, table.counts);
+  for (Index i = 0; i < table.size(); ++i) {
+    if (table.is_cluster(i, sizes[i])) place[i] = i;
+  }
   return place;
 }
 

@@ -10,7 +10,8 @@
 // But where the columns have few values, new rows will equal old ones too, and a model is right to
 // learn from them. Were the fields independent, a row would have N p_1 ... p_F equals by chance,
 // where p_f is the share of the other rows with its value in field f. Equals that this goes a fair
-// way to explain are separate observations.
+// way to explain are separate observations. Nor are rows copies if they make up a tenth of the
+// table, or most of a class: that is a cluster, which new rows will join.
 //
 // The groups depend on neither the order of the rows nor the number of threads.
 #pragma once
@@ -25,6 +26,7 @@ struct Records {
   BasicView<const std::uint32_t> keys;
   std::span<const double> counts;  // how many observations it stands for; 0 if it is absent
   Indices targets = {};            // if known, a code from 0 that is equal for equal targets
+  bool classifies = false;  // whether those are classes
   Indices groups = {};             // if the caller has any, a code from 0
 };
 

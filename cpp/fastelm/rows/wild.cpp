@@ -15,8 +15,13 @@ constexpr Index kAlwaysFew = 2, kOftenFew = 4, kRowsForEachFew = 20;
 // step of kUnlikelySteps times the estimate in one column of 200, and lighter tails more seldom.
 constexpr Index kTailCells = 20;
 constexpr double kUnlikelySteps = 6;
+// Where most cells are equal, as a pixel at an image's edge is mostly blank, the few others say
+// little of how far the column reaches. A wild cell is then this many times as far out as they.
+constexpr double kStepFromSparse = 50;
 // A column in which fewer cells than this differ from the median has no range to speak of.
 constexpr Index kLeastVaried = 5;
+// Nor has one whose cells differ only by this share of their size, as 0.3 does from 0.1 + 0.2.
+constexpr double kRounding = 64 * kEpsilon;
 // So many random rows show the middle half of a column, which wild cells lie far outside.
 constexpr Index kProbedRows = 128;
 
@@ -56,13 +61,16 @@ bool is_unexpected(const Side& side, Index first, Index last) {
   const double median = side[(first + last) / 2];
   if (side[first + kLeastVaried - 1] <= median) return side[last - kLeastVaried + 1] < median;
   const auto log_distance = [&](Index depth) { return std::log(side[depth] - median); };
-  Index count = std::min(kTailCells, (last - first) / 4);
+  const double step = log_distance(first - 1) - log_distance(first);
+  const Index quarter = (last - first) / 4;
+  if (side[first + quarter] <= median && step < std::log(kStepFromSparse)) return false;
+  Index count = std::min(kTailCells, quarter);
   while (side[first + count] <= median) --count;
   double hill = 0;
   for (Index k = 0; k < count; ++k) {
     hill += (log_distance(first + k) - log_distance(first + count)) / double(count);
   }
-  return log_distance(first - 1) - log_distance(first) > kUnlikelySteps * hill;
+  return step > kUnlikelySteps * hill;
 }
 
 struct Limits {
@@ -83,7 +91,8 @@ Index count_wild(const Side& side, Index n_opposite, Limits limits) {
   for (Index count = 1; count <= limits.one_value && side[count - 1] > middle; ++count) {
     const bool are_few = count <= limits.scattered || side[limits.scattered] == side[count - 1];
     const double range = side[count] - side[last];
-    if (are_few && range > 0 && (side[count - 1] - side[count]) / kVoidRanges > range &&
+    const bool varies = range > kRounding * std::abs(side[count]);
+    if (are_few && varies && (side[count - 1] - side[count]) / kVoidRanges > range &&
         is_unexpected(side, count, last)) {
       n_wild = count;
     }
