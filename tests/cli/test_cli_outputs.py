@@ -73,6 +73,7 @@ def model(tmp_path, monkeypatch, capfdbinary):
                 "0",
                 "--out",
                 "/dev/stdout",
+                "--keep-rows",  # its two distinct rows are all that the model is
             ]
         )
     Path("model.elm").write_bytes(capfdbinary.readouterr().out)
