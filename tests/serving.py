@@ -46,7 +46,7 @@ class Served:
 
 def as_input(column, kind):
     if kind == "tensor(string)":
-        return np.array([["" if pd.isna(cell) else str(cell)] for cell in column], object)
+        return np.array([[cell if pd.isna(cell) else str(cell)] for cell in column], object)
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     return column.to_numpy(float, na_value=np.nan)[:, None]

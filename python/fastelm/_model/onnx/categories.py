@@ -20,13 +20,16 @@ from fastelm._tables.numbers import TRUTH
 # What Python's `str.split` splits at.
 _SPACE = r"\t-\r\x1c- \x85\xa0\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
 _MOST_CHARACTERS = 50_000  # in one expression, well within what the RE2 library will compile
+# ONNX Runtime turns any object among its strings into text, and these are what the gaps become:
+# None, NaN, pandas' NA and NaT.
+GAPS_AS_TEXT = ("None", "nan", "<NA>", "NaT")
 
 _Patterns = dict[int, list[str]]  # of each code. No cell matches those of two codes.
 
 
 def category_codes(cells: Tensor, names: Sequence[str], missing: Collection[str]) -> Tensor:
     """Each cell's index in `names`, or GAP, or UNSEEN."""
-    matcher = Matcher(names)
+    matcher, missing = Matcher(names), (*missing, *GAPS_AS_TEXT)
     in_any_case: _Patterns = defaultdict(list)
     for key, code in matcher.by_key.items():
         variants = {stem + end for stem in (key, names[code].lower()) for end in ("", ".", ".0")}

@@ -3,12 +3,13 @@
 Each function here follows the `write` of a feature in fastelm._tables.features.
 """
 
+import warnings
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastelm._model.onnx.categories import category_codes
+from fastelm._model.onnx.categories import GAPS_AS_TEXT, category_codes
 from fastelm._model.onnx.functions import cos, sin
 from fastelm._model.onnx.graph import Graph, Tensor, look_up, side_by_side, where
 from fastelm._model.onnx.parsing import days_in, numbers_in
@@ -40,6 +41,7 @@ def encoded_inputs(encoding: Encoding, outputs: Collection[str]) -> Tensor:
         graph, columns = Graph(frozenset({*input_names, *outputs})), []
         for f, name in zip(features, input_names, strict=True):
             cells = graph.input(name, object if _takes_text(f) else np.float64, ["N", 1], _form(f))
+            _warn_of_names_like_gaps(f)
             if isinstance(f, Text):
                 blocks.append((_indicators(cells, f, missing), places[f.name]))
             elif isinstance(f, Date):
@@ -97,6 +99,17 @@ def _form(feature: Feature) -> str:
     return f"a number{f' in {unit}' if unit else ''}; NaN is a gap"
 
 
+def _warn_of_names_like_gaps(feature: Feature) -> None:
+    names = feature.categories if isinstance(feature, Text) else getattr(feature, "words", ())
+    for name in set(names).intersection(GAPS_AS_TEXT):
+        warnings.warn(
+            f"{feature.name!r} has the value {name!r}, which is also the text that ONNX Runtime "
+            f"makes of a missing {name}. The graph takes it as that value; feed a gap in this "
+            "column as an empty string",
+            stacklevel=5,
+        )
+
+
 def _bounded_and_filled(
     raw: Tensor, features: Sequence[Number], missing: Collection[str]
 ) -> tuple[Tensor, Tensor]:
@@ -106,7 +119,9 @@ def _bounded_and_filled(
         if is_number(cell) and "," not in cell:  # a code such as -999
             gaps = gaps | raw.equals(float(cell))
     low, high = np.array([f.bounds for f in features]).T
-    values = where(gaps, [f.fill for f in features], raw.clip(low, high))
+    below, above = np.array([f.beyond for f in features]).T
+    values = where(raw < low, below, where(raw > high, above, raw))
+    values = where(gaps, [f.fill for f in features], values)
     faults = abs(raw).equals(np.inf) | values.is_nan()  # a fill of NaN refuses gaps
     reason = "the input holds infinity, or a NaN that this model has no value for"
     return values.refusing(faults, reason), gaps
