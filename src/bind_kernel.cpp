@@ -1,17 +1,18 @@
 #include "fastelm/features/kernel.hpp"
 #include "fastelm/linalg/pivoted_cholesky.hpp"
-#include "training_rows.hpp"
+#include "fastelm/rows/ranks.hpp"
+#include "fastelm/simd/hash.hpp"
+#include "features.hpp"
 
 namespace fastelm::python::for_kernel {
 namespace {
 
-py::array row_keys(Team& team, const TrainingRows& rows) {
-  std::vector<readout::Key> keys(rows.mapped.x().n_rows);
-  without_gil([&] {
-    team.for_blocks(std::ssize(keys), 1024, [&](Index first, Index count) {
-      for (Index row = first; row < first + count; ++row) keys[row] = rows.examples.key(row);
-    });
-  });
+py::array row_keys(Team& team, const UserMatrix& x, const Array<Index>& rows, std::uint64_t seed) {
+  const Indices chosen = elements(rows);
+  require(std::ranges::all_of(chosen, [&](Index row) { return row >= 0 && row < x.n_rows; }),
+          "expected rows of X");
+  std::vector<std::uint64_t> keys = without_gil([&] { return rank_keys(team, x, chosen); });
+  for (std::uint64_t& key : keys) key = simd::mix(key, Index(seed));
   return py::array(std::ssize(keys), keys.data());
 }
 

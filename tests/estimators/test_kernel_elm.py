@@ -5,11 +5,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import r2_score
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.utils.estimator_checks import check_estimator
 
 import fastelm
 from fastelm import KernelELMClassifier, KernelELMRegressor
+from fastelm._estimators.data import training_rows
+from fastelm._model import kernel_ridge
+from fastelm._runtime.team import ONE_THREAD
 
 rng = np.random.default_rng(0)
 X, NEW = rng.uniform(0, 2, size=(150, 5)), rng.uniform(0, 2, size=(40, 5))
@@ -46,10 +50,11 @@ def merged(points, T, weights):
 def test_the_exact_model(kernel, alpha, intercept):
     model = KernelELMRegressor(kernel, gamma=0.4, degree=4, coef0=0.7, alpha=alpha, scale=None)
     model.set_params(fit_intercept=intercept).fit(X, Y, WEIGHTS)
-    assert alpha in ("auto", model.alpha_)
+    assert model.alpha_.shape == (2,) if alpha == "auto" else model.alpha_ == alpha
     points, T, weights = merged(X, Y, WEIGHTS)
-    A, c = textbook(gram(kernel, points, points), T, weights, model.alpha_, intercept)
-    assert_allclose(model.predict(NEW), gram(kernel, NEW, points) @ A + c, atol=1e-7)
+    for m, penalty in enumerate(np.broadcast_to(model.alpha_, 2)):
+        A, c = textbook(gram(kernel, points, points), T[:, m], weights, penalty, intercept)
+        assert_allclose(model.predict(NEW)[:, m], gram(kernel, NEW, points) @ A + c, atol=1e-7)
     own = gram(kernel, NEW, model.centers_) @ model.output_weights_ + model.intercept_
     assert_allclose(model.predict(NEW), own, atol=1e-7)
 
@@ -153,3 +158,28 @@ def test_too_many_rows_for_the_exact_model():
     rows = np.arange(300_000.0)
     with pytest.raises(MemoryError, match="set n_centers"):
         KernelELMRegressor().fit(rows[:, None], rows)
+
+
+@pytest.mark.parametrize("kernel", ["sigmoid", "rbf"])
+def test_each_target_may_be_given_its_own_penalty(kernel):
+    both = KernelELMRegressor(kernel, alpha=[0.01, 30.0]).fit(X, Y).predict(NEW)
+    for m, alpha in enumerate([0.01, 30.0]):
+        alone = KernelELMRegressor(kernel, alpha=alpha).fit(X, Y[:, m])
+        assert_allclose(both[:, m], alone.predict(NEW), atol=1e-7)
+
+
+@pytest.mark.parametrize("n_centers", [None, 60])
+@pytest.mark.parametrize("alpha", [0.1, "auto"])
+@pytest.mark.parametrize(
+    ("kernel", "factor"), [("poly", 30), ("poly", 1e4), ("poly", 1e7), ("linear", 1e9)]
+)
+def test_the_solver_survives_a_large_row(kernel, factor, alpha, n_centers):
+    """The row is put past the encoder, which would take it for wild."""
+    points, y = X[10:], X[10:, 2] ** 2 - X[10:, 3]
+    model = KernelELMRegressor(kernel, gamma=0.3, alpha=alpha, n_centers=n_centers, scale=None)
+    rows, meaning = training_rows(model, points, y, None)
+    large = rows._replace(X=np.r_[factor * np.eye(5)[:1], points[1:]])
+    ridge = kernel_ridge.KernelRidge.of(model, 0)
+    clean, fitted = (ridge.fit(each, meaning, ONE_THREAD) for each in (rows, large))
+    scores = [r2_score(NEW[:, 2] ** 2 - NEW[:, 3], each.predict(NEW)) for each in (clean, fitted)]
+    assert scores[1] > scores[0] - 0.01

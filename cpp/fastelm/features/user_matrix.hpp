@@ -16,6 +16,16 @@ struct UserMatrix {
 
   bool sparse() const { return starts != nullptr; }
 
+  // One cell. In a sparse row, that takes a search.
+  double at(Index row, Index column) const {
+    Index k = row * row_stride + column * column_stride;
+    if (sparse()) {
+      k = std::find(columns + starts[row], columns + starts[row + 1], column) - columns;
+      if (k == starts[row + 1]) return 0;
+    }
+    return floats ? floats[k] : doubles[k];
+  }
+
   // Calls visit(column, value) for each stored entry of a row.
   template <class Visit>
   void for_entries(Index row, const Visit& visit) const {

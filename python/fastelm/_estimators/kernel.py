@@ -135,7 +135,8 @@ class KernelELMRegressor(Regressor, KernelELM):
     """A kernel Extreme Learning Machine for one or several numeric targets.
 
     The parameters and attributes are those of `KernelELMClassifier`, without the classes. For
-    one-dimensional y, `output_weights_` is (L,) and `intercept_` a float.
+    one-dimensional y, `output_weights_` is (L,) and `intercept_` a float. Of several targets, each
+    gets its own automatic penalty, so `alpha_` is then (M,). `alpha` takes such an array too.
 
     Examples
     --------

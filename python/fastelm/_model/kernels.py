@@ -56,6 +56,15 @@ class Kernel(NamedTuple):
             return self.coef0 >= 0
         return self.name not in ("sigmoid", "additive_chi2")
 
+    def log_sizes(self, squared_lengths: NDArray[np.float64]) -> NDArray[np.float64]:
+        """log k(x, x) from |x|^2, for the semidefinite kernels in which it grows; else zeros."""
+        tiny = np.finfo(np.float64).tiny
+        if self.name == "linear":
+            return np.log(squared_lengths + tiny)
+        if self.name == "poly" and self.is_semidefinite:
+            return self.degree * np.log(self.gamma * squared_lengths + self.coef0 + tiny)
+        return np.zeros(len(squared_lengths))
+
 
 @dataclass(frozen=True, eq=False)
 class KernelNeurons(Neurons):
