@@ -26,19 +26,24 @@ py::tuple describe(guided::RadialArrays& a) {
                         int(a.norm));
 }
 
-py::dict fit_guided(Team& team, const UserMatrix& x, const py::array& targets, Index n_outputs,
-                    const Array<>& weights, const Array<>& class_weights,
-                    const Array<Index>& groups, bool groups_are_copies, double effort,
+py::dict fit_guided(Team& team, const UserMatrix& x, const Array<Index>& origins,
+                    const py::array& targets, Index n_outputs, const Array<>& weights,
+                    const Array<>& class_weights, const Array<Index>& groups,
+                    bool groups_are_copies, const Array<>& recurrences, double effort,
                     std::uint64_t seed) {
   guided::Problem problem{.x = x,
+                          .origins = origins.data(),
                           .n_outputs = n_outputs,
                           .weights = weights.data(),
                           .class_weights = class_weights.data(),
                           .groups = groups.data(),
-                          .groups_are_copies = groups_are_copies};
+                          .groups_are_copies = groups_are_copies,
+                          .recurrences = recurrences.data()};
   require(n_outputs > 0 && x.n_columns > 0 && effort > 0 && weights.size() == x.n_rows &&
-              groups.size() == x.n_rows,
-          "expected outputs, columns, an effort, and a weight and a group for each row");
+              groups.size() == x.n_rows && recurrences.size() == x.n_rows &&
+              origins.size() == x.n_columns,
+          "expected outputs, an effort, columns with origins, and rows with weights, groups and "
+          "recurrences");
   if (py::isinstance<Array<Index>>(targets)) {
     problem.labels = static_cast<const Index*>(targets.data());
     const auto is_class = [&](Index label) { return label >= 0 && label < n_outputs; };
@@ -61,7 +66,12 @@ py::dict fit_guided(Team& team, const UserMatrix& x, const py::array& targets, I
                        std::visit([](auto& arrays) { return describe(arrays); }, part.neurons),
                        to_array(std::move(part.weights))));
   }
-  return py::dict("parts"_a = parts, "intercept"_a = to_array(std::move(fitted.intercept)),
+  py::list differences;
+  for (const auto& [column, other, factor] : fitted.differences)
+    differences.append(py::make_tuple(column, other, factor));
+  return py::dict("parts"_a = parts, "differences"_a = differences,
+                  "has_splits"_a = fitted.has_splits,
+                  "intercept"_a = to_array(std::move(fitted.intercept)),
                   "importance"_a = to_vector(fitted.importance),
                   "residuals"_a = to_array(std::move(fitted.residuals)),
                   "residual_weights"_a = to_vector(fitted.residual_weights));
@@ -72,13 +82,16 @@ const Bindings bindings([](py::module_& m) {
   m.def(
       "warped_neurons",
       [](Index n_inputs, const Array<Index>& columns, const Array<>& knots, const Array<>& levels,
+         const Array<Index>& others, const Array<>& factors,
          const SharedNeurons& inner) -> SharedNeurons {
         return std::make_shared<WarpedNeurons>(
-            n_inputs, Warp{elements(columns), view(knots), view(levels)}, inner);
+            n_inputs, Warp{elements(columns), view(knots), view(levels)},
+            Subtraction{elements(others), elements(factors)}, inner);
       },
       "n_inputs"_a, "columns"_a.noconvert(), "knots"_a.noconvert(), "levels"_a.noconvert(),
-      "inner"_a.none(false), keep_alive<0, 2>(), keep_alive<0, 3>(), keep_alive<0, 4>(),
-      keep_alive<0, 5>());
+      "others"_a.noconvert(), "factors"_a.noconvert(), "inner"_a.none(false), keep_alive<0, 2>(),
+      keep_alive<0, 3>(), keep_alive<0, 4>(), keep_alive<0, 5>(), keep_alive<0, 6>(),
+      keep_alive<0, 7>());
   m.def(
       "box_neurons",
       [](Index n_inputs, const Array<Index>& inputs, const Array<>& thresholds,

@@ -83,7 +83,7 @@ def kernel_neurons(
     centres: _Matrix, kernel: Kernel, factor: float, constant: float, degree: int
 ) -> Neurons: ...
 def whitened_neurons(inner: Neurons, triangle: _Matrix) -> Neurons: ...
-def row_keys(team: Team, rows: TrainingRows, /) -> NDArray[np.uint64]: ...
+def row_keys(team: Team, x: UserMatrix, rows: _Indices, seed: int, /) -> NDArray[np.uint64]: ...
 def pivoted_cholesky(team: Team, symmetric: _Matrix, least: float) -> tuple[int, _Indices]: ...
 def column_statistics(team: Team, x: UserMatrix, weights: _Matrix, /) -> _Matrix: ...
 
@@ -317,7 +317,13 @@ def probabilities(team: Team, link: Link, outputs: _Matrix, /) -> _Matrix: ...
 # bind_guided.cpp
 
 def warped_neurons(
-    n_inputs: int, columns: _Indices, knots: _Matrix, levels: _Matrix, inner: Neurons
+    n_inputs: int,
+    columns: _Indices,
+    knots: _Matrix,
+    levels: _Matrix,
+    others: _Indices,
+    factors: _Matrix,
+    inner: Neurons,
 ) -> Neurons: ...
 def box_neurons(
     n_inputs: int, inputs: _Indices, thresholds: _Matrix, slopes: _Matrix
@@ -326,12 +332,14 @@ def radial_neurons(projection: _Matrix, centres: _Matrix, norm: int) -> Neurons:
 def fit_guided(
     team: Team,
     x: UserMatrix,
+    origins: _Indices,
     targets: _Indices | _Matrix,
     n_outputs: int,
     weights: _Matrix,
     class_weights: _Matrix,
     groups: _Indices,
     groups_are_copies: bool,
+    recurrences: _Matrix,
     effort: float,
     seed: int,
     /,

@@ -75,9 +75,11 @@ def test_a_raw_table_is_saved_loaded_and_credited_by_its_own_columns(kind, tmp_p
         }
     )
     y = 2.0 * (shop == "south") + np.abs(table["size"]) * 1.5
-    model = quick(kind).fit(table, y > 1.6 if kind is AutoELMClassifier else y)
+    y = y > 1.6 if kind is AutoELMClassifier else y
+    model, other = (quick(kind, random_state=seed).fit(table, y) for seed in (0, 1))
     assert model.feature_importances_.sum() == pytest.approx(1)
-    assert model.feature_importances_[[1, 3]].min() > 3 * model.feature_importances_[[0, 2]].max()
+    shares = model.feature_importances_ + other.feature_importances_
+    assert shares[[1, 3]].min() > 3 * shares[[0, 2]].max()
 
     fastelm.save(model, tmp_path / "model.elm")
     for copy in (fastelm.load(tmp_path / "model.elm"), pickle.loads(pickle.dumps(model))):

@@ -67,11 +67,15 @@ def test_copies_of_a_row_do_not_vouch_for_each_other(jitter, random):
 
 def test_rows_of_one_group_do_not_vouch_for_each_other(random):
     groups = np.repeat(np.arange(60), 8)
-    X = random.normal(size=(60, 5))[groups] + 0.3 * random.normal(size=(480, 5))
-    new = random.normal(size=(300, 5))
-    assert np.abs(classifier().fit(X, groups % 2).predict_proba(new) - 0.5).mean() > 0.15
-    model = classifier().fit(X, groups % 2, groups=groups)
-    assert np.abs(model.predict_proba(new) - 0.5).mean() < 0.05
+
+    def confidence(**given):
+        X = random.normal(size=(60, 5))[groups] + 0.3 * random.normal(size=(480, 5))
+        model = classifier().fit(X, groups % 2, **given)
+        return np.abs(model.predict_proba(random.normal(size=(300, 5))) - 0.5).mean()
+
+    assert confidence() > 0.15
+    # Among 60 groups the labels sometimes do follow the features, so one table would not tell.
+    assert np.median([confidence(groups=groups) for _ in range(5)]) < 0.05
 
 
 def test_combinations_that_recur_are_learnt_although_all_rows_are_copies(random):
@@ -133,3 +137,49 @@ def test_later_dates_do_no_harm(random):
     model = classifier().fit(table[:300], lamp[:300])
     with pytest.warns(UserWarning, match="time"):
         assert model.score(table[1400:], lamp[1400:]) > 0.97
+
+
+def test_a_wild_target_does_no_harm(random):
+    X = random.uniform(size=(200, 3))
+    y = np.r_[99999, 20 + 18 * X[1:, 0]]
+    with pytest.warns(UserWarning, match="99999"):
+        model = regressor(0.1).fit(X, y)
+    assert model.score(X[1:], y[1:]) > 0.99
+
+
+@pytest.mark.parametrize("n_rows", [60, 500])
+@pytest.mark.parametrize("span", [30, 1e4, 1e8])
+def test_it_learns_the_difference_of_two_close_columns(span, n_rows, random):
+    start, duration = 1.7e9 + span * random.random(800), random.random(800)
+    X = np.c_[start, random.normal(size=800), 1000 * (start + duration)]  # the end, in milliseconds
+    model = regressor(0.1).fit(X[:n_rows], duration[:n_rows])
+    assert model.score(X[500:], duration[500:]) > 0.99
+    assert model.feature_importances_[[0, 2]].min() > 0.3
+
+
+def test_a_difference_serves_every_member_despite_gaps(random):
+    before, used, tariff = random.lognormal(12, 1, 800), *random.uniform(-1, 1, (2, 800))
+    X, y = np.c_[before, before + used + 1, tariff], used * tariff > 0
+    X[:400:15, 1] = np.nan
+    assert classifier().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.9
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_the_rounding_between_two_copies_of_a_column_is_no_input(dtype, random):
+    celsius = random.normal(15, 8, 100)
+    model = regressor(0.1).fit(np.c_[celsius, 1.8 * celsius + 32].astype(dtype), celsius**2)
+    assert not any(len(warp.others) for warp in model.__fastelm_model__().features.groups)
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "reason"),
+    [
+        (np.eye(6), np.full(6, 7.0), "y never varies"),
+        (np.ones((6, 2)), np.arange(6.0), "X never varies"),
+        (np.arange(40.0)[:, None], np.c_[np.arange(40.0), np.ones(40)], r"\[1\] of y: y never"),
+        (np.eye(8), np.arange(8.0), "better than chance"),
+    ],
+)
+def test_a_constant_model_says_why(X, y, reason):
+    with pytest.warns(UserWarning, match=f"the model is a constant.*{reason}"):
+        regressor(0.1).fit(X, y)

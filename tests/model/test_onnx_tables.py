@@ -16,7 +16,7 @@ from fastelm._model.onnx.graph import Graph
 from fastelm._tables import Encoding
 from fastelm._tables.categories import Matcher
 from fastelm._tables.column import MISSING, PADDING
-from fastelm._tables.features import Date, Number
+from fastelm._tables.features import BEYOND, Date, Number
 from serving import RunFailed, Served, assert_serves_alike
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -208,3 +208,46 @@ def test_the_command_serves_what_predict_prints(tmp_path, monkeypatch, capsys):
     assert run("export", "m.elm", "--out", "./m.elm") == 1
     assert "would destroy" in capsys.readouterr().err
     assert (tmp_path / "m.elm").read_bytes() == saved
+
+
+def test_hourly_times_agree_alone_and_in_a_batch(tmp_path):
+    """The sines of two hours can be equal but for rounding, which differs in the runtime."""
+    random, times = np.random.default_rng(0), pd.date_range("2023-01-01", periods=400, freq="h")
+    X = pd.DataFrame({"time": times.strftime("%Y-%m-%d %H:%M:%S"), "x": random.normal(size=400)})
+    y = (abs(times.hour - 13) < 5) + 0.3 * X.x + 0.2 * random.normal(size=400)
+    model = fastelm.AutoELMRegressor(effort=0.2, random_state=0, n_threads=1).fit(X, y)
+    served = Served.of(model, tmp_path)
+    for rows in (X, X[7:8], X.astype({"x": np.float32})):
+        assert_serves_alike(model, served, rows)
+
+
+def test_a_difference_of_close_columns_is_saved_and_served(tmp_path):
+    start, duration = np.random.default_rng(0).random((2, 100)) * [[1e7], [60]]
+    X = 1.7e9 + np.c_[start, start + duration]
+    model = fastelm.AutoELMRegressor(effort=0.1, random_state=0).fit(X, duration)
+    fastelm.save(model, tmp_path / "model.elm")
+    assert fastelm.load(tmp_path / "model.elm").score(X, duration) > 0.99
+    assert_serves_alike(model, Served.of(model, tmp_path), X)
+
+
+@pytest.mark.parametrize("known", [["red", "green", None], ["red", "none", "nat"]])
+def test_the_gaps_of_python_are_gaps(known):
+    encoding = Encoding.learn(pd.DataFrame({"c": [*known * 20, *(f"rare {k}" for k in range(4))]}))
+    new = pd.DataFrame({"c": pd.Series([None, np.nan, pd.NA, pd.NaT, *known], dtype=object)})
+    np.testing.assert_array_equal(encoder_of(encoding)(new)["matrix"], encoding.apply(new))
+
+
+def test_a_category_that_is_spelt_like_a_gap_stays_a_category():
+    encoding = Encoding.learn(pd.DataFrame({"garage": ["None", "double", None] * 20}))
+    with pytest.warns(UserWarning, match="'garage' has the value 'None'.*empty string"):
+        served = encoder_of(encoding)
+    new = pd.DataFrame({"garage": ["None", "", "double"]})
+    np.testing.assert_array_equal(served(new)["matrix"], encoding.apply(new))
+
+
+@pytest.mark.parametrize("beyond", BEYOND)
+def test_wild_cells_become_what_they_do_in_predict(beyond):
+    number = Number("x", "number", 0.25, "", 0.0, 1.0, below=beyond, above=beyond)
+    encoding = Encoding(["x"], [number])
+    new = pd.DataFrame({"x": [-1e300, -9999, -5.01, -5, 0.5, 6, 6.01, 1e30, np.nan]})
+    np.testing.assert_array_equal(encoder_of(encoding)(new)["matrix"], encoding.apply(new))

@@ -24,10 +24,17 @@ struct Warp {
   }
 };
 
-// The warp's arrays must outlive them.
+// If these are not empty, output j of a warp is that of x[columns[j]] - factors[j] x[others[j]].
+struct Subtraction {
+  Indices others;
+  std::span<const double> factors;
+};
+
+// The arrays of the warp and the subtraction must outlive them.
 class WarpedNeurons final : public Neurons {
  public:
-  WarpedNeurons(Index n_inputs, const Warp& warp, std::shared_ptr<const Neurons> inner);
+  WarpedNeurons(Index n_inputs, const Warp& warp, const Subtraction& subtraction,
+                std::shared_ptr<const Neurons> inner);
 
   Index n_inputs() const override { return n_inputs_; }
   Index count() const override { return inner_->count(); }
@@ -40,6 +47,7 @@ class WarpedNeurons final : public Neurons {
  private:
   Index n_inputs_;
   Warp warp_;
+  Subtraction subtraction_;
   std::shared_ptr<const Neurons> inner_;
 };
 

@@ -1,5 +1,6 @@
 #include "fastelm/guided/blend.hpp"
 
+#include <map>
 #include <numeric>
 
 namespace fastelm::guided {
@@ -25,6 +26,7 @@ class Likelihood {
         std::copy_n(split.targets.values.column(i), targets_.rows,
                     targets_.column(std::ssize(weights_)));
         weights_.push_back(split.targets.weights[i]);
+        clusters_.push_back(split.clusters[i]);
       }
     }
     // Unequal weights tell less than equal ones, so they are scaled to sum to the effective number
@@ -80,7 +82,38 @@ class Likelihood {
     return std::move(parts[0]);
   }
 
+  // How many times the likelihood overstates the evidence for the blend x, since the rows of a
+  // cluster err together. With s the slope of a row's loss as the blend is scaled, it is
+  // sum_clusters (sum s)^2 / sum s^2, as in a cluster-robust variance. For lone rows that is 1.
+  double design_effect(std::span<const ConstView> inputs, ConstView x) const {
+    std::map<Index, double> of_cluster;
+    std::vector<double> outputs(n_outputs()), p(n_outputs());
+    double apart = 0, together = 0;
+    for (Index i = 0; i < targets_.cols; ++i) {
+      fill_outputs(inputs, x, i, outputs);
+      p = outputs;
+      predict(p, targets_.column(i));
+      double slope = 0;
+      for (Index k = 0; k < n_outputs(); ++k) {
+        slope += weights_[i] * (p[k] - targets_(k, i)) * (outputs[k] - constant_[k]);
+      }
+      of_cluster[clusters_[i]] += slope;
+      apart += slope * slope;
+    }
+    for (const auto& [cluster, slope] : of_cluster) together += slope * slope;
+    return together > apart ? together / apart : 1;
+  }
+
  private:
+  void fill_outputs(std::span<const ConstView> inputs, ConstView x, Index i,
+                    std::span<double> o) const {
+    const Index n_members = std::ssize(inputs);
+    for (Index k = 0; k < n_outputs(); ++k) {
+      o[k] = constant_[k] + x(n_members + k, 0);
+      for (Index m = 0; m < n_members; ++m) o[k] += x(m, 0) * inputs[m](k, i);
+    }
+  }
+
   // As if one more row had been seen whose class is drawn at the base rates. Classes that the
   // members separate perfectly then get high probabilities, but not certainty.
   void soften_targets() {
@@ -116,10 +149,7 @@ class Likelihood {
     std::vector<double> p(n), mean(n_members), gap(n_members);
     for (Index i = first; i < end; ++i) {
       const double w = weights_[i];
-      for (Index k = 0; k < n; ++k) {
-        p[k] = constant_[k] + x(n_members + k, 0);
-        for (Index m = 0; m < n_members; ++m) p[k] += x(m, 0) * inputs[m](k, i);
-      }
+      fill_outputs(inputs, x, i, p);
       sum.value += w * predict(p, targets_.column(i));
       const bool is_softmax = is_logistic_ && n > 1;
       for (Index m = 0; m < n_members && is_softmax; ++m) {
@@ -145,6 +175,7 @@ class Likelihood {
   std::vector<double> constant_;
   Matrix targets_;
   std::vector<double> weights_;
+  std::vector<Index> clusters_;
   double total_weight_ = 0;
 };
 
@@ -244,8 +275,9 @@ Blend blend(const Data& data, std::span<const Member> members) {
     if (gains[m] > 0) used.push_back(m);
   }
   Optimum best{Matrix::zeros(n_outputs, 1), constant_value};
+  std::vector<ConstView> inputs;
   while (!used.empty()) {
-    std::vector<ConstView> inputs;
+    inputs.clear();
     for (Index m : used) inputs.push_back(calibrated[m]);
     best = minimise(likelihood, inputs, kPull * noise, 1 / double(used.size()));
     const std::span<const double> shares(best.x.data, used.size());
@@ -256,7 +288,8 @@ Blend blend(const Data& data, std::span<const Member> members) {
 
   // Shrinking towards the constant, as James and Stein's estimator does, removes a blend that
   // gains no more than chance would, and hardly touches any other.
-  const double gain = (constant_value - best.value) / noise;
+  const double gain =
+      (constant_value - best.value) / noise / likelihood.design_effect(inputs, best.x);
   const double trust = gain > kGainByChance ? 1 - std::pow(kGainByChance / gain, 2) : 0;
   Blend result{std::vector<double>(n_members),
                std::vector<double>(n_members),

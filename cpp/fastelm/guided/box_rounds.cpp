@@ -28,16 +28,6 @@ double step_length(Index round, double effort) {
 
 Block block_of(Floats a) { return {a.data, a.rows, a.cols, a.stride}; }
 
-FloatMatrix transposed(Team& team, ConstFloats a) {
-  FloatMatrix result(a.cols, a.rows);
-  team.for_blocks(a.cols, 256, [&](Index first, Index count) {
-    for (Index j = 0; j < a.rows; ++j) {
-      for (Index i = first; i < first + count; ++i) result(i, j) = a(j, i);
-    }
-  });
-  return result;
-}
-
 // The outputs of one split's rows as rounds are added, fitted to the first `n_fitted` rows.
 class Readouts {
  public:
@@ -287,7 +277,7 @@ Part refit(const Data& data, Index s, ConstFloats x, std::span<const Wall> walls
 // The gains of each input's walls, less what the best of many random walls gains by chance. Most
 // of a round's walls gain little more than that.
 std::vector<double> importance_of(const Data& data, std::span<const std::vector<Wall>> walls) {
-  std::vector<double> importance(data.problem.x.n_columns);
+  std::vector<double> importance(data.problem.n_inputs());
   for (Index s = 0; s < data.n_splits(); ++s) {
     for (Index round = 0; round < std::ssize(walls[s]) / kWidth; ++round) {
       const auto own = std::span(walls[s]).subspan(round * kWidth, kWidth);

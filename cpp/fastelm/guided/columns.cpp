@@ -12,17 +12,20 @@ constexpr Index kSampleRows = 16384;
 // The widest step from one knot's level to the next, in units of the column's spread. A wild value
 // thus lies just beyond the others.
 constexpr double kWidestStraightStep = 3, kWidestSquashedStep = 1;
+// A value that fewer rows have is not stored as a knot.
+constexpr Index kLeastRowsAtKnot = 5;
+constexpr double kTiniest = std::numeric_limits<double>::min();
 
 // For each column, the sum over outputs of its squared correlation with the target. Zeros are
 // skipped, so that dense and sparse rows give the same sums.
 std::vector<double> relevance(const Problem& problem, std::span<const Row> rows,
                               std::span<const Range> ranges) {
   const Targets targets = targets_of(problem, rows);
-  const Index d = problem.x.n_columns, n = std::ssize(rows);
+  const Index d = problem.n_inputs(), n = std::ssize(rows);
   std::vector<double> unit(d), sums(d), squares(d), result(d);
-  for (Index j = 0; j < d; ++j) unit[j] = 1 / std::max({-ranges[j].low, ranges[j].high, 1e-300});
+  for (Index j = 0; j < d; ++j) unit[j] = 1 / std::max({-ranges[j].low, ranges[j].high, kTiniest});
   for (Index i = 0; i < n; ++i) {
-    problem.x.for_entries(rows[i].source, [&](Index j, double value) {
+    problem.for_inputs(rows[i].source, [&](Index j, double value) {
       sums[j] += targets.weights[i] * value * unit[j];
       squares[j] += targets.weights[i] * (value * unit[j]) * (value * unit[j]);
     });
@@ -33,8 +36,8 @@ std::vector<double> relevance(const Problem& problem, std::span<const Row> rows,
     std::vector<double> products(d);
     for (Index i = 0; i < n; ++i) {
       const double target = targets.weights[i] * (targets.values(k, i) - mean);
-      problem.x.for_entries(
-          rows[i].source, [&](Index j, double value) { products[j] += target * value * unit[j]; });
+      problem.for_inputs(rows[i].source,
+                         [&](Index j, double value) { products[j] += target * value * unit[j]; });
     }
     for (Index j = 0; j < d; ++j) {
       const double scatter = squares[j] - sums[j] * sums[j] / double(n);
@@ -47,19 +50,20 @@ std::vector<double> relevance(const Problem& problem, std::span<const Row> rows,
 // Calls visit(position among `sources`, value) for a row's stored entries in those columns.
 class Picker {
  public:
-  Picker(const UserMatrix& x, Indices sources) : x_(x), position_(x.n_columns, -1) {
+  Picker(const Problem& problem, Indices sources)
+      : problem_(problem), position_(problem.n_inputs(), -1) {
     for (Index j = 0; j < std::ssize(sources); ++j) position_[sources[j]] = j;
   }
 
   template <class Visit>
   void operator()(Index row, const Visit& visit) const {
-    x_.for_entries(row, [&](Index j, double value) {
+    problem_.for_inputs(row, [&](Index j, double value) {
       if (position_[j] >= 0) visit(position_[j], value);
     });
   }
 
  private:
-  const UserMatrix& x_;
+  const Problem& problem_;
   std::vector<Index> position_;
 };
 
@@ -78,27 +82,41 @@ std::vector<double> choose_knots(std::span<const double> distinct) {
   return knots;
 }
 
+// Columns that rise together have their quantiles in the same rows, whose cells the knots would
+// then spell out. So a knot at a rare value moves a random way towards the next value inwards.
+void move_off_rare_values(std::vector<double>& knots, std::span<const double> sorted,
+                          std::span<const double> distinct, Random random) {
+  for (std::size_t k = 1; k + 1 < knots.size(); ++k) {
+    if (std::ssize(std::ranges::equal_range(sorted, knots[k])) >= kLeastRowsAtKnot) continue;
+    const auto own = std::ranges::lower_bound(distinct, knots[k]);
+    knots[k] = std::lerp(*own, 2 * k < knots.size() ? own[1] : own[-1], random.uniform());
+  }
+  std::ranges::sort(knots);
+}
+
 // A spread that equals the standard deviation for normal data, and that no outlier changes.
 double robust_spread(std::span<const double> sorted, std::span<const double> distinct) {
   const auto spread = [](std::span<const double> values) {
     const std::size_t tenth = values.size() / 10;
     return values[values.size() - 1 - tenth] / 2.56 - values[tenth] / 2.56;
   };
-  return std::max(spread(sorted) > 0 ? spread(sorted) : spread(distinct), 1e-300);
+  return std::max(spread(sorted) > 0 ? spread(sorted) : spread(distinct), kTiniest);
 }
 
-// Fills column j of the three matrices from a sample of its values, which it sorts.
-void learn_column(Columns& columns, Index j, std::span<double> sample, Range range) {
-  std::ranges::sort(sample);
-  std::vector<double> distinct{range.low};
-  for (double value : sample) {
-    if (value > distinct.back()) distinct.push_back(value);
-  }
-  if (range.high > distinct.back()) distinct.push_back(range.high);
+// Fills column j of the three matrices from a sample of its values.
+void learn_column(Columns& columns, Index j, std::span<const double> values, Range range,
+                  Random random) {
+  std::vector<double> sorted{range.low, range.high}, distinct;
+  sorted.insert(sorted.end(), values.begin(), values.end());
+  std::ranges::sort(sorted);
+  tie_roundings(sorted);
+  std::ranges::unique_copy(sorted, std::back_inserter(distinct));
+  const std::span<const double> sample = std::span(sorted).subspan(1, values.size());
   const bool is_indicator = distinct.size() <= 2;
   const double median = sample[sample.size() / 2], spread = robust_spread(sample, distinct);
 
   std::vector<double> knots = choose_knots(distinct);
+  move_off_rare_values(knots, sample, distinct, random);
   if (!is_indicator && std::isfinite((range.high + 2 * spread) - (range.low - 2 * spread))) {
     // New rows may fall outside the range, and a trend should go on for a little way.
     knots.insert(knots.begin(), {range.low - 2 * spread, range.low - spread / 2});
@@ -140,30 +158,31 @@ void learn_column(Columns& columns, Index j, std::span<double> sample, Range ran
   };
   fill_levels(columns.straight, standard, kWidestStraightStep);
   fill_levels(columns.squashed, squashed, kWidestSquashedStep);
+  for (double& level : std::span(columns.squashed.column(j), kKnots)) level = coarse(level);
 }
 
 }  // namespace
 
-std::vector<Range> column_ranges(const UserMatrix& x, std::span<const Row> rows) {
-  std::vector<Range> ranges(x.n_columns);
+std::vector<Range> column_ranges(const Problem& problem, std::span<const Row> rows) {
+  std::vector<Range> ranges(problem.n_inputs());
   const auto include = [&](Index j, double value) {
     Range& range = ranges[j];
     range = {std::min(range.low, value), std::max(range.high, value),
              range.n_nonzero + (value != 0)};
   };
-  for (const Row& row : rows) x.for_entries(row.source, include);
-  for (Index j = 0; j < x.n_columns; ++j) {
+  for (const Row& row : rows) problem.for_inputs(row.source, include);
+  for (Index j = 0; j < problem.n_inputs(); ++j) {
     if (ranges[j].n_nonzero < std::ssize(rows)) include(j, 0);
   }
   return ranges;
 }
 
 Columns learn_columns(Team& team, const Problem& problem, std::span<const Row> rows,
-                      std::span<const Row> guides) {
-  const std::vector<Range> ranges = column_ranges(problem.x, rows);
+                      std::span<const Row> guides, Random random) {
+  const std::vector<Range> ranges = column_ranges(problem, rows);
   std::vector<Index> sources;
-  for (Index j = 0; j < problem.x.n_columns; ++j) {
-    if (ranges[j].high > ranges[j].low) sources.push_back(j);
+  for (Index j = 0; j < problem.n_inputs(); ++j) {
+    if (ranges[j].varies()) sources.push_back(j);
   }
   if (sources.empty()) sources.push_back(0);
   if (std::ssize(sources) > kMostColumns) {
@@ -177,29 +196,38 @@ Columns learn_columns(Team& team, const Problem& problem, std::span<const Row> r
 
   const Index d = std::ssize(sources);
   Matrix sample = zeros(team, std::min(std::ssize(rows), kSampleRows), d);
-  const Picker pick(problem.x, sources);
+  const Picker pick(problem, sources);
   team.for_blocks(sample.rows, 512, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       pick(rows[i].source, [&](Index j, double value) { sample(i, j) = value; });
     }
   });
-  Columns columns{sources, Matrix(kKnots, d), Matrix(kKnots, d), Matrix(kKnots, d)};
+  Columns columns{sources, {0}, Matrix(kKnots, d), Matrix(kKnots, d), Matrix(kKnots, d)};
+  for (Index j = 1; j <= d; ++j) {
+    if (j == d || problem.origin(sources[j]) != problem.origin(sources[j - 1])) {
+      columns.starts.push_back(j);
+    }
+  }
   team.parallel_for(d, [&](Index j) {
-    learn_column(columns, j, std::span(sample.column(j), sample.rows), ranges[sources[j]]);
+    learn_column(columns, j, std::span(sample.column(j), sample.rows), ranges[sources[j]],
+                 random.stream(sources[j]));
   });
   return columns;
 }
 
-FloatMatrix warped_rows(Team& team, const UserMatrix& x, std::span<const Row> rows,
-                        const Warp& warp) {
+FloatMatrix warped_rows(Team& team, const Problem& problem, std::span<const Row> rows,
+                        const Warp& warp, double (*round)(double)) {
+  const auto at = [&](Index j, double x) {
+    return float(round ? round(warp.at(j, x)) : warp.at(j, x));
+  };
   FloatMatrix points(warp.n_outputs(), std::ssize(rows));
   std::vector<float> at_zero(points.rows);
-  for (Index j = 0; j < points.rows; ++j) at_zero[j] = float(warp.at(j, 0));
-  const Picker pick(x, warp.columns);
+  for (Index j = 0; j < points.rows; ++j) at_zero[j] = at(j, 0);
+  const Picker pick(problem, warp.columns);
   team.for_blocks(points.cols, 512, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       std::ranges::copy(at_zero, points.column(i));
-      pick(rows[i].source, [&](Index j, double value) { points(j, i) = float(warp.at(j, value)); });
+      pick(rows[i].source, [&](Index j, double value) { points(j, i) = at(j, value); });
     }
   });
   return points;

@@ -2,6 +2,8 @@
 
 #include "fastelm/guided/blend.hpp"
 #include "fastelm/guided/box_rounds.hpp"
+#include "fastelm/guided/centres.hpp"
+#include "fastelm/guided/differences.hpp"
 #include "fastelm/guided/hinges.hpp"
 #include "fastelm/guided/linear.hpp"
 #include "fastelm/guided/radials.hpp"
@@ -16,13 +18,14 @@ constexpr double kLeastGainOfDoubling = 0.0005;
 constexpr Index kFewRows = 1500;
 
 // The random streams of the stages.
-enum Stream { kRows, kSplits, kHinges, kBoxes, kSketches };
+enum Stream { kRows, kSplits, kHinges, kBoxes, kSketches, kKnots, kCentres };
 
 template <class Make>
-Radials radials_in(const Data& data, std::vector<double> importance, const Make& make_space) {
+Radials radials_in(const Data& data, std::vector<double> importance, Random random,
+                   const Make& make_space) {
   std::vector<Space> spaces(data.n_splits());
   data.team.parallel_for(data.n_splits(), [&](Index s) { spaces[s] = make_space(s); });
-  return Radials(data, std::move(spaces), std::move(importance));
+  return Radials(data, std::move(spaces), std::move(importance), random);
 }
 
 // Radial members start small, since their cost grows with the square of their centres. They then
@@ -79,10 +82,23 @@ void set_intercept(const Problem& problem, const Targets& targets, ConstView fit
   if (problem.values) add_scaled(1, column_of(targets.offset), result.intercept);
 }
 
+// The two columns of a difference share its importance.
+void add_importance(const Problem& problem, double share, std::span<const double> of_inputs,
+                    std::span<double> of_columns) {
+  for (Index j = 0; j < problem.x.n_columns; ++j) of_columns[j] += share * of_inputs[j];
+  for (Index k = 0; k < std::ssize(problem.differences); ++k) {
+    const Difference& difference = problem.differences[k];
+    for (Index j : {difference.column, difference.other}) {
+      of_columns[j] += share * of_inputs[problem.x.n_columns + k] / 2;
+    }
+  }
+}
+
 Fitted assemble(const Data& data, std::span<const Member> members, const Blend& blended) {
   const Problem& problem = data.problem;
   const Targets& targets = data.splits[0].targets;
   Fitted result;
+  result.differences = problem.differences;
   result.importance.resize(problem.x.n_columns);
   Matrix intercept = column_of(blended.intercept);
   std::vector<std::vector<Part>> finished(members.size());
@@ -100,10 +116,7 @@ Fitted assemble(const Data& data, std::span<const Member> members, const Blend& 
       part.weights = in_users_terms(problem, targets, part.weights);
       result.parts.push_back(std::move(part));
     }
-    const std::vector<double> importance = normalised(member.importance);
-    for (Index j = 0; j < problem.x.n_columns; ++j) {
-      result.importance[j] += blended.shares[m] * importance[j];
-    }
+    add_importance(problem, blended.shares[m], normalised(member.importance), result.importance);
   }
   set_intercept(problem, targets, intercept, result);
   if (problem.labels) return result;
@@ -122,30 +135,34 @@ Fitted constant_model(const Problem& problem, std::span<const Row> rows) {
   set_intercept(problem, targets, column_of(constant_outputs(targets, problem.labels != nullptr)),
                 result);
   result.residuals = Matrix(problem.n_outputs, 0);
+  result.has_splits = false;
   return result;
 }
 
 }  // namespace
 
-Fitted fit(Team& team, const Problem& problem, double effort, std::uint64_t seed) {
-  const Random random(seed);
-  const std::vector<Row> rows = distinct_rows(team, problem, random.stream(kRows));
+Fitted fit(Team& team, Problem problem, double effort, std::uint64_t seed) {
+  const DistinctRows distinct = distinct_rows(team, problem, Random(seed).stream(kRows));
+  const std::vector<Row>& rows = distinct.rows;
   if (rows.empty()) throw std::invalid_argument("no row has a positive weight");
-  const auto squashed = [&](const Columns& columns, std::span<const Row> some) {
-    return warped_rows(team, problem.x, some, columns.warp(columns.squashed));
-  };
-  const Columns unguided = learn_columns(team, problem, rows, {});
+  // A model's file holds the seed. Were that all, its reader could draw the blur of each centre and
+  // each bend again, and take it off.
+  const Random random(simd::mix(distinct.fingerprint, Index(seed)));
   const std::vector<Split> splits =
-      make_splits(team, problem, rows, squashed(unguided, rows), effort, random.stream(kSplits));
+      make_splits(team, problem, rows, effort, random.stream(kSplits));
   if (splits.empty()) return constant_model(problem, rows);
+  problem.differences = close_differences(team, problem, rows);
+  const Columns unguided = learn_columns(team, problem, rows, {}, random.stream(kKnots));
   std::vector<Columns> columns(splits.size());
   std::vector<FloatMatrix> points(splits.size());
   team.parallel_for(std::ssize(splits), [&](Index s) {
     const Split& split = splits[s];
     const std::span guides = std::span(split.rows).first(split.n_guides);
-    columns[s] = unguided.count() < kMostColumns ? unguided.copy()
-                                                 : learn_columns(team, problem, rows, guides);
-    points[s] = squashed(columns[s], split.rows);
+    columns[s] = unguided.count() < kMostColumns
+                     ? unguided.copy()
+                     : learn_columns(team, problem, rows, guides, random.stream(kKnots));
+    points[s] =
+        warped_rows(team, problem, split.rows, columns[s].warp(columns[s].squashed), coarse);
   });
   const Data data{team, problem, splits, columns, points, effort};
 
@@ -168,13 +185,17 @@ Fitted fit(Team& team, const Problem& problem, double effort, std::uint64_t seed
   members.push_back(std::move(hinges.member));
   members.push_back(std::move(boxes.member));
 
+  const auto is_tiny = [](const Split& split) { return split.n_records < kLeastRecordsToMix; };
+  if (std::ranges::any_of(splits, is_tiny)) return assemble(data, members, blend(data, members));
+
   std::vector<Radials> radials;
+  const auto for_centres = [&] { return random.stream(kCentres).stream(std::ssize(radials)); };
   const auto add_metric_space = [&](double isotropy) {
-    radials.push_back(radials_in(data, by_hinges, [&](Index s) {
+    radials.push_back(radials_in(data, by_hinges, for_centres(), [&](Index s) {
       return metric_space(data, s, hinges.metrics[s], isotropy, random.stream(kSketches).stream(s));
     }));
   };
-  radials.push_back(radials_in(data, by_both, [&](Index s) {
+  radials.push_back(radials_in(data, by_both, for_centres(), [&](Index s) {
     return wall_space(data, s, hinges.metrics[s], boxes.walls[s]);
   }));
   add_metric_space(0.02);

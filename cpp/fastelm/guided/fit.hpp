@@ -13,14 +13,17 @@ struct Fitted {
   // own intercepts are included. They are logits, one for each class, or in the targets' units.
   std::vector<Part> parts;
   Matrix intercept;
-  std::vector<double> importance;  // of each column of X; all zero if the model is a constant
+  std::vector<Difference> differences;  // the inputs that the parts' warps number after X's columns
+  bool has_splits = true;               // without any, nothing can be judged, and no part is fitted
+  std::vector<double> importance;       // of each column of X; all zero if the model is a constant
   // For numeric targets, the errors (n_outputs x n) of the held-out rows, and those rows' weights.
   Matrix residuals;
   std::vector<double> residual_weights;
 };
 
 // Time grows about in proportion to `effort`, whose usual value is 1. The result depends on the
-// seed and the set of weighted rows, but not on their order or on the number of threads.
-Fitted fit(Team& team, const Problem& problem, double effort, std::uint64_t seed);
+// seed and the set of weighted rows, but not on their order, on their units or on the number of
+// threads.
+Fitted fit(Team& team, Problem problem, double effort, std::uint64_t seed);
 
 }  // namespace fastelm::guided

@@ -82,8 +82,16 @@ class Directions {
   std::vector<double> importance_, totals_;
 };
 
+// How far a neuron bends from its row, in standard deviations of its input. Among few rows, each
+// has so many neurons that their planes would be seen to meet in it, unless they pass far from it.
+float bend_blur(const Split& split) {
+  constexpr float kLeast = 0.1f, kMost = 1, kRowsAtMost = 20;
+  return std::clamp(kMost * kRowsAtMost / float(split.n_records), kLeast, kMost);
+}
+
 // Each neuron bends near one of the `points`, so none is wasted on a region without data.
-Neurons draw_neurons(Team& team, ConstFloats points, ConstView metric, Index count, Random random) {
+Neurons draw_neurons(Team& team, ConstFloats points, float blur, ConstView metric, Index count,
+                     Random random) {
   const Index d = points.rows;
   const Directions directions(team, metric);
   const ConstFloats sample = points.columns(0, std::min(points.cols, kRowsForSpread));
@@ -106,7 +114,7 @@ Neurons draw_neurons(Team& team, ConstFloats points, ConstView metric, Index cou
       const float sharpness = kSharpness[own.below(std::ssize(kSharpness))];
       for (Index j = 0; j < d; ++j)
         neurons.weights_transposed(first + k, j) = w(j, k) * sharpness / spread;
-      neurons.biases[first + k] = sharpness * (0.1f * own.normal() - at_bend / spread);
+      neurons.biases[first + k] = sharpness * (blur * own.normal() - at_bend / spread);
       neurons.sharpness[first + k] = sharpness;
     }
   });
@@ -172,10 +180,12 @@ std::vector<float> merits(Team& team, const Neurons& candidates, Index first_can
 Neurons next_layer(Team& team, const Split& split, ConstFloats points, const Lesson& lesson,
                    Index width, Random random) {
   const ConstFloats guides = points.columns(0, split.n_guides);
-  if (lesson.residuals.empty()) return draw_neurons(team, guides, lesson.metric, width, random);
+  const auto draw = [&](Index count) {
+    return draw_neurons(team, guides, bend_blur(split), lesson.metric, count, random);
+  };
+  if (lesson.residuals.empty()) return draw(width);
   const Index half = width / 2;
-  const Neurons candidates =
-      draw_neurons(team, guides, lesson.metric, half * (1 + kCandidatesPerChoice), random);
+  const Neurons candidates = draw(half * (1 + kCandidatesPerChoice));
   const std::vector<float> merit = merits(team, candidates, half, lesson,
                                           points.columns(lesson.first_row, lesson.residuals.cols),
                                           split.targets.weights.data() + lesson.first_row);
@@ -286,7 +296,8 @@ Design design_of(const Neurons& neurons, ConstFloats points) {
 }
 
 // Adds to each column's importance the squared change of the outputs when its values move to the
-// next point. G would mislead here: between an indicator's two values the slope is arbitrary.
+// next point. G would mislead here: between an indicator's two values the slope is arbitrary. So
+// is the output for a row in two categories or in none, so the columns of one origin move together.
 void add_importance(const Data& data, Index s, const Neurons& neurons, ConstView readout,
                     std::span<double> importance) {
   const ConstFloats points =
@@ -294,28 +305,30 @@ void add_importance(const Data& data, Index s, const Neurons& neurons, ConstView
   const FloatMatrix weights = in_float32(readout);
   FloatMatrix z(neurons.count(), points.cols);
   hidden_block<float>(neurons.layer(), points, HiddenOrder::kColumnPerSample, z);
-  data.team.parallel_for(points.rows, [&](Index j) {
+  const Columns& columns = data.columns[s];
+  data.team.parallel_for(std::ssize(columns.starts) - 1, [&](Index origin) {
+    const Index first = columns.starts[origin], end = columns.starts[origin + 1];
     FloatMatrix h(z.rows, 2), change(weights.cols, 1);
-    const float* w = neurons.weights_transposed.column(j);
     for (Index i = 0; i < points.cols; ++i) {
-      const float move = points(j, (i + 1) % points.cols) - points(j, i);
-      if (move == 0) continue;
-      for (Index k = 0; k < z.rows; ++k) {
-        h(k, 0) = z(k, i);
-        h(k, 1) = z(k, i) + move * w[k];
+      const float *here = points.column(i), *next = points.column((i + 1) % points.cols);
+      if (std::equal(here + first, here + end, next + first)) continue;
+      for (Index k = 0; k < z.rows; ++k) h(k, 0) = h(k, 1) = z(k, i);
+      for (Index j = first; j < end; ++j) {
+        const float move = next[j] - here[j], *w = neurons.weights_transposed.column(j);
+        for (Index k = 0; k < z.rows && move != 0; ++k) h(k, 1) += move * w[k];
       }
       neuron_kernels().softplus({h.column(0), h.rows, h.cols, h.stride});
       for (Index k = 0; k < z.rows; ++k) h(k, 1) -= h(k, 0);
       blas::gemm(1, weights, Op::T, h.columns(1, 1), Op::N, 0, change);
       for (Index m = 0; m < change.rows; ++m)
-        importance[data.columns[s].sources[j]] += change(m, 0) * change(m, 0);
+        importance[columns.sources[first]] += change(m, 0) * change(m, 0);
     }
   });
 }
 
 Member member_of(const Data& data, std::shared_ptr<const Ridges> ridges,
                  std::shared_ptr<const std::vector<Neurons>> layers, bool measures_importance) {
-  std::vector<double> importance(data.problem.x.n_columns);
+  std::vector<double> importance(data.problem.n_inputs());
   for (Index s = 0; measures_importance && s < data.n_splits(); ++s)
     add_importance(data, s, (*layers)[s], ridges->weights(s), importance);
   const auto describe = [layers, columns = data.columns](Index s, Part& part) {

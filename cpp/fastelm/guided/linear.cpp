@@ -7,7 +7,7 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr Index kMostGuides = 100000, kMostSteps = 100;
+constexpr Index kMostGuides = 100000, kMostSteps = 100, kRowsForImportance = 1024;
 
 // Replaces a readout of the inputs themselves by one linear neuron for each output.
 void as_linear_neurons(Part& part) {
@@ -29,15 +29,18 @@ class ConjugateGradients {
         slopes_(Matrix::zeros(data.n_outputs(), x_.n_columns)),
         direction_(Matrix::zeros(data.n_outputs(), x_.n_columns)),
         last_squares_(data.n_outputs()) {
-    for (const Range& range : column_ranges(x_, rows_)) {
-      unit_.push_back(range.high - range.low > 1e-150 ? 1 / (range.high - range.low) : 0);
+    for (const Range& range : column_ranges(data.problem, rows_)) {
+      unit_.push_back(range.varies() ? 1 / (range.high - range.low) : 0);
     }
     target_mean_ = centre(residuals_);
   }
 
   ConstView slopes() const { return slopes_; }
   double importance(Index j) const {
-    return unit_[j] > 0 ? sum_squares(slopes_.columns(j, 1)) / unit_[j] / unit_[j] : 0;
+    double sum = 0;
+    for (Index k = 0; k < slopes_.rows && unit_[j] > 0; ++k)
+      sum += std::pow(slopes_(k, j) / unit_[j], 2);
+    return sum;
   }
 
   Matrix intercept() const {
@@ -128,8 +131,8 @@ Member fit_linear(const Data& data) {
   std::vector<Design> designs;
   for (Index s = 0; s < data.n_splits(); ++s) {
     const Columns& columns = data.columns[s];
-    points.push_back(warped_rows(data.team, data.problem.x, data.splits[s].rows,
-                                 columns.warp(columns.straight)));
+    points.push_back(
+        warped_rows(data.team, data.problem, data.splits[s].rows, columns.warp(columns.straight)));
     const auto copy_rows = [x = ConstFloats(points.back())](Index first, Floats h) {
       for (Index i = 0; i < h.cols; ++i) std::copy_n(x.column(first + i), h.rows, h.column(i));
     };
@@ -138,11 +141,17 @@ Member fit_linear(const Data& data) {
   }
   const auto ridges = std::make_shared<Ridges>(data, std::move(designs), kMostGuides, -2);
 
-  std::vector<double> importance(data.problem.x.n_columns);
+  std::vector<double> importance(data.problem.n_inputs());
   for (Index s = 0; s < data.n_splits(); ++s) {
-    for (Index j = 0; j < d; ++j) {
-      importance[data.columns[s].sources[j]] +=
-          sum_squares(ridges->weights(s).row_range(j, 1)) * mean_square(points[s], j);
+    const Columns& columns = data.columns[s];
+    const ConstFloats sample = points[s].columns(0, std::min(points[s].cols, kRowsForImportance));
+    for (std::size_t k = 1; k < columns.starts.size(); ++k) {
+      // One origin's terms are added first, since the weights of its indicators share an arbitrary
+      // constant. The inputs are centred, so the squares are the sum's variance.
+      const Index first = columns.starts[k - 1], count = columns.starts[k] - first;
+      importance[columns.sources[first]] +=
+          sum_squares(product(data.team, ridges->weights(s).row_range(first, count), Op::T,
+                              in_float64(sample.row_range(first, count))));
     }
   }
   return {ridges->held_out(), importance, [ridges, columns = data.columns] {
@@ -176,6 +185,7 @@ Member fit_wide_linear(const Data& data) {
   }
   for (Index j = 0; j < data.problem.x.n_columns; ++j)
     member.importance.push_back(solvers[0].importance(j));
+  member.importance.resize(data.problem.n_inputs());
   member.finish = [&data, n_steps] {
     ConjugateGradients solver(data, data.splits[0], data.splits[0].n_rows());
     for (Index step = 0; step < n_steps; ++step) solver.step();

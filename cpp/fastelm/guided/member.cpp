@@ -36,6 +36,16 @@ std::vector<double> normalised(std::vector<double> values) {
   return values;
 }
 
+FloatMatrix transposed(Team& team, ConstFloats a) {
+  FloatMatrix result(a.cols, a.rows);
+  team.for_blocks(a.cols, 256, [&](Index first, Index count) {
+    for (Index j = 0; j < a.rows; ++j) {
+      for (Index i = first; i < first + count; ++i) result(i, j) = a(j, i);
+    }
+  });
+  return result;
+}
+
 double mean_square(ConstFloats points, Index j) {
   const Index n = std::min<Index>(points.cols, 1024);
   double sum = 0;

@@ -58,7 +58,7 @@ struct Member {
   // n_outputs x n_held_out. For classes these are logits or else estimates of the indicators, which
   // the blend turns into logits.
   FloatMatrix held_out;
-  // How much the member depends on each column of X, in any unit.
+  // How much the member depends on each input, in any unit.
   std::vector<double> importance;
   // Solves the readouts again with the held-out rows included. The member is the parts' mean.
   std::function<std::vector<Part>()> finish;
@@ -75,6 +75,9 @@ std::vector<double> normalised(std::vector<double> values);
 
 // The mean square of feature j, on a sample. The features are centred, so it is their variance.
 double mean_square(ConstFloats points, Index j);
+
+FloatMatrix transposed(Team& team, ConstFloats a);
+using fastelm::transposed;
 
 // A copy in the other precision.
 template <class To, class From>

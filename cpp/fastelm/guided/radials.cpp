@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "fastelm/guided/centres.hpp"
 #include "fastelm/guided/hinges.hpp"
 #include "fastelm/guided/ridges.hpp"
 
@@ -13,11 +14,27 @@ constexpr double kWidthInMedianDistances = 2;
 // The walls' shares in how far a column is stretched, and in where. The rest follows the metric G,
 // and is spread evenly.
 constexpr double kStretchByWalls = 0.4, kShapeByWalls = 0.7;
-constexpr Index kMostGuides = 100000;
+constexpr Index kMostGuides = 100000, kRowsPerTask = 512;
 // The best penalty hardly changes with the centres, and each one tried costs their cube.
 constexpr Index kMostCentresToSearch = 800;
 // Keeps the penalty positive definite where centres coincide.
 constexpr double kJitter = 2e-3;
+
+// Where points of the squashed warp lie in the space.
+FloatMatrix placed(Team& team, const Space& space, const Columns& columns, ConstFloats squashed) {
+  if (!space.projection.empty())
+    return product(team, in_float32(space.projection), Op::N, squashed);
+  FloatMatrix points(std::ssize(space.kept), squashed.cols);
+  team.for_blocks(points.cols, kRowsPerTask, [&](Index first, Index count) {
+    for (Index position = 0; position < points.rows; ++position) {
+      const Index j = space.kept[position];
+      const Warp onward{{}, columns.squashed.columns(j, 1), space.warp.levels.columns(position, 1)};
+      for (Index i = first; i < first + count; ++i)
+        points(position, i) = float(onward.at(0, squashed(j, i)));
+    }
+  });
+  return points;
+}
 
 // Scales the points so that the kernel has its width, and returns the factor.
 double set_width(Space& space) {
@@ -51,6 +68,7 @@ Space metric_space(const Data& data, Index s, ConstView metric, double isotropy,
   scale(mixed, 1 - isotropy);
   add_to_diagonal(mixed, isotropy / double(d));
   Space space{warp_arrays(columns, columns.squashed),
+              {},
               metric_factor(data.team, mixed),
               Norm::kEuclidean,
               {}};
@@ -59,7 +77,7 @@ Space metric_space(const Data& data, Index s, ConstView metric, double isotropy,
     std::generate_n(sketch.column(0), kMostDimensions * d, [&] { return random.normal(); });
     space.projection = product(data.team, sketch, Op::N, space.projection);
   }
-  space.points = product(data.team, in_float32(space.projection), Op::N, data.points[s]);
+  space.points = placed(data.team, space, columns, data.points[s]);
   scale(space.projection, set_width(space));
   return space;
 }
@@ -91,7 +109,7 @@ Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wa
   std::ranges::stable_sort(kept, std::greater(), [&](Index j) { return stretch[j]; });
   kept.resize(std::min(d, kMostDimensions));
   const Index count = std::ssize(kept);
-  Space space{{{}, Matrix(n_knots, count), Matrix(n_knots, count)}, {}, Norm::kManhattan, {}};
+  Space space{{{}, Matrix(n_knots, count), Matrix(n_knots, count)}, kept, {}, Norm::kManhattan, {}};
   WarpArrays& warp = space.warp;
   for (Index position = 0; position < count; ++position) {
     const Index j = kept[position];
@@ -104,16 +122,17 @@ Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wa
       warp.levels(k, position) = stretch[j] * std::lerp(even, stepped, kShapeByWalls);
     }
   }
-  space.points = warped_rows(data.team, data.problem.x, data.splits[s].rows,
-                             {warp.columns, warp.knots, warp.levels});
+  space.points = placed(data.team, space, columns, data.points[s]);
   scale(warp.levels, set_width(space));
   return space;
 }
 
-Radials::Radials(const Data& data, std::vector<Space> spaces, std::vector<double> importance)
+Radials::Radials(const Data& data, std::vector<Space> spaces, std::vector<double> importance,
+                 Random random)
     : data_(data),
       spaces_(std::make_shared<const std::vector<Space>>(std::move(spaces))),
-      importance_(std::move(importance)) {}
+      importance_(std::move(importance)),
+      random_(random) {}
 
 Member Radials::fit(Index n_centres) {
   const auto all_centres = std::make_shared<std::vector<FloatMatrix>>(spaces_->size());
@@ -121,17 +140,17 @@ Member Radials::fit(Index n_centres) {
   data_.team.parallel_for(data_.n_splits(), [&](Index s) {
     const Space& space = (*spaces_)[s];
     const Index count = std::min(n_centres, data_.splits[s].n_guides);
-    FloatMatrix& centres = (*all_centres)[s] = FloatMatrix(count, space.points.rows);
-    for (Index c = 0; c < count; ++c) {
-      for (Index j = 0; j < centres.cols; ++j) centres(c, j) = space.points(j, c);
-    }
+    const FloatMatrix mixed =
+        mixed_centres(data_, s, space.points, space.norm, count, random_.stream(s));
+    const FloatMatrix as_points = placed(data_.team, space, data_.columns[s], mixed);
+    const FloatMatrix& centres = (*all_centres)[s] = transposed(data_.team, as_points);
     const auto fill_rows = [&space, &centres](Index first, Floats h) {
       radial_block<float>(centres, space.norm, space.points.columns(first, h.cols), h);
     };
     Design& design = designs[s] = {count, fill_rows, Matrix(count, count)};
     data_.team.for_blocks(count, 96, [&](Index first, Index some) {
       FloatMatrix h(count, some);
-      fill_rows(first, h);
+      radial_block<float>(centres, space.norm, as_points.columns(first, some), h);
       std::copy_n(h.data, count * some, design.penalty.column(first));
     });
     add_to_diagonal(design.penalty, kJitter);

@@ -1,7 +1,8 @@
-// Radial neurons centred on training rows: a kernel ELM in a metric that other members learnt.
+// Radial neurons centred among the training rows: a kernel ELM in a metric that other members
+// learnt.
 //
-// The penalty is the centres' own kernel matrix, so the fit tends to kernel ridge regression as the
-// centres grow to all the rows.
+// The penalty is the centres' own kernel matrix, so the fit nears kernel ridge regression as the
+// centres grow in number.
 #pragma once
 
 #include "fastelm/guided/member.hpp"
@@ -12,6 +13,7 @@ namespace fastelm::guided {
 // Where one split's distances are measured: through a warp, and then a projection if there is one.
 struct Space {
   WarpArrays warp;
+  std::vector<Index> kept;  // which of the split's columns the warp has, if there is no projection
   Matrix projection;
   Norm norm;
   FloatMatrix points;  // the split's rows there, scaled by the kernel's width
@@ -28,7 +30,8 @@ Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wa
 class Radials {
  public:
   // `importance` is that of the members whose metric the spaces take.
-  Radials(const Data& data, std::vector<Space> spaces, std::vector<double> importance);
+  Radials(const Data& data, std::vector<Space> spaces, std::vector<double> importance,
+          Random random);
 
   Member fit(Index n_centres);
 
@@ -39,6 +42,7 @@ class Radials {
   const Data& data_;
   std::shared_ptr<const std::vector<Space>> spaces_;
   std::vector<double> importance_;
+  Random random_;
   double error_ = 0, gain_ = 0;
   int step_ = -1;  // the last penalty, where the next search starts
 };

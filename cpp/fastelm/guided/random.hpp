@@ -26,6 +26,11 @@ class Random {
     return radius * std::cos(2 * std::numbers::pi_v<float> * float(uniform()));
   }
 
+  template <class T>
+  void shuffle(std::vector<T>& items) {
+    for (Index i = std::ssize(items) - 1; i > 0; --i) std::swap(items[i], items[below(i + 1)]);
+  }
+
   // An index, with chances whose running totals are given.
   Index choose(std::span<const double> totals) {
     const auto last = totals.end() - 1;

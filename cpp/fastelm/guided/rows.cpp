@@ -1,53 +1,76 @@
 #include "fastelm/guided/rows.hpp"
 
+#include <unordered_map>
+
 #include "fastelm/linalg/svd.hpp"
+#include "fastelm/rows/ranks.hpp"
 
 namespace fastelm::guided {
 namespace {
 
-std::uint64_t key_of(const Problem& problem, Index row) {
-  std::uint64_t key = 0;
-  problem.x.for_entries(row, [&](Index j, double value) { key += simd::hash_entry(j, value); });
-  if (!problem.groups_are_copies) key = simd::mix(key, problem.groups[row]);
-  if (problem.labels) return simd::mix(key, problem.labels[row]);
-  return key;
+constexpr Index kNoGroup = -1;
+
+struct KeyedRow {
+  std::uint64_t key;  // of its features and targets
+  Index group;
+  Row row;
+};
+
+std::vector<KeyedRow> keyed_rows(Team& team, const Problem& problem, std::uint64_t salt) {
+  std::vector<Index> present;
+  for (Index i = 0; i < problem.x.n_rows; ++i) {
+    if (problem.weights[i] > 0 && problem.class_weight(i) > 0) present.push_back(i);
+  }
+  const UserMatrix values{.n_rows = problem.x.n_rows,
+                          .n_columns = problem.n_outputs,
+                          .doubles = problem.values,
+                          .row_stride = problem.n_outputs,
+                          .column_stride = 1};
+  const std::vector<std::uint64_t> of_features = rank_keys(team, problem.x, present);
+  std::vector<std::uint64_t> of_values;
+  if (problem.values) of_values = rank_keys(team, values, present);
+
+  std::vector<KeyedRow> keyed;
+  for (std::size_t k = 0; k < present.size(); ++k) {
+    const Index i = present[k], target = problem.labels ? problem.labels[i] : Index(of_values[k]);
+    keyed.push_back({simd::mix(simd::mix(of_features[k] ^ salt, 0), target),
+                     problem.recurrences[i] > 0 ? kNoGroup : problem.groups[i],
+                     {i, problem.weights[i], problem.recurrences[i]}});
+  }
+  return keyed;
+}
+
+std::vector<KeyedRow> with_copies_merged(std::vector<KeyedRow> keyed) {
+  const auto identity = [](const KeyedRow& each) { return std::pair(each.key, each.group); };
+  std::ranges::stable_sort(keyed, {}, identity);
+  std::vector<KeyedRow> merged;
+  for (const KeyedRow& each : keyed) {
+    if (merged.empty() || identity(merged.back()) != identity(each)) {
+      merged.push_back(each);
+    } else {
+      merged.back().row.weight += each.row.weight;
+      merged.back().row.recurrences += each.row.recurrences;
+    }
+  }
+  return merged;
 }
 
 }  // namespace
 
-std::vector<Row> distinct_rows(Team& team, const Problem& problem, Random random) {
-  std::vector<std::pair<std::uint64_t, Index>> keyed;
-  for (Index i = 0; i < problem.x.n_rows; ++i) {
-    if (problem.weights[i] > 0 && problem.class_weight(i) > 0) keyed.emplace_back(0, i);
-  }
-  const std::uint64_t salt = random.bits();
-  team.for_blocks(std::ssize(keyed), 1024, [&](Index first, Index count) {
-    for (auto& [key, row] : std::span(keyed).subspan(first, count)) {
-      key = simd::mix(key_of(problem, row) ^ salt, 0);
-    }
-  });
-  // Numeric targets only break ties, so that a change of their unit leaves the order as it is.
-  const auto targets = [&](Index row) {
-    const Index count = problem.values ? problem.n_outputs : 0;
-    return std::span(problem.values + row * count, count);
-  };
-  std::ranges::sort(keyed, [&](const auto& a, const auto& b) {
-    if (a.first != b.first) return a.first < b.first;
-    return std::ranges::lexicographical_compare(targets(a.second), targets(b.second));
-  });
+DistinctRows distinct_rows(Team& team, const Problem& problem, Random random) {
+  std::vector<KeyedRow> keyed = with_copies_merged(keyed_rows(team, problem, random.bits()));
+  // Equal rows in different groups are told apart by what else their groups hold.
+  std::unordered_map<Index, std::uint64_t> of_group;
+  for (const KeyedRow& each : keyed) of_group[each.group] += each.key;
+  for (KeyedRow& each : keyed) each.key = simd::mix(each.key, Index(of_group[each.group]));
+  std::ranges::stable_sort(keyed, {}, &KeyedRow::key);
 
-  std::vector<Row> rows;
-  std::uint64_t last_key = 0;
-  for (const auto& [key, row] : keyed) {
-    const bool is_copy = !rows.empty() && key == last_key &&
-                         std::ranges::equal(targets(row), targets(rows.back().source));
-    if (!is_copy) rows.push_back({row, 0});
-    rows.back().weight += problem.weights[row];
-    last_key = key;
+  DistinctRows result;
+  for (const KeyedRow& each : keyed) {
+    result.rows.push_back(each.row);
+    result.fingerprint += each.key;
   }
-  // Rows with equal features lie side by side, and any run of rows must be a random sample.
-  for (Index i = std::ssize(rows) - 1; i > 0; --i) std::swap(rows[i], rows[random.below(i + 1)]);
-  return rows;
+  return result;
 }
 
 Targets targets_of(const Problem& problem, std::span<const Row> rows) {
@@ -79,7 +102,7 @@ Targets targets_of(const Problem& problem, std::span<const Row> rows) {
     for (Index i = 0; i < n; ++i) variance += share(i) * (shifted(i) - mean) * (shifted(i) - mean);
     const double spread = std::sqrt(variance);
     for (Index i = 0; i < n && spread > 0; ++i) {
-      targets.values(k, i) = float((shifted(i) - mean) / spread);
+      targets.values(k, i) = float(coarse((shifted(i) - mean) / spread));
     }
     targets.offset[k] = value(0) + mean / unit;
     targets.spread[k] = spread / unit;

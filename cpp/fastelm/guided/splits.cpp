@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace fastelm::guided {
 namespace {
@@ -10,8 +11,7 @@ constexpr Index kFolds = 5;
 // However low the effort, this many rows judge if there are so many.
 constexpr double kLeastHeldOut = 150;
 constexpr double kMostHeldOut = 20000;
-// A set of copies with this weight may be a combination of discrete values that keeps recurring.
-constexpr double kLeastRecurrences = 8;
+// A row that recurs more often than this is dealt out in heavier pieces, which do as well.
 constexpr double kMostPieces = 64;
 
 // Rows with the same `cluster`, a number from zero up, share a fold.
@@ -20,64 +20,23 @@ struct Member {
   Index cluster;
 };
 
-std::vector<Member> by_group(const Problem& problem, std::span<const Row> rows) {
+// A group stays together, since a model that has seen one of its rows would be flattered by the
+// next. But where a few discrete features make all the rows, new rows will equal old ones too, and
+// holding out whole combinations would hide what there is to learn. Those are dealt out one by one.
+std::vector<Member> clustered(const Problem& problem, std::span<const Row> rows, Random random) {
   std::unordered_map<Index, Index> first_of;
   std::vector<Member> members;
   for (const Row& row : rows) {
-    const auto entry = first_of.try_emplace(problem.groups[row.source], std::ssize(members)).first;
-    members.push_back({row, entry->second});
-  }
-  return members;
-}
-
-// The log of how many of the `originals` would equal each by chance, were the features independent.
-std::vector<double> log_coincidences(Team& team, ConstFloats points, Indices originals) {
-  const double n = double(originals.size());
-  std::vector<double> result(points.cols, std::log(n));
-  for (Index j = 0; j < points.rows; ++j) {
-    team.checkpoint();
-    std::unordered_map<float, double> counts;
-    for (Index i : originals) ++counts[points(j, i)];
-    for (Index i : originals) result[i] += std::log(counts[points(j, i)] / n);
-  }
-  return result;
-}
-
-// Copies stay together, since a model that has seen one would be flattered by the next. But where
-// a few discrete features make all the rows, new rows will equal old ones too, and holding out
-// whole combinations would hide what there is to learn. Such rows are dealt out one by one.
-std::vector<Member> with_recurring_rows_apart(Team& team, std::span<const Member> rows,
-                                              ConstFloats points, Random random) {
-  const Index n = std::ssize(rows);
-  std::vector<double> weight(n);
-  std::vector<Index> originals;
-  for (Index i = 0; i < n; ++i) {
-    weight[rows[i].cluster] += rows[i].row.weight;
-    if (rows[i].cluster == i) originals.push_back(i);
-  }
-  std::vector<double> coincidences;
-  if (std::ranges::max(weight) >= kLeastRecurrences) {
-    coincidences = log_coincidences(team, points, originals);
-  }
-  const auto recurs = [&](Index first) {
-    return weight[first] >= kLeastRecurrences && coincidences[first] > std::log(0.02);
-  };
-
-  std::vector<Member> members;
-  Index n_clusters = n;
-  for (Index i = 0; i < n; ++i) {
-    if (!recurs(rows[i].cluster)) {
-      members.push_back(rows[i]);
-      continue;
+    if (row.recurrences == 0) {
+      const auto first = first_of.try_emplace(problem.groups[row.source], std::ssize(members));
+      members.push_back({row, first.first->second});
     }
-    const double pieces = std::clamp(std::round(rows[i].row.weight), 1.0, kMostPieces);
+    const double pieces = std::min(std::ceil(row.recurrences), kMostPieces);
     for (Index k = 0; k < Index(pieces); ++k) {
-      members.push_back({{rows[i].row.source, rows[i].row.weight / pieces}, n_clusters++});
+      members.push_back({{row.source, row.weight / pieces}, std::ssize(members)});
     }
   }
-  for (Index i = std::ssize(members) - 1; i > 0 && n_clusters > n; --i) {
-    std::swap(members[i], members[random.below(i + 1)]);
-  }
+  random.shuffle(members);
   return members;
 }
 
@@ -115,9 +74,8 @@ std::vector<Index> deal(const Problem& problem, std::span<const Member> members,
 }  // namespace
 
 std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<const Row> rows,
-                               ConstFloats points, double effort, Random random) {
-  std::vector<Member> members = by_group(problem, rows);
-  if (problem.groups_are_copies) members = with_recurring_rows_apart(team, members, points, random);
+                               double effort, Random random) {
+  const std::vector<Member> members = clustered(problem, rows, random);
   const double n = informative_rows(problem, members);
   const double usual = n <= 1000 ? 5 : n <= 2500 ? 4 : n <= 12000 ? 2 : 1;
   const double wanted = std::max(effort * usual, kFolds * std::min(1.0, kLeastHeldOut / n));
@@ -134,9 +92,7 @@ std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<con
   team.parallel_for(std::ssize(splits), [&](Index fold) {
     std::vector<Index> order(members.size());
     std::iota(order.begin(), order.end(), 0);
-    Random shuffler = random.stream(1 + fold);
-    for (Index i = std::ssize(order) - 1; i > 0; --i)
-      std::swap(order[i], order[shuffler.below(i + 1)]);
+    random.stream(1 + fold).shuffle(order);
     const auto first_held = std::stable_partition(order.begin(), order.end(),
                                                   [&](Index i) { return folds[i] != fold; });
     Split& split = splits[fold];
@@ -148,7 +104,11 @@ std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<con
                   split.targets.values.column(split.n_rows()));
       split.targets.weights.push_back(targets.weights[i]);
       split.rows.push_back(every_row[i]);
+      split.clusters.push_back(members[i].cluster);
     }
+    const std::unordered_set guiding(split.clusters.begin(),
+                                     split.clusters.begin() + split.n_guides);
+    split.n_records = problem.groups_are_copies ? std::ssize(guiding) : split.n_guides;
   });
   return splits;
 }

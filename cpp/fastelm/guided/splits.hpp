@@ -10,7 +10,10 @@ namespace fastelm::guided {
 
 struct Split {
   std::vector<Row> rows;  // the guiding rows in random order, and then the held-out ones
+  std::vector<Index>
+      clusters;  // of each row: a number that is the same for rows that stay together
   Index n_guides = 0;
+  Index n_records = 0;  // the guiding rows, with each set of near copies counted once
   Targets targets;
 
   Index n_rows() const { return std::ssize(rows); }
@@ -20,9 +23,8 @@ struct Split {
 // Each split holds out another fold. Few rows get several splits, so that enough rows judge.
 // There are none if the rows are all copies of one, or all in one group.
 //
-// A fold takes whole groups, and folds have like shares of each class. The `points` are the rows'
-// features, with a column for each row.
+// A fold takes whole groups, and folds have like shares of each class.
 std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<const Row> rows,
-                               ConstFloats points, double effort, Random random);
+                               double effort, Random random);
 
 }  // namespace fastelm::guided

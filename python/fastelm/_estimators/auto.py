@@ -37,7 +37,8 @@ class AutoELM(Predictor):
         y : array, (N,)
             For regression, also (N, M).
         sample_weight : array, (N,), optional
-            A weight of 2 gives the same model as a repeated row, and 0 as an absent one.
+            A weight of 2 gives the same model as a repeated row, and 0 as an absent one. A factor
+            on all the weights changes nothing.
         groups : array, (N,), optional
             Rows of one group, such as one patient's, are held out together. Probabilities and
             intervals are then those for a new group.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -104,7 +104,8 @@ class WarpedNeurons(Neurons):
     """The `inner` neurons, whose input j is `np.interp(x[columns[j]], knots[j], levels[j])`.
 
     `knots` and `levels` are (len(columns), n). Each row of knots ascends; where a knot repeats, so
-    does its level.
+    does its level. If `others` and `factors` are not empty, they have an entry for each j, and
+    `factors[j] * x[others[j]]` is first subtracted from `x[columns[j]]`.
     """
 
     kind = "warped"
@@ -113,13 +114,15 @@ class WarpedNeurons(Neurons):
     knots: NDArray[np.float64]
     levels: NDArray[np.float64]
     inner: Neurons
+    others: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    factors: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
 
     @property
     def count(self) -> int:
         return self.inner.count
 
     def core(self) -> _core.Neurons:
-        warp = self.columns, self.knots.T, self.levels.T
+        warp = self.columns, self.knots.T, self.levels.T, self.others, self.factors
         return _core.warped_neurons(self.n_inputs, *warp, self.inner.core())
 
     def guard_rows(self, keep_rows: bool) -> None:
@@ -128,6 +131,9 @@ class WarpedNeurons(Neurons):
     def write(self, record: Record) -> None:
         record.fields["inner"] = {"kind": self.inner.kind}
         record.put(columns=self.columns, knots=self.knots, levels=self.levels)
+        if len(self.others):
+            record.fields["subtracts"] = True
+            record.put(others=self.others, factors=self.factors)
         self.inner.write(record.part(record.fields["inner"], "inner."))
 
     @classmethod
@@ -138,10 +144,14 @@ class WarpedNeurons(Neurons):
         part = record.part(record.fields["inner"], "inner.")
         require(part.fields["kind"] in _INNER_KINDS, "its neurons are of an unknown kind")
         inner = _INNER_KINDS[part.fields["kind"]].read(part, len(columns))
-        return cls(n_inputs, columns, knots, record.take("levels", *knots.shape), inner)
+        warp = n_inputs, columns, knots, record.take("levels", *knots.shape), inner
+        if not record.fields.get("subtracts"):
+            return cls(*warp)
+        others = _take_indices(record, "others", n_inputs, len(columns))
+        return cls(*warp, others, record.take("factors", len(columns)))
 
 
-def _take_indices(record: Record, name: str, limit: int, *shape: None) -> NDArray[np.int64]:
+def _take_indices(record: Record, name: str, limit: int, *shape: int | None) -> NDArray[np.int64]:
     indices = record.take(name, *shape, dtype=np.int64)
     require(
         indices.size and indices.min() >= 0 and indices.max() < limit, f"{name} is out of range"

@@ -52,7 +52,10 @@ def _boxes(x: Tensor, boxes: BoxNeurons) -> Tensor:
 def _warped(x: Tensor, warp: WarpedNeurons) -> Tensor:
     """A binary search finds each value's segment, in the rows of knots laid end to end."""
     n_columns, n_knots = warp.knots.shape
-    x = x.columns(warp.columns).clip(warp.knots[:, 0], warp.knots[:, -1])
+    inputs = x.columns(warp.columns)
+    if len(warp.others):
+        inputs = inputs - x.columns(warp.others) * warp.factors
+    x = inputs.clip(warp.knots[:, 0], warp.knots[:, -1])
     knots, levels = (x.graph.constant(table.ravel()) for table in (warp.knots, warp.levels))
     at, span = x.op("Shape", dtype=np.int64), n_knots - 1
     at = x.graph.node("Expand", np.arange(n_columns) * n_knots, at, dtype=np.int64)
