@@ -122,6 +122,15 @@ def test_a_loaded_model_goes_on_as_the_saved_one(kind, start, n_first, path):
     np.testing.assert_equal(answers(loaded, X), answers(model, X))
 
 
+def test_a_description_too_long_for_the_header_is_kept_beside_it(path, monkeypatch):
+    monkeypatch.setattr("fastelm._model.storage._LONGEST_IN_HEADER", 100)
+    X, y = class_data(30)
+    model = ELMClassifier(5).fit(X, y)
+    loaded = reloaded(model, path)
+    assert "description" in safetensors.numpy.load_file(path)
+    assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+
+
 def test_a_failed_save_leaves_the_old_file_and_no_other(path, monkeypatch):
     X, y = class_data(30)
     fastelm.save(ELMClassifier(5).fit(X, y), path)

@@ -11,6 +11,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
+from fastelm._arrays.validation import check_count
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record
 from fastelm._model.scaling import Scaler
@@ -20,6 +21,10 @@ from fastelm._runtime.version import __version__
 
 FORMAT = "fastelm-model"
 VERSION = 3
+# A safetensors header may take 100 MB, and quoting can double a text. A description that is longer
+# than this, as that of a million columns is, goes into a tensor instead.
+_LONGEST_IN_HEADER = 10**7
+_PARSED_PER_BYTE = 5  # about the memory that JSON takes once it is parsed
 
 Built = TypeVar("Built")
 
@@ -35,6 +40,10 @@ def checksum(description: str, tensors: dict[str, NDArray[Any]]) -> str:
 
 def write_file(record: Record, path: str | os.PathLike[str]) -> None:
     description, tensors = json.dumps(record.fields), record.tensors
+    if len(description) > _LONGEST_IN_HEADER:
+        packed = np.frombuffer(zlib.compress(description.encode(), level=1), np.uint8)
+        tensors = tensors | {"description": packed}
+        description = json.dumps({"description_bytes": len(description)})
     metadata = {
         "format": FORMAT,
         "format_version": str(VERSION),
@@ -89,6 +98,8 @@ def read_file(path: str | os.PathLike[str], build: Callable[[Record], Built]) ->
         if checksum(metadata["model"], tensors) != metadata["crc32"]:
             raise ValueError("its contents do not match their checksum")
         record = Record(json.loads(metadata["model"]), tensors)
+        if "description_bytes" in record.fields:
+            record.fields = _long_description(record)
         if version == 1:
             _upgrade_version_1(record)
         return build(record)
@@ -99,12 +110,20 @@ def read_file(path: str | os.PathLike[str], build: Callable[[Record], Built]) ->
         AttributeError,
         OverflowError,
         RecursionError,
+        zlib.error,
     ) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise ValueError(
             f"{name} is a damaged or inconsistent model: {reason[:300]}; "
             "restore it from a copy, or save the model again"
         ) from None
+
+
+def _long_description(record: Record) -> Any:
+    length = check_count(record.fields["description_bytes"], "description_bytes")
+    require_memory(_PARSED_PER_BYTE * length, "the model's description", "free some memory")
+    packed = record.take("description", None, dtype=np.uint8)
+    return json.loads(zlib.decompressobj().decompress(packed.data, length))
 
 
 def _upgrade_version_1(record: Record) -> None:
