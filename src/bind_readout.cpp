@@ -174,6 +174,8 @@ void bind_fitting(py::module_& m) {
     Summary first = summarise_sample(team, evidence, evidence.n_neurons, Form::kNone);
     return std::pair(first.weight, to_array(std::move(first.mean)));
   });
+  m.def("neuron_squares",
+        [](const Evidence& evidence) { return neuron_squares(evidence, evidence.n_neurons); });
   m.def("triangle_of", [](Team& team, const Evidence& evidence) {
     return to_array(
         without_gil([&] { return summary_in(team, evidence, Form::kTriangle).moments; }));

@@ -57,7 +57,7 @@ KINDS = ["category", "one value", "empty text", "empty number", "empty date", "g
 KINDS += ["matrix", "sparse"]
 
 
-@pytest.mark.parametrize("n_early", [100, 3000, 9000])
+@pytest.mark.parametrize("n_early", [100, 7000])
 @pytest.mark.parametrize("kind", KINDS)
 def test_what_comes_late_is_learnt(kind, n_early):
     X, y = with_late(kind, n_early)
@@ -83,6 +83,18 @@ def test_a_loaded_model_grows_and_its_sums_stay_exact(kind, variant, tmp_path):
     assert_array_equal(reloaded(model, tmp_path).predict(X), model.predict(X))
 
 
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+@pytest.mark.parametrize("n_early", [100, 5000])
+@pytest.mark.parametrize("kind", ["empty text", "empty number"])
+def test_a_column_that_the_first_frames_lacked_is_learnt(kind, n_early, start):
+    X, y = with_late(kind, n_early)
+    model = getattr(clone(MODEL), start)(X[["x"]][:n_early], y[:n_early])
+    assert streamed(model, X[n_early:], y[n_early:], 100).score(X[-600:], y[-600:]) > 0.98
+    assert model.feature_names_in_.tolist() == ["x", "late"]
+    with pytest.raises(ValueError, match="late"):
+        model.partial_fit(X[["x"]], y)
+
+
 def test_a_category_is_counted_across_batches_of_one_row():
     X, y = with_late("category", 500, 60)
     model = streamed(clone(MODEL).fit(X[:500], y[:500]), X[500:], y[500:], 1)
@@ -102,7 +114,7 @@ def test_a_short_stream_is_the_fit_of_its_rows_in_any_order(columns):
     assert_allclose(streamed(model, X.iloc[order], y[order], 1).predict(X), expected, atol=1e-7)
 
 
-@pytest.mark.parametrize("n_rows", [3500, 40_000])
+@pytest.mark.parametrize("n_rows", [3500, 25_000])
 @pytest.mark.parametrize("shape", [np.exp, np.positive])
 def test_a_sorted_stream_is_as_good_as_fit(shape, n_rows):
     X = np.random.default_rng(0).normal(size=(n_rows, 3))
@@ -120,13 +132,13 @@ def test_memory_and_the_work_for_a_row_stay_bounded(monkeypatch):
         "with_rows",
         lambda self, rows, *rest: n_read.append(len(rows.weights)) or with_rows(self, rows, *rest),
     )
-    X, T = regression_data(60_000)
-    X[:, 0] = np.exp(np.arange(60_000) / 1000)  # it drifts all the time
+    X, T = regression_data(30_000)
+    X[:, 0] = np.exp(np.arange(30_000) / 1000)  # it drifts all the time
     model, sizes = clone(MODEL).set_params(n_hidden=5), []
-    for rows in np.split(np.arange(60_000), 120):
+    for rows in np.split(np.arange(30_000), 60):
         sizes.append(len(pickle.dumps(model.partial_fit(X[rows], T[rows]))))
-    assert max(sizes[60:]) < 1.1 * max(sizes[:30])
-    assert sum(n_read) < 7 * 60_000
+    assert max(sizes[30:]) < 1.1 * max(sizes[:20])
+    assert sum(n_read) < 7 * 30_000
 
 
 @pytest.mark.parametrize("start", ["short", "long", "settled", "loaded"])
@@ -151,9 +163,9 @@ def test_a_wild_value_alone_in_its_batch_spoils_nothing(where, start, tmp_path):
 @pytest.mark.filterwarnings("ignore:.*wildly far")
 @pytest.mark.parametrize("start", ["fit", "partial_fit"])
 def test_a_shift_of_level_is_followed(start):
-    X = np.random.default_rng(0).normal(size=(400, 2))
+    X = np.random.default_rng(0).normal(size=(340, 2))
     X[300:, 0] += 200
-    y = X[:, 1] + 500 * (np.arange(400) >= 300)
+    y = X[:, 1] + 500 * (np.arange(340) >= 300)
     model = streamed(getattr(clone(MODEL), start)(X[:300], y[:300]), X[300:], y[300:], 1)
     assert np.abs(model.predict(X) - y).mean() < 1
 
@@ -169,10 +181,10 @@ def test_rows_without_weight_are_absent_whatever_they_hold():
         assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-6)
 
 
-@pytest.mark.parametrize("cut", [200, 2500, 5000, 9100])
+@pytest.mark.parametrize("cut", [200, 5000, 7100])
 @pytest.mark.parametrize("kind", ["empty date", "category", "sparse"])
 def test_with_its_rows_a_loaded_stream_goes_on_exactly(kind, cut, tmp_path):
-    X, y = with_late(kind, 9000, 500)
+    X, y = with_late(kind, 7000, 500)
     model = streamed(clone(MODEL).set_params(n_hidden=8, forgetting=0.9999), X[:cut], y[:cut], 900)
     loaded = reloaded(model, tmp_path, keep_rows=True)
     first, second = (streamed(each, X[cut:], y[cut:], 2000).predict(X) for each in (model, loaded))

@@ -221,3 +221,15 @@ def test_version_2_files_predict_as_they_did(name):
     model, expected = fastelm.load(folder / f"{name}.elm"), (folder / "expected.json").read_text()
     predict = getattr(model, "predict_proba", model.predict)
     assert_allclose(predict(pd.read_csv(folder / "new.csv")), json.loads(expected)[name], rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:.*unseen in training")
+@pytest.mark.parametrize("name", ["exact", "coarse", "rows"])
+def test_version_3_files_predict_and_continue_as_they_did(name):
+    folder = VERSION_1.with_name("models-v3")
+    model, X = fastelm.load(folder / f"{name}.elm"), pd.read_csv(folder / "new.csv")
+    expected, y = json.loads((folder / "expected.json").read_text())[name], X.pop("y")
+    predict = getattr(model, "predict_proba", model.predict)
+    assert_allclose(predict(X), expected["before"], rtol=1e-9)
+    model.partial_fit(X[:12], (y > 0.5 if name == "coarse" else y)[:12])
+    assert_allclose(predict(X), expected["after"], rtol=1e-6)

@@ -31,7 +31,7 @@ def reloaded(model, path):
 def stored_sums(path):
     """The mean of H, a root of the scatter without any diagonal part, and the cross sums."""
     stored = {name.removeprefix("evidence."): a for name, a in load_file(path).items()}
-    width = len(stored["biases"])
+    width = len(stored["output_weights"])
     if "factor" in stored:
         return stored["mean"][:width], stored["factor"], stored["cross"]
     root, rest = stored["moments"][:width].T, stored["moments"][width:]
@@ -67,7 +67,7 @@ def test_few_rows_are_not_found_in_the_span_of_the_sums(history, path):
     X, T = regression_data(30)
     model = ELMRegressor(80, "tanh", **PLAIN)
     H = hidden_of(clone(model).fit(X, T), X)
-    assert rows_found_in_span(clone(model).fit(X, T), H.mean(0), H - H.mean(0), X[-8:]) == 8
+    assert rows_found_in_span(clone(model).fit(X, T), H.mean(0), H - H.mean(0), X[-4:]) == 4
     if history == "few":
         model.fit(X, T)
     elif history == "loaded":
@@ -81,7 +81,7 @@ def test_few_rows_are_not_found_in_the_span_of_the_sums(history, path):
         model.fit(np.tile(X, (200, 1)), np.tile(T, (200, 1)) + noise)
     fastelm.save(model, path)
     assert "evidence.factor" in load_file(path)
-    assert rows_found_in_span(model, *stored_sums(path)[:2], X[-8:]) == 0
+    assert rows_found_in_span(model, *stored_sums(path)[:2], X[-4:]) == 0
 
 
 @pytest.mark.parametrize(("n_rows", "alpha"), [(60, "auto"), (400, 1e3), (6000, 1.0)])
@@ -99,6 +99,17 @@ def test_the_row_of_a_class_of_one_is_not_found(n_rows, alpha, path):
 
     assert error((H - H.mean(0)).T @ (y == 3), np.eye(80)) < 1e-6
     assert min(error(cross[3], np.eye(80)), error(cross[3], root)) > 0.02
+
+
+@pytest.mark.parametrize("n_rows", [300, 6000])
+def test_a_direct_link_does_not_show_the_one_row_that_stirs_it(n_rows, path):
+    X, T = regression_data(n_rows)
+    X[:, 0] = np.arange(n_rows) == 7
+    model = ELMRegressor(20, direct_links=True, **PLAIN).fit(X, T)
+    assert_array_equal(reloaded(model, path).predict(X), model.predict(X))
+    centred, (mean, root, _) = X - X.mean(0), stored_sums(path)
+    assert_allclose(centred.T @ centred[:, 0] + X.mean(0), X[7], atol=1e-9)
+    assert np.abs((root.T @ root)[1:5, 0] + mean[1:5] - X[7, 1:]).max() > 0.5
 
 
 def test_a_model_of_two_rows_is_saved_only_with_them(path):

@@ -2,7 +2,8 @@
 //
 // With no more distinct rows than neurons, the scatter S = Hc'Hc has a null space, and the rows are
 // the x whose h(x) has no part in it. And the column of C = Hc'Tc for a class of one row is that
-// row's h. Changing C alone would not help, since the weights B give it back as (S + penalty) B.
+// row's h, as is the column of S for a neuron that only one row stirs. Changing C alone would not
+// help, since the weights B give it back as (S + penalty) B.
 //
 // So S is replaced by S' = F'F + diag(remainder), which has no null space. F = Q'Hc, where Q is an
 // orthonormal basis of Hc G for a few random columns G. That keeps most of the strong directions of

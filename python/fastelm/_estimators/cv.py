@@ -105,9 +105,12 @@ class BaseSearch(Predictor):
             best = draft._tuned(X, y, sample_weight) if first else copy.copy(self.best_estimator_)
             best.set_params(forgetting=self.forgetting, n_threads=self.n_threads)
             draft.best_estimator_ = best.partial_fit(X, y, sample_weight=sample_weight, **classes)
-            if classes:
-                draft.classes_ = best.classes_
+            draft._share_attributes(best)
         return self
+
+    def _share_attributes(self, best: Estimator) -> None:
+        for name in vars(best).keys() & {"n_features_in_", "feature_names_in_", "classes_"}:
+            setattr(self, name, getattr(best, name))
 
     def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
         """Search, and return the best model, unfitted."""
@@ -140,8 +143,7 @@ class BaseSearch(Predictor):
             fields["best"]["kind"] == cls._chooses.__name__, "its best model is of another kind"
         )
         best = search.best_estimator_ = cls._chooses.__fastelm_read__(record.part(fields["best"]))
-        for name in vars(best).keys() & {"n_features_in_", "feature_names_in_", "classes_"}:
-            setattr(search, name, getattr(best, name))
+        search._share_attributes(best)
         params, scores = decode_parameter(fields["candidates"]), {}
         for name in fields["scores"]:
             dtype = np.int64 if name == "rank_test_score" else np.float64

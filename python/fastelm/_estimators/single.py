@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from fastelm._arrays.layer import as_seed
 from fastelm._estimators.data import checked_batch, record_inputs, training_rows
 from fastelm._estimators.readout import ExposedReadout
-from fastelm._model.blocks import is_spread
+from fastelm._model.blocks import collected, is_spread
 from fastelm._model.fitted import Model
 from fastelm._model.growth import constant_cells, left_out
-from fastelm._model.kept import Batch
+from fastelm._model.kept import Batch, new_columns
 from fastelm._model.record import Record
 from fastelm._model.rows import Rows, check_weights, n_rows_of, require_some_weight
 from fastelm._model.settings import Settings, check_forgetting
@@ -74,8 +74,13 @@ class SingleELM(ExposedReadout):
         return True
 
     def _batch(self, X: Any, y: Any, sample_weight: Any) -> tuple[Batch, Outputs]:
-        earlier = vars(self).get("_stream")
-        return checked_batch(self, X, y, sample_weight, earlier and earlier.training.encoding)
+        if "_stream" not in vars(self):
+            return checked_batch(self, X, y, sample_weight, None)
+        X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
+        if names := new_columns(self._stream.training.encoding, X):
+            self._stream = self._stream.with_columns(names)
+            record_inputs(self, self._stream.training.encoding)
+        return checked_batch(self, X, y, sample_weight, self._stream.training.encoding)
 
     def _add_batch(self, batch: Batch, meaning: Outputs) -> None:
         earlier: Stream | None = vars(self).get("_stream")

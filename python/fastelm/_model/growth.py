@@ -1,4 +1,4 @@
-"""Learning new categories, gaps and columns when the earlier rows are gone.
+"""A stream's encoding, and how it gains categories, gaps and columns without the earlier rows.
 
 An input whose scaled value was zero in every earlier row leaves their hidden outputs as they were,
 whatever its weights and its spread. So a new input gets the offset that the earlier rows would have

@@ -63,6 +63,13 @@ class RawRows:
         places = np.searchsorted(classes, np.asarray(self.targets.classes))
         return replace(self, targets=Targets(places[self.targets.values], classes))
 
+    def with_columns(self, encoding: Encoding) -> RawRows:
+        """With gaps in the columns that the encoding has gained at its end."""
+        table = as_table(self.X)
+        columns = [table.column(at) for at in range(len(table.names))]
+        columns += [_gaps(len(self))] * (len(encoding.inputs) - len(columns))
+        return replace(self, X=_table(encoding, columns))
+
     def thinned(self, n_rows: int, random: np.random.Generator) -> RawRows:
         """At most about `n_rows` rows that stand for all, with weights raised to match.
 
@@ -197,13 +204,27 @@ def in_order_of(encoding: Encoding, X: Any) -> Any:
         layout = encoding.names if len(table.names) == len(encoding.names) else encoding.inputs
         places = {name: at for at, name in enumerate(layout)}
     places |= {f.name: at for f, at in zip(encoding.features, found, strict=True)}
-    absent = Column(np.full(len(table), np.nan))
     chosen = (places.get(name) for name in encoding.inputs)
-    columns = [absent if at is None else table.column(at) for at in chosen]
+    columns = [_gaps(len(table)) if at is None else table.column(at) for at in chosen]
     for name, column in zip(encoding.inputs, columns, strict=True):
         if column.values.dtype.kind == "f" and np.isinf(column.values).any():
             raise ValueError(f"X contains infinity, in {quote(name)}; make it NaN, or drop the row")
     return _table(encoding, columns)
+
+
+def new_columns(encoding: Encoding, X: Any) -> list[str]:
+    """The names that a frame has beside all of the encoding's inputs."""
+    named = encoding.header and encoding.version > 1 and hasattr(X, "columns")
+    if not named or X.shape[1] <= len(encoding.inputs) or not (table := as_table(X)).has_header:
+        return []
+    if any(table.position(name) is None for name in encoding.inputs):
+        return []
+    known = set(map(table.position, encoding.names))
+    return [name for at, name in enumerate(table.names) if at not in known]
+
+
+def _gaps(n_rows: int) -> Column:
+    return Column(np.full(n_rows, np.nan))
 
 
 def _table(encoding: Encoding, columns: list[Column]) -> Table:

@@ -126,10 +126,8 @@ class Stream:
         training = _begun(settings, scales_weights, rows, constants, meaning, team)
         training = training.with_rows(rows, np.exp(raw.times - now), 1, team)
         raw = replace(raw, X=in_order_of(rows.encoding, raw.X)) if isinstance(raw.X, Table) else raw
-        drift = Drift.of(rows, team)
-        return cls(training, None, (raw,), None, drift, False, scales_weights, now=now)._bounded(
-            team
-        )
+        stream = cls(training, None, (raw,), scales_weights=scales_weights, now=now)
+        return replace(stream, drift=Drift.of(rows, team))._bounded(team)
 
     def extended(
         self, settings: Settings, scales_weights: bool, batch: Batch, team: _core.Team
@@ -159,7 +157,7 @@ class Stream:
         rows = Rows(grown.X, raw.targets, weights, grown.encoding)
         credit = self.credit + _REVIEWED_PER_ROW * len(raw)
         stream = replace(self, kept=appended(self.kept, raw), credit=credit, now=now, idle=0.0)
-        # So far `fit` has given the model, and seen to what the batches brought only bit by bit.
+        # While `fit` gave the model, the evidence could miss what came too gradually to surprise.
         outgrown = self.settled is None and self._n_kept <= _FITTED_ROWS < stream._n_kept
         stale, drift = self.stale or grown.surprised or far_targets or outgrown, self.drift
         if drift and not stale:
@@ -189,6 +187,16 @@ class Stream:
             stand_ins=self.stand_ins and self.stand_ins.with_classes(classes),
         )
 
+    def with_columns(self, names: list[str]) -> Stream:
+        """With more columns, in which the rows so far have gaps."""
+        stream = self._with_each(lambda each: each.with_columns(names))
+        encoding = stream.training.encoding
+        return replace(
+            stream,
+            kept=tuple(chunk.with_columns(encoding) for chunk in self.kept),
+            stand_ins=self.stand_ins and self.stand_ins.with_columns(encoding),
+        )
+
     def solved(self, n_threads: int | None) -> tuple[Training, Model]:
         """The model of all the rows so far, and the training behind it. Asking changes nothing.
 
@@ -207,10 +215,9 @@ class Stream:
     def _solve(self, team: _core.Team) -> tuple[Training, Model]:
         if self.settled is None and self._n_kept <= _FITTED_ROWS:
             raw = joined(self.kept)
-            if raw.times.min() == self.now:
-                training, rows = self._begun_on(
-                    raw, without_wild_targets(raw.targets, raw.weights), team
-                )
+            if raw.times.min() == self.now:  # nothing has been forgotten
+                weights = without_wild_targets(raw.targets, raw.weights)
+                training, rows = self._begun_on(raw, weights, team)
                 return training.fitted_to(rows, team)
         stream = self._reviewed(team) if self.stale else self
         has_all = stream.settled is None or stream.stand_ins is not None
@@ -320,9 +327,8 @@ def _tame_weights(training: Training, raw: RawRows, quiet: bool) -> tuple[Floats
     earlier, values = training.typical_targets(), raw.targets.values
     low, high = earlier.min(axis=0), earlier.max(axis=0)
     with np.errstate(over="ignore"):
-        far = ((values < low - REACH * (high - low)) | (values > high + REACH * (high - low))).any(
-            1
-        )
+        reach = REACH * (high - low)
+        far = (values < low - reach) | (values > high + reach)
     if not far.any():
         return raw.weights, False
     both, present = Targets(np.vstack([values, earlier])), np.ones(len(values) + len(earlier))
@@ -333,6 +339,7 @@ def _tame_weights(training: Training, raw: RawRows, quiet: bool) -> tuple[Floats
 def _is_worth_restarting(
     training: Training, rows: Rows, n_stand_ins: int, team: _core.Team
 ) -> bool:
+    """Compares the mean square distance between the rows under two scalings with their own."""
     used, right = training.features.scaler, rows.scaler(training.settings.scale, team)
     seen = ColumnStatistics.of(rows.X, rows.weights, team)
     means = [(seen.mean - each.offset) / each.spread for each in (used, right)]

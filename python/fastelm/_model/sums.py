@@ -23,8 +23,10 @@ Floats = NDArray[np.float64]
 
 # Coarse sums keep one direction for this many rows, so that no row has a direction to itself.
 _ROWS_PER_DIRECTION = 5
-# A search finds the rows of a class that has fewer than this many from their mean in H.
-_TINY_CLASS = 5
+# The sums hold the mean in H of the rows of a class, or of those that alone stir a neuron. If they
+# are fewer than this, a search finds them from it.
+_FEW_ROWS = 5
+_ROUNDING = 1e-10  # of a sum of squares
 _NEARLY_ALL = 0.999  # with this share of the weight, some rows are all that the sums tell of
 # The penalty and the link of a loaded model are chosen again once this many rows have come, or as
 # many as it had, and their classes make up this share of all the weight.
@@ -143,7 +145,8 @@ def without_rows(
     # Coarse sums hide no later rows until they have as many directions as there are neurons.
     outnumber = n_later > width or n_distinct >= _ROWS_PER_DIRECTION * width
     outnumber |= earlier is not None and not earlier.coarse
-    singled_out = _singles_out_rows(evidence, weight * mean[width:], classifies)
+    singled_out = _output_singles_out(evidence, weight * mean[width:], classifies)
+    singled_out |= _neuron_singles_out(evidence, weight, mean[:width])
     coarse = singled_out or not outnumber
     unsampled = Unsampled(n_distinct, coarse, target_spreads(evidence, earlier), readout)
     if coarse:
@@ -195,15 +198,31 @@ def _rank(evidence: _core.Evidence, n_distinct: int, forgetting: float) -> int:
     return int(np.clip(n_rows / _ROWS_PER_DIRECTION, 1, evidence.n_neurons))
 
 
-def _singles_out_rows(evidence: _core.Evidence, totals: Floats, classifies: bool) -> bool:
+def _output_singles_out(evidence: _core.Evidence, totals: Floats, classifies: bool) -> bool:
     """Whether an output is the same in all rows but a very few. `totals` are the sums of w t."""
     targets, weights = evidence.sample[:, evidence.n_neurons :], evidence.weights
     if evidence.complete:
         counts = np.count_nonzero(targets != np.median(targets, axis=0), axis=0)
-        return bool(((counts > 0) & (counts < _TINY_CLASS)).any())
+        return bool(((counts > 0) & (counts < _FEW_ROWS)).any())
     if not classifies:
         return False
     # A class has as many rows as its total weight over the mean weight of its sampled ones.
     sampled = targets.sum(axis=0)
     typical = np.where(sampled > 0, weights @ targets / np.maximum(sampled, 1), weights.mean())
-    return bool(((totals > 0) & (np.round(totals / typical) < _TINY_CLASS)).any())
+    return bool(((totals > 0) & (np.round(totals / typical) < _FEW_ROWS)).any())
+
+
+def _neuron_singles_out(evidence: _core.Evidence, weight: float, mean: Floats) -> bool:
+    """The same for a column of H, as a direct link to a rare category is, or a ReLU that is off.
+
+    With d a row's distance from the usual value, (sum w d)^2 / sum w d^2 is about the weight of
+    the rows that differ, sampled or not.
+    """
+    H = evidence.sample[:, : evidence.n_neurons]
+    if len(H) < 2 * _FEW_ROWS:  # too few to show a usual value
+        return False
+    usual, squares = np.median(H, axis=0), np.array(_core.neuron_squares(evidence)) / weight
+    steady = np.count_nonzero(H - usual, axis=0) < _FEW_ROWS
+    spread = squares - usual * (2 * mean - usual)
+    few = weight * (mean - usual) ** 2 < (_FEW_ROWS - 0.5) * evidence.weights.mean() * spread
+    return bool((steady & few & (spread > _ROUNDING * squares)).any())

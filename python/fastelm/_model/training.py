@@ -118,6 +118,11 @@ class Training:
             unsampled=self.unsampled and self.unsampled.with_new_outputs(new),
         )
 
+    def with_columns(self, names: list[str]) -> Training:
+        """With more columns, which have been empty so far."""
+        encoding = replace(self.encoding, names=[*self.encoding.names, *names])
+        return replace(self, encoding=encoding, constants=self.constants | dict.fromkeys(names, ""))
+
     def with_encoding(self, grown: Grown, team: _core.Team) -> Training:
         """With an input for each output of a grown encoding. The evidence stays exact."""
         if not grown.surprised:
@@ -221,7 +226,7 @@ class Training:
             if not sampled or "unsampled" in record.fields:
                 unsampled = Unsampled.read(record, model.readout, n_outputs)
         constants = dict(record.fields.get("constants", {}))
-        known = constants.keys() <= set(left_out(encoding))
+        known = not constants or constants.keys() <= set(left_out(encoding))
         require(known and are_texts(list(constants.values())), "a constant column is damaged")
         return cls(settings, features, model.meaning, encoding, evidence, constants, unsampled)
 

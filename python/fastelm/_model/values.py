@@ -85,8 +85,9 @@ def decode_classes(fields: dict[str, Any]) -> NDArray[Any]:
     plain = all(isinstance(value, str | int | float) for value in values)
     if not (plain and dtype.kind in "biufmMOSU" and dtype.itemsize <= 8):
         raise ValueError("its classes are of an unknown type")
-    if len(set(values)) < len(values) or not values:
-        raise ValueError("its classes are missing or repeated")
     if dtype.kind == "S":
         values = [value.encode("latin-1") for value in values]
-    return np.array(values, dtype)
+    classes = np.array(values, dtype)
+    if len(set(classes.tolist())) < len(values) or not values:
+        raise ValueError("its classes are missing or repeated")
+    return classes
