@@ -95,6 +95,13 @@ def test_a_column_that_the_first_frames_lacked_is_learnt(kind, n_early, start):
         model.partial_fit(X[["x"]], y)
 
 
+@pytest.mark.filterwarnings("ignore:'doors' holds numbers")
+def test_a_column_that_began_with_numbers_may_turn_out_to_be_categories():
+    X = pd.DataFrame({"doors": np.repeat(["2", "4", "more"], 30), "x": np.sin(np.arange(90))})
+    y = X.x + 3 * (X.doors == "more")
+    assert_allclose(streamed(clone(MODEL), X, y, 10).predict(X), clone(MODEL).fit(X, y).predict(X))
+
+
 def test_a_category_is_counted_across_batches_of_one_row():
     X, y = with_late("category", 500, 60)
     model = streamed(clone(MODEL).fit(X[:500], y[:500]), X[500:], y[500:], 1)

@@ -121,7 +121,8 @@ def grown_encoding(earlier: Encoded, raw: RawRows, team: _core.Team, quiet: bool
         return Grown(encoding, X, False)
     if not isinstance(X, Table):
         return _grown_numbers(earlier, raw, team)
-    table, known = replace(X, quiet=quiet, notes=[]), {f.name: f for f in encoding.features}
+    table = replace(X, quiet=quiet, notes=[], row_numbers=earlier.n_rows + np.arange(len(raw)))
+    known = {feature.name: feature for feature in encoding.features}
     features, surprised = [], False
     for index, name in enumerate(table.names):
         feature: Feature | None = known.get(name)

@@ -329,7 +329,7 @@ def _check_new_rows(table: Table, index: int, feature: Number | Date, reading: R
     name = quote(feature.name)
     check_reading(table, index, feature.kind, reading, "filled in as missing")
     from_the_top = table.row_numbers is None or not table.row_numbers[:1].any()
-    if from_the_top and len(table) > 2 and reading.unread.all():
+    if from_the_top and not table.quiet and len(table) > 2 and reading.unread.all():
         raise ValueError(
             f"{name} held a {feature.kind} in training, but holds none "
             "here; check that this is the right table and column"
