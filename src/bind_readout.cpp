@@ -57,6 +57,14 @@ void bind_arguments(py::module_& m) {
            "x"_a, "map"_a, "targets"_a.noconvert(), "n_outputs"_a, "weights"_a.noconvert(),
            "masking"_a, keep_alive<1, 2>(), keep_alive<1, 3>(), keep_alive<1, 4>(),
            keep_alive<1, 6>())
+      .def("keys",
+           [](const TrainingRows& rows) {
+             std::vector<Key> keys(rows.mapped.x().n_rows);
+             without_gil([&] {
+               for (Index row : rows.examples.rows()) keys[row] = rows.examples.key(row);
+             });
+             return py::array(std::ssize(keys), keys.data());
+           })
       .def(
           "set_related",
           [](TrainingRows& rows, const Array<Index>& representatives, const Array<>& held_weights) {

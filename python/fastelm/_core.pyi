@@ -189,6 +189,7 @@ class TrainingRows:
         weights: _Matrix,
         masking: Masking,
     ) -> None: ...
+    def keys(self) -> NDArray[np.uint64]: ...  # as in the evidence; 0 for a row without weight
     def set_related(self, representatives: _Indices, held_weights: _Matrix) -> None: ...
 
 class Penalty:

@@ -1,5 +1,8 @@
 """Fits and sweeps of Dask collections equal those of the same rows in memory."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import psutil
@@ -11,9 +14,10 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import fastelm
 from fastelm import ELMClassifier, ELMClassifierCV, ELMRegressor, sweep
-from fastelm._estimators import spread
+from fastelm._estimators import spread_inputs
 from fastelm._runtime import resources
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -79,13 +83,119 @@ def test_a_frame_is_encoded_as_a_local_one_is(columns):
     assert_allclose(fitted.predict_proba(parts[columns]), expected, atol=1e-7)
 
 
-def test_the_ranges_of_a_large_frame_cover_the_rows_outside_its_sample(monkeypatch):
-    monkeypatch.setattr(spread, "_SAMPLE_ROWS", 100)
-    frame = raw_frame()
-    parts = dd.from_pandas(frame, npartitions=3)
-    model = ELMClassifier(20).fit(parts[["b", "kind"]], parts.label)
-    number = model.__fastelm_model__().encoding.features[0]
-    assert (number.low, number.high) == (frame.b.min(), frame.b.max())
+def encoding_of(model):
+    return model.__fastelm_model__().encoding
+
+
+def untidy_frame(n_rows=3000):
+    """Most of what there is to learn is in a few rows, of one partition or one in each."""
+    frame = pd.DataFrame({"x": X[:n_rows, 0], "eye": np.tile(["left", "right"], n_rows // 2)})
+    frame["tick"] = X[:n_rows, 3].round(3).astype(str)
+    frame["late"] = np.nan
+    frame["code"] = 1 + np.arange(n_rows) // 1100
+    frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n_rows) % 9 * 7, "D")
+    frame["flag"], frame["same"] = np.arange(n_rows) % 2.0, "one"
+    frame.loc[7::600, "eye"], frame.loc[2001:2004, "eye"] = "both", "none"
+    frame.loc[[5, 2900], "tick"], frame.loc[1000:1002, "tick"] = "<-2", "unknown"
+    frame.loc[2990:, "late"] = np.arange(10)
+    frame.loc[1234, ["x", "flag"]] = np.nan, 0.5
+    frame.loc[2222, "x"] = 1e9
+    frame.loc[77, "day"] += pd.Timedelta(hours=30)
+    return frame
+
+
+@pytest.mark.parametrize("n_sampled", [300, 3000])
+def test_what_few_rows_hold_is_learnt_beyond_the_sample_too(monkeypatch, n_sampled):
+    monkeypatch.setattr(spread_inputs, "_SAMPLE_ROWS", n_sampled)
+    frame, model = untidy_frame(), ELMRegressor(10, alpha=1.0, random_state=0)
+    ends = 0, 1000, 1003, 1003, 2200, 3000
+    parts = [frame[a:b].astype({"code": "category"}) for a, b in pairwise(ends)]
+    parts = dd.from_delayed(list(map(dask.delayed, parts)), verify_meta=False)
+    frame = frame.astype({"code": "category"})
+    with pytest.warns(UserWarning, match="'x' has '1000000000' in row 2222"):
+        fitted = clone(model).fit(parts, T[:3000])
+    with pytest.warns(UserWarning, match="'x' has '1000000000' in row 2222"):
+        model.fit(frame, T[:3000])
+    found, expected = encoding_of(fitted), encoding_of(model)
+    assert found.output_names == expected.output_names
+    for ours, theirs in zip(found.features, expected.features, strict=True):
+        # Beyond the sample, a typical value is the sample's.
+        typical = {k: v for k, v in vars(theirs).items() if k in ("fill", "words")}
+        assert replace(ours, **typical if n_sampled < len(frame) else {}) == theirs
+    assert fitted._training.constants == model._training.constants == {"same": "one"}
+    if n_sampled == len(frame):
+        assert_allclose(fitted.output_weights_, model.output_weights_, atol=1e-8)
+
+
+@pytest.mark.parametrize("form", [np.float32, sparse.csr_matrix])
+def test_a_wild_cell_and_a_wild_target_that_no_sample_holds(monkeypatch, form):
+    monkeypatch.setattr(spread_inputs, "_SAMPLE_ROWS", 200)
+    rows, y = X[:, [0, 3, 4]].copy(), T.copy()
+    rows[4321, 1], y[1234, 1] = -1e7, 1e12
+    rows, model = form(rows), ELMRegressor(20, alpha=1.0, random_state=0)
+    fits = []
+    for each in (rows, da.from_array(rows, chunks=(2500, 3), asarray=False)):
+        with pytest.warns(UserWarning, match="wildly far") as caught:
+            fits.append((clone(model).fit(each, y), [str(w.message) for w in caught]))
+    assert fits[1][1] == fits[0][1]
+    # The cell becomes the median, which is the sample's.
+    assert_allclose(fits[1][0].predict(rows[:99]), fits[0][0].predict(rows[:99]), atol=1e-3)
+
+
+def test_a_row_of_weight_zero_is_absent_whatever_it_holds():
+    absent = WEIGHTS == 0
+    rows = np.ma.masked_array(np.where(absent[:, None], np.inf, X), absent[:, None] & (X > 0))
+    blocks, y = da.from_array(rows, chunks=(700, 5)), np.where(absent, "stray", LABELS)
+    model = ELMClassifier(20, random_state=0)
+    fitted = clone(model).fit(blocks, da.from_array(y, chunks=2500), WEIGHTS)
+    model.fit(X[~absent], LABELS[~absent], WEIGHTS[~absent])
+    assert_allclose(fitted.predict_proba(X), model.predict_proba(X), atol=1e-6)
+    with pytest.raises(ValueError, match="masked"):
+        fitted.fit(blocks, y)
+    with pytest.raises(ValueError, match="weight of zero"):
+        fitted.fit(blocks, y, 0 * WEIGHTS)
+
+
+def related_table(kind):
+    rows, y = np.tile(X[:150], (3, 1)), np.tile(T[:150, 0] + X[150:300, 0], 3)
+    if kind == "near":
+        return rows + 1e-4 * X[:450, :1] * X.std(axis=0), y
+    if kind == "one column":
+        return np.column_stack([rows, X[:450, 3]]), y
+    return (X[:450, [0, 3, 4]] > 0) * 1.0, (X[:450, 0] + X[450:900, 0] > 0) + 2.0
+
+
+@pytest.mark.parametrize("kind", ["near", "one column", "by chance"])
+def test_related_rows_are_held_out_as_in_memory(kind):
+    rows, y = related_table(kind)
+    blocks, model = da.from_array(rows, chunks=(160, -1)), ELMRegressor(100, random_state=0)
+    assert clone(model).fit(blocks, y).alpha_ == pytest.approx(model.fit(rows, y).alpha_)
+    found, local = (sweep(each, y, "tanh", 20, cv=3, random_state=0) for each in (blocks, rows))
+    assert_allclose(found.scores, local.scores, atol=1e-6)
+
+
+def test_beyond_the_judged_rows_whole_groups_are_sampled_and_the_stream_goes_on():
+    rows = np.tile(X[:2800], (2, 1)) + 1e-4 * X[:5600, :1] * X.std(axis=0)
+    y = np.tile(np.where(np.arange(2800) % 200, LABELS[:2800], "rare"), 2)
+    model = ELMClassifier(30, random_state=0)
+    fitted = clone(model).fit(da.from_array(rows, chunks=(2000, -1)), y)
+    assert_allclose(fitted.predict_proba(X), model.fit(rows, y).predict_proba(X), atol=1e-7)
+    for each in (fitted, model):
+        each.partial_fit(X[-300:], LABELS[-300:])
+    assert_allclose(fitted.predict_proba(X), model.predict_proba(X), atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:.*wildly far")
+@pytest.mark.parametrize("cv", [3, 60])
+def test_a_fold_gets_a_matrix_of_its_own_as_in_memory(cv):
+    rows = np.column_stack([X[:180], np.arange(180) == 17])
+    rows[100, 3] = 1e6
+    options = {"cv": cv, "alpha": 1.0, "scoring": "neg_mean_absolute_error", "random_state": 0}
+    found, local = (
+        sweep(each, T[:180], "tanh", 5, **options).scores
+        for each in (da.from_array(rows, chunks=(100, -1)), rows)
+    )
+    assert_allclose(found, local, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastelm._arrays.layer import RandomStateLike, as_seed
 from fastelm._estimators.base import Classifier, Predictor, Regressor
 from fastelm._estimators.data import training_rows
-from fastelm._model.blocks import collected
+from fastelm._model.collecting import collected
 from fastelm._model.guided import Guided, fit_guided
 from fastelm._model.intervals import HeldOutErrors
 from fastelm._model.record import Record

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastelm._estimators.blockwise import blockwise
 from fastelm._estimators.data import encoded, record_inputs
-from fastelm._model.blocks import collected_beside
+from fastelm._model.collecting import collected_beside
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
 from fastelm._model.targets import decision_values

@@ -24,7 +24,7 @@ from fastelm._estimators.data import training_rows
 from fastelm._estimators.elm import ELMClassifier, ELMRegressor
 from fastelm._estimators.grid import Evaluate, Grid
 from fastelm._estimators.search import Candidate, Layer, Penalty, Scores, Search
-from fastelm._model.blocks import collected
+from fastelm._model.collecting import collected
 from fastelm._model.copies import Related
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Model

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from fastelm._arrays.layer import as_seed
 from fastelm._estimators.data import checked_batch, record_inputs, training_rows
 from fastelm._estimators.readout import ExposedReadout
-from fastelm._model.blocks import collected, is_spread
+from fastelm._model.blocks import is_spread
+from fastelm._model.collecting import collected
 from fastelm._model.fitted import Model
 from fastelm._model.growth import constant_cells, left_out
 from fastelm._model.kept import Batch, new_columns

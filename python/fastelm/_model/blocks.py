@@ -14,7 +14,6 @@ import numpy as np
 from scipy import sparse
 
 from fastelm import _core
-from fastelm._runtime.resources import require_memory
 
 Part = TypeVar("Part")  # what goes with a block of X, such as its targets
 Result = TypeVar("Result")
@@ -109,31 +108,5 @@ class LocalBlocks(Blocks):
 
 
 def is_spread(value: Any) -> bool:
-    """Whether `value` is a Dask collection. Asking loads no Dask."""
-    return hasattr(type(value), "__dask_graph__")
-
-
-def collected(X: Any, **beside: Any) -> tuple[Any, ...]:
-    """X and the values `beside` it, such as y, all in this process and paired row by row."""
-    X, *values = collected_beside(X, **beside)
-    return _whole(X, "X"), *values
-
-
-def collected_beside(X: Any, **beside: Any) -> tuple[Any, ...]:
-    """The same, but the rows of X stay where they are."""
-    return X, *(_whole(value, name) for name, value in beside.items())
-
-
-def _whole(value: Any, name: str) -> Any:
-    """A Dask collection brought whole into this process, if it fits; anything else as it is."""
-    if not is_spread(value):
-        return value
-    n_bytes = value.nbytes if hasattr(value, "chunks") else value.memory_usage(deep=True)
-    n_bytes = np.nansum(n_bytes.compute() if is_spread(n_bytes) else n_bytes)
-    require_memory(
-        2 * n_bytes,  # the blocks, and then the whole
-        f"bringing {name} from Dask into this process",
-        "use a sample, or else sweep or the fit of ELMClassifier or ELMRegressor, which leave X "
-        "on the workers",
-    )
-    return value.compute()
+    """Whether `value` is a Dask collection, or the blocks of one. Asking loads no Dask."""
+    return hasattr(type(value), "__dask_graph__") or hasattr(type(value), "beside")

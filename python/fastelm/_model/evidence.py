@@ -27,7 +27,7 @@ def keep_copies_together(
     examples: _core.TrainingRows, rows: Rows, width: int, alpha: float | None, team: _core.Team
 ) -> None:
     """Have a fit of `width` neurons hold out near copies together, where that could matter."""
-    if _copies_matter(alpha, rows.targets.classes is not None, len(rows.weights), width):
+    if copies_matter(alpha, rows.targets.classes is not None, len(rows.weights), width):
         related = rows.related_if_many(team)
         examples.set_related(*related.for_leave_one_out(rows.targets, rows.weights))
 
@@ -37,7 +37,7 @@ def related_in_sample(
 ) -> tuple[list[int], list[float]]:
     """The same for a sample, by its hidden outputs: the arguments of `_core.with_groups`."""
     width, weights = evidence.n_neurons, evidence.weights
-    if not _copies_matter(alpha, classifies, evidence.n_rows, width):
+    if not copies_matter(alpha, classifies, evidence.n_rows, width):
         return [], []
     H, T = evidence.sample[:, :width], evidence.sample[:, width:]
     targets = Targets(T.argmax(axis=1), np.arange(T.shape[1])) if classifies else Targets(T)
@@ -45,7 +45,7 @@ def related_in_sample(
     return groups.tolist(), held_weights.tolist()
 
 
-def _copies_matter(alpha: float | None, classifies: bool, n_rows: int, width: int) -> bool:
+def copies_matter(alpha: float | None, classifies: bool, n_rows: int, width: int) -> bool:
     return alpha is None or (classifies and n_rows < _AMPLE_ROWS * width)
 
 
@@ -107,15 +107,6 @@ def with_zero_columns(
     if evidence.form != _core.Form.none:
         arrays["moments"] = np.insert(arrays["moments"], places, 0, 1)
     return _assembled(fields | {"n_neurons": evidence.n_neurons + len(places)}, arrays)
-
-
-def with_smaller_sample(evidence: _core.Evidence, capacity: int) -> _core.Evidence:
-    """Keep the `capacity` first rows of the sample, unless it is all that the evidence has."""
-    if evidence.form == _core.Form.none or len(evidence.keys) <= capacity:
-        return evidence
-    fields, arrays = _taken_apart(evidence)
-    arrays |= {name: arrays[name][:capacity] for name in ("keys", "weights", "sample")}
-    return _assembled(fields | {"complete": False}, arrays)
 
 
 def _taken_apart(evidence: _core.Evidence) -> tuple[dict[str, Any], _Arrays]:

@@ -19,13 +19,15 @@ from typing import Any
 
 import dask
 import numpy as np
+from scipy import sparse
 
 from fastelm import _core
 from fastelm._model.blocks import Blocks, Caller, Part, Result, Sum
-from fastelm._runtime.team import team
+from fastelm._runtime.team import ONE_THREAD, team
 
 _PASS_BYTES = 250e6  # of the sums that one task returns; more sums take more passes
 _POLL_SECONDS = 0.2
+UNWATCHED = Caller(ONE_THREAD)  # for a pass that reports no progress
 _submitting = threading.Lock()  # warning filters belong to the process
 
 
@@ -39,51 +41,34 @@ class SpreadBlocks(Blocks):
         self.bounds = [slice(ends[k], ends[k + 1]) for k in kept]
         self.shape = ends[-1], n_columns
 
-    @classmethod
-    def of(cls, collection: Any, name: str, caller: Caller) -> SpreadBlocks:
-        """The rows of a Dask array, DataFrame or Series."""
-        lengths = [math.nan]
-        if hasattr(collection, "chunks"):
-            if collection.ndim not in (1, 2):
-                raise ValueError(f"{name} has {collection.ndim} dimensions, but needs one or two")
-            collection = collection.rechunk({1: -1}) if collection.ndim == 2 else collection
-            pieces, lengths = collection.to_delayed().ravel().tolist(), collection.chunks[0]
-        else:
-            pieces = collection.to_delayed()
-        if math.isnan(sum(lengths)):
-            lengths = computed([task(_n_rows, piece) for piece in pieces], caller)
-        if not sum(lengths):
-            raise ValueError(f"{name} has no rows")
-        return cls(pieces, [int(length) for length in lengths])
+    @property
+    def starts(self) -> list[int]:
+        return [block.start for block in self.bounds]
+
+    @property
+    def lengths(self) -> list[int]:
+        return [block.stop - block.start for block in self.bounds]
 
     def mapped(self, work: Callable[..., Any], *others: Sequence[Any], width: int = 0) -> Any:
         """The blocks `work(piece, *pieces of the others)`, which have the same rows."""
         shared = parcel(work)
         pieces = [task(_call, shared, *each) for each in zip(self.pieces, *others, strict=True)]
-        return SpreadBlocks(pieces, [block.stop - block.start for block in self.bounds], width)
+        return SpreadBlocks(pieces, self.lengths, width)
 
-    def beside(self, values: Any, name: str, caller: Caller) -> list[Any]:
-        """A piece for each block, of `values` for each row: Dask's, in any blocks, or local."""
+    def cut(self, values: Any) -> list[Any]:
+        """A piece for each block, of local `values`: one for each row, or one for them all."""
         if values is None or np.isscalar(values):
             return [values] * len(self.pieces)
-        other = SpreadBlocks.of(values, name, caller) if dask.is_dask_collection(values) else None
-        n_rows = len(values) if other is None else other.shape[0]
-        if n_rows != self.shape[0]:
-            raise ValueError(f"X has {self.shape[0]} rows but {name} has {n_rows}.")
-        if other is None:
-            return [parcel(getattr(values, "iloc", values)[block]) for block in self.bounds]
-        if other.bounds == self.bounds:
-            return other.pieces
-        return [other.between(block) for block in self.bounds]
+        return [parcel(getattr(values, "iloc", values)[block]) for block in self.bounds]
 
     def between(self, rows: slice) -> Any:
-        """Some consecutive rows as one array."""
+        """Some consecutive rows as one piece."""
         parts = [
             task(_some_rows, piece, max(rows.start - own.start, 0), rows.stop - own.start)
             for piece, own in zip(self.pieces, self.bounds, strict=True)
             if own.start < rows.stop and rows.start < own.stop
         ]
-        return task(np.concatenate, parts)
+        return task(stacked, parts)
 
     def merged(self, merge: Callable[[Any, Any], Any]) -> Any:
         """The pieces, merged in pairs of neighbours up a tree. `merge` must change neither."""
@@ -126,9 +111,20 @@ def parcel(value: Any) -> Any:
     return task(partial(_same, value))
 
 
-def computed(tasks: list[Any], caller: Caller) -> list[Any]:
+def stacked(pieces: Sequence[Any]) -> Any:
+    """The rows of frames, series, or dense, masked or sparse arrays, one after another."""
+    if hasattr(pieces[0], "iloc"):
+        from dask.dataframe.dispatch import concat  # it unites the categories, as pandas does not
+
+        return concat(list(pieces))
+    if any(map(sparse.issparse, pieces)):
+        return sparse.vstack(list(map(sparse.csr_array, pieces)), format="csr")
+    return (np.ma if any(map(np.ma.isMaskedArray, pieces)) else np).concatenate(pieces)
+
+
+def computed(tasks: list[Any], caller: Caller = UNWATCHED) -> list[Any]:
     """The tasks' results, from the current `distributed.Client` or else Dask's own scheduler."""
-    if (client := _current_client()) is not None:
+    if (client := current_client()) is not None:
         results = _on_cluster(client, tasks, caller)
     else:
         # The hooks are for the start, the first state, before a task, after it and the finish.
@@ -138,7 +134,7 @@ def computed(tasks: list[Any], caller: Caller) -> list[Any]:
     return results
 
 
-def _current_client() -> Any:
+def current_client() -> Any:
     try:
         return sys.modules["distributed"].default_client()
     except (KeyError, ValueError):
@@ -176,12 +172,8 @@ def _call(work: Callable[..., Any], *arguments: Any) -> Any:
     return work(*arguments)
 
 
-def _n_rows(piece: Any) -> int:
-    return piece.shape[0]
-
-
-def _some_rows(piece: Any, start: int, stop: int) -> np.ndarray:
-    return np.asarray(piece)[start:stop]
+def _some_rows(piece: Any, start: int, stop: int) -> Any:
+    return getattr(piece, "iloc", piece)[start:stop]
 
 
 # Dask runs as many tasks at once as a worker has threads, so each task keeps to one.

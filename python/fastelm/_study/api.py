@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fastelm._arrays.activation import ActivationLike
-from fastelm._model.blocks import collected
+from fastelm._model.collecting import collected
 from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.text import terminal_text
 from fastelm._study.result import StudyResult

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from fastelm._arrays.linalg import path_bytes
-from fastelm._model.blocks import Blocks, collected_beside
+from fastelm._model.blocks import Blocks
+from fastelm._model.collecting import collected_beside
 from fastelm._model.copies import Related
 from fastelm._model.rows import (
     Rows,

@@ -14,9 +14,11 @@ from fastelm._selection.splits import Split
 from fastelm._sweep.design import Design
 
 
-def related_in(rows: Rows, groups: np.ndarray | None, team: _core.Team) -> Related | None:
+def related_in(rows: Rows, groups: np.ndarray | None, team: _core.Team) -> Related:
     if isinstance(rows.X, Blocks):
-        return None
+        from fastelm._sweep.spread import related_where_they_lie  # loads Dask
+
+        return related_where_they_lie(rows, groups)
     return rows.related(team, groups)
 
 
@@ -38,9 +40,11 @@ def with_own_matrices(
     return [list(map(apart, splits)) for splits in repeats]
 
 
-def _columns(rows: Rows, source: Any, team: _core.Team) -> Columns | None:
+def _columns(rows: Rows, source: Any, team: _core.Team) -> Columns:
     if isinstance(rows.X, Blocks):
-        return None
+        from fastelm._sweep.spread import columns_where_they_lie  # loads Dask
+
+        return columns_where_they_lie(rows, source)
     columns = Columns.of(rows, team)
     return (
         columns if source is None else columns._replace(wild_rows=rows.encoding.wild_rows(source))

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fastelm import _core
 from fastelm._arrays.validation import as_float_array
-from fastelm._model.blocks import is_spread
+from fastelm._model.blocks import Blocks, is_spread
 from fastelm._model.ranges import encoded_numbers, encoding_of_numbers
 from fastelm._model.rows import with_absent_rows_replaced
 from fastelm._runtime.team import team
@@ -21,7 +21,8 @@ from fastelm._tables.frames import canonical_csr
 class Encoded(NamedTuple):
     """X as numbers, with the encoding that made it. The commands pass their tables on like this.
 
-    `source` is the `Table` or matrix before the encoding, from which a fold can learn its own.
+    `source` is the `Table`, matrix or Dask collection before the encoding, from which a fold can
+    learn its own.
     """
 
     encoding: Encoding
@@ -60,6 +61,8 @@ class Encoded(NamedTuple):
 
     def learnt_from(self, weights: np.ndarray, team: _core.Team) -> Encoded:
         """All the rows, under the encoding that those with these weights give."""
+        if isinstance(self.X, Blocks):
+            return Encoded(*self.source.learnt_from(weights, self.encoding))
         if isinstance(self.source, Table):
             table = replace(self.source, quiet=True, notes=[])
             encoding = Encoding.learn(table, weights, self.encoding.version)

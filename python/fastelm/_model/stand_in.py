@@ -1,0 +1,130 @@
+"""A small table from which the same is learnt as from one that is too large to bring together.
+
+It is a random sample of the rows and, for each column, the few other cells that could teach
+something new: the outermost values, a gap, each weekday, and a handful of every category or word.
+So shares and medians are the sample's, but whatever occurs at all is seen, however rare it is.
+Stand-ins for blocks of rows merge into one for them all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastelm._model.kept import joined_column
+from fastelm._tables import record as records
+from fastelm._tables.encoding import Encoding
+from fastelm._tables.features import CYCLES
+from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, _read, learn_feature
+from fastelm._tables.table import Table
+
+# On each side of a column. The rule for wild cells looks at some twenty tame ones next to them.
+_OUTERMOST = 32
+# With room to spare, since several spellings may be one category.
+_MOST_SPELLINGS = 2 * MOST_CATEGORIES
+# A cycle counts once the dates differ by a sixtieth of it, so it is cut a little finer than that.
+_PHASES = 100
+
+
+class StandIn(NamedTuple):
+    """The sample, and a table of one column for each of its columns. All have `weights`."""
+
+    sample: Table
+    others: list[Table]
+
+    @classmethod
+    def of(cls, table: Table, sampled: np.ndarray) -> StandIn:
+        """Of a table with `weights`, in which the rows that are `sampled` have some."""
+        assert table.weights is not None
+        rest = table[np.flatnonzero((table.weights > 0) & ~sampled)]
+        others = [_telling(_one_column(rest, index)) for index in range(len(table.names))]
+        return cls(table[np.flatnonzero(sampled)], others)
+
+    def merged(self, other: StandIn) -> StandIn:
+        others = [_telling(_joined(pair)) for pair in zip(self.others, other.others, strict=True)]
+        return StandIn(_joined([self.sample, other.sample]), others)
+
+    def column(self, index: int) -> Table:
+        """All that is kept of a column, as a table of its own."""
+        return _joined([_one_column(self.sample, index), self.others[index]])
+
+    def encoding(self) -> tuple[Encoding, list[str]]:
+        """What `Encoding.learn` gives, and its warnings."""
+        features: list[Any] = []
+        heard = _Overheard(**vars(self.sample))
+        for column in map(self.column, range(len(self.others))):
+            table = _Overheard(**vars(replace(column, notes=heard.notes)), warnings=heard.warnings)
+            weights = None if np.all(table.weights == 1) else table.weights
+            if learnt := learn_feature(table, 0, weights, records.VERSION):
+                features.append(learnt[0])
+        if not features:
+            raise ValueError(f"no column is left to learn from: {'; '.join(heard.notes[-3:])}")
+        encoding = Encoding(heard.names, features, heard.has_header, missing=[])
+        if encoding.plain:  # it is then scaled like any array
+            encoding = replace(encoding, features=[replace(f, indicator=False) for f in features])
+        return encoding, heard.warnings
+
+
+@dataclass
+class _Overheard(Table):
+    """It keeps its warnings, which nobody would see on a worker."""
+
+    warnings: list[str] = field(default_factory=list)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+
+
+def _one_column(table: Table, index: int) -> Table:
+    return replace(table, names=[table.names[index]], columns=[table.column(index)], sparse=None)
+
+
+def _joined(tables: Sequence[Table]) -> Table:
+    parts = zip(*(table.columns for table in tables), strict=True)
+    return replace(
+        tables[0],
+        columns=list(map(joined_column, parts)),
+        weights=np.concatenate([table.weights for table in tables]),
+        row_numbers=np.concatenate([table.row_numbers for table in tables]),
+        notes=[],
+    )
+
+
+def _telling(table: Table) -> Table:
+    """The rows of a table of one column that show all there is in it, but for how often."""
+    if not len(table):
+        return table
+    column, rows = table.column(0), np.arange(len(table))
+    kind, reading = _read(table, column, None, records.VERSION) or ("text", None)
+    unread = rows if reading is None else np.flatnonzero(np.isnan(reading.values))
+    chosen = [np.flatnonzero(column.gaps())[:1], unread[:1]]
+    if column.cells is not None:
+        # Words are sought apart, lest the many numbers crowd them out.
+        chosen += [some[_some_of_each(column.values[some])] for some in (rows, unread)]
+    if reading is not None:
+        read = np.delete(rows, unread)
+        chosen.append(read[_telling_values(reading.values[read], kind)])
+    return table[np.unique(np.concatenate(chosen))]
+
+
+def _some_of_each(codes: np.ndarray) -> np.ndarray:
+    """The first rows of the commonest codes: enough of each to tell whether it is rare."""
+    order = np.argsort(codes, kind="stable")
+    _, starts, sizes = np.unique(codes[order], return_index=True, return_counts=True)
+    commonest = np.argsort(-sizes, kind="stable")[:_MOST_SPELLINGS, None]
+    return order[(starts[commonest] + np.arange(RARE_ROWS).clip(max=sizes[commonest] - 1)).ravel()]
+
+
+def _telling_values(values: np.ndarray, kind: str) -> np.ndarray:
+    if len(values) <= 2 * _OUTERMOST:
+        return np.arange(len(values))
+    order = np.argpartition(values, [_OUTERMOST, -_OUTERMOST])
+    chosen = [order[:_OUTERMOST], order[-_OUTERMOST:]]
+    chosen.append(np.flatnonzero((values > 0) & (values < 1))[:1])  # then it is no indicator
+    if kind == "date":
+        phases = [values // 1 % 7, *(values / days % 1 * _PHASES // 1 for days in CYCLES.values())]
+        chosen += [np.unique(each, return_index=True)[1] for each in phases]
+    return np.concatenate(chosen)
