@@ -21,7 +21,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     - Text becomes an indicator for each category. Rare and unseen categories share one.
     - A date becomes a trend, held within the training range, and calendar features.
     - Ids and free text are left out, with a warning.
-    - A new value far outside the training range is clipped, with a warning.
+    - A cell wildly far from the rest of its column is replaced, with a warning.
 
     Columns are matched by name if both tables have names, and otherwise by position. Nothing is
     scaled. docs/files.md has the details.
