@@ -68,6 +68,7 @@ def test_rows_that_repeat_by_chance_are_learnt_from(rng):
     for width in 10, 200:  # the primal route and the dual
         model = fastelm.ELMClassifierCV(width * 2, "mish", scoring="accuracy", random_state=0)
         assert model.fit(X, y).best_score_ == model.score(X, y) == 1
+        assert model.predict_proba(X).max(axis=1).min() > 0.98
 
 
 @pytest.mark.parametrize("n_hidden", [5, 60])

@@ -42,13 +42,13 @@ struct Loss {
 // The loss of g, whose coefficients are a = linear and b = logarithmic.
 class SharedObjective {
  public:
-  SharedObjective(ConstView outputs, ConstView targets, std::span<const double> weights)
+  SharedObjective(ConstView outputs, ConstView targets, std::span<const double> weights, std::span<const double> counts)
       : outputs_(outputs), compressed_(outputs.rows, outputs.cols), weights_(weights) {
     // Platt (1999): a class seen n times is trusted to (n + 1) / (n + 2), and no further, so that
     // separable outputs do not become certainties.
     std::vector<double> seen(outputs.rows);
     for (Index i = 0; i < outputs.cols; ++i) {
-      for (Index k = 0; k < outputs.rows; ++k) seen[k] += targets(k, i);
+      for (Index k = 0; k < outputs.rows; ++k) seen[k] += counts[i] * targets(k, i);
       total_ += weights[i];
     }
     for (Index i = 0; i < outputs.cols; ++i) {
@@ -137,12 +137,12 @@ Coefficients minimise(const std::function<Loss(const Coefficients&)>& objective,
 // The slope and offset of class k, by logistic regression of it against the rest, if it is rare and
 // they do better than the shared `logits`.
 std::optional<Coefficients> own_coefficients(Index k, ConstView logits, ConstView outputs,
-                                             ConstView targets, std::span<const double> weights) {
+                                             ConstView targets, std::span<const double> weights, std::span<const double> counts) {
   double total = 0, own = 0, seen = 0;
   for (Index i = 0; i < outputs.cols; ++i) {
     total += weights[i];
     own += weights[i] * targets(k, i);
-    seen += targets(k, i);
+    seen += counts[i] * targets(k, i);
   }
   if (seen < 3 || own >= rare_share(outputs.rows) * total) return {};
 
@@ -200,11 +200,11 @@ void place_rare_classes(const Link& link, const double* o, Index winner, double*
 
 }  // namespace
 
-Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights) {
+Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights, std::span<const double> counts) {
   Link link;
   const Index n_classes = outputs.rows;
   if (n_classes < 2 || outputs.cols < 2) return link;
-  const SharedObjective objective(outputs, targets, weights);
+  const SharedObjective objective(outputs, targets, weights, counts);
   const auto [linear, logarithmic] = minimise(std::cref(objective), {0, 1}, {0, kLeastLogarithmic});
   link = {linear, logarithmic};
 
@@ -213,7 +213,7 @@ Link calibrate(ConstView outputs, ConstView targets, std::span<const double> wei
     for (Index k = 0; k < n_classes; ++k) logits(k, i) = shared_logit(link, outputs(k, i));
   }
   for (Index k = 0; k < n_classes; ++k) {
-    const auto own = own_coefficients(k, logits, outputs, targets, weights);
+    const auto own = own_coefficients(k, logits, outputs, targets, weights, counts);
     if (!own) continue;
     link.slopes.resize(n_classes);
     link.offsets.resize(n_classes);

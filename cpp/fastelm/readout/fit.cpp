@@ -11,6 +11,15 @@ ConstView sample_targets(const Evidence& evidence) {
   return evidence.sample.columns.row_range(evidence.n_neurons, evidence.n_outputs());
 }
 
+// How many observations each member of the sample stands for: one, unless it repeats by chance.
+std::vector<double> observations(const Evidence& evidence) {
+  std::vector<double> counts(evidence.sample.size(), 1);
+  for (std::size_t i = 0; i < evidence.held_weights.size(); ++i) {
+    counts[i] = std::max(evidence.sample.weights[i] / evidence.held_weights[i], 1.0);
+  }
+  return counts;
+}
+
 // The weighted standard deviation of each target over the sample; 1 for classes and for constants.
 std::vector<double> target_spreads(const Evidence& evidence, const Task& task) {
   std::vector<double> spreads(evidence.n_outputs(), 1);
@@ -158,7 +167,7 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
   for (Readout& readout : readouts) {
     const Solution& solution = readout.solution;
     if (task.calibrates) {
-      readout.link = calibrate(solution.held_out, sample_targets(evidence), weights);
+      readout.link = calibrate(solution.held_out, sample_targets(evidence), weights, observations(evidence));
     }
     require_finite_squares(max_abs(solution.weights) + max_abs(solution.intercept));
     for (Index m = 0; m < solution.weights.cols; ++m) {

@@ -67,7 +67,7 @@ class Table {
   // Whether an item's group of this size is too large to be copies.
   bool is_cluster(Index item, double size) const {
     return size > largest_group() ||
-           (records_.classifies && size > counts[item] && 2 * size > class_totals_[item]);
+           (records_.classifies && size > 1 && 2 * size > class_totals_[item]);
   }
 
   std::vector<Index> rows;

@@ -215,7 +215,7 @@ class ELMRegressor(Regressor, SingleELM):
 
     The parameters and attributes are those of `ELMClassifier`, without the classes.
     `output_weights_` is (L, M) and `intercept_` (M,); for one-dimensional y, (L,) and a float.
-    "auto" chooses one `alpha` for all targets, each error taken against its target's variance.
+    "auto" chooses a penalty for each target. Of several, `alpha_` is (M,), and `alpha` may be.
 
     Examples
     --------

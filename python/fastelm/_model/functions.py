@@ -16,6 +16,8 @@ from fastelm._model.record import Record
 def _function_of(given: ActivationLike) -> Any:
     return given.function if isinstance(given, CustomActivation) else given
 
+_OF_COLUMNS = ("encoding", "columns")  # these fields hold no activation, and may be very long
+
 
 class SuppliedFunctions:
     """The functions that a user passed to `load`, by name."""
@@ -51,7 +53,10 @@ class SuppliedFunctions:
             return [self._resolved(item, needed) for item in value]
         if not isinstance(value, dict):
             return value
-        fields = {k: self._resolved(v, needed or k == "neurons") for k, v in value.items()}
+        fields = {
+            key: item if key in _OF_COLUMNS else self._resolved(item, needed or key == "neurons")
+            for key, item in value.items()
+        }
         stored = value.get("activation")
         if isinstance(stored, dict) and "custom" in stored:
             named = from_stored_form(stored)

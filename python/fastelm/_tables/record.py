@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 from fastelm._tables.features import BEYOND, CYCLES, Date, Feature, Number, Text
@@ -11,12 +12,15 @@ _SINCE_VERSION_3 = ("below", "above")
 _KINDS: dict[str, Any] = {"number": Number, "duration": Number, "date": Date, "text": Text}
 
 
+@cache
+def _field_names(kind: type, version: int) -> list[str]:
+    return [each.name for each in fields(kind) if version > 2 or each.name not in _SINCE_VERSION_3]
+
+
 def entry_of(feature: Feature, version: int) -> dict[str, Any]:
-    entry = {field.name: getattr(feature, field.name) for field in fields(feature)}
-    if version == 2:
-        entry = {key: value for key, value in entry.items() if key not in _SINCE_VERSION_3}
     if version > 1:
-        return {k: v.copy() if isinstance(v, list | dict) else v for k, v in entry.items()}
+        entry = {name: getattr(feature, name) for name in _field_names(type(feature), version)}
+        return {k: v.copy() if type(v) in (list, dict) else v for k, v in entry.items()}
     short = {"name": feature.name, "kind": feature.kind}
     if isinstance(feature, Text):
         return short | {"fill": feature.fill, "categories": list(feature.categories)}

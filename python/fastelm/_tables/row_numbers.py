@@ -38,15 +38,18 @@ _YEARS = 1500, 2200
 
 
 def leave_out_row_number(table: Table, index: int) -> bool:
-    """Tell whether column `index` numbers the rows, and note in the table that it is left out."""
+    """Tell whether column `index` numbers the rows, and say that it is left out."""
     if not _may_be_feature(table, index) or not _numbers_rows(table, index):
         return False
     if not _is_named_as_id(table, index):
         others = (at for at in range(len(table.names)) if _may_be_feature(table, at))
         if all(at == index or _is_id(table, at) for at in others):
             return False  # the only column to learn from is the x of a curve
-    keep = f"; --numeric {index + 1} keeps it" if table.source else ""
-    table.notes.append(f"left out {quote(table.names[index])}, which numbers the rows{keep}")
+    told = f"left out {quote(table.names[index])}, which numbers the rows"
+    if table.source:
+        table.notes.append(f"{told}; --numeric {index + 1} keeps it")
+    else:  # nobody sees a frame's notes
+        table.warn(f"{told}; to keep it, make it a column of floats under a name unlike an id's")
     return True
 
 
