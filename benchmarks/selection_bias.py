@@ -26,7 +26,9 @@ def estimates(n_rows, activation, sizes, seed):
 def main():
     rows = []
     for n_rows, activation, sizes, n_datasets in DESIGNS:
-        percent = 100 * np.array([estimates(n_rows, activation, sizes, k) for k in range(n_datasets)])
+        percent = 100 * np.array(
+            [estimates(n_rows, activation, sizes, k) for k in range(n_datasets)]
+        )
         cells = [f"{column.mean():.1f} ± {half_width(column):.1f}" for column in percent.T]
         widths = f"{sizes[0]} to {sizes[-1]} by {sizes.step}"
         rows.append([n_rows, activation, widths, n_datasets, *cells])

@@ -56,13 +56,14 @@ py::tuple fingerprint(Team& team, const UserMatrix& x, const std::optional<Array
 }
 
 py::tuple related(Team& team, const Array<float>& points, const Array<std::uint32_t>& keys,
-                  const Array<>& counts, const std::optional<Array<Index>>& targets, bool classifies,
-                  const std::optional<Array<Index>>& groups, double least_share) {
+                  const Array<>& counts, const std::optional<Array<Index>>& targets,
+                  bool classifies, const std::optional<Array<Index>>& groups, double least_share) {
   const Index n = view(keys).rows;
   require(view(points).rows == kPointDimensions && view(points).cols == n,
           "expected a fingerprint for each row");
-  const Records records{view(points), view(keys), each_of(n, counts), each_of(n, targets), classifies && targets,
-                        each_of(n, groups)};
+  const Records records{view(points),          view(keys),
+                        each_of(n, counts),    each_of(n, targets),
+                        classifies && targets, each_of(n, groups)};
   const Related found = without_gil([&] { return related_rows(team, records, least_share); });
   return py::make_tuple(as_array(found.leaders),
                         py::array(py::dtype::of<bool>(), n, found.by_chance.data()));

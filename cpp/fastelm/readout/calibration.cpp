@@ -42,7 +42,8 @@ struct Loss {
 // The loss of g, whose coefficients are a = linear and b = logarithmic.
 class SharedObjective {
  public:
-  SharedObjective(ConstView outputs, ConstView targets, std::span<const double> weights, std::span<const double> counts)
+  SharedObjective(ConstView outputs, ConstView targets, std::span<const double> weights,
+                  std::span<const double> counts)
       : outputs_(outputs), compressed_(outputs.rows, outputs.cols), weights_(weights) {
     // Platt (1999): a class seen n times is trusted to (n + 1) / (n + 2), and no further, so that
     // separable outputs do not become certainties.
@@ -137,7 +138,8 @@ Coefficients minimise(const std::function<Loss(const Coefficients&)>& objective,
 // The slope and offset of class k, by logistic regression of it against the rest, if it is rare and
 // they do better than the shared `logits`.
 std::optional<Coefficients> own_coefficients(Index k, ConstView logits, ConstView outputs,
-                                             ConstView targets, std::span<const double> weights, std::span<const double> counts) {
+                                             ConstView targets, std::span<const double> weights,
+                                             std::span<const double> counts) {
   double total = 0, own = 0, seen = 0;
   for (Index i = 0; i < outputs.cols; ++i) {
     total += weights[i];
@@ -200,7 +202,8 @@ void place_rare_classes(const Link& link, const double* o, Index winner, double*
 
 }  // namespace
 
-Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights, std::span<const double> counts) {
+Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights,
+               std::span<const double> counts) {
   Link link;
   const Index n_classes = outputs.rows;
   if (n_classes < 2 || outputs.cols < 2) return link;

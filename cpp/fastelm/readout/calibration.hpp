@@ -25,7 +25,8 @@ struct Link {
 
 // Minimises the weighted log loss of held-out `outputs` against one-hot `targets`, both M x n.
 // `counts` are the observations that each column stands for.
-Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights, std::span<const double> counts);
+Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights,
+               std::span<const double> counts);
 
 // M x n, like `outputs`. The first largest output of a column has its one largest probability.
 Matrix probabilities(Team& team, const Link& link, ConstView outputs);

@@ -167,7 +167,8 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
   for (Readout& readout : readouts) {
     const Solution& solution = readout.solution;
     if (task.calibrates) {
-      readout.link = calibrate(solution.held_out, sample_targets(evidence), weights, observations(evidence));
+      readout.link =
+          calibrate(solution.held_out, sample_targets(evidence), weights, observations(evidence));
     }
     require_finite_squares(max_abs(solution.weights) + max_abs(solution.intercept));
     for (Index m = 0; m < solution.weights.cols; ++m) {

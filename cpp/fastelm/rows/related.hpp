@@ -26,7 +26,7 @@ struct Records {
   BasicView<const std::uint32_t> keys;
   std::span<const double> counts;  // how many observations it stands for; 0 if it is absent
   Indices targets = {};            // if known, a code from 0 that is equal for equal targets
-  bool classifies = false;  // whether those are classes
+  bool classifies = false;         // whether those are classes
   Indices groups = {};             // if the caller has any, a code from 0
 };
 

@@ -92,8 +92,13 @@ class Fingerprints(NamedTuple):
         least_share: float = _LEAST_SHARE,
     ) -> Related:
         codes = None if targets is None else targets.codes()
-        classifies, counts = targets is not None and targets.classes is not None, row_counts(weights)
-        return Related(*_core.related_rows(team, *self, counts, codes, classifies, groups, least_share))
+        classifies, counts = (
+            targets is not None and targets.classes is not None,
+            row_counts(weights),
+        )
+        return Related(
+            *_core.related_rows(team, *self, counts, codes, classifies, groups, least_share)
+        )
 
 
 def related_rows(

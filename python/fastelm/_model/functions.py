@@ -16,6 +16,7 @@ from fastelm._model.record import Record
 def _function_of(given: ActivationLike) -> Any:
     return given.function if isinstance(given, CustomActivation) else given
 
+
 _OF_COLUMNS = ("encoding", "columns")  # these fields hold no activation, and may be very long
 
 

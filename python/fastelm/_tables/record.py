@@ -13,13 +13,14 @@ _KINDS: dict[str, Any] = {"number": Number, "duration": Number, "date": Date, "t
 
 
 @cache
-def _field_names(kind: type, version: int) -> list[str]:
-    return [each.name for each in fields(kind) if version > 2 or each.name not in _SINCE_VERSION_3]
+def _field_names(kind: str, version: int) -> list[str]:
+    names = [each.name for each in fields(_KINDS[kind])]
+    return [name for name in names if version > 2 or name not in _SINCE_VERSION_3]
 
 
 def entry_of(feature: Feature, version: int) -> dict[str, Any]:
     if version > 1:
-        entry = {name: getattr(feature, name) for name in _field_names(type(feature), version)}
+        entry = {name: getattr(feature, name) for name in _field_names(feature.kind, version)}
         return {k: v.copy() if type(v) in (list, dict) else v for k, v in entry.items()}
     short = {"name": feature.name, "kind": feature.kind}
     if isinstance(feature, Text):
