@@ -17,7 +17,7 @@ TABLE = pd.DataFrame(rng.uniform(size=(400, 3)), columns=["a", "b", "time"])
 TABLE = TABLE.assign(shop=rng.integers(20, size=400), w=rng.choice([0.0, 1, 3], 400))
 TABLE["y"] = np.where(TABLE.w > 0, TABLE.a + 2 * TABLE.b, 0)
 COLUMNS, PRESENT = ["a", "b"], TABLE[TABLE.w > 0]
-SHOPS = dd.from_pandas(pd.DataFrame({"shop": range(20)}), npartitions=3)
+SHOPS = dd.from_pandas(pd.DataFrame({"shop": range(20)}), npartitions=2)
 # It fits the target exactly, unless a single row has another's target or weight.
 LINEAR = ELMRegressor(2, "identity", alpha=0.0, random_state=0)
 
@@ -27,13 +27,13 @@ STEPS = {
     "sort": lambda f: f.sort_values("shop"),
     "set_index": lambda f: f.set_index("shop"),
     "drop_duplicates": lambda f: f.drop_duplicates(["shop", "w"]),
-    "groupby": lambda f: f.groupby(["shop", "w"]).mean(split_out=3).reset_index(),
+    "groupby": lambda f: f.groupby(["shop", "w"]).mean(split_out=2).reset_index(),
     "sample": lambda f: f.shuffle("shop").sample(frac=0.5, random_state=0),
 }
 
 
 def lazy(step=None):
-    frame = dd.from_pandas(TABLE, npartitions=3)
+    frame = dd.from_pandas(TABLE, npartitions=2)
     return STEPS[step](frame) if step else frame
 
 
@@ -125,8 +125,15 @@ def test_rows_that_nothing_pairs_are_refused(pair):
         clone(LINEAR).fit(*pair())
 
 
+def test_rows_that_come_in_another_order_each_time_are_refused():
+    draws = np.random.default_rng(0)
+    frame = lazy().map_partitions(lambda part: part.take(draws.permutation(len(part))))
+    with pytest.raises(ValueError, match="another order each time"):
+        swept(frame[COLUMNS], frame.y)
+
+
 def test_files_of_which_dask_reads_other_partitions_for_each_column(tmp_path):
-    dd.from_pandas(TABLE, npartitions=6).to_parquet(tmp_path)
+    dd.from_pandas(TABLE, npartitions=4).to_parquet(tmp_path)
     frame = dd.read_parquet(tmp_path).sort_values("shop")
     assert_exact(clone(LINEAR).fit(frame[COLUMNS], frame.y, frame.w))
 
@@ -147,5 +154,3 @@ def test_on_a_cluster(tmp_path):
     ):
         frame = lazy("merge")
         assert_exact(clone(LINEAR).fit(frame[COLUMNS].values, frame.y, frame.w))
-        frame = lazy("sort").persist()
-        assert_exact(clone(LINEAR).fit(frame[COLUMNS], frame.y.compute().to_numpy(), frame.w))

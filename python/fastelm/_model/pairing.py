@@ -122,7 +122,7 @@ class Partitions(SpreadBlocks):
         own = None
         if self.labels is not None and (hasattr(values, "iloc") or getattr(values, "labels", None)):
             values = values.whole() if isinstance(values, Partitions) else values
-            own = _by_labels(values, stacked(computed(self.mapped(_index).pieces)).index)
+            own = _by_labels(values, self._collected_index())
         is_sorted = bool(self.shuffles) and self.has_own_order
         if own is None and is_sorted:
             return values
@@ -130,6 +130,15 @@ class Partitions(SpreadBlocks):
         if own is None or (is_sorted and _only_counts(values.index)):
             raise _unpaired(name)
         return own
+
+    def _collected_index(self) -> pd.Index:
+        rows = stacked(computed(self.mapped(_index).pieces))
+        if _outline(rows).labels != self.labels:
+            raise ValueError(
+                "X gives its rows in another order each time it is computed; give its random steps "
+                "a seed, or persist() the frame before you take X and y from it"
+            )
+        return rows.index
 
     def _is_in_step_with(self, other: Any) -> bool:
         if not isinstance(other, Partitions):
