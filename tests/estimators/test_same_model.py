@@ -82,6 +82,14 @@ def test_rows_that_repeat_by_chance_are_separate_observations(name, weight):
     assert model.score(bits, parity) > 0.99
 
 
+def test_whole_weights_on_few_values_do_not_make_noise_look_learnable():
+    random = np.random.default_rng(0)
+    people = random.integers([30, 4, 3], size=(1400, 3))
+    y = people[:, 0] / 9 + random.normal(size=1400)
+    model = clone(MODELS["auto"]).fit(people[:400], y[:400], random.integers(1, 30, 400))
+    assert model.score(people[400:], y[400:]) > 0.4  # the truth has 0.48
+
+
 def test_survey_weights_are_not_taken_for_repeats():
     random = np.random.default_rng(0)
     people = pd.DataFrame({"age": random.integers(18, 80, 400), "region": [*"abcd"] * 100})

@@ -87,7 +87,8 @@ std::vector<double> choose_knots(std::span<const double> distinct) {
 void move_off_rare_values(std::vector<double>& knots, std::span<const double> sorted,
                           std::span<const double> distinct, Random random) {
   for (std::size_t k = 1; k + 1 < knots.size(); ++k) {
-    if (std::ssize(std::ranges::equal_range(sorted, knots[k])) >= kLeastRowsAtKnot) continue;
+    const auto [first, end] = std::equal_range(sorted.begin(), sorted.end(), knots[k]);
+    if (end - first >= kLeastRowsAtKnot) continue;
     const auto own = std::ranges::lower_bound(distinct, knots[k]);
     knots[k] = std::lerp(*own, 2 * k < knots.size() ? own[1] : own[-1], random.uniform());
   }

@@ -9,9 +9,12 @@ namespace fastelm::guided {
 namespace {
 
 constexpr Index kNoGroup = -1;
+// Targets are noisy if this share of the recurring rows have another's features but not its target.
+constexpr double kLeastNoisyShare = 0.1;
 
 struct KeyedRow {
-  std::uint64_t key;  // of its features and targets
+  std::uint64_t key;               // of its features and targets
+  std::uint64_t features, target;  // the hash of each
   Index group;
   Row row;
 };
@@ -34,6 +37,8 @@ std::vector<KeyedRow> keyed_rows(Team& team, const Problem& problem, std::uint64
   for (std::size_t k = 0; k < present.size(); ++k) {
     const Index i = present[k], target = problem.labels ? problem.labels[i] : Index(of_values[k]);
     keyed.push_back({simd::mix(simd::mix(of_features[k] ^ salt, 0), target),
+                     of_features[k],
+                     std::uint64_t(target),
                      problem.recurrences[i] > 0 ? kNoGroup : problem.groups[i],
                      {i, problem.weights[i], problem.recurrences[i]}});
   }
@@ -55,10 +60,31 @@ std::vector<KeyedRow> with_copies_merged(std::vector<KeyedRow> keyed) {
   return merged;
 }
 
+// Chance may explain equal features, but where numeric targets are noisy it does not explain equal
+// targets as well. A row then counts as no more observations than would have its target by chance:
+// those with its features, times the share of the rows that have its target. The rest are copies.
+void discount_equal_targets(std::span<KeyedRow> keyed) {
+  std::unordered_map<std::uint64_t, double> with_features, with_target;
+  double n_recurring = 0;
+  for (const KeyedRow& each : keyed) {
+    if (each.row.recurrences == 0) continue;
+    ++n_recurring;
+    ++with_target[each.target];
+    with_features[each.features] += each.row.recurrences;
+  }
+  if (n_recurring - double(with_features.size()) < kLeastNoisyShare * n_recurring) return;
+  for (KeyedRow& each : keyed) {
+    if (each.row.recurrences == 0) continue;
+    const double by_chance = with_features[each.features] * with_target[each.target] / n_recurring;
+    each.row.recurrences = std::min(each.row.recurrences, by_chance);
+  }
+}
+
 }  // namespace
 
 DistinctRows distinct_rows(Team& team, const Problem& problem, Random random) {
   std::vector<KeyedRow> keyed = with_copies_merged(keyed_rows(team, problem, random.bits()));
+  if (problem.values) discount_equal_targets(keyed);
   // Equal rows in different groups are told apart by what else their groups hold.
   std::unordered_map<Index, std::uint64_t> of_group;
   for (const KeyedRow& each : keyed) of_group[each.group] += each.key;
