@@ -167,6 +167,28 @@ def test_a_second_noisy_target(name):
     assert r2_score(rate[400:], both[:, 1]) > r2_score(rate[400:], alone) - 0.05
 
 
+@pytest.mark.parametrize("name", ["ELMRegressor", "KernelELMRegressor"])
+def test_rows_whose_first_feature_and_target_trade_places(name):
+    rng = np.random.default_rng(0)
+    X, y, order = (
+        rng.integers(2, size=(400, 3)) * 1.0,
+        rng.integers(2, size=400) * 1.0,
+        rng.permutation(400),
+    )
+    model = clone(ESTIMATORS[name]).set_params(alpha=1e-6)
+    means = pd.Series(y).groupby(X @ [1, 2, 4]).transform("mean")
+    assert_allclose(model.fit(X[order], y[order]).predict(X), means, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", EVERYTHING)
+def test_a_row_number_in_a_frame_of_numbers(name):
+    X, y, new, _ = data_for(name)
+    X, new = (pd.DataFrame(each, columns=list("abcd")) for each in (X, new))
+    with pytest.warns(UserWarning, match="'id', which numbers the rows"):
+        found = answer(name, Data(X.assign(id=np.argsort(np.argsort(y))), y, new))
+    assert_allclose(found, usual(name), atol=1e-6)
+
+
 @pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize("order", ["as it is", "shuffled", "by a column", "by the target"])
 @pytest.mark.parametrize("name", STREAMS)

@@ -39,7 +39,7 @@ void Examples::set_related(Indices representatives, std::span<const double> held
   held_weights_ = held_weights.empty() ? nullptr : held_weights.data();
 }
 
-// Part of the file format, like the hash itself.
+// Under sampled dropout this is part of the file format, like the hash itself.
 Key Examples::key(Index row) const {
   if (masking_.rate > 0) return mix(mix(masking_.seed, 0), masking_.first_row + row);
   Key sum = 0;
@@ -52,7 +52,8 @@ Key Examples::key(Index row) const {
   }
   if (targets_.labels) return mix(sum, targets_.labels[row]);
   const double* t = targets_.values + row * n_outputs();
-  for (Index m = 0; m < n_outputs(); ++m) sum = mix(sum + hash_entry(m, t[m]), m);
+  // Mixing comes first, or a target could trade places with the feature of the same number.
+  for (Index m = 0; m < n_outputs(); ++m) sum = mix(mix(sum, m) + hash_entry(m, t[m]), m);
   return sum;
 }
 

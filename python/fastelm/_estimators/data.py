@@ -26,17 +26,22 @@ from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding, Table, as_table
 from fastelm._tables.frames import canonical_csr
+from fastelm._tables.row_numbers import names_an_id
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def is_raw_table(X: Any) -> bool:
-    """Whether X is a frame that needs the encoder, as one of pandas' gapless numbers does not."""
+    """Whether X is a frame that needs the encoder: for text, gaps, or what may be a row number."""
     if not hasattr(X, "iloc"):
         return isinstance(X, Table) or hasattr(X, "columns")
     if X.ndim != 2:
         return False
-    return any(dtype.kind not in "biuf" for dtype in X.dtypes) or bool(X.isna().any(axis=None))
+    return (
+        any(dtype.kind not in "biuf" for dtype in X.dtypes)
+        or any(names_an_id(name) for name in X.columns if isinstance(name, str))
+        or bool(X.isna().any(axis=None))
+    )
 
 
 def check_numbers(estimator: Any, X: Any, *, reset: bool) -> Any:

@@ -50,7 +50,7 @@ def fit_spread(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Trai
     shape = _core.FitShape(n_rows, matrix.shape[1], width, targets.n_outputs, False)
     require_fit_memory(_core.fit_bytes(shape), width, targets.n_outputs)
     classifies = targets.meaning.classes is not None
-    relates = copies_matter(settings.alpha, classifies, matrix.shape[0], width)
+    relates = copies_matter(settings.alpha, classifies)
     survey = survey_of(matrix, weights) if relates else None
     features = settings.recipe.draw(
         spread_scaler(matrix, weights, encoding, settings.scale, survey)

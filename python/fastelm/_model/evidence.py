@@ -19,15 +19,12 @@ from fastelm._model.targets import Targets
 
 _Arrays = dict[str, NDArray[Any]]
 
-# With this many rows for each neuron, a few copies of a row hardly pull the fit towards it.
-_AMPLE_ROWS = 20
-
 
 def keep_copies_together(
-    examples: _core.TrainingRows, rows: Rows, width: int, alpha: float | None, team: _core.Team
+    examples: _core.TrainingRows, rows: Rows, alpha: float | None, team: _core.Team
 ) -> None:
-    """Have a fit of `width` neurons hold out near copies together, where that could matter."""
-    if copies_matter(alpha, rows.targets.classes is not None, len(rows.weights), width):
+    """Have a fit hold out related rows together."""
+    if copies_matter(alpha, rows.targets.classes is not None):
         related = rows.related_if_many(team)
         examples.set_related(*related.for_leave_one_out(rows.targets, rows.weights))
 
@@ -37,7 +34,7 @@ def related_in_sample(
 ) -> tuple[list[int], list[float]]:
     """The same for a sample, by its hidden outputs: the arguments of `_core.with_groups`."""
     width, weights = evidence.n_neurons, evidence.weights
-    if not copies_matter(alpha, classifies, evidence.n_rows, width):
+    if not copies_matter(alpha, classifies):
         return [], []
     H, T = evidence.sample[:, :width], evidence.sample[:, width:]
     targets = Targets(T.argmax(axis=1), np.arange(T.shape[1])) if classifies else Targets(T)
@@ -45,8 +42,9 @@ def related_in_sample(
     return groups.tolist(), held_weights.tolist()
 
 
-def copies_matter(alpha: float | None, classifies: bool, n_rows: int, width: int) -> bool:
-    return alpha is None or (classifies and n_rows < _AMPLE_ROWS * width)
+def copies_matter(alpha: float | None, classifies: bool) -> bool:
+    """Whether a fit holds rows out at all: to choose its penalty, or to calibrate."""
+    return alpha is None or classifies
 
 
 def write_evidence(evidence: _core.Evidence, record: Record) -> None:

@@ -170,7 +170,7 @@ class KernelRidge:
         examples, classifies = whiten(rows), rows.targets.classes is not None
         task = _core.Task(classifies, self.fit_intercept, calibrates=classifies)
         least = None if alpha is None else float(np.min(alpha))
-        keep_copies_together(examples, rows, len(factor.kept), least, team)
+        keep_copies_together(examples, rows, least, team)
         penalty = _core.Penalty(np.asarray(alpha).tolist(), 0)
         readout = Readout.of(_core.fit(team, examples, penalty, task)[0])
         A = scipy.linalg.solve_triangular(factor.triangle(), readout.weights, check_finite=False)

@@ -18,7 +18,7 @@ from fastelm._model.kept import joined_column
 from fastelm._tables import record as records
 from fastelm._tables.encoding import Encoding
 from fastelm._tables.features import CYCLES
-from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, _read, learn_feature
+from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, learn_feature, read_quantity
 from fastelm._tables.table import Table
 
 # On each side of a column. The rule for wild cells looks at some twenty tame ones next to them.
@@ -98,7 +98,7 @@ def _telling(table: Table) -> Table:
     if not len(table):
         return table
     column, rows = table.column(0), np.arange(len(table))
-    kind, reading = _read(table, column, None, records.VERSION) or ("text", None)
+    kind, reading = read_quantity(table, column, None, records.VERSION) or ("text", None)
     unread = rows if reading is None else np.flatnonzero(np.isnan(reading.values))
     chosen = [np.flatnonzero(column.gaps())[:1], unread[:1]]
     if column.cells is not None:

@@ -67,7 +67,7 @@ class Training:
         """The fit of just these rows, under this feature map."""
         settings, features = self.settings, self.features
         examples = rows.core(features, settings.sampled_dropout, settings.seed)
-        keep_copies_together(examples, rows, features.n_neurons, settings.alpha, team)
+        keep_copies_together(examples, rows, settings.alpha, team)
         readout, evidence = _core.fit(team, examples, settings.penalty, self._task())
         model = Model(features, Readout.of(readout), self.meaning, self.encoding)
         return replace(self, evidence=evidence), model

@@ -44,7 +44,7 @@ def learn_feature(
         column = column.ticks()
     counts = _counts(weights, version)
     if table.names[index] not in table.categorical and not _holds_codes(table, column, version):
-        found = _read(table, column, counts, version)
+        found = read_quantity(table, column, counts, version)
         # Declared codes are categories, but two of them need no more than the one column.
         if found and not (column.declared and _n_distinct(found[1].values) > 2):
             return _learn_quantity(table, index, *found, weights, version)
@@ -65,7 +65,7 @@ def _holds_codes(table: Table, column: Column, version: int) -> bool:
     return table.typed and any(map(_PADDED_CODE.fullmatch, column.cells or ()))
 
 
-def _read(
+def read_quantity(
     table: Table, column: Column, counts: np.ndarray | None, version: int
 ) -> tuple[str, Reading] | None:
     """Return the first kind of quantity that most cells are, if any, and their reading."""

@@ -7,6 +7,7 @@ The order of the rows plays no part, and so a shuffled table loses the same colu
 
 import math
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -62,10 +63,15 @@ def _is_id(table: Table, index: int) -> bool:
     return _is_named_as_id(table, index) and _numbers_rows(table, index)
 
 
-def _is_named_as_id(table: Table, index: int) -> bool:
-    words = _words(table.names[index])
+@lru_cache(4096)
+def names_an_id(name: str) -> bool:
+    words = _words(name)
     likely = _LIKELY_ID.search(words) and not _QUANTITY.search(words)
-    return bool(likely or _ID.search(words)) or _is_unnamed_index(table, index)
+    return bool(likely or _ID.search(words) or _PANDAS_INDEX.fullmatch(words))
+
+
+def _is_named_as_id(table: Table, index: int) -> bool:
+    return names_an_id(table.names[index]) or _is_unnamed_index(table, index)
 
 
 def _is_unnamed_index(table: Table, index: int) -> bool:
