@@ -34,6 +34,9 @@ from fastelm._model.targets import Outputs
 from fastelm._runtime.resources import require_memory
 
 _VALUES_PER_BLOCK = 1 << 20
+# An indefinite kernel's shift is a penalty already. A further one below this share of it hardly
+# changes the model, and only costs digits.
+_LEAST_SHARE_OF_SHIFT = 1e-4
 
 _Matrix = NDArray[np.float64]
 _Alpha = float | NDArray[np.float64]  # one penalty, or one for each target
@@ -125,6 +128,9 @@ class KernelRidge:
 
         if self.alpha is None:
             readout = self._tuned(rows, whiten, factor, centres, team)
+            if np.min(readout.alpha) < (least := _LEAST_SHARE_OF_SHIFT * shift):
+                raised = np.maximum(readout.alpha, least)
+                readout = self._ridge(rows, whiten, factor, raised, team)
             return kept, replace(readout, alpha=readout.alpha + shift)
         if np.min(self.alpha) >= shift:
             readout = self._ridge(rows, whiten, factor, self.alpha - shift, team)
