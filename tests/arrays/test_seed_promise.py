@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import fastelm
+from fastelm._study import run_study
 
 
 def digest(*arrays):
@@ -54,7 +55,15 @@ def test_the_layer_of_an_estimator():
 
 def test_the_layers_and_folds_of_a_sweeps_repeats():
     y = np.sin(np.arange(20.0))
-    scores = fastelm.sweep(X, y, "tanh", [3], cv=2, n_repeats=2, random_state=5).scores
+    settings = {"cv": 2, "n_repeats": 2, "random_state": 5}
+    distinct = np.sin(np.arange(60.0) ** 2).reshape(20, 3)
+    scores = fastelm.sweep(distinct, y, "tanh", [3], **settings).scores
+    expected = [-0.6613502854945101, 0.010920955774045171, -0.3443893236393136, -0.31134725627143256]
+    np.testing.assert_allclose(scores.ravel(), expected, rtol=1e-9)
+
+    # The rows of X repeat, so only the papers' plain folds part them.
+    settings |= {"as_in_papers": True, "fit_intercept": False}
+    scores = run_study({"X": (X, y)}, "tanh", [3], **settings)["X"].scores
     expected = [-0.21968093528502686, -0.31014819084178, -0.13877964938992005, -0.02230390365041912]
     np.testing.assert_allclose(scores.ravel(), expected, rtol=1e-9)
 
