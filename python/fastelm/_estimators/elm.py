@@ -215,7 +215,7 @@ class ELMRegressor(Regressor, SingleELM):
 
     The parameters and attributes are those of `ELMClassifier`, without the classes.
     `output_weights_` is (L, M) and `intercept_` (M,); for one-dimensional y, (L,) and a float.
-    "auto" chooses a penalty for each target. Of several, `alpha_` is (M,), and `alpha` may be.
+    "auto" chooses a penalty for each target. With several, `alpha_` is (M,), and `alpha` takes it.
 
     Examples
     --------
