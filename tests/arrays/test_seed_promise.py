@@ -58,7 +58,12 @@ def test_the_layers_and_folds_of_a_sweeps_repeats():
     settings = {"cv": 2, "n_repeats": 2, "random_state": 5}
     distinct = np.sin(np.arange(60.0) ** 2).reshape(20, 3)
     scores = fastelm.sweep(distinct, y, "tanh", [3], **settings).scores
-    expected = [-0.6613502854945101, 0.010920955774045171, -0.3443893236393136, -0.31134725627143256]
+    expected = [
+        -0.6613502854945101,
+        0.010920955774045171,
+        -0.3443893236393136,
+        -0.31134725627143256,
+    ]
     np.testing.assert_allclose(scores.ravel(), expected, rtol=1e-9)
 
     # The rows of X repeat, so only the papers' plain folds part them.
