@@ -77,6 +77,17 @@ def test_the_matrix_is_that_of_the_encoding(version):
     np.testing.assert_allclose(served(new)["matrix"], encoding.apply(new), rtol=0, atol=1e-14)
 
 
+@pytest.mark.parametrize("days_later", [-900, -200, 200, 900])
+def test_several_dates_move_together(days_later):
+    old = orders(0)[["when", "price"]]
+    old = old.assign(sent=old.when + orders(1).wait * 2000, paid=orders(2).when.dt.floor("D"))
+    new = old.apply(lambda c: c + pd.Timedelta(days=days_later) if c.dtype.kind == "M" else c)
+    encoding = Encoding.learn(old)
+    assert len(encoding.linked_dates) == 3
+    found = encoder_of(encoding)(new)["matrix"]
+    np.testing.assert_allclose(found, encoding.apply(new), rtol=0, atol=1e-10)
+
+
 @pytest.mark.parametrize("kind", ["AutoELMClassifier", "ELMRegressor"])
 def test_a_model_of_a_raw_table(kind, tmp_path):
     X = orders(0)

@@ -16,12 +16,13 @@ from fastelm._tables import record as records
 from fastelm._tables import wild
 from fastelm._tables.categories import GAP
 from fastelm._tables.column import MISSING
-from fastelm._tables.features import Feature, Number, Text, Values
+from fastelm._tables.features import Date, Feature, Number, Text, Values
 from fastelm._tables.frames import as_table
 from fastelm._tables.learning import MANY_ROWS, learn_feature
 from fastelm._tables.matching import match_columns, match_sparse
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.table import Table
+from fastelm._tables.trends import moved_together
 
 _FEW_CELLS = 512  # up to here, plain Python on each cell beats NumPy on each column
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -129,6 +130,13 @@ class Encoding:
         return len(self.features) == len(self.inputs) and all(map(_is_plain, self.features))
 
     @cached_property
+    def linked_dates(self) -> dict[int, Date]:
+        """The dates whose trends move together, by the output that is each one's trend."""
+        firsts = accumulate(self._widths[:-1], initial=0)
+        dates = {at: f for at, f in zip(firsts, self.features, strict=True) if isinstance(f, Date)}
+        return dates if len(dates) > 1 and self.version > 2 else {}
+
+    @cached_property
     def _widths(self) -> list[int]:
         return [len(feature.outputs()) for feature in self.features]
 
@@ -189,7 +197,13 @@ class Encoding:
                     return None
                 outputs += some
         dtype = np.float32 if self.plain and X.dtype == np.float32 else np.float64
-        return np.array(outputs, dtype).reshape(len(X), -1)
+        matrix = np.array(outputs, dtype).reshape(len(X), -1)
+        return None if self.linked_dates and self._rows_at_an_end(matrix).any() else matrix
+
+    def _rows_at_an_end(self, X: np.ndarray) -> np.ndarray:
+        """Whether one of a row's linked dates may have been clipped, (N,)."""
+        ends = [(X[:, at] == f.low) | (X[:, at] == f.high) for at, f in self.linked_dates.items()]
+        return np.asarray(np.any(ends, axis=0))
 
     def _is_encoded(self, table: Table) -> bool:
         """In Python, a model with a version 1 record also takes its matrix, ready made."""
@@ -239,9 +253,12 @@ class Encoding:
     def _matrix(self, table: Table, values: Iterable[Values], new: bool = False) -> np.ndarray:
         _require_matrix(len(table), self.n_outputs)
         X = np.zeros((len(table), self.n_outputs), order="F")
+        days = {}
 
         def write(feature: Feature, column: Values, stop: int, width: int) -> int:
             feature.write(column, X[:, stop - width : stop])
+            if stop - width in self.linked_dates:
+                days[stop - width] = column.numbers
             gaps = column.codes == GAP if isinstance(feature, Text) else np.isnan(column.numbers)
             return int(np.count_nonzero(gaps))
 
@@ -251,6 +268,10 @@ class Encoding:
                 n_gaps = list(pool.map(write, *jobs))
         else:
             n_gaps = list(map(write, *jobs))
+        if dates := self.linked_dates:
+            rows = np.flatnonzero(self._rows_at_an_end(X))[:, None]
+            columns, cells = [days[at][rows] for at in dates], (rows, list(dates))
+            X[cells] = moved_together(X[cells], columns, list(dates.values()))
         if filled := [pair for pair in zip(self.features, n_gaps, strict=True) if pair[1]]:
             total = count(sum(n for _, n in filled), "missing value")
             shown = listing(filled, 12, lambda item: f"{item[1]:,} in {quote(item[0].name)}")

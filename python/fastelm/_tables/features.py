@@ -158,7 +158,8 @@ class Date:
     """A trend, a sine and a cosine for each cycle, an indicator for each weekday, one for a gap.
 
     The trend is the date itself, in days, held within the training range: a later row is taken
-    to be as late as the last one seen, since nothing is known of how the trend goes on.
+    to be as late as the last one seen, since nothing is known of how the trend goes on. A row's
+    several dates keep the time between them: see trends.py.
     """
 
     name: str

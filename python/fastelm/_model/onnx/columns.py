@@ -18,6 +18,7 @@ from fastelm._tables.categories import GAP
 from fastelm._tables.column import MISSING
 from fastelm._tables.features import CYCLES, Date, Feature, Number, Text
 from fastelm._tables.numbers import is_number
+from fastelm._tables.trends import moved_together
 
 
 def encoded_inputs(encoding: Encoding, outputs: Collection[str]) -> Tensor:
@@ -30,6 +31,8 @@ def encoded_inputs(encoding: Encoding, outputs: Collection[str]) -> Tensor:
     names = [f.name for f in features]
     places = dict(zip(names, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
     blocks: list[tuple[Tensor, Any]] = []
+    dates: list[Date] = []
+    days = []
 
     if _takes_one_matrix(encoding):
         graph = Graph(frozenset({"X", *outputs}))
@@ -45,7 +48,10 @@ def encoded_inputs(encoding: Encoding, outputs: Collection[str]) -> Tensor:
             if isinstance(f, Text):
                 blocks.append((_indicators(cells, f, missing), places[f.name]))
             elif isinstance(f, Date):
-                blocks.append((_calendar(days_in(cells, f, encoding.version), f), places[f.name]))
+                dates.append(f)
+                days.append(days_in(cells, f, encoding.version))
+                if len(places[f.name]) > 1:
+                    blocks.append((_calendar(days[-1], f), places[f.name][1:]))
             elif f.words:
                 values, flags = _numbers_and_words(cells, f, missing)
                 columns.append(values)
@@ -55,6 +61,8 @@ def encoded_inputs(encoding: Encoding, outputs: Collection[str]) -> Tensor:
         if numbers:
             raw = side_by_side(columns)
 
+    if dates:
+        blocks.append((_trends(days, dates, encoding), [places[f.name][0] for f in dates]))
     if numbers:
         values, gaps = _bounded_and_filled(raw, numbers, missing)
         blocks.append((values, [places[f.name][0] for f in numbers]))
@@ -146,10 +154,19 @@ def _indicators(cells: Tensor, feature: Text, missing: Collection[str]) -> Tenso
     return place.equals(np.arange(len(feature.outputs()))).cast(np.float64)
 
 
+def _trends(days: list[Tensor], features: list[Date], encoding: Encoding) -> Tensor:
+    fill, low, high = np.array([(f.fill, f.low, f.high) for f in features]).T
+    every = side_by_side(days)
+    trends = where(every.is_nan(), fill, every).clip(low, high)
+    if encoding.linked_dates:
+        trends = moved_together(trends, days, features, side_by_side, where)
+    return trends
+
+
 def _calendar(days: Tensor, feature: Date) -> Tensor:
     gaps = days.is_nan()
     days = where(gaps, feature.fill, days)
-    columns = [days.clip(feature.low, feature.high)]
+    columns = []
     for cycle in feature.cycles:
         turns = days / CYCLES[cycle]
         angle = 2 * np.pi * (turns - turns.op("Floor"))
