@@ -65,6 +65,8 @@ void bind_arguments(py::module_& m) {
              });
              return py::array(std::ssize(keys), keys.data());
            })
+      .def("set_grid",
+           [](TrainingRows& rows, const Array<>& ends) { rows.examples.set_grid(view(ends)); })
       .def(
           "set_related",
           [](TrainingRows& rows, const Array<Index>& representatives, const Array<>& held_weights) {

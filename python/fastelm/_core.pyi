@@ -190,6 +190,7 @@ class TrainingRows:
         masking: Masking,
     ) -> None: ...
     def keys(self) -> NDArray[np.uint64]: ...  # as in the evidence; 0 for a row without weight
+    def set_grid(self, target_ends: _Matrix) -> None: ...  # (2, M), and M is 0 for classes
     def set_related(self, representatives: _Indices, held_weights: _Matrix) -> None: ...
 
 class Penalty:

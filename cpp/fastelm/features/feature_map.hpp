@@ -34,6 +34,7 @@ class MappedRows {
   MappedRows(const UserMatrix& x, const FeatureMap& map);
 
   const UserMatrix& x() const { return x_; }
+  const Scaling& scaling() const { return map_.scaling; }
   Index n_neurons() const { return n_neurons_; }
   Index n_groups() const { return std::ssize(map_.groups); }
   const Neurons& group(Index k) const { return *map_.groups[k]; }

@@ -39,9 +39,25 @@ void Examples::set_related(Indices representatives, std::span<const double> held
   held_weights_ = held_weights.empty() ? nullptr : held_weights.data();
 }
 
+void Examples::set_grid(ConstView target_ends) {
+  if (target_ends.rows != 2 || target_ends.cols != (targets_.labels ? 0 : n_outputs())) {
+    throw std::invalid_argument("each numeric target needs its two ends");
+  }
+  grid_.emplace(mapped_.scaling(), target_ends);
+}
+
 // Under sampled dropout this is part of the file format, like the hash itself.
 Key Examples::key(Index row) const {
   if (masking_.rate > 0) return mix(mix(masking_.seed, 0), masking_.first_row + row);
+  if (!grid_) return hash_of_bits(row);
+  constexpr Key kLowHalf = 0xffffffff;
+  const Index* labels = targets_.labels;
+  const Key cell = labels ? mix(grid_->cell(mapped_.x(), row, nullptr), labels[row])
+                          : grid_->cell(mapped_.x(), row, targets_.values + row * n_outputs());
+  return (cell & ~kLowHalf) | (hash_of_bits(row) & kLowHalf);
+}
+
+Key Examples::hash_of_bits(Index row) const {
   Key sum = 0;
   if (const UserMatrix& x = mapped_.x(); x.sparse() || x.column_stride != 1) {
     x.for_entries(row, [&](Index j, double value) { sum += hash_entry(j, value); });

@@ -1,7 +1,9 @@
 // Weighted training rows as the solvers see them: columns [h; t] of length L + M.
 #pragma once
 
-#include "fastelm/features/feature_map.hpp"
+#include <optional>
+
+#include "fastelm/readout/grid.hpp"
 
 namespace fastelm::readout {
 
@@ -48,6 +50,10 @@ class Examples {
   const Index* representatives() const { return representatives_; }
   const double* held_weights() const { return held_weights_; }
 
+  // Has the leading half of each key follow the row's cell in a grid, so that the smallest keys
+  // belong to the same rows in any units. The scaling must be one that was learnt from the rows.
+  void set_grid(ConstView target_ends);
+
   // A hash that is equal for rows with equal features and targets, dense or sparse. Under sampled
   // dropout it hashes the row's place instead, since each row has its own mask, which the key
   // seeds.
@@ -59,11 +65,14 @@ class Examples {
   void trained(Indices rows, View out, const Layer<float>* rounded = nullptr) const;
 
  private:
+  Key hash_of_bits(Index row) const;
+
   const MappedRows& mapped_;
   Targets targets_;
   const double* weights_;
   Masking masking_;
   std::vector<Index> rows_;
+  std::optional<Grid> grid_;
   const Index* representatives_ = nullptr;
   const double* held_weights_ = nullptr;
 };

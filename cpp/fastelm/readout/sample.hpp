@@ -4,6 +4,8 @@
 // the same for any order and any batches, and the copies of a row enter as one with their weights
 // summed. A weight of 2 therefore equals a repeated row, and a row held out leaves no copy behind.
 //
+// With a grid (grid.hpp), it is also the same in any units.
+//
 // A uniform sample would miss a rare class. So each class first gets a quota of places for its own
 // smallest keys, which changes nothing for a class that would fill them anyway.
 #pragma once

@@ -248,7 +248,7 @@ class Search:
         rows, factors = self._training_rows(job.split)
         rows, scaler = self._as_trained(rows, job.split, t)
         features = self.recipe(job.widths[-1], *job.layer, self.seed).draw(scaler)
-        examples = rows.core(features, job.sampled_dropout, self.seed)
+        examples = rows.core(features, rows.target_ends, job.sampled_dropout, self.seed)
         # With splits, the choice of a penalty and the link still rest on leave-one-out.
         examples.set_related(*self.related.for_leave_one_out(rows.targets, rows.weights))
         classifies = rows.targets.classes is not None

@@ -59,7 +59,7 @@ def fit_spread(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Trai
     # As in a local fit, the held-out errors come from a sample, or from all rows if they are few.
     capacity = _core.judged_rows if settings.alpha is None else _core.kept_rows
     capacity = max(capacity, n_rows) if n_rows <= width + 1 else capacity
-    fit = _Fit(settings, features, targets.meaning, encoding, capacity)
+    fit = _Fit(settings, features, targets.meaning, encoding, targets.ends, capacity)
     rows = matrix.mapped(partial(_rows, encoding), targets.pieces, weights.pieces)
     candidates = their_X = None
     if survey is not None:
@@ -74,7 +74,8 @@ def fit_spread(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Trai
             break
     readout, evidence = solved
     model = Model(features, readout, targets.meaning, encoding)
-    return Training(settings, features, targets.meaning, encoding, evidence, constants), model
+    parts = settings, features, targets.meaning, encoding, evidence, constants
+    return Training(*parts, target_ends=targets.ends), model
 
 
 def _rows(encoding: Encoding, X: Any, targets: Targets, weights: np.ndarray) -> Rows:
@@ -98,10 +99,12 @@ class _Fit(NamedTuple):
     features: FeatureMap
     meaning: Outputs
     encoding: Encoding
+    target_ends: np.ndarray
     capacity: int
 
     def examples(self, rows: Rows, start: int = 0) -> _core.TrainingRows:
-        return rows.core(self.features, self.settings.sampled_dropout, self.settings.seed, start)
+        masking = self.settings.sampled_dropout, self.settings.seed, start
+        return rows.core(self.features, self.target_ends, *masking)
 
     def gather(self, triangular: bool, rows: Rows, _: np.ndarray, start: int) -> _Gathered:
         gather = _core.gather_triangle if triangular else _core.gather

@@ -31,10 +31,14 @@ from fastelm._tables.messages import listing
 
 
 class SpreadTargets(NamedTuple):
-    """`pieces` are each block's `Targets`. Only the `fit_weights` include the class weights."""
+    """`pieces` are each block's `Targets`. Only the `fit_weights` include the class weights.
+
+    `ends` are as `Rows.target_ends` gives them.
+    """
 
     meaning: Outputs
     n_outputs: int
+    ends: np.ndarray
     pieces: Sequence[Any]
     weights: Weights
     fit_weights: Weights
@@ -69,7 +73,9 @@ class SpreadTargets(NamedTuple):
         targets = labels.mapped(partial(_class_targets, classes), weights.pieces)
         weighted = targets.mapped(partial(_with_factors, factors), weights.pieces)
         fit_weights = Weights(weighted.pieces, int(tally.counts[factors > 0].sum()))
-        return cls(Outputs(classes), len(classes), targets.pieces, weights, fit_weights)
+        return cls(
+            Outputs(classes), len(classes), np.empty((0, 2)), targets.pieces, weights, fit_weights
+        )
 
     @classmethod
     def _of_numbers(
@@ -82,7 +88,8 @@ class SpreadTargets(NamedTuple):
             tame = values.mapped(partial(_without_wild, low, high), weights.pieces)
             weights = Weights(tame.pieces, weights.n_present - n_wild)
         meaning = Outputs(None, not shape, fit_float32(low, high))
-        return cls(meaning, n_outputs, values.mapped(Targets).pieces, weights, weights)
+        ends = np.column_stack([low, high])
+        return cls(meaning, n_outputs, ends, values.mapped(Targets).pieces, weights, weights)
 
 
 class _Tally(NamedTuple):

@@ -107,7 +107,7 @@ class KernelRidge:
         features = FeatureMap(scaler, (_Whitened(kept.kernel, kept.centres, factor.triangle()),))
 
         def whiten(some: Rows) -> _core.TrainingRows:
-            return some.core(features)
+            return some.core(features, some.target_ends)
 
         if self.alpha is None:
             return kept, self._tuned(rows, whiten, factor, centres, team)
@@ -121,10 +121,11 @@ class KernelRidge:
         factor, shift = self._factor(features, rows, centres, team)
         kept = replace(neurons, centres=neurons.centres[factor.kept])
         whitened = factor.features_of(centres.places)
-        as_they_are = FeatureMap(Scaler.fixed(kept.count), (DirectLinks(kept.count),))
+        # These features have no units, and so are sampled as standardised ones are.
+        as_they_are = FeatureMap(Scaler.fixed(kept.count, "standard"), (DirectLinks(kept.count),))
 
         def whiten(some: Rows) -> _core.TrainingRows:
-            return some._replace(X=whitened).core(as_they_are)
+            return some._replace(X=whitened).core(as_they_are, some.target_ends)
 
         if self.alpha is None:
             readout = self._tuned(rows, whiten, factor, centres, team)

@@ -11,7 +11,7 @@ from fastelm import _core
 from fastelm._arrays.validation import as_float_array, user_matrix
 from fastelm._model.copies import Related, related_rows, seem_unrelated
 from fastelm._model.features import FeatureMap
-from fastelm._model.scaling import Scaler
+from fastelm._model.scaling import LEARNT_SCALES, Scaler
 from fastelm._model.targets import Targets
 from fastelm._tables import Encoding
 
@@ -45,11 +45,33 @@ class Rows(NamedTuple):
             return Related(np.arange(len(self.weights)), np.zeros(len(self.weights), bool))
         return self.related(team)
 
+    @property
+    def target_ends(self) -> NDArray[np.float64]:
+        """The least and the greatest value of each numeric target, (M, 2). Classes have none."""
+        if self.targets.classes is not None:
+            return np.empty((0, 2))
+        values, present = self.targets.values, self.weights[:, None] > 0
+        ends = (
+            values.min(0, where=present, initial=np.inf),
+            values.max(0, where=present, initial=-np.inf),
+        )
+        return np.column_stack(ends)
+
     def core(
-        self, features: FeatureMap, dropout: float = 0.0, seed: int = 0, first_row: int = 0
+        self,
+        features: FeatureMap,
+        target_ends: NDArray[np.float64] | None = None,
+        dropout: float = 0.0,
+        seed: int = 0,
+        first_row: int = 0,
     ) -> _core.TrainingRows:
-        """The rows under a feature map. The other arguments fix the masks of sampled dropout."""
-        return _core.TrainingRows(
+        """The rows under a feature map. The last arguments fix the masks of sampled dropout.
+
+        With `target_ends` and a learnt scaling, the same rows are sampled in any units. Rows whose
+        samples are to merge need the same ends. Under a fixed scaling they are not used, so that a
+        stream's sample does not depend on which batch came first.
+        """
+        examples = _core.TrainingRows(
             user_matrix(self.X),
             features.core(),
             self.targets.values.T,
@@ -57,6 +79,9 @@ class Rows(NamedTuple):
             self.weights,
             _core.Masking(dropout, seed % 2**64, first_row),
         )
+        if target_ends is not None and features.scaler.scale in LEARNT_SCALES:
+            examples.set_grid(target_ends.T)
+        return examples
 
     def class_factors(self, class_weight: Any) -> NDArray[np.float64]:
         """The factor on each row's weight. "balanced" gives every class the same total weight."""

@@ -37,7 +37,8 @@ class Training:
     """All that a model needs to go on learning. A step gives a new one, and leaves this as it was.
 
     `evidence` is None where there are no rows yet, or where it was dropped to save room. A model
-    that comes from a file without rows has them `unsampled`.
+    that comes from a file without rows has them `unsampled`. `target_ends` are those of the first
+    rows, and fix how all are sampled. Only a file that has the sample keeps them.
     """
 
     settings: Settings
@@ -47,6 +48,7 @@ class Training:
     evidence: Sums | None
     constants: Constants = field(default_factory=dict)
     unsampled: Unsampled | None = None
+    target_ends: Floats | None = None
 
     @classmethod
     def fit(
@@ -61,12 +63,12 @@ class Training:
     def start(cls, settings: Settings, rows: Rows, meaning: Outputs, team: _core.Team) -> Training:
         """With the scaling of the rows, but none of them in its evidence."""
         features = settings.recipe.draw(rows.scaler(settings.scale, team))
-        return cls(settings, features, meaning, rows.encoding, None)
+        return cls(settings, features, meaning, rows.encoding, None, target_ends=rows.target_ends)
 
     def fitted_to(self, rows: Rows, team: _core.Team) -> tuple[Training, Model]:
         """The fit of just these rows, under this feature map."""
         settings, features = self.settings, self.features
-        examples = rows.core(features, settings.sampled_dropout, settings.seed)
+        examples = rows.core(features, self.target_ends, settings.sampled_dropout, settings.seed)
         keep_copies_together(examples, rows, settings.alpha, team)
         readout, evidence = _core.fit(team, examples, settings.penalty, self._task())
         model = Model(features, Readout.of(readout), self.meaning, self.encoding)
@@ -148,7 +150,7 @@ class Training:
         masking = self.settings.sampled_dropout, self.settings.seed, n_earlier
 
         def add(evidence: _core.Evidence | None, weights: Floats) -> _core.Evidence:
-            batch = rows._replace(weights=weights).core(self.features, *masking)
+            batch = rows._replace(weights=weights).core(self.features, self.target_ends, *masking)
             return _core.add_batch(team, evidence, batch, self.settings.alpha)
 
         evidence = add_with_forgetting(earlier, discount, rows.weights, shares, add, team)
@@ -208,6 +210,8 @@ class Training:
             record.fields["constants"] = self.constants
         if self.unsampled is not None:
             self.unsampled.write(record)
+        if record.keep_rows and self.target_ends is not None:
+            record.put(target_ends=self.target_ends)
 
     @classmethod
     def read(
@@ -228,7 +232,10 @@ class Training:
         constants = dict(record.fields.get("constants", {}))
         known = not constants or constants.keys() <= set(left_out(encoding))
         require(known and are_texts(list(constants.values())), "a constant column is damaged")
-        return cls(settings, features, model.meaning, encoding, evidence, constants, unsampled)
+        n_numbers = n_outputs if model.meaning.classes is None else 0
+        ends = record.take("target_ends", n_numbers, 2) if record.has("target_ends") else None
+        meaning = model.meaning
+        return cls(settings, features, meaning, encoding, evidence, constants, unsampled, ends)
 
 
 def _require_memory(
