@@ -5,6 +5,7 @@ Whatever is learnt from the rows is learnt from each block, and the results are 
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,13 +24,12 @@ from fastelm._estimators.spread_inputs import (
 )
 from fastelm._estimators.spread_targets import SpreadTargets
 from fastelm._model.evidence import copies_matter
-from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
 from fastelm._model.pairing import Partitions
 from fastelm._model.rows import Rows
 from fastelm._model.settings import Settings, require_fit_memory
 from fastelm._model.spread import computed, task
-from fastelm._model.targets import Outputs, Targets
+from fastelm._model.targets import Targets
 from fastelm._model.training import Training
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding
@@ -59,12 +59,13 @@ def fit_spread(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Trai
     # As in a local fit, the held-out errors come from a sample, or from all rows if they are few.
     capacity = _core.judged_rows if settings.alpha is None else _core.kept_rows
     capacity = max(capacity, n_rows) if n_rows <= width + 1 else capacity
-    fit = _Fit(settings, features, targets.meaning, encoding, targets.ends, capacity)
+    begun = Training(settings, features, targets.meaning, encoding, None, target_ends=targets.ends)
+    fit = _Fit(begun, capacity)
     rows = matrix.mapped(partial(_rows, encoding), targets.pieces, weights.pieces)
     candidates = their_X = None
     if survey is not None:
         by_group = not settings.sampled_dropout  # a mean of rows has no one dropout mask
-        candidates = find_candidates(rows, weights, survey, fit.examples, capacity, by_group)
+        candidates = find_candidates(rows, weights, survey, begun.examples, capacity, by_group)
         if candidates and by_group and len(candidates.leaders):
             their_X = candidates.matrix(matrix)
     for triangular in (False, True):
@@ -74,8 +75,7 @@ def fit_spread(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Trai
             break
     readout, evidence = solved
     model = Model(features, readout, targets.meaning, encoding)
-    parts = settings, features, targets.meaning, encoding, evidence, constants
-    return Training(*parts, target_ends=targets.ends), model
+    return replace(begun, evidence=evidence, constants=constants), model
 
 
 def _rows(encoding: Encoding, X: Any, targets: Targets, weights: np.ndarray) -> Rows:
@@ -95,37 +95,31 @@ class _Gathered(NamedTuple):
 class _Fit(NamedTuple):
     """The steps that run on the workers. The evidence's sample has at most `capacity` rows."""
 
-    settings: Settings
-    features: FeatureMap
-    meaning: Outputs
-    encoding: Encoding
-    target_ends: np.ndarray
+    training: Training
     capacity: int
-
-    def examples(self, rows: Rows, start: int = 0) -> _core.TrainingRows:
-        masking = self.settings.sampled_dropout, self.settings.seed, start
-        return rows.core(self.features, self.target_ends, *masking)
 
     def gather(self, triangular: bool, rows: Rows, _: np.ndarray, start: int) -> _Gathered:
         gather = _core.gather_triangle if triangular else _core.gather
         with team(1) as one:
-            return _Gathered(gather(one, self.examples(rows, start), self.capacity), self.capacity)
+            return _Gathered(
+                gather(one, self.training.examples(rows, start), self.capacity), self.capacity
+            )
 
     def solve(
         self, candidates: Candidates | None, gathered: _Gathered, their_X: Any
     ) -> tuple[Readout, _core.Evidence] | None:
         """None if H is too ill-conditioned for the scatter form. No other task of the fit runs."""
-        classifies, evidence = self.meaning.classes is not None, gathered.evidence
-        wanted = _core.Task(classifies, self.settings.fit_intercept, calibrates=classifies)
+        classifies, evidence = self.training.meaning.classes is not None, gathered.evidence
+        wanted = _core.Task(classifies, self.training.settings.fit_intercept, calibrates=classifies)
         with team(None) as t:
             if candidates and their_X is not None and not evidence.complete:
-                rows = Rows(their_X, candidates.targets, candidates.weights, self.encoding)
-                examples = self.examples(rows)
+                rows = Rows(their_X, candidates.targets, candidates.weights, self.training.encoding)
+                examples = self.training.examples(rows)
                 examples.set_related(candidates.leaders, candidates.held)
                 of_groups = _core.gather(t, examples, self.capacity)
                 evidence = _with_sample(evidence, of_groups, of_groups.weights)
             judged = candidates.marked(evidence, t) if candidates else evidence
-            readout = _core.try_solve_evidence(t, judged, self.settings.penalty, wanted)
+            readout = _core.try_solve_evidence(t, judged, self.training.settings.penalty, wanted)
             if readout is None:
                 return None
             if evidence.form != _core.Form.none and len(evidence.keys) > _core.kept_rows:

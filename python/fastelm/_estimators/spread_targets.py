@@ -33,7 +33,7 @@ from fastelm._tables.messages import listing
 class SpreadTargets(NamedTuple):
     """`pieces` are each block's `Targets`. Only the `fit_weights` include the class weights.
 
-    `ends` are as `Rows.target_ends` gives them.
+    `ends` are as `Targets.ends` gives them.
     """
 
     meaning: Outputs

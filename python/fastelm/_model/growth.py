@@ -252,7 +252,7 @@ def _grown_scaler(
     """`known` marks the outputs of the grown encoding that the earlier one had."""
     encoding, offset, spread = grown.encoding, np.zeros(len(known)), np.ones(len(known))
     offset[known], spread[known] = scaler.offset, scaler.spread
-    for feature, first in zip(encoding.features, _first_outputs(encoding), strict=True):
+    for feature, first in zip(encoding.features, encoding.first_outputs, strict=True):
         if feature.name in earlier.constants and scaler.scale != "l2":
             alone = Encoding([feature.name], [feature], version=encoding.version)
             cell = Table("", "", alone.names, [Column.of_text([earlier.constants[feature.name]])])
@@ -262,7 +262,7 @@ def _grown_scaler(
         return Scaler(scaler.scale, offset, spread)
 
     free = ~known if known.all() else ~known & ~encoding.indicators
-    firsts = np.flatnonzero(known)[_first_outputs(earlier.encoding)]
+    firsts = np.flatnonzero(known)[earlier.encoding.first_outputs]
     for feature, first in zip(earlier.encoding.features, firsts, strict=True):
         free[first] = not isinstance(feature, Text) and feature.low == feature.high == offset[first]
     seen = ColumnStatistics.of(grown.X, None, team)
@@ -277,9 +277,3 @@ def _grown_scaler(
 
 def _outputs(encoding: Encoding) -> list[tuple[str, str]]:
     return [(f.name, output.name) for f in encoding.features for output in f.outputs()]
-
-
-def _first_outputs(encoding: Encoding) -> NDArray[np.intp]:
-    if encoding.plain:
-        return np.arange(len(encoding.features))
-    return np.flatnonzero(np.diff(encoding.sources, prepend=-1))

@@ -47,15 +47,7 @@ class Rows(NamedTuple):
 
     @property
     def target_ends(self) -> NDArray[np.float64]:
-        """The least and the greatest value of each numeric target, (M, 2). Classes have none."""
-        if self.targets.classes is not None:
-            return np.empty((0, 2))
-        values, present = self.targets.values, self.weights[:, None] > 0
-        ends = (
-            values.min(0, where=present, initial=np.inf),
-            values.max(0, where=present, initial=-np.inf),
-        )
-        return np.column_stack(ends)
+        return self.targets.ends(self.weights)
 
     def core(
         self,

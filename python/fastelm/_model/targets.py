@@ -39,6 +39,13 @@ class Targets:
         """A power of two near each target's size, in which squares neither overflow nor vanish."""
         return np.ldexp(0.5, np.frexp(np.abs(self.values).max(axis=0))[1])
 
+    def ends(self, weights: np.ndarray) -> np.ndarray:
+        """Each target's least and greatest value in rows with weight, (M, 2); none for classes."""
+        if self.classes is not None:
+            return np.empty((0, 2))
+        values = self.values[weights > 0]
+        return np.column_stack([values.min(0, initial=np.inf), values.max(0, initial=-np.inf)])
+
     def matrix(self) -> np.ndarray:
         """T, (N, M): the numbers, or one column of zeros and ones for each class."""
         if self.classes is None:
@@ -74,8 +81,7 @@ class Outputs:
         """With `fit_float32` as these rows have it, of which some have weight."""
         if self.classes is not None:
             return self
-        values = targets.values[weights > 0]
-        return replace(self, fit_float32=fit_float32(values.min(axis=0), values.max(axis=0)))
+        return replace(self, fit_float32=fit_float32(*targets.ends(weights).T))
 
     def answers(self, outputs: np.ndarray) -> np.ndarray:
         """Labels or numbers, from outputs (N, M). The first of the largest names the class."""

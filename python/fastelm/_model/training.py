@@ -65,10 +65,15 @@ class Training:
         features = settings.recipe.draw(rows.scaler(settings.scale, team))
         return cls(settings, features, meaning, rows.encoding, None, target_ends=rows.target_ends)
 
+    def examples(self, rows: Rows, first_row: int = 0) -> _core.TrainingRows:
+        """The rows as the core takes them, where `first_row` others came before."""
+        masking = self.settings.sampled_dropout, self.settings.seed, first_row
+        return rows.core(self.features, self.target_ends, *masking)
+
     def fitted_to(self, rows: Rows, team: _core.Team) -> tuple[Training, Model]:
         """The fit of just these rows, under this feature map."""
         settings, features = self.settings, self.features
-        examples = rows.core(features, self.target_ends, settings.sampled_dropout, settings.seed)
+        examples = self.examples(rows)
         keep_copies_together(examples, rows, settings.alpha, team)
         readout, evidence = _core.fit(team, examples, settings.penalty, self._task())
         model = Model(features, Readout.of(readout), self.meaning, self.encoding)
@@ -147,10 +152,9 @@ class Training:
         require_stream_memory(self.settings, rows.X.shape[1], rows.targets.n_outputs)
         earlier = None if self.evidence is None else self.expanded_evidence
         n_earlier = earlier.n_rows if earlier else 0
-        masking = self.settings.sampled_dropout, self.settings.seed, n_earlier
 
         def add(evidence: _core.Evidence | None, weights: Floats) -> _core.Evidence:
-            batch = rows._replace(weights=weights).core(self.features, self.target_ends, *masking)
+            batch = self.examples(rows._replace(weights=weights), n_earlier)
             return _core.add_batch(team, evidence, batch, self.settings.alpha)
 
         evidence = add_with_forgetting(earlier, discount, rows.weights, shares, add, team)

@@ -130,10 +130,17 @@ class Encoding:
         return len(self.features) == len(self.inputs) and all(map(_is_plain, self.features))
 
     @cached_property
+    def first_outputs(self) -> np.ndarray:
+        """For each feature, the index of its first output."""
+        if self.plain:  # a stream asks this of each new encoding, and the widths are slow to list
+            return np.arange(len(self.features))
+        return np.cumsum([0, *self._widths[:-1]])
+
+    @cached_property
     def linked_dates(self) -> dict[int, Date]:
         """The dates whose trends move together, by the output that is each one's trend."""
-        firsts = accumulate(self._widths[:-1], initial=0)
-        dates = {at: f for at, f in zip(firsts, self.features, strict=True) if isinstance(f, Date)}
+        placed = zip(self.first_outputs.tolist(), self.features, strict=True)
+        dates = {at: f for at, f in placed if isinstance(f, Date)}
         return dates if len(dates) > 1 and self.version > 2 else {}
 
     @cached_property
