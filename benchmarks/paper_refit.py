@@ -13,7 +13,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.preprocessing import normalize
 
 import fastelm
-from fastelm._reproduce.activation_paper import load
+from fastelm._tools.reproduce.activation_paper import load
 
 
 def accuracy(X, classes, train, test, activation, n_hidden, rng):

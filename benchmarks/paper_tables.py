@@ -17,11 +17,11 @@ import pandas as pd
 from scipy import stats
 
 import fastelm
-from fastelm._arrays.activation import as_activation, canonical
-from fastelm._report.tables import Table, number
-from fastelm._reproduce.activation_paper import Comparison, load
-from fastelm._reproduce.published import activation_table
+from fastelm._backend.activation import as_activation, canonical
 from fastelm._selection import statistics
+from fastelm._tools.report.tables import Table, number
+from fastelm._tools.reproduce.activation_paper import Comparison, load
+from fastelm._tools.reproduce.published import activation_table
 
 ACTIVATIONS = fastelm.activations()
 FUNCTIONS = {name: canonical(as_activation(name)) for name in ACTIVATIONS}

@@ -17,7 +17,7 @@ from pathlib import Path
 READERS = {
     "pandas.read_csv": ("import pandas", "pandas.read_csv(path)"),
     "fastelm, to X and y": (
-        "from fastelm._files import learn_columns, read_table",
+        "from fastelm._tools.files import learn_columns, read_table",
         "learn_columns(read_table(path))",
     ),
 }

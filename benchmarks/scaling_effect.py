@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import fastelm
-from fastelm._report.tables import Table
+from fastelm._tools.report.tables import Table
 
 SEEDS = range(5)
 SETTINGS = {"activation": "mish", "n_hidden": 200, "alpha": 1.0}

@@ -6,8 +6,8 @@ python benchmarks/selection_bias.py     # the table of docs/report.md
 import numpy as np
 
 import fastelm
-from fastelm._report.tables import Table
 from fastelm._selection.statistics import half_width
+from fastelm._tools.report.tables import Table
 
 DESIGNS = (  # rows, activations, widths, datasets
     (100, "tanh", range(10, 301, 10), 400),

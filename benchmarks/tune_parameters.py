@@ -16,10 +16,10 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 
 import fastelm
 from fastelm import Activation
-from fastelm._report.tables import Cell, Table
-from fastelm._reproduce.protocols import PROTOCOLS
 from fastelm._selection.statistics import half_width
-from fastelm._study import run_study
+from fastelm._tools.report.tables import Cell, Table
+from fastelm._tools.reproduce.protocols import PROTOCOLS
+from fastelm._tools.study import run_study
 
 DATASETS = ("australian", "breast_cancer", "sonar", "ionosphere", "vehicle")
 SIZES = (25, 50, 100, 200, 1000, 2000)

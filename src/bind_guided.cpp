@@ -1,5 +1,5 @@
 #include "fastelm/features/boxes.hpp"
-#include "fastelm/guided/fit.hpp"
+#include "fastelm/models/guided/fit.hpp"
 #include "features.hpp"
 
 namespace fastelm::python::for_guided {

@@ -1,16 +1,16 @@
-#include "fastelm/readout/coarse.hpp"
-#include "fastelm/readout/predict.hpp"
-#include "fastelm/readout/search.hpp"
+#include "fastelm/evidence/coarse.hpp"
+#include "fastelm/models/elm/search.hpp"
+#include "fastelm/models/predict.hpp"
 #include "training_rows.hpp"
 
 // A std::vector claims to be copyable even where its elements are not.
 template <>
-struct pybind11::detail::is_copy_constructible<fastelm::readout::Trials> : std::false_type {};
+struct pybind11::detail::is_copy_constructible<fastelm::elm::Trials> : std::false_type {};
 
 namespace fastelm::python::for_readout {
 namespace {
 
-using namespace readout;
+using namespace elm;
 
 // A getter for an array that lives inside `self`. NumPy sees a matrix transposed, in C order.
 template <class Owner, class Get>

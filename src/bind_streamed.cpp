@@ -1,11 +1,12 @@
-#include "fastelm/sweep/streamed/models.hpp"
-#include "fastelm/sweep/streamed/whitening.hpp"
+#include "fastelm/solver/streamed/models.hpp"
+#include "fastelm/solver/streamed/whitening.hpp"
 #include "training_rows.hpp"
 
 namespace fastelm::python::for_streamed {
 namespace {
 
-using namespace sweep::streamed;
+using namespace solver::streamed;
+using solver::streamed::Form;
 using OptionalArray = std::optional<Array<>>;
 
 Packed packed(Array<>& a) { return Packed({a.mutable_data(), std::size_t(a.size())}); }

@@ -1,7 +1,7 @@
 // Training rows as the bindings take them.
 #pragma once
 
-#include "fastelm/readout/examples.hpp"
+#include "fastelm/evidence/examples.hpp"
 #include "features.hpp"
 
 namespace fastelm::python {
@@ -9,14 +9,13 @@ namespace fastelm::python {
 // Weighted training rows under a feature map. It refers to its own member, and so cannot move.
 struct TrainingRows {
   TrainingRows(const UserMatrix& x, const FeatureMap& map, const py::array& targets,
-               Index n_outputs, const Array<>& weights, const readout::Masking& masking)
+               Index n_outputs, const Array<>& weights, const Masking& masking)
       : mapped(x, map),
         examples(mapped, checked(targets, n_outputs, weights), weights.data(), masking) {}
   TrainingRows(TrainingRows&&) = delete;
 
   // Labels (N,) or T' (M, N).
-  readout::Targets checked(const py::array& targets, Index n_outputs,
-                           const Array<>& weights) const {
+  Targets checked(const py::array& targets, Index n_outputs, const Array<>& weights) const {
     const bool labelled = py::isinstance<Array<Index>>(targets);
     require(labelled || py::isinstance<Array<>>(targets), "expected contiguous labels or targets");
     require(n_outputs > 0 && weights.size() == mapped.x().n_rows &&
@@ -27,7 +26,7 @@ struct TrainingRows {
   }
 
   MappedRows mapped;
-  readout::Examples examples;
+  Examples examples;
 };
 
 }  // namespace fastelm::python

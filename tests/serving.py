@@ -4,11 +4,11 @@ import sys
 import warnings
 
 import numpy as np
-import onnx
 import pandas as pd
 import pytest
 
 import fastelm
+import onnx
 
 if sys.version_info >= (3, 15):
     pytest.importorskip("onnxruntime", reason="ONNX Runtime has no wheels beyond Python 3.14")

@@ -12,17 +12,17 @@ from fastelm._runtime.startup import public_names
 # A package may import those on later lines, and not the others on its own.
 LAYERS = [
     "__main__",
-    "_cli",
-    "_reproduce",
-    "_study",
-    "_report",
+    "_tools.cli",
+    "_tools.reproduce",
+    "_tools.study",
+    "_tools.report _tools.datasets",
+    "_tools.files _tools.onnx",
     "_sweep",
-    "_figures _estimators",
-    "_selection _datasets",
-    "_files",
+    "_estimators",
+    "_selection",
     "_model",
     "_tables",
-    "_arrays",
+    "_backend",
     "_runtime",
     "_core _blas",
 ]
@@ -53,6 +53,11 @@ def imported_by(path, homes):
                 yield homes[name]
 
 
+def package_of(module):
+    parts = module.split(".")
+    return ".".join(parts[1 : 3 if parts[1] == "_tools" else 2])
+
+
 @pytest.fixture(scope="module")
 def imports():
     homes = public_names() | {"__version__": "fastelm._runtime.version"}
@@ -64,8 +69,8 @@ def imports():
 
 def test_packages_import_only_those_below_them(imports):
     pairs = [(module, used) for module, names in imports.items() for used in names]
-    assert ("fastelm._cli.sweep", "fastelm._study") in pairs
-    packages = {pair: [name.split(".")[1] for name in pair] for pair in pairs}
+    assert ("fastelm._tools.cli.sweep", "fastelm._tools.study") in pairs
+    packages = {pair: list(map(package_of, pair)) for pair in pairs}
     assert [pair for pair, (a, b) in packages.items() if a != b and DEPTH[a] >= DEPTH[b]] == []
 
 

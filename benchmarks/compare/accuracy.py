@@ -18,7 +18,7 @@ from sklearn.svm import SVC, SVR
 
 import fastelm
 from benchmarks.compare.timing import seconds
-from fastelm._report.tables import Table
+from fastelm._tools.report.tables import Table
 
 SPLITS = 5
 CLASSIFICATION = (

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 import fastelm
 from benchmarks.compare.timing import Call, best_of
 from benchmarks.suite.axes import three_classes
-from fastelm._report.tables import Table
+from fastelm._tools.report.tables import Table
 
 # Rows, neurons a layer, layers and the penalty. A penalty of 0 is the pseudo-inverse.
 NETWORKS = [

@@ -22,7 +22,7 @@ from benchmarks.compare.resources import SPAWN, in_new_process, peak_bytes, rese
 from benchmarks.compare.timing import Call, best_of, seconds
 from benchmarks.suite import rivals
 from benchmarks.suite.axes import three_classes
-from fastelm._report.tables import Table
+from fastelm._tools.report.tables import Table
 
 ALPHA = 1e-3
 AVX2 = {"FASTELM_ISA": "avx2", "OPENBLAS_CORETYPE": "Haswell"}

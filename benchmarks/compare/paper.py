@@ -8,12 +8,12 @@ import numpy as np
 
 import fastelm
 from benchmarks.compare.timing import seconds
-from fastelm._arrays.activation import as_activation, canonical
-from fastelm._report.tables import Table
-from fastelm._reproduce.activation_paper import load
-from fastelm._reproduce.protocols import PROTOCOLS
-from fastelm._reproduce.published import activation_table
-from fastelm._study import run_study
+from fastelm._backend.activation import as_activation, canonical
+from fastelm._tools.report.tables import Table
+from fastelm._tools.reproduce.activation_paper import load
+from fastelm._tools.reproduce.protocols import PROTOCOLS
+from fastelm._tools.reproduce.published import activation_table
+from fastelm._tools.study import run_study
 
 REPEATS, SAMPLED = 50, 4
 

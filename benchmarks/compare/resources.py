@@ -12,7 +12,7 @@ import fastelm
 from benchmarks.compare.timing import best_of, seconds
 from benchmarks.suite.axes import three_classes
 from fastelm import _core
-from fastelm._report.tables import Table
+from fastelm._tools.report.tables import Table
 
 SPAWN = multiprocessing.get_context("spawn")
 

@@ -12,7 +12,7 @@ import numpy as np
 import fastelm
 from benchmarks.compare.timing import Call, seconds
 from benchmarks.suite.axes import three_classes
-from fastelm._report.tables import Table
+from fastelm._tools.report.tables import Table
 
 
 def longest_wait(job: Call) -> float:

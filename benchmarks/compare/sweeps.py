@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 import fastelm
 from benchmarks.compare.timing import best_of, seconds
 from benchmarks.suite import rivals
-from fastelm._arrays.activation import as_activation, canonical
-from fastelm._figures.style import COLOURS
-from fastelm._report.tables import Table
+from fastelm._backend.activation import as_activation, canonical
+from fastelm._sweep.figures.style import COLOURS
+from fastelm._tools.report.tables import Table
 
 SIZES, FOLDS = np.arange(100, 5001, 100), 10
 CASES = [

@@ -21,7 +21,7 @@ from sklearn.model_selection import train_test_split
 import fastelm
 from benchmarks.compare.resources import in_new_process, peak_bytes, reset_peak
 from benchmarks.compare.timing import best_of, seconds
-from fastelm._report.tables import Table
+from fastelm._tools.report.tables import Table
 
 CLASSIFICATION = ("cells", "churn", "credit", "hpc_jobs", "letter", "magic")
 REGRESSION = ("ames", "cpu_activity", "deliveries", "diamonds", "power_plant", "puma32h")

@@ -16,8 +16,8 @@ import fastelm
 from benchmarks.compare.resources import in_new_process, peak_bytes, reset_peak
 from benchmarks.compare.timing import best_of, seconds
 from benchmarks.suite.axes import three_classes
-from fastelm._figures.style import COLOURS
-from fastelm._report.tables import Table
+from fastelm._sweep.figures.style import COLOURS
+from fastelm._tools.report.tables import Table
 
 WIDE, NARROW, THREADS = 5000, 1000, 2
 ROWS = [10_000, 30_000, 100_000, 300_000]

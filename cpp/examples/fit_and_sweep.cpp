@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstdio>
 #include <fastelm/features/hidden.hpp>
-#include <fastelm/linalg/solve.hpp>
-#include <fastelm/sweep/path.hpp>
+#include <fastelm/solver/path.hpp>
+#include <fastelm/solver/solve.hpp>
 #include <random>
 
 using namespace fastelm;
@@ -45,8 +45,8 @@ int main() {
   std::vector<Index> folds(n_train);
   for (Index i = 0; i < n_train; ++i) folds[i] = i % 5;
   const ConstView h_train = h.row_range(0, n_train), y_train = y.row_range(0, n_train);
-  const sweep::Path path =
-      sweep::cv_path(team, sweep::Hidden::borrowed(h_train), {y_train, widths, folds, {&alpha, 1}});
+  const solver::Path path = solver::cv_path(team, solver::Hidden::borrowed(h_train),
+                                            {y_train, widths, folds, {&alpha, 1}});
 
   std::vector<double> errors;
   for (Index s = 0; s < std::ssize(widths); ++s) {
@@ -55,7 +55,8 @@ int main() {
   }
   const Index best = widths[std::ranges::min_element(errors) - errors.begin()];
 
-  const Matrix beta = solve(team, h_train.columns(0, best), y_train, alpha, n_train * kEpsilon);
+  const Matrix beta =
+      solver::solve(team, h_train.columns(0, best), y_train, alpha, n_train * kEpsilon);
   const Matrix outputs = product(team, h.block(n_train, 0, n_test, best), Op::N, beta);
   const double test_error = error(outputs.data, n_train, n_test);
   std::printf("%4d neurons: error on new rows %.4f\n", int(best), test_error);

@@ -1,7 +1,7 @@
 #include "check.hpp"
 #include "fastelm/linalg/qr.hpp"
-#include "fastelm/linalg/solve.hpp"
 #include "fastelm/linalg/svd.hpp"
+#include "fastelm/solver/solve.hpp"
 
 namespace fastelm::test {
 namespace {
@@ -47,7 +47,7 @@ TEST(solve_applies_a_pseudo_inverse_that_meets_the_penrose_conditions) {
     CHECK(relative_error(transposed(left), left) < kRounding);
     CHECK(relative_error(transposed(right), right) < kRounding);
     const Matrix t = random_matrix(rows, 2), expected = product(team, inverse, Op::N, t);
-    CHECK(relative_error(solve(team, a, t, 0, kRounding), expected) < 10 * kRounding);
+    CHECK(relative_error(solver::solve(team, a, t, 0, kRounding), expected) < 10 * kRounding);
   }
 }
 

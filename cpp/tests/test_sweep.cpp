@@ -2,14 +2,14 @@
 
 #include "check.hpp"
 #include "fastelm/runtime/errors.hpp"
-#include "fastelm/sweep/path.hpp"
-#include "fastelm/sweep/probes.hpp"
-#include "fastelm/sweep/routes.hpp"
+#include "fastelm/solver/path.hpp"
+#include "fastelm/solver/probes.hpp"
+#include "fastelm/solver/routes.hpp"
 
 namespace fastelm::test {
 namespace {
 
-using namespace sweep;
+using namespace solver;
 
 // 150 rows in five folds, with the outputs of a refit at each size.
 struct Example {

@@ -1,15 +1,13 @@
 # The public names. Type checkers read this file, and the package loads its names from it.
-from fastelm._arrays.activation import Activation as Activation
-from fastelm._arrays.activation import activate as activate
-from fastelm._arrays.activation import activations as activations
-from fastelm._arrays.info import build_info as build_info
-from fastelm._arrays.layer import hidden as hidden
-from fastelm._arrays.layer import random_layer as random_layer
-from fastelm._arrays.linalg import cv_path as cv_path
-from fastelm._arrays.linalg import pinv as pinv
-from fastelm._arrays.linalg import solve as solve
-from fastelm._datasets import load_dataset as load_dataset
-from fastelm._datasets.synthetic import make_random_rbf as make_random_rbf
+from fastelm._backend.activation import Activation as Activation
+from fastelm._backend.activation import activate as activate
+from fastelm._backend.activation import activations as activations
+from fastelm._backend.info import build_info as build_info
+from fastelm._backend.layer import hidden as hidden
+from fastelm._backend.layer import random_layer as random_layer
+from fastelm._backend.linalg import cv_path as cv_path
+from fastelm._backend.linalg import pinv as pinv
+from fastelm._backend.linalg import solve as solve
 from fastelm._estimators.auto import AutoELMClassifier as AutoELMClassifier
 from fastelm._estimators.auto import AutoELMRegressor as AutoELMRegressor
 from fastelm._estimators.cv import ELMClassifierCV as ELMClassifierCV
@@ -22,11 +20,13 @@ from fastelm._estimators.kernel import KernelELMRegressor as KernelELMRegressor
 from fastelm._estimators.storage import load as load
 from fastelm._estimators.storage import save as save
 from fastelm._estimators.transformer import RandomLayer as RandomLayer
-from fastelm._model.onnx import to_onnx as to_onnx
-from fastelm._study import StudyResult as StudyResult
-from fastelm._study import load_study as load_study
-from fastelm._study import study as study
 from fastelm._sweep import SweepResult as SweepResult
 from fastelm._sweep import sweep as sweep
+from fastelm._tools.datasets import load_dataset as load_dataset
+from fastelm._tools.datasets.synthetic import make_random_rbf as make_random_rbf
+from fastelm._tools.onnx import to_onnx as to_onnx
+from fastelm._tools.study import StudyResult as StudyResult
+from fastelm._tools.study import load_study as load_study
+from fastelm._tools.study import study as study
 
 __version__: str

@@ -1,4 +1,4 @@
-from fastelm._cli import main
+from fastelm._tools.cli import main
 
 if __name__ == "__main__":
     main()

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
 from fastelm import Activation, random_layer
-from fastelm._arrays.layer import INITS
+from fastelm._backend.layer import INITS
 from fastelm._model.features import Recipe
 from fastelm._model.scaling import Scaler
 from fastelm._runtime.team import ONE_THREAD

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 from safetensors.numpy import load_file
 from scipy.spatial.distance import cdist
 
 import fastelm
+import onnx
 from fastelm._model.warped import RadialNeurons
 
 OLD_FILES = Path(__file__).parents[1] / "data" / "models-v2"

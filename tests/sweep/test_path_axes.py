@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastelm
-from fastelm._arrays.linalg import held_out_outputs
+from fastelm._backend.linalg import held_out_outputs
 from fastelm._runtime.team import team
 from naive import contract_ratios, hidden_problem
 

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
-from fastelm._files import ReadOptions, learn_columns, read_table
 from fastelm._tables import Encoding
+from fastelm._tools.files import ReadOptions, learn_columns, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

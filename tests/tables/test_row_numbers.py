@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fastelm
-from fastelm._files import learn_columns, parse_table
+from fastelm._tools.files import learn_columns, parse_table
 
 N = 200
 RANDOM = np.random.default_rng(0)

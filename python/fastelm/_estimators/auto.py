@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastelm._arrays.layer import RandomStateLike, as_seed
+from fastelm._backend.layer import RandomStateLike, as_seed
 from fastelm._estimators.base import Classifier, Predictor, Regressor
 from fastelm._estimators.data import training_rows
 from fastelm._model.collecting import collected

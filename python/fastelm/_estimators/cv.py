@@ -16,9 +16,9 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastelm._arrays.activation import as_activation
-from fastelm._arrays.layer import HiddenOverflowError, RandomStateLike, as_seed
-from fastelm._arrays.validation import check_count, check_flag
+from fastelm._backend.activation import as_activation
+from fastelm._backend.layer import HiddenOverflowError, RandomStateLike, as_seed
+from fastelm._backend.validation import check_count, check_flag
 from fastelm._estimators.base import Classifier, Estimator, Predictor, Regressor
 from fastelm._estimators.data import training_rows
 from fastelm._estimators.elm import ELMClassifier, ELMRegressor

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_X_y
 from sklearn.utils.validation import validate_data
 
-from fastelm._arrays.validation import as_float_array, refuse_masked
+from fastelm._backend.validation import as_float_array, refuse_masked
 from fastelm._model.collecting import collected
 from fastelm._model.kept import Batch
 from fastelm._model.ranges import encoded_numbers

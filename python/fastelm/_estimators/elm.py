@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fastelm._arrays.activation import ActivationLike
-from fastelm._arrays.layer import RandomStateLike
-from fastelm._arrays.validation import check_flag
+from fastelm._backend.activation import ActivationLike
+from fastelm._backend.layer import RandomStateLike
+from fastelm._backend.validation import check_flag
 from fastelm._estimators.base import Classifier, Regressor
 from fastelm._estimators.data import check_labels
 from fastelm._estimators.single import SingleELM

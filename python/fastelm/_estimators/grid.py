@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.activation import Activation, as_activations
-from fastelm._arrays.layer import resolve_weight_scale
-from fastelm._arrays.validation import check_sizes
+from fastelm._backend.activation import Activation, as_activations
+from fastelm._backend.layer import resolve_weight_scale
+from fastelm._backend.validation import check_sizes
 from fastelm._estimators.search import Layer, Penalty, Search
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import ColumnStatistics

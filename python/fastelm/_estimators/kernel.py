@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastelm._arrays.layer import RandomStateLike, as_seed
+from fastelm._backend.layer import RandomStateLike, as_seed
 from fastelm._estimators.base import Classifier, Regressor
 from fastelm._estimators.data import training_rows
 from fastelm._estimators.readout import ExposedReadout

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.activation import Activation
-from fastelm._arrays.layer import HiddenOverflowError
+from fastelm._backend.activation import Activation
+from fastelm._backend.layer import HiddenOverflowError
 from fastelm._model.copies import Related
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Link

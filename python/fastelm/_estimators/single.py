@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from fastelm._arrays.layer import as_seed
+from fastelm._backend.layer import as_seed
 from fastelm._estimators.data import checked_batch, record_inputs, training_rows
 from fastelm._estimators.readout import ExposedReadout
 from fastelm._model.blocks import is_spread

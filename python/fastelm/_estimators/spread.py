@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm import _core
-from fastelm._arrays.layer import as_seed
+from fastelm._backend.layer import as_seed
 from fastelm._estimators.data import record_inputs
 from fastelm._estimators.spread_copies import Candidates, find_candidates
 from fastelm._estimators.spread_inputs import (

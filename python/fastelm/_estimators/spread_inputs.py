@@ -18,7 +18,7 @@ import pandas as pd
 from scipy import sparse
 
 from fastelm import _core
-from fastelm._arrays.validation import as_float_array, user_matrix
+from fastelm._backend.validation import as_float_array, user_matrix
 from fastelm._estimators.data import is_raw_table
 from fastelm._model.blocks import Caller
 from fastelm._model.copies import Fingerprints

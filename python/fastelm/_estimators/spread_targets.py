@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from fastelm._arrays.validation import as_float_array, refuse_masked
+from fastelm._backend.validation import as_float_array, refuse_masked
 from fastelm._estimators.data import check_labels
 from fastelm._estimators.spread_inputs import Weights, learnt_from_stand_in, summary_of
 from fastelm._model.pairing import Partitions

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import fastelm
-from fastelm._arrays.activation import ActivationLike
-from fastelm._arrays.validation import check_flag
+from fastelm._backend.activation import ActivationLike
+from fastelm._backend.validation import check_flag
 from fastelm._estimators.base import Estimator
 from fastelm._model.functions import SuppliedFunctions
 from fastelm._model.record import Record, require

@@ -11,8 +11,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastelm._arrays.activation import ActivationLike, as_activation
-from fastelm._arrays.layer import RandomStateLike, as_seed, hidden_matrix
+from fastelm._backend.activation import ActivationLike, as_activation
+from fastelm._backend.layer import RandomStateLike, as_seed, hidden_matrix
 from fastelm._estimators.base import Estimator
 from fastelm._estimators.data import check_numbers, encoded, is_raw_table, record_inputs
 from fastelm._model.features import FeatureMap, Recipe

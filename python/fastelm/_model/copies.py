@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.validation import user_matrix
+from fastelm._backend.validation import user_matrix
 from fastelm._model.scaling import ColumnStatistics, Scaler
 from fastelm._model.targets import Targets
 from fastelm._tables import Encoding

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.validation import check_flag
+from fastelm._backend.validation import check_flag
 from fastelm._model.copies import related_rows
 from fastelm._model.record import Record, require
 from fastelm._model.rows import Rows

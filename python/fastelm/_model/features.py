@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.activation import Activation
-from fastelm._arrays.layer import draw_layer, require_hidden_memory, resolve_weight_scale
-from fastelm._arrays.validation import user_matrix
+from fastelm._backend.activation import Activation
+from fastelm._backend.layer import draw_layer, require_hidden_memory, resolve_weight_scale
+from fastelm._backend.validation import user_matrix
 from fastelm._model.kernels import KernelNeurons
 from fastelm._model.neurons import DirectLinks, LayerNeurons, Neurons, StackedNeurons
 from fastelm._model.record import Record, require

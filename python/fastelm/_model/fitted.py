@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.layer import HiddenOverflowError
-from fastelm._arrays.validation import check_flag, check_penalty, user_matrix
+from fastelm._backend.layer import HiddenOverflowError
+from fastelm._backend.validation import check_flag, check_penalty, user_matrix
 from fastelm._model.features import FeatureMap
 from fastelm._model.record import Record, require
 from fastelm._model.targets import Outputs

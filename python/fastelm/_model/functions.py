@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from fastelm._arrays.activation import (
+from fastelm._backend.activation import (
     Activation,
     ActivationLike,
     CustomActivation,

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from fastelm import _core
-from fastelm._arrays.activation import as_activation
-from fastelm._arrays.validation import user_matrix
+from fastelm._backend.activation import as_activation
+from fastelm._backend.validation import user_matrix
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Link, Model, Readout
 from fastelm._model.intervals import HeldOutErrors

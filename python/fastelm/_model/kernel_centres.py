@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.validation import user_matrix
+from fastelm._backend.validation import user_matrix
 from fastelm._model.rows import Rows
 
 _EPSILON = np.finfo(np.float64).eps

@@ -20,7 +20,7 @@ import scipy.linalg
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.validation import check_count, check_flag
+from fastelm._backend.validation import check_count, check_flag
 from fastelm._model.evidence import keep_copies_together
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.validation import check_count, check_penalty
+from fastelm._backend.validation import check_count, check_penalty
 from fastelm._model.neurons import Neurons
 from fastelm._model.record import Record, require, require_keep_rows
 

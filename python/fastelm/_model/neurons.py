@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.activation import Activation, from_stored_form, kernel, stored_form
-from fastelm._arrays.validation import check_flag
+from fastelm._backend.activation import Activation, from_stored_form, kernel, stored_form
+from fastelm._backend.validation import check_flag
 from fastelm._model.record import Record, require
 
 

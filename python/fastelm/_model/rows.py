@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.validation import as_float_array, user_matrix
+from fastelm._backend.validation import as_float_array, user_matrix
 from fastelm._model.copies import Related, related_rows, seem_unrelated
 from fastelm._model.features import FeatureMap
 from fastelm._model.scaling import LEARNT_SCALES, Scaler

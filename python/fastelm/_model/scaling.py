@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from fastelm import _core
-from fastelm._arrays.validation import user_matrix
+from fastelm._backend.validation import user_matrix
 from fastelm._model.record import Record, require
 
 LEARNT_SCALES = ("standard", "minmax", "robust")  # those that depend on the rows

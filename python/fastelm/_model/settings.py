@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from fastelm import _core
-from fastelm._arrays.activation import Activation, as_activation, from_stored_form, stored_form
-from fastelm._arrays.layer import check_init, resolve_weight_scale
-from fastelm._arrays.validation import check_count, check_flag, check_penalty, check_sizes
+from fastelm._backend.activation import Activation, as_activation, from_stored_form, stored_form
+from fastelm._backend.layer import check_init, resolve_weight_scale
+from fastelm._backend.validation import check_count, check_flag, check_penalty, check_sizes
 from fastelm._model.features import Recipe
 from fastelm._model.record import Record
 from fastelm._model.scaling import check_scale

@@ -11,7 +11,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from fastelm._arrays.validation import check_count
+from fastelm._backend.validation import check_count
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record
 from fastelm._model.scaling import Scaler

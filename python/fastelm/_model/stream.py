@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.layer import resolve_weight_scale
+from fastelm._backend.layer import resolve_weight_scale
 from fastelm._model.fitted import Model
 from fastelm._model.forgetting import GONE
 from fastelm._model.growth import (

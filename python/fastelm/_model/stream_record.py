@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.validation import check_count, check_flag, check_penalty
+from fastelm._backend.validation import check_count, check_flag, check_penalty
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, read_encoding, write_encoding
 from fastelm._model.kept import RawRows, joined

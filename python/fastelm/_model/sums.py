@@ -1,7 +1,7 @@
 """What a file keeps of a model's evidence by default: sums that give no training row back.
 
 The sample and its hashes are left out. Where the exact sums would give rows back, coarser ones take
-their place; cpp/fastelm/readout/coarse.hpp says when that is, and how they are made.
+their place; cpp/fastelm/evidence/coarse.hpp says when that is, and how they are made.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.validation import check_count, check_flag
+from fastelm._backend.validation import check_count, check_flag
 from fastelm._model.evidence import read_evidence, without_sample, write_evidence
 from fastelm._model.fitted import Readout
 from fastelm._model.forgetting import REMEMBERED_PER_SAMPLED

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.validation import as_float_array, check_flag, refuse_masked
+from fastelm._backend.validation import as_float_array, check_flag, refuse_masked
 from fastelm._model.record import Record, require
 from fastelm._model.values import decode_classes, encode_classes
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastelm._arrays.activation import (
+from fastelm._backend.activation import (
     Activation,
     as_activation,
     as_activations,

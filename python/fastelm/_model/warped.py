@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._arrays.validation import check_flag
+from fastelm._backend.validation import check_flag
 from fastelm._model.neurons import LayerNeurons, Neurons
 from fastelm._model.record import Record, require, require_keep_rows
 

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastelm._arrays.validation import check_count
+from fastelm._backend.validation import check_count
 from fastelm._model.copies import Related
 from fastelm._model.targets import Targets, encode_labels
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from fastelm._arrays.activation import as_activation, canonical
+from fastelm._backend.activation import as_activation, canonical
 
 
 def function_label(label: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fastelm._arrays.activation import ActivationLike
+from fastelm._backend.activation import ActivationLike
 from fastelm._sweep.cautions import cautions
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design, Scoring

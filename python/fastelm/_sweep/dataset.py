@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastelm._arrays.linalg import path_bytes
+from fastelm._backend.linalg import path_bytes
 from fastelm._model.blocks import Blocks
 from fastelm._model.collecting import collected_beside
 from fastelm._model.copies import Related

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.activation import Activation, as_activations, spelt_out
-from fastelm._arrays.layer import as_seed, check_init, resolve_weight_scale
-from fastelm._arrays.validation import check_count, check_flag, check_penalty, check_sizes
+from fastelm._backend.activation import Activation, as_activations, spelt_out
+from fastelm._backend.layer import as_seed, check_init, resolve_weight_scale
+from fastelm._backend.validation import check_count, check_flag, check_penalty, check_sizes
 from fastelm._model.features import Recipe
 from fastelm._model.scaling import check_scale
 from fastelm._selection.metrics import describe

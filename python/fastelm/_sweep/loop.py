@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.activation import Activation, CustomActivation, canonical
+from fastelm._backend.activation import Activation, CustomActivation, canonical
 from fastelm._runtime.progress import progress_bar
 from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset

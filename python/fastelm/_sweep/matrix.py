@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fastelm import _core
-from fastelm._arrays.validation import as_float_array
+from fastelm._backend.validation import as_float_array
 from fastelm._model.blocks import Blocks, is_spread
 from fastelm._model.ranges import encoded_numbers, encoding_of_numbers
 from fastelm._model.rows import with_absent_rows_replaced

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm import _core
-from fastelm._arrays.layer import HiddenOverflowError
-from fastelm._arrays.validation import user_matrix
+from fastelm._backend.layer import HiddenOverflowError
+from fastelm._backend.validation import user_matrix
 from fastelm._model.blocks import Caller
 from fastelm._model.features import FeatureMap
 from fastelm._model.targets import Targets

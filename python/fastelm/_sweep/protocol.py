@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastelm._arrays.activation import Activation
+from fastelm._backend.activation import Activation
 
 
 class Protocol:

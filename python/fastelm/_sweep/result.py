@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fastelm._arrays.activation import Activation, ActivationLike, as_activation, spelt_out
+from fastelm._backend.activation import Activation, ActivationLike, as_activation, spelt_out
 from fastelm._selection.ranking import first_best, ranked
 from fastelm._selection.splits import Split
 from fastelm._selection.synonyms import function_label, synonyms
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from fastelm._estimators.elm import ELMClassifier, ELMRegressor
-    from fastelm._figures.curves import Curves
+    from fastelm._sweep.figures.curves import Curves
 
 _MODEL_SETTINGS = ("fit_intercept", "scale", "weight_scale", "init", "direct_links", "random_state")
 
@@ -206,7 +206,7 @@ class SweepResult:
         The six best are in colour and the others grey, unless `activations` chooses what to draw.
         Each has its own best penalty.
         """
-        from fastelm._figures.curves import N_COLOURED, plot_curves
+        from fastelm._sweep.figures.curves import N_COLOURED, plot_curves
 
         curves = ranked_curves(self, activations)
         n_coloured = N_COLOURED if activations is None else len(curves.names)
@@ -216,7 +216,7 @@ class SweepResult:
         self, ax: Axes | None = None, activation: ActivationLike | None = None
     ) -> Axes:
         """Draw the mean score of an activation, by default the best, over widths and penalties."""
-        from fastelm._figures.surface import plot_surface
+        from fastelm._sweep.figures.surface import plot_surface
 
         label = ranked_curves(self, activation).names[0]
         mean = self._fits(self.scores)[self.activations.index(label)].mean(axis=2)
@@ -293,8 +293,8 @@ def _folds_without_overlap(result: SweepResult) -> int:
 
 def ranked_curves(result: SweepResult, chosen: Any = None) -> Curves:
     """A curve for each function that has scores, or for those `chosen`, at its best penalty."""
-    from fastelm._figures.curves import Curves
     from fastelm._selection.statistics import curves
+    from fastelm._sweep.figures.curves import Curves
 
     labels = synonyms(result.activations if chosen is None else _labels_of(chosen, result))
     fits = result._fits(result.scores)[[result.activations.index(label) for label in labels]]

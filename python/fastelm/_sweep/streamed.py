@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm import _core
-from fastelm._arrays.linalg import report_trace
+from fastelm._backend.linalg import report_trace
 from fastelm._model.blocks import Blocks, Caller, Sum
 from fastelm._model.features import FeatureMap
 from fastelm._model.targets import Targets

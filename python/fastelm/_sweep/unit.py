@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm import _core
-from fastelm._arrays.activation import Activation
-from fastelm._arrays.layer import HiddenOverflowError
-from fastelm._arrays.linalg import held_out_outputs
+from fastelm._backend.activation import Activation
+from fastelm._backend.layer import HiddenOverflowError
+from fastelm._backend.linalg import held_out_outputs
 from fastelm._model.blocks import Caller, LocalBlocks
 from fastelm._model.features import FeatureMap
 from fastelm._model.rows import Rows

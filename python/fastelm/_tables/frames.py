@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._arrays.validation import refuse_masked
+from fastelm._backend.validation import refuse_masked
 from fastelm._tables.column import Column, spell
 from fastelm._tables.table import Table, distinct_names
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastelm import _core
-from fastelm._arrays.validation import user_matrix
+from fastelm._backend.validation import user_matrix
 from fastelm._runtime.team import ONE_THREAD
 from fastelm._tables.dates import date_text
 from fastelm._tables.features import REACH, Date, Number

@@ -1,0 +1,310 @@
+#include "fastelm/evidence/evidence.hpp"
+
+#include <cmath>
+
+#include "fastelm/linalg/dense.hpp"
+
+namespace fastelm {
+
+Matrix trained_columns(Team& team, const Evidence& evidence, Index width) {
+  const Sample& sample = evidence.sample;
+  const Index n_outputs = evidence.n_outputs();
+  Matrix columns(width + n_outputs, sample.size());
+  team.for_blocks(sample.size(), kBlockRows, [&](Index first, Index count) {
+    copy(sample.columns.block(0, first, width, count), columns.block(0, first, width, count));
+    copy(sample.columns.block(evidence.n_neurons, first, n_outputs, count),
+         columns.block(width, first, n_outputs, count));
+    for (Index i = first; i < first + count && evidence.mask_rate > 0; ++i) {
+      apply_mask(evidence.mask_rate, sample.keys[i], columns.column(i), width);
+    }
+  });
+  return columns;
+}
+
+std::vector<double> neuron_squares(const Evidence& evidence, Index width) {
+  std::vector<double> squares(width);
+  if (!evidence.has_moments(width)) {
+    const Sample& sample = evidence.sample;
+    std::vector<double> h(width);
+    for (Index i = 0; i < sample.size(); ++i) {
+      std::copy_n(sample.columns.column(i), width, h.data());
+      if (evidence.mask_rate > 0) apply_mask(evidence.mask_rate, sample.keys[i], h.data(), width);
+      for (Index j = 0; j < width; ++j) squares[j] += sample.weights[i] * h[j] * h[j];
+    }
+    return squares;
+  }
+  const Summary& summary = evidence.summary;
+  for (Index j = 0; j < width; ++j) {
+    const double centred = summary.form == Form::kScatter
+                               ? summary.moments(j, j)
+                               : sum_squares(summary.moments.block(0, j, j + 1, 1));
+    squares[j] = std::max(centred, 0.0) + summary.weight * summary.mean(j, 0) * summary.mean(j, 0);
+  }
+  return squares;
+}
+
+bool suits_dual(const Evidence& evidence, Index width, bool fit_intercept) {
+  // Under sampled dropout a row is trained on with its mask and predicted without it. The dual
+  // leave-one-out formula needs the two to be the same.
+  return evidence.sample.complete && evidence.mask_rate == 0 &&
+         evidence.sample.size() <= width + fit_intercept;
+}
+
+Summary summarise_sample(Team& team, const Evidence& evidence, Index width, Form form) {
+  return summarise(team, trained_columns(team, evidence, width), evidence.sample.weights, width,
+                   form);
+}
+
+std::vector<double> scoring_weights(const Evidence& evidence) {
+  const Sample& sample = evidence.sample;
+  std::vector<double> weights = sample.weights;
+  const Index n_classes = evidence.n_outputs(), quota = class_quota(sample.size(), n_classes);
+  if (sample.complete || quota == 0) return weights;
+  const std::vector<Index> classes = member_classes(sample, n_classes);
+  std::vector<Index> counts(n_classes);
+  std::vector<double> sampled(n_classes);
+  for (Index i = 0; i < std::ssize(classes); ++i) {
+    ++counts[classes[i]];
+    sampled[classes[i]] += weights[i];
+  }
+  const auto is_rare = [&](Index count) { return count > 0 && count <= quota; };
+  if (std::none_of(counts.begin(), counts.end(), is_rare)) return weights;
+  const Summary& summary = evidence.summary;
+  for (Index i = 0; i < sample.size(); ++i) {
+    const double share = std::max(summary.mean(evidence.n_neurons + classes[i], 0), kEpsilon);
+    weights[i] = weights[i] / sampled[classes[i]] * share * summary.weight;
+  }
+  return weights;
+}
+
+namespace {
+
+// Below this many multiply-adds, float32 saves nothing that anyone would notice.
+constexpr double kLeastFloat32Work = 1e9;
+// Float32 is safe if every penalised eigenvalue is this many times its error. The weakest direction
+// of B then keeps three digits, and the outputs about five.
+constexpr double kFloat32Margin = 1e3;
+
+// The scatter from float32 products, if it is safe under the penalty.
+std::optional<Summary> float32_scatter(Team& team, const Examples& examples, ConstView near_mean,
+                                       double penalty) try {
+  const Indices rows = examples.rows();
+  const Index width = examples.n_neurons(), n_rows = std::ssize(rows);
+  if (double(n_rows) * double(width * width) < kLeastFloat32Work) return {};
+  const double share = kFloat32Margin * float32_gram_error(n_rows, width);
+  const auto scatter_of = [&](Indices some) {
+    return stream_scatter(team, examples, some, near_mean, Precision::kFloat32);
+  };
+
+  // A pilot of a few rows foretells the verdict, so that a pass is rarely wasted. With three rows
+  // per neuron its least eigenvalue is about a fifth of the true one (the Marchenko-Pastur law).
+  // Where so many rows would cost too much, the penalty has to be enough on its own.
+  const bool sees_spectrum = n_rows >= 30 * width;
+  const Index step = sees_spectrum ? n_rows / (3 * width) : 30;
+  std::vector<Index> few;
+  for (Index i = 0; i < n_rows; i += step) few.push_back(rows[i]);
+  const Summary pilot = scatter_of(few);
+  const double allowance = sees_spectrum ? 4 : 1;
+  if (!resolves(team, pilot.moments.leading(width), penalty / double(step) / allowance,
+                share / allowance)) {
+    return {};
+  }
+
+  Summary summary = scatter_of(rows);
+  const ConstView scatter = summary.moments.leading(width);
+  // Products also overflow and underflow far sooner than in float64, and so may the targets'.
+  const auto in_range = [&](ConstView sums) {
+    const double largest = max_abs(sums);
+    return largest < 1e30 && largest > 1e-20 * double(n_rows);
+  };
+  for (Index m = 0; m < examples.n_outputs(); ++m) {
+    if (!in_range(summary.moments.columns(width + m, 1))) return {};
+  }
+  // H is rounded before it is centred, so its variation must not be small beside its mean.
+  const double mean_squares = summary.weight * sum_squares(summary.mean.row_range(0, width));
+  double variation = 0;
+  for (Index j = 0; j < width; ++j) variation += scatter(j, j);
+  if (variation < 1e-3 * mean_squares) return {};
+  if (!in_range(scatter) || !resolves(team, scatter, penalty, share)) return {};
+  return summary;
+} catch (const HiddenOverflow&) {
+  return {};
+}
+
+}  // namespace
+
+Evidence gather(Team& team, const Examples& examples, Index capacity, std::vector<Index>* origins,
+                std::optional<double> least_penalty) {
+  if (examples.rows().empty()) throw std::invalid_argument("every row has a weight of zero");
+  const Index width = examples.n_neurons();
+  std::vector<Index> sampled;
+  Evidence evidence{width,
+                    std::ssize(examples.rows()),
+                    examples.mask_rate(),
+                    draw_sample(team, examples, capacity, &sampled),
+                    {}};
+  if (const Index* representatives = examples.representatives()) {
+    for (Index row : sampled) evidence.groups.push_back(representatives[row]);
+  }
+  if (const double* held = examples.held_weights()) {
+    for (Index row : sampled) evidence.held_weights.push_back(held[row]);
+  }
+  if (origins) *origins = std::move(sampled);
+  if (evidence.sample.complete) return evidence;
+
+  const Matrix near_mean = summarise_sample(team, evidence, width, Form::kNone).mean;
+  std::optional<Summary> fast;
+  if (least_penalty && examples.mapped().x().floats)
+    fast = float32_scatter(team, examples, near_mean, *least_penalty);
+  evidence.summary =
+      fast ? std::move(*fast) : stream_scatter(team, examples, examples.rows(), near_mean);
+  return evidence;
+}
+
+Evidence gather_triangle(Team& team, const Examples& examples, Index capacity) {
+  Evidence evidence{examples.n_neurons(), std::ssize(examples.rows()), examples.mask_rate(),
+                    draw_sample(team, examples, capacity),
+                    empty_triangle(examples.n_neurons(), examples.n_outputs())};
+  absorb(team, evidence.summary, examples);
+  return evidence;
+}
+
+Summary summary_in(Team& team, const Evidence& evidence, Form form) {
+  if (evidence.summary.form == form && evidence.has_moments(evidence.n_neurons)) {
+    return copy_summary(team, evidence.summary);
+  }
+  if (evidence.sample.complete) return summarise_sample(team, evidence, evidence.n_neurons, form);
+  Summary summary = copy_summary(team, evidence.summary);
+  factor_scatter(team, summary);
+  return summary;
+}
+
+namespace {
+
+void require_same_shape(const Evidence& evidence, Index n_neurons, Index n_outputs) {
+  if (evidence.n_neurons == n_neurons && evidence.n_outputs() == n_outputs) return;
+  throw std::invalid_argument("two sets of rows differ in their neurons or outputs");
+}
+
+Evidence checked(Evidence evidence) {
+  const Summary& summary = evidence.summary;
+  const Index width = evidence.n_neurons;  // the targets are never squared
+  const double squares =
+      summary.form == Form::kTriangle ? sum_squares(summary.moments.leading(width)) : 0;
+  require_finite_squares(squares + max_abs(summary.moments) +
+                         summary.weight * sum_squares(summary.mean.row_range(0, width)));
+  return evidence;
+}
+
+// The scatter of the earlier rows and the batch, unless the triangular form is better. It takes a
+// quarter of the time, but checking it and changing form cost about as much as L rows do.
+std::optional<Summary> scatter_with_batch(Team& team, const Evidence* earlier,
+                                          const Examples& batch, const Sample& sample,
+                                          std::optional<double> alpha) {
+  const Index width = batch.n_neurons();
+  if (std::ssize(batch.rows()) < std::max<Index>(width, 256)) return {};
+  // The automatic penalties are those that a scatter resolves.
+  const auto is_safe = [&](const Summary& summary) {
+    return !alpha || resolves(team, summary.moments.leading(width), *alpha);
+  };
+  std::optional<Summary> converted;
+  if (earlier && !(earlier->summary.form == Form::kScatter && earlier->has_moments(width))) {
+    const bool triangular = earlier->summary.form == Form::kTriangle;
+    converted =
+        triangular ? squared(team, earlier->summary) : summary_in(team, *earlier, Form::kScatter);
+    // Neurons that are collinear on this many rows will stay so.
+    if (earlier->n_rows > 2 * width && !is_safe(*converted)) return {};
+  }
+  const Summary of_sample = summarise(team, sample.columns, sample.weights, width, Form::kNone);
+  Summary summary = stream_scatter(team, batch, batch.rows(), of_sample.mean);
+  if (earlier) absorb(team, summary, converted ? *converted : earlier->summary);
+  if (!is_safe(summary)) return {};
+  return summary;
+}
+
+}  // namespace
+
+Evidence add_batch(Team& team, const Evidence* earlier, const Examples& batch,
+                   std::optional<double> alpha) {
+  if (earlier) require_same_shape(*earlier, batch.n_neurons(), batch.n_outputs());
+  Evidence both{batch.n_neurons(),
+                std::ssize(batch.rows()),
+                batch.mask_rate(),
+                draw_sample(team, batch, kKeptRows),
+                {}};
+  if (auto scatter = scatter_with_batch(team, earlier, batch, both.sample, alpha)) {
+    both.summary = std::move(*scatter);
+  } else {
+    both.summary = earlier ? summary_in(team, *earlier, Form::kTriangle)
+                           : empty_triangle(batch.n_neurons(), batch.n_outputs());
+    absorb(team, both.summary, batch);
+  }
+  if (earlier) {
+    both.sample = merge(earlier->sample, both.sample, batch.n_outputs(), kKeptRows);
+    both.n_rows += earlier->n_rows;
+  }
+  return checked(std::move(both));
+}
+
+Evidence copy_evidence(Team& team, const Evidence& evidence) {
+  const Sample& sample = evidence.sample;
+  return {evidence.n_neurons,
+          evidence.n_rows,
+          evidence.mask_rate,
+          {sample.keys, sample.weights, copy_of(team, sample.columns), sample.complete},
+          copy_summary(team, evidence.summary),
+          evidence.groups,
+          evidence.held_weights};
+}
+
+Evidence merge(Team& team, const Evidence& a, const Evidence& b, Index capacity) {
+  require_same_shape(a, b.n_neurons, b.n_outputs());
+  const bool triangular = a.summary.form == Form::kTriangle || b.summary.form == Form::kTriangle;
+  const Form form = triangular ? Form::kTriangle : Form::kScatter;
+  for (const Sample* part : {&a.sample, &b.sample}) {
+    // An incomplete sample has dropped its rows of larger keys. A merged sample that was longer
+    // could need them.
+    if (!part->complete) capacity = std::min(capacity, part->size());
+  }
+  Evidence both{a.n_neurons, a.n_rows + b.n_rows, a.mask_rate,
+                merge(a.sample, b.sample, a.n_outputs(), capacity), summary_in(team, a, form)};
+  absorb(team, both.summary, summary_in(team, b, form));
+  return checked(std::move(both));
+}
+
+Evidence discounted(Team& team, const Evidence& evidence, double factor, double negligible) {
+  if (!(factor >= 0 && factor <= 1)) throw std::invalid_argument("a discount is from 0 to 1");
+  const Sample& old = evidence.sample;
+  const Form form = evidence.summary.form == Form::kScatter ? Form::kScatter : Form::kTriangle;
+  Evidence result{evidence.n_neurons,
+                  evidence.n_rows,
+                  evidence.mask_rate,
+                  {},
+                  summary_in(team, evidence, form)};
+  result.summary.weight *= factor;
+  scale(result.summary.moments, form == Form::kTriangle ? std::sqrt(factor) : factor);
+
+  Sample& sample = result.sample;
+  std::vector<Index> kept;
+  for (Index i = 0; i < old.size(); ++i) {
+    if (!(factor * old.weights[i] > std::max(negligible, 0.0))) continue;
+    kept.push_back(i);
+    sample.keys.push_back(old.keys[i]);
+    sample.weights.push_back(factor * old.weights[i]);
+  }
+  sample.complete = old.complete && sample.size() == old.size();
+  sample.columns = Matrix(old.columns.rows, sample.size());
+  for (Index i = 0; i < sample.size(); ++i) {
+    copy(old.columns.columns(kept[i], 1), sample.columns.columns(i, 1));
+  }
+  return result;
+}
+
+void require_finite_squares(double sum) {
+  if (sum < std::numeric_limits<double>::max()) return;
+  throw HiddenOverflow(
+      "the weighted squares of the hidden outputs or targets overflow; scale the features, targets "
+      "or weights, lower weight_scale or choose another activation");
+}
+
+}  // namespace fastelm

@@ -1,0 +1,173 @@
+#include "fastelm/evidence/summary.hpp"
+
+#include <cmath>
+
+#include "fastelm/linalg/qr.hpp"
+
+namespace fastelm {
+namespace {
+
+constexpr Index kTriangleBlock = 2048;
+
+// Column i becomes sqrt(w_i) (column i - origin).
+void shift_and_weigh(double* column, const double* origin, Index length, double weight) {
+  const double root = std::sqrt(weight);
+  for (Index j = 0; j < length; ++j) column[j] = root * (column[j] - origin[j]);
+}
+
+Summary first_moments(ConstView columns, std::span<const double> weights) {
+  Summary summary{Form::kNone, 0, Matrix::zeros(columns.rows, 1), {}};
+  for (double weight : weights) summary.weight += weight;
+  // Measuring from one of the columns makes the mean of a constant exact.
+  const double* origin = columns.column(0);
+  for (Index i = 0; i < columns.cols; ++i) {
+    const double share = weights[i] / summary.weight, *column = columns.column(i);
+    for (Index j = 0; j < columns.rows; ++j) summary.mean(j, 0) += share * (column[j] - origin[j]);
+  }
+  add_scaled(1, columns.columns(0, 1), summary.mean);
+  return summary;
+}
+
+// The centred moments of two sets together are those of each, plus those of one more row,
+// sqrt(w1 w2 / (w1 + w2)) (mean2 - mean1) (Chan, Golub and LeVeque, 1979). This writes that row to
+// `extra` as a column, and gives `summary` the weight and the mean of both sets.
+void pool_means(Summary& summary, const Summary& other, View extra) {
+  const double share = other.weight / (summary.weight + other.weight);
+  copy(other.mean, extra);
+  add_scaled(-1, summary.mean, extra);
+  add_scaled(share, extra, summary.mean);
+  scale(extra, std::sqrt(summary.weight * share));
+  summary.weight += other.weight;
+}
+
+// `block` has a column [h; t] for each training row, and one more that receives the correction for
+// the difference of the means. It is destroyed.
+void absorb_block(Team& team, Summary& triangle, View block, std::span<const double> weights) {
+  const Index count = block.cols - 1;
+  const Summary part = first_moments(block.columns(0, count), weights);
+  for (Index i = 0; i < count; ++i) {
+    shift_and_weigh(block.column(i), part.mean.data, block.rows, weights[i]);
+  }
+  pool_means(triangle, part, block.columns(count, 1));
+  absorb_rows(team, triangle.moments, transposed(team, block));
+}
+
+}  // namespace
+
+Summary summarise(Team& team, ConstView columns, std::span<const double> weights, Index n_neurons,
+                  Form form) {
+  Summary summary = first_moments(columns, weights);
+  summary.form = form;
+  if (form == Form::kNone) return summary;
+  Matrix centred = copy_of(team, columns);
+  for (Index i = 0; i < centred.cols; ++i) {
+    shift_and_weigh(centred.column(i), summary.mean.data, centred.rows, weights[i]);
+  }
+  summary.moments = zeros(team, n_neurons, centred.rows);
+  if (form == Form::kTriangle) {
+    absorb_rows(team, summary.moments, transposed(team, centred));
+    return summary;
+  }
+  const Index n_outputs = centred.rows - n_neurons;
+  const ConstView h = centred.row_range(0, n_neurons), t = centred.row_range(n_neurons, n_outputs);
+  rank_update(team, 1, h, Op::N, 1, summary.moments.leading(n_neurons));
+  multiply(team, 1, h, Op::N, t, Op::T, 0, summary.moments.columns(n_neurons, n_outputs));
+  return summary;
+}
+
+Summary stream_scatter(Team& team, const Examples& examples, Indices rows, ConstView near_mean,
+                       Precision precision) {
+  const Index length = examples.length(), n_neurons = examples.n_neurons();
+  const Matrix total = shifted_gram(team, examples, rows, near_mean, precision);
+  Summary summary{Form::kScatter, total(length, length), copy_of(near_mean),
+                  zeros(team, n_neurons, length)};
+  const double* sums = total.column(length);
+  for (Index j = 0; j < length; ++j) {
+    const double drift = sums[j] / summary.weight;
+    summary.mean(j, 0) += drift;
+    for (Index i = 0; i < std::min(j + 1, n_neurons); ++i) {
+      summary.moments(i, j) = total(i, j) - sums[i] * drift;
+    }
+  }
+  return summary;
+}
+
+Summary empty_triangle(Index n_neurons, Index n_outputs) {
+  const Index length = n_neurons + n_outputs;
+  return {Form::kTriangle, 0, Matrix::zeros(length, 1), Matrix::zeros(n_neurons, length)};
+}
+
+void absorb(Team& team, Summary& triangle, const Examples& examples) {
+  const Indices rows = examples.rows();
+  for (Index first = 0; first < std::ssize(rows); first += kTriangleBlock) {
+    const Index count = std::min(kTriangleBlock, std::ssize(rows) - first);
+    Matrix block(examples.length(), count + 1);
+    std::vector<double> weights(count);
+    for (Index i = 0; i < count; ++i) weights[i] = examples.weight(rows[first + i]);
+    team.for_blocks(count, kBlockRows, [&](Index start, Index n) {
+      examples.trained(rows.subspan(first + start, n), block.columns(start, n));
+    });
+    absorb_block(team, triangle, block, weights);
+  }
+}
+
+void absorb(Team& team, Summary& summary, const Summary& other) {
+  const Index n_neurons = summary.moments.rows;
+  Matrix extra(summary.mean.rows, 1);
+  pool_means(summary, other, extra);
+  if (summary.form == Form::kScatter) {
+    add_scaled(1, other.moments, summary.moments);
+    return multiply(team, 1, extra.row_range(0, n_neurons), Op::N, extra, Op::T, 1,
+                    summary.moments);
+  }
+  Matrix rows(n_neurons + 1, extra.rows);
+  copy(other.moments, rows.row_range(0, n_neurons));
+  transpose(extra, rows.row_range(n_neurons, 1));
+  absorb_rows(team, summary.moments, rows);
+}
+
+Summary copy_summary(Team& team, const Summary& summary) {
+  return {summary.form, summary.weight, copy_of(summary.mean), copy_of(team, summary.moments)};
+}
+
+bool resolves(Team& team, ConstView s, double penalty, double share) {
+  double floor = 0;
+  for (Index j = 0; j < s.rows; ++j) floor += share * s(j, j);
+  if (!std::isfinite(floor)) return false;
+  if (penalty > floor) return true;
+  Matrix shifted = copy_of(team, s);
+  add_to_diagonal(shifted, penalty - floor);
+  return cholesky(team, shifted) == s.rows;
+}
+
+Summary squared(Team& team, const Summary& triangle) {
+  const Index n_neurons = triangle.moments.rows;
+  Summary summary = copy_summary(team, triangle);
+  summary.form = Form::kScatter;
+  multiply_triangular(team, Side::Left, triangle.moments.leading(n_neurons), Op::T,
+                      summary.moments);
+  return summary;
+}
+
+void factor_scatter(Team& team, Summary& summary) {
+  const Index n_neurons = summary.moments.rows;
+  double largest = std::numeric_limits<double>::min();
+  for (Index j = 0; j < n_neurons; ++j) largest = std::max(largest, summary.moments(j, j));
+  // Rounding can leave a singular scatter slightly indefinite. The least ridge that mends it is of
+  // the size of that rounding.
+  for (double ridge = kEpsilon * largest; ridge < largest; ridge *= 4) {
+    Matrix factor = copy_of(team, summary.moments);
+    const View r = factor.leading(n_neurons);
+    add_to_diagonal(r, ridge);
+    if (cholesky(team, r) < n_neurons) continue;
+    clear_lower(r);
+    solve_triangular(team, Side::Left, r, Op::T,
+                     factor.columns(n_neurons, factor.cols - n_neurons));
+    summary.moments = std::move(factor);
+    summary.form = Form::kTriangle;
+    return;
+  }
+  throw std::invalid_argument("the model's summary of its training rows is damaged; fit it again");
+}
+
+}  // namespace fastelm

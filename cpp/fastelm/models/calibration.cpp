@@ -1,0 +1,252 @@
+#include "fastelm/models/calibration.hpp"
+
+#include <cmath>
+#include <optional>
+
+#include "fastelm/evidence/sample.hpp"
+
+namespace fastelm {
+namespace {
+
+constexpr double kLeastLogarithmic = 1e-3;  // keeps g increasing when the outputs tell nothing
+
+constexpr double kLeastGap = 1e-3;  // between two logits, as a share of that between the outputs
+// A rare class keeps its own two coefficients if they raise the log-likelihood by more than this.
+// It is Akaike's criterion.
+constexpr double kLeastGain = 2;
+
+double compressed(double output) { return std::asinh(output / 0.1); }
+
+double shared_logit(const Link& link, double output) {
+  return link.linear * output + link.logarithmic * compressed(output);
+}
+
+struct Coefficients {
+  double a, b;
+};
+
+// Replaces logits by their softmax, and returns the log of its denominator.
+double softmax(double* values, Index count) {
+  const double largest = *std::max_element(values, values + count);
+  double sum = 0;
+  for (Index k = 0; k < count; ++k) sum += values[k] = std::exp(values[k] - largest);
+  for (Index k = 0; k < count; ++k) values[k] /= sum;
+  return largest + std::log(sum);
+}
+
+// The log loss, which is convex in two coefficients, with its first and second derivatives.
+struct Loss {
+  double value = 0, a = 0, b = 0, aa = 0, ab = 0, bb = 0;
+};
+
+// The loss of g, whose coefficients are a = linear and b = logarithmic.
+class SharedObjective {
+ public:
+  SharedObjective(ConstView outputs, ConstView targets, std::span<const double> weights,
+                  std::span<const double> counts)
+      : outputs_(outputs), compressed_(outputs.rows, outputs.cols), weights_(weights) {
+    // Platt (1999): a class seen n times is trusted to (n + 1) / (n + 2), and no further, so that
+    // separable outputs do not become certainties.
+    std::vector<double> seen(outputs.rows);
+    for (Index i = 0; i < outputs.cols; ++i) {
+      for (Index k = 0; k < outputs.rows; ++k) seen[k] += counts[i] * targets(k, i);
+      total_ += weights[i];
+    }
+    for (Index i = 0; i < outputs.cols; ++i) {
+      double doubt = 0;
+      for (Index k = 0; k < outputs.rows; ++k) doubt += targets(k, i) / (seen[k] + 2);
+      for (Index k = 0; k < outputs.rows; ++k) {
+        const double target = targets(k, i) > 0 ? 1 - doubt : doubt / double(outputs.rows - 1);
+        compressed_(k, i) = compressed(outputs(k, i));
+        wanted_a_ += weights[i] / total_ * target * outputs(k, i);
+        wanted_b_ += weights[i] / total_ * target * compressed_(k, i);
+      }
+    }
+  }
+
+  Loss operator()(const Coefficients& at) const {
+    Loss loss{-at.a * wanted_a_ - at.b * wanted_b_, -wanted_a_, -wanted_b_};
+    const Index n_classes = outputs_.rows;
+    std::vector<double> p(n_classes);
+    for (Index i = 0; i < outputs_.cols; ++i) {
+      const double *x = outputs_.column(i), *y = compressed_.column(i), w = weights_[i] / total_;
+      for (Index k = 0; k < n_classes; ++k) p[k] = at.a * x[k] + at.b * y[k];
+      loss.value += w * softmax(p.data(), n_classes);
+      double mean_x = 0, mean_y = 0;
+      for (Index k = 0; k < n_classes; ++k) {
+        mean_x += p[k] * x[k];
+        mean_y += p[k] * y[k];
+      }
+      loss.a += w * mean_x;
+      loss.b += w * mean_y;
+      for (Index k = 0; k < n_classes; ++k) {
+        loss.aa += w * p[k] * (x[k] - mean_x) * (x[k] - mean_x);
+        loss.ab += w * p[k] * (x[k] - mean_x) * (y[k] - mean_y);
+        loss.bb += w * p[k] * (y[k] - mean_y) * (y[k] - mean_y);
+      }
+    }
+    return loss;
+  }
+
+ private:
+  ConstView outputs_;
+  Matrix compressed_;
+  std::span<const double> weights_;
+  double total_ = 0, wanted_a_ = 0, wanted_b_ = 0;
+};
+
+// The step to the least point of the loss's quadratic model within the bounds: the free minimum if
+// that is allowed, and otherwise the better of those along the two edges.
+Coefficients newton_step(const Coefficients& from, const Coefficients& least, const Loss& loss) {
+  const double least_a = least.a - from.a, least_b = least.b - from.b;
+  const double aa = loss.aa * (1 + 1e-9) + 1e-30, bb = loss.bb * (1 + 1e-9) + 1e-30, ab = loss.ab;
+  const double determinant = aa * bb - ab * ab;
+  const Coefficients free{(ab * loss.b - bb * loss.a) / determinant,
+                          (ab * loss.a - aa * loss.b) / determinant};
+  if (free.a >= least_a && free.b >= least_b) return free;
+  const Coefficients edges[] = {{least_a, std::max(least_b, -(loss.b + ab * least_a) / bb)},
+                                {std::max(least_a, -(loss.a + ab * least_b) / aa), least_b}};
+  const auto change = [&](const Coefficients& step) {
+    const auto [a, b] = step;
+    return a * (loss.a + aa * a / 2) + b * (loss.b + bb * b / 2) + ab * a * b;
+  };
+  return edges[change(edges[1]) < change(edges[0])];
+}
+
+// Newton's method, with both coefficients bounded from below by `least`.
+Coefficients minimise(const std::function<Loss(const Coefficients&)>& objective, Coefficients at,
+                      const Coefficients& least) {
+  Loss loss = objective(at);
+  for (int iteration = 0; iteration < 50; ++iteration) {
+    const Coefficients step = newton_step(at, least, loss);
+    const double promised = -(step.a * loss.a + step.b * loss.b);
+    if (!(promised > 1e-20)) break;
+    for (double length = 1;; length /= 2) {
+      if (length < 1e-9) return at;
+      const Coefficients trial{at.a + length * step.a, at.b + length * step.b};
+      // The allowance lets the last steps through, whose gain is below the loss's rounding.
+      if (const Loss next = objective(trial); next.value <= loss.value + 1e-12) {
+        at = trial;
+        loss = next;
+        break;
+      }
+    }
+  }
+  return at;
+}
+
+// The slope and offset of class k, by logistic regression of it against the rest, if it is rare and
+// they do better than the shared `logits`.
+std::optional<Coefficients> own_coefficients(Index k, ConstView logits, ConstView outputs,
+                                             ConstView targets, std::span<const double> weights,
+                                             std::span<const double> counts) {
+  double total = 0, own = 0, seen = 0;
+  for (Index i = 0; i < outputs.cols; ++i) {
+    total += weights[i];
+    own += weights[i] * targets(k, i);
+    seen += counts[i] * targets(k, i);
+  }
+  if (seen < 3 || own >= rare_share(outputs.rows) * total) return {};
+
+  std::vector<double> log_odds, others(outputs.rows);
+  for (Index i = 0; i < outputs.cols; ++i) {
+    std::copy_n(logits.column(i), outputs.rows, others.data());
+    others[k] = others.back();
+    log_odds.push_back(logits(k, i) - softmax(others.data(), outputs.rows - 1));
+  }
+  // Platt's targets again. Weights and counts are in units of one sampled row of the class.
+  const double unit = own / seen;
+  const double wanted[] = {1 / ((total - own) / unit + 2), (seen + 1) / (seen + 2)};
+  const auto loss_of = [&](const auto& logit_of_row) {
+    Loss loss;
+    for (Index i = 0; i < outputs.cols; ++i) {
+      const double o = outputs(k, i), w = weights[i] / unit, target = wanted[targets(k, i) > 0];
+      const double logit = logit_of_row(i);
+      double p[] = {0, logit};
+      loss.value += w * (softmax(p, 2) - target * logit);
+      loss.a += w * (p[1] - target) * o;
+      loss.b += w * (p[1] - target);
+      loss.aa += w * p[0] * p[1] * o * o;
+      loss.ab += w * p[0] * p[1] * o;
+      loss.bb += w * p[0] * p[1];
+    }
+    return loss;
+  };
+  const auto objective = [&](const Coefficients& at) {
+    return loss_of([&](Index i) { return at.a * outputs(k, i) + at.b; });
+  };
+  const Coefficients found = minimise(objective, {0, std::log(own / total)}, {0, -100});
+  const Loss shared = loss_of([&](Index i) { return log_odds[i]; });
+  if (shared.value - objective(found).value > kLeastGain) return found;
+  return {};
+}
+
+// Gives the rare classes their own logits, and then restores the order of the outputs `o`.
+void place_rare_classes(const Link& link, const double* o, Index winner, double* logits) {
+  const Index n_classes = std::ssize(link.offsets);
+  double largest = -std::numeric_limits<double>::infinity(), sum = 0;
+  for (Index k = 0; k < n_classes; ++k) {
+    if (link.offsets[k] == 0) largest = std::max(largest, logits[k]);
+  }
+  for (Index k = 0; k < n_classes; ++k) {
+    if (link.offsets[k] == 0) sum += std::exp(logits[k] - largest);
+  }
+  const double of_common = sum > 0 ? largest + std::log(sum) : 0;
+  for (Index k = 0; k < n_classes; ++k) {
+    if (link.offsets[k] != 0) logits[k] = of_common + link.slopes[k] * o[k] + link.offsets[k];
+  }
+  for (Index k = 0; k < n_classes; ++k) {
+    logits[k] = std::min(logits[k], logits[winner] - kLeastGap * (o[winner] - o[k]));
+  }
+}
+
+}  // namespace
+
+Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights,
+               std::span<const double> counts) {
+  Link link;
+  const Index n_classes = outputs.rows;
+  if (n_classes < 2 || outputs.cols < 2) return link;
+  const SharedObjective objective(outputs, targets, weights, counts);
+  const auto [linear, logarithmic] = minimise(std::cref(objective), {0, 1}, {0, kLeastLogarithmic});
+  link = {linear, logarithmic};
+
+  Matrix logits(n_classes, outputs.cols);
+  for (Index i = 0; i < outputs.cols; ++i) {
+    for (Index k = 0; k < n_classes; ++k) logits(k, i) = shared_logit(link, outputs(k, i));
+  }
+  for (Index k = 0; k < n_classes; ++k) {
+    const auto own = own_coefficients(k, logits, outputs, targets, weights, counts);
+    if (!own) continue;
+    link.slopes.resize(n_classes);
+    link.offsets.resize(n_classes);
+    link.slopes[k] = own->a;
+    link.offsets[k] = own->b;
+  }
+  return link;
+}
+
+Matrix probabilities(Team& team, const Link& link, ConstView outputs) {
+  Matrix result(outputs.rows, outputs.cols);
+  const Index n_classes = outputs.rows;
+  if (link.slopes.size() != link.offsets.size() ||
+      (!link.slopes.empty() && std::ssize(link.slopes) != n_classes)) {
+    throw std::invalid_argument("the link and the outputs differ in their number of classes");
+  }
+  team.for_blocks(outputs.cols, 4096, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      const double* o = outputs.column(i);
+      double* p = result.column(i);
+      const Index winner = std::max_element(o, o + n_classes) - o;
+      for (Index k = 0; k < n_classes; ++k) p[k] = shared_logit(link, o[k]);
+      if (!link.slopes.empty()) place_rare_classes(link, o, winner, p);
+      softmax(p, n_classes);
+      // Rounding may tie the winner with an earlier class.
+      const double* rival = std::max_element(p, p + n_classes);
+      if (rival != p + winner) p[winner] = std::nextafter(*rival, 1.0);
+    }
+  });
+  return result;
+}
+
+}  // namespace fastelm

@@ -1,0 +1,34 @@
+// From class outputs to probabilities: p_k is proportional to exp(g(o_k)), with
+//
+//   g(o) = linear * o + logarithmic * asinh(o / 0.1),   both coefficients non-negative.
+//
+// Least-squares outputs estimate the posterior itself where classes overlap, which the second term
+// (nearly log o) suits, and act as margins where they don't, which the first does. One increasing g
+// for all classes keeps their order, so the likeliest class is always the largest output.
+//
+// The output of a rare class hardly leaves zero, and no shared g is steep enough there. The
+// log-odds of such a class against all the common ones are slope_k * o_k + offset_k, as in Platt's
+// scaling. To keep the order, every logit is then held below that of the largest output, by at
+// least 0.001 times the gap between the two outputs.
+#pragma once
+
+#include "fastelm/linalg/matrix.hpp"
+#include "fastelm/runtime/team.hpp"
+
+namespace fastelm {
+
+struct Link {
+  double linear = 0, logarithmic = 1;
+  // One for each class, and zero for a common one. Empty if no class is rare.
+  std::vector<double> slopes = {}, offsets = {};
+};
+
+// Minimises the weighted log loss of held-out `outputs` against one-hot `targets`, both M x n.
+// `counts` are the observations that each column stands for.
+Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights,
+               std::span<const double> counts);
+
+// M x n, like `outputs`. The first largest output of a column has its one largest probability.
+Matrix probabilities(Team& team, const Link& link, ConstView outputs);
+
+}  // namespace fastelm

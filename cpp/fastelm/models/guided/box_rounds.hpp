@@ -1,0 +1,20 @@
+// An incremental ELM of box neurons, which find thresholds and the rules that combine them.
+//
+// Each round draws a few nests, and solves their readout as one ridge-penalised Newton step of the
+// loss, given the rounds before. For classes the loss is the log loss, so the outputs are logits.
+// A share of the step is taken. The rounds stop when the held-out rows no longer gain.
+#pragma once
+
+#include "fastelm/models/guided/member.hpp"
+#include "fastelm/models/guided/nests.hpp"
+
+namespace fastelm::guided {
+
+struct Boxes {
+  Member member;
+  std::vector<std::vector<Wall>> walls;  // of each split
+};
+
+Boxes fit_boxes(const Data& data, Random random);
+
+}  // namespace fastelm::guided

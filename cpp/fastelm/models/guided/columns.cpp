@@ -1,0 +1,237 @@
+#include "fastelm/models/guided/columns.hpp"
+
+#include <numeric>
+
+#include "fastelm/linalg/svd.hpp"
+
+namespace fastelm::guided {
+namespace {
+
+constexpr Index kKnots = 128;
+constexpr Index kSampleRows = 16384;
+// The widest step from one knot's level to the next, in units of the column's spread. A wild value
+// thus lies just beyond the others.
+constexpr double kWidestStraightStep = 3, kWidestSquashedStep = 1;
+// A value that fewer rows have is not stored as a knot.
+constexpr Index kLeastRowsAtKnot = 5;
+constexpr double kTiniest = std::numeric_limits<double>::min();
+
+// For each column, the sum over outputs of its squared correlation with the target. Zeros are
+// skipped, so that dense and sparse rows give the same sums.
+std::vector<double> relevance(const Problem& problem, std::span<const Row> rows,
+                              std::span<const Range> ranges) {
+  const Targets targets = targets_of(problem, rows);
+  const Index d = problem.n_inputs(), n = std::ssize(rows);
+  std::vector<double> unit(d), sums(d), squares(d), result(d);
+  for (Index j = 0; j < d; ++j) unit[j] = 1 / std::max({-ranges[j].low, ranges[j].high, kTiniest});
+  for (Index i = 0; i < n; ++i) {
+    problem.for_inputs(rows[i].source, [&](Index j, double value) {
+      sums[j] += targets.weights[i] * value * unit[j];
+      squares[j] += targets.weights[i] * (value * unit[j]) * (value * unit[j]);
+    });
+  }
+  for (Index k = 0; k < targets.values.rows; ++k) {
+    double mean = 0;
+    for (Index i = 0; i < n; ++i) mean += targets.weights[i] * targets.values(k, i) / double(n);
+    std::vector<double> products(d);
+    for (Index i = 0; i < n; ++i) {
+      const double target = targets.weights[i] * (targets.values(k, i) - mean);
+      problem.for_inputs(rows[i].source,
+                         [&](Index j, double value) { products[j] += target * value * unit[j]; });
+    }
+    for (Index j = 0; j < d; ++j) {
+      const double scatter = squares[j] - sums[j] * sums[j] / double(n);
+      if (scatter > 0) result[j] += products[j] * products[j] / scatter;
+    }
+  }
+  return result;
+}
+
+// Calls visit(position among `sources`, value) for a row's stored entries in those columns.
+class Picker {
+ public:
+  Picker(const Problem& problem, Indices sources)
+      : problem_(problem), position_(problem.n_inputs(), -1) {
+    for (Index j = 0; j < std::ssize(sources); ++j) position_[sources[j]] = j;
+  }
+
+  template <class Visit>
+  void operator()(Index row, const Visit& visit) const {
+    problem_.for_inputs(row, [&](Index j, double value) {
+      if (position_[j] >= 0) visit(position_[j], value);
+    });
+  }
+
+ private:
+  const Problem& problem_;
+  std::vector<Index> position_;
+};
+
+// Evenly spaced among the distinct values, and ever closer towards both ends.
+std::vector<double> choose_knots(std::span<const double> distinct) {
+  constexpr Index kEven = 106, kInEachTail = 8;
+  static_assert(kEven + 1 + 2 * kInEachTail + 4 <= kKnots);
+  const Index last = std::ssize(distinct) - 1;
+  std::vector<double> knots;
+  for (Index k = 0; k <= kEven; ++k) knots.push_back(distinct[k * last / kEven]);
+  for (Index k = 0, from_end = 1; k < kInEachTail && from_end < last / kEven; ++k, from_end *= 2) {
+    knots.insert(knots.end(), {distinct[from_end], distinct[last - from_end]});
+  }
+  std::ranges::sort(knots);
+  knots.erase(std::unique(knots.begin(), knots.end()), knots.end());
+  return knots;
+}
+
+// Columns that rise together have their quantiles in the same rows, whose cells the knots would
+// then spell out. So a knot at a rare value moves a random way towards the next value inwards.
+void move_off_rare_values(std::vector<double>& knots, std::span<const double> sorted,
+                          std::span<const double> distinct, Random random) {
+  for (std::size_t k = 1; k + 1 < knots.size(); ++k) {
+    const auto [first, end] = std::equal_range(sorted.begin(), sorted.end(), knots[k]);
+    if (end - first >= kLeastRowsAtKnot) continue;
+    const auto own = std::ranges::lower_bound(distinct, knots[k]);
+    knots[k] = std::lerp(*own, 2 * k < knots.size() ? own[1] : own[-1], random.uniform());
+  }
+  std::ranges::sort(knots);
+}
+
+// A spread that equals the standard deviation for normal data, and that no outlier changes.
+double robust_spread(std::span<const double> sorted, std::span<const double> distinct) {
+  const auto spread = [](std::span<const double> values) {
+    const std::size_t tenth = values.size() / 10;
+    return values[values.size() - 1 - tenth] / 2.56 - values[tenth] / 2.56;
+  };
+  return std::max(spread(sorted) > 0 ? spread(sorted) : spread(distinct), kTiniest);
+}
+
+// Fills column j of the three matrices from a sample of its values.
+void learn_column(Columns& columns, Index j, std::span<const double> values, Range range,
+                  Random random) {
+  std::vector<double> sorted{range.low, range.high}, distinct;
+  sorted.insert(sorted.end(), values.begin(), values.end());
+  std::ranges::sort(sorted);
+  tie_roundings(sorted);
+  std::ranges::unique_copy(sorted, std::back_inserter(distinct));
+  const std::span<const double> sample = std::span(sorted).subspan(1, values.size());
+  const bool is_indicator = distinct.size() <= 2;
+  const double median = sample[sample.size() / 2], spread = robust_spread(sample, distinct);
+
+  std::vector<double> knots = choose_knots(distinct);
+  move_off_rare_values(knots, sample, distinct, random);
+  if (!is_indicator && std::isfinite((range.high + 2 * spread) - (range.low - 2 * spread))) {
+    // New rows may fall outside the range, and a trend should go on for a little way.
+    knots.insert(knots.begin(), {range.low - 2 * spread, range.low - spread / 2});
+    knots.insert(knots.end(), {range.high + spread / 2, range.high + 2 * spread});
+  }
+  knots.resize(kKnots, knots.back());
+  std::ranges::copy(knots, columns.knots.column(j));
+
+  const auto rank = [&](double x) {
+    const auto [first, end] = std::equal_range(sample.begin(), sample.end(), x);
+    return double((first - sample.begin()) + (end - sample.begin())) / double(2 * sample.size());
+  };
+  const auto standard = [&](double x) { return std::clamp((x - median) / spread, -1e15, 1e15); };
+  // The share of the rank separates values that a distant cluster, such as -999, would crowd.
+  const auto squashed = [&](double x) {
+    x = std::clamp(x, range.low - spread / 2, range.high + spread / 2);
+    return std::asinh(standard(x) / 1.5) + 0.3 * rank(x);
+  };
+
+  const auto fill_levels = [&](View levels, const auto& function, double widest_step) {
+    double* level = levels.column(j);
+    level[0] = 0;
+    for (Index k = 1; k < kKnots; ++k) {
+      const double step = is_indicator ? 1.5 * (knots[k] > knots[k - 1])
+                                       : function(knots[k]) - function(knots[k - 1]);
+      level[k] = level[k - 1] + (is_indicator ? step : std::min(step, widest_step));
+    }
+    const Warp warp = columns.warp(levels);
+    double mean = 0, square = 0;
+    for (double value : sample) {
+      const double warped = warp.at(j, value);
+      mean += warped / double(sample.size());
+      square += warped * warped / double(sample.size());
+    }
+    // The floor keeps a column that is nearly always the same from growing loud.
+    const double deviation = std::sqrt(std::max(square - mean * mean, 0.0));
+    const double unit = is_indicator ? 1 : std::max({deviation, level[kKnots - 1] / 20, 1e-9});
+    for (Index k = 0; k < kKnots; ++k) level[k] = (level[k] - mean) / unit;
+  };
+  fill_levels(columns.straight, standard, kWidestStraightStep);
+  fill_levels(columns.squashed, squashed, kWidestSquashedStep);
+  for (double& level : std::span(columns.squashed.column(j), kKnots)) level = coarse(level);
+}
+
+}  // namespace
+
+std::vector<Range> column_ranges(const Problem& problem, std::span<const Row> rows) {
+  std::vector<Range> ranges(problem.n_inputs());
+  const auto include = [&](Index j, double value) {
+    Range& range = ranges[j];
+    range = {std::min(range.low, value), std::max(range.high, value),
+             range.n_nonzero + (value != 0)};
+  };
+  for (const Row& row : rows) problem.for_inputs(row.source, include);
+  for (Index j = 0; j < problem.n_inputs(); ++j) {
+    if (ranges[j].n_nonzero < std::ssize(rows)) include(j, 0);
+  }
+  return ranges;
+}
+
+Columns learn_columns(Team& team, const Problem& problem, std::span<const Row> rows,
+                      std::span<const Row> guides, Random random) {
+  const std::vector<Range> ranges = column_ranges(problem, rows);
+  std::vector<Index> sources;
+  for (Index j = 0; j < problem.n_inputs(); ++j) {
+    if (ranges[j].varies()) sources.push_back(j);
+  }
+  if (sources.empty()) sources.push_back(0);
+  if (std::ssize(sources) > kMostColumns) {
+    std::vector<double> merit;
+    for (const Range& range : ranges) merit.push_back(double(range.n_nonzero));
+    if (!guides.empty()) merit = relevance(problem, guides, ranges);
+    std::ranges::stable_sort(sources, std::greater(), [&](Index j) { return merit[j]; });
+    sources.resize(kMostColumns);
+    std::ranges::sort(sources);
+  }
+
+  const Index d = std::ssize(sources);
+  Matrix sample = zeros(team, std::min(std::ssize(rows), kSampleRows), d);
+  const Picker pick(problem, sources);
+  team.for_blocks(sample.rows, 512, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      pick(rows[i].source, [&](Index j, double value) { sample(i, j) = value; });
+    }
+  });
+  Columns columns{sources, {0}, Matrix(kKnots, d), Matrix(kKnots, d), Matrix(kKnots, d)};
+  for (Index j = 1; j <= d; ++j) {
+    if (j == d || problem.origin(sources[j]) != problem.origin(sources[j - 1])) {
+      columns.starts.push_back(j);
+    }
+  }
+  team.parallel_for(d, [&](Index j) {
+    learn_column(columns, j, std::span(sample.column(j), sample.rows), ranges[sources[j]],
+                 random.stream(sources[j]));
+  });
+  return columns;
+}
+
+FloatMatrix warped_rows(Team& team, const Problem& problem, std::span<const Row> rows,
+                        const Warp& warp, double (*round)(double)) {
+  const auto at = [&](Index j, double x) {
+    return float(round ? round(warp.at(j, x)) : warp.at(j, x));
+  };
+  FloatMatrix points(warp.n_outputs(), std::ssize(rows));
+  std::vector<float> at_zero(points.rows);
+  for (Index j = 0; j < points.rows; ++j) at_zero[j] = at(j, 0);
+  const Picker pick(problem, warp.columns);
+  team.for_blocks(points.cols, 512, [&](Index first, Index count) {
+    for (Index i = first; i < first + count; ++i) {
+      std::ranges::copy(at_zero, points.column(i));
+      pick(rows[i].source, [&](Index j, double value) { points(j, i) = at(j, value); });
+    }
+  });
+  return points;
+}
+
+}  // namespace fastelm::guided

@@ -1,0 +1,58 @@
+// Columns of like and bounded spread, whatever their units, tails and outliers.
+#pragma once
+
+#include "fastelm/features/warp.hpp"
+#include "fastelm/models/guided/rows.hpp"
+#include "fastelm/rows/ranks.hpp"
+
+namespace fastelm::guided {
+
+// The most columns that are held as a dense matrix. Wider data keeps those that are most
+// correlated with the targets.
+inline constexpr Index kMostColumns = 512;
+
+// Two warps over the same knots, which lie at quantiles of a column's distinct values.
+//
+//   straight   proportional to the value, except that a wide empty gap is narrowed
+//   squashed   linear near the median and logarithmic in the tails
+//
+// Both have mean 0 and about unit variance. A column of two values is centred but not standardised,
+// or else a rare category would be the loudest feature.
+struct Columns {
+  std::vector<Index>
+      sources;                // among the inputs; those that never vary are left out, unless all do
+  std::vector<Index> starts;  // where the sources of each origin begin, and the last ones end
+  Matrix knots, straight, squashed;
+
+  Index count() const { return std::ssize(sources); }
+  bool is_indicator(Index j) const { return knots(1, j) == knots(knots.rows - 1, j); }
+  Columns copy() const {
+    return {sources, starts, copy_of(knots), copy_of(straight), copy_of(squashed)};
+  }
+  Warp warp(ConstView levels) const { return {sources, knots, levels}; }
+};
+
+struct Range {
+  double low = std::numeric_limits<double>::infinity(), high = -low;
+  Index n_nonzero = 0;
+
+  // Whether it is more than rounding, and not too small to divide by.
+  bool varies() const {
+    return high - low >
+           std::max(kDoubleRounding * std::abs(low), std::numeric_limits<double>::min());
+  }
+};
+
+// Of each input, over the given rows.
+std::vector<Range> column_ranges(const Problem& problem, std::span<const Row> rows);
+
+// `guides` are the rows whose targets may be used to choose among too many columns. Without any,
+// the columns with the fewest zeros are kept.
+Columns learn_columns(Team& team, const Problem& problem, std::span<const Row> rows,
+                      std::span<const Row> guides, Random random);
+
+// The warp's outputs, with a column for each row, and through `round` if that is given.
+FloatMatrix warped_rows(Team& team, const Problem& problem, std::span<const Row> rows,
+                        const Warp& warp, double (*round)(double) = nullptr);
+
+}  // namespace fastelm::guided

@@ -1,0 +1,62 @@
+// A ridge readout for each split, under one penalty that the held-out rows choose.
+//
+//   minimise  sum_i w_i |h_i B + c - t_i|^2 + p trace(B' R B)
+//
+// It needs only the Gram matrices of [h, 1, t] over the guiding rows and over the held-out rows.
+// The first gives B for any p, the second gives its error, and their sum gives the last solve.
+// Cost: N L^2 in float32, and L^3 / 3 in float64 for each penalty tried.
+#pragma once
+
+#include "fastelm/models/guided/member.hpp"
+
+namespace fastelm::guided {
+
+// The neurons of one split.
+struct Design {
+  Index count = 0;
+  // Fills H' for the split's rows from `first` on, as many as `h` has columns, on one thread.
+  std::function<void(Index first, Floats h)> fill;
+  Matrix penalty;  // R: its upper triangle, or its diagonal as one column
+};
+
+class Ridges {
+ public:
+  // Uses at most `most_guides` guiding rows. The penalties are p = 4^step times a unit that suits
+  // H, and the search walks downhill from `first_step`, which without `search` is simply taken.
+  Ridges(const Data& data, std::vector<Design> designs, Index most_guides, int first_step,
+         bool search = true);
+
+  int step() const { return step_; }
+  double held_out_error() const { return error_; }  // the weighted sum of squares
+  // B of split `s`, count x n_outputs, from its guiding rows.
+  ConstView weights(Index s) const { return fits_[s].solution.row_range(0, fits_[s].design.count); }
+  // The outputs of split `s` for its rows from `first` on.
+  void outputs(Index s, Index first, Floats out) const;
+  FloatMatrix held_out() const;
+
+  // A part for each split, with its readout solved from all its rows. `describe(s, part)` is to
+  // set the warp and the neurons.
+  std::vector<Part> finish(const std::function<void(Index, Part&)>& describe) const;
+
+ private:
+  struct Fit {
+    Design design;
+    std::vector<float> origin;  // near the mean of h, and subtracted before any product
+    Matrix gram;                // of the guiding rows while the penalty is chosen, then of all
+    Matrix held_out_gram;
+    double unit = 0;
+    Matrix solution;  // [B; c], for h measured from the origin
+  };
+
+  void fill_centred(Index s, Index first, Floats h) const;
+  Matrix gram_of(Index s, Index first, Index count) const;
+  Matrix solve(const Fit& fit, int step) const;
+  void choose_penalty(int first_step, bool search);
+
+  const Data& data_;
+  std::vector<Fit> fits_;
+  int step_ = 0;
+  double error_ = 0;
+};
+
+}  // namespace fastelm::guided

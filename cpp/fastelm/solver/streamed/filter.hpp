@@ -1,0 +1,25 @@
+// From a ridge solution to the pseudo-inverse's, without an SVD for each width.
+//
+// A ridge r keeps the share f = s^2 / (s^2 + r^2) of the direction with singular value s, where the
+// pseudo-inverse keeps all of it or none. With r near the cutoff, that takes a little from the
+// directions that should be kept, and magnifies rounding noise along those that should be dropped.
+// The matrix I - r^2 (R'R)^-1 has the shares f as its eigenvalues, so a polynomial in it can turn
+// f into
+//
+//     f^a (1 + a e + a (a + 1) / 2 e^2 + ...),  with e = 1 - f and b terms.
+//
+// That is a step, which stays within O(f^a) of 0 and O(e^b) of 1. Applying it takes
+// a + b - 2 solves with R'R.
+#pragma once
+
+#include "fastelm/solver/streamed/training.hpp"
+
+namespace fastelm::solver::streamed {
+
+// `weights` has a run of columns for each width, as in prefixes.hpp. Each width gets the shortest
+// polynomial that serves it. Where singular values crowd the cutoff, the contract asks for no sharp
+// step, and a ridge is left as it is if `spares_crowds`.
+void sharpen(const Training& training, double ridge, bool spares_crowds, Indices widths,
+             View weights);
+
+}  // namespace fastelm::solver::streamed

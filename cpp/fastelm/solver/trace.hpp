@@ -1,0 +1,53 @@
+// What the sweep did and why. Each route returns a Report, and the planner joins their steps into
+// the trace of the whole path.
+#pragma once
+
+#include <chrono>
+#include <string_view>
+
+#include "fastelm/solver/problem.hpp"
+
+namespace fastelm::solver {
+
+// kPrepared marks a step that reshapes the problem for the routes after it.
+enum class Verdict { kSolved, kRefused, kPrepared };
+
+struct Step {
+  std::string_view route;
+  Verdict verdict;
+  std::string_view reason;    // why it refused, or what it found in the widths that it solved
+  std::vector<Index> widths;  // in neurons, ascending
+  double seconds = 0;
+  Index fold = -1;   // the one fold that was solved apart, or -1 for all
+  double alpha = 0;  // the penalty asked for, or NaN if the step serves them all
+};
+
+class Report {
+ public:
+  // Charges the time since the last call, or since construction, to these widths.
+  void add(std::string_view route, Verdict verdict, std::string_view reason, WidthSpan widths);
+
+  std::vector<Step> steps;
+  Widths refused;
+  // The widths, in neurons, at which the model fits every distinct row exactly if there is no
+  // ridge.
+  std::vector<Index> interpolated;
+
+ private:
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
+
+inline void Report::add(std::string_view route, Verdict verdict, std::string_view reason,
+                        WidthSpan widths) {
+  if (widths.empty()) return;
+  auto step = std::ranges::find_if(
+      steps, [&](const Step& old) { return old.route == route && old.reason == reason; });
+  if (step == steps.end()) step = steps.insert(step, {route, verdict, reason, {}});
+  for (const Width& width : widths) step->widths.push_back(width.neurons);
+  std::ranges::sort(step->widths);
+  if (verdict == Verdict::kRefused) refused.insert(refused.end(), widths.begin(), widths.end());
+  const auto since = std::exchange(last_, std::chrono::steady_clock::now());
+  step->seconds += std::chrono::duration<double>(last_ - since).count();
+}
+
+}  // namespace fastelm::solver

@@ -1,0 +1,272 @@
+"""The random hidden layer: drawing its weights, and computing H = f(X W + b)."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from fastelm import _core
+from fastelm._backend.activation import ActivationLike, as_activation, kernel, takes_slopes
+from fastelm._backend.validation import as_float_array, check_count
+from fastelm._runtime.resources import require_memory
+from fastelm._runtime.team import team
+
+HiddenOverflowError = _core.HiddenOverflowError
+RandomStateLike = int | np.random.RandomState | np.random.Generator | None
+
+INITS = ("uniform", "normal", "orthogonal")
+
+_Drawn = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
+_PANEL = 64
+_LEAST_SLOPE, _GREATEST_SLOPE = 1 / 8, 1 / 3
+_DRAWS_PER_STEP = 1 << 20
+
+
+def as_seed(random_state: RandomStateLike) -> int:
+    """A whole number is its own seed. Anything else gives a new one, and advances if it can."""
+    if random_state is None:
+        random_state = np.random.default_rng()
+    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+        return int.from_bytes(random_state.bytes(4), "little")
+    if isinstance(random_state, numbers.Integral):
+        return check_count(random_state, "random_state", minimum=0)
+    raise ValueError(
+        "random_state must be a whole number, None, or a NumPy Generator or RandomState, "
+        f"not {random_state!r}"
+    )
+
+
+def check_init(init: object) -> str:
+    if isinstance(init, str) and init in INITS:
+        return init
+    raise ValueError(f"init must be 'uniform', 'normal' or 'orthogonal', not {init!r}")
+
+
+def resolve_weight_scale(
+    weight_scale: float | str, n_features: int, init: str = "uniform"
+) -> float:
+    """The factor on W. With "auto", standardised features give X W a variance of 1."""
+    if isinstance(weight_scale, str):
+        if weight_scale == "auto":
+            precisions = {"uniform": 3, "normal": 1, "orthogonal": n_features}  # 1 / var(W[i, j])
+            return math.sqrt(precisions[check_init(init)] / n_features)
+    elif isinstance(weight_scale, numbers.Real) and 0 < weight_scale < math.inf:
+        return float(weight_scale)
+    raise ValueError(f"weight_scale must be a positive number or 'auto', not {weight_scale!r}")
+
+
+def draw_layer(
+    n_features: int, n_hidden: int, random_state: RandomStateLike, init: str = "uniform"
+) -> _Drawn:
+    """W (d, L) and b (L,) as `random_layer` describes them, and rrelu's slopes from U(1/8, 1/3).
+
+    The neurons take their numbers from a stream one after another, so a narrower layer is a prefix.
+    """
+    n_features, n_hidden = check_count(n_features, "n_features"), check_count(n_hidden, "n_hidden")
+    step = max(_DRAWS_PER_STEP // (n_features + 2), 1)
+    held = n_hidden + step if check_init(init) == "uniform" else 5 * (n_hidden + _PANEL)
+    require_memory(
+        8 * (n_features + 2) * held,
+        f"a layer of {n_hidden:,} neurons on {n_features:,} features",
+        "lower n_hidden",
+    )
+    bits = np.random.PCG64(as_seed(random_state))
+    stream = np.random.Generator(bits)
+    if init == "uniform":
+        return _uniform_layer(stream, n_features, n_hidden, step)
+    uniform = np.random.Generator(bits.jumped()).random((n_hidden, 2))
+    if init == "normal":
+        draws = stream.standard_normal((n_hidden, n_features + 1))
+        neurons, b = draws[:, :-1], draws[:, -1].copy()
+    else:
+        neurons, b = _orthonormal_rows(stream, n_features, n_hidden), 2 * uniform[:, 0] - 1
+    return np.ascontiguousarray(neurons.T), b, _slopes(uniform[:, 1])
+
+
+def _slopes(uniform: NDArray[np.float64]) -> NDArray[np.float64]:
+    return _LEAST_SLOPE + (_GREATEST_SLOPE - _LEAST_SLOPE) * uniform
+
+
+def _uniform_layer(
+    stream: np.random.Generator, n_features: int, n_hidden: int, step: int
+) -> _Drawn:
+    W, b, slopes = np.empty((n_features, n_hidden)), np.empty(n_hidden), np.empty(n_hidden)
+    for first in range(0, n_hidden, step):
+        draws = stream.random((min(step, n_hidden - first), n_features + 2))
+        neurons = slice(first, first + step)
+        slopes[neurons] = _slopes(draws[:, -1])
+        draws *= 2
+        draws -= 1
+        W[:, neurons], b[neurons] = draws[:, :-2].T, draws[:, -2]
+    return W, b, slopes
+
+
+def _orthonormal_rows(stream: np.random.Generator, d: int, count: int) -> NDArray[np.float64]:
+    """Gram-Schmidt on normal draws, (count, d), begun afresh after every d rows.
+
+    It works on whole panels of rows, so that not even a row's rounding depends on `count`.
+    """
+    length = min(d, math.ceil(count / _PANEL) * _PANEL)
+    blocks = stream.standard_normal((math.ceil(count / d), length, d))
+    with team(1):  # holds BLAS to one thread
+        for first in range(0, length, _PANEL):
+            done, panel = blocks[:, :first], blocks[:, first : first + _PANEL]
+            for _ in range(2 if first else 0):  # the second pass removes the first's rounding
+                panel -= panel @ done.mT @ done
+            q, r = np.linalg.qr(panel.mT)
+            panel[:] = q.mT * np.copysign(1, np.linalg.diagonal(r))[..., None]
+    return blocks.reshape(-1, d)[:count]
+
+
+def random_layer(
+    n_features: int,
+    n_hidden: int,
+    random_state: RandomStateLike = None,
+    *,
+    dtype: DTypeLike = np.float64,
+    init: str = "uniform",
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Draw the weights and biases of a hidden layer.
+
+    With one seed and `n_features`, a narrower layer is the first neurons of a wider one.
+
+    Parameters
+    ----------
+    n_features, n_hidden : int
+        The numbers of inputs, d, and of neurons, L.
+    random_state : int, Generator, RandomState or None
+    dtype : float64 or float32
+        float32 gives the same numbers, rounded.
+    init : "uniform", "normal" or "orthogonal"
+        W and b from U(-1, 1); both from N(0, 1); or b from U(-1, 1) and a W whose columns are
+        orthonormal within each run of d, since no more than d can be.
+
+    Returns
+    -------
+    W : ndarray of shape (d, L)
+    b : ndarray of shape (L,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastelm
+    >>> W, b = fastelm.random_layer(4, 100, random_state=0)
+    >>> W.shape, b.shape
+    ((4, 100), (100,))
+    >>> narrow, _ = fastelm.random_layer(4, 10, random_state=0)
+    >>> np.array_equal(narrow, W[:, :10])
+    True
+    """
+    if np.dtype(dtype) not in (np.float64, np.float32):
+        raise ValueError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
+    W, b, _ = draw_layer(n_features, n_hidden, random_state, init)
+    return W.astype(dtype, copy=False), b.astype(dtype, copy=False)
+
+
+def require_hidden_memory(shape: tuple[int, int], itemsize: int, n_copied: int = 0) -> None:
+    require_memory(
+        (math.prod(shape) + n_copied) * itemsize,
+        f"a hidden matrix of {shape[0]:,} rows and {shape[1]:,} neurons",
+        "use fewer neurons, or fewer rows at a time",
+    )
+
+
+def hidden_matrix(
+    X: NDArray[Any],
+    W: NDArray[Any],
+    b: NDArray[Any],
+    activation: ActivationLike,
+    slopes: NDArray[Any] | None,
+    t: _core.Team,
+    order: Literal["C", "F"] = "C",
+) -> NDArray[Any]:
+    """H (N, L) in the float type of X, from arrays that are already checked.
+
+    Slopes are ignored unless the activation takes them. Raises HiddenOverflowError.
+    """
+    shape = len(X), W.shape[1]
+    copied = sum(a.size for a in (X, W) if not (a.flags.c_contiguous and a.dtype == X.dtype))
+    require_hidden_memory(shape, X.itemsize, copied)
+    X, W, b = (np.ascontiguousarray(a, X.dtype) for a in (X, W, b))
+    if slopes is not None:
+        slopes = np.ascontiguousarray(slopes, X.dtype)
+    H = np.empty(shape, X.dtype, order)
+    transposed = order == "C"
+    _core.hidden(t, kernel(activation), X.T, W.T, b, slopes, H.T if transposed else H, transposed)
+    return H
+
+
+def _per_neuron(value: ArrayLike, name: str, W: NDArray[Any]) -> NDArray[Any]:
+    values = as_float_array(value, name, keep_float32=True)
+    if values.shape != W.shape[1:]:
+        raise ValueError(
+            f"{name} has shape {values.shape}, but W has shape {W.shape}; "
+            f"it needs one value per neuron, shape {W.shape[1:]}"
+        )
+    return values
+
+
+def hidden(
+    X: ArrayLike,
+    W: ArrayLike,
+    b: ArrayLike,
+    activation: ActivationLike,
+    *,
+    slopes: ArrayLike | None = None,
+    n_threads: int | None = None,
+) -> NDArray[Any]:
+    """The hidden layer's outputs, H = f(X W + b).
+
+    Each entry depends on its own row and neuron alone, to the last bit: equal rows of X give equal
+    rows of H, whatever the batch, the width of the layer or the number of threads.
+
+    Parameters
+    ----------
+    X : array of shape (N, d)
+    W : array of shape (d, L)
+    b : array of shape (L,)
+    activation : str, Activation or callable
+        A callable is a function of a NumPy array; see `Activation.custom`.
+    slopes : array of shape (L,), optional
+        For `rrelu`, each neuron's slope below zero. By default all have the mean of U(1/8, 1/3).
+    n_threads : int, optional
+        By default, every core that the process may use.
+
+    Returns
+    -------
+    H : ndarray of shape (N, L)
+        float32 if X, W and b all are, and otherwise float64.
+
+    Raises
+    ------
+    ValueError
+        If an input is empty or not finite, the shapes disagree, H overflows, or a custom
+        activation fails.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> X, W, b = [[1.0, 2.0]], [[1.0, -1.0], [1.0, -1.0]], [0.5, 0.5]
+    >>> fastelm.hidden(X, W, b, "relu")
+    array([[3.5, 0. ]])
+    """
+    function = as_activation(activation)
+    X = as_float_array(X, "X", ndim=2, keep_float32=True)
+    W = as_float_array(W, "W", ndim=2, keep_float32=True)
+    if X.shape[1] != len(W):
+        raise ValueError(
+            f"X has shape {X.shape} and W has shape {W.shape}; W needs a row per feature of X"
+        )
+    b = _per_neuron(b, "b", W)
+    if slopes is not None:
+        if not takes_slopes(function):
+            raise ValueError(f"slopes are for rrelu; leave them out for {function}")
+        slopes = _per_neuron(slopes, "slopes", W)
+    if X.dtype != np.result_type(X, W, b):
+        X = as_float_array(X, "X")
+    with team(n_threads) as t:
+        return hidden_matrix(X, W, b, function, slopes, t)

@@ -1,0 +1,9 @@
+# The types of the compiled module, in a file for each part of the bindings.
+# Matrices are float64 and column-major unless a signature says otherwise.
+from fastelm._core.features import *
+from fastelm._core.guided import *
+from fastelm._core.kernel import *
+from fastelm._core.readout import *
+from fastelm._core.rows import *
+from fastelm._core.runtime import *
+from fastelm._core.solver import *

@@ -1,0 +1,1 @@
+"""The tools around the library. They import it, and it never imports them."""

@@ -1,0 +1,182 @@
+"""`fastelm predict`."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fastelm._runtime.output import refuse_overwriting, whole_file
+from fastelm._runtime.text import csv_text
+from fastelm._tools.cli import options
+from fastelm._tools.cli.terminal import say
+
+if TYPE_CHECKING:
+    from fastelm._model.fitted import Model
+    from fastelm._tables import Table
+
+_NOT_TEXT = (".xlsx", ".xls", ".parquet", ".gz", ".bz2", ".xz", ".zip")
+_SLICE_CELLS = 2**22  # of the matrix and the outputs that are held at one time
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A file or a dataset's name.")],
+    probabilities: Annotated[
+        bool,
+        typer.Option("--probabilities", "--proba", help="Add a column for each class."),
+    ] = False,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN,...", help="Columns of DATA to copy, such as an id."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+    ] = None,
+    threads: options.Threads = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    date_order: options.DateOrderOption = None,
+    missing: options.Missing = None,
+) -> None:
+    """Predict each row of a table, as CSV.
+
+    Columns are matched by name, in any order, with or without the target.
+
+    \b
+    Examples:
+      fastelm predict plants.elm new.csv > predictions.csv
+      fastelm predict plants.elm new.xlsx --probabilities --keep id --out predictions.csv
+    """
+    from fastelm._model.storage import load_model
+    from fastelm._tools.cli.data import files_of, open_batches
+    from fastelm._tools.files import ReadOptions
+
+    # Appended to their own input with >>, the predictions would be read back as rows.
+    refuse_overwriting([out or "/dev/stdout"], [model, *files_of(data)])
+    if out and out.suffix.lower() in _NOT_TEXT:
+        raise ValueError(
+            f"predictions are written as CSV, not {out.suffix}; use --out {out.with_suffix('.csv')}"
+        )
+    fitted = load_model(model)
+    columns = fitted.encoding
+    if probabilities and fitted.meaning.classes is None:
+        raise ValueError(f"{model} is a regression model, so it has no --probabilities")
+    reading = ReadOptions(
+        separator, decimal, header, encoding, sheet, date_order, missing, threads=threads
+    )
+    n_rows = max(1, _SLICE_CELLS // (columns.n_outputs + 8 * len(fitted.readout.intercept)))
+    report = _Report(warnings.showwarning)
+
+    def texts() -> Iterator[str]:
+        for table in _slices(open_batches(data, reading, columns), n_rows):
+            outputs = _outputs(fitted, table, keep or [], probabilities, threads)
+            text = io.StringIO()
+            writer = csv.writer(text, lineterminator="\n")
+            if not report.n_rows:
+                writer.writerow(_cell(name) for name, _ in outputs)
+            writer.writerows(zip(*(values for _, values in outputs), strict=True))
+            report.add(table)
+            yield text.getvalue()
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning, append=True)
+        warnings.showwarning = report.warn
+        if out:
+            with whole_file(out) as file:
+                file.writelines(text.encode() for text in texts())
+        else:
+            for text in texts():
+                try:
+                    print(text, end="", flush=True)
+                except OSError as error:
+                    raise OSError(error.errno, error.strerror, "standard output") from None
+    report.show()
+
+
+def _slices(batches: Iterable[Table], n_rows: int) -> Iterator[Table]:
+    """Cut the batches to `n_rows`, since a narrow table can make a wide matrix."""
+    for batch in batches:
+        if len(batch) <= n_rows or batch.sparse is not None:
+            yield batch
+        else:
+            for start in range(0, len(batch), n_rows):
+                yield replace(batch[start : start + n_rows], notes=batch.notes)
+
+
+class _Report:
+    """What was read. Each batch of a long file raises the same messages, which are given once."""
+
+    def __init__(self, show_warning: Any) -> None:
+        self.n_rows = 0
+        self._show_warning = show_warning
+        self._warned: Counter[tuple[Any, ...]] = Counter()
+        self._notes: dict[str, tuple[str, int, int]] = {}  # a note, and the rows that it is about
+
+    def warn(self, message: Any, *where: Any, **more: Any) -> None:
+        kind = (*where[:3], *re.findall(r"'.*?'", str(message))[:1])  # its origin and its column
+        self._warned[kind] += 1
+        if self._warned[kind] == 1:
+            self._show_warning(message, *where, **more)
+
+    def add(self, table: Table) -> None:
+        first, self.n_rows, self._last = self.n_rows + 1, self.n_rows + len(table), table
+        for note in table.notes:
+            self._notes.setdefault(re.sub(r" [\d,]+ .*", "", note), (note, first, self.n_rows))
+        table.notes.clear()
+
+    def show(self) -> None:
+        from fastelm._tables.messages import count
+
+        say(f"{self._last.source}: {count(self.n_rows, 'row')} ({self._last.format})")
+        for note, first, last in self._notes.values():
+            partial = (
+                note.startswith(("filled", "flagged", "pooled")) and last - first + 1 < self.n_rows
+            )
+            say(f"  {note}" + f", in rows {first:,} to {last:,} alone" * partial)
+        for note in self._last.notes:
+            say(f"  {note}")
+        if n_repeats := self._warned.total() - len(self._warned):
+            say(f"  later rows drew {count(n_repeats, 'more warning')} like those above")
+
+
+def _outputs(
+    model: Model,
+    table: Table,
+    keep: list[str],
+    probabilities: bool,
+    threads: int | None,
+) -> list[tuple[str, Iterable[Any]]]:
+    """Return the name and the cells of each column of the output."""
+    from fastelm._tables.messages import naming
+
+    with naming(table.source):
+        kept = [(table.names[j], map(_cell, table.cells(j))) for j in table.find(keep, "--keep")]
+        X = model.encoding.apply(table)
+    predicted = model.predict(X, threads).reshape(len(table), -1).T.tolist()
+    targets = model.encoding.targets
+    if len(targets) != len(predicted):
+        targets = [str(position) for position in range(1, len(predicted) + 1)]
+    names = ["prediction"] if len(predicted) == 1 else [f"prediction_{name}" for name in targets]
+    if model.meaning.classes is not None:
+        safe = {label: _cell(label) for label in model.meaning.classes.tolist()}
+        predicted = [[safe[label] for label in labels] for labels in predicted]
+        if probabilities:
+            names += [f"probability_{label}" for label in safe]
+            predicted += model.probabilities(X, threads).T.tolist()
+    return [*kept, *zip(names, predicted, strict=True)]
+
+
+def _cell(value: Any) -> Any:
+    return csv_text(value) if isinstance(value, str) else value

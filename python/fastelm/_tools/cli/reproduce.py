@@ -1,0 +1,150 @@
+"""`fastelm reproduce activations` and `fastelm reproduce dropout`."""
+
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fastelm._tools.cli import options
+from fastelm._tools.cli.terminal import say
+
+app = typer.Typer(
+    help="""Rerun a paper's experiment, and print our figures beside the published ones.
+
+    \b
+    Examples:
+      fastelm reproduce activations --out activations --datasets sonar,ionosphere --repeats 5
+      fastelm reproduce dropout --out dropout
+    """,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+
+class ProtocolName(StrEnum):
+    published = "published"
+    textbook = "textbook"
+
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Write table.csv and report.html here.")]
+Datasets = Annotated[
+    str, typer.Option(metavar="NAME,...", help="Some of the paper's datasets, or all.")
+]
+Seed = Annotated[int, typer.Option(min=0, metavar="S", help="Fixes the weights and the splits.")]
+
+
+@app.command()
+def activations(
+    out: Out,
+    protocol: Annotated[
+        ProtocolName,
+        typer.Option(
+            case_sensitive=False, help="What matches the paper's table, or the usual ELM."
+        ),
+    ] = ProtocolName.published,
+    datasets: Datasets = "all",
+    activation: Annotated[
+        str, typer.Option(metavar="NAME,...", help="Some of the 36 activations, or all.")
+    ] = "all",
+    sizes: Annotated[
+        str, typer.Option(metavar="WIDTHS", help="start:stop:step, stop included, or a comma list.")
+    ] = "100:5000:100",
+    repeats: Annotated[int, typer.Option(min=1, metavar="R", help="Repeats of ten folds.")] = 50,
+    seed: Seed = 0,
+    threads: options.Threads = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+) -> None:
+    """Compare 36 activations on ten datasets, after Struniawski, Konopka and Kozera.
+
+    The defaults are the paper's nine million fits, which take hours. The same command resumes
+    a run, and more repeats, activations or datasets extend it.
+
+    \b
+    Examples:
+      fastelm reproduce activations --out whole
+      fastelm reproduce activations --out quick --datasets sonar --repeats 2 --protocol textbook
+    """
+    grid: dict[str, Any] = {
+        "activation": options.parse_activations(activation),
+        "n_hidden": options.parse_sizes(sizes),
+        "n_repeats": repeats,
+        "random_state": seed,
+    }
+    from fastelm._runtime.resources import resolve_threads
+    from fastelm._sweep.design import Design
+    from fastelm._tools.reproduce import activation_paper, published
+
+    design, n_threads = Design.checked(**grid), resolve_threads(threads)
+    known = list(published.activation_table().columns)
+    names = published.choose_datasets(options.split_list(datasets), known)
+    data = {name: activation_paper.load(name) for name in names}
+    n_fits = len(data) * len(design.activations) * len(design.sizes) * repeats * design.cv
+    duration = _duration(activation_paper.estimate_seconds(data, design, n_threads))
+    say(
+        f"{n_fits:,} fits under the {protocol} protocol. Estimated time: about {duration} on this "
+        f"machine at --threads {n_threads}, less any work already in {out}."
+    )
+    command = _command(
+        "activations",
+        protocol=protocol,
+        datasets=",".join(names),
+        activation=activation,
+        sizes=sizes,
+        repeats=repeats,
+        seed=seed,
+    )
+    running = {"n_threads": threads, "client": scheduler, "progress": True}
+    try:
+        comparison = activation_paper.run(data, protocol, out, command, **grid, **running)
+    except KeyboardInterrupt:
+        say(f"Stopped. The same command resumes from {out}.")
+        raise
+    print("Best accuracy over L in percent: ours (the paper's)", comparison.cells(), sep="\n\n")
+    print("Ours against the paper's, in points", comparison.agreement(), sep="\n\n")
+    say(f"Wrote table.csv, scores.csv, report.html, table.md and table.tex in {out}")
+
+
+@app.command()
+def dropout(
+    out: Out,
+    datasets: Datasets = "all",
+    splits: Annotated[
+        int, typer.Option("--splits", "--repeats", min=1, metavar="N", help="Random 80/20 splits.")
+    ] = 10,
+    seed: Seed = 0,
+) -> None:
+    """Compare a plain ELM with dropout and ridge on 13 datasets, after Alnagashi et al.
+
+    \b
+    Examples:
+      fastelm reproduce dropout --out dropout
+      fastelm reproduce dropout --out precise --splits 100 --datasets iris,pima,A1_2
+    """
+    from fastelm._tools.reproduce import dropout_paper, published
+    from fastelm._tools.reproduce.dropout_report import DropoutResults
+
+    widths = published.dropout_table()["n_hidden"]
+    names = published.choose_datasets(options.split_list(datasets), list(widths.index))
+    data = {name: dropout_paper.load(name, seed) for name in names}
+    out.mkdir(parents=True, exist_ok=True)  # a bad folder is found before the work, not after
+    results = DropoutResults(dropout_paper.run(data, widths, splits, seed))
+    results.write(out, _command("dropout", datasets=",".join(names), splits=splits, seed=seed))
+    print("Accuracy in percent: ours (the paper's)", results.beside_paper(), sep="\n\n")
+    print("Differences in test accuracy, with 95% intervals", results.intervals(), sep="\n\n")
+    say(f"Wrote table.csv, splits.csv and report.html in {out}")
+
+
+def _command(paper: str, **flags: object) -> str:
+    words = [word for flag, value in flags.items() for word in (f"--{flag}", str(value))]
+    return shlex.join(["fastelm", "reproduce", paper, "--out", "DIR", *words])
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{max(seconds, 2):.0f} seconds"

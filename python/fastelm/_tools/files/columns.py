@@ -1,0 +1,230 @@
+"""Parting a table into labels, groups and the columns to learn from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastelm._tables import Encoding, Table
+from fastelm._tables.categories import learn_categories
+from fastelm._tables.dates import read_amounts
+from fastelm._tables.features import Date, Text, check_reading
+from fastelm._tables.messages import count, listing, naming, quote
+from fastelm._tables.record import VERSION
+from fastelm._tables.row_numbers import leave_out_row_number
+from fastelm._tables.table import name_key
+from fastelm._tools.files.labels import read_target
+from fastelm._tools.files.libsvm import QueryTable
+
+_DENSE_CELLS = 2**24  # a larger LIBSVM matrix stays sparse
+
+
+class Times(NamedTuple):
+    """A column's name, and a number for each row that grows with time, or NaN."""
+
+    name: str
+    values: np.ndarray
+
+
+@dataclass
+class Examples:
+    """The rows that have a label: raw in `table`, and as `encoding` makes them in X."""
+
+    X: Any  # (N, d) float64: an array, or a CSR matrix for a large LIBSVM file
+    y: np.ndarray  # (N,) or, for several targets, (N, M)
+    groups: np.ndarray | None
+    task: str  # as asked for, or "classification" if the file declares classes
+    table: Table
+    encoding: Encoding
+    weight_columns: list[str]  # the one that the weights come from, or none
+    times: Times | None = None  # if the order in time is to be respected
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return self.encoding.to_record()
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """The rows' weights, (N,): those of a column, or the file's own if any is other than 1."""
+        weights = self.table.weights
+        return weights if weights is None or self.weight_columns or (weights != 1).any() else None
+
+    def take(self, rows: np.ndarray) -> Examples:
+        """Some of the rows, in a table whose columns will be read as they were from all the rows.
+
+        On their own, fewer rows might pass for numbers or for free text, or leave open whether
+        the day or the month comes first.
+        """
+        table, features = self.table[rows], self.encoding.features
+        used = {feature.name for feature in features}
+        orders = {f.style for f in features if isinstance(f, Date) and f.style}
+        table = replace(
+            table,
+            ignored=[name for name in self.encoding.inputs if name not in used],
+            categorical=[feature.name for feature in features if isinstance(feature, Text)],
+            date_order=orders.pop() if len(orders) == 1 else table.date_order,
+        )
+        groups = None if self.groups is None else self.groups[rows]
+        times = self.times and Times(self.times.name, self.times.values[rows])
+        return replace(
+            self, X=self.X[rows], y=self.y[rows], groups=groups, table=table, times=times
+        )
+
+
+def learn_columns(
+    table: Table,
+    target: Sequence[str] | None = None,
+    drop: Sequence[str] | None = None,
+    categorical: Sequence[str] | None = None,
+    groups: str | None = None,
+    task: str = "auto",
+    version: int = VERSION,
+    *,
+    numeric: Sequence[str] | None = None,
+    sample_weight: str | None = None,
+    time: str | None = None,
+) -> Examples:
+    """Choose the target and the features, and encode the rows that have a label and a weight.
+
+    Columns are given by name or by position from 1. Neither those in `numeric` nor `time` are
+    taken for row numbers. Whatever is left out, encoded or filled is added to `table.notes`;
+    whatever looks like a mistake raises a warning.
+    """
+    with naming(table.source):
+        dropped = table.find(_readable(table, drop or []), "--drop")
+        grouping = find_one(table, groups, "--groups")
+        weighing = find_one(table, sample_weight, "--sample-weight")
+        kept = [*table.find(numeric or [], "--numeric"), *find_one(table, time, "--time")]
+        aside = [*dropped, *grouping, *weighing]
+        targets = _choose_targets(table, target or [], set(aside))
+        coded = table.find(categorical or [], "--categorical")
+        if table.sparse is not None and (coded or grouping or targets != [len(table.names) - 1]):
+            raise ValueError("--target, --groups and --categorical do not apply to a LIBSVM file")
+        if dropped:
+            table.notes.append(f"dropped {listing([table.names[j] for j in dropped], 12)}")
+        if task == "auto" and len(targets) > 1:
+            task = "regression"
+        elif task == "auto" and table.columns[targets[0]].declared:
+            task = "classification"
+        rows, y = labelled_rows(weighed_rows(table, weighing, version), targets, task, version)
+        require_weights(rows, weighing)
+        rows = replace(
+            rows,
+            targets=[table.names[j] for j in targets],
+            ignored=[table.names[j] for j in aside],
+            categorical=[table.names[j] for j in coded],
+        )
+        codes = _read_groups(rows, grouping)
+        if version > 2 and isinstance(rows, QueryTable):
+            codes = _read_queries(rows)
+        if version > 2 and rows.sparse is None:
+            others = (j for j in range(len(rows.names)) if j not in kept)
+            rows.ignored += [rows.names[j] for j in others if leave_out_row_number(rows, j)]
+        encoding, X = Encoding.learn_and_apply(rows, rows.weights, version)
+        if table.sparse is not None and X.shape[0] * X.shape[1] <= _DENSE_CELLS:
+            X = X.toarray()
+        return Examples(X, y, codes, task, rows, encoding, [table.names[j] for j in weighing])
+
+
+def weighed_rows(table: Table, weighing: list[int], version: int = VERSION) -> Table:
+    """Give the table the weights in the column `weighing`, if any, and leave out rows of weight 0.
+
+    That comes before all else, so that nothing which such a row holds is ever read.
+    """
+    for index in weighing:
+        reading = read_amounts(table.column(index), table.decimal, None, table.missing, version)
+        if reading.doubtful is not None and reading.doubtful.any():
+            check_reading(table, index, "number", reading, "refused")
+        table = replace(table, weights=reading.values)
+        table.notes.append(f"weights from {quote(table.names[index])}, which is no feature")
+    if version <= 2 or table.weights is None:
+        return table
+    if not table.weights.any():
+        raise ValueError("every row has a weight of zero; give at least one a positive weight")
+    return only_rows(table, table.weights != 0, "of weight 0")
+
+
+def require_weights(table: Table, weighing: list[int]) -> None:
+    if weighing and table.weights is not None and not (usable := table.weights >= 0).all():
+        raise ValueError(
+            f"the weight in {quote(table.names[weighing[0]])} is missing or negative in "
+            f"{table.place(int(usable.argmin()))}; each row needs a number of at least 0"
+        )
+
+
+def labelled_rows(
+    table: Table, targets: list[int], task: str, version: int = VERSION
+) -> tuple[Table, np.ndarray]:
+    """Return the rows that have a value for every target, and their y."""
+    if len(targets) > 1 and task == "classification":
+        raise ValueError("classification takes one target column; give --target once")
+    values, present = zip(*(read_target(table, j, task, version) for j in targets), strict=True)
+    labelled = np.all(present, axis=0)
+    if not labelled.any():
+        raise ValueError("no row has a value for every target")
+    y = values[0] if len(values) == 1 else np.column_stack(values)
+    return only_rows(table, labelled, "without a label"), y[labelled]
+
+
+def find_one(table: Table, given: str | None, option: str) -> list[int]:
+    """Return the index of the one column that an option names, or nothing if it is not given."""
+    if len(found := table.find([given] if given else [], option)) > 1:
+        raise ValueError(f"{option} takes one column")
+    return found
+
+
+def only_rows(table: Table, chosen: np.ndarray, the_others: str) -> Table:
+    """Return the `chosen` rows, and note that `the_others` are left out."""
+    if chosen.all():
+        return table
+    left = np.flatnonzero(~chosen).tolist()
+    where = listing(left, 3, table.place)
+    table.notes.append(f"left out {count(len(left), 'row')} {the_others}: {where}")
+    return replace(table[chosen], notes=table.notes)
+
+
+def _readable(table: Table, given: Sequence[str]) -> list[str]:
+    """Return the columns given, without those that the reader has already left out."""
+    gone = set(map(name_key, table.unreadable))
+    parts = [p for item in given for p in ([item] if item in table.names else item.split(","))]
+    return [part for part in parts if name_key(part) not in gone] if gone else list(given)
+
+
+def _choose_targets(table: Table, target: Sequence[str], aside: set[int]) -> list[int]:
+    if len(table.names) == 1:
+        raise ValueError(
+            "it has one column, and a table needs features and a target; "
+            "if the columns ran together, name the separator with --separator"
+        )
+    targets = table.find(target, "--target")
+    if clash := [table.names[j] for j in targets if j in aside]:
+        raise ValueError(
+            f"{listing(clash)} cannot be the target and in --drop, --groups or --sample-weight too"
+        )
+    usable = [j for j in range(len(table.names)) if j not in aside]
+    if not usable:
+        raise ValueError("every column is dropped; keep a target and at least one feature")
+    return targets or usable[-1:]
+
+
+def _read_groups(table: Table, grouping: list[int]) -> np.ndarray | None:
+    if not grouping:
+        return None
+    name = quote(table.names[grouping[0]])
+    groups = learn_categories(table.columns[grouping[0]], table.missing)
+    if (groups.codes < 0).any():
+        where = table.place(int(groups.codes.argmin()))
+        raise ValueError(f"{name} is empty in {where}; with --groups every row needs a group")
+    table.notes.append(f"{count(len(groups.names), 'group')} from {name}, which is no feature")
+    return groups.codes
+
+
+def _read_queries(table: QueryTable) -> np.ndarray | None:
+    codes = table.query_codes()
+    if not codes.any():  # a single query leaves nothing to keep apart
+        return None
+    table.notes.append(f"{count(codes.max() + 1, 'group')} from the queries (qid)")
+    return codes

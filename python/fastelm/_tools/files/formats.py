@@ -1,0 +1,218 @@
+"""Recognise a file's format by its content, and hand it to the reader of that format.
+
+Every reader yields its table in batches of rows, which share one list of notes.
+"""
+
+import codecs
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastelm._runtime.resources import resolve_threads
+from fastelm._tables import Column, Encoding, Table
+from fastelm._tables.messages import naming, quote
+from fastelm._tables.numbers import decimal_mark
+from fastelm._tables.table import distinct_names
+from fastelm._tools.files import limits
+from fastelm._tools.files.arff import read_arff
+from fastelm._tools.files.delimited import read_delimited
+from fastelm._tools.files.libsvm import is_libsvm, read_libsvm
+from fastelm._tools.files.options import ReadOptions
+from fastelm._tools.files.parquet import read_parquet
+from fastelm._tools.files.source import (
+    bounded_chunks,
+    decompressed,
+    lines_of,
+    seekable,
+    text_blocks,
+)
+from fastelm._tools.files.workbook import read_xlsx
+
+_NOT_TABLES = {
+    rb"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    rb"%PDF": "a PDF document",
+    rb"\x93NUMPY": "a NumPy array",
+    rb'\s*(\[\s*)?\{\s*"': "JSON",
+    rb"(?i)\s*<(\?xml|!doctype|html)": "a web page or XML",
+    rb'(?s).{4}\0{4}\{"': "a saved model",
+}
+
+
+def read_table(
+    path: str | Path, options: ReadOptions | None = None, known: Encoding | None = None
+) -> Table:
+    """Read the whole table in a file or a pipe; with `known`, as `read_batches` would."""
+    file, options = Path(path), options or ReadOptions()
+    with naming(str(path)):
+        limits.check_bytes(file.stat().st_size)
+        if file.is_file():
+            return _whole(str(path), partial(file.open, "rb"), options, known)
+        with file.open("rb") as pipe:
+            data = b"".join(bounded_chunks(pipe))
+        return _whole(str(path), partial(_opened, data), options, known)
+
+
+def parse_table(source: str, data: bytes, options: ReadOptions | None = None) -> Table:
+    """Read the whole table in `data`, which messages call `source`."""
+    with naming(source):
+        return _whole(source, partial(_opened, data), options or ReadOptions(), None)
+
+
+def _opened(data: bytes) -> io.BufferedReader:
+    return io.BufferedReader(io.BytesIO(data))
+
+
+def read_batches(path: str | Path, options: ReadOptions, known: Encoding) -> Iterator[Table]:
+    """Yield the rows to predict, some at a time. `known` describes the model's columns."""
+    with naming(str(path)), Path(path).open("rb") as stream:
+        start = 0
+        for batch in _batches(str(path), stream, options, known):
+            yield _named(replace(batch, row_numbers=np.arange(start, start + len(batch))), known)
+            start += len(batch)
+
+
+def _whole(
+    source: str, reopen: Callable[[], Any], options: ReadOptions, known: Encoding | None
+) -> Table:
+    @cache
+    def text_of(index: int) -> Column:
+        with reopen() as stream, warnings.catch_warnings(action="ignore"):
+            batches = _batches(source, stream, options, known)
+            return Column.joined([batch.columns[index].as_text() for batch in batches])
+
+    lines, weights, n_bytes, checked = [], [], 0, 0
+    parts: dict[int, list[Column | bytearray]] = {}
+    with reopen() as stream:
+        for batch in _batches(source, stream, options, known):
+            if batch.sparse is not None:
+                return batch
+            lines.append(batch.lines)
+            weights.append(batch.weights)
+            for index, column in enumerate(batch.columns):
+                _append(parts.setdefault(index, []), column)
+                n_bytes += column.values.nbytes + 64 * len(column.cells or ())
+            if n_bytes > 1.1 * checked:  # asking the system is slow
+                limits.check_memory(checked := n_bytes)  # the matrix needs as much again
+
+    columns = [_column_of(parts.pop(index)) for index in range(len(parts))]
+    for index, column in enumerate(columns):
+        if column.kind == "number" and batch.lines is not None:
+            columns[index] = replace(column, reread=partial(text_of, index))
+        if column.words and not _has_only_strays(column, column.words, batch.decimal):
+            columns[index] = text_of(index)
+    table = replace(batch, columns=columns, lines=_joined(lines), weights=_joined(weights))
+    return _named(table, known)
+
+
+def _append(parts: list[Column | bytearray], column: Column) -> None:
+    """Keep a batch's column, but not the text behind it or the memory that Arrow holds.
+
+    Plain numbers go to a buffer that grows in place, so that they are never held twice.
+    """
+    if column.values.dtype != np.float64 or column.words or column.declared:
+        parts.append(replace(column, values=column.values.copy(), reread=None))
+    elif parts and isinstance(parts[-1], bytearray):
+        parts[-1] += column.values.data
+    else:
+        parts.append(bytearray(column.values.data))
+
+
+def _column_of(parts: list[Column | bytearray]) -> Column:
+    columns = [p if isinstance(p, Column) else Column(np.frombuffer(p)) for p in parts]
+    return columns[0] if len(columns) == 1 else Column.joined(columns)
+
+
+def _joined(parts: list[Any]) -> np.ndarray | None:
+    return None if parts[0] is None else np.concatenate(parts)
+
+
+def _has_only_strays(column: Column, words: Column, decimal: str | None) -> bool:
+    """Tell whether the cells that are no plain numbers leave the others' meaning as it is."""
+    n_words, n_numbers = np.count_nonzero(words.values >= 0), np.isfinite(column.values).sum()
+    few = n_words <= len(words) / 10 and n_words < n_numbers
+    return bool(few and decimal_mark(words.text()[0]) in (None, decimal or "."))
+
+
+def _named(table: Table, known: Encoding | None) -> Table:
+    """Name every column, and drop those that separators at the ends of each row make."""
+    if table.sparse is not None:
+        return table
+    kept = range(len(table.names))
+    if table.has_header or known is None:
+        used = [j for j in kept if table.names[j] or not table.columns[j].gaps().all()]
+        kept = range(used[0], used[-1] + 1) if used else kept
+    names = distinct_names([table.names[j] for j in kept])
+    return replace(table, names=names, columns=[table.columns[j] for j in kept])
+
+
+def _batches(
+    source: str, stream: Any, options: ReadOptions, known: Encoding | None
+) -> Iterator[Table]:
+    table = Table(source, "", [], [], date_order=options.date_order)
+    table.n_threads = resolve_threads(options.threads)
+    found = False
+    with decompressed(stream, measure=known is None) as content:
+        start = content.peek(1024)[:1024]
+        if start in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
+            raise ValueError("the file is empty")
+        for magic, what in _NOT_TABLES.items():
+            if re.match(magic, start):
+                raise ValueError(f"this is {what}; give a table saved as CSV, xlsx or Parquet")
+        if re.match(rb"PAR1(?![\w,;|\t\r\n])", start):  # and not a column of that name
+            batches = read_parquet(table, seekable(content), options, known)
+        elif start.startswith(b"PK\x03\x04"):
+            batches = read_xlsx(table, seekable(content), options, known)
+        else:
+            batches = _read_text(table, content, options, known)
+        for batch in batches:
+            batch.decimal = options.decimal or batch.decimal
+            batch.missing = batch.missing if options.missing is None else options.missing
+            if batch.columns and len(batch):
+                found = True
+                yield batch
+    if not found:
+        raise ValueError("it has no rows of data")
+
+
+def _read_text(
+    table: Table, content: Any, options: ReadOptions, known: Encoding | None
+) -> Iterator[Table]:
+    encoding = "utf-8"
+
+    def decoded() -> Iterator[str]:
+        nonlocal encoding
+        for block, encoding in text_blocks(content, options.encoding):
+            if (at := block.find("\ufffd")) >= 0:
+                near = re.split("[\r\n]", block[max(0, at - 30) : at])[-1] + block[at]
+                table.warn(
+                    f"{quote(near)} has a damaged letter, or one that is not {encoding} as the "
+                    "others are; mend that cell, or save the whole file as UTF-8"
+                )
+            yield block
+
+    rest = decoded()
+    start = next(rest)
+    if 16 * len(re.findall(r"[\x00-\x08\x0e-\x1a]", start[:4096])) > len(start[:4096]):
+        raise ValueError(
+            "this is not text, or not in the encoding expected; give a table saved as CSV, xlsx "
+            "or Parquet, or name the encoding, as in --encoding utf-16-le"
+        )
+    blocks = chain([start], rest)
+    lines = (line for line in lines_of(start) if line.strip() and line.lstrip()[0] not in "%#")
+    first = [line[:4096].rsplit(" ", len(line) > 4096)[0] for line in islice(lines, 20)]
+    if first and first[0].lstrip().lower().startswith(("@relation", "@attribute")):
+        batches = read_arff(table, blocks, known.version if known else options.version)
+    elif is_libsvm(first):
+        batches = iter([read_libsvm(table, blocks)])
+    else:
+        batches = read_delimited(table, blocks, options, known)
+    for batch in batches:
+        yield batch if encoding == "utf-8" else replace(batch, format=f"{batch.format}, {encoding}")

@@ -1,0 +1,206 @@
+"""A graph under construction, whose tensors take Python's operators as NumPy arrays do."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+import onnx
+from fastelm._runtime.resources import require_memory
+from fastelm._runtime.version import __version__
+from onnx import helper, numpy_helper
+
+_OPSET = 18
+_TEXT_OPSET = 20  # the first with RegexFullMatch, StringSplit and StringConcat
+_MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GiB, and the nodes need a little
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
+    def apply(self: Tensor, other: Any) -> Tensor:
+        if not isinstance(other, Tensor) and self.dtype == np.float64:
+            other = np.asarray(other, np.float64)
+            if not reflected and (shielded := _shielded(name, self, other)) is not None:
+                return shielded
+        dtype = bool if name in ("Less", "LessOrEqual", "Greater", "GreaterOrEqual") else self.dtype
+        return self.graph.node(name, *((other, self) if reflected else (self, other)), dtype=dtype)
+
+    return apply
+
+
+def _shielded(name: str, x: Tensor, constant: np.ndarray) -> Tensor | None:
+    """ONNX Runtime drops `x + c` or `x * c` if a single c is 0 or 1 once rounded to float32.
+
+    That would lose the scaling of a model with one input. These equal forms are left alone.
+    """
+    if constant.size != 1:
+        return None
+    if name in ("Add", "Sub") and 0 < abs(constant.item()) < 1e-37:
+        return x.op("Sum", constant if name == "Add" else -constant)
+    if name in ("Mul", "Div") and 0 < abs(constant.item() - 1) < 1e-6:
+        return x.op(name, constant / 2 if name == "Mul" else constant * 2) * 2
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """A value in the graph. Beside a float64 tensor, any number or array is taken as float64."""
+
+    graph: Graph
+    name: str
+    dtype: Any
+
+    __array_ufunc__ = None  # so that `array * tensor` is left to the tensor
+
+    __add__ = __radd__ = _operator("Add")
+    __mul__ = __rmul__ = _operator("Mul")
+    __sub__, __rsub__ = _operator("Sub"), _operator("Sub", reflected=True)
+    __truediv__, __rtruediv__ = _operator("Div"), _operator("Div", reflected=True)
+    __lt__, __le__ = _operator("Less"), _operator("LessOrEqual")
+    __gt__, __ge__ = _operator("Greater"), _operator("GreaterOrEqual")
+    __and__, __or__ = _operator("And"), _operator("Or")
+    at_least, at_most = _operator("Max"), _operator("Min")
+
+    def __neg__(self) -> Tensor:
+        return self.op("Neg")
+
+    def __abs__(self) -> Tensor:
+        return self.op("Abs")
+
+    def __invert__(self) -> Tensor:
+        return self.op("Not")
+
+    def op(self, name: str, *others: Any, dtype: Any = None, **attributes: Any) -> Tensor:
+        """The operator's result, with this as its first input and by default of this type."""
+        return self.graph.node(name, self, *others, dtype=dtype or self.dtype, **attributes)
+
+    def cast(self, dtype: Any) -> Tensor:
+        return self.op("Cast", dtype=dtype, to=_element_type(dtype))
+
+    def equals(self, other: Any) -> Tensor:
+        return self.op("Equal", np.asarray(other, self.dtype), dtype=bool)
+
+    def is_nan(self) -> Tensor:
+        return self.op("IsNaN", dtype=bool)
+
+    def clip(self, low: Any, high: Any) -> Tensor:
+        return self.at_least(low).at_most(high)
+
+    def reshape(self, *shape: int) -> Tensor:
+        return self.op("Reshape", shape)
+
+    def columns(self, indices: Any) -> Tensor:
+        return self.op("Gather", np.asarray(indices, np.int64), axis=1)
+
+    def per_row(self, reduction: str) -> Tensor:
+        """Such as the "ReduceMax" of each row, (N, 1)."""
+        return self.op(reduction, [1], keepdims=1)
+
+    def times(self, matrix: np.ndarray, *plus: np.ndarray) -> Tensor:
+        """Gemm, since ONNX Runtime may fold a factor beside a MatMul into it, as a float32."""
+        return self.op("Gemm", matrix, *plus)
+
+    def refusing(self, faults: Tensor, reason: str) -> Tensor:
+        """This tensor, but the run fails if any of `faults` is true.
+
+        ONNX has no assertion. An index out of range stops the run, though, and the runtime's
+        message names the node, so `reason` is made the node's name.
+        """
+        index = faults.cast(np.int64).op("ReduceSum", keepdims=0)
+        zero = look_up(np.zeros(1, self.dtype), index)
+        zero.graph.nodes[-1].name = reason
+        return self + zero
+
+
+def where(condition: Tensor, yes: Any, no: Any) -> Tensor:
+    """At least one of `yes` and `no` is a tensor, which gives the other its type."""
+    dtype = (yes if isinstance(yes, Tensor) else no).dtype
+    yes, no = (v if isinstance(v, Tensor) else np.asarray(v, dtype) for v in (yes, no))
+    return condition.op("Where", yes, no, dtype=dtype)
+
+
+def look_up(table: np.ndarray, indices: Tensor) -> Tensor:
+    return indices.graph.node("Gather", table, indices, dtype=table.dtype)
+
+
+def side_by_side(parts: Sequence[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else parts[0].op("Concat", *parts[1:], axis=1)
+
+
+@dataclass(eq=False)
+class Graph:
+    """`reserved` are the names of the inputs and outputs, which no other tensor may take."""
+
+    reserved: frozenset[str] = frozenset()
+    metadata: dict[str, str] = field(default_factory=dict)
+    nodes: list[onnx.NodeProto] = field(default_factory=list)
+    _inputs: list[onnx.ValueInfoProto] = field(default_factory=list)
+    _outputs: list[onnx.ValueInfoProto] = field(default_factory=list)
+    _constants: dict[str, np.ndarray] = field(default_factory=dict)
+    _numbers: Iterator[int] = field(default_factory=itertools.count)
+
+    def input(self, name: str, dtype: Any, shape: Sequence[Any], meaning: str = "") -> Tensor:
+        kind = _element_type(dtype)
+        self._inputs.append(helper.make_tensor_value_info(name, kind, shape, meaning))
+        return Tensor(self, name, dtype)
+
+    def output(self, name: str, value: Tensor, shape: Sequence[Any]) -> None:
+        self.nodes.append(helper.make_node("Identity", [value.name], [name]))
+        self._outputs.append(helper.make_tensor_value_info(name, _element_type(value.dtype), shape))
+
+    def constant(self, value: Any) -> Tensor:
+        name, array = self._new_name("constant"), np.asarray(value)
+        self._constants[name] = array = array.astype(object) if array.dtype.kind == "U" else array
+        return Tensor(self, name, array.dtype)
+
+    def node(self, name: str, *inputs: Any, dtype: Any, n_outputs: int = 1, **given: Any) -> Tensor:
+        """The first output of an operator. Any input that is not a tensor becomes a constant."""
+        names = [(v if isinstance(v, Tensor) else self.constant(v)).name for v in inputs]
+        outputs = [self._new_name(name) for _ in range(n_outputs)]
+        self.nodes.append(helper.make_node(name, names, outputs, **given))
+        return Tensor(self, outputs[0], dtype)
+
+    def sum_over(self, term: Callable[..., Tensor], zeros: Tensor, *arrays: Any) -> Tensor:
+        """The sum of `term(a[k], b[k], ...)` over k, by a loop that holds one term at a time."""
+        body = Graph(self.reserved, _numbers=self._numbers)
+        total, *slices = (
+            body.input(body._new_name("slice"), np.float64, [None, None]) for _ in (zeros, *arrays)
+        )
+        body.output(body._new_name("sum"), total + term(*slices), [None, None])
+        return zeros.op("Scan", *arrays, body=body._proto("term"), num_scan_inputs=len(arrays))
+
+    def serialized(self) -> bytes:
+        size = sum(array.nbytes for array in self._constants.values())
+        if size > _MOST_BYTES:
+            raise MemoryError(
+                f"the model's weights take {size / 1e9:.1f} GB, and an ONNX file holds 2.1 GB; "
+                "fit fewer neurons or features"
+            )
+        require_memory(4 * size, "the ONNX file", "free some memory")
+        has_text = any(i.type.tensor_type.elem_type == _element_type(object) for i in self._inputs)
+        opsets = [helper.make_opsetid("", _TEXT_OPSET if has_text else _OPSET)]
+        model = helper.make_model(
+            self._proto("fastelm"),
+            opset_imports=opsets,
+            ir_version=helper.find_min_ir_version_for(opsets),
+            producer_name="fastelm",
+            producer_version=__version__,
+        )
+        helper.set_model_props(model, self.metadata)
+        return bytes(model.SerializeToString())
+
+    def _proto(self, name: str) -> onnx.GraphProto:
+        constants = [numpy_helper.from_array(array, key) for key, array in self._constants.items()]
+        return helper.make_graph(self.nodes, name, self._inputs, self._outputs, constants)
+
+    def _new_name(self, stem: str) -> str:
+        names = (f"{stem}_{number}" for number in self._numbers)
+        return next(name for name in names if name not in self.reserved)
+
+
+def _element_type(dtype: Any) -> int:
+    """Text has the type `object`."""
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

@@ -1,0 +1,211 @@
+"""The sections of a study's page."""
+
+from __future__ import annotations
+
+import json
+import platform
+import re
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+import fastelm
+from fastelm._selection import statistics
+from fastelm._sweep.figures.comparison import heat_map, rank_chart
+from fastelm._sweep.figures.curves import N_COLOURED, curve_panels
+from fastelm._sweep.figures.style import new_figure
+from fastelm._sweep.result import ranked_curves
+from fastelm._sweep.standings import constant_score
+from fastelm._tools.report.conclusion import conclusion, on_dataset
+from fastelm._tools.report.findings import PERCENT, Findings, score_text, unit_of
+from fastelm._tools.report.main_table import COUNTS
+from fastelm._tools.report.page import Block, Folded, Picture, Section
+from fastelm._tools.report.tables import Cell, Table, number
+
+_CROSS_SELECTED = "score, L from other folds"
+
+
+def sections_of(findings: Findings) -> list[Section]:
+    """Every section of the page, in order."""
+    test, stems = findings.rank_test, _file_stems(list(findings.study))
+    return [
+        Section("Conclusion", conclusion(findings)),
+        _summary(findings),
+        Section("Best score of each activation", [_heat_map(findings)]),
+        *([] if test is None else [_across_datasets(findings, test)]),
+        *(_dataset(findings, name, stem) for name, stem in stems.items()),
+        _settings(findings),
+    ]
+
+
+def environment_table() -> Table:
+    """The versions and the build that wrote the report."""
+    libraries = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
+    facts = {"fastelm": fastelm.__version__, "Python": platform.python_version(), **libraries}
+    facts |= {"platform": platform.platform(), **fastelm.build_info()}
+    return Table(["component", "version or value"], facts.items(), n_labels=2)
+
+
+def _file_stems(names: list[str]) -> dict[str, str]:
+    """For each dataset, a start for its files' names that is safe and its own on any system."""
+    stems: dict[str, str] = {}
+    for name in names:
+        stem = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:60] or "dataset"
+        taken = [other for other in stems.values() if other.partition("-")[0] == stem]
+        stems[name] = f"{stem}-{len(taken) + 1}" if taken else stem
+    return stems
+
+
+def _summary(findings: Findings) -> Section:
+    rows = []
+    for name, board in findings.boards.items():
+        result = findings.study[name]
+        for top in board.head(1).itertuples():
+            scores = top.score, result.expected_score, constant_score(result)
+            rows.append(
+                [
+                    name,
+                    unit_of(result.scoring),
+                    top.Index,
+                    *findings.setting(top.Index, name),
+                    *(score_text(score, result.scoring) for score in scores),
+                    board["tied"].sum() if board["p_value"].notna().any() else "n/a",
+                ]
+            )
+    header = ["dataset", "metric", "best activation", *findings.setting_header(), "best score"]
+    header += ["expected on new rows", "a constant", "others statistically tied"]
+    chosen = "activation, L and alpha" if findings.has_penalties else "activation and L"
+    caution = (
+        "The best score over a grid is biased upward: it is picked for doing well on the very "
+        f"rows that score it. The next column scores each held-out fold at the {chosen} that did "
+        "best on the other folds of its repeat, so no row's own score helps in that choice. That "
+        "removes most of the bias but not all: those rows did train the other folds' models. "
+        "The estimate needs two or more "
+        "folds that share no test rows."
+    )
+    return Section("Summary", [Table(header, rows, n_labels=3), caution])
+
+
+def _heat_map(findings: Findings) -> Picture:
+    best = findings.best
+    if all(result.scoring in PERCENT for result in findings.study.values()):
+        shades, meaning = 100 * (best.max() - best), "points behind the best"
+    else:
+        shades, meaning = statistics.ranks(best) - 1, "places behind the best"
+    shades = shades.where(best.notna()).rename(index=findings.title)
+    labels = {name: [findings.cell(each, name).marked for each in best.index] for name in best}
+    return Picture(
+        partial(heat_map, shades, pd.DataFrame(labels), meaning),
+        f"{findings.legend()} Colours compare within a dataset.",
+        "scores",
+    )
+
+
+def _across_datasets(findings: Findings, test: statistics.RankTest) -> Section:
+    k, n = findings.best.shape
+    differ = "differ" if test.p_value < statistics.LEVEL else "are not shown to differ"
+    rows = [
+        [findings.title(each), Cell(f"{rank:.2f}", worse=not test.tied[each]), *counts]
+        for each, rank, *counts in findings.counts.assign(rank=test.mean_ranks)[
+            ["rank", "best_five", "worst_five"]
+        ].itertuples()
+    ]
+    blocks: list[Block] = [
+        f"Friedman's test of {k} activations on {n} datasets gives χ² = {test.statistic:.1f}, "
+        f"p = {test.p_value:.2g}: at the 5% level their ranks {differ}. Nemenyi's critical "
+        f"difference is {test.critical_difference:.1f} ranks. With few datasets these tests are "
+        "approximate and find only large differences.",
+        Picture(
+            partial(rank_chart, test),
+            "The band is one critical difference wide: those in it are statistically tied with "
+            "the best.",
+            "ranks",
+        ),
+        Folded(
+            f"Mean ranks as a table. {COUNTS}",
+            Table(["activation", "mean rank", "best five", "worst five"], rows),
+        ),
+    ]
+    return Section("Ranks across datasets", blocks)
+
+
+def _on_one_axes(plot: Callable[[Axes], object], height: float) -> Figure:
+    figure = new_figure(height)
+    plot(figure.subplots())
+    return figure
+
+
+def _dataset(findings: Findings, name: str, stem: str) -> Section:
+    result, board = findings.study[name], findings.boards[name]
+    n_repeats, n_folds = result.scores.shape[-2:]
+    size = f" on {result.n_rows:,} rows and {result.n_features:,} features" if result.n_rows else ""
+    blocks: list[Block] = [
+        f"{result.task.capitalize()}{size}. Each point is the mean of {n_repeats} x {n_folds} fits "
+        "(repeats x folds)."
+    ]
+    if len(findings.study) > 1:
+        blocks.append(" ".join(on_dataset(findings, name)))
+    blocks += [f"{label} failed: {reason}" for label, reason in findings.failed[name].items()]
+    if board.empty:
+        return Section(name, blocks)
+
+    overview = "Score against L; a band is ± one standard deviation of its curve's fits."
+    if len(result.alphas) > 1:
+        overview += " Each activation has its own best penalty."
+    elif not result.alphas[0]:
+        overview += " Without a penalty, scores dip where L nears the number of training rows."
+    overview += " Deep dips run off the plot."
+    blocks.append(Picture(partial(_on_one_axes, result.plot, 4.2), overview, f"{stem}-widths"))
+    if len(result.alphas) > 1:
+        surface = f"Mean score of {board.index[0]} at each width and penalty. The best is framed."
+        draw = partial(_on_one_axes, result.plot_surface, 3.8)
+        blocks.append(Picture(draw, surface, f"{stem}-surface"))
+    if len(board) > N_COLOURED + 1:
+        panels = (
+            "Each activation, ± one standard deviation, best first. The dot is its best L, and "
+            f"the grey line is {board.index[0]}."
+        )
+        draw = partial(curve_panels, ranked_curves(result))
+        blocks.append(Picture(draw, panels, f"{stem}-panels"))
+    ranking = Folded(
+        f"Every activation, ranked by {unit_of(result.scoring)}", _ranking(findings, name)
+    )
+    return Section(name, [*blocks, ranking])
+
+
+def _ranking(findings: Findings, name: str) -> Table:
+    metric, *others = findings.study[name].metrics
+    rows = [
+        [
+            findings.title(each),
+            *findings.setting(each, name),
+            findings.cell(each, name),
+            score_text(row["std"], metric),
+            score_text(row["cross_selected"], metric),
+            number(row["p_value"], ".2g"),
+            *(score_text(row[other], other) for other in others),
+        ]
+        for each, row in findings.boards[name].iterrows()
+    ]
+    header = ["activation", *findings.setting_header(), "best score", "std", _CROSS_SELECTED]
+    return Table([*header, "p (Holm)", *map(unit_of, others)], rows)
+
+
+def _settings(findings: Findings) -> Section:
+    """Each setting once, with the datasets it applies to where they differ."""
+    datasets: dict[str, dict[str, list[str]]] = {}
+    for name, result in findings.study.items():
+        for key in sorted(result.settings.keys() - {"command"}):  # that has its own section
+            text = json.dumps(result.settings[key], ensure_ascii=False)
+            datasets.setdefault(key, {}).setdefault(text, []).append(name)
+    rows = [
+        [key, text, "all" if len(names) == len(findings.study) else ", ".join(names)]
+        for key, values in datasets.items()
+        for text, names in values.items()
+    ]
+    settings = Table(["setting", "value", "datasets"], rows, n_labels=3)
+    return Section("Settings and versions", [settings, environment_table()])

@@ -1,0 +1,172 @@
+"""The activation paper's experiment: its data, its cost, and our table beside its table."""
+
+import time
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import fastelm
+from fastelm._backend.activation import canonical
+from fastelm._runtime.team import team
+from fastelm._selection import statistics
+from fastelm._sweep.design import Design
+from fastelm._tools.report import write_csv, write_outputs
+from fastelm._tools.report.page import Picture, Section
+from fastelm._tools.report.tables import Table, number
+from fastelm._tools.reproduce.figures import agreement_panels
+from fastelm._tools.reproduce.protocols import PROTOCOLS
+from fastelm._tools.reproduce.published import ACTIVATION_PAPER, activation_table
+from fastelm._tools.study import StudyResult, run_study
+
+# Recording faults, up to 170 times the usual reading. The first author's copy lacks these rows.
+_EYE_STATE_SPIKES = [898, 10386, 11509, 13179]
+
+# Time of an average sweep, in units of the N L (min(N, L) + 500) flops of a matrix product.
+_PRODUCTS_PER_SWEEP = 7
+
+Data = tuple[np.ndarray, np.ndarray]
+
+
+def load(name: str) -> Data:
+    """One of the paper's ten sets, as both protocols use it."""
+    X, y = fastelm.load_dataset(name)
+    if name == "eye_state":
+        return np.delete(X, _EYE_STATE_SPIKES, axis=0), np.delete(y, _EYE_STATE_SPIKES)
+    return X, y
+
+
+def estimate_seconds(datasets: Mapping[str, Data], design: Design, n_threads: int) -> float:
+    """A rough time for the whole study: its flops, at this machine's speed on a matrix product."""
+    square, fastest = np.ones((400, 400)), np.inf
+    with team(1):
+        for _ in range(5):
+            start = time.perf_counter()
+            square @ square
+            fastest = min(fastest, time.perf_counter() - start)
+    rate = 2 * len(square) ** 3 / fastest
+    width = float(design.sizes[-1])
+    flops = sum(len(X) * width * (min(len(X), width) + 500) for X, _ in datasets.values())
+    n_functions = len(set(map(canonical, design.activations)))
+    return _PRODUCTS_PER_SWEEP * flops * n_functions * design.n_repeats / rate / n_threads
+
+
+def run(
+    datasets: Mapping[str, Data], protocol: str, out: Path, command: str, **settings: Any
+) -> "Comparison":
+    """Run or resume the study in `out`, and write its tables and report there."""
+    hook, scale = PROTOCOLS[protocol]
+    study = run_study(
+        datasets,
+        out=out,
+        protocol=hook,
+        as_in_papers=True,
+        scale=scale,
+        task="classification",
+        write=partial(write, command=command),
+        command=command,
+        **settings,
+    )
+    return Comparison(study.table())
+
+
+def write(study: StudyResult, folder: Path, command: str) -> None:
+    """Write a study's files, with the comparison first and a row for each of the paper's names."""
+    comparison, protocol = (
+        Comparison(study.table()),
+        next(iter(study.values())).settings["protocol"],
+    )
+    write_csv(folder / "table.csv", comparison.ours.round(4).reset_index())
+    title = f"The activation paper, reproduced under the {protocol} protocol"
+    write_outputs(study, folder, title, comparison.sections(protocol, command), every_name=True)
+
+
+class Comparison:
+    """Our best accuracies (fractions, activations by datasets) against the published ones.
+
+    `ours`, `paper` and `difference` are in percent. An activation with other parameters than
+    the paper's has no published figure.
+    """
+
+    def __init__(self, accuracies: pd.DataFrame) -> None:
+        self.ours = 100 * accuracies.rename_axis("activation")
+        self.paper = activation_table().reindex_like(self.ours).astype(float)
+        self.difference = self.ours - self.paper
+
+    def cells(self) -> Table:
+        """Each of our figures, with the paper's in brackets."""
+        both = self.ours.map(number, form=".1f") + " (" + self.paper.map(number, form=".0f") + ")"
+        return Table(["activation", *both], both.itertuples())
+
+    def differences(self) -> Table:
+        signed = self.difference.map(number, form="+.1f")
+        return Table(["activation", *signed], signed.itertuples())
+
+    def agreement(self) -> Table:
+        """By dataset: the size of the differences, and whether the activations rank alike."""
+        rows = []
+        for name, difference in self.difference.items():
+            correlation = statistics.rank_correlation(self.ours[name], self.paper[name])
+            errors = difference.abs()
+            furthest = errors.idxmax() if errors.notna().any() else None
+            rows.append(
+                [
+                    name,
+                    number(errors.mean(), ".2f"),
+                    number(difference.mean(), "+.2f"),
+                    number(correlation, ".2f"),
+                    f"{furthest} {difference[furthest]:+.1f}" if furthest else "n/a",
+                ]
+            )
+        header = ["mean absolute error", "mean difference", "rank correlation", "furthest cell"]
+        return Table(["dataset", *header], rows)
+
+    def counts(self) -> Table:
+        """The best-five and worst-five counts, ours and those of the paper's rounded table."""
+        ours = statistics.extreme_counts(self.ours)
+        paper = statistics.extreme_counts(self.paper.dropna())
+        both = ours.join(paper.add_suffix("_paper")).sort_index(axis=1)
+        both = both.sort_values(["best_five", "worst_five"], ascending=[False, True])
+        header = ["best five", "best five, paper", "worst five", "worst five, paper"]
+        return Table(["activation", *header], both.map(number, form=".0f").itertuples())
+
+    def figure(self) -> Figure:
+        return agreement_panels(self.paper, self.ours)
+
+    def sections(self, protocol: str, command: str) -> list[Section]:
+        method = {
+            "published": "Rows are scaled to unit length, each row has a bias in place of each "
+            "neuron, and the activation is applied to the outputs too. These changes match the "
+            "paper's table; that the paper was run this way is our inference.",
+            "textbook": "Features are standardised, each neuron has a bias, and the largest "
+            "output names the class. This usual ELM is not expected to match the paper.",
+        }
+        agreement: list[Any] = [
+            f"The published figures are from {ACTIVATION_PAPER}: whole percentages, each the best "
+            "of L = 100 to 5000 over 50 repeats of cross-validation. A thinner grid lowers our "
+            "figures, and fewer repeats raise them.",
+            method[protocol],
+            f"Command: {command}",
+            self.agreement(),
+            "Differences are ours minus the paper's, in points. Rank correlation is Spearman's.",
+            Picture(
+                self.figure,
+                "A dot for each activation. On the line, we agree with the paper.",
+                "agreement",
+            ),
+        ]
+        counts = (
+            "On how many datasets an activation is among the best five and the worst five of those "
+            "run here. Exact ties share the better rank. The paper's columns are recounted from "
+            "its rounded table, which has many ties, so they differ from the counts that it prints."
+        )
+        return [
+            Section("Agreement with the paper", agreement),
+            Section("Our accuracy (and the paper's)", [self.cells()]),
+            Section("Differences from the paper", [self.differences()]),
+            Section("Best-five and worst-five counts", [counts, self.counts()]),
+        ]

@@ -1,0 +1,243 @@
+"""The public `study`, and the form of it that takes a protocol."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fastelm._backend.activation import ActivationLike
+from fastelm._model.collecting import collected
+from fastelm._runtime.resources import resolve_threads
+from fastelm._runtime.text import terminal_text
+from fastelm._sweep import TEXTBOOK, Protocol
+from fastelm._sweep.cautions import cautions
+from fastelm._sweep.dataset import Dataset
+from fastelm._sweep.design import Design, Scoring
+from fastelm._sweep.local import require_unit_memory, run_on_threads
+from fastelm._sweep.loop import Runner, run_sweeps, units_of, warn_of_failures
+from fastelm._tools.study.result import StudyResult
+from fastelm._tools.study.store import open_store
+
+_CALLER_OF_STUDY = 3  # the stack level, seen from run_study
+
+
+def study(
+    datasets: Mapping[str, tuple[Any, Any]],
+    activation: ActivationLike | Iterable[ActivationLike] = "all",
+    n_hidden: int | Iterable[int] = range(100, 5001, 100),
+    *,
+    out: str | os.PathLike[str] | None = None,
+    client: Any = None,
+    cv: Any = 10,
+    n_repeats: int = 1,
+    groups: Any = None,
+    alpha: float | Iterable[float] = 0.0,
+    fit_intercept: bool | str = "auto",
+    sample_weight: Any = None,
+    class_weight: str | dict[Any, float] | None = None,
+    init: str = "uniform",
+    direct_links: bool = False,
+    scale: str | None = "standard",
+    scale_per_fold: bool = False,
+    weight_scale: float | str = 1.0,
+    task: str | Mapping[str, str] = "auto",
+    scoring: Scoring | Sequence[Scoring] | None = None,
+    random_state: Any = None,
+    n_threads: int | None = None,
+    progress: bool = False,
+) -> StudyResult:
+    """Sweep several datasets. Each gets the scores that `sweep` gives it with the same seed.
+
+    Parameters
+    ----------
+    datasets : {name: (X, y)}
+    out : folder, optional
+        Each finished unit (dataset, activation, repeat) is committed to `out/study.sqlite`, and
+        the same call resumes from there; with `random_state=None` it reuses the stored seed, and
+        with `fit_intercept="auto"` the stored choice. More repeats, activations or datasets extend
+        the study, and any other change is refused. At the end the folder gets scores.csv,
+        report.html, table.md, table.tex and figures/, and `load_study` reopens it.
+    client : distributed.Client or a scheduler's address, optional
+        Run the units on a Dask cluster, whose workers' thread counts replace `n_threads`.
+    groups, task, sample_weight
+        As in `sweep`, or a mapping from dataset names to such values.
+
+    The other arguments are those of `sweep`.
+
+    Examples
+    --------
+    >>> import fastelm
+    >>> datasets = {f"d={d}": fastelm.make_random_rbf(200, d, random_state=0) for d in (10, 20)}
+    >>> results = fastelm.study(datasets, ["mish", "relu"], [2, 40], random_state=0)
+    >>> {name: result.best.n_hidden for name, result in results.items()}
+    {'d=10': 40, 'd=20': 40}
+    """
+    return run_study(
+        datasets,
+        activation,
+        n_hidden,
+        out=out,
+        client=client,
+        cv=cv,
+        n_repeats=n_repeats,
+        groups=groups,
+        alpha=alpha,
+        fit_intercept=fit_intercept,
+        sample_weight=sample_weight,
+        class_weight=class_weight,
+        init=init,
+        direct_links=direct_links,
+        scale=scale,
+        scale_per_fold=scale_per_fold,
+        weight_scale=weight_scale,
+        task=task,
+        scoring=scoring,
+        random_state=random_state,
+        n_threads=n_threads,
+        progress=progress,
+        write=_write_outputs,
+    )
+
+
+def run_study(
+    datasets: Mapping[str, tuple[Any, Any]],
+    activation: Any = "all",
+    n_hidden: Any = range(100, 5001, 100),
+    *,
+    out: str | os.PathLike[str] | None = None,
+    client: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    task: str | Mapping[str, str] = "auto",
+    random_state: Any = None,
+    n_threads: int | None = None,
+    progress: bool = False,
+    protocol: Protocol = TEXTBOOK,
+    write: Callable[[StudyResult, Path], object] | None = None,
+    command: str | None = None,
+    **settings: Any,
+) -> StudyResult:
+    """`study` under any protocol. Only the store is written, unless `write(result, out)` is given.
+
+    `write` runs while the folder is still locked, and `command` is stored for it to show again.
+    `settings` are the other keywords of `study`.
+    """
+    _check_names(datasets, groups=groups, task=task, sample_weight=sample_weight)
+    design = Design.checked(
+        activation, n_hidden, random_state=random_state, protocol=protocol, **settings
+    )
+    resolve_threads(n_threads)  # a bad count is refused before the folder is touched
+    runner: Runner = partial(run_on_threads, n_threads=n_threads)
+    with ExitStack() as stack:
+        if client is not None:
+            from fastelm._tools.study.cluster import connect, run_on_cluster
+
+            runner = partial(run_on_cluster, client=stack.enter_context(connect(client)))
+        store = None if out is None else stack.enter_context(open_store(Path(out)))
+        if store is not None and store.seed is not None and random_state is None:
+            design = replace(design, seed=store.seed)
+        asked = design
+        design = design if store is None else store.continuing(design)
+
+        tasks = {name: _for_dataset(task, name, "auto") for name in datasets}
+        checked = {
+            name: _check(
+                name,
+                pair,
+                _for_dataset(groups, name),
+                tasks[name],
+                replace(design, always_shares=True)
+                if store and store.always_shares(name)
+                else design,
+                _for_dataset(sample_weight, name),
+                n_threads,
+            )
+            for name, pair in datasets.items()
+        }
+        done = {} if store is None else store.resume(design, checked, command)
+        for name, data in checked.items():
+            if client is None and any(unit not in done for unit in units_of(name, design)):
+                require_unit_memory(data)
+            if departures := _departures_from(asked, data):
+                warnings.warn(
+                    f"{terminal_text(name)}: the study in {out} goes on as it began, {departures}. "
+                    "For scores that hold, start it again in another folder.",
+                    stacklevel=_CALLER_OF_STUDY,
+                )
+            for caution in cautions(data, tasks[name]):
+                warnings.warn(f"{terminal_text(name)}: {caution}", stacklevel=_CALLER_OF_STUDY)
+
+        if store is not None and write is not None and (rest := store.left_out(design, checked)):
+            warnings.warn(
+                f"scores.csv and the report in {out} will cover only this run, and leave out "
+                f"{terminal_text(', '.join(rest))}. The store still holds the rest: "
+                "`fastelm report` on that folder writes the report of it all.",
+                stacklevel=_CALLER_OF_STUDY,
+            )
+
+        commit = None if store is None else store.commit
+        sweeps = run_sweeps(checked, design, runner, progress=progress, done=done, commit=commit)
+        result = StudyResult(sweeps)
+        if out is not None and write is not None:
+            write(result, Path(out))
+    for name, each in result.items():
+        warn_of_failures(each, f"{terminal_text(name)}: ", stacklevel=_CALLER_OF_STUDY)
+    return result
+
+
+def _departures_from(asked: Design, data: Dataset) -> str:
+    """How a stored study's own rules make the dataset's scores differ from those of a new one."""
+    departures = []
+    if (
+        asked.fit_intercept == "auto"
+        and data.targets.classes is None
+        and not data.design.fit_intercept
+    ):
+        departures.append("without an intercept")
+    if data.design.always_shares and not asked.always_shares:
+        departures.append("with one scaling even for folds that need their own")
+    return " and ".join(departures)
+
+
+def _write_outputs(result: StudyResult, folder: Path) -> None:
+    from fastelm._tools.report import write_outputs  # loads Matplotlib
+
+    write_outputs(result, folder)
+
+
+def _check_names(datasets: Any, **per_dataset: Any) -> None:
+    if not (
+        isinstance(datasets, Mapping) and datasets and all(isinstance(n, str) for n in datasets)
+    ):
+        raise ValueError("datasets must map one or more names, as text, to (X, y) pairs.")
+    for argument, value in per_dataset.items():
+        if isinstance(value, Mapping) and (unknown := [n for n in value if n not in datasets]):
+            raise ValueError(f"{argument} names {unknown[0]!r}, which is not among the datasets.")
+
+
+def _for_dataset(value: Any, name: str, default: Any = None) -> Any:
+    return value.get(name, default) if isinstance(value, Mapping) else value
+
+
+def _check(
+    name: str,
+    pair: Any,
+    groups: Any,
+    task: str,
+    design: Design,
+    weights: Any,
+    n_threads: int | None,
+) -> Dataset:
+    if not (isinstance(pair, tuple | list) and len(pair) == 2):
+        raise ValueError(f"Dataset {name!r} must be a pair (X, y).")
+    try:
+        X, y, groups, weights = collected(pair[0], y=pair[1], groups=groups, sample_weight=weights)
+        return Dataset.checked(X, y, groups, task, design, weights, n_threads)
+    except ValueError as error:
+        raise ValueError(f"Dataset {name!r}: {error}") from error
