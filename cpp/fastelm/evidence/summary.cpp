@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fastelm/linalg/jitter.hpp"
 #include "fastelm/linalg/qr.hpp"
 
 namespace fastelm {
@@ -155,19 +156,15 @@ void factor_scatter(Team& team, Summary& summary) {
   for (Index j = 0; j < n_neurons; ++j) largest = std::max(largest, summary.moments(j, j));
   // Rounding can leave a singular scatter slightly indefinite. The least ridge that mends it is of
   // the size of that rounding.
-  for (double ridge = kEpsilon * largest; ridge < largest; ridge *= 4) {
-    Matrix factor = copy_of(team, summary.moments);
-    const View r = factor.leading(n_neurons);
-    add_to_diagonal(r, ridge);
-    if (cholesky(team, r) < n_neurons) continue;
-    clear_lower(r);
-    solve_triangular(team, Side::Left, r, Op::T,
-                     factor.columns(n_neurons, factor.cols - n_neurons));
-    summary.moments = std::move(factor);
-    summary.form = Form::kTriangle;
-    return;
+  const auto r = cholesky_with_jitter(team, summary.moments.leading(n_neurons), kEpsilon * largest);
+  if (!r) {
+    throw std::invalid_argument(
+        "the model's summary of its training rows is damaged; fit it again");
   }
-  throw std::invalid_argument("the model's summary of its training rows is damaged; fit it again");
+  copy(*r, summary.moments.leading(n_neurons));
+  solve_triangular(team, Side::Left, *r, Op::T,
+                   summary.moments.columns(n_neurons, summary.moments.cols - n_neurons));
+  summary.form = Form::kTriangle;
 }
 
 }  // namespace fastelm
