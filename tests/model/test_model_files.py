@@ -74,7 +74,7 @@ def state(value):
 def test_a_loaded_model_is_the_saved_one(model, path):
     X, y = class_data(80)
     X = pd.DataFrame(X, columns=list("abcdé"))
-    model.fit(X, y).columns_ = {"target": "y", "fill": [1.5, None]}
+    model.fit(X, y)
     loaded = reloaded(model, path, keep_rows=True)
     assert type(loaded) is type(model)
     assert loaded.get_params() == model.get_params()

@@ -1,6 +1,5 @@
 """Column record 1 keeps its meaning. The files in data/columns-v1 were made by commit 1b34cef."""
 
-import hashlib
 import json
 from pathlib import Path
 
@@ -9,8 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
-from fastelm._tables import Encoding
-from fastelm._tools.files import ReadOptions, learn_columns, read_table
+from fastelm._tools.files import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -18,23 +16,27 @@ FOLDER = Path(__file__).resolve().parents[1] / "data" / "columns-v1"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("file", EXPECTED["digests"])
-def test_a_file_gives_the_very_numbers_that_a_study_was_begun_with(file):
-    examples = learn_columns(read_table(FOLDER / file, ReadOptions(version=1)), version=1)
-    facts = [examples.X.tolist(), examples.y.tolist(), examples.task, examples.record]
-    digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
-    assert digest[:16] == EXPECTED["digests"][file]
+def test_a_stored_model_predicts_as_it_did_from_a_file_or_a_frame(tmp_path):
+    model, frame = fastelm.load(FOLDER / "model.elm"), pd.read_csv(FOLDER / "new.csv")
+    predictions = model.predict(read_table(FOLDER / "new.csv"))
+    assert_allclose(predictions, EXPECTED["predictions"], rtol=1e-10)
+    assert_array_equal(model.predict(frame), predictions)
+    dated = frame.assign(day=pd.to_datetime(frame.day, dayfirst=True))
+    assert_array_equal(model.predict(dated), predictions)
+
+    fastelm.save(model, tmp_path / "again.elm")
+    assert_array_equal(fastelm.load(tmp_path / "again.elm").predict(frame), predictions)
 
 
-def test_a_stored_model_predicts_as_it_did_from_a_file_a_frame_or_its_matrix():
-    model = fastelm.load(FOLDER / "model.elm")
-    encoding = Encoding.from_record(model.columns_)
-    X = encoding.apply(read_table(FOLDER / "new.csv"))
-    assert_allclose(model.predict(X), EXPECTED["predictions"], rtol=1e-10)
+def test_a_stored_model_takes_its_table_and_not_its_matrix():
+    model, frame = fastelm.load(FOLDER / "model.elm"), pd.read_csv(FOLDER / "new.csv")
+    assert model.n_features_in_ == len(model.feature_names_in_)
+    assert not hasattr(model, "columns_")
+    with pytest.raises(ValueError, match="the columns of the training table"):
+        model.predict(model.__fastelm_model__().encoding.apply(frame))
 
-    frame = pd.read_csv(FOLDER / "new.csv")
-    assert_array_equal(encoding.apply(frame), X)
-    assert_array_equal(
-        encoding.apply(frame.assign(day=pd.to_datetime(frame.day, dayfirst=True))), X
-    )
-    assert_array_equal(encoding.apply(X), X)
+
+def test_a_stored_model_goes_on_from_its_table():
+    model, frame = fastelm.load(FOLDER / "model.elm"), pd.read_csv(FOLDER / "new.csv")
+    before = model.predict(frame)
+    assert (model.partial_fit(frame, before + 1).predict(frame) - before).mean() > 0

@@ -67,7 +67,7 @@ def test_the_only_column_stays_beside_pandas_index():
 
 def test_the_ways_to_keep_one():
     frame = pd.DataFrame({"bottle": COUNT, "a": NOISE})
-    for option in {"numeric": ["1"]}, {"time": "bottle"}, {"version": 2}:
+    for option in {"numeric": ["1"]}, {"time": "bottle"}:
         assert features(frame, **option) == ["bottle", "a"]
     for X in frame.astype(float), frame.to_numpy(object):
         assert fastelm.TableEncoder().fit_transform(X).shape == (N, 2)

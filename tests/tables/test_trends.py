@@ -59,7 +59,7 @@ def test_a_row_alone_is_encoded_as_in_a_batch():
 
 
 def test_a_record_of_version_2_clips_each_date_alone():
-    encoding = Encoding.learn(spells("2023", 40), version=2)
+    encoding = Encoding.from_record(Encoding.learn(spells("2023", 40)).to_record() | {"version": 2})
     found = trends(encoding, spells("2025", 40))
     assert found.start.nunique() == found.end.nunique() == 1
 

@@ -110,8 +110,6 @@ class Predictor(Estimator):
             estimator.classes_ = classes
         estimator._take_model(model, record)
         record_inputs(estimator, model.encoding)
-        if model.encoding.version == 1:  # such a model takes its matrix too, and so counts that
-            estimator.n_features_in_ = model.features.n_inputs
         return estimator
 
 

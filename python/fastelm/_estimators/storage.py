@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +11,7 @@ from fastelm._backend.activation import ActivationLike
 from fastelm._backend.validation import check_flag
 from fastelm._estimators.base import Estimator
 from fastelm._model.functions import SuppliedFunctions
-from fastelm._model.record import Record, require
+from fastelm._model.record import Record
 from fastelm._model.storage import read_file, write_file
 
 
@@ -48,11 +47,6 @@ def save(model: Any, path: str | os.PathLike[str], *, keep_rows: bool = False) -
     model = model.__fastelm_snapshot__()
     record = Record(keep_rows=check_flag(keep_rows, "keep_rows"))
     model.__fastelm_write__(record)
-    if hasattr(model, "columns_"):
-        try:
-            record.fields["columns"] = json.loads(json.dumps(model.columns_))
-        except TypeError as error:
-            raise ValueError(f"columns_ must hold only what JSON can: {error}") from None
     write_file(record, path)
 
 
@@ -89,9 +83,6 @@ def load(
 
 def _estimator(record: Record) -> Any:
     kind = _public_kind(record.fields["kind"])
-    require(kind, "it is of an unknown kind")
-    assert kind is not None
-    estimator = kind.__fastelm_read__(record)
-    if "columns" in record.fields:
-        estimator.columns_ = record.fields["columns"]
-    return estimator
+    if kind is None:
+        raise ValueError("it is of an unknown kind")
+    return kind.__fastelm_read__(record)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -46,6 +45,8 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """
 
     _private_state = ("_features", "_encoding")
+    _features: FeatureMap
+    _encoding: Encoding
 
     def __init__(
         self,
@@ -70,6 +71,14 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return tags
 
     @property
+    def input_weights_(self) -> NDArray[np.float64]:
+        return self._feature_map().layer.weights
+
+    @property
+    def biases_(self) -> NDArray[np.float64]:
+        return self._feature_map().layer.biases
+
+    @property
     def _n_features_out(self) -> int:
         return len(self.biases_)
 
@@ -84,7 +93,7 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 draft._encoding = Encoding.of_numbers(getattr(draft, "feature_names_in_", width))
             activation, seed = as_activation(self.activation), as_seed(self.random_state)
             recipe = Recipe(self.n_hidden, activation, self.weight_scale, seed, self.init)
-            draft._keep(recipe.draw(Scaler.fixed(draft._encoding.n_outputs)))
+            draft._features = recipe.draw(Scaler.fixed(draft._encoding.n_outputs))
         return self
 
     def transform(self, X: Any) -> NDArray[Any]:
@@ -98,15 +107,9 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 )
             return features.matrix(X, t).astype(X.dtype, copy=False)
 
-    def _keep(self, features: FeatureMap) -> None:
-        self._features = features
-        self.input_weights_, self.biases_ = features.layer.weights, features.layer.biases
-
     def _feature_map(self) -> FeatureMap:
-        """With the weights and biases that the attributes hold, which a user may have replaced."""
         check_is_fitted(self)
-        W, b = (np.ascontiguousarray(a, np.float64) for a in (self.input_weights_, self.biases_))
-        return self._features.with_layer(replace(self._features.layer, weights=W, biases=b))
+        return self._features
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
@@ -117,7 +120,7 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @classmethod
     def __fastelm_read__(cls, record: Record) -> Self:
         estimator, features = super().__fastelm_read__(record), FeatureMap.read(record)
-        estimator._keep(features)
+        estimator._features = features
         estimator._encoding = read_encoding(record, features)
         record_inputs(estimator, estimator._encoding)
         return estimator

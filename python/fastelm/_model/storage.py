@@ -132,7 +132,7 @@ def _upgrade_version_1(record: Record) -> None:
     fields["neurons"] = [{"kind": "layer", "activation": fields["activation"]}]
     if fields["kind"] == "RandomLayer":
         Scaler.fixed(len(record.take("input_weights", None, None))).write(record)
-    # `columns` is the column record of `fastelm fit`, or anything that a user put in `columns_`.
+    # `columns` is the column record of `fastelm fit`, or else any data of the user's own.
     columns = record.fields.get("columns")
     is_record = isinstance(columns, dict) and {"version", "features"} <= columns.keys()
     fields["encoding"] = columns if is_record else None

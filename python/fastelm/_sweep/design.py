@@ -27,8 +27,8 @@ class Design:
     `sizes` and `alphas` ascend. `scoring` has an entry for each metric, None for the default.
     A dataset's own design has `fit_intercept` as True or False, and never "auto".
 
-    With `always_shares`, no fold gets a scaling of its own unasked, and none its own encoding.
-    `as_in_papers` implies that, and takes X as it is: wild cells stay, and copies may be parted.
+    `as_in_papers` takes X as it is: wild cells stay, copies may be parted, and no fold gets a
+    scaling of its own unasked, nor ever its own encoding.
     """
 
     activations: tuple[Activation, ...]
@@ -47,7 +47,10 @@ class Design:
     seed: int
     protocol: Protocol
     as_in_papers: bool
-    always_shares: bool
+
+    @property
+    def always_shares(self) -> bool:
+        return self.as_in_papers
 
     @classmethod
     def checked(
@@ -89,7 +92,6 @@ class Design:
             seed=as_seed(random_state),
             protocol=protocol,
             as_in_papers=as_in_papers,
-            always_shares=as_in_papers,
         )
 
     def repeat_seed(self, repeat: int) -> int:

@@ -65,7 +65,7 @@ class Encoded(NamedTuple):
             return Encoded(*self.source.learnt_from(weights, self.encoding))
         if isinstance(self.source, Table):
             table = replace(self.source, quiet=True, notes=[])
-            encoding = Encoding.learn(table, weights, self.encoding.version)
+            encoding = Encoding.learn(table, weights)
             return Encoded(encoding, encoding.apply(table))
         if self.source is None:
             return self

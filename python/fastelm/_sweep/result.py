@@ -24,24 +24,13 @@ if TYPE_CHECKING:
 _MODEL_SETTINGS = ("fit_intercept", "scale", "weight_scale", "init", "direct_links", "random_state")
 
 
-class _Winner(NamedTuple):
+class Best(NamedTuple):
+    """The activation, width and penalty with the highest mean score, and that score."""
+
     activation: str
     n_hidden: int
     score: float
-
-
-class Best(_Winner):
-    """The activation and width with the highest mean score, and the penalty `alpha` that it had.
-
-    It unpacks as (activation, n_hidden, score), however many penalties there were.
-    """
-
-    alpha = 0.0
-    _shows_alpha = False
-
-    def __repr__(self) -> str:
-        fields = super().__repr__()
-        return f"{fields[:-1]}, alpha={self.alpha!r})" if self._shows_alpha else fields
+    alpha: float
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -126,9 +115,8 @@ class SweepResult:
             raise ValueError(f"Every activation failed. {reasons}")
         activation, width, penalty = _best_cell(means)
         score = float(means[activation, width, penalty])
-        best = Best(self.activations[activation], int(self.n_hidden[width]), score)
-        best.alpha, best._shows_alpha = float(self.alphas[penalty]), len(self.alphas) > 1
-        return best
+        n_hidden, alpha = int(self.n_hidden[width]), float(self.alphas[penalty])
+        return Best(self.activations[activation], n_hidden, score, alpha)
 
     @property
     def expected_score(self) -> float:

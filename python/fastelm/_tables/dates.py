@@ -54,7 +54,6 @@ def read_dates(
     missing: Collection[str],
     usual_order: str = "",
     middle_year: int | None = None,
-    version: int = 2,
 ) -> Reading:
     """Read every cell that is a date. One with a time zone is read as UTC.
 
@@ -71,7 +70,7 @@ def read_dates(
         with contextlib.suppress(ValueError):  # such as 30 February
             moments = np.array([*column.cells, "NaT"], "M8[us]")[column.values]
             return read_dates(Column(moments), order, missing)
-    cells = [_WEEKDAY.sub("", cell) for cell in column.cells] if version > 1 else column.cells
+    cells = [_WEEKDAY.sub("", cell) for cell in column.cells]
     dates = {at: parts for at, cell in enumerate(cells) if (parts := _parts(cell))}
     values, doubtful = np.full(len(column.cells), np.nan), np.zeros(len(column.cells), bool)
 
@@ -159,7 +158,11 @@ def read_durations(column: Column, missing: Collection[str]) -> Reading:
 
 
 def read_amounts(
-    column: Column, decimal: str | None, unit: str | None, missing: Collection[str], version: int
+    column: Column,
+    decimal: str | None,
+    unit: str | None,
+    missing: Collection[str],
+    version: int = 2,
 ) -> Reading:
     """Read numbers. If their unit is one of time, convert the cells in any other such unit."""
     reading = read_numbers(column, decimal, unit, missing, version)

@@ -34,7 +34,7 @@ class Encoding:
 
     `names` are all the columns of the training table, its `targets` included, and `header` says
     whether it named them. `features` make up the matrix, in order. An earlier `version` is the
-    handling that older models and studies were made with: docs/files.md compares them.
+    handling that a stored model was made with: docs/files.md compares them.
     """
 
     names: list[str]
@@ -45,21 +45,19 @@ class Encoding:
     version: int = records.VERSION
 
     @classmethod
-    def learn(cls, X: Any, weights: Any = None, version: int = records.VERSION) -> Encoding:
+    def learn(cls, X: Any, weights: Any = None) -> Encoding:
         """Learn from a frame, an array, a sparse matrix or a `Table`.
 
         A row of weight 2 counts as a repeated row, and one of weight 0 as absent. What is left
         out, encoded or filled is added to a `Table`'s notes; what looks like a mistake warns.
         """
-        return cls._learn(as_table(X), weights, version)[0]
+        return cls._learn(as_table(X), weights)[0]
 
     @classmethod
-    def learn_and_apply(
-        cls, X: Any, weights: Any = None, version: int = records.VERSION
-    ) -> tuple[Encoding, Any]:
+    def learn_and_apply(cls, X: Any, weights: Any = None) -> tuple[Encoding, Any]:
         """Return the encoding and the matrix of X, which is parsed and warned about only once."""
         table = as_table(X)
-        self, values = cls._learn(table, weights, version)
+        self, values = cls._learn(table, weights)
         if values is None:
             return self, self.apply(X if self._takes_as_it_is(X) else replace(table, quiet=True))
         if self._takes_as_it_is(X):
@@ -67,15 +65,15 @@ class Encoding:
         return self, _in_precision_of(table, self, self._matrix(table, values))
 
     @classmethod
-    def _learn(cls, table: Table, weights: Any, version: int) -> tuple[Encoding, Any]:
+    def _learn(cls, table: Table, weights: Any) -> tuple[Encoding, Any]:
         """Return the encoding, and each feature's values if every row was read for them."""
         rows, weights = _weighted_rows(table, weights)
         aside = {*table.targets, *table.ignored}
         used = [index for index, name in enumerate(table.names) if name not in aside]
         if table.sparse is not None:
-            features, values = _sparse_features(rows, used, version), None
+            features, values = _sparse_features(rows, used), None
         else:
-            learnt = [learn_feature(rows, index, weights, version) for index in used]
+            learnt = [learn_feature(rows, index, weights) for index in used]
             features = [pair[0] for pair in learnt if pair]
             values = [pair[1] for pair in learnt if pair] if rows is table else None
         if not features:
@@ -85,7 +83,7 @@ class Encoding:
             features = [replace(f, indicator=False) if f.indicator else f for f in features]
         _note_kinds(table, features)
         missing = list(table.missing)
-        self = cls(table.names, features, table.has_header, table.targets, missing, version)
+        self = cls(table.names, features, table.has_header, table.targets, missing)
         return self, values
 
     @classmethod
@@ -171,8 +169,6 @@ class Encoding:
         table = as_table(X)
         if table.sparse is not None:
             return self._apply_sparse(table)
-        if self._is_encoded(table):
-            return Encoding.of_numbers(self.n_outputs).apply(replace(table, has_header=False))
         if more := [cell for cell in self.missing if cell not in table.missing]:
             table = replace(table, missing=[*table.missing, *more])
         indices = match_columns(table, self.names, self.targets, self.features, self.header)
@@ -212,15 +208,7 @@ class Encoding:
         ends = [(X[:, at] == f.low) | (X[:, at] == f.high) for at, f in self.linked_dates.items()]
         return np.asarray(np.any(ends, axis=0))
 
-    def _is_encoded(self, table: Table) -> bool:
-        """In Python, a model with a version 1 record also takes its matrix, ready made."""
-        if self.version > 1 or self.plain or table.source or len(table.names) != self.n_outputs:
-            return False
-        return not table.has_header and all(column.kind == "number" for column in table.columns)
-
     def _apply_sparse(self, table: Table) -> Any:
-        if self.version == 1 and not table.source and len(table.names) == self.n_outputs:
-            return table.sparse
         if not all(map(_is_plain, self.features)):
             dense = [table.column(index) for index in range(len(table.names))]
             return self.apply(replace(table, columns=dense, sparse=None))
@@ -391,17 +379,15 @@ def _sparse_ranges(X: Any) -> np.ndarray:
     return np.column_stack([end.toarray().ravel() for end in ends]).astype(float)
 
 
-def _sparse_features(table: Table, used: list[int], version: int) -> list[Any]:
+def _sparse_features(table: Table, used: list[int]) -> list[Any]:
     features, ranges = {}, _sparse_ranges(table.sparse)
-    beyond = wild.beyond_clean_range(len(table)) if version > 2 else "bound"
+    beyond = wild.beyond_clean_range(len(table))
     for index, (low, high) in zip(used, ranges[used].tolist(), strict=True):
-        if version == 1:
-            low, high = (0.0, 0.0) if low == high == 0 else (-np.inf, np.inf)
         fill = min(max(0.0, low), high)
         features[index] = Number(
             table.names[index], "number", fill, "", low, high, below=beyond, above=beyond
         )
-    for found in wild.wild_columns(table.sparse, None, *ranges.T) if version > 2 else []:
+    for found in wild.wild_columns(table.sparse, None, *ranges.T):
         if (index := found.column) in features:
             features[index] = wild.without_wild_cells(features[index], found)
             wild.name_wild_cells(table, index, features[index], table.column(index).values)

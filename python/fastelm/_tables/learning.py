@@ -1,6 +1,5 @@
 """Deciding what a column is, from its training rows."""
 
-import datetime
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,7 +20,6 @@ from fastelm._tables.wild import beyond_clean_range, name_wild_cells, wild_among
 FEW_VALUES = 20
 MANY_ROWS = 50_000  # from here on, sampling and threads save time
 MOST_CATEGORIES = 200  # with an indicator of their own; the rest are pooled
-MOST_CLASSES = 10_000  # of a target, and of a text column in record version 1
 RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is rare if it falls short of both
 _MOST_WORDS = 10
 _ROUNDING = 1e-12
@@ -30,7 +28,7 @@ _BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?\
 
 
 def learn_feature(
-    table: Table, index: int, weights: np.ndarray | None, version: int
+    table: Table, index: int, weights: np.ndarray | None, _version: int = 0
 ) -> tuple[Feature, Values] | None:
     """Return the feature for column `index` and its values, or None if it is left out.
 
@@ -39,43 +37,32 @@ def learn_feature(
     # Whoever chose a table's targets has set its row numbers aside too, from all of its rows.
     if not table.targets and leave_out_row_number(table, index):
         return None
-    column = table.column(index)
-    if version == 1 and column.kind == "duration":
-        column = column.ticks()
-    counts = _counts(weights, version)
-    if table.names[index] not in table.categorical and not _holds_codes(table, column, version):
-        found = read_quantity(table, column, counts, version)
+    column, counts = table.column(index), None if weights is None else row_counts(weights)
+    if table.names[index] not in table.categorical and not _holds_codes(table, column):
+        found = read_quantity(table, column, counts)
         # Declared codes are categories, but two of them need no more than the one column.
         if found and not (column.declared and _n_distinct(found[1].values) > 2):
-            return _learn_quantity(table, index, *found, weights, version)
-    return _learn_text(table, index, counts, version)
+            return _learn_quantity(table, index, *found, weights, counts)
+    return _learn_text(table, index, counts)
 
 
-def _counts(weights: np.ndarray | None, version: int) -> np.ndarray | None:
-    if weights is None:
-        return None
-    return row_counts(weights) if version > 2 else np.maximum(weights, 1)
-
-
-def _holds_codes(table: Table, column: Column, version: int) -> bool:
+def _holds_codes(table: Table, column: Column) -> bool:
     """Tell whether the source's own types say that cells like numbers are not quantities."""
-    if version > 1 and column.declared:
+    if column.declared:
         cells = column.text()[0]
         return len(cells) != 2 or not all(map(str.isdecimal, cells))
     return table.typed and any(map(_PADDED_CODE.fullmatch, column.cells or ()))
 
 
 def read_quantity(
-    table: Table, column: Column, counts: np.ndarray | None, version: int
+    table: Table, column: Column, counts: np.ndarray | None, _version: int = 0
 ) -> tuple[str, Reading] | None:
     """Return the first kind of quantity that most cells are, if any, and their reading."""
-    middle_year = datetime.date.today().year if version == 1 else None
     readers: dict[str, Callable[[Column], Reading]] = {
-        "number": lambda c: read_amounts(c, table.decimal, None, table.missing, version),
-        "date": lambda c: read_dates(c, table.date_order, table.missing, "", middle_year, version),
+        "number": lambda c: read_amounts(c, table.decimal, None, table.missing),
+        "date": lambda c: read_dates(c, table.date_order, table.missing),
+        "duration": lambda c: read_durations(c, table.missing),
     }
-    if version > 1:
-        readers["duration"] = lambda c: read_durations(c, table.missing)
     # A kind that none of a thousand rows has is not worth trying on a million cells.
     many = len(column.cells or ()) > 10_000
     sample = column.take(slice(None, None, len(column) // 1000)) if many else None
@@ -112,36 +99,39 @@ def _n_distinct(values: np.ndarray) -> int:
 
 
 def _learn_quantity(
-    table: Table, index: int, kind: str, reading: Reading, weights: np.ndarray | None, version: int
+    table: Table,
+    index: int,
+    kind: str,
+    reading: Reading,
+    weights: np.ndarray | None,
+    counts: np.ndarray | None,
 ) -> tuple[Feature, Values]:
     name, values = table.names[index], Values(reading.values, GAP)
     read = ~np.isnan(reading.values)
     present = reading.values if read.all() else reading.values[read]
-    least, greatest = float(present.min()), float(present.max())
-    median = _median(present, None if weights is None else weights[read])
-    feature: Number | Date = (Date if kind == "date" else Number)(name, kind, median, reading.style)
-    wild = wild_among(present) if version > 2 else None
-    if wild:
-        least, greatest, median = wild.low, wild.high, wild.median
-        feature = replace(feature, fill=median)
-        present = np.clip(present, least, greatest)
-    if version > 2 and isinstance(feature, Number):
+    if wild := wild_among(present):
+        low, high, median = wild.low, wild.high, wild.median
+    else:
+        low, high = float(present.min()), float(present.max())
+        median = _median(present, None if weights is None else weights[read])
+    feature: Number | Date
+    if kind == "date":
+        feature = Date(name, kind, median, reading.style, low, high, gaps=not read.all())
+        feature = _with_calendar(feature, present.clip(low, high))
+    else:
         beyond = beyond_clean_range(len(present))
-        feature = replace(feature, below=beyond, above=beyond)
+        feature = Number(name, kind, median, reading.style, low, high, below=beyond, above=beyond)
         feature = without_wild_cells(feature, wild) if wild else feature
-    if version > 1:
-        if isinstance(feature, Number) and reading.unread.any():
-            words = _recurring_words(table, index, reading, _counts(weights, version), median)
-            feature = replace(feature, words=words)
+        if reading.unread.any():
+            feature = replace(
+                feature, words=_recurring_words(table, index, reading, counts, median)
+            )
             values = feature.with_words(table, index, reading)
-        ends = [least, greatest, *getattr(feature, "words", {}).values()]
-        gaps = len(present) + np.count_nonzero(values.codes != GAP) < len(table)
+        ends = [low, high, *feature.words.values()]
         low, high = min(ends), max(ends)
-        feature = replace(feature, low=low, high=high, gaps=bool(gaps))
-        if isinstance(feature, Date):
-            feature = _with_calendar(feature, present)
-        elif (low, high) == (0, 1):
-            feature = replace(feature, indicator=not ((present > 0) & (present < 1)).any())
+        gaps = bool(len(present) + np.count_nonzero(values.codes != GAP) < len(table))
+        indicator = (low, high) == (0, 1) and not ((present > 0) & (present < 1)).any()
+        feature = replace(feature, low=low, high=high, gaps=gaps, indicator=indicator)
     check_reading(table, index, kind, reading, "filled in as missing")
     if wild:
         name_wild_cells(table, index, feature, reading.values)
@@ -201,12 +191,10 @@ def _with_calendar(feature: Date, days: np.ndarray) -> Date:
 
 
 def _learn_text(
-    table: Table, index: int, counts: np.ndarray | None, version: int
+    table: Table, index: int, counts: np.ndarray | None
 ) -> tuple[Feature, Values] | None:
     name = table.names[index]
-    column = table.column(index)
-    column = replace(column, declared=column.declared and version > 1)
-    found = learn_categories(column, table.missing, counts)
+    found = learn_categories(table.column(index), table.missing, counts)
     if not found.names:
         table.notes.append(f"left out {quote(name)}, which is empty")
         return None
@@ -214,11 +202,7 @@ def _learn_text(
     if name not in table.categorical and _is_free_text(table, index, found, sizes.sum()):
         return None
     fill = found.names[sizes.argmax()]
-    if version == 1:
-        check_categories(table, index, found, table.how_to_drop(index))
-        return Text(name, "text", fill, found.names), Values(None, found.codes)
-
-    _note_spellings(table, index, found)
+    note_spellings(table, index, found)
     commonest = np.argsort(-sizes, kind="stable")[:MOST_CATEGORIES]
     kept = np.sort(commonest[sizes[commonest] >= min(RARE_ROWS, _RARE_SHARE * sizes.sum())])
     recoded = np.append(np.full(len(sizes), UNSEEN), GAP)
@@ -254,17 +238,8 @@ def _is_free_text(table: Table, index: int, found: Categories, n_present: float)
     return free
 
 
-def check_categories(table: Table, index: int, categories: Categories, advice: str) -> None:
-    """Refuse too many categories, and note the spellings that were read as one."""
-    if len(categories.names) > MOST_CLASSES:
-        raise ValueError(
-            f"{quote(table.names[index])} has {len(categories.names):,} categories and the limit "
-            f"is {MOST_CLASSES:,}; {advice}"
-        )
-    _note_spellings(table, index, categories)
-
-
-def _note_spellings(table: Table, index: int, categories: Categories) -> None:
+def note_spellings(table: Table, index: int, categories: Categories) -> None:
+    """Note the spellings that were read as one."""
     if categories.merged:
         pairs = listing(categories.merged, show=lambda p: f"{quote(p[0])} as {quote(p[1])}")
         table.notes.append(f"in {quote(table.names[index])}, read {pairs}")

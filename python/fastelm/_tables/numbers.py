@@ -109,7 +109,6 @@ def _read_text(
     among_plain: bool = False,
 ) -> Reading:
     cells = column.text()[0]
-    learning_version_1 = version == 1 and unit is None
     if decimal != "," and (plain := _as_floats(cells)) is not None:
         return spread(column, plain, missing)
 
@@ -119,7 +118,7 @@ def _read_text(
     for at, (_, before, space, after) in enumerate(parts):
         # A letter that stands apart is a unit, as in 300 K.
         scales = after in _POWERS and (after == "%" or not space)
-        if scales and not learning_version_1 and before + after != unit:
+        if scales and before + after != unit:
             notes |= {f"1{after} as {10 ** _POWERS[after]:,}"} if after != "%" else set()
             powers[at], after = _POWERS[after], ""
         units.append(before + after)
@@ -141,9 +140,8 @@ def _read_text(
     digits = [d if mark in same else "" for d, mark in zip(digits, units, strict=True)]
 
     values, doubtful = _plain_numbers(digits, powers, decimal)
-    if not learning_version_1:
-        for at in np.flatnonzero(np.isnan(values)).tolist():
-            values[at] = TRUTH.get(cells[at].lower(), np.nan)
+    for at in np.flatnonzero(np.isnan(values)).tolist():
+        values[at] = TRUTH.get(cells[at].lower(), np.nan)
     reading = spread(column, values, missing, doubtful, unit)
     reading.note = f"read {', '.join(sorted(notes))}" if notes else ""
     # 80 beside 75% may well be a percentage, 12 beside 500 g may be kilograms, and 800k beside

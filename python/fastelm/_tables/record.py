@@ -8,19 +8,17 @@ from typing import Any
 from fastelm._tables.features import BEYOND, CYCLES, Date, Feature, Number, Text
 
 VERSION = 3
-_SINCE_VERSION_3 = ("below", "above")
 _KINDS: dict[str, Any] = {"number": Number, "duration": Number, "date": Date, "text": Text}
 
 
 @cache
-def _field_names(kind: str, version: int) -> list[str]:
-    names = [each.name for each in fields(_KINDS[kind])]
-    return [name for name in names if version > 2 or name not in _SINCE_VERSION_3]
+def _field_names(kind: str) -> list[str]:
+    return [each.name for each in fields(_KINDS[kind])]
 
 
 def entry_of(feature: Feature, version: int) -> dict[str, Any]:
     if version > 1:
-        entry = {name: getattr(feature, name) for name in _field_names(feature.kind, version)}
+        entry = {name: getattr(feature, name) for name in _field_names(feature.kind)}
         return {k: v.copy() if type(v) in (list, dict) else v for k, v in entry.items()}
     short = {"name": feature.name, "kind": feature.kind}
     if isinstance(feature, Text):

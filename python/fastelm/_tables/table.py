@@ -111,9 +111,6 @@ class Table:
         self.unreadable.append(name)
         self.notes.append(f"left out {quote(name)}, which {reason}")
 
-    def how_to_drop(self, index: int) -> str:
-        return f"leave it out with --drop {index + 1}" if self.source else "drop it"
-
     def position(self, name: str) -> int | None:
         """Return the index of the column called `name`, give or take case and spacing."""
         if name in self._positions:

@@ -91,10 +91,11 @@ def test_report_rewrites_the_files_without_the_data(run):
     assert "holds no study" in run("report elsewhere", status=1).err
 
 
-def test_a_version_1_study_of_a_table_keeps_its_encoding(run, monkeypatch):
+def test_a_study_whose_table_now_reads_otherwise_is_refused_and_still_opens(run):
     shutil.copytree(Path(__file__).parents[2] / "data" / "study_v1_table", "study")
-    expected = pd.read_csv("study/scores.csv")
-    monkeypatch.setattr("fastelm._sweep.local.run_unit", lambda *_: pytest.fail("fitted again"))
-    for _ in ("migrates", "resumes"):
-        run(f"sweep study/plants.csv {SMALL} --out study")
-        pd.testing.assert_frame_equal(pd.read_csv("study/scores.csv"), expected)
+    expected, store = pd.read_csv("study/scores.csv"), Path("study/study.sqlite").read_bytes()
+    refusal = run(f"sweep study/plants.csv {SMALL} --out study", status=1).err
+    assert "X of dataset 'plants' changed (perhaps only because an earlier fastelm" in refusal
+    assert Path("study/study.sqlite").read_bytes() == store
+    run("report study")
+    pd.testing.assert_frame_equal(pd.read_csv("study/scores.csv"), expected)

@@ -74,6 +74,7 @@ def test_a_blank_beside_ticks_is_information(fit, flags):
     shown = fit("tick-or-blank", f"--json {flags}")
     assert shown.score == 1
     assert next(iter(shown.leading_features)) == "member"
+    assert (shown.activation is None) == (shown.alpha is None) == (flags == "")
 
 
 @pytest.mark.parametrize("noise", [0, 1e-3])

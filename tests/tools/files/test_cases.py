@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_array_equal
 
+from fastelm._tables import Encoding
 from fastelm._tools.files import ReadOptions, learn_columns, parse_table, read_batches, read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -30,6 +32,14 @@ def of_text(text, missing=None, **columns):
 
 def of_cells(cells, **arguments):
     return of_text("x\ty\n" + "".join(f"{c}\t{i % 2}\n" for i, c in enumerate(cells)), **arguments)
+
+
+def in_version_1(examples, style):
+    """With the record that version 1 made of their first column, in which `style` is a unit."""
+    record = examples.encoding.to_record()
+    feature = {"name": record["features"][0]["name"], "kind": "number", "fill": 0.0, "style": style}
+    older = Encoding.from_record(record | {"version": 1, "features": [feature]})
+    return replace(examples, encoding=older)
 
 
 def new_rows(examples, file):
@@ -92,7 +102,7 @@ def test_a_percentage_is_a_fraction_in_every_format(trained, new):
     examples = learn(f"percent-xlsx-csv/train.{trained}")
     assert_array_equal(examples.X[:, 0], learn("percent-xlsx-csv/train.csv").X[:, 0])
     assert new_rows(examples, f"percent-xlsx-csv/new.{new}")[:, 0].tolist() == [0.1, 0.8, 0.9]
-    older = learn("percent-xlsx-csv/train.csv", version=1)
+    older = in_version_1(examples, "%")
     assert new_rows(older, f"percent-xlsx-csv/new.{new}")[:, 0].tolist() == [10, 80, 90]
 
 
@@ -241,7 +251,7 @@ def test_merged_cells_hold_their_value():
 def test_a_percent_sign_that_is_only_shown_does_not_scale_twice(rows_in):
     sheet = workbook([["a", "y"], [0.07, 0], [7, 1]], formats={"A2": "0.0%", "A3": '0"%"'})
     assert learn_columns(parse_table("data", sheet)).X.ravel().tolist() == [0.07, 0.07]
-    older = learn_columns(parse_table("data", sheet, ReadOptions(version=1)), version=1)
+    older = in_version_1(learn_columns(parse_table("data", sheet)), "")
     assert rows_in(older, sheet).ravel().tolist() == [0.07, 7]
 
 

@@ -13,6 +13,16 @@ from fastelm._tools.files import ReadOptions, learn_columns, parse_table, read_b
 pytestmark = pytest.mark.filterwarnings("error")
 
 PLANTS = "size,Leaf colour,kind\n1,red,a\n3,blue,b\n?,red,a\n8,NA,b\n2,green,\n"
+PLANTS_IN_VERSION_1 = {
+    "version": 1,
+    "header": True,
+    "names": ["size", "Leaf colour", "kind"],
+    "targets": ["kind"],
+    "features": [
+        {"name": "size", "kind": "number", "fill": 3.0, "style": ""},
+        {"name": "Leaf colour", "kind": "text", "fill": "red", "categories": ["blue", "red"]},
+    ],
+}
 
 
 def read(text, **options):
@@ -34,7 +44,11 @@ def _in_a_folder(tmp_path, monkeypatch):
 
 
 def predict(training, new, **columns):
-    record = json.loads(json.dumps(learn_columns(read(training), **columns).record))
+    record = learn_columns(read(training), **columns).encoding.to_record()
+    return encoded_by(json.loads(json.dumps(record)), new)
+
+
+def encoded_by(record, new):
     encoding = Encoding.from_record(record)
     Path("new").write_text(new)
     (table,) = read_batches("new", ReadOptions(), encoding)
@@ -54,8 +68,6 @@ def test_encoding_filling_and_unlabelled_rows_are_all_noted():
         "one-hot encoded: 'Leaf colour' (2 values)",
         "flagged 2 missing values: 1 in 'size', 1 in 'Leaf colour'",
     ]
-    older = learn_columns(read(PLANTS), version=1)
-    assert_array_equal(older.X, [[1, 0, 1], [3, 1, 0], [3, 0, 1], [8, 0, 1]])
 
 
 @pytest.mark.parametrize("given", ["Leaf colour", "leaf_COLOUR", "2", "-2"])
@@ -118,9 +130,8 @@ def test_codes_can_be_declared_categories():
         (["01.02.2024", "02.02.2024"], [45323, 45324]),
     ],
 )
-@pytest.mark.parametrize("version", [1, 2])
-def test_numbers_and_dates(cells, values, version):
-    X = learn_columns(column(cells), version=version).X
+def test_numbers_and_dates(cells, values):
+    X = learn_columns(column(cells)).X
     assert X[:, 0].tolist() == pytest.approx(values, rel=1e-14)
 
 
@@ -168,7 +179,7 @@ def test_labels():
     ],
 )
 def test_new_rows_are_matched_by_name_or_else_by_position(new):
-    assert_array_equal(predict(PLANTS, new, version=1), [[5, 1, 0], [3, 0, 1]])
+    assert_array_equal(encoded_by(PLANTS_IN_VERSION_1, new), [[5, 1, 0], [3, 0, 1]])
     assert_array_equal(predict(PLANTS, new)[:, :3], [[5, 0, 1], [3, 1, 0]])
 
 
@@ -181,13 +192,17 @@ def test_a_missing_column_is_named():
 
 def test_in_version_1_an_unseen_category_counts_as_missing():
     with pytest.warns(UserWarning, match="unseen in training, in 1 row: 'pink'"):
-        assert_array_equal(predict(PLANTS, "size,Leaf colour\n1,pink\n", version=1), [[1, 0, 1]])
+        assert_array_equal(
+            encoded_by(PLANTS_IN_VERSION_1, "size,Leaf colour\n1,pink\n"), [[1, 0, 1]]
+        )
 
 
 def test_new_rows_keep_the_kinds_of_training():
-    training = "doors,day,mass,y\n" + "2,31/01/2024,1 kg,a\nmore,01/02/2024,2 kg,b\n" * 2
+    doors = {"name": "doors", "kind": "text", "fill": "2", "categories": ["2", "more"]}
+    mass, day, _ = VERSION_1["features"]
+    record = VERSION_1 | {"names": ["doors", "day", "mass", "y"], "features": [doors, day, mass]}
     new = "doors,day,mass\n2.0,03/02/2024,5 kg\n2,45325,6\n"
-    assert_array_equal(predict(training, new, version=1), [[1, 0, 45325, 5], [1, 0, 45325, 6]])
+    assert_array_equal(encoded_by(record, new), [[1, 0, 45325, 5], [1, 0, 45325, 6]])
 
 
 def test_one_row_without_a_header():

@@ -70,10 +70,10 @@ def test_too_long_a_line():
         parse_table("data", b"a,b\n" + b"1," * 9_000_000)
 
 
-def test_too_many_categories():
+def test_too_many_classes():
     rows = "".join(f"town{i // 2},{i % 2}\n" for i in range(20_002))
-    with pytest.raises(ValueError, match=r"'town' has 10,001 categories.*--drop 1"):
-        learn_columns(parse_table("data", f"town,y\n{rows}".encode()), version=1)
+    with pytest.raises(ValueError, match=r"'town' has 10,001 categories.*--target"):
+        learn_columns(parse_table("data", f"town,y\n{rows}".encode()), target=["town"])
 
 
 def test_a_large_libsvm_file_stays_sparse():
@@ -86,9 +86,9 @@ UNDER_A_CAP = """
 import gzip, resource, psutil
 from fastelm._tools.files import learn_columns, parse_table
 
-def outcome(data, version=2):
+def outcome(data):
     try:
-        return learn_columns(parse_table("data", data), version=version).X.shape
+        return learn_columns(parse_table("data", data)).X.shape
     except MemoryError as error:
         return error
 
@@ -97,7 +97,8 @@ cap = psutil.Process().memory_info().vms + 300 * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 print(outcome(b"a,b,y\\n" + b"1.5,x,0\\n2.5,z,1\\n" * 25_000))
 print(outcome(gzip.compress(b"1,2\\n" * 2**20) * 500))
-print(outcome(b"a,y\\n" + b"".join(b"c%d,%d\\n" % (i % 9000, i % 2) for i in range(27_000)), 1))
+cells = (b"c%d," % (i % 200) * 45 + b"%d\\n" % (i % 2) for i in range(27_000))
+print(outcome(b",".join(b"a%d" % j for j in range(46)) + b"\\n" + b"".join(cells)))
 """
 
 

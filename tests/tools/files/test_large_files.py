@@ -75,7 +75,12 @@ def outcome(content, version):
         table = parse_table("data", content if isinstance(content, bytes) else content.encode())
         examples = learn_columns(table, categorical=["code"], version=version)
     said = [str(warning.message) for warning in caught], table.notes
-    return examples.X, (examples.y.tolist(), examples.record, table.lines.tolist(), said)
+    return examples.X, (
+        examples.y.tolist(),
+        examples.encoding.to_record(),
+        table.lines.tolist(),
+        said,
+    )
 
 
 @pytest.mark.parametrize("name", FILES)

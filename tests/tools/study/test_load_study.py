@@ -11,7 +11,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 import test_study
 from fastelm import Activation, load_study
-from fastelm._tools.study.store import open_store, reader_of
+from fastelm._tools.study.store import open_store
 from test_study import CLASSES, assert_same, execute, run
 
 units_run = test_study.units_run
@@ -128,7 +128,7 @@ def test_version_1_resumes_and_is_migrated(tmp_path, units_run):
 
     assert_has_stored_fits(run_version_1(tmp_path), "study_v1")
     assert units_run == []
-    assert (execute(tmp_path, "PRAGMA user_version"), reader_of(tmp_path)) == ([(2,)], 1)
+    assert execute(tmp_path, "PRAGMA user_version") == [(2,)]
     extended = run_version_1(tmp_path, n_repeats=3)
     assert len(units_run) == 8
     assert_array_equal(
@@ -141,3 +141,31 @@ def test_version_2_opens_and_resumes(tmp_path, units_run):
     assert_has_stored_fits(load_study(tmp_path), "study_v2")
     assert_has_stored_fits(run(tmp_path, CLASSES, **EVERY_AXIS), "study_v2")
     assert units_run == []
+
+
+def forget_the_scaling(folder):
+    """Make the store one of a release whose folds all shared the encoding and the scaling."""
+    execute(folder, "DELETE FROM datasets WHERE name = 'scaling'")
+
+
+@pytest.mark.parametrize("settings", [{}, {"scale_per_fold": True}, {"cv": TimeSeriesSplit(2)}])
+def test_a_shared_scaling_resumes_where_it_changes_no_score(tmp_path, units_run, settings):
+    first = run(tmp_path, CLASSES, **settings)
+    forget_the_scaling(tmp_path)
+    units_run.clear()
+    run(tmp_path, CLASSES, n_repeats=1, **settings)
+    assert_same(run(tmp_path, CLASSES, **settings), first)
+    assert units_run == []
+
+
+@pytest.mark.parametrize("settings", [{}, {"scale_per_fold": True}, {"cv": TimeSeriesSplit(2)}])
+def test_a_shared_scaling_is_refused_where_a_fold_needs_its_own(tmp_path, settings):
+    X, y = CLASSES["classes"]
+    varies_in_one_fold = {"classes": (np.column_stack([X, np.arange(40) == 39]), y)}
+    first = run(tmp_path, varies_in_one_fold, **settings)
+    forget_the_scaling(tmp_path)
+    before = (tmp_path / "study.sqlite").read_bytes()
+    with pytest.raises(ValueError, match="scaling of dataset 'classes' changed"):
+        run(tmp_path, varies_in_one_fold, **settings)
+    assert (tmp_path / "study.sqlite").read_bytes() == before
+    assert_same(load_study(tmp_path), first)

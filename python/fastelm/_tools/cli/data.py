@@ -63,7 +63,7 @@ def _dataset(data: str, options: ReadOptions) -> Table:
 def read_examples(data: str, options: ReadOptions, **columns: Any) -> Examples:
     """Return the training rows of DATA, after printing what they are."""
     table = open_table(data, options)
-    examples = learn_columns(table, **columns, version=options.version)
+    examples = learn_columns(table, **columns)
     y, encoding = examples.y, examples.encoding
     task = infer_task(y) if examples.task == "auto" else examples.task
 

@@ -59,15 +59,16 @@ def _held_out_facts(held: HeldOut | None, metric: str) -> dict[str, Any]:
 
 
 def settings_of(estimator: Any) -> dict[str, Any]:
-    """The settings in force. AutoELM mixes several kinds of neurons, and scales each itself."""
+    """The settings in force. AutoELM has no one activation or penalty, and scales itself."""
     model = estimator.__fastelm_model__()
     chosen = estimator.get_params() | getattr(estimator, "best_params_", {})
     scale = chosen.get("weight_scale", "auto")
+    is_plain, alpha = "activation" in chosen, model.readout.alpha
     return {
-        "activation": str(chosen.get("activation", chosen.get("kernel", "mixed"))),
+        "activation": str(chosen["activation"]) if is_plain else None,
         "n_hidden": int(chosen.get("n_hidden", model.features.n_neurons)),
         "weight_scale": scale if isinstance(scale, str) else float(scale),
-        "alpha": alpha if isinstance(alpha := model.readout.alpha, float) else alpha.tolist(),
+        "alpha": (alpha if isinstance(alpha, float) else alpha.tolist()) if is_plain else None,
         "dropout": float(chosen.get("dropout", 0)),
     }
 

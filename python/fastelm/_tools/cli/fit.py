@@ -154,7 +154,6 @@ def fit(
 
     if hasattr(estimator, "scoring"):
         estimator.set_params(scoring=scoring)  # a name can be saved, and a Metric cannot
-    estimator.columns_ = estimator.__fastelm_model__().encoding.to_record()
     fastelm.save(estimator, out, keep_rows=keep_rows)
     if held and (measure := held.useless_by(metrics[0].name)):
         warnings.warn(

@@ -116,7 +116,6 @@ def sweep(
     from fastelm._tools.cli import ranking, weights
     from fastelm._tools.cli.data import read_examples
     from fastelm._tools.files import ReadOptions
-    from fastelm._tools.study.store import READER, reader_of
 
     reading = ReadOptions(
         separator,
@@ -127,7 +126,6 @@ def sweep(
         date_order,
         missing=missing,
         threads=threads,
-        version=reader_of(out) if out else READER,
     )
     columns = {"target": target, "drop": drop, "categorical": categorical, "numeric": numeric}
     roles = {"groups": groups, "sample_weight": sample_weight}
@@ -135,14 +133,13 @@ def sweep(
         name: read_examples(source, reading, **columns, **roles, task=task.value)
         for name, source in _name_datasets(data).items()
     }
-    weighted = reading.version > 1 or sample_weight  # version 1 passed over a file's own weights
     try:
         results = fastelm.study(
             {
                 name: (Encoded(each.encoding, each.X, each.table), each.y)
                 for name, each in examples.items()
             },
-            sample_weight={name: each.weights for name, each in examples.items() if weighted},
+            sample_weight={name: each.weights for name, each in examples.items()},
             class_weight=weights.of_classes(class_weight, examples.values()),
             groups={name: each.groups for name, each in examples.items()},
             task={name: each.task for name, each in examples.items()},

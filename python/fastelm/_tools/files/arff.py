@@ -40,6 +40,7 @@ class _Attribute(NamedTuple):
 
 
 def read_arff(table: Table, blocks: Iterable[str], version: int) -> Iterator[Table]:
+    """`version` is that of the column record of the model that the rows are for."""
     numbered = enumerate((line.strip() for block in blocks for line in lines_of(block)), 1)
     lines = ((number, line) for number, line in numbered if line and line[0] != "%")
     attributes = _read_header(lines)

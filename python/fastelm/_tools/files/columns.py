@@ -13,7 +13,6 @@ from fastelm._tables.categories import learn_categories
 from fastelm._tables.dates import read_amounts
 from fastelm._tables.features import Date, Text, check_reading
 from fastelm._tables.messages import count, listing, naming, quote
-from fastelm._tables.record import VERSION
 from fastelm._tables.row_numbers import leave_out_row_number
 from fastelm._tables.table import name_key
 from fastelm._tools.files.labels import read_target
@@ -41,10 +40,6 @@ class Examples:
     encoding: Encoding
     weight_columns: list[str]  # the one that the weights come from, or none
     times: Times | None = None  # if the order in time is to be respected
-
-    @property
-    def record(self) -> dict[str, Any]:
-        return self.encoding.to_record()
 
     @property
     def weights(self) -> np.ndarray | None:
@@ -81,7 +76,6 @@ def learn_columns(
     categorical: Sequence[str] | None = None,
     groups: str | None = None,
     task: str = "auto",
-    version: int = VERSION,
     *,
     numeric: Sequence[str] | None = None,
     sample_weight: str | None = None,
@@ -109,7 +103,7 @@ def learn_columns(
             task = "regression"
         elif task == "auto" and table.columns[targets[0]].declared:
             task = "classification"
-        rows, y = labelled_rows(weighed_rows(table, weighing, version), targets, task, version)
+        rows, y = labelled_rows(weighed_rows(table, weighing), targets, task)
         require_weights(rows, weighing)
         rows = replace(
             rows,
@@ -118,29 +112,29 @@ def learn_columns(
             categorical=[table.names[j] for j in coded],
         )
         codes = _read_groups(rows, grouping)
-        if version > 2 and isinstance(rows, QueryTable):
+        if isinstance(rows, QueryTable):
             codes = _read_queries(rows)
-        if version > 2 and rows.sparse is None:
+        if rows.sparse is None:
             others = (j for j in range(len(rows.names)) if j not in kept)
             rows.ignored += [rows.names[j] for j in others if leave_out_row_number(rows, j)]
-        encoding, X = Encoding.learn_and_apply(rows, rows.weights, version)
+        encoding, X = Encoding.learn_and_apply(rows, rows.weights)
         if table.sparse is not None and X.shape[0] * X.shape[1] <= _DENSE_CELLS:
             X = X.toarray()
         return Examples(X, y, codes, task, rows, encoding, [table.names[j] for j in weighing])
 
 
-def weighed_rows(table: Table, weighing: list[int], version: int = VERSION) -> Table:
+def weighed_rows(table: Table, weighing: list[int]) -> Table:
     """Give the table the weights in the column `weighing`, if any, and leave out rows of weight 0.
 
     That comes before all else, so that nothing which such a row holds is ever read.
     """
     for index in weighing:
-        reading = read_amounts(table.column(index), table.decimal, None, table.missing, version)
+        reading = read_amounts(table.column(index), table.decimal, None, table.missing)
         if reading.doubtful is not None and reading.doubtful.any():
             check_reading(table, index, "number", reading, "refused")
         table = replace(table, weights=reading.values)
         table.notes.append(f"weights from {quote(table.names[index])}, which is no feature")
-    if version <= 2 or table.weights is None:
+    if table.weights is None:
         return table
     if not table.weights.any():
         raise ValueError("every row has a weight of zero; give at least one a positive weight")
@@ -155,13 +149,11 @@ def require_weights(table: Table, weighing: list[int]) -> None:
         )
 
 
-def labelled_rows(
-    table: Table, targets: list[int], task: str, version: int = VERSION
-) -> tuple[Table, np.ndarray]:
+def labelled_rows(table: Table, targets: list[int], task: str) -> tuple[Table, np.ndarray]:
     """Return the rows that have a value for every target, and their y."""
     if len(targets) > 1 and task == "classification":
         raise ValueError("classification takes one target column; give --target once")
-    values, present = zip(*(read_target(table, j, task, version) for j in targets), strict=True)
+    values, present = zip(*(read_target(table, j, task) for j in targets), strict=True)
     labelled = np.all(present, axis=0)
     if not labelled.any():
         raise ValueError("no row has a value for every target")

@@ -20,6 +20,7 @@ from fastelm._runtime.resources import resolve_threads
 from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.messages import naming, quote
 from fastelm._tables.numbers import decimal_mark
+from fastelm._tables.record import VERSION
 from fastelm._tables.table import distinct_names
 from fastelm._tools.files import limits
 from fastelm._tools.files.arff import read_arff
@@ -167,7 +168,7 @@ def _batches(
             if re.match(magic, start):
                 raise ValueError(f"this is {what}; give a table saved as CSV, xlsx or Parquet")
         if re.match(rb"PAR1(?![\w,;|\t\r\n])", start):  # and not a column of that name
-            batches = read_parquet(table, seekable(content), options, known)
+            batches = read_parquet(table, seekable(content), known)
         elif start.startswith(b"PK\x03\x04"):
             batches = read_xlsx(table, seekable(content), options, known)
         else:
@@ -209,7 +210,7 @@ def _read_text(
     lines = (line for line in lines_of(start) if line.strip() and line.lstrip()[0] not in "%#")
     first = [line[:4096].rsplit(" ", len(line) > 4096)[0] for line in islice(lines, 20)]
     if first and first[0].lstrip().lower().startswith(("@relation", "@attribute")):
-        batches = read_arff(table, blocks, known.version if known else options.version)
+        batches = read_arff(table, blocks, known.version if known else VERSION)
     elif is_libsvm(first):
         batches = iter([read_libsvm(table, blocks)])
     else:

@@ -1,7 +1,6 @@
 """The target column: numbers or class names, and the rows that have none."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,20 +8,18 @@ from fastelm._tables import Column, Table
 from fastelm._tables.categories import learn_categories
 from fastelm._tables.dates import read_amounts, read_durations
 from fastelm._tables.features import check_reading
-from fastelm._tables.learning import FEW_VALUES, check_categories, is_mostly_read
+from fastelm._tables.learning import FEW_VALUES, is_mostly_read, note_spellings
 from fastelm._tables.messages import quote
 from fastelm._tables.numbers import Reading
 
+_MOST_CLASSES = 10_000
 
-def read_target(
-    table: Table, index: int, task: str, version: int = 2
-) -> tuple[np.ndarray, np.ndarray]:
+
+def read_target(table: Table, index: int, task: str) -> tuple[np.ndarray, np.ndarray]:
     """Return column `index` as integers, floats or strings, and which rows have a value."""
     name, column = quote(table.names[index]), table.columns[index]
-    if version == 1:
-        column = column.ticks() if column.kind == "duration" else replace(column, declared=False)
-    kind, reading = "number", read_amounts(column, table.decimal, None, table.missing, version)
-    if version > 1 and np.isnan(reading.values).all() and column.kind != "number":
+    kind, reading = "number", read_amounts(column, table.decimal, None, table.missing)
+    if np.isnan(reading.values).all() and column.kind != "number":
         times = read_durations(column, table.missing)
         kind, reading = ("duration", times) if is_mostly_read(column, times) else (kind, reading)
     if _is_numeric(column, reading, task):
@@ -51,7 +48,12 @@ def read_target(
             f"{table.cell(index, int(present.argmax()))}, so it holds no classes; write its "
             "numbers in one form, or choose another column with --target"
         )
-    check_categories(table, index, categories, "choose another column with --target")
+    if len(categories.names) > _MOST_CLASSES:
+        raise ValueError(
+            f"{name} has {len(categories.names):,} categories and the limit is {_MOST_CLASSES:,}; "
+            "choose another column with --target"
+        )
+    note_spellings(table, index, categories)
     return np.array(categories.names)[categories.codes], present
 
 

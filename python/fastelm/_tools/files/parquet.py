@@ -7,15 +7,12 @@ from typing import IO, Any
 from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.frames import from_arrow
 from fastelm._tools.files import limits
-from fastelm._tools.files.options import ReadOptions
 from fastelm._tools.files.source import refusing_damage
 
 _BATCH_CELLS = 2**19
 
 
-def read_parquet(
-    table: Table, file: IO[bytes], options: ReadOptions, known: Encoding | None
-) -> Iterator[Table]:
+def read_parquet(table: Table, file: IO[bytes], known: Encoding | None) -> Iterator[Table]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -35,9 +32,7 @@ def read_parquet(
     if known is None:
         limits.check_bytes(max(stored, 8 * about.num_rows * len(schema)))
 
-    table = replace(table, format="Parquet", decimal=".")
-    if options.version > 1:
-        table = replace(table, typed=True, missing=())
+    table = replace(table, format="Parquet", decimal=".", typed=True, missing=())
     kept = {}
     # pandas writes its index last, where it would be taken for the target.
     for at, field in sorted(enumerate(schema), key=lambda pair: pair[1].name not in index):
@@ -48,7 +43,7 @@ def read_parquet(
         elif is_text and "string" not in str(kind) and not _is_utf8(plain, field.name):
             table.leave_out(field.name, "holds binary data")
         elif not field.name.startswith("__index_level_"):
-            kept[at] = options.version > 1 and (pa.types.is_dictionary(kind) or field.name in coded)
+            kept[at] = pa.types.is_dictionary(kind) or field.name in coded
     table.names = [schema.names[at] for at in kept]
 
     with refusing_damage("Parquet"):
@@ -60,7 +55,7 @@ def read_parquet(
             for batch in reader.iter_batches(n_rows, [group], use_threads=False):
                 columns = [replace(from_arrow(batch[at]), declared=kept[at]) for at in kept]
                 for j, (at, name) in enumerate(zip(kept, table.names, strict=True)):
-                    if name in periods and options.version > 1:
+                    if name in periods:
                         columns[j] = _dates_of(batch[at], periods[name])
                 yield replace(table, columns=columns)
 

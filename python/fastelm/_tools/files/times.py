@@ -9,7 +9,6 @@ from fastelm._tables.dates import read_amounts, read_dates, read_durations
 from fastelm._tables.features import check_reading
 from fastelm._tables.learning import is_mostly_read
 from fastelm._tables.messages import naming, quote
-from fastelm._tables.record import VERSION
 from fastelm._tools.files.columns import Times, find_one
 
 _SAMPLED_ROWS = 200  # these show whether a column is worth reading as dates
@@ -29,7 +28,7 @@ def named_times(table: Table, column: str) -> Times:
             raise ValueError(f"{quote(name)} cannot be the target and --time too")
         readings = {
             "date": read_dates(cells, table.date_order, table.missing),
-            "number": read_amounts(cells, table.decimal, None, table.missing, VERSION),
+            "number": read_amounts(cells, table.decimal, None, table.missing),
             "duration": read_durations(cells, table.missing),
         }
         for kind, reading in readings.items():

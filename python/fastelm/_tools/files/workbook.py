@@ -64,7 +64,7 @@ def read_xlsx(
             )
         # A version 1 model learnt 7 from a 7 that is merely shown with a percent sign.
         text = partial(_text, shown_percent=not known or known.version > 1)
-        rows = _rows(sheets[title], *((text, merged) if options.version > 1 else (_value, {})))
+        rows = _rows(sheets[title], text, merged)
         padded = ((n, cells + [""] * (width - len(cells))) for n, cells in rows)
         return iter(list(Grid(padded, options, known).batches(table)))
 

@@ -142,7 +142,7 @@ def run_study(
         store = None if out is None else stack.enter_context(open_store(Path(out)))
         if store is not None and store.seed is not None and random_state is None:
             design = replace(design, seed=store.seed)
-        asked = design
+        asked = design.fit_intercept
         design = design if store is None else store.continuing(design)
 
         tasks = {name: _for_dataset(task, name, "auto") for name in datasets}
@@ -152,9 +152,7 @@ def run_study(
                 pair,
                 _for_dataset(groups, name),
                 tasks[name],
-                replace(design, always_shares=True)
-                if store and store.always_shares(name)
-                else design,
+                design,
                 _for_dataset(sample_weight, name),
                 n_threads,
             )
@@ -164,10 +162,10 @@ def run_study(
         for name, data in checked.items():
             if client is None and any(unit not in done for unit in units_of(name, design)):
                 require_unit_memory(data)
-            if departures := _departures_from(asked, data):
+            if asked == "auto" and data.targets.classes is None and not design.fit_intercept:
                 warnings.warn(
-                    f"{terminal_text(name)}: the study in {out} goes on as it began, {departures}. "
-                    "For scores that hold, start it again in another folder.",
+                    f"{terminal_text(name)}: the study in {out} goes on as it began, without an "
+                    "intercept. For scores with one, start it again in another folder.",
                     stacklevel=_CALLER_OF_STUDY,
                 )
             for caution in cautions(data, tasks[name]):
@@ -189,20 +187,6 @@ def run_study(
     for name, each in result.items():
         warn_of_failures(each, f"{terminal_text(name)}: ", stacklevel=_CALLER_OF_STUDY)
     return result
-
-
-def _departures_from(asked: Design, data: Dataset) -> str:
-    """How a stored study's own rules make the dataset's scores differ from those of a new one."""
-    departures = []
-    if (
-        asked.fit_intercept == "auto"
-        and data.targets.classes is None
-        and not data.design.fit_intercept
-    ):
-        departures.append("without an intercept")
-    if data.design.always_shares and not asked.always_shares:
-        departures.append("with one scaling even for folds that need their own")
-    return " and ".join(departures)
 
 
 def _write_outputs(result: StudyResult, folder: Path) -> None:

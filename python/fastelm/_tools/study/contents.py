@@ -15,6 +15,7 @@ from fastelm._selection.metrics import ABOUT_POSITIVE
 from fastelm._selection.synonyms import function_label, synonyms
 from fastelm._sweep.unit import Outcome
 from fastelm._tools.study.database import Database
+from fastelm._tools.study.identity import SHARED
 
 # Version 1 had no choice in these, and so did not store them.
 _SETTINGS_OF_VERSION_1 = {
@@ -61,7 +62,7 @@ class Contents:
     def _add_unrecorded_facts(self, dataset: str) -> None:
         """Before these were recorded, all folds shared, and the later class or 1 was positive."""
         facts = self.facts
-        facts.setdefault((dataset, "scaling"), "shared")
+        facts.setdefault((dataset, "scaling"), SHARED)
         names = [
             facts.get((dataset, "scoring")),
             *json.loads(facts.get((dataset, "other metrics"), "[]")),

@@ -10,8 +10,11 @@ import json
 
 import numpy as np
 
+from fastelm._runtime.team import ONE_THREAD
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
+
+SHARED = "shared"  # the fact "scaling", where every fold takes the encoding of all the rows
 
 _FIXED = (
     "n_hidden",
@@ -53,13 +56,26 @@ def dataset_facts(data: Dataset) -> dict[str, str]:
         "other metrics": json.dumps([metric.name for metric in data.metrics[1:]]),
         "positive class": next((str(m.positive) for m in data.metrics if m.about_positive), "none"),
         "indicator columns": _digest(indicators) if indicators.any() else "none",
-        "scaling": "shared" if data.design.always_shares else "by fold where needed",
+        "scaling": SHARED if data.design.as_in_papers else "by fold where needed",
     }
     every_row = np.arange(data.n_rows)
     for repeat, splits in enumerate(data.repeats):
         arrays = (array for split in splits for array in (every_row[split.rows], split.fold_ids))
         facts[f"cv (the folds of repeat {repeat})"] = _digest(*arrays)
     return facts
+
+
+def sharing_changes_nothing(data: Dataset, repeat: int) -> bool:
+    """Whether a repeat gets the scores that it would get if its scaling were `SHARED`."""
+    for split, apart in zip(data.repeats[repeat], data.apart[repeat], strict=True):
+        for fold in np.flatnonzero(apart).tolist():
+            if split.is_partition and not data.design.scale_per_fold:
+                return False
+            # The fold has its own scaling either way, so only its own encoding could matter.
+            own = data.encoded.learnt_from(data.seen(split.alone(fold)), ONE_THREAD).X
+            if own.shape != data.X.shape or (own != data.X).sum():
+                return False
+    return True
 
 
 def _label(value: object) -> str:

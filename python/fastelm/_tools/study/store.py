@@ -18,15 +18,19 @@ from fastelm._sweep.design import Design
 from fastelm._sweep.loop import units_of
 from fastelm._sweep.unit import Outcome, Unit
 from fastelm._tools.study.contents import Contents
-from fastelm._tools.study.database import FILE_NAME, Database, open_for_writing, read_only
-from fastelm._tools.study.identity import dataset_facts, design_facts
+from fastelm._tools.study.database import Database, open_for_writing
+from fastelm._tools.study.identity import (
+    SHARED,
+    dataset_facts,
+    design_facts,
+    sharing_changes_nothing,
+)
 
-READER = 3
-"""The version of the rules by which the commands turn a file into X and y, for a new study."""
-
+# The version of the rules by which data is read and split. It is stored to explain a refusal.
+_READER = 3
 _EARLIER_RULES = (
-    " (perhaps only because an earlier fastelm began it, which treated copies, wild cells or the "
-    "positive class otherwise; load_study still opens it)"
+    " (perhaps only because an earlier fastelm began it, which read files, scaled folds, or "
+    "treated copies, wild cells or the positive class otherwise; load_study still opens it)"
 )
 _SETTING_NAMES = {
     "n_hidden": "n_hidden (the sizes)",
@@ -40,13 +44,6 @@ def open_store(folder: Path) -> Iterator[Store]:
     """Lock `folder`, which is made if need be, and open the study in it."""
     with open_for_writing(folder) as database:
         yield Store(database)
-
-
-def reader_of(folder: Path) -> int:
-    """The `READER` with which the study in `folder` began. It needs that one to resume."""
-    path = folder / FILE_NAME
-    settings = Contents(read_only(path)).settings if path.is_file() else {}
-    return int(settings.get("reader", READER))
 
 
 class Store:
@@ -64,10 +61,6 @@ class Store:
         """The design with the stored choice of intercept, unless it makes a choice of its own."""
         stored = json.loads(self._stored.settings.get("fit_intercept", '"auto"'))
         return replace(design, fit_intercept=stored) if design.fit_intercept == "auto" else design
-
-    def always_shares(self, dataset: str) -> bool:
-        """Whether the dataset's stored scores come from folds that all share one scaling."""
-        return self._stored.facts.get((dataset, "scaling")) == "shared"
 
     def resume(
         self, design: Design, datasets: Mapping[str, Dataset], command: str | None = None
@@ -87,8 +80,10 @@ class Store:
             str(each): each.fingerprint if isinstance(each, CustomActivation) else None
             for each in design.activations
         }
+        for name, data in datasets.items():
+            self._reconcile_scaling(name, data, facts)
         self._refuse_changes(settings, facts, labels)
-        notes = {"reader": str(READER)} | stored.settings
+        notes = {"reader": str(_READER)} | stored.settings
         if command is not None:
             notes["command"] = json.dumps(command)
 
@@ -133,6 +128,18 @@ class Store:
         with self._database.transaction():
             self._database.put("units", rows)
 
+    def _reconcile_scaling(
+        self, name: str, data: Dataset, facts: dict[tuple[str, str], str]
+    ) -> None:
+        """Let scores from a shared scaling stand, if this run's rule would give the same ones."""
+        key, stored = (name, "scaling"), self._stored
+        if stored.facts.get(key) != SHARED or facts[key] == SHARED:
+            return
+        begun = {repeat for dataset, _, repeat in stored.units if dataset == name}
+        examined = begun.intersection(range(len(data.repeats)))
+        if all(sharing_changes_nothing(data, repeat) for repeat in examined):
+            stored.facts[key] = facts[key] = facts[key] if examined == begun else SHARED
+
     def _refuse_changes(
         self,
         settings: dict[str, str],
@@ -153,7 +160,7 @@ class Store:
                 if stored.facts.get((name, fact), value) != value:
                     first.setdefault(name, fact)
             changes = [f"{fact} of dataset {name!r} changed" for name, fact in first.items()]
-            if changes and int(stored.settings.get("reader", READER)) < READER:
+            if changes and int(stored.settings.get("reader", _READER)) < _READER:
                 changes[-1] += _EARLIER_RULES
         scored = {key[1] for key, outcome in stored.units.items() if not isinstance(outcome, str)}
         changes += [
