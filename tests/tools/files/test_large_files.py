@@ -70,27 +70,22 @@ def n_parsed(monkeypatch):
     return start
 
 
-def outcome(content, version):
+def outcome(content):
     with warnings.catch_warnings(record=True, action="always") as caught:
         table = parse_table("data", content if isinstance(content, bytes) else content.encode())
-        examples = learn_columns(table, categorical=["code"], version=version)
+        examples = learn_columns(table, categorical=["code"])
     said = [str(warning.message) for warning in caught], table.notes
-    return examples.X, (
-        examples.y.tolist(),
-        examples.encoding.to_record(),
-        table.lines.tolist(),
-        said,
-    )
+    record = examples.encoding.to_record()
+    return examples.X, (examples.y.tolist(), record, table.lines.tolist(), said)
 
 
 @pytest.mark.parametrize("name", FILES)
 def test_blocks_read_as_rows_do(name, n_parsed):
-    expected = [outcome(FILES[name], version) for version in (1, 2)]
+    X, facts = outcome(FILES[name])
     counts = n_parsed()
-    for version, (X, facts) in enumerate(expected, 1):
-        found = outcome(FILES[name], version)
-        assert_array_equal(found[0], X)
-        assert found[1] == facts
+    found = outcome(FILES[name])
+    assert_array_equal(found[0], X)
+    assert found[1] == facts
     assert sum(counts) > N / 2 or name == "utf-16"  # which is decoded in one piece
 
 
