@@ -1,9 +1,11 @@
 #include "fastelm/models/calibration.hpp"
 
+#include <array>
 #include <cmath>
 #include <optional>
 
 #include "fastelm/evidence/sample.hpp"
+#include "fastelm/models/newton.hpp"
 
 namespace fastelm {
 namespace {
@@ -15,7 +17,16 @@ constexpr double kLeastGap = 1e-3;  // between two logits, as a share of that be
 // It is Akaike's criterion.
 constexpr double kLeastGain = 2;
 
-double compressed(double output) { return std::asinh(output / 0.1); }
+// With fewer rows of a class than this, two coefficients of its own would fit them exactly.
+constexpr double kLeastRowsOfClass = 3;
+constexpr double kLeastOffset = -100;  // of a rare class's log-odds: a probability of 4e-44
+// Newton's method runs until only rounding is left, so that its path does not show in the result.
+constexpr double kLeastGainOfStep = 1e-20;
+// The logarithmic term is linear for outputs below about this, and so is defined for all of them.
+constexpr double kKnee = 0.1;
+constexpr Index kRowsPerTask = 4096;
+
+double compressed(double output) { return std::asinh(output / kKnee); }
 
 double shared_logit(const Link& link, double output) {
   return link.linear * output + link.logarithmic * compressed(output);
@@ -95,44 +106,21 @@ class SharedObjective {
   double total_ = 0, wanted_a_ = 0, wanted_b_ = 0;
 };
 
-// The step to the least point of the loss's quadratic model within the bounds: the free minimum if
-// that is allowed, and otherwise the better of those along the two edges.
-Coefficients newton_step(const Coefficients& from, const Coefficients& least, const Loss& loss) {
-  const double least_a = least.a - from.a, least_b = least.b - from.b;
-  const double aa = loss.aa * (1 + 1e-9) + 1e-30, bb = loss.bb * (1 + 1e-9) + 1e-30, ab = loss.ab;
-  const double determinant = aa * bb - ab * ab;
-  const Coefficients free{(ab * loss.b - bb * loss.a) / determinant,
-                          (ab * loss.a - aa * loss.b) / determinant};
-  if (free.a >= least_a && free.b >= least_b) return free;
-  const Coefficients edges[] = {{least_a, std::max(least_b, -(loss.b + ab * least_a) / bb)},
-                                {std::max(least_a, -(loss.a + ab * least_b) / aa), least_b}};
-  const auto change = [&](const Coefficients& step) {
-    const auto [a, b] = step;
-    return a * (loss.a + aa * a / 2) + b * (loss.b + bb * b / 2) + ab * a * b;
+// The best coefficients from `start` on, with both bounded from below by `least`.
+Coefficients minimise(const std::function<Loss(const Coefficients&)>& objective,
+                      const Coefficients& start, const Coefficients& least) {
+  const auto as_quadratic = [&](ConstView x) {
+    const Loss loss = objective({x(0, 0), x(1, 0)});
+    Quadratic model(2);
+    model.value = loss.value;
+    std::ranges::copy(std::array{loss.a, loss.b}, model.gradient.column(0));
+    std::ranges::copy(std::array{loss.aa, loss.ab, loss.ab, loss.bb}, model.hessian.column(0));
+    return model;
   };
-  return edges[change(edges[1]) < change(edges[0])];
-}
-
-// Newton's method, with both coefficients bounded from below by `least`.
-Coefficients minimise(const std::function<Loss(const Coefficients&)>& objective, Coefficients at,
-                      const Coefficients& least) {
-  Loss loss = objective(at);
-  for (int iteration = 0; iteration < 50; ++iteration) {
-    const Coefficients step = newton_step(at, least, loss);
-    const double promised = -(step.a * loss.a + step.b * loss.b);
-    if (!(promised > 1e-20)) break;
-    for (double length = 1;; length /= 2) {
-      if (length < 1e-9) return at;
-      const Coefficients trial{at.a + length * step.a, at.b + length * step.b};
-      // The allowance lets the last steps through, whose gain is below the loss's rounding.
-      if (const Loss next = objective(trial); next.value <= loss.value + 1e-12) {
-        at = trial;
-        loss = next;
-        break;
-      }
-    }
-  }
-  return at;
+  const double first[] = {start.a, start.b}, bounds[] = {least.a, least.b};
+  const Matrix x =
+      minimise_bounded(as_quadratic, copy_of({first, 2, 1, 2}), bounds, kLeastGainOfStep).x;
+  return {x(0, 0), x(1, 0)};
 }
 
 // The slope and offset of class k, by logistic regression of it against the rest, if it is rare and
@@ -146,7 +134,7 @@ std::optional<Coefficients> own_coefficients(Index k, ConstView logits, ConstVie
     own += weights[i] * targets(k, i);
     seen += counts[i] * targets(k, i);
   }
-  if (seen < 3 || own >= rare_share(outputs.rows) * total) return {};
+  if (seen < kLeastRowsOfClass || own >= rare_share(outputs.rows) * total) return {};
 
   std::vector<double> log_odds, others(outputs.rows);
   for (Index i = 0; i < outputs.cols; ++i) {
@@ -175,7 +163,7 @@ std::optional<Coefficients> own_coefficients(Index k, ConstView logits, ConstVie
   const auto objective = [&](const Coefficients& at) {
     return loss_of([&](Index i) { return at.a * outputs(k, i) + at.b; });
   };
-  const Coefficients found = minimise(objective, {0, std::log(own / total)}, {0, -100});
+  const Coefficients found = minimise(objective, {0, std::log(own / total)}, {0, kLeastOffset});
   const Loss shared = loss_of([&](Index i) { return log_odds[i]; });
   if (shared.value - objective(found).value > kLeastGain) return found;
   return {};
@@ -233,7 +221,7 @@ Matrix probabilities(Team& team, const Link& link, ConstView outputs) {
       (!link.slopes.empty() && std::ssize(link.slopes) != n_classes)) {
     throw std::invalid_argument("the link and the outputs differ in their number of classes");
   }
-  team.for_blocks(outputs.cols, 4096, [&](Index first, Index count) {
+  team.for_blocks(outputs.cols, kRowsPerTask, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       const double* o = outputs.column(i);
       double* p = result.column(i);

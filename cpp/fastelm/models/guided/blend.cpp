@@ -3,6 +3,8 @@
 #include <map>
 #include <numeric>
 
+#include "fastelm/models/newton.hpp"
+
 namespace fastelm::guided {
 namespace {
 
@@ -57,11 +59,6 @@ class Likelihood {
     return mean;
   }
 
-  struct Quadratic {
-    double value = 0;
-    Matrix gradient, hessian;
-  };
-
   // The outputs are constant + x[M + k] + sum_m x[m] inputs[m]. Numeric targets have variance 1.
   // For more than two classes the intercepts' block of the Hessian is replaced by a bound, twice
   // its diagonal.
@@ -69,7 +66,7 @@ class Likelihood {
     const Index n_tasks = std::min<Index>(ceil_div(targets_.cols * n_outputs(), 1024), 16);
     std::vector<Quadratic> parts(n_tasks);
     team_.parallel_for(n_tasks, [&](Index task) {
-      parts[task] = {0, Matrix::zeros(x.rows, 1), Matrix::zeros(x.rows, x.rows)};
+      parts[task] = Quadratic(x.rows);
       add_rows(inputs, x, task * targets_.cols / n_tasks, (task + 1) * targets_.cols / n_tasks,
                parts[task]);
     });
@@ -78,7 +75,6 @@ class Likelihood {
       add_scaled(1, parts[task].gradient, parts[0].gradient);
       add_scaled(1, parts[task].hessian, parts[0].hessian);
     }
-    mirror_upper(parts[0].hessian);
     return std::move(parts[0]);
   }
 
@@ -179,55 +175,29 @@ class Likelihood {
   double total_weight_ = 0;
 };
 
-struct Optimum {
-  Matrix x;
-  double value;  // without the penalties
-};
-
-// Newton's method for the likelihood plus (pull / 2) sum_m (share_m - mean share)^2, with shares
-// of at least zero. Each step minimises the quadratic model by coordinate descent.
-Optimum minimise(const Likelihood& likelihood, std::span<const ConstView> inputs, double pull,
+// The least of the likelihood plus (pull / 2) sum_m (share_m - mean share)^2, with shares of at
+// least zero. The value that it returns is the likelihood's alone.
+Minimum minimise(const Likelihood& likelihood, std::span<const ConstView> inputs, double pull,
                  double first_share) {
   const Index n_members = std::ssize(inputs), n = n_members + likelihood.n_outputs();
-  Matrix penalty = Matrix::zeros(n, n), x = Matrix::zeros(n, 1);
+  Matrix penalty = Matrix::zeros(n, n), start = Matrix::zeros(n, 1);
   fill(penalty.leading(n_members), -pull / double(n_members));
   add_to_diagonal(penalty.leading(n_members), pull);
   add_to_diagonal(penalty, 1e-6);
-  fill(x.row_range(0, n_members), first_share);
-  const auto cost = [&](ConstView at, double value) {
+  fill(start.row_range(0, n_members), first_share);
+  const auto with_penalty = [&](ConstView x, Quadratic sum) {
     for (Index a = 0; a < n; ++a) {
-      for (Index b = 0; b < n; ++b) value += at(a, 0) * penalty(a, b) * at(b, 0) / 2;
+      const double slope = std::inner_product(x.data, x.data + n, penalty.column(a), 0.0);
+      sum.value += x(a, 0) * slope / 2;
+      sum.gradient(a, 0) += slope;
     }
-    return value;
+    add_scaled(1, penalty, sum.hessian);
+    return sum;
   };
-
-  Likelihood::Quadratic here = likelihood.at(inputs, x);
-  for (int iteration = 0; iteration < 40; ++iteration) {
-    Matrix target = copy_of(x);
-    add_scaled(1, penalty, here.hessian);
-    blas::gemm(1, penalty, Op::N, x, Op::N, 1, here.gradient);
-    double promised = 0;
-    for (int sweep = 0; sweep < 300; ++sweep) {
-      for (Index a = 0; a < n; ++a) {
-        const double free = -here.gradient(a, 0) / here.hessian(a, a);
-        const double move = a < n_members ? std::max(free, -target(a, 0)) : free;
-        promised -= move * (here.gradient(a, 0) + here.hessian(a, a) * move / 2);
-        target(a, 0) += move;
-        add_scaled(move, here.hessian.columns(a, 1), here.gradient);
-      }
-    }
-    if (!(promised > 1e-4 * here.value)) break;
-    Likelihood::Quadratic there = likelihood.at(inputs, target);
-    for (int halvings = 0; !(cost(target, there.value) <= cost(x, here.value)); ++halvings) {
-      if (halvings == 30) return {std::move(x), here.value};
-      add_scaled(1, x, target);
-      scale(target, 0.5);
-      there = likelihood.at(inputs, target);
-    }
-    x = std::move(target);
-    here = std::move(there);
-  }
-  return {std::move(x), here.value};
+  const auto cost = [&](ConstView x) { return with_penalty(x, likelihood.at(inputs, x)); };
+  Minimum found = minimise_bounded(cost, std::move(start), std::vector<double>(n_members), 1e-4);
+  found.value -= with_penalty(found.x, Quadratic(n)).value;
+  return found;
 }
 
 }  // namespace
@@ -258,7 +228,7 @@ Blend blend(const Data& data, std::span<const Member> members) {
     calibrated[m] = in_float64(members[m].held_out);
     means[m] = likelihood.centre(calibrated[m]);
     const ConstView own = calibrated[m];
-    const Optimum alone = minimise(likelihood, {&own, 1}, 0, 1);
+    const Minimum alone = minimise(likelihood, {&own, 1}, 0, 1);
     // A member that barely varies must not be magnified into a guess at the noise.
     gains[m] = std::min(alone.x(0, 0), is_logistic ? 1e3 : 2.0);
     values[m] = alone.value;
@@ -274,7 +244,7 @@ Blend blend(const Data& data, std::span<const Member> members) {
   for (Index m = 0; m < n_members; ++m) {
     if (gains[m] > 0) used.push_back(m);
   }
-  Optimum best{Matrix::zeros(n_outputs, 1), constant_value};
+  Minimum best{Matrix::zeros(n_outputs, 1), constant_value};
   std::vector<ConstView> inputs;
   while (!used.empty()) {
     inputs.clear();
