@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "fastelm/features/neuron_kernels.hpp"
+#include "fastelm/linalg/jitter.hpp"
 #include "fastelm/models/guided/ridges.hpp"
 
 namespace fastelm::guided {
@@ -41,6 +42,15 @@ struct Neurons {
     return result;
   }
 };
+
+// R with R'R = A, for a Gram matrix A of float32 values that may be singular. Its diagonal is
+// raised by a share for their rounding, and by `floor` for a row of zeros.
+Matrix gram_factor(Team& team, Matrix gram, double floor) {
+  for (Index j = 0; j < gram.rows; ++j) gram(j, j) += kFloatScatterRounding * gram(j, j) + floor;
+  auto factor = cholesky_with_jitter(team, gram, 0);
+  if (!factor) throw std::logic_error("a Gram matrix of bounded values is not finite");
+  return std::move(*factor);
+}
 
 // H' for the points, from the layer of the neurons' inputs.
 void fill_softplus(const Layer<float>& inputs, ConstFloats points, Floats h) {
@@ -248,10 +258,7 @@ FloatMatrix strongest_span(Team& team, const Neurons& neurons, ConstView readout
   order.resize(std::min({kMostKnown, points.cols / 8, neurons.count()}));
   if (order.empty()) return FloatMatrix(0, points.cols);
   Matrix h = in_float64(centred_outputs(neurons.subset(order).layer(), points, weights));
-  Matrix factor = gram(team, h, Op::N);
-  for (Index k = 0; k < factor.rows; ++k) factor(k, k) = factor(k, k) * (1 + 1e-6) + 1e-6;
-  cholesky(team, factor);
-  solve_triangular(team, Side::Left, factor, Op::T, h);
+  solve_triangular(team, Side::Left, gram_factor(team, gram(team, h, Op::N), 1e-6), Op::T, h);
   return in_float32(h);
 }
 
@@ -344,14 +351,7 @@ Member member_of(const Data& data, std::shared_ptr<const Ridges> ridges,
 }  // namespace
 
 Matrix metric_factor(Team& team, ConstView metric) {
-  for (double share = 1e-6;; share *= 10) {
-    Matrix factor = copy_of(metric);
-    for (Index j = 0; j < factor.rows; ++j)
-      factor(j, j) = factor(j, j) * (1 + share) + 1e-6 * share;
-    if (cholesky(team, factor) < factor.rows && share < 1e3) continue;
-    clear_lower(factor);
-    return factor;
-  }
+  return gram_factor(team, copy_of(metric), 1e-12);
 }
 
 Hinges fit_hinges(const Data& data, Random random) {

@@ -2,12 +2,14 @@
 //
 //   minimise  sum_i w_i |h_i B + c - t_i|^2 + p trace(B' R B)
 //
-// It needs only the Gram matrices of [h, 1, t] over the guiding rows and over the held-out rows.
-// The first gives B for any p, the second gives its error, and their sum gives the last solve.
+// It needs only two summaries for each split, of the guiding rows and of the held-out ones. The
+// first gives B for any p, the second gives its error, and the two merged give the last solve.
 // Cost: N L^2 in float32, and L^3 / 3 in float64 for each penalty tried.
 #pragma once
 
+#include "fastelm/evidence/float_scatter.hpp"
 #include "fastelm/models/guided/member.hpp"
+#include "fastelm/solver/penalised.hpp"
 
 namespace fastelm::guided {
 
@@ -29,7 +31,7 @@ class Ridges {
   int step() const { return step_; }
   double held_out_error() const { return error_; }  // the weighted sum of squares
   // B of split `s`, count x n_outputs, from its guiding rows.
-  ConstView weights(Index s) const { return fits_[s].solution.row_range(0, fits_[s].design.count); }
+  ConstView weights(Index s) const { return ridges_[s].readout.weights; }
   // The outputs of split `s` for its rows from `first` on.
   void outputs(Index s, Index first, Floats out) const;
   FloatMatrix held_out() const;
@@ -39,22 +41,23 @@ class Ridges {
   std::vector<Part> finish(const std::function<void(Index, Part&)>& describe) const;
 
  private:
-  struct Fit {
+  struct Ridge {
     Design design;
     std::vector<float> origin;  // near the mean of h, and subtracted before any product
-    Matrix gram;                // of the guiding rows while the penalty is chosen, then of all
-    Matrix held_out_gram;
-    double unit = 0;
-    Matrix solution;  // [B; c], for h measured from the origin
+    Summary rows;               // the guiding ones while the penalty is chosen, then all
+    FloatScatter held_out;      // until it joins `rows`
+    double unit = 0;            // of the penalty
+    AffineMap readout;          // from the guiding rows, for h measured from the origin
+
+    void fill_centred(Index first, Floats h) const;
+    AffineMap solve(Team& team, int step) const;
   };
 
-  void fill_centred(Index s, Index first, Floats h) const;
-  Matrix gram_of(Index s, Index first, Index count) const;
-  Matrix solve(const Fit& fit, int step) const;
+  Ridge summarised(const Split& split, Design design, Index most_guides) const;
   void choose_penalty(int first_step, bool search);
 
   const Data& data_;
-  std::vector<Fit> fits_;
+  std::vector<Ridge> ridges_;
   int step_ = 0;
   double error_ = 0;
 };
