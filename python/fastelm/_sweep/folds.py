@@ -28,7 +28,7 @@ def with_own_matrices(
     """For each split of each repeat, whether each of its folds gets a hidden matrix of its own."""
     learns = design.scale in LEARNT_SCALES or design.class_weight == "balanced"
     all_apart, columns = design.scale_per_fold and learns, None
-    if not (all_apart or design.always_shares):
+    if not (all_apart or design.as_in_papers):
         columns = _columns(rows, source, team)
 
     def apart(split: Split) -> np.ndarray:

@@ -148,7 +148,7 @@ def feature_map(unit: Unit, data: Dataset, split: Split, caller: Caller) -> tupl
     """The unit's widest feature map for a split, and the X that it takes."""
     design, (encoding, X, _) = data.design, data.encoded
     recipe, weights = design.recipe(unit.activation, unit.repeat), data.scaling_weights(split)
-    if not (split.is_partition or design.always_shares):
+    if not (split.is_partition or design.as_in_papers):
         encoding, X, _ = data.encoded.learnt_from(data.seen(split), caller.team)
     if data.local_X is None:
         from fastelm._sweep.spread import scaler_of  # loads Dask
