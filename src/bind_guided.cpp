@@ -109,7 +109,7 @@ const Bindings bindings([](py::module_& m) {
       "projection"_a.noconvert(), "centres"_a.noconvert(), "norm"_a, keep_alive<0, 1>(),
       keep_alive<0, 2>());
   m.def("fit_guided", fit_guided);
-  m.attr("guided_columns") = guided::kMostColumns;
+  m.attr("guided_columns") = guided::tuning::columns::kMostColumns;
 });
 
 }  // namespace

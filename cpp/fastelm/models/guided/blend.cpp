@@ -8,12 +8,7 @@
 namespace fastelm::guided {
 namespace {
 
-// A member with a smaller share is not worth its time in predicting.
-constexpr double kLeastShare = 0.03;
-// The prior that draws the shares together. With few held-out rows, an even mix is the safer bet.
-constexpr double kPull = 20;
-// What fitting the blend gains, in log likelihood, even if the targets are pure noise.
-constexpr double kGainByChance = 2;
+using namespace tuning::blend;
 
 // The negative log likelihood of the held-out rows, as a function of [shares; intercept].
 class Likelihood {
@@ -63,7 +58,8 @@ class Likelihood {
   // For more than two classes the intercepts' block of the Hessian is replaced by a bound, twice
   // its diagonal.
   Quadratic at(std::span<const ConstView> inputs, ConstView x) const {
-    const Index n_tasks = std::min<Index>(ceil_div(targets_.cols * n_outputs(), 1024), 16);
+    const Index n_tasks =
+        std::min(ceil_div(targets_.cols * n_outputs(), kOutputsPerTask), kMostTasks);
     std::vector<Quadratic> parts(n_tasks);
     team_.parallel_for(n_tasks, [&](Index task) {
       parts[task] = Quadratic(x.rows);
@@ -183,7 +179,7 @@ Minimum minimise(const Likelihood& likelihood, std::span<const ConstView> inputs
   Matrix penalty = Matrix::zeros(n, n), start = Matrix::zeros(n, 1);
   fill(penalty.leading(n_members), -pull / double(n_members));
   add_to_diagonal(penalty.leading(n_members), pull);
-  add_to_diagonal(penalty, 1e-6);
+  add_to_diagonal(penalty, kRidge);
   fill(start.row_range(0, n_members), first_share);
   const auto with_penalty = [&](ConstView x, Quadratic sum) {
     for (Index a = 0; a < n; ++a) {
@@ -195,7 +191,8 @@ Minimum minimise(const Likelihood& likelihood, std::span<const ConstView> inputs
     return sum;
   };
   const auto cost = [&](ConstView x) { return with_penalty(x, likelihood.at(inputs, x)); };
-  Minimum found = minimise_bounded(cost, std::move(start), std::vector<double>(n_members), 1e-4);
+  Minimum found =
+      minimise_bounded(cost, std::move(start), std::vector<double>(n_members), kLeastGainOfStep);
   found.value -= with_penalty(found.x, Quadratic(n)).value;
   return found;
 }
@@ -206,7 +203,7 @@ std::vector<double> constant_outputs(const Targets& targets, bool as_logits) {
   const Index n_outputs = targets.values.rows, n = targets.values.cols;
   std::vector<double> outputs(n_outputs);
   for (Index k = 0; k < n_outputs && as_logits; ++k) {
-    double in_class = 1e-9, others = 1e-9;
+    double in_class = kLeastClassWeight, others = kLeastClassWeight;
     for (Index i = 0; i < n; ++i)
       (targets.values(k, i) > 0 ? in_class : others) += targets.weights[i];
     outputs[k] = std::log(in_class / (n_outputs == 1 ? others : in_class + others));
@@ -229,16 +226,15 @@ Blend blend(const Data& data, std::span<const Member> members) {
     means[m] = likelihood.centre(calibrated[m]);
     const ConstView own = calibrated[m];
     const Minimum alone = minimise(likelihood, {&own, 1}, 0, 1);
-    // A member that barely varies must not be magnified into a guess at the noise.
-    gains[m] = std::min(alone.x(0, 0), is_logistic ? 1e3 : 2.0);
+    gains[m] = std::min(alone.x(0, 0), is_logistic ? kMostLogitFactor : kMostNumericFactor);
     values[m] = alone.value;
     scale(calibrated[m], gains[m]);
   });
   // The variance of the noise, in whose units a squared error is a log likelihood.
   const double noise =
-      is_logistic
-          ? 1
-          : 2 * std::ranges::min(values) / likelihood.total_weight() / double(n_outputs) + 1e-12;
+      is_logistic ? 1
+                  : 2 * std::ranges::min(values) / likelihood.total_weight() / double(n_outputs) +
+                        kLeastNoise;
 
   std::vector<Index> used;
   for (Index m = 0; m < n_members; ++m) {

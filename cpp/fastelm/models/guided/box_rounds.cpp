@@ -7,23 +7,23 @@
 namespace fastelm::guided {
 namespace {
 
+using namespace tuning::boxes;
 using simd::neurons::Block;
 
-constexpr Index kNests = 4, kWidth = kNests * kDepth;
+constexpr Index kWidth = kNests * kDepth;
 // A round's columns are its neurons and a constant, padded with zeros to a multiple of four.
 constexpr Index kUnknowns = kWidth + 1, kColumns = kWidth + 4;
-constexpr Index kRowsPerTask = 1024;
-constexpr Index kRoundsPerCheck = 4, kUsualRun = 4096;
-constexpr double kMostRounds = 800;
-// In rows of weight 1: a box with fewer than this inside takes less than half of its step.
-constexpr double kRidge = 4;
-// The curvature of the log loss is at most 1/4, against 1 for squared error.
-constexpr float kLogLossScale = 0.2f;
+// A cache line of spare rows keeps a task's columns from falling into the same sets of the cache.
+constexpr Index kTaskStride = kRowsPerTask + 16;
 
-// Noisy problems stop within the first rounds, whose small steps average the noise out. Problems
-// that go on for long have little noise, and gain from larger ones.
+// The share of its Newton step that a round takes. More effort takes more and smaller steps.
 double step_length(Index round, double effort) {
-  return std::min(0.5, (0.06 + 0.001 * double(round) / effort) / std::sqrt(effort));
+  const double usual = kFirstShare + kShareGrowth * double(round) / effort;
+  return std::min(kMostShare, usual / std::sqrt(effort));
+}
+
+double most_rounds(Index n_guides, double effort) {
+  return effort * std::min(kMostRounds, kSpareRounds + double(n_guides));
 }
 
 Block block_of(Floats a) { return {a.data, a.rows, a.cols, a.stride}; }
@@ -47,8 +47,9 @@ class Readouts {
       const double sum = std::inner_product(weights_.begin(), weights_.begin() + n_fitted,
                                             targets_.column(k), 0.0);
       const double against = outputs_.cols == 1 ? total - sum : total;
-      intercept_(k, 0) =
-          is_logistic_ ? std::log((sum + 0.1) / (std::max(against, 0.0) + 0.1)) : sum / total;
+      intercept_(k, 0) = is_logistic_
+                             ? std::log((sum + kPriorRows) / (std::max(against, 0.0) + kPriorRows))
+                             : sum / total;
       std::fill_n(outputs_.column(k), x.rows, float(intercept_(k, 0)));
     }
     team_.for_blocks(n_fitted, kRowsPerTask,
@@ -90,7 +91,7 @@ class Readouts {
         if (!is_logistic_) {
           loss += weight * (target - p) * (target - p);
         } else if (target > 0 || fitted.cols == 1) {
-          loss -= weight * std::log((target > 0 ? p : 1 - p) + 1e-7f);
+          loss -= weight * std::log((target > 0 ? p : 1 - p) + kLeastProbability);
         }
       }
     }
@@ -100,7 +101,7 @@ class Readouts {
  private:
   // The round's columns for some rows, in the first `count` rows of the result.
   FloatMatrix hidden(std::span<const Wall> walls, Index first, Index count) const {
-    FloatMatrix h(kRowsPerTask + 16, kColumns);  // the extra rows keep columns apart in the cache
+    FloatMatrix h(kTaskStride, kColumns);
     for (Index j = kWidth; j < kColumns; ++j)
       std::fill_n(h.column(j), count, j == kWidth ? 1.0f : 0.0f);
     for (Index j = 0; j < kWidth; ++j) {
@@ -120,7 +121,8 @@ class Readouts {
       const float *p = fitted.column(k), *target = &targets_(first, k);
       float *residual = &residuals_(first, k), *curvature = &curvatures_(first, k);
       if (is_logistic_) {
-        for (Index i = 0; i < count; ++i) curvature[i] = weight[i] * (p[i] * (1 - p[i]) + 1e-9f);
+        for (Index i = 0; i < count; ++i)
+          curvature[i] = weight[i] * (p[i] * (1 - p[i]) + kLeastCurvature);
       } else {
         std::copy_n(weight, count, curvature);
       }
@@ -132,7 +134,7 @@ class Readouts {
   FloatMatrix newton_step(std::span<const Wall> walls, double length) const {
     constexpr Index kEntries = kColumns * (kColumns + 1);
     const Index n_outputs = outputs_.cols, n_blocks = ceil_div(n_fitted_, kRowsPerTask);
-    const Index n_tasks = std::min<Index>(n_blocks, 64);
+    const Index n_tasks = std::min(n_blocks, kMostTasks);
     Matrix sums = Matrix::zeros(kEntries * n_outputs, n_tasks);
     team_.parallel_for(n_tasks, [&](Index task) {
       float equations[kEntries] = {};
@@ -149,7 +151,7 @@ class Readouts {
       }
     });
     FloatMatrix readout = FloatMatrix::zeros(kColumns, n_outputs);
-    team_.for_blocks(n_outputs, 4, [&](Index first, Index count) {
+    team_.for_blocks(n_outputs, kOutputsPerTask, [&](Index first, Index count) {
       for (Index k = first; k < first + count; ++k) {
         const View own = sums.row_range(k * kEntries, kEntries);
         for (Index task = 1; task < n_tasks; ++task)
@@ -157,12 +159,12 @@ class Readouts {
         const View equations{own.data, kUnknowns, kColumns + 1, kColumns};
         const View system = equations.leading(kUnknowns), step = equations.columns(kColumns, 1);
         for (Index j = 0; j < kUnknowns; ++j)
-          system(j, j) = system(j, j) * (1 + 1e-5) + kRidge * loss_scale();
+          system(j, j) = system(j, j) * (1 + kRounding) + kRidge * loss_scale();
         if (blas::potrf(system) < kUnknowns) continue;
         blas::trsm(Side::Left, system, Op::T, step);
         blas::trsm(Side::Left, system, Op::N, step);
-        // Where a class is rare the curvature is tiny, and the quadratic model would leap too far.
-        const double share = is_logistic_ ? std::min(length, 1 / (max_abs(step) + 1e-9)) : length;
+        const double longest = kLongestLogitStep / (max_abs(step) + tuning::kTiny);
+        const double share = is_logistic_ ? std::min(length, longest) : length;
         for (Index j = 0; j < kUnknowns; ++j) readout(j, k) = float(share * step(j, 0));
       }
     });
@@ -187,7 +189,7 @@ class Rounds {
         x_(x),
         random_(random),
         readouts_(data, data.splits[s], x, n_guides_),
-        recent_gains_(x.cols, 1e-9) {
+        recent_gains_(x.cols, kFirstInputGain) {
     for (Index j = 0; j < x.cols; ++j) {
       const auto [low, high] = std::ranges::minmax(std::span(x.column(j), n_guides_));
       low_.push_back(low);
@@ -203,9 +205,8 @@ class Rounds {
     walls.resize(walls.size() + kWidth);
     const std::span<Wall> fresh = std::span(walls).last(kWidth);
     const std::vector<double> chances = input_chances();
-    // Each nest sees its own run of the rows, which keeps the nests from all finding the same
-    // noise.
-    const Index n = std::min(ceil_div(n_guides_, 2), std::max(kUsualRun, n_guides_ / 16));
+    const Index n =
+        std::min(ceil_div(n_guides_, 2), std::max(kUsualRun, n_guides_ / kRowsPerRunRow));
     data_.team.parallel_for(kNests, [&](Index nest) {
       Random random = random_.stream(round * kNests + nest);
       const Index first = std::clamp<Index>(random.below(n_guides_) - n / 2, 0, n_guides_ - n);
@@ -214,7 +215,7 @@ class Rounds {
                  &readouts_.curvatures()(first, k), low_, high_, chances, readouts_.loss_scale()},
                 random, fresh.subspan(nest * kDepth).first<kDepth>());
     });
-    for (double& gain : recent_gains_) gain = 0.9 * gain + 1e-12;
+    for (double& gain : recent_gains_) gain = kGainMemory * gain + kLeastInputGain;
     for (const Wall& wall : fresh) recent_gains_[wall.input] += wall.gain;
     readouts_.add_round(fresh, step_length(round, data_.effort));
   }
@@ -224,20 +225,22 @@ class Rounds {
   std::vector<double> input_chances() const {
     const double total = std::accumulate(recent_gains_.begin(), recent_gains_.end(), 0.0);
     std::vector<double> chances;
-    for (double gain : recent_gains_) chances.push_back(0.6 * gain / total + 0.4 / double(x_.cols));
+    for (double gain : recent_gains_)
+      chances.push_back(kChanceByGain * gain / total + (1 - kChanceByGain) / double(x_.cols));
     std::partial_sum(chances.begin(), chances.end(), chances.begin());
     return chances;
   }
 
   // An output, with chances that follow the squared residuals of a run of rows.
   Index needy_output(Random& random) const {
-    const Index n = std::min<Index>(n_guides_, 1024), first = random.below(n_guides_ - n + 1);
+    const Index n = std::min(n_guides_, kRowsForNeed), first = random.below(n_guides_ - n + 1);
     const ConstFloats residuals = readouts_.residuals().row_range(first, n);
     if (residuals.cols == 1) return 0;
     std::vector<double> totals;
     for (Index k = 0; k < residuals.cols; ++k) {
       const float* r = residuals.column(k);
-      totals.push_back((k > 0 ? totals.back() : 0) + std::transform_reduce(r, r + n, r, 1e-9f));
+      totals.push_back((k > 0 ? totals.back() : 0) +
+                       std::transform_reduce(r, r + n, r, kLeastNeed));
     }
     return random.choose(totals);
   }
@@ -284,10 +287,11 @@ std::vector<double> importance_of(const Data& data, std::span<const std::vector<
       std::vector<float> gains;
       for (const Wall& wall : own) gains.push_back(wall.gain);
       std::ranges::sort(gains);
-      const float by_chance = 2 * gains[3 * kWidth / 4];
+      const float by_chance = kChanceFactor * gains[std::size_t(kChanceQuantile * kWidth)];
       for (const Wall& wall : own) {
         importance[data.columns[s].sources[wall.input]] +=
-            step_length(round, data.effort) * std::max(wall.gain - by_chance, 0.01f * wall.gain);
+            step_length(round, data.effort) *
+            std::max(wall.gain - by_chance, kLeastCredit * wall.gain);
       }
     }
   }
@@ -306,11 +310,11 @@ Boxes fit_boxes(const Data& data, Random random) {
 
   Boxes result;
   result.member.held_out = FloatMatrix(data.n_outputs(), data.n_held_out());
-  const double most_rounds =
-      data.effort * std::min(kMostRounds, 100 + double(data.splits[0].n_guides));
+  const double limit = most_rounds(data.splits[0].n_guides, data.effort);
   double least_loss = std::numeric_limits<double>::max();
   Index best = 0;
-  for (Index done = 0; double(done) < most_rounds && done < best + best / 4 + 24;) {
+  for (Index done = 0;
+       double(done) < limit && done < best + best / kPatienceDivisor + kLeastPatience;) {
     std::vector<double> losses(splits.size());
     data.team.parallel_for(data.n_splits(), [&](Index s) {
       for (Index k = 0; k < kRoundsPerCheck; ++k) splits[s].add_round();
@@ -318,7 +322,7 @@ Boxes fit_boxes(const Data& data, Random random) {
     });
     done += kRoundsPerCheck;
     const double loss = std::accumulate(losses.begin(), losses.end(), 0.0);
-    if (loss >= least_loss * (1 - 1e-4) - 1e-9) continue;
+    if (loss >= least_loss * (1 - kLeastGainShare) - kLeastGain) continue;
     least_loss = loss;
     best = done;
     for (Index s = 0; s < data.n_splits(); ++s) {

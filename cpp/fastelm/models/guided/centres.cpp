@@ -5,24 +5,14 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr std::size_t kMixed = 4;
-static_assert(kLeastRecordsToMix > kMixed);
-// The standard deviation of the blur, over that of the mixed rows' values.
-constexpr float kBlur = 0.5f;
-// Rows are near copies if, but for one column, their squared distance is below this share of the
-// mean squared distance between rows. Mixing those would hide nothing.
-constexpr double kNearCopies = 1.0 / 32;
-// Neighbours are sought among this many rows, or among as many as there are centres.
-constexpr Index kLeastCandidates = 1024;
-// If so many draws all resemble a row, there are too few columns for any point not to.
-constexpr int kMostDraws = 16;
-constexpr Index kCentresPerTask = 32;
+using namespace tuning::centres;
 
 float square(float x) { return x * x; }
 
 class Mixer {
  public:
   Mixer(const Data& data, Index s) : points_(data.points[s]), columns_(data.columns[s]) {
+    // Two rows differ in a column by twice its variance, in the mean square.
     for (Index j = 0; j < points_.rows; ++j) {
       least_distance_ += kNearCopies * 2 * mean_square(points_, j);
     }
@@ -62,7 +52,7 @@ class Mixer {
   void draw(Indices rows, Random& random, float* centre) const {
     std::array<float, kMixed> shares;
     float total = 0;
-    for (float& share : shares) total += share = 0.5f + float(random.uniform());
+    for (float& share : shares) total += share = kLeastShare + float(random.uniform());
     for (std::size_t k = 1; k < columns_.starts.size(); ++k) {
       const Index donor = rows[random.below(kMixed)];
       for (Index j = columns_.starts[k - 1]; j < columns_.starts[k]; ++j) {
@@ -118,7 +108,8 @@ class Mixer {
   bool may_round_to(const float* centre, Index row, Indices rows) const {
     for (Index j = 0; j < points_.rows; ++j) {
       const auto gap = [&](Index to) { return std::abs(centre[j] - points_(j, to)); };
-      if (std::ranges::any_of(rows, [&](Index other) { return 2 * gap(other) < gap(row); })) {
+      if (std::ranges::any_of(
+              rows, [&](Index other) { return kClearlyFarther * gap(other) < gap(row); })) {
         return false;
       }
     }

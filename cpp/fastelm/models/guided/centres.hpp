@@ -12,9 +12,6 @@
 
 namespace fastelm::guided {
 
-// With fewer distinct records than this, the same few would make every centre, so there are none.
-inline constexpr Index kLeastRecordsToMix = 10;
-
 // A centre near each of the first `count` rows of split `s`, in the columns of the result and in
 // the squashed warp. `placed` has the split's rows in the space whose `norm` says which are near.
 FloatMatrix mixed_centres(const Data& data, Index s, ConstFloats placed, Norm norm, Index count,

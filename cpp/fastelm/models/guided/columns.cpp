@@ -7,13 +7,8 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr Index kKnots = 128;
-constexpr Index kSampleRows = 16384;
-// The widest step from one knot's level to the next, in units of the column's spread. A wild value
-// thus lies just beyond the others.
-constexpr double kWidestStraightStep = 3, kWidestSquashedStep = 1;
-// A value that fewer rows have is not stored as a knot.
-constexpr Index kLeastRowsAtKnot = 5;
+using namespace tuning::columns;
+
 constexpr double kTiniest = std::numeric_limits<double>::min();
 
 // For each column, the sum over outputs of its squared correlation with the target. Zeros are
@@ -69,12 +64,11 @@ class Picker {
 
 // Evenly spaced among the distinct values, and ever closer towards both ends.
 std::vector<double> choose_knots(std::span<const double> distinct) {
-  constexpr Index kEven = 106, kInEachTail = 8;
-  static_assert(kEven + 1 + 2 * kInEachTail + 4 <= kKnots);
   const Index last = std::ssize(distinct) - 1;
   std::vector<double> knots;
-  for (Index k = 0; k <= kEven; ++k) knots.push_back(distinct[k * last / kEven]);
-  for (Index k = 0, from_end = 1; k < kInEachTail && from_end < last / kEven; ++k, from_end *= 2) {
+  for (Index k = 0; k <= kEvenSpans; ++k) knots.push_back(distinct[k * last / kEvenSpans]);
+  for (Index k = 0, from_end = 1; k < kKnotsInEachTail && from_end < last / kEvenSpans;
+       ++k, from_end *= 2) {
     knots.insert(knots.end(), {distinct[from_end], distinct[last - from_end]});
   }
   std::ranges::sort(knots);
@@ -99,7 +93,8 @@ void move_off_rare_values(std::vector<double>& knots, std::span<const double> so
 double robust_spread(std::span<const double> sorted, std::span<const double> distinct) {
   const auto spread = [](std::span<const double> values) {
     const std::size_t tenth = values.size() / 10;
-    return values[values.size() - 1 - tenth] / 2.56 - values[tenth] / 2.56;
+    return values[values.size() - 1 - tenth] / kNormalDecileRange -
+           values[tenth] / kNormalDecileRange;
   };
   return std::max(spread(sorted) > 0 ? spread(sorted) : spread(distinct), kTiniest);
 }
@@ -118,10 +113,11 @@ void learn_column(Columns& columns, Index j, std::span<const double> values, Ran
 
   std::vector<double> knots = choose_knots(distinct);
   move_off_rare_values(knots, sample, distinct, random);
-  if (!is_indicator && std::isfinite((range.high + 2 * spread) - (range.low - 2 * spread))) {
+  const double far = kStraightReach * spread, near = kSquashedReach * spread;
+  if (!is_indicator && std::isfinite((range.high + far) - (range.low - far))) {
     // New rows may fall outside the range, and a trend should go on for a little way.
-    knots.insert(knots.begin(), {range.low - 2 * spread, range.low - spread / 2});
-    knots.insert(knots.end(), {range.high + spread / 2, range.high + 2 * spread});
+    knots.insert(knots.begin(), {range.low - far, range.low - near});
+    knots.insert(knots.end(), {range.high + near, range.high + far});
   }
   knots.resize(kKnots, knots.back());
   std::ranges::copy(knots, columns.knots.column(j));
@@ -130,18 +126,19 @@ void learn_column(Columns& columns, Index j, std::span<const double> values, Ran
     const auto [first, end] = std::equal_range(sample.begin(), sample.end(), x);
     return double((first - sample.begin()) + (end - sample.begin())) / double(2 * sample.size());
   };
-  const auto standard = [&](double x) { return std::clamp((x - median) / spread, -1e15, 1e15); };
-  // The share of the rank separates values that a distant cluster, such as -999, would crowd.
+  const auto standard = [&](double x) {
+    return std::clamp((x - median) / spread, -kLargestStandard, kLargestStandard);
+  };
   const auto squashed = [&](double x) {
-    x = std::clamp(x, range.low - spread / 2, range.high + spread / 2);
-    return std::asinh(standard(x) / 1.5) + 0.3 * rank(x);
+    x = std::clamp(x, range.low - near, range.high + near);
+    return std::asinh(standard(x) / kSquashKnee) + kRiseWithRank * rank(x);
   };
 
   const auto fill_levels = [&](View levels, const auto& function, double widest_step) {
     double* level = levels.column(j);
     level[0] = 0;
     for (Index k = 1; k < kKnots; ++k) {
-      const double step = is_indicator ? 1.5 * (knots[k] > knots[k - 1])
+      const double step = is_indicator ? kIndicatorGap * (knots[k] > knots[k - 1])
                                        : function(knots[k]) - function(knots[k - 1]);
       level[k] = level[k - 1] + (is_indicator ? step : std::min(step, widest_step));
     }
@@ -152,9 +149,9 @@ void learn_column(Columns& columns, Index j, std::span<const double> values, Ran
       mean += warped / double(sample.size());
       square += warped * warped / double(sample.size());
     }
-    // The floor keeps a column that is nearly always the same from growing loud.
     const double deviation = std::sqrt(std::max(square - mean * mean, 0.0));
-    const double unit = is_indicator ? 1 : std::max({deviation, level[kKnots - 1] / 20, 1e-9});
+    const double unit =
+        is_indicator ? 1 : std::max({deviation, level[kKnots - 1] / kWidestRange, kLeastDeviation});
     for (Index k = 0; k < kKnots; ++k) level[k] = (level[k] - mean) / unit;
   };
   fill_levels(columns.straight, standard, kWidestStraightStep);
@@ -198,7 +195,7 @@ Columns learn_columns(Team& team, const Problem& problem, std::span<const Row> r
   const Index d = std::ssize(sources);
   Matrix sample = zeros(team, std::min(std::ssize(rows), kSampleRows), d);
   const Picker pick(problem, sources);
-  team.for_blocks(sample.rows, 512, [&](Index first, Index count) {
+  team.for_blocks(sample.rows, tuning::kLightRowsPerTask, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       pick(rows[i].source, [&](Index j, double value) { sample(i, j) = value; });
     }
@@ -225,7 +222,7 @@ FloatMatrix warped_rows(Team& team, const Problem& problem, std::span<const Row>
   std::vector<float> at_zero(points.rows);
   for (Index j = 0; j < points.rows; ++j) at_zero[j] = at(j, 0);
   const Picker pick(problem, warp.columns);
-  team.for_blocks(points.cols, 512, [&](Index first, Index count) {
+  team.for_blocks(points.cols, tuning::kLightRowsPerTask, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       std::ranges::copy(at_zero, points.column(i));
       pick(rows[i].source, [&](Index j, double value) { points(j, i) = at(j, value); });

@@ -7,10 +7,6 @@
 
 namespace fastelm::guided {
 
-// The most columns that are held as a dense matrix. Wider data keeps those that are most
-// correlated with the targets.
-inline constexpr Index kMostColumns = 512;
-
 // Two warps over the same knots, which lie at quantiles of a column's distinct values.
 //
 //   straight   proportional to the value, except that a wide empty gap is narrowed
@@ -19,8 +15,8 @@ inline constexpr Index kMostColumns = 512;
 // Both have mean 0 and about unit variance. A column of two values is centred but not standardised,
 // or else a rare category would be the loudest feature.
 struct Columns {
-  std::vector<Index>
-      sources;                // among the inputs; those that never vary are left out, unless all do
+  // Among the inputs. Those that never vary are left out, unless none varies.
+  std::vector<Index> sources;
   std::vector<Index> starts;  // where the sources of each origin begin, and the last ones end
   Matrix knots, straight, squashed;
 

@@ -7,17 +7,8 @@
 namespace fastelm::guided {
 namespace {
 
-// Columns are compared by their steps from each row of a sample to the next, which have no offset.
-constexpr Index kSampleRows = 2048;
-// Among fewer rows, unrelated columns look close by chance.
-constexpr Index kLeastRows = 10;
-// A pair's width is the median step of its difference over that of its column. The members find
-// a wider difference by themselves.
-constexpr double kWidest = 0.1;
-// Two copies of a column differ by rounding alone. A true difference exceeds that in this share of
-// its steps, at least.
-constexpr double kLeastTrueSteps = 0.05;
-constexpr std::size_t kMostDifferences = 64;
+using namespace tuning::differences;
+using tuning::columns::kMostColumns;
 
 struct Steps {
   Index column;
@@ -47,14 +38,15 @@ double rounding_of(std::span<const double> cells, double largest) {
   return largest * (are_floats && !are_counts ? kFloatRounding : kDoubleRounding);
 }
 
-// The steps of the columns that change in more than two thirds of them, as no indicator does.
+// The steps of the columns that change in most of them, as no indicator does.
 std::vector<Steps> steps_of_numbers(const Problem& problem, std::span<const Row> rows) {
   const Index n = std::ssize(rows);
+  const double most_still = kMostStillSteps * double(n);
   const std::vector<Range> ranges = column_ranges(problem, rows);
   std::vector<Steps> columns;
   for (Index j = 0; j < problem.x.n_columns && std::ssize(columns) < kMostColumns; ++j) {
     const auto [low, high, n_nonzero] = ranges[j];
-    if (3 * n_nonzero < n || !std::isfinite(high - low)) continue;
+    if (double(n_nonzero) < most_still || !std::isfinite(high - low)) continue;
     std::vector<double> cells;
     for (const Row& row : rows) cells.push_back(problem.x.at(row.source, j));
     Steps steps{j, {}, rounding_of(cells, std::max(-low, high))};
@@ -62,7 +54,8 @@ std::vector<Steps> steps_of_numbers(const Problem& problem, std::span<const Row>
       const double step = cells[i] - cells[i - 1];
       steps.values.push_back(std::abs(step) > kDoubleRounding * std::abs(cells[i]) ? step : 0);
     }
-    if (3 * std::ranges::count(steps.values, 0.0) < n) columns.push_back(std::move(steps));
+    if (double(std::ranges::count(steps.values, 0.0)) < most_still)
+      columns.push_back(std::move(steps));
   }
   return columns;
 }
@@ -109,7 +102,7 @@ std::optional<Pair> pair_of(const Steps& column, const Steps& other) {
 std::optional<Pair> closest_pair(std::span<const Steps> columns) {
   const Steps& last = columns.back();
   std::vector<Index> agreements;
-  Index best = std::ssize(last.values) / 3;  // close columns reach this even with many gaps
+  Index best = Index(kLeastAgreement * double(last.values.size()));
   for (const Steps& other : columns.first(columns.size() - 1)) {
     best = std::max(best, agreements.emplace_back(agreement(last, other)));
   }

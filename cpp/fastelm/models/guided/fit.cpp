@@ -11,14 +11,16 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr double kFirstCentres = 256;
-// As a share of the loss, for the first doubling on one split. Later ones must gain more, since
-// they cost more.
-constexpr double kLeastGainOfDoubling = 0.0005;
-constexpr Index kFewRows = 1500;
+using namespace tuning::radials;
+using tuning::centres::kLeastRecordsToMix;
+using tuning::columns::kMostColumns;
 
 // The random streams of the stages.
 enum Stream { kRows, kSplits, kHinges, kBoxes, kSketches, kKnots, kCentres };
+
+Index first_centres(double effort) {
+  return std::min(Index(kUsualFirstCentres * std::sqrt(effort)) + kSpareCentres, kMostFirstCentres);
+}
 
 template <class Make>
 Radials radials_in(const Data& data, std::vector<double> importance, Random random,
@@ -33,7 +35,7 @@ Radials radials_in(const Data& data, std::vector<double> importance, Random rand
 // the member's share in the blend times what it gained from its last doubling.
 Blend add_radials(const Data& data, std::vector<Radials> radials, std::vector<Member>& members) {
   const Index first = std::ssize(members), n_guides = data.splits[0].n_guides;
-  const Index first_size = std::min(Index(kFirstCentres * std::sqrt(data.effort)) + 8, Index(512));
+  const Index first_size = first_centres(data.effort);
   std::vector<Index> sizes(radials.size(), first_size);
   members.resize(first + radials.size());
   data.team.parallel_for(std::ssize(radials), [&](Index r) {
@@ -46,7 +48,7 @@ Blend add_radials(const Data& data, std::vector<Radials> radials, std::vector<Me
     std::vector<double> worth;
     for (Index r = 0; r < std::ssize(radials); ++r) {
       const double growth = double(sizes[r]) / double(first_size);
-      const bool has_room = sizes[r] < n_guides && growth < 16;
+      const bool has_room = sizes[r] < n_guides && growth < kMostGrowth;
       const double least_gain =
           kLeastGainOfDoubling * growth * growth * double(data.n_splits()) / data.effort;
       worth.push_back(has_room ? blended.shares[first + r] * radials[r].last_gain() / least_gain
@@ -198,8 +200,7 @@ Fitted fit(Team& team, Problem problem, double effort, std::uint64_t seed) {
   radials.push_back(radials_in(data, by_both, for_centres(), [&](Index s) {
     return wall_space(data, s, hinges.metrics[s], boxes.walls[s]);
   }));
-  add_metric_space(0.02);
-  // From few rows the learnt metric is mostly noise, and the plain one is often better.
+  add_metric_space(kIsotropy);
   if (splits[0].n_guides < kFewRows) add_metric_space(1);
   const Blend blended = add_radials(data, std::move(radials), members);
   return assemble(data, members, blended);

@@ -9,14 +9,7 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr double kUsualRounds = 6, kUsualWidth = 320, kMostWeights = 300000;
-// The standard deviation of a neuron's input. The larger it is, the sharper the bend.
-constexpr float kSharpness[] = {3, 6, 12, 32};
-// The half of a layer that is chosen for its merit is the best of this many times as many.
-constexpr Index kCandidatesPerChoice = 6;
-constexpr Index kRowsForChoosing = 1536, kRowsForGradients = 1024, kRowsForSpread = 128;
-constexpr Index kRowsForImportance = 128, kMostKnown = 64;
-constexpr Index kNeuronsPerTask = 96;
+using namespace tuning::hinges;
 
 struct Neurons {
   FloatMatrix weights_transposed;  // count x d
@@ -63,24 +56,26 @@ void fill_softplus(const Layer<float>& inputs, ConstFloats points, Floats h) {
 class Directions {
  public:
   Directions(Team& team, ConstView metric) : factor_(in_float32(metric_factor(team, metric))) {
-    for (Index j = 0; j < metric.rows; ++j) importance_.push_back(std::sqrt(metric(j, j) + 1e-12));
+    for (Index j = 0; j < metric.rows; ++j)
+      importance_.push_back(std::sqrt(metric(j, j) + kLeastMetric));
     std::partial_sum(importance_.begin(), importance_.end(), std::back_inserter(totals_));
   }
 
   // A direction in each column.
   FloatMatrix draw(Index count, Random& random) const {
-    const Index d = factor_.rows, fifth = count / 5;
-    FloatMatrix w = FloatMatrix::zeros(d, count), normal(d, fifth);
-    std::generate_n(normal.column(0), d * fifth, [&] { return random.normal(); });
-    blas::gemm(1, factor_, Op::T, normal, Op::N, 0, w.columns(0, fifth));
-    for (Index k = 0; k < fifth; ++k) {
+    const Index d = factor_.rows, n_dense = count / kDenseOneIn;
+    FloatMatrix w = FloatMatrix::zeros(d, count), normal(d, n_dense);
+    std::generate_n(normal.column(0), d * n_dense, [&] { return random.normal(); });
+    blas::gemm(1, factor_, Op::T, normal, Op::N, 0, w.columns(0, n_dense));
+    for (Index k = 0; k < n_dense; ++k) {
       for (Index j = 0; j < d; ++j)
-        w(j, fifth + k) = normal(j, k) * float(random.coin() ? importance_[j] : -importance_[j]);
+        w(j, n_dense + k) = normal(j, k) * float(random.coin() ? importance_[j] : -importance_[j]);
     }
-    for (Index k = 2 * fifth; k < count; ++k) {
-      for (Index seen = 0; seen <= k % 3; ++seen) {
+    for (Index k = 2 * n_dense; k < count; ++k) {
+      for (Index seen = 0; seen <= k % kMostSparseInputs; ++seen) {
         Index j = random.choose(totals_);
-        for (int retry = 0; retry < 8 && w(j, k) != 0; ++retry) j = random.choose(totals_);
+        for (int retry = 0; retry < kMostRedraws && w(j, k) != 0; ++retry)
+          j = random.choose(totals_);
         w(j, k) = random.normal();
       }
     }
@@ -95,8 +90,7 @@ class Directions {
 // How far a neuron bends from its row, in standard deviations of its input. Among few rows, each
 // has so many neurons that their planes would be seen to meet in it, unless they pass far from it.
 float bend_blur(const Split& split) {
-  constexpr float kLeast = 0.1f, kMost = 1, kRowsAtMost = 20;
-  return std::clamp(kMost * kRowsAtMost / float(split.n_records), kLeast, kMost);
+  return std::clamp(kMostBlur * kRowsAtMostBlur / float(split.n_records), kLeastBlur, kMostBlur);
 }
 
 // Each neuron bends near one of the `points`, so none is wasted on a region without data.
@@ -113,14 +107,13 @@ Neurons draw_neurons(Team& team, ConstFloats points, float blur, ConstView metri
     blas::gemm(1, sample, Op::T, w, Op::N, 0, z);
     for (Index k = 0; k < some; ++k) {
       const float* bend = points.column(own.below(points.cols));
-      float squares = 0, length = 1e-30f, at_bend = 0;
+      float squares = 0, length = float(tuning::kTiny), at_bend = 0;
       for (Index i = 0; i < z.rows; ++i) squares += z(i, k) * z(i, k);
       for (Index j = 0; j < d; ++j) {
         length += w(j, k) * w(j, k);
         at_bend += w(j, k) * bend[j];
       }
-      // The floor keeps a neuron on a rare category from being magnified without limit.
-      const float spread = std::sqrt(std::max(squares / float(z.rows), 0.09f * length));
+      const float spread = std::sqrt(std::max(squares / float(z.rows), kLeastVariance * length));
       const float sharpness = kSharpness[own.below(std::ssize(kSharpness))];
       for (Index j = 0; j < d; ++j)
         neurons.weights_transposed(first + k, j) = w(j, k) * sharpness / spread;
@@ -179,8 +172,8 @@ std::vector<float> merits(Team& team, const Neurons& candidates, Index first_can
         const auto total = add_squares(h, std::vector<float>(count));
         const auto old = squares_along(lesson.known), explained = squares_along(lesson.residuals);
         for (Index k = 0; k < count; ++k) {
-          merit[first + k] =
-              explained[k] / (std::max(total[k] - old[k], 0.0f) + 1e-3f * total[k] + 1e-6f);
+          merit[first + k] = explained[k] / (std::max(total[k] - old[k], 0.0f) +
+                                             kLeastNovelty * total[k] + kLeastSquares);
         }
       });
   return merit;
@@ -210,10 +203,9 @@ Neurons next_layer(Team& team, const Split& split, ConstFloats points, const Les
 // vary. The sum of one column's indicators is such a direction. Nothing constrains the gradient
 // along it, so G would otherwise come to favour it round by round.
 FloatMatrix span_projector(Team& team, ConstFloats points) {
-  constexpr double kNegligibleVariance = 0.002;
   const Index d = points.rows;
   Matrix factor = Matrix::zeros(d, d), projector = identity(d);
-  const ConstFloats sample = points.columns(0, std::min<Index>(points.cols, 4096));
+  const ConstFloats sample = points.columns(0, std::min(points.cols, kRowsForCovariance));
   rank_update(team, 1 / (kNegligibleVariance * double(sample.cols)), in_float64(sample), Op::N, 0,
               factor);
   add_to_diagonal(factor, 1);
@@ -233,13 +225,13 @@ Matrix gradient_metric(Team& team, const Neurons& neurons, ConstView readout, Co
   std::generate_n(signs.column(0), signs.rows * signs.cols, [&] { return random.coin() ? 1 : -1; });
   const FloatMatrix factors = product(team, in_float32(readout), Op::N, signs);
   for (Index i = 0; i < slopes.cols; ++i) {
-    // The small term keeps subnormal numbers, which are slow, out of the product.
-    for (Index k = 0; k < slopes.rows; ++k) slopes(k, i) = (slopes(k, i) + 1e-9f) * factors(k, i);
+    for (Index k = 0; k < slopes.rows; ++k)
+      slopes(k, i) = (slopes(k, i) + kLeastSlope) * factors(k, i);
   }
   Matrix metric = Matrix::zeros(points.rows, points.rows);
   const FloatMatrix gradients = product(team, neurons.weights_transposed, Op::T, slopes);
   add_gram(team, product(team, projector, Op::N, gradients), metric);
-  add_to_diagonal(metric, 1e-30);
+  add_to_diagonal(metric, tuning::kTiny);
   double trace = 0;
   for (Index j = 0; j < metric.rows; ++j) trace += metric(j, j);
   scale(metric, 1 / trace);
@@ -255,10 +247,11 @@ FloatMatrix strongest_span(Team& team, const Neurons& neurons, ConstView readout
   }
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](Index k) { return strength[k]; });
-  order.resize(std::min({kMostKnown, points.cols / 8, neurons.count()}));
+  order.resize(std::min({kMostKnown, points.cols / kRowsPerKnown, neurons.count()}));
   if (order.empty()) return FloatMatrix(0, points.cols);
   Matrix h = in_float64(centred_outputs(neurons.subset(order).layer(), points, weights));
-  solve_triangular(team, Side::Left, gram_factor(team, gram(team, h, Op::N), 1e-6), Op::T, h);
+  solve_triangular(team, Side::Left, gram_factor(team, gram(team, h, Op::N), kLeastSquares), Op::T,
+                   h);
   return in_float32(h);
 }
 
@@ -348,22 +341,32 @@ Member member_of(const Data& data, std::shared_ptr<const Ridges> ridges,
   return {ridges->held_out(), importance, [=] { return ridges->finish(describe); }};
 }
 
+// The number of rounds, how many of the last are kept, and their neurons, which are even in number.
+struct Schedule {
+  Schedule(Index n_guides, Index n_columns, Index n_splits, double effort) {
+    const double breadth = std::sqrt(effort), rows = double(n_guides);
+    const double usual = std::clamp(rows / kGuidesPerNeuron, kLeastWidth, kUsualWidth);
+    const double growth = std::clamp(std::sqrt(rows / kGuidesBeforeGrowth), 1.0, kMostGrowth);
+    n_rounds = std::max<Index>(std::lround(kUsualRounds * std::sqrt(breadth)), kLeastRounds);
+    width = 2 * std::lround((breadth * usual + kSpareNeurons) / 2);
+    last_width = 2 * Index(growth * double(width / 2));
+    const Index affordable = Index(effort * kMostWeights) / (width * n_columns * n_splits);
+    n_kept = std::clamp<Index>(affordable, 1, n_rounds / 2);
+  }
+
+  Index n_rounds, n_kept, width, last_width;
+};
+
 }  // namespace
 
 Matrix metric_factor(Team& team, ConstView metric) {
-  return gram_factor(team, copy_of(metric), 1e-12);
+  return gram_factor(team, copy_of(metric), kLeastMetric);
 }
 
 Hinges fit_hinges(const Data& data, Random random) {
-  const Index d = data.n_columns(), n_guides = data.splits[0].n_guides;
-  const double breadth = std::sqrt(data.effort);
-  const Index n_rounds = std::max<Index>(std::lround(kUsualRounds * std::sqrt(breadth)), 3);
-  const Index usual_width =
-      2 * std::lround(breadth * std::clamp(double(n_guides) / 2, 96.0, kUsualWidth) / 2 + 4);
-  // With many columns fewer rounds are kept, since each prediction must read all their weights.
-  const Index n_kept = std::clamp<Index>(
-      Index(data.effort * kMostWeights) / (usual_width * d * data.n_splits()), 1, n_rounds / 2);
-
+  const Index d = data.n_columns();
+  const Schedule schedule(data.splits[0].n_guides, d, data.n_splits(), data.effort);
+  const Index n_rounds = schedule.n_rounds, n_kept = schedule.n_kept;
   std::vector<Lesson> lessons(data.n_splits());
   Hinges result;
   for (Lesson& lesson : lessons) {
@@ -375,14 +378,12 @@ Hinges fit_hinges(const Data& data, Random random) {
   data.team.parallel_for(
       data.n_splits(), [&](Index s) { projectors[s] = span_projector(data.team, data.points[s]); });
   std::vector<Member> kept;
-  int step = -2;
+  int step = tuning::ridges::kFirstStep;
   for (Index round = 0; round < n_rounds; ++round) {
-    // Early rounds only have to find the directions, for which a sample will do. The last one grows
-    // with the rows.
     const bool is_last = round + 1 == n_rounds, is_kept = round >= n_rounds - n_kept;
-    const double growth = is_last ? std::clamp(std::sqrt(double(n_guides) / 1500), 1.0, 4.0) : 1;
-    const Index width = 2 * Index(growth * double(usual_width / 2));
-    const Index most_guides = Index(data.effort * (is_kept ? 100000 : 10000)) + 1000;
+    const Index width = is_last ? schedule.last_width : schedule.width;
+    const Index most_guides =
+        is_kept ? guide_limit(data.effort) : guide_limit(data.effort, kUsualEarlyGuides);
 
     const auto layers = std::make_shared<std::vector<Neurons>>(data.n_splits());
     std::vector<Design> designs(data.n_splits());

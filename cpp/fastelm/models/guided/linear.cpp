@@ -7,7 +7,7 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr Index kMostGuides = 100000, kMostSteps = 100, kRowsForImportance = 1024;
+using namespace tuning::linear;
 
 // Replaces a readout of the inputs themselves by one linear neuron for each output.
 void as_linear_neurons(Part& part) {
@@ -52,7 +52,7 @@ class ConjugateGradients {
   // A (n_outputs x d) times the rows.
   Matrix times_rows(ConstView a, std::span<const Row> rows) const {
     Matrix result = Matrix::zeros(a.rows, std::ssize(rows));
-    team_.for_blocks(result.cols, 128, [&](Index first, Index count) {
+    team_.for_blocks(result.cols, kRowsPerTask, [&](Index first, Index count) {
       for (Index i = first; i < first + count; ++i) {
         x_.for_entries(rows[i].source, [&](Index j, double value) {
           for (Index k = 0; k < a.rows; ++k) result(k, i) += a(k, j) * value;
@@ -74,14 +74,14 @@ class ConjugateGradients {
     }
     for (Index k = 0; k < n_outputs; ++k) {
       const double squares = sum_squares(gradient.row_range(k, 1));
-      const double kept = squares / (std::exchange(last_squares_[k], squares) + 1e-100);
+      const double kept = squares / (std::exchange(last_squares_[k], squares) + tuning::kTiny);
       for (Index j = 0; j < gradient.cols; ++j)
         direction_(k, j) = gradient(k, j) * unit_[j] + kept * direction_(k, j);
     }
     Matrix change = times_rows(direction_, rows_);
     centre(change);
     for (Index k = 0; k < n_outputs; ++k) {
-      double curvature = 1e-12;
+      double curvature = kLeastCurvature;
       for (Index i = 0; i < change.cols; ++i)
         curvature += weights_[i] * change(k, i) * change(k, i);
       const double length = last_squares_[k] / curvature;
@@ -139,12 +139,14 @@ Member fit_linear(const Data& data) {
     designs.push_back({d, copy_rows, Matrix(d, 1)});
     fill(designs.back().penalty, 1);
   }
-  const auto ridges = std::make_shared<Ridges>(data, std::move(designs), kMostGuides, -2);
+  const auto ridges = std::make_shared<Ridges>(
+      data, std::move(designs), Index(tuning::ridges::kUsualGuides), tuning::ridges::kFirstStep);
 
   std::vector<double> importance(data.problem.n_inputs());
   for (Index s = 0; s < data.n_splits(); ++s) {
     const Columns& columns = data.columns[s];
-    const ConstFloats sample = points[s].columns(0, std::min(points[s].cols, kRowsForImportance));
+    const ConstFloats sample =
+        points[s].columns(0, std::min(points[s].cols, tuning::kRowsForVariance));
     for (std::size_t k = 1; k < columns.starts.size(); ++k) {
       // One origin's terms are added first, since the weights of its indicators share an arbitrary
       // constant. The inputs are centred, so the squares are the sum's variance.
@@ -169,7 +171,7 @@ Member fit_wide_linear(const Data& data) {
   Matrix outputs(data.n_outputs(), data.n_held_out());
   double least_error = std::numeric_limits<double>::max();
   Index n_steps = 0;
-  for (Index step = 1; step <= std::min(n_steps + 3, kMostSteps); ++step) {
+  for (Index step = 1; step <= std::min(n_steps + kPatience, kMostSteps); ++step) {
     std::vector<double> errors(solvers.size());
     data.team.parallel_for(data.n_splits(), [&](Index s) {
       const Split& split = data.splits[s];
@@ -178,7 +180,7 @@ Member fit_wide_linear(const Data& data) {
           judge(solvers[s], split, outputs.columns(data.first_held_out(s), split.n_held_out()));
     });
     const double error = std::accumulate(errors.begin(), errors.end(), 0.0);
-    if (step > 1 && !(error < 0.999 * least_error)) continue;
+    if (step > 1 && !(error < (1 - kLeastGain) * least_error)) continue;
     least_error = error;
     n_steps = step;
     member.held_out = in_float32(outputs);

@@ -31,14 +31,15 @@ WarpArrays warp_arrays(const Columns& columns, ConstView levels) {
 }
 
 std::vector<double> normalised(std::vector<double> values) {
-  const double total = std::accumulate(values.begin(), values.end(), 1e-300);
+  const double total = std::accumulate(values.begin(), values.end(), tuning::kTiny);
   for (double& value : values) value /= total;
   return values;
 }
 
 FloatMatrix transposed(Team& team, ConstFloats a) {
+  constexpr Index kColumnsPerTask = 256;  // each is read a line at a time, and those stay in cache
   FloatMatrix result(a.cols, a.rows);
-  team.for_blocks(a.cols, 256, [&](Index first, Index count) {
+  team.for_blocks(a.cols, kColumnsPerTask, [&](Index first, Index count) {
     for (Index j = 0; j < a.rows; ++j) {
       for (Index i = first; i < first + count; ++i) result(i, j) = a(j, i);
     }
@@ -47,7 +48,7 @@ FloatMatrix transposed(Team& team, ConstFloats a) {
 }
 
 double mean_square(ConstFloats points, Index j) {
-  const Index n = std::min<Index>(points.cols, 1024);
+  const Index n = std::min(points.cols, tuning::kRowsForVariance);
   double sum = 0;
   for (Index i = 0; i < n; ++i) sum += points(j, i) * points(j, i);
   return sum / double(n);

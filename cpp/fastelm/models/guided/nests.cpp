@@ -7,20 +7,18 @@
 namespace fastelm::guided {
 namespace {
 
+using namespace tuning::nests;
 using simd::neurons::Ramp;
 using simd::neurons::RampSums;
 
-// How far a ramp takes to rise, in standard deviations: from a step to a linear term.
-constexpr float kWidths[] = {0.005f, 0.02f, 0.1f, 0.5f, 2};
-constexpr Index kLeastCandidates = 28, kMostCandidates = 64;
-constexpr int kRivalRows = 8;
-constexpr Index kLeastRowsInside = 6;
+// Is 1 at every input, since the warps keep those far above its threshold.
+constexpr Ramp kEverywhere{-1e6f, 1};
 
 // A ramp that starts at `threshold`, and reaches 1 within the input's range.
 Ramp random_ramp(float threshold, float low, float high, Random& random) {
   const bool rises = threshold < high && (threshold <= low || random.coin());
   const float room = rises ? high - threshold : threshold - low;
-  const float width = std::clamp(room, 1e-4f, kWidths[random.below(std::ssize(kWidths))]);
+  const float width = std::clamp(room, kNarrowest, kWidths[random.below(std::ssize(kWidths))]);
   return {threshold, (rises ? 1 : -1) / width};
 }
 
@@ -30,23 +28,23 @@ void draw_nest(const Guidance& guidance, Random random, std::span<Wall, kDepth> 
   const auto& kernels = neuron_kernels();
   const ConstFloats x = guidance.x;
   const Index n = x.rows;
-  const Index n_candidates = std::min<Index>(kLeastCandidates + x.cols / 4, kMostCandidates);
+  const Index n_candidates =
+      std::min<Index>(kLeastCandidates + x.cols / kInputsPerCandidate, kMostCandidates);
   // With b the box so far, these hold g = residual b and h = curvature b^2.
   std::vector<float> g(guidance.residual, guidance.residual + n),
       h(guidance.curvature, guidance.curvature + n), box(n, 1);
   std::vector<std::int32_t> inside(n);
   std::iota(inside.begin(), inside.end(), 0);
-  const Ramp everywhere{-1e6f, 1};
 
   for (Wall& wall : walls) {
     if (std::ssize(inside) < kLeastRowsInside) return;
-    const RampSums whole = kernels.ramp_sums(everywhere, x.column(0), g.data(), h.data(), n);
-    const float total = whole.hr + 1e-12f;
+    const RampSums whole = kernels.ramp_sums(kEverywhere, x.column(0), g.data(), h.data(), n);
+    const float total = whole.hr + kLeastCurvature;
     RampSums best{};
     wall.gain = -1;
     for (Index c = 0; c < n_candidates; ++c) {
-      // The last quarter try other thresholds for the best input.
-      const Index j = 4 * c < 3 * n_candidates ? random.choose(guidance.chances) : wall.input;
+      const bool explores = double(c) < kExploringShare * double(n_candidates);
+      const Index j = explores ? random.choose(guidance.chances) : wall.input;
       // Half of the thresholds lie at rows with large residuals, such as those of a rare class.
       Index row = inside[random.below(std::ssize(inside))];
       for (int rival = 0; c % 2 == 1 && rival < kRivalRows; ++rival) {
@@ -79,7 +77,7 @@ void draw_nest(const Guidance& guidance, Random random, std::span<Wall, kDepth> 
     std::size_t kept = 0;
     for (const std::int32_t row : inside) {
       inside[kept] = row;
-      kept += box[row] > 0.3f;
+      kept += box[row] > kInside;
     }
     inside.resize(kept);
   }

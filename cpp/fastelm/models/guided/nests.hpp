@@ -3,11 +3,12 @@
 
 #include "fastelm/linalg/blas.hpp"
 #include "fastelm/models/guided/random.hpp"
+#include "fastelm/models/guided/tuning.hpp"
 #include "fastelm/simd/neurons.hpp"
 
 namespace fastelm::guided {
 
-inline constexpr Index kDepth = 8;
+using tuning::nests::kDepth;
 
 struct Wall {
   Index input = 0;

@@ -9,23 +9,14 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr Index kMostDimensions = 80;
-constexpr double kWidthInMedianDistances = 2;
-// The walls' shares in how far a column is stretched, and in where. The rest follows the metric G,
-// and is spread evenly.
-constexpr double kStretchByWalls = 0.4, kShapeByWalls = 0.7;
-constexpr Index kMostGuides = 100000, kRowsPerTask = 512;
-// The best penalty hardly changes with the centres, and each one tried costs their cube.
-constexpr Index kMostCentresToSearch = 800;
-// Keeps the penalty positive definite where centres coincide.
-constexpr double kJitter = 2e-3;
+using namespace tuning::radials;
 
 // Where points of the squashed warp lie in the space.
 FloatMatrix placed(Team& team, const Space& space, const Columns& columns, ConstFloats squashed) {
   if (!space.projection.empty())
     return product(team, in_float32(space.projection), Op::N, squashed);
   FloatMatrix points(std::ssize(space.kept), squashed.cols);
-  team.for_blocks(points.cols, kRowsPerTask, [&](Index first, Index count) {
+  team.for_blocks(points.cols, tuning::kLightRowsPerTask, [&](Index first, Index count) {
     for (Index position = 0; position < points.rows; ++position) {
       const Index j = space.kept[position];
       const Warp onward{{}, columns.squashed.columns(j, 1), space.warp.levels.columns(position, 1)};
@@ -40,7 +31,7 @@ FloatMatrix placed(Team& team, const Space& space, const Columns& columns, Const
 double set_width(Space& space) {
   const Floats points = space.points;
   std::vector<double> distances;
-  const Index n = std::min<Index>(points.cols, 64);
+  const Index n = std::min(points.cols, kRowsForWidth);
   for (Index a = 0; a < n; ++a) {
     for (Index b = 0; b < a; ++b) {
       double sum = 0;
@@ -53,8 +44,8 @@ double set_width(Space& space) {
   }
   if (distances.empty()) return 1;
   std::ranges::sort(distances);
-  const double factor =
-      1 / (kWidthInMedianDistances * std::max(distances[distances.size() / 2], 1e-3));
+  const double factor = 1 / (kWidthInMedianDistances *
+                             std::max(distances[distances.size() / 2], kLeastMedianDistance));
   for (Index i = 0; i < points.rows * points.cols; ++i) points.data[i] *= float(factor);
   return factor;
 }
@@ -72,7 +63,7 @@ Space metric_space(const Data& data, Index s, ConstView metric, double isotropy,
               metric_factor(data.team, mixed),
               Norm::kEuclidean,
               {}};
-  if (d > kMostDimensions) {  // a random projection keeps distances to within about 8%
+  if (d > kMostDimensions) {
     Matrix sketch(kMostDimensions, d);
     std::generate_n(sketch.column(0), kMostDimensions * d, [&] { return random.normal(); });
     space.projection = product(data.team, sketch, Op::N, space.projection);
@@ -117,8 +108,8 @@ Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wa
     warp.columns.push_back(columns.sources[j]);
     copy(columns.knots.columns(j, 1), warp.knots.columns(position, 1));
     for (Index k = 0; k < n_knots; ++k) {
-      const double stepped = (ramps(k, j) - ramps(0, j)) / (rises[j] + 1e-30);
-      const double even = (level[k] - level[0]) / (level[n_knots - 1] - level[0] + 1e-30);
+      const double stepped = (ramps(k, j) - ramps(0, j)) / (rises[j] + tuning::kTiny);
+      const double even = (level[k] - level[0]) / (level[n_knots - 1] - level[0] + tuning::kTiny);
       warp.levels(k, position) = stretch[j] * std::lerp(even, stepped, kShapeByWalls);
     }
   }
@@ -148,16 +139,16 @@ Member Radials::fit(Index n_centres) {
       radial_block<float>(centres, space.norm, space.points.columns(first, h.cols), h);
     };
     Design& design = designs[s] = {count, fill_rows, Matrix(count, count)};
-    data_.team.for_blocks(count, 96, [&](Index first, Index some) {
+    data_.team.for_blocks(count, kBlockRows, [&](Index first, Index some) {
       FloatMatrix h(count, some);
       radial_block<float>(centres, space.norm, as_points.columns(first, some), h);
       std::copy_n(h.data, count * some, design.penalty.column(first));
     });
     add_to_diagonal(design.penalty, kJitter);
   });
-  const auto ridges = std::make_shared<const Ridges>(data_, std::move(designs),
-                                                     Index(data_.effort * kMostGuides) + 1000,
-                                                     step_, n_centres <= kMostCentresToSearch);
+  const auto ridges =
+      std::make_shared<const Ridges>(data_, std::move(designs), guide_limit(data_.effort), step_,
+                                     n_centres <= kMostCentresToSearch);
   gain_ = error_ > 0 ? 1 - ridges->held_out_error() / error_ : 0;
   error_ = ridges->held_out_error();
   step_ = ridges->step();

@@ -44,7 +44,7 @@ class Radials {
   std::vector<double> importance_;
   Random random_;
   double error_ = 0, gain_ = 0;
-  int step_ = -1;  // the last penalty, where the next search starts
+  int step_ = tuning::ridges::kFirstRadialStep;  // the last penalty, where the next search starts
 };
 
 }  // namespace fastelm::guided

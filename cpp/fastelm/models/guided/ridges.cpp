@@ -3,13 +3,10 @@
 #include <map>
 
 namespace fastelm::guided {
-namespace {
 
-constexpr int kLowestStep = -10, kHighestStep = 5;
-// A smaller penalty must lower the held-out error by this share to be worth another step.
-constexpr double kLeastGain = 1e-3;
+using namespace tuning::ridges;
 
-}  // namespace
+Index guide_limit(double effort, double usual) { return Index(effort * usual) + kLeastGuides; }
 
 Ridges::Ridges(const Data& data, std::vector<Design> designs, Index most_guides, int first_step,
                bool search)
@@ -40,7 +37,7 @@ Ridges::Ridge Ridges::summarised(const Split& split, Design design, Index most_g
   ridge.held_out = float_scatter(data_.team, rows, split.n_guides, split.n_held_out());
 
   // At p = unit, the penalty's trace equals that of H'H.
-  double squares = 1e-6, penalties = 0;
+  double squares = kLeastTrace, penalties = 0;
   for (Index j = 0; j < count; ++j) {
     squares += uncentred_squares(ridge.rows, j);
     penalties += PenaltyMatrix{ridge.design.penalty}.diagonal(j);
@@ -57,7 +54,7 @@ void Ridges::Ridge::fill_centred(Index first, Floats h) const {
 }
 
 AffineMap Ridges::Ridge::solve(Team& team, int step) const {
-  const PenaltyMatrix penalty{design.penalty, unit * std::pow(4.0, step)};
+  const PenaltyMatrix penalty{design.penalty, unit * std::pow(kPenaltyRatio, step)};
   return solve_penalised(team, rows, penalty, kFloatScatterRounding);
 }
 

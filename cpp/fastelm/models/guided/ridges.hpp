@@ -21,10 +21,14 @@ struct Design {
   Matrix penalty;  // R: its upper triangle, or its diagonal as one column
 };
 
+// The most guiding rows that a ridge takes at this effort.
+Index guide_limit(double effort, double usual = tuning::ridges::kUsualGuides);
+
 class Ridges {
  public:
-  // Uses at most `most_guides` guiding rows. The penalties are p = 4^step times a unit that suits
-  // H, and the search walks downhill from `first_step`, which without `search` is simply taken.
+  // Uses at most `most_guides` guiding rows. The penalties are numbered by their step, as
+  // tuning.hpp says. The search walks downhill from `first_step`, which without `search` is simply
+  // taken.
   Ridges(const Data& data, std::vector<Design> designs, Index most_guides, int first_step,
          bool search = true);
 

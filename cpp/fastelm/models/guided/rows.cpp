@@ -8,9 +8,9 @@
 namespace fastelm::guided {
 namespace {
 
+using namespace tuning::rows;
+
 constexpr Index kNoGroup = -1;
-// Targets are noisy if this share of the recurring rows have another's features but not its target.
-constexpr double kLeastNoisyShare = 0.1;
 
 struct KeyedRow {
   std::uint64_t key;               // of its features and targets
@@ -108,9 +108,8 @@ Targets targets_of(const Problem& problem, std::span<const Row> rows) {
   };
   double mean_weight = 0;
   for (Index i = 0; i < n; ++i) mean_weight += weight(i) / double(n);
-  // The floor keeps every product of weights within the range of float32.
   for (Index i = 0; i < n; ++i)
-    targets.weights[i] = float(std::max(weight(i) / mean_weight, 1e-12));
+    targets.weights[i] = float(std::max(weight(i) / mean_weight, kLeastWeight));
 
   for (Index i = 0; i < n && problem.labels; ++i) {
     const Index output = problem.labels[rows[i].source] - (problem.n_outputs - n_outputs);

@@ -4,6 +4,7 @@
 #include "fastelm/features/user_matrix.hpp"
 #include "fastelm/linalg/dense.hpp"
 #include "fastelm/models/guided/random.hpp"
+#include "fastelm/models/guided/tuning.hpp"
 
 namespace fastelm::guided {
 
@@ -69,9 +70,8 @@ DistinctRows distinct_rows(Team& team, const Problem& problem, Random random);
 // all that follow. So it sees numbers of unit spread to three decimals only, which a change in the
 // later digits of the data seldom reaches.
 inline double coarse(double value) {
-  constexpr double kSteps = 1024;
-  constexpr double kNearlyHalf = 0.4871;  // at a half, round numbers would lie just on the edge
-  return std::floor(value * kSteps + kNearlyHalf) / kSteps;
+  using namespace tuning::rows;
+  return std::floor(value * kCoarseSteps + kNearlyHalf) / kCoarseSteps;
 }
 
 // What the members are fitted to, with a column for each row: indicators of the classes, or targets

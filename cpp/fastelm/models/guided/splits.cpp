@@ -7,12 +7,7 @@
 namespace fastelm::guided {
 namespace {
 
-constexpr Index kFolds = 5;
-// However low the effort, this many rows judge if there are so many.
-constexpr double kLeastHeldOut = 150;
-constexpr double kMostHeldOut = 20000;
-// A row that recurs more often than this is dealt out in heavier pieces, which do as well.
-constexpr double kMostPieces = 64;
+using namespace tuning::splits;
 
 // Rows with the same `cluster`, a number from zero up, share a fold.
 struct Member {
@@ -40,13 +35,20 @@ std::vector<Member> clustered(const Problem& problem, std::span<const Row> rows,
   return members;
 }
 
-// Rare classes make many rows tell as little as few.
+// The number of rows, or less where all the classes but one are rare.
 double informative_rows(const Problem& problem, std::span<const Member> members) {
   const double n = double(members.size());
   if (!problem.labels) return n;
   std::vector<double> counts(problem.n_outputs);
   for (const Member& member : members) ++counts[problem.labels[member.row.source]];
-  return std::min(n, 10 * (n - std::ranges::max(counts)));
+  return std::min(n, kRowsPerMinorityRow * (n - std::ranges::max(counts)));
+}
+
+double usual_splits(double n_rows) {
+  for (const auto [most_rows, count] : kUsualSplits) {
+    if (n_rows <= most_rows) return count;
+  }
+  return 1;
 }
 
 // The fold of each member. Clusters are dealt in turn, one class after another.
@@ -77,10 +79,10 @@ std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<con
                                double effort, Random random) {
   const std::vector<Member> members = clustered(problem, rows, random);
   const double n = informative_rows(problem, members);
-  const double usual = n <= 1000 ? 5 : n <= 2500 ? 4 : n <= 12000 ? 2 : 1;
-  const double wanted = std::max(effort * usual, kFolds * std::min(1.0, kLeastHeldOut / n));
-  const Index n_folds =
-      std::max({kFolds, Index(n / kMostHeldOut), std::min<Index>(std::lround(wanted), 20)});
+  const double wanted =
+      std::max(effort * usual_splits(n), kLeastFolds * std::min(1.0, kLeastHeldOut / n));
+  const Index n_folds = std::max(
+      {kLeastFolds, Index(n / kMostHeldOut), std::min<Index>(std::lround(wanted), kMostSplits)});
   const std::vector<Index> folds = deal(problem, members, n_folds);
   const Index n_filled = std::ranges::max(folds) + 1;
   if (n_filled < 2) return {};

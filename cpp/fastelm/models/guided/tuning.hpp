@@ -1,0 +1,352 @@
+// AutoELM's settings, stage by stage. Most were found by trial on the tables of docs/auto.md, so a
+// comment says what a value trades off, and claims no optimum. "Usual" means at an effort of 1.
+//
+// Inputs and numeric targets have about unit variance and weights have mean 1, so no value here
+// depends on the user's units. Those in float are compared with, or added to, float32 data.
+#pragma once
+
+#include "fastelm/linalg/matrix.hpp"
+
+namespace fastelm::guided::tuning {
+
+// Added to a divisor that may be zero. It is far below any real one, and normal in float32.
+inline constexpr double kTiny = 1e-30;
+// The rows from which a mean square or a linear term's variance is estimated, to about 5%.
+inline constexpr Index kRowsForVariance = 1024;
+// The rows that one thread takes at a time where each costs little.
+inline constexpr Index kLightRowsPerTask = 512;
+
+namespace rows {
+
+// Numbers are seen in steps of 1 / kCoarseSteps. Finer steps let rounding in the data change the
+// model more often, and coarser ones add noise. The steps' edges lie off the halves, where round
+// numbers would sit just on them.
+inline constexpr double kCoarseSteps = 1024, kNearlyHalf = 0.4871;
+// Targets are noisy if this share of the recurring rows have another's features but not its target.
+inline constexpr double kLeastNoisyShare = 0.1;
+// Keeps every product of weights within the range of float32.
+inline constexpr double kLeastWeight = 1e-12;
+
+}  // namespace rows
+
+namespace splits {
+
+// A split holds out one fold. More folds leave more rows to guide, and fewer to judge. Their number
+// grows with the splits wanted, and to keep a fold near kMostHeldOut rows, which judge well enough.
+inline constexpr Index kLeastFolds = 5, kMostSplits = 20;
+inline constexpr double kMostHeldOut = 20000;
+// However low the effort, this many rows judge if there are so many.
+inline constexpr double kLeastHeldOut = 150;
+// The usual number of splits for up to so many rows; beyond them there is one. Each costs a whole
+// fit. A small table can afford more, and needs them for enough rows to judge.
+struct UsualSplits {
+  double most_rows, count;
+};
+inline constexpr UsualSplits kUsualSplits[] = {{1000, 5}, {2500, 4}, {12000, 2}};
+// Rare classes make many rows tell as little as few. A table counts as at most this many times its
+// rows outside the commonest class.
+inline constexpr double kRowsPerMinorityRow = 10;
+// A row that recurs more often than this is dealt out in heavier pieces, which do as well.
+inline constexpr double kMostPieces = 64;
+
+}  // namespace splits
+
+namespace differences {
+
+// Columns are compared by their steps from each row of a sample to the next, which have no offset.
+inline constexpr Index kSampleRows = 2048;
+// Among fewer rows, unrelated columns look close by chance.
+inline constexpr Index kLeastRows = 10;
+// A column is compared only if less than this share of its steps are zero, as for no indicator. It
+// then has at least that share of nonzero cells, which is quicker to check.
+inline constexpr double kMostStillSteps = 1.0 / 3;
+// Close columns step together more often than apart by this share of the steps, even with gaps.
+inline constexpr double kLeastAgreement = 1.0 / 3;
+// A pair's width is the median step of its difference over that of its column. The members find a
+// wider difference by themselves.
+inline constexpr double kWidest = 0.1;
+// Two copies of a column differ by rounding alone. A true difference exceeds that in this share of
+// its steps, at least.
+inline constexpr double kLeastTrueSteps = 0.05;
+// Each difference is one more input to every member, so only the narrowest are kept.
+inline constexpr std::size_t kMostDifferences = 64;
+
+}  // namespace differences
+
+namespace columns {
+
+// The most columns that are held as a dense matrix, since the hinges' metric costs their cube.
+// Wider data keeps those that are most correlated with the targets.
+inline constexpr Index kMostColumns = 512;
+// More knots follow a distribution more closely, but every group of neurons stores them all. They
+// are the ends of kEvenSpans spans, some in each tail, and two beyond each end of the range.
+inline constexpr Index kKnots = 128, kEvenSpans = 106, kKnotsInEachTail = 8;
+static_assert(kEvenSpans + 1 + 2 * kKnotsInEachTail + 4 <= kKnots);
+// The rows that place the knots: over a hundred for each.
+inline constexpr Index kSampleRows = 16384;
+// A value that fewer rows have is not stored as a knot, since it would give those rows away.
+inline constexpr Index kLeastRowsAtKnot = 5;
+// The first and last deciles of normal data lie this many standard deviations apart.
+inline constexpr double kNormalDecileRange = 2.56;
+
+// The next five are in units of a column's spread. This far beyond the training range, each warp
+// turns constant: a trend should go on for a little way, but a wild cell must do no harm.
+inline constexpr double kStraightReach = 2, kSquashedReach = 0.5;
+// The widest step from one knot's level to the next. A wild value thus lies just beyond the others.
+inline constexpr double kWidestStraightStep = 3, kWidestSquashedStep = 1;
+// The squashed warp turns from linear to logarithmic about this far from the median.
+inline constexpr double kSquashKnee = 1.5;
+// It also rises by this much with the rank, which separates values that a distant cluster, such as
+// -999, would crowd.
+inline constexpr double kRiseWithRank = 0.3;
+// Standard values are clipped here, so that their differences stay finite.
+inline constexpr double kLargestStandard = 1e15;
+// Between an indicator's two levels. A wider gap favours categories over numbers.
+inline constexpr double kIndicatorGap = 1.5;
+// A number is scaled to unit variance, but to a range of at most this, so that one which is nearly
+// always the same does not grow loud. The floor on the divisor is for one that never varies.
+inline constexpr double kWidestRange = 20, kLeastDeviation = 1e-9;
+
+}  // namespace columns
+
+namespace ridges {
+
+// Penalties are kPenaltyRatio^step times the one at which the penalty's trace equals that of H'H.
+// Each step tried costs a Cholesky factor. At the lowest the penalty is near the rounding of
+// H'H, and at the highest the readout is nearly zero.
+inline constexpr double kPenaltyRatio = 4;
+inline constexpr int kLowestStep = -10, kHighestStep = 5;
+// Where each member's first search starts. It matters to the time more than to the result.
+inline constexpr int kFirstStep = -2, kFirstRadialStep = -1;
+// A smaller penalty must lower the held-out error by this share to be worth another step.
+inline constexpr double kLeastGain = 1e-3;
+// Stands in for the trace of H'H if no neuron varies, so that the penalty is positive.
+inline constexpr double kLeastTrace = 1e-6;
+// The usual limit on the guiding rows of a ridge, whose time grows with them, and a number that is
+// added to it, so that a low effort still has enough.
+inline constexpr double kUsualGuides = 100000;
+inline constexpr Index kLeastGuides = 1000;
+
+}  // namespace ridges
+
+namespace linear {
+
+// Conjugate gradients stop after kPatience steps that lower the least held-out error by less than
+// the share kLeastGain, or after kMostSteps.
+inline constexpr Index kMostSteps = 100, kPatience = 3;
+inline constexpr double kLeastGain = 1e-3;
+// Keeps the step finite once the gradient has vanished.
+inline constexpr double kLeastCurvature = 1e-12;
+inline constexpr Index kRowsPerTask = 128;
+
+}  // namespace linear
+
+namespace hinges {
+
+// Each round sharpens the metric, and costs one ridge. They grow with the fourth root of the
+// effort.
+inline constexpr double kUsualRounds = 6;
+inline constexpr Index kLeastRounds = 3;
+// A layer has a neuron for every kGuidesPerNeuron rows, within these limits, times the root of the
+// effort, since its cost grows with its square. kSpareNeurons are added, for the lowest efforts.
+inline constexpr double kGuidesPerNeuron = 2, kLeastWidth = 96, kUsualWidth = 320;
+inline constexpr double kSpareNeurons = 8;
+// The last layer is wider by the root of the rows over kGuidesBeforeGrowth, up to kMostGrowth.
+inline constexpr double kGuidesBeforeGrowth = 1500, kMostGrowth = 4;
+// The later half of the rounds are averaged. But each prediction must read all their input weights,
+// so fewer are kept if those would number more than this times the effort.
+inline constexpr double kMostWeights = 300000;
+// A round that is not kept only has to find the directions, for which this many rows will do.
+inline constexpr double kUsualEarlyGuides = 10000;
+
+// One direction in kDenseOneIn follows the metric, and as many follow its diagonal. The others see
+// up to kMostSparseInputs inputs, which suits tables whose columns mean different things.
+inline constexpr Index kDenseOneIn = 5, kMostSparseInputs = 3;
+// How often an input that a neuron already sees is drawn again. There may be no other.
+inline constexpr int kMostRedraws = 8;
+// Added to the metric's diagonal, so that every input keeps a chance, and it has a Cholesky factor.
+inline constexpr double kLeastMetric = 1e-12;
+// The standard deviations of a neuron's input. The larger it is, the sharper the bend.
+inline constexpr float kSharpness[] = {3, 6, 12, 32};
+// A direction's variance counts as at least this share of its squared length, so that a neuron on a
+// rare category is not magnified without limit.
+inline constexpr float kLeastVariance = 0.09f;
+// How far a neuron bends from its row, in standard deviations of its input: kMostBlur for up to
+// kRowsAtMostBlur rows, and less with more. Blur hides the rows, but puts bends where data is thin.
+inline constexpr float kLeastBlur = 0.1f, kMostBlur = 1, kRowsAtMostBlur = 20;
+
+// The half of a layer that is chosen for its merit is the best of this many times as many.
+inline constexpr Index kCandidatesPerChoice = 6;
+// A candidate's merit lies beyond the strongest neurons of the last round. There are at most this
+// many, and one for every kRowsPerKnown rows, or else they would leave nothing of any candidate.
+inline constexpr Index kMostKnown = 64, kRowsPerKnown = 8;
+// What is new in a candidate counts as at least this share of its squares. Otherwise rounding would
+// give great merit to one that is all but known. kLeastSquares is added for a constant neuron.
+inline constexpr float kLeastNovelty = 1e-3f, kLeastSquares = 1e-6f;
+// The metric leaves out directions in which the inputs have less variance than this.
+inline constexpr double kNegligibleVariance = 0.002;
+// Added to each neuron's slope. It keeps subnormal numbers, which are slow, out of the gradients.
+inline constexpr float kLeastSlope = 1e-9f;
+
+// The rows behind each estimate, whose time grows with them, and whose noise falls with their root.
+inline constexpr Index kRowsForChoosing = 1536, kRowsForGradients = 1024, kRowsForCovariance = 4096;
+inline constexpr Index kRowsForSpread = 128, kRowsForImportance = 128;
+// Each task has its own random numbers, so this number is part of what a seed means.
+inline constexpr Index kNeuronsPerTask = 96;
+
+}  // namespace hinges
+
+namespace nests {
+
+// The walls in a nest. Deeper boxes express longer rules, but hold ever fewer rows.
+inline constexpr Index kDepth = 8;
+// How far a ramp takes to rise, in standard deviations: from a step to a linear term. One with less
+// room before its input's end is narrower, down to kNarrowest.
+inline constexpr float kWidths[] = {0.005f, 0.02f, 0.1f, 0.5f, 2}, kNarrowest = 1e-4f;
+// The candidates for a wall, with one more for every kInputsPerCandidate inputs. Each costs a pass
+// over the rows, and the best of more also fits more noise.
+inline constexpr Index kLeastCandidates = 28, kMostCandidates = 64, kInputsPerCandidate = 4;
+// This share of them draw an input. The rest try other thresholds for the best one.
+inline constexpr double kExploringShare = 0.75;
+// Every other threshold lies at the largest residual among a row and this many rivals.
+inline constexpr int kRivalRows = 8;
+// A row is inside a box whose output exceeds kInside. With too few of them, the nest ends.
+inline constexpr float kInside = 0.3f;
+inline constexpr Index kLeastRowsInside = 6;
+// Keeps the gain finite for a box in which the loss is flat.
+inline constexpr float kLeastCurvature = 1e-12f;
+
+}  // namespace nests
+
+namespace boxes {
+
+// The nests of a round are solved together, at a cost that grows with their square.
+inline constexpr Index kNests = 4;
+// In rows of weight 1: a box with fewer than this inside takes less than half of its step.
+inline constexpr double kRidge = 4;
+// That ridge is scaled for the log loss, whose curvature is at most 1/4, against 1 for squares.
+inline constexpr float kLogLossScale = 0.2f;
+// The share of the diagonal that is added for the rounding of the equations' float32 sums.
+inline constexpr double kRounding = 1e-5;
+// The share of its Newton step that a round takes is kFirstShare + kShareGrowth * round, up to
+// kMostShare. Noisy problems stop within the first rounds, whose small steps average the noise out.
+// Those that go on for long have little noise, and gain from larger ones.
+inline constexpr double kFirstShare = 0.06, kShareGrowth = 0.001, kMostShare = 0.5;
+// Where a class is rare the curvature is tiny, and the quadratic model would leap too far. So no
+// neuron moves a logit by more than this in one round.
+inline constexpr double kLongestLogitStep = 1;
+
+// The usual limit on the rounds, which is lower with few rows: kSpareRounds and one for each row.
+inline constexpr double kMostRounds = 800, kSpareRounds = 100;
+// The held-out loss is checked every few rounds. It must fall by a share and by an amount, which
+// ends a fit that is already exact. After the best round b, b / kPatienceDivisor + kLeastPatience
+// more are tried, since a long fit gains slowly.
+inline constexpr Index kRoundsPerCheck = 4, kPatienceDivisor = 4, kLeastPatience = 24;
+inline constexpr double kLeastGainShare = 1e-4, kLeastGain = 1e-9;
+
+// Each nest sees its own run of rows, so that the nests do not all find the same noise: half of the
+// rows up to kUsualRun, and one in kRowsPerRunRow of very many.
+inline constexpr Index kUsualRun = 4096, kRowsPerRunRow = 16;
+// An input's gains fade by this factor each round. They decide kChanceByGain of its chance to be
+// drawn, and the rest is even, so that none is forgotten. At first all have the same small gain.
+inline constexpr double kGainMemory = 0.9, kChanceByGain = 0.6;
+inline constexpr double kFirstInputGain = 1e-9, kLeastInputGain = 1e-12;
+// The rows whose residuals choose the output that a nest serves, and the least that they count for.
+inline constexpr Index kRowsForNeed = 1024;
+inline constexpr float kLeastNeed = 1e-9f;
+// For importances, chance is taken to explain kChanceFactor times this quantile of the gains of a
+// round's walls. A wall keeps kLeastCredit of its gain all the same, so that the sum is not zero.
+inline constexpr double kChanceQuantile = 0.75;
+inline constexpr float kChanceFactor = 2, kLeastCredit = 0.01f;
+
+// Rows added to each class, so that the first logits are finite even if it has none.
+inline constexpr double kPriorRows = 0.1;
+// Floors for probabilities that float32 has rounded to 0 or 1.
+inline constexpr float kLeastProbability = 1e-7f, kLeastCurvature = 1e-9f;
+// A task's neurons stay in the second-level cache. Each task has its own sums, which limits them.
+inline constexpr Index kRowsPerTask = 1024, kMostTasks = 64, kOutputsPerTask = 4;
+
+}  // namespace boxes
+
+namespace centres {
+
+// The rows in a centre. More hide each row better, but draw the centres away from the data.
+inline constexpr std::size_t kMixed = 4;
+// With fewer distinct records than this, the same few would make every centre, so there are none.
+inline constexpr Index kLeastRecordsToMix = 10;
+static_assert(kLeastRecordsToMix > kMixed);
+// A row's share is this plus a uniform number, over the sum of all four. So none exceeds a half.
+inline constexpr float kLeastShare = 0.5f;
+// The standard deviation of the blur, over that of the mixed rows' values.
+inline constexpr float kBlur = 0.5f;
+// Rows are near copies if, but for one column, their squared distance is below this share of the
+// mean squared distance between rows. Mixing those would hide nothing.
+inline constexpr double kNearCopies = 1.0 / 32;
+// A cell is clearly nearer to one value than to another that is this many times as far.
+inline constexpr float kClearlyFarther = 2;
+// Neighbours are sought among this many rows, or among as many as there are centres.
+inline constexpr Index kLeastCandidates = 1024;
+// If so many draws all resemble a row, there are too few columns for any point not to.
+inline constexpr int kMostDraws = 16;
+inline constexpr Index kCentresPerTask = 32;
+
+}  // namespace centres
+
+namespace radials {
+
+// A distance costs time for each dimension. A random projection to this many keeps distances to
+// within about 8%.
+inline constexpr Index kMostDimensions = 80;
+// The kernel falls to 1/e at this many times the median distance among kRowsForWidth rows. A wider
+// one is smoother. The floor on that median is for rows that all but coincide.
+inline constexpr double kWidthInMedianDistances = 2, kLeastMedianDistance = 1e-3;
+inline constexpr Index kRowsForWidth = 64;
+// The walls' shares in how far a column is stretched, and in where. The rest follows the hinges'
+// metric, and is spread evenly.
+inline constexpr double kStretchByWalls = 0.4, kShapeByWalls = 0.7;
+// The plain metric's share in the learnt one, so that no direction is lost altogether.
+inline constexpr double kIsotropy = 0.02;
+// From fewer guiding rows than this, the learnt metric is mostly noise and the plain one is often
+// better, so that gets a member too.
+inline constexpr Index kFewRows = 1500;
+// Added to the diagonal of the penalty, to keep it positive definite where centres coincide.
+inline constexpr double kJitter = 2e-3;
+// The best penalty hardly changes with the centres, and each one tried costs their cube.
+inline constexpr Index kMostCentresToSearch = 800;
+
+// A member starts with the usual centres times the root of the effort, and a few spare for the
+// lowest efforts. A small start lets it stop early on a noisy table.
+inline constexpr double kUsualFirstCentres = 256;
+inline constexpr Index kSpareCentres = 8, kMostFirstCentres = 512;
+// It grows to at most this many times that, since its memory grows with the square.
+inline constexpr double kMostGrowth = 16;
+// The share of the loss that the first doubling on one split must promise. Later ones must promise
+// more, in proportion to their cost.
+inline constexpr double kLeastGainOfDoubling = 0.0005;
+
+}  // namespace radials
+
+namespace blend {
+
+// A member with a smaller share is not worth its time in predicting.
+inline constexpr double kLeastShare = 0.03;
+// The prior that draws the shares together. With few held-out rows, an even mix is the safer bet.
+inline constexpr double kPull = 20;
+// A faint pull to zero, which fixes what the loss leaves open, such as a constant on all logits.
+inline constexpr double kRidge = 1e-6;
+// What fitting the blend gains, in log likelihood, even if the targets are pure noise.
+inline constexpr double kGainByChance = 2;
+// A member that barely varies must not be magnified into a guess at the noise. A numeric one needs
+// a factor near 1, but estimates of indicators need a large one to become logits.
+inline constexpr double kMostNumericFactor = 2, kMostLogitFactor = 1e3;
+// Newton's method stops at a step that promises less than this share of the loss, which is far
+// below the loss's own sampling error.
+inline constexpr double kLeastGainOfStep = 1e-4;
+// Floors that keep an exact fit's likelihood, and an absent class's logit, finite.
+inline constexpr double kLeastNoise = 1e-12, kLeastClassWeight = 1e-9;
+// A task takes at least this many outputs of rows. Each has its own Hessian, which limits them.
+inline constexpr Index kOutputsPerTask = 1024, kMostTasks = 16;
+
+}  // namespace blend
+
+}  // namespace fastelm::guided::tuning
