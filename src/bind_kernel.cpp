@@ -1,55 +1,63 @@
-#include "fastelm/features/kernel.hpp"
-#include "fastelm/linalg/pivoted_cholesky.hpp"
-#include "fastelm/rows/ranks.hpp"
-#include "fastelm/simd/hash.hpp"
-#include "features.hpp"
+#include "fastelm/models/kernel/model.hpp"
+#include "rows.hpp"
 
 namespace fastelm::python::for_kernel {
 namespace {
 
-py::array row_keys(Team& team, const UserMatrix& x, const Array<Index>& rows, std::uint64_t seed) {
-  const Indices chosen = elements(rows);
-  require(std::ranges::all_of(chosen, [&](Index row) { return row >= 0 && row < x.n_rows; }),
-          "expected rows of X");
-  std::vector<std::uint64_t> keys = without_gil([&] { return rank_keys(team, x, chosen); });
-  for (std::uint64_t& key : keys) key = simd::mix(key, Index(seed));
-  return py::array(std::ssize(keys), keys.data());
-}
-
-py::tuple factor_in_place(Team& team, Array<>& symmetric, double least) {
-  const View a = mutable_view(symmetric);
-  require(a.rows == a.cols, "expected a square matrix");
-  std::vector<Index> order;
-  const Index rank = without_gil([&] { return pivoted_cholesky(team, a, least, order); });
-  return py::make_tuple(rank, py::array(std::ssize(order), order.data()));
+// `targets` are labels (N,) or T' (M, N). `approve` takes the fields of a `Demand`.
+kernel::Model fit_kernel(Team& team, const UserMatrix& x, const py::array& targets, Index n_outputs,
+                         const Array<>& weights, const std::optional<Array<Index>>& sources,
+                         const std::optional<Array<bool>>& indicators, kernel::Settings settings,
+                         const py::function& approve) {
+  const bool labelled = py::isinstance<Array<Index>>(targets);
+  require(labelled || py::isinstance<Array<>>(targets), "expected contiguous labels or targets");
+  require(targets.size() == x.n_rows * (labelled ? 1 : n_outputs),
+          "expected a target for each row");
+  const Targets known{n_outputs, labelled ? static_cast<const Index*>(targets.data()) : nullptr,
+                      labelled ? nullptr : static_cast<const double*>(targets.data())};
+  const kernel::TrainingSet rows{x, known, elements(weights), each_of(x.n_columns, sources),
+                                 each_of(x.n_columns, indicators)};
+  settings.approve = [&](const kernel::Demand& demand) {
+    const py::gil_scoped_acquire gil;
+    approve(demand.n_centres, demand.exact, demand.bytes);
+  };
+  return without_gil([&] { return kernel::fit(team, rows, settings); });
 }
 
 const Bindings bindings([](py::module_& m) {
-  py::enum_<Kernel>(m, "Kernel")
-      .value("poly", Kernel::kPolynomial)
-      .value("sigmoid", Kernel::kSigmoid)
-      .value("cosine", Kernel::kCosine)
-      .value("rbf", Kernel::kRbf)
-      .value("laplacian", Kernel::kLaplacian)
-      .value("additive_chi2", Kernel::kAdditiveChi2)
-      .value("chi2", Kernel::kChi2);
+  py::enum_<KernelKind>(m, "KernelKind")
+      .value("rbf", KernelKind::kRbf)
+      .value("laplacian", KernelKind::kLaplacian)
+      .value("linear", KernelKind::kLinear)
+      .value("poly", KernelKind::kPolynomial)
+      .value("sigmoid", KernelKind::kSigmoid)
+      .value("cosine", KernelKind::kCosine)
+      .value("chi2", KernelKind::kChi2)
+      .value("additive_chi2", KernelKind::kAdditiveChi2);
+  py::class_<Kernel>(m, "Kernel").def(py::init<KernelKind, double, Index, double>());
+  m.def("prepared_centres", [](const Kernel& kernel, const Array<>& centres) {
+    return to_array(prepared_centres(kernel, view(centres)));
+  });
   m.def(
       "kernel_neurons",
-      [](const Array<>& centres, Kernel kernel, double factor, double constant,
-         Index degree) -> std::shared_ptr<Neurons> {
-        return std::make_shared<KernelNeurons>(KernelFormula{kernel, factor, constant, degree},
-                                               view(centres));
+      [](const Kernel& kernel, const Array<>& prepared) -> std::shared_ptr<Neurons> {
+        return std::make_shared<KernelNeurons>(kernel, view(prepared));
       },
-      "centres"_a.noconvert(), "kernel"_a, "factor"_a, "constant"_a, "degree"_a,
-      py::keep_alive<0, 1>());
-  m.def(
-      "whitened_neurons",
-      [](std::shared_ptr<Neurons> inner, const Array<>& triangle) -> std::shared_ptr<Neurons> {
-        return std::make_shared<WhitenedNeurons>(std::move(inner), view(triangle));
-      },
-      "inner"_a, "triangle"_a.noconvert(), py::keep_alive<0, 1>(), py::keep_alive<0, 2>());
-  m.def("row_keys", row_keys);
-  m.def("pivoted_cholesky", factor_in_place, "team"_a, "symmetric"_a.noconvert(), "least"_a);
+      "kernel"_a, "prepared"_a.noconvert(), py::keep_alive<0, 2>());
+
+  py::class_<kernel::Settings>(m, "KernelSettings")
+      .def(py::init<KernelKind, std::optional<double>, Index, double, std::vector<double>,
+                    std::optional<Index>, bool, Scale, Key>(),
+           "kind"_a, "gamma"_a, "degree"_a, "coef0"_a, "alphas"_a, "most_centres"_a,
+           "fit_intercept"_a, "scale"_a, "seed"_a);
+  using Fitted = const kernel::Model&;
+  py::class_<kernel::Model>(m, "KernelModel")
+      .def_readonly("scaler", &kernel::Model::scaler)
+      .def_readonly("readout", &kernel::Model::readout)
+      .def_property_readonly("gamma", [](Fitted model) { return model.kernel.gamma; })
+      .def_property_readonly("centres",
+                             [](Fitted model) { return to_array(copy_of(model.centres)); });
+  m.def("fit_kernel", fit_kernel);
 });
 
 }  // namespace

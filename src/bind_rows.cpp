@@ -1,34 +1,59 @@
-#include "fastelm/rows/related.hpp"
-#include "fastelm/rows/statistics.hpp"
+#include "fastelm/rows/copies.hpp"
+#include "fastelm/rows/scaler.hpp"
 #include "fastelm/rows/wild.hpp"
-#include "features.hpp"
+#include "rows.hpp"
 
 namespace fastelm::python::for_rows {
 namespace {
 
-template <class T>
-std::span<const T> each_of(Index count, const Array<T>& values) {
-  require(values.size() == count && count > 0, "expected one value for each row or column of X");
-  return elements(values);
+template <class T = double>
+using Optional = std::optional<Array<T>>;
+
+// Column statistics cross as a tuple of their fields.
+using Statistics = std::tuple<Array<>, Array<>, Array<>, Array<>, Array<>, double>;
+
+Statistics to_python(const ColumnStatistics& s) {
+  return {vector_array(s.mean),    vector_array(s.deviation), vector_array(s.minimum),
+          vector_array(s.maximum), vector_array(s.nonzero),   s.weight};
 }
 
-template <class T>
-std::span<const T> each_of(Index count, const std::optional<Array<T>>& values) {
-  return values ? each_of(count, *values) : std::span<const T>();
+ColumnStatistics from_python(const Statistics& fields, Index n_columns) {
+  const auto copied = [&](const Array<>& field) {
+    const auto values = each_of(n_columns, field);
+    return std::vector(values.begin(), values.end());
+  };
+  const auto& [mean, deviation, minimum, maximum, nonzero, weight] = fields;
+  return {copied(mean),    copied(deviation), copied(minimum),
+          copied(maximum), copied(nonzero),   weight};
 }
 
-template <class T>
-Array<T> as_array(const std::vector<T>& values) {
-  return Array<T>(std::ssize(values), values.data());
+Index n_columns(const Statistics& fields) { return std::get<0>(fields).size(); }
+
+template <auto combine>
+Statistics combined(const Statistics& a, const Statistics& b) {
+  return to_python(combine(from_python(a, n_columns(a)), from_python(b, n_columns(a))));
 }
 
-Array<> statistics(Team& team, const UserMatrix& x, const Array<>& weights) {
+Statistics statistics(Team& team, const UserMatrix& x, const Array<>& weights) {
   require(x.n_columns > 0, "expected at least one column");
   const auto each = each_of(x.n_rows, weights);
-  return to_array(without_gil([&] { return column_statistics(team, x, each); }));
+  return to_python(without_gil([&] { return column_statistics(team, x, each); }));
 }
 
-std::vector<WildColumn> wild(Team& team, const UserMatrix& x, const std::optional<Array<>>& weights,
+Scaler fit_scaler(Team& team, const UserMatrix& x, const Array<>& weights, Scale scale,
+                  const Optional<bool>& indicators) {
+  require(x.n_columns > 0, "expected at least one column");
+  const auto each = each_of(x.n_rows, weights);
+  const auto marks = each_of(x.n_columns, indicators);
+  return without_gil([&] { return Scaler::fit(team, x, each, scale, marks); });
+}
+
+Scaler scaler_of(const Statistics& fields, Scale scale, const Optional<bool>& indicators) {
+  const Index d = n_columns(fields);
+  return Scaler::of_statistics(from_python(fields, d), scale, each_of(d, indicators));
+}
+
+std::vector<WildColumn> wild(Team& team, const UserMatrix& x, const Optional<>& weights,
                              const Array<>& minimum, const Array<>& maximum, double scattered,
                              double one_value) {
   require(std::max(scattered, one_value) <= 0.2, "wild cells are a small share of a column");
@@ -38,39 +63,21 @@ std::vector<WildColumn> wild(Team& team, const UserMatrix& x, const std::optiona
       [&] { return wild_columns(team, x, each, low, high, {scattered, one_value}); });
 }
 
-Array<Index> overlaps(const UserMatrix& x, const Array<>& weights) {
-  const auto each = each_of(x.n_rows, weights);
-  return as_array(without_gil([&] { return latest_overlaps(x, each); }));
-}
-
-py::tuple fingerprint(Team& team, const UserMatrix& x, const std::optional<Array<Index>>& rows,
-                      const Array<>& offset, const Array<>& spread, const Array<Index>& overlaps,
-                      const Array<Index>& sources) {
-  const Index d = x.n_columns;
-  const std::vector<Index> chosen = chosen_rows(x, rows);
-  const std::vector<Index> fields = fields_of(each_of(d, overlaps), each_of(d, sources));
-  const auto offsets = each_of(d, offset), spreads = each_of(d, spread);
-  Fingerprints prints =
-      without_gil([&] { return fingerprints(team, x, chosen, offsets, spreads, fields); });
-  return py::make_tuple(to_array(std::move(prints.points)), to_array(std::move(prints.keys)));
-}
-
-py::tuple related(Team& team, const Array<float>& points, const Array<std::uint32_t>& keys,
-                  const Array<>& counts, const std::optional<Array<Index>>& targets,
-                  bool classifies, const std::optional<Array<Index>>& groups, double least_share) {
-  const Index n = view(keys).rows;
-  require(view(points).rows == kPointDimensions && view(points).cols == n,
-          "expected a fingerprint for each row");
-  const Records records{view(points),          view(keys),
-                        each_of(n, counts),    each_of(n, targets),
-                        classifies && targets, each_of(n, groups)};
-  const Related found = without_gil([&] { return related_rows(team, records, least_share); });
-  return py::make_tuple(as_array(found.leaders),
-                        py::array(py::dtype::of<bool>(), n, found.by_chance.data()));
-}
-
-const Bindings bindings([](py::module_& m) {
+void bind_columns(py::module_& m) {
   m.def("column_statistics", statistics);
+  m.def("merged_statistics", combined<merged>);
+  m.def("statistics_without", combined<without>);
+  py::enum_<Scale>(m, "Scale")
+      .value("none", Scale::kNone)
+      .value("standard", Scale::kStandard)
+      .value("minmax", Scale::kMinMax)
+      .value("robust", Scale::kRobust)
+      .value("l2", Scale::kL2);
+  py::class_<Scaler>(m, "Scaler")
+      .def_property_readonly("offset", [](const Scaler& s) { return vector_array(s.offset); })
+      .def_property_readonly("spread", [](const Scaler& s) { return vector_array(s.spread); });
+  m.def("fit_scaler", fit_scaler);
+  m.def("scaler_of_statistics", scaler_of);
   py::class_<WildColumn>(m, "WildColumn")
       .def_readonly("column", &WildColumn::column)
       .def_readonly("low", &WildColumn::low)
@@ -81,9 +88,87 @@ const Bindings bindings([](py::module_& m) {
   m.def("wild_columns", wild);
   m.attr("void_ranges") = kVoidRanges;
   m.attr("least_rows_for_wild") = kLeastRowsForWild;
+}
+
+// So do observations: the weights, labels, numbers (M, N) and groups.
+using Observed = std::tuple<Array<>, Optional<Index>, Optional<>, Optional<Index>>;
+
+Observations observations_of(const Observed& fields, Index n_rows) {
+  const auto& [weights, labels, numbers, groups] = fields;
+  const ConstView targets = numbers ? view(*numbers) : ConstView();
+  require(!numbers || targets.cols == n_rows, "expected targets for each row of X");
+  return {each_of(n_rows, weights), each_of(n_rows, labels), targets, each_of(n_rows, groups)};
+}
+
+py::tuple to_python(const Related& related) {
+  const py::array by_chance(py::dtype::of<bool>(), std::ssize(related.by_chance),
+                            related.by_chance.data());
+  return py::make_tuple(vector_array(related.leaders), by_chance);
+}
+
+Array<Index> overlaps(const UserMatrix& x, const Array<>& weights) {
+  const auto each = each_of(x.n_rows, weights);
+  return vector_array(without_gil([&] { return latest_overlaps(x, each); }));
+}
+
+py::tuple fingerprint(Team& team, const UserMatrix& x, const Optional<Index>& rows,
+                      const Statistics& fields, const Array<Index>& overlaps,
+                      const Optional<Index>& sources) {
+  const std::vector<Index> chosen = chosen_rows(x, rows);
+  const ColumnStatistics whole = from_python(fields, x.n_columns);
+  const Indices latest = each_of(x.n_columns, overlaps), origins = each_of(x.n_columns, sources);
+  Fingerprints prints =
+      without_gil([&] { return standard_fingerprints(team, x, chosen, whole, latest, origins); });
+  return py::make_tuple(to_array(std::move(prints.points)), to_array(std::move(prints.keys)));
+}
+
+py::tuple related_by_fingerprints(Team& team, const Array<float>& point_array,
+                                  const Array<std::uint32_t>& key_array, const Observed& fields) {
+  const auto points = view(point_array);
+  const auto keys = view(key_array);
+  require(points.rows == kPointDimensions && points.cols == keys.rows,
+          "expected a fingerprint for each row");
+  const Observations observations = observations_of(fields, keys.rows);
+  return to_python(without_gil([&] { return find_related(team, points, keys, observations); }));
+}
+
+py::tuple related(Team& team, const UserMatrix& x, const Optional<Index>& sources,
+                  const Observed& fields) {
+  const Indices origins = each_of(x.n_columns, sources);
+  const Observations observations = observations_of(fields, x.n_rows);
+  return to_python(without_gil([&] { return find_related(team, x, origins, observations); }));
+}
+
+bool unrelated(Team& team, const UserMatrix& x, const Optional<Index>& sources,
+               const Observed& fields) {
+  const Indices origins = each_of(x.n_columns, sources);
+  const Observations observations = observations_of(fields, x.n_rows);
+  return without_gil([&] { return seem_unrelated(team, x, origins, observations); });
+}
+
+py::tuple together(const Array<Index>& leader_array, const Array<bool>& chance_array,
+                   const Observed& fields) {
+  const Index n = leader_array.size();
+  const Indices leaders = elements(leader_array);
+  require(std::ranges::all_of(leaders, [&](Index row) { return row >= 0 && row < n; }),
+          "each row needs a row as its leader");
+  const auto by_chance = each_of(n, chance_array);
+  const HeldTogether held =
+      held_together({{leaders.begin(), leaders.end()}, {by_chance.begin(), by_chance.end()}},
+                    observations_of(fields, n));
+  return py::make_tuple(vector_array(held.representatives), vector_array(held.held_weights));
+}
+
+const Bindings bindings([](py::module_& m) {
+  bind_columns(m);
+  m.def("row_counts",
+        [](const Array<>& weights) { return vector_array(row_counts(elements(weights))); });
   m.def("latest_overlaps", overlaps);
   m.def("fingerprints", fingerprint);
+  m.def("related_by_fingerprints", related_by_fingerprints);
   m.def("related_rows", related);
+  m.def("seem_unrelated", unrelated);
+  m.def("held_together", together);
 });
 
 }  // namespace

@@ -12,8 +12,6 @@ from sklearn.utils.estimator_checks import check_estimator
 import fastelm
 from fastelm import KernelELMClassifier, KernelELMRegressor
 from fastelm._estimators.data import training_rows
-from fastelm._model import kernel_ridge
-from fastelm._runtime.team import ONE_THREAD
 
 rng = np.random.default_rng(0)
 X, NEW = rng.uniform(0, 2, size=(150, 5)), rng.uniform(0, 2, size=(40, 5))
@@ -177,9 +175,9 @@ def test_the_solver_survives_a_large_row(kernel, factor, alpha, n_centers):
     """The row is put past the encoder, which would take it for wild."""
     points, y = X[10:], X[10:, 2] ** 2 - X[10:, 3]
     model = KernelELMRegressor(kernel, gamma=0.3, alpha=alpha, n_centers=n_centers, scale=None)
+    model.set_params(random_state=0)
     rows, meaning = training_rows(model, points, y, None)
     large = rows._replace(X=np.r_[factor * np.eye(5)[:1], points[1:]])
-    ridge = kernel_ridge.KernelRidge.of(model, 0)
-    clean, fitted = (ridge.fit(each, meaning, ONE_THREAD) for each in (rows, large))
+    clean, fitted = (model._fitted(each, meaning) for each in (rows, large))
     scores = [r2_score(NEW[:, 2] ** 2 - NEW[:, 3], each.predict(NEW)) for each in (clean, fitted)]
     assert scores[1] > scores[0] - 0.01

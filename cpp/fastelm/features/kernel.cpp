@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "fastelm/features/radial.hpp"
-#include "fastelm/linalg/blas.hpp"
 
 namespace fastelm {
 namespace {
@@ -20,6 +19,22 @@ void normalise_columns(View u) {
     for (Index j = 0; j < u.rows; ++j) u(j, i) /= largest;  // so that no square overflows
     scale(column, 1 / std::sqrt(sum_squares(column)));
   }
+}
+
+// Both arguments of a kernel are multiplied by a power of gamma, after which its formula needs
+// none.
+Matrix with_gamma_taken_in(const Kernel& kernel, ConstView x) {
+  using enum KernelKind;
+  Matrix u = copy_of(x);
+  const KernelKind kind = kernel.kind;
+  if (kind == kRbf || kind == kPolynomial || kind == kSigmoid) scale(u, std::sqrt(kernel.gamma));
+  if (kind == kLaplacian || kind == kChi2) scale(u, kernel.gamma);
+  if (kind == kCosine) normalise_columns(u);
+  return u;
+}
+
+bool has_constant(KernelKind kind) {
+  return kind == KernelKind::kPolynomial || kind == KernelKind::kSigmoid;
 }
 
 // By repeated squaring, a column at a time so that the loops over elements are vectorised.
@@ -50,58 +65,61 @@ void chi_squared(ConstView centres, ConstView u, bool exponential, View out) {
 
 }  // namespace
 
-KernelNeurons::KernelNeurons(const KernelFormula& formula, ConstView centres)
-    : formula_(formula),
-      centres_(centres),
-      constants_(centres.rows, formula.constant),
-      activation_(formula.kernel == Kernel::kSigmoid ? "tanh" : "identity") {
-  if (centres.empty()) throw std::invalid_argument("a kernel needs at least one centre");
+bool Kernel::is_semidefinite() const {
+  if (kind == KernelKind::kPolynomial) return coef0 >= 0;
+  return kind != KernelKind::kSigmoid && kind != KernelKind::kAdditiveChi2;
+}
+
+Matrix prepared_centres(const Kernel& kernel, ConstView centres) {
+  if (kernel.kind == KernelKind::kChi2 || kernel.kind == KernelKind::kAdditiveChi2) {
+    for (Index c = 0; c < centres.cols; ++c) {
+      if (*std::min_element(centres.column(c), centres.column(c) + centres.rows) >= 0) continue;
+      throw std::invalid_argument(
+          "a chi2 kernel takes no negative features; use scale='minmax', or scale=None if X has "
+          "none");
+    }
+  }
+  return transposed(with_gamma_taken_in(kernel, centres));
+}
+
+KernelNeurons::KernelNeurons(const Kernel& kernel, ConstView prepared)
+    : kernel_(kernel),
+      centres_(prepared),
+      constants_(prepared.rows, has_constant(kernel.kind) ? kernel.coef0 : 0),
+      activation_(kernel.kind == KernelKind::kSigmoid ? "tanh" : "identity") {
+  if (prepared.empty()) throw std::invalid_argument("a kernel needs at least one centre");
 }
 
 void KernelNeurons::fill(ConstView x, View out) const {
-  Matrix u = copy_of(x);
-  scale(u, formula_.factor);
-  switch (formula_.kernel) {
-    case Kernel::kCosine:
-      normalise_columns(u);
-      [[fallthrough]];
-    case Kernel::kPolynomial:
-    case Kernel::kSigmoid:
+  const Matrix u = with_gamma_taken_in(kernel_, x);
+  switch (kernel_.kind) {
+    case KernelKind::kLinear:
+    case KernelKind::kCosine:
+    case KernelKind::kPolynomial:
+    case KernelKind::kSigmoid:
       fill_from_products(u, out);
       break;
-    case Kernel::kRbf:
+    case KernelKind::kRbf:
       radial_block<double>(centres_, Norm::kSquaredEuclidean, u, out);
       break;
-    case Kernel::kLaplacian:
+    case KernelKind::kLaplacian:
       radial_block<double>(centres_, Norm::kManhattan, u, out);
       break;
-    case Kernel::kAdditiveChi2:
-    case Kernel::kChi2:
-      chi_squared(centres_, u, formula_.kernel == Kernel::kChi2, out);
+    case KernelKind::kAdditiveChi2:
+    case KernelKind::kChi2:
+      chi_squared(centres_, u, kernel_.kind == KernelKind::kChi2, out);
   }
   if (!std::isfinite(max_abs(out))) overflow();
 }
 
-// u.v + constant is the sum of a layer whose weights are the centres.
+// u.c + coef0 is the sum of a layer whose weights are the centres.
 void KernelNeurons::fill_from_products(ConstView u, View out) const {
   try {
     LayerNeurons({centres_, constants_.data(), nullptr, activation_}).fill(u, out);
   } catch (const HiddenOverflow&) {
     overflow();
   }
-  if (formula_.degree > 1) raise_to(formula_.degree, out);
-}
-
-WhitenedNeurons::WhitenedNeurons(std::shared_ptr<const Neurons> inner, ConstView triangle)
-    : inner_(std::move(inner)), triangle_(triangle) {
-  if (triangle.rows != count() || triangle.cols != count()) {
-    throw std::invalid_argument("whitening needs a triangle with a row and a column per neuron");
-  }
-}
-
-void WhitenedNeurons::fill(ConstView x, View out) const {
-  inner_->fill(x, out);
-  blas::trsm(Side::Left, triangle_, Op::T, out);
+  if (kernel_.kind == KernelKind::kPolynomial) raise_to(kernel_.degree, out);
 }
 
 }  // namespace fastelm

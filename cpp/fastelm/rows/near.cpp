@@ -11,8 +11,11 @@ namespace {
 
 using Points = BasicView<const float>;
 
+// The radii that are tried, from the largest down to about a 20,000th of the points' spread.
 constexpr double kLargestRadius = 0.05, kRadiusStep = 4;
-constexpr int kRadii = 6, kGrids = 4;
+constexpr int kRadii = 6;
+// A close pair that one grid's edge happens to part is found in another.
+constexpr int kGrids = 4;
 // Copies lie within this many radii of their leader. A longer chain is a finely sampled curve.
 constexpr double kGroupRadii = 3;
 // At a gap, the next radius links a share of the groups that is this many times smaller.
@@ -87,9 +90,12 @@ std::vector<Index> near_leaders(Team& team, Points points, double least) {
     keep_compact_groups(points, radius, leaders);
     const double n_copies = n - double(count_groups(leaders));
     if (n_copies >= least) {
-      if (step == 0)
+      if (step == 0) {
         n_wider_groups = double(count_groups(linked(team, points, kRadiusStep * radius)));
-      if (kGapContrast * (1 - n_wider_groups / n_groups) < n_copies / n) return leaders;
+      }
+      // Copies are followed by a gap: this radius links many points, and the wider one few more.
+      const double linked_here = n_copies / n, linked_by_wider = 1 - n_wider_groups / n_groups;
+      if (linked_here > kGapContrast * linked_by_wider) return leaders;
     }
     n_wider_groups = n_groups;
   }

@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <cmath>
-#include <numeric>
 
+#include "fastelm/rows/cells.hpp"
 #include "fastelm/simd/hash.hpp"
 
 namespace fastelm {
@@ -48,39 +48,6 @@ double rounding_gap(std::span<double> distinct) {
   }
   return widest;
 }
-
-struct Cell {
-  double value;
-  Index place;  // of its row among those that are ranked
-};
-
-// The stored cells of some rows, a column at a time.
-class CellsByColumn {
- public:
-  CellsByColumn(const UserMatrix& x, Indices rows) : x_(x), rows_(rows) {
-    if (!x.sparse()) return;
-    starts_.resize(x.n_columns + 1);
-    for (Index row : rows) x.for_entries(row, [&](Index j, double) { ++starts_[j]; });
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    cells_.resize(starts_.back());
-    for (Index i = 0; i < std::ssize(rows); ++i) {
-      x.for_entries(rows[i], [&](Index j, double value) { cells_[--starts_[j]] = {value, i}; });
-    }
-  }
-
-  std::vector<Cell> column(Index j) const {
-    if (x_.sparse()) return {cells_.begin() + starts_[j], cells_.begin() + starts_[j + 1]};
-    std::vector<Cell> cells(rows_.size());
-    for (Index i = 0; i < std::ssize(rows_); ++i) cells[i] = {x_.at(rows_[i], j), i};
-    return cells;
-  }
-
- private:
-  const UserMatrix& x_;
-  Indices rows_;
-  std::vector<Index> starts_;
-  std::vector<Cell> cells_;
-};
 
 }  // namespace
 

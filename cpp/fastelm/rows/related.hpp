@@ -25,15 +25,15 @@ struct Records {
   BasicView<const float> points;  // their fingerprints
   BasicView<const std::uint32_t> keys;
   std::span<const double> counts;  // how many observations it stands for; 0 if it is absent
-  Indices targets = {};            // if known, a code from 0 that is equal for equal targets
+  Indices targets = {};            // if known, a code that is equal for equal targets
   bool classifies = false;         // whether those are classes
   Indices groups = {};             // if the caller has any, a code from 0
 };
 
 struct Related {
   std::vector<Index> leaders;  // the row that stands for each row's group
-  std::vector<char>
-      by_chance;  // whether its equals are separate observations; it then leads itself
+  // Whether a row's equals are separate observations. It then leads itself.
+  std::vector<char> by_chance;
 };
 
 // Near copies count only if they make up `least_share` of the rows, and partners at twice that.

@@ -7,11 +7,14 @@
 #include <numeric>
 
 #include "fastelm/linalg/svd.hpp"
+#include "fastelm/rows/ranks.hpp"
 
 namespace fastelm {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+// The rows are cut into chunks that are long enough to be worth a task, and so few that their
+// tallies take little memory.
 constexpr Index kLeastRows = 512, kMostChunks = 256, kMostTallies = 1 << 20;
 
 // What a chunk of rows adds to each column. A sparse X's implicit zeros are in none of them.
@@ -34,8 +37,8 @@ struct Tally {
 
 // Calls count(tally, row, the row's share of the weight) for every row that has some.
 template <class Count>
-Tally tally_rows(Team& team, Index d, std::span<const double> weights, const Count& count) {
-  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+Tally tally_rows(Team& team, Index d, std::span<const double> weights, double total,
+                 const Count& count) {
   const Index n_rows = std::ssize(weights);
   const Index n_chunks =
       std::max<Index>(std::min({n_rows / kLeastRows, kMostChunks, kMostTallies / d}), 1);
@@ -52,28 +55,28 @@ Tally tally_rows(Team& team, Index d, std::span<const double> weights, const Cou
 
 }  // namespace
 
-Matrix column_statistics(Team& team, const UserMatrix& features, std::span<const double> weights) {
+ColumnStatistics column_statistics(Team& team, const UserMatrix& features,
+                                   std::span<const double> weights) {
   const Index d = features.n_columns;
   const auto n_counted = std::ranges::count_if(weights, [](double w) { return w > 0; });
   if (n_counted == 0) throw std::invalid_argument("every row has a weight of zero");
-  const Tally rough = tally_rows(team, d, weights, [&](Tally& tally, Index row, double share) {
-    double *low = tally.low.data(), *high = tally.high.data(), *sum = tally.sum.data();
-    double* nonzero = tally.nonzero.data();
-    features.for_entries(row, [=](Index j, double x) {
-      low[j] = x < low[j] ? x : low[j];
-      high[j] = x > high[j] ? x : high[j];
-      sum[j] += share * x;
-      nonzero[j] += x != 0 ? share : 0;
-    });
-    if (features.sparse()) {
-      features.for_entries(row, [&](Index j, double x) { tally.stored[j] += x != 0; });
-    }
-  });
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  const Tally rough =
+      tally_rows(team, d, weights, total, [&](Tally& tally, Index row, double share) {
+        double *low = tally.low.data(), *high = tally.high.data(), *sum = tally.sum.data();
+        double* nonzero = tally.nonzero.data();
+        features.for_entries(row, [=](Index j, double x) {
+          low[j] = x < low[j] ? x : low[j];
+          high[j] = x > high[j] ? x : high[j];
+          sum[j] += share * x;
+          nonzero[j] += x != 0 ? share : 0;
+        });
+        if (features.sparse()) {
+          features.for_entries(row, [&](Index j, double x) { tally.stored[j] += x != 0; });
+        }
+      });
 
-  Matrix result(d, 5);
-  std::ranges::copy(rough.nonzero, result.column(4));
-  double *mean = result.column(0), *deviation = result.column(1);
-  double *low = result.column(2), *high = result.column(3);
+  std::vector<double> mean(d), deviation(d), low(d), high(d);
   std::vector<double> units(d), centres(d), share_of_zeros(d);
   for (Index j = 0; j < d; ++j) {
     const bool has_zeros = features.sparse() && rough.stored[j] < double(n_counted);
@@ -84,25 +87,58 @@ Matrix column_statistics(Team& team, const UserMatrix& features, std::span<const
     centres[j] = std::min(std::max(rough.sum[j], low[j]), high[j]) * units[j];
   }
 
-  const Tally fine = tally_rows(team, d, weights, [&](Tally& tally, Index row, double share) {
-    double *sum = tally.sum.data(), *squares = tally.squares.data();
-    const auto add = [=, unit = units.data(), centre = centres.data()](Index j, double x) {
-      const double z = x * unit[j] - centre[j];
-      sum[j] += share * z;
-      squares[j] += share * z * z;
-    };
-    if (!features.sparse()) return features.for_entries(row, add);
-    features.for_entries(row, [&](Index j, double x) {
-      if (x != 0) add(j, x);  // a stored zero counts with the implicit ones
-    });
-  });
+  const Tally fine =
+      tally_rows(team, d, weights, total, [&](Tally& tally, Index row, double share) {
+        double *sum = tally.sum.data(), *squares = tally.squares.data();
+        const auto add = [=, unit = units.data(), centre = centres.data()](Index j, double x) {
+          const double z = x * unit[j] - centre[j];
+          sum[j] += share * z;
+          squares[j] += share * z * z;
+        };
+        if (!features.sparse()) return features.for_entries(row, add);
+        features.for_entries(row, [&](Index j, double x) {
+          if (x != 0) add(j, x);  // a stored zero counts with the implicit ones
+        });
+      });
   for (Index j = 0; j < d; ++j) {
     const double drift = fine.sum[j] - share_of_zeros[j] * centres[j];
     const double squares = fine.squares[j] + share_of_zeros[j] * centres[j] * centres[j];
     mean[j] = (centres[j] + drift) / units[j];
     deviation[j] = std::sqrt(std::max(squares - drift * drift, 0.0)) / units[j];
   }
-  return result;
+  return {mean, deviation, low, high, rough.nonzero, total};
+}
+
+ColumnStatistics merged(ColumnStatistics a, const ColumnStatistics& b) {
+  const double weight = a.weight + b.weight, p = a.weight / weight, q = b.weight / weight;
+  for (Index j = 0; j < a.n_columns(); ++j) {
+    const double step = b.mean[j] - a.mean[j];
+    const double within = std::hypot(std::sqrt(p) * a.deviation[j], std::sqrt(q) * b.deviation[j]);
+    a.mean[j] += q * step;
+    a.deviation[j] = std::hypot(within, std::sqrt(p * q) * step);
+    a.minimum[j] = std::min(a.minimum[j], b.minimum[j]);
+    a.maximum[j] = std::max(a.maximum[j], b.maximum[j]);
+    a.nonzero[j] = p * a.nonzero[j] + q * b.nonzero[j];
+  }
+  a.weight = weight;
+  return a;
+}
+
+// The equations of `merged`, solved for one of its arguments, in units of the whole's deviation.
+ColumnStatistics without(ColumnStatistics whole, const ColumnStatistics& part) {
+  const double weight = std::max(whole.weight - part.weight, kDoubleRounding * whole.weight);
+  const double removed = part.weight / whole.weight, kept = weight / whole.weight;
+  for (Index j = 0; j < whole.n_columns(); ++j) {
+    const double unit = whole.deviation[j] > 0 ? whole.deviation[j] : 1;
+    const double step = (whole.mean[j] - part.mean[j]) / unit;
+    const double squares = std::pow(whole.deviation[j] / unit, 2) -
+                           removed * (std::pow(part.deviation[j] / unit, 2) + step * step / kept);
+    whole.mean[j] += removed / kept * step * unit;
+    whole.deviation[j] = unit * std::sqrt(std::max(squares / kept, 0.0));
+    whole.nonzero[j] = std::max(whole.nonzero[j] - removed * part.nonzero[j], 0.0) / kept;
+  }
+  whole.weight = weight;
+  return whole;
 }
 
 }  // namespace fastelm

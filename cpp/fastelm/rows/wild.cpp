@@ -1,9 +1,10 @@
 #include "fastelm/rows/wild.hpp"
 
 #include <cmath>
-#include <numeric>
 #include <optional>
 
+#include "fastelm/features/feature_map.hpp"
+#include "fastelm/rows/cells.hpp"
 #include "fastelm/simd/hash.hpp"
 
 namespace fastelm {
@@ -116,26 +117,17 @@ std::optional<WildColumn> examine(Index column, const Ranked& cells, WildShares 
   return WildColumn{column, cells[n_below], cells[last], median, n_below, n_above};
 }
 
-// The stored cells of each column of a sparse matrix.
-std::vector<std::vector<double>> stored_cells(const UserMatrix& x, Indices rows) {
-  std::vector<std::vector<double>> columns(x.n_columns);
-  for (Index row : rows) x.for_entries(row, [&](Index j, double v) { columns[j].push_back(v); });
-  return columns;
-}
-
 // The cells of a dense column, unless a few of its rows already show that none can be wild.
 std::vector<double> suspect_cells(const UserMatrix& x, Indices rows, Index j, double minimum,
                                   double maximum) {
-  const auto cell = [&](Index row) {
-    const Index at = row * x.row_stride + j * x.column_stride;
-    return x.floats ? double(x.floats[at]) : x.doubles[at];
-  };
+  const auto cell = [&](Index row) { return x.at(row, j); };
   const Index n = std::ssize(rows), n_probed = std::min(n, kProbedRows);
   std::vector<double> cells(n_probed);
   for (Index k = 0; k < n_probed; ++k) {
     cells[k] = cell(rows[n > n_probed ? simd::mix(0, k) % n : k]);
   }
   std::ranges::sort(cells);
+  // These lie within the middle half of the whole column, but for an unlikely draw.
   const double lower = cells[n_probed * 3 / 10], upper = cells[n_probed * 7 / 10];
   const double reach = kVoidRanges * (upper - lower);
   if (minimum >= lower - reach && maximum <= upper + reach) return {};
@@ -152,18 +144,16 @@ std::vector<WildColumn> wild_columns(Team& team, const UserMatrix& x,
                                      std::span<const double> weights,
                                      std::span<const double> minimum,
                                      std::span<const double> maximum, WildShares shares) {
-  std::vector<Index> rows(x.n_rows);
-  std::iota(rows.begin(), rows.end(), 0);
-  if (!weights.empty()) std::erase_if(rows, [&](Index row) { return !(weights[row] > 0); });
+  const std::vector<Index> rows = weights.empty() ? all_rows(x.n_rows) : present_rows(weights);
   const Index n = std::ssize(rows);
   if (n < kLeastRowsForWild) return {};
 
-  auto stored = x.sparse() ? stored_cells(x, rows) : std::vector<std::vector<double>>();
+  const CellsByColumn stored(x, rows);
   std::vector<WildColumn> found(x.n_columns, {-1, 0, 0, 0, 0, 0});
   team.for_blocks(x.n_columns, x.sparse() ? 1024 : 1, [&](Index first, Index count) {
     for (Index j = first; j < first + count; ++j) {
       std::vector<double> cells =
-          x.sparse() ? std::move(stored[j]) : suspect_cells(x, rows, j, minimum[j], maximum[j]);
+          x.sparse() ? stored.values(j) : suspect_cells(x, rows, j, minimum[j], maximum[j]);
       const Index n_zeros = n - std::ssize(cells);
       if (std::ssize(cells) < kLeastVaried) continue;
       found[j] = examine(j, Ranked(std::move(cells), n_zeros), shares).value_or(found[j]);

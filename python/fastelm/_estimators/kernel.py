@@ -7,26 +7,83 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastelm import _core
 from fastelm._backend.layer import RandomStateLike, as_seed
+from fastelm._backend.validation import check_count, check_flag, user_matrix
 from fastelm._estimators.base import Classifier, Regressor
 from fastelm._estimators.data import training_rows
 from fastelm._estimators.readout import ExposedReadout
-from fastelm._model.kernel_ridge import KernelRidge
-from fastelm._model.kernels import KernelNeurons
+from fastelm._model.copies import sources_of
+from fastelm._model.features import FeatureMap
+from fastelm._model.fitted import Model, Readout
+from fastelm._model.kernels import Kernel, KernelNeurons
 from fastelm._model.record import Record, require
+from fastelm._model.rows import Rows
+from fastelm._model.scaling import Scaler, core_scale
+from fastelm._model.settings import check_alpha, check_target_alphas
+from fastelm._model.targets import Outputs
+from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import team
 
 
 class KernelELM(ExposedReadout):
+    """What the two estimators share. The core's models/kernel/model.hpp has the method."""
+
+    class_weight: dict[Any, float] | str | None = None  # only the classifier takes one
+
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X, (N, d), dense or sparse, and y. If it fails, nothing changes."""
-        ridge = KernelRidge.of(self, as_seed(self.random_state))
         with self._draft() as draft:
             rows, meaning = training_rows(draft, X, y, sample_weight)
-            rows = rows.weighted(rows.class_factors(vars(self).get("class_weight")))
-            with team(self.n_threads) as t:
-                draft._model = ridge.fit(rows, meaning, t)
+            draft._model = self._fitted(
+                rows.weighted(rows.class_factors(self.class_weight)), meaning
+            )
         return self
+
+    def _fitted(self, rows: Rows, meaning: Outputs) -> Model:
+        kernel = Kernel.checked(self.kernel, self._gamma(rows.X.shape[1]), self.degree, self.coef0)
+        settings = self._settings(kernel, len(rows.weights))
+        with team(self.n_threads) as t:
+            fitted = _core.fit_kernel(
+                t,
+                user_matrix(rows.X),
+                rows.targets.values.T,
+                rows.targets.n_outputs,
+                rows.weights,
+                sources_of(rows.encoding),
+                rows.indicators,
+                settings,
+                _require_memory,
+            )
+        scaler = Scaler(self.scale, fitted.scaler.offset, fitted.scaler.spread)
+        neurons = KernelNeurons(kernel._replace(gamma=fitted.gamma), fitted.centres.T)
+        readout = Readout.of(fitted.readout)
+        return Model(FeatureMap(scaler, (neurons,)), readout, meaning, rows.encoding)
+
+    def _gamma(self, n_features: int) -> object:
+        """The number that `gamma` stands for. For "scale" it holds the place of the core's."""
+        if self.gamma is None:  # as in `pairwise_kernels`
+            return 1.0 if self.kernel == "chi2" else 1 / n_features
+        if not isinstance(self.gamma, str):
+            return self.gamma
+        if self.gamma not in ("scale", "auto"):
+            raise ValueError(f"gamma must be 'scale', 'auto' or a number, not {self.gamma!r}")
+        return 1 / n_features
+
+    def _settings(self, kernel: Kernel, n_rows: int) -> _core.KernelSettings:
+        alphas = check_target_alphas(self.alpha) or [check_alpha(self.alpha)]
+        most = self.n_centers
+        return _core.KernelSettings(
+            kind=kernel.kind,
+            gamma=None if self.gamma == "scale" else kernel.gamma,
+            degree=kernel.degree,
+            coef0=kernel.coef0,
+            alphas=[alpha for alpha in alphas if alpha is not None],
+            most_centres=None if most is None else min(check_count(most, "n_centers"), n_rows),
+            fit_intercept=check_flag(self.fit_intercept, "fit_intercept"),
+            scale=core_scale(self.scale),
+            seed=as_seed(self.random_state) % 2**64,
+        )
 
     @classmethod
     def __fastelm_read__(cls, record: Record) -> Self:
@@ -48,6 +105,14 @@ class KernelELM(ExposedReadout):
     @property
     def gamma_(self) -> float:
         return self._neurons.kernel.gamma
+
+
+def _require_memory(n_centres: int, exact: bool, n_bytes: float) -> None:
+    require_memory(
+        n_bytes,
+        f"a kernel ELM with {n_centres:,} centres",
+        "set n_centers, to 2000 say, to take only some of the rows" if exact else "lower n_centers",
+    )
 
 
 class KernelELMClassifier(Classifier, KernelELM):

@@ -1,4 +1,7 @@
-"""Feature scaling: "standard", "minmax", "robust", "l2" or None, with row weights."""
+"""Feature scaling: "standard", "minmax", "robust", "l2" or None, with row weights.
+
+The core learns them (rows/scaler.hpp). Here they are held as arrays, so that they pickle.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from fastelm import _core
 from fastelm._backend.validation import user_matrix
@@ -16,10 +18,6 @@ from fastelm._model.record import Record, require
 LEARNT_SCALES = ("standard", "minmax", "robust")  # those that depend on the rows
 SCALES = (*LEARNT_SCALES, "l2", None)
 
-_ROUNDING = 8 * np.finfo(np.float64).eps
-# A table of at least this many columns, and at most this share of nonzero cells, is like a count of
-# words: each row has a few of many rare things.
-_MANY_COLUMNS, _SPARSE_SHARE, _FULL_SHARE = 50, 0.1, 0.99
 # Two scalings differ if a column moves by this share of its spread, or its spread by this factor.
 # That factor is reached when a fold holds half of a column's variance. Chance must not explain
 # either, at this many standard errors.
@@ -31,6 +29,10 @@ def check_scale(scale: object) -> str | None:
     if scale is None or (isinstance(scale, str) and scale in SCALES):
         return scale
     raise ValueError(f"scale must be 'standard', 'minmax', 'robust', 'l2' or None, not {scale!r}.")
+
+
+def core_scale(scale: object) -> _core.Scale:
+    return _core.Scale.__members__[check_scale(scale) or "none"]
 
 
 class ColumnStatistics(NamedTuple):
@@ -50,35 +52,15 @@ class ColumnStatistics(NamedTuple):
     def of(cls, X: Any, weights: np.ndarray | None, team: _core.Team) -> ColumnStatistics:
         """Summarise finite X, (N, d): a float array, or a CSR matrix without repeated entries."""
         weights = np.ones(X.shape[0]) if weights is None else weights
-        mean, std, low, high, nonzero = _core.column_statistics(team, user_matrix(X), weights).T
-        return cls(mean, std, low, high, nonzero, float(weights.sum()))
+        return cls(*_core.column_statistics(team, user_matrix(X), weights))
 
     def merged(self, other: ColumnStatistics) -> ColumnStatistics:
-        """Of both sets of rows. The variance is the mean of theirs plus that of their means."""
-        weight = self.weight + other.weight
-        p, q, step = self.weight / weight, other.weight / weight, other.mean - self.mean
-        within = np.hypot(np.sqrt(p) * self.std, np.sqrt(q) * other.std)
-        return ColumnStatistics(
-            self.mean + q * step,
-            np.hypot(within, np.sqrt(p * q) * step),
-            np.minimum(self.minimum, other.minimum),
-            np.maximum(self.maximum, other.maximum),
-            p * self.nonzero + q * other.nonzero,
-            weight,
-        )
+        """Of both sets of rows."""
+        return ColumnStatistics(*_core.merged_statistics(self, other))
 
     def without(self, part: ColumnStatistics) -> ColumnStatistics:
         """Of the other rows, to the few digits that subtracting leaves, with the same ends."""
-        unit, share = np.where(self.std > 0, self.std, 1), part.weight / self.weight
-        weight = max(self.weight - part.weight, _ROUNDING * self.weight)
-        kept, step = weight / self.weight, (self.mean - part.mean) / unit
-        squares = (self.std / unit) ** 2 - share * ((part.std / unit) ** 2 + step**2 / kept)
-        return self._replace(
-            mean=self.mean + share / kept * step * unit,
-            std=unit * np.sqrt(np.maximum(squares / kept, 0)),
-            nonzero=np.maximum(self.nonzero - share * part.nonzero, 0) / kept,
-            weight=weight,
-        )
+        return ColumnStatistics(*_core.statistics_without(self, part))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,13 +85,9 @@ class Scaler:
         indicators: np.ndarray | None = None,
     ) -> Scaler:
         """Learn the scaling of X, (N, d), dense or sparse. `indicators` marks the 0/1 columns."""
-        if check_scale(scale) not in LEARNT_SCALES:
-            return cls.fixed(X.shape[1], scale)
-        statistics = ColumnStatistics.of(X, weights, team)
-        if scale == "robust":
-            median, spread = _medians_and_spreads(X, weights)
-            statistics = statistics._replace(mean=median, std=spread)
-        return cls.from_statistics(statistics, scale, indicators)
+        weights = np.ones(X.shape[0]) if weights is None else weights
+        learnt = _core.fit_scaler(team, user_matrix(X), weights, core_scale(scale), indicators)
+        return cls(scale, learnt.offset, learnt.spread)
 
     @classmethod
     def fixed(cls, n_features: int, scale: str | None = None) -> Scaler:
@@ -121,21 +99,8 @@ class Scaler:
         cls, statistics: ColumnStatistics, scale: str | None, indicators: np.ndarray | None = None
     ) -> Scaler:
         """The scaling of the rows that `statistics` describes. Constant columns map to zero."""
-        low, high = statistics.minimum, statistics.maximum
-        if check_scale(scale) in ("standard", "robust"):
-            offset, spread = statistics.mean, statistics.std
-        elif scale == "minmax":
-            offset, spread = low, high - low
-        else:
-            return cls.fixed(len(low), scale)
-        if scale == "standard" and _is_like_words(statistics.nonzero, indicators):
-            spread = _spreads_of_words(statistics)
-        if indicators is not None:
-            # Divided by its deviation, the rarest category would become the loudest feature.
-            spread = np.where(indicators, 1.0, spread)
-        # A column that varies only by rounding (0.3 beside 0.1 + 0.2) must not be magnified.
-        constant = (high - low <= _ROUNDING * np.abs(high)) | (spread == 0)
-        return cls(scale, np.where(constant, low, offset), np.where(constant, 1.0, spread))
+        learnt = _core.scaler_of_statistics(statistics, core_scale(scale), indicators)
+        return cls(scale, learnt.offset, learnt.spread)
 
     def departs_from(self, other: Scaler, error: float = 0.0) -> bool:
         """Whether some column is scaled otherwise, by enough to matter and by more than chance.
@@ -170,53 +135,3 @@ class Scaler:
         spread = record.take("spread", len(offset))
         require(len(spread) and (spread > 0).all(), "spread is not positive")
         return cls(check_scale(record.fields["scale"]), offset, spread)
-
-
-def _is_like_words(nonzero: np.ndarray, indicators: np.ndarray | None) -> bool:
-    shares = nonzero if indicators is None else nonzero[~indicators]
-    return len(shares) >= _MANY_COLUMNS and shares.mean() <= _SPARSE_SHARE
-
-
-def _spreads_of_words(statistics: ColumnStatistics) -> np.ndarray:
-    """Spreads that give a row of words a length of about 1, with each word counting alike.
-
-    Divided by its deviation, a word that one row has would be sqrt(N) in that row, and thousands
-    of such words would drown the rest. So each column is divided by the size of its nonzero cells,
-    and by the root of the number of words in a row. A column with hardly a zero is no word.
-    """
-    nonzero = statistics.nonzero
-    words = (nonzero > 0) & (nonzero < _FULL_SHARE)
-    size = np.hypot(statistics.mean, statistics.std) / np.sqrt(np.where(words, nonzero, 1))
-    return np.where(words, size * math.sqrt(max(nonzero[words].sum(), 1)), statistics.std)
-
-
-def _medians_and_spreads(X: Any, weights: np.ndarray | None) -> np.ndarray:
-    """(2, d). The spread is the interquartile range.
-
-    Where that is zero, it is the median distance from the median of the values that differ from it.
-    """
-    weights = np.ones(X.shape[0]) if weights is None else weights
-    counts = weights / weights[weights > 0].min()  # the lightest row counts as one
-    X, total = X.tocsc() if sparse.issparse(X) else X, counts.sum()
-    result = np.zeros((2, X.shape[1]))
-    for j in range(X.shape[1]):
-        if sparse.issparse(X):
-            stored = slice(X.indptr[j], X.indptr[j + 1])
-            each = counts[X.indices[stored]]
-            values, each = np.append(X.data[stored], 0.0), np.append(each, total - each.sum())
-        else:
-            values, each = X[:, j].astype(float), counts
-        lower, median, upper = _quantiles(values, each, [0.25, 0.5, 0.75])
-        result[:, j] = median, upper - lower
-        if upper == lower and (differs := (values != median) & (each > 0.5)).any():
-            result[1, j] = _quantiles(np.abs(values[differs] - median), each[differs], [0.5])[0]
-    return result
-
-
-def _quantiles(values: np.ndarray, counts: np.ndarray, shares: list[float]) -> np.ndarray:
-    """NumPy's quantiles of the values, each repeated by its count: 0, or at least 1."""
-    order = np.flatnonzero(counts > 0.5)
-    order = order[np.argsort(values[order])]
-    last = counts[order].cumsum() - 1
-    places = np.column_stack([last - (counts[order] - 1), last]).ravel()
-    return np.interp(np.multiply(shares, last[-1]), places, values[order].repeat(2))
