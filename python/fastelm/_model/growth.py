@@ -134,7 +134,7 @@ def grown_encoding(earlier: Encoded, raw: RawRows, team: _core.Team, quiet: bool
             news = gaps != feature.gaps or not are_within_reach(feature, values)
             feature = replace(_widened(feature, values, earlier.n_rows), gaps=gaps)
         else:
-            feature = _first_feature(earlier.constants, table, index, encoding.version)
+            feature = _first_feature(earlier.constants, table, index)
             news = feature is not None
         features += [] if feature is None else [feature]
         surprised |= news
@@ -216,13 +216,13 @@ def _grown_text(feature: Text, column: Column, table: Table, weights: Floats) ->
     return (feature if grown == feature else grown), grown != feature or bool(unseen and room)
 
 
-def _first_feature(constants: Constants, table: Table, index: int, version: int) -> Feature | None:
+def _first_feature(constants: Constants, table: Table, index: int) -> Feature | None:
     """The feature of a column that was left out, if it had been constant and now varies."""
     name = table.names[index]
     if name not in constants or constant_cells(table, [name]) == {name: constants[name]}:
         return None
     column = joined_column([Column.of_text([constants[name]] * RARE_ROWS), table.column(index)])
-    learnt = learn_feature(replace(table, names=[name], columns=[column]), 0, None, version)
+    learnt = learn_feature(replace(table, names=[name], columns=[column]), 0, None)
     return learnt[0] if learnt else None
 
 

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._model.kept import joined_column
-from fastelm._tables import record as records
 from fastelm._tables.encoding import Encoding
 from fastelm._tables.features import CYCLES
 from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, learn_feature, read_quantity
@@ -58,7 +57,7 @@ class StandIn(NamedTuple):
         for column in map(self.column, range(len(self.others))):
             table = _Overheard(**vars(replace(column, notes=heard.notes)), warnings=heard.warnings)
             weights = None if np.all(table.weights == 1) else table.weights
-            if learnt := learn_feature(table, 0, weights, records.VERSION):
+            if learnt := learn_feature(table, 0, weights):
                 features.append(learnt[0])
         if not features:
             raise ValueError(f"no column is left to learn from: {'; '.join(heard.notes[-3:])}")
@@ -98,7 +97,7 @@ def _telling(table: Table) -> Table:
     if not len(table):
         return table
     column, rows = table.column(0), np.arange(len(table))
-    kind, reading = read_quantity(table, column, None, records.VERSION) or ("text", None)
+    kind, reading = read_quantity(table, column, None) or ("text", None)
     unread = rows if reading is None else np.flatnonzero(np.isnan(reading.values))
     chosen = [np.flatnonzero(column.gaps())[:1], unread[:1]]
     if column.cells is not None:

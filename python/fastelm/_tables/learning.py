@@ -28,7 +28,7 @@ _BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?\
 
 
 def learn_feature(
-    table: Table, index: int, weights: np.ndarray | None, _version: int = 0
+    table: Table, index: int, weights: np.ndarray | None
 ) -> tuple[Feature, Values] | None:
     """Return the feature for column `index` and its values, or None if it is left out.
 
@@ -55,7 +55,7 @@ def _holds_codes(table: Table, column: Column) -> bool:
 
 
 def read_quantity(
-    table: Table, column: Column, counts: np.ndarray | None, _version: int = 0
+    table: Table, column: Column, counts: np.ndarray | None
 ) -> tuple[str, Reading] | None:
     """Return the first kind of quantity that most cells are, if any, and their reading."""
     readers: dict[str, Callable[[Column], Reading]] = {
