@@ -227,7 +227,6 @@ def test_far_values_are_bounded(form):
     far = form([[0, 3], [0, 1e9]])
     with pytest.warns(UserWarning, match="'x1'"):
         assert encoding.apply(far).max() == 6
-    assert encoding.widened(far).apply(far).max() == 1e9
 
 
 @pytest.mark.parametrize(

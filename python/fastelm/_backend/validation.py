@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from fastelm import _core
+from fastelm._backend.types import Matrix
 from fastelm._runtime.resources import require_memory
 
 MOST_WIDTHS = 100_000
@@ -107,7 +108,11 @@ def check_sizes(sizes: int | Iterable[int], name: str = "n_hidden") -> NDArray[n
     return np.unique(as_widths(sizes, name))
 
 
-def user_matrix(X: Any) -> _core.UserMatrix:
+def dense(X: Matrix) -> np.ndarray:
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+def user_matrix(X: Matrix) -> _core.UserMatrix:
     """The core's view of an aligned float array, or of a CSR matrix without repeated entries."""
     if isinstance(X, np.ndarray):
         return _core.UserMatrix(X)

@@ -44,8 +44,7 @@ class RawRows:
         """A copy of some rows, which a caller who refills its buffers cannot change."""
         X = self.X[rows]
         X = replace(X, row_numbers=None) if isinstance(X, Table) else X
-        targets = Targets(self.targets.values[rows], self.targets.classes)
-        return RawRows(X, targets, self.weights[rows], self.times[rows])
+        return RawRows(X, self.targets.take(rows), self.weights[rows], self.times[rows])
 
     @property
     def n_bytes(self) -> int:

@@ -39,6 +39,9 @@ class Targets:
         """A power of two near each target's size, in which squares neither overflow nor vanish."""
         return np.ldexp(0.5, np.frexp(np.abs(self.values).max(axis=0))[1])
 
+    def take(self, rows: np.ndarray | slice) -> Targets:
+        return Targets(self.values[rows], self.classes)
+
     def ends(self, weights: np.ndarray) -> np.ndarray:
         """Each target's least and greatest value in rows with weight, (M, 2); none for classes."""
         if self.classes is not None:

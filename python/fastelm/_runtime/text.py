@@ -1,6 +1,7 @@
 """Keep users' text as text when it is written to a terminal or a spreadsheet."""
 
 import re
+from collections.abc import Collection, Sequence
 
 # Control characters, line separators, the marks that reverse the direction of writing, and
 # the lone surrogates that stand for undecodable bytes in a file's name.
@@ -15,6 +16,13 @@ def terminal_text(text: object) -> str:
     Rich's markup is not escaped: hand the result to Rich as a `rich.text.Text`.
     """
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def aligned(rows: Sequence[Sequence[str]], left: Collection[int] = (0,)) -> list[str]:
+    """The lines of a table. The columns in `left` are set flush left, and the others right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    forms = [f"{'<' if at in left else '>'}{width}" for at, width in enumerate(widths)]
+    return ["  ".join(map(format, row, forms)) for row in rows]
 
 
 def spreadsheet_text(text: object) -> str:

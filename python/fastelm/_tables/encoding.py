@@ -293,22 +293,6 @@ class Encoding:
                 rows += [np.flatnonzero(values < low), np.flatnonzero(values > high)]
         return rows
 
-    def widened(self, X: Any, weights: Any = None) -> Encoding:
-        """Return an encoding with the same outputs, whose ranges also cover X's tame cells."""
-        if self.version == 1:
-            return self
-        table, _ = _weighted_rows(replace(as_table(X), quiet=True), weights)
-        indices = match_columns(table, self.names, self.targets, self.features, self.header)
-        ranges = None if table.sparse is None else _sparse_ranges(table.sparse)
-        features = list(self.features)
-        for at, (feature, index) in enumerate(zip(self.features, indices, strict=True)):
-            if not isinstance(feature, Text):
-                new = feature.read(table, index, 2).numbers if ranges is None else ranges[index]
-                if ranges is not None and not wild.are_within_reach(feature, new):
-                    new = table.column(index).values
-                features[at] = wild.widened(feature, new[~np.isnan(new)])
-        return replace(self, features=features)
-
     def to_record(self) -> dict[str, Any]:
         """Return the column record: plain data that JSON can hold."""
         record = {"version": self.version, "header": self.header, "names": list(self.names)}

@@ -60,10 +60,6 @@ class Table:
         return len(self.columns[-1]) if self.sparse is None else self.sparse.shape[0]
 
     @property
-    def n_rows(self) -> int:
-        return len(self)
-
-    @property
     def shape(self) -> tuple[int, int]:
         return len(self), len(self.names) - len(self.targets)
 

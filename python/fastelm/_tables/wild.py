@@ -79,18 +79,3 @@ def are_within_reach(feature: Number | Date, values: np.ndarray) -> bool:
     """Whether no value is far enough from the feature's range to be wild."""
     reach = REACH * (feature.high - feature.low)
     return not ((values < feature.low - reach) | (values > feature.high + reach)).any()
-
-
-def widened(feature: Number | Date, values: np.ndarray) -> Number | Date:
-    """The feature with a range that covers more finite `values`, but for those that are wild."""
-    if feature.low < feature.high and not are_within_reach(feature, values):
-        low, high = -np.inf, np.inf
-        if isinstance(feature, Number) and feature.had_wild_cells:
-            low, high = feature.bounds
-        elif wild := wild_among(values):
-            low, high = min(feature.low, wild.low), max(feature.high, wild.high)
-            if isinstance(feature, Number):
-                feature = replace(feature, below=_beyond(wild.n_below), above=_beyond(wild.n_above))
-        values = values[(values >= low) & (values <= high)]
-    low, high = float(values.min(initial=feature.low)), float(values.max(initial=feature.high))
-    return replace(feature, low=low, high=high)

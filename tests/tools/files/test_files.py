@@ -129,18 +129,18 @@ def test_values_that_hold_another_separator(row, separator):
 
 def test_header_can_be_forced_either_way():
     assert read("7,3,9\n1,2,0\n4,5,1\n", header=True).names == ["7", "3", "9"]
-    assert read("a,b\nc,d\ne,f\n", header=False).n_rows == 3
+    assert len(read("a,b\nc,d\ne,f\n", header=False)) == 3
 
 
 def test_tables_of_text_only():
     body = "low,red,no\nhigh,red,yes\nlow,blue,no\nhigh,blue,yes\n" * 3
-    assert read(body).n_rows == 12
+    assert len(read(body)) == 12
     assert read("price,colour,buy\n" + body).names == ["price", "colour", "buy"]
 
 
 def test_a_stray_word_in_the_first_row_is_no_header():
     table = read("size,label\noops,yes\n" + "1.5,yes\n2.5,no\n" * 3)
-    assert (table.names, table.n_rows) == (["size", "label"], 7)
+    assert (table.names, len(table)) == (["size", "label"], 7)
 
 
 def test_row_names_as_r_writes_them():
@@ -159,17 +159,17 @@ def test_another_encoding_can_be_named():
 @pytest.mark.parametrize("names", [["PAR1", "PAR2"], ["my notes", "y"]])
 def test_text_that_starts_as_another_format_does(names):
     assert read(text([names, ["1", "a"], ["2", "b"]])).names == names
-    assert read('x,y\n1,"a{""b"\n2,c\n').n_rows == 2
+    assert len(read('x,y\n1,"a{""b"\n2,c\n')) == 2
 
 
 def test_a_last_category_is_no_total():
     rows = [[f"kind {i % 2}", str(i), "a"] for i in range(450)] + [["Average", "1", "b"]] * 3
-    assert read(text([["kind", "x", "y"], *rows])).n_rows == 453
+    assert len(read(text([["kind", "x", "y"], *rows]))) == 453
 
 
 def test_a_short_row_is_reported():
     with pytest.warns(UserWarning, match=r"fewer than 4 cells \(line 14\)"):
-        assert read(CLEAN + "1.5,2\n").n_rows == 13
+        assert len(read(CLEAN + "1.5,2\n")) == 13
 
 
 @pytest.mark.parametrize(

@@ -59,13 +59,13 @@ def encoder_of(encoding):
     return Served(x.graph.serialized())
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 3])
 def test_the_matrix_is_that_of_the_encoding(version):
-    learnt = Encoding.learn(orders(0).drop(columns=["wait"] * (version == 1)), version=version)
-    encoding = Encoding.from_record(learnt.to_record())
+    learnt = Encoding.learn(orders(0).drop(columns=["wait"] * (version == 1)))
+    encoding = Encoding.from_record(replace(learnt, version=version).to_record())
     kinds = {feature.name: feature for feature in encoding.features}
     new = untidy_orders()
-    if version == 2:
+    if version == 3:
         assert kinds["rooms"].words
         assert kinds["shop"].pooled
         assert kinds["when"].cycles == ["day", "year"]

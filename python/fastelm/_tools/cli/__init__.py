@@ -1,6 +1,5 @@
 """The `fastelm` command. Each command imports what it needs when it runs, so --help is quick."""
 
-import json
 import sys
 import warnings
 from typing import Annotated
@@ -11,7 +10,8 @@ from fastelm._runtime.startup import naming_missing_package
 with naming_missing_package("the fastelm command"):
     import typer
 
-from fastelm._tools.cli import describe, export, fit, predict, report, reproduce, sweep
+from fastelm._tools.cli import export, fit, info, predict, report, reproduce, sweep
+from fastelm._tools.cli.options import with_groups
 from fastelm._tools.cli.terminal import say, show_error, show_warning, standard_output
 
 app = typer.Typer(
@@ -30,35 +30,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(sweep.sweep)
-app.command()(report.report)
-app.command()(fit.fit)
-app.command()(predict.predict)
-app.command()(export.export)
+for command in (sweep.sweep, report.report, fit.fit, predict.predict, export.export, info.info):
+    app.command()(with_groups(command))
 app.add_typer(reproduce.app, name="reproduce")
-
-
-@app.command()
-def info(
-    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="A saved model.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON.")] = False,
-) -> None:
-    """Describe a saved model, or else the build, the activations and the named datasets.
-
-    \b
-    Examples:
-      fastelm info
-      fastelm info --json
-      fastelm info plants.elm
-    """
-    if model is None:
-        from fastelm._tools.datasets.catalogue import DATASETS
-
-        facts = fastelm.build_info()
-        facts |= {"activations": list(fastelm.activations()), "datasets": sorted(DATASETS)}
-    else:
-        facts = describe.saved_model_facts(model)
-    print(json.dumps(facts) if as_json else "\n".join(describe.facts_lines(facts)))
 
 
 def _show_version(wanted: bool) -> None:

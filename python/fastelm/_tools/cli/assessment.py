@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +9,9 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.preprocessing import MaxAbsScaler
 
+from fastelm._backend.types import Matrix
+from fastelm._backend.validation import dense
+from fastelm._estimators.base import Predictor
 from fastelm._model.fitted import Model
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import Scaler
@@ -29,6 +31,7 @@ _LEAST_GAIN = 1e-3  # of the constant's log loss; less is only a slightly differ
 # times the squared error itself, and if the loss is this many standard errors from none.
 _CLEAR_SHARE, _CLEAR_FACTOR, _STANDARD_ERRORS = 0.01, 4, 2
 _ROUNDING = 1e-12  # of a squared error, against the constant's
+_RIVAL_PENALTIES = np.logspace(-3, 4, 8)  # for scaled features, from next to none to a flat fit
 
 
 @dataclass(frozen=True)
@@ -100,14 +103,14 @@ class HeldOut:
         )
 
 
-def assess(estimator: Any, trial: Trial, metrics: list[Metric]) -> HeldOut:
+def assess(estimator: Predictor, trial: Trial, metrics: list[Metric]) -> HeldOut:
     """Score an estimator that was fitted to the trial's training rows, beside two simple rivals."""
     model, n_threads = estimator.__fastelm_model__(), estimator.n_threads
     weights = trial.train.weights
     # The rivals' penalties are meant for weights of about 1.
     weights = np.ones(len(trial.train.y)) if weights is None else weights / weights.mean()
     rows = Rows(_matrix(model, trial.train.table), trial.train_targets, weights, model.encoding)
-    factors, class_factors = rows.class_factors(getattr(estimator, "class_weight", None)), None
+    factors, class_factors = rows.class_factors(estimator.get_params().get("class_weight")), None
     if rows.targets.classes is not None:
         class_factors = np.zeros(trial.test_targets.n_outputs)
         class_factors[rows.targets.values] = factors
@@ -121,7 +124,7 @@ def assess(estimator: Any, trial: Trial, metrics: list[Metric]) -> HeldOut:
     return HeldOut(trial, answers, scores, class_factors)
 
 
-def _matrix(model: Model, table: Table) -> Any:
+def _matrix(model: Model, table: Table) -> Matrix:
     return model.encoding.apply(replace(table, quiet=True))  # the file's faults have been told
 
 
@@ -140,19 +143,19 @@ def _for_every_class(probabilities: np.ndarray, codes: np.ndarray, trial: Trial)
 
 
 def _rivals(
-    rows: Rows, class_factors: np.ndarray, X_test: Any, trial: Trial, n_threads: int | None
+    rows: Rows, class_factors: np.ndarray, X_test: Matrix, trial: Trial, n_threads: int | None
 ) -> dict[str, np.ndarray]:
     """The probabilities or predictions of a linear model and of a constant, (test rows, M)."""
     X, y, weights = rows.X, rows.targets.values, rows.weights
     if sparse.issparse(X):
         scaler = MaxAbsScaler().fit(X)
     else:
-        X_test = X_test.toarray() if sparse.issparse(X_test) else X_test
+        X_test = dense(X_test)
         with team(n_threads) as t:
             scaler = Scaler.fit(X, "robust", t, weights, rows.encoding.indicators)
     X, X_test = scaler.transform(X), scaler.transform(X_test)
     if rows.targets.classes is None:
-        linear = Ridge() if sparse.issparse(X) else RidgeCV(np.logspace(-3, 4, 8))
+        linear = Ridge() if sparse.issparse(X) else RidgeCV(_RIVAL_PENALTIES)
         return {
             name: each.fit(X, y, sample_weight=weights).predict(X_test).reshape(len(trial.test), -1)
             for name, each in {"linear": linear, "constant": DummyRegressor()}.items()
@@ -191,8 +194,7 @@ def reliance(model: Model, table: Table, seed: int) -> np.ndarray | None:
     encoding, rng = model.encoding, np.random.default_rng(seed)
     if len(encoding.features) > _MOST_SHUFFLED_COLUMNS:
         return None
-    X = _matrix(model, table)[rng.permutation(len(table))[:_SHUFFLED_ROWS]]
-    X = X.toarray() if sparse.issparse(X) else X
+    X = dense(_matrix(model, table)[rng.permutation(len(table))[:_SHUFFLED_ROWS]])
     usual, changes = model.outputs(X), np.zeros(len(encoding.inputs))
     for column in np.unique(encoding.sources):
         shuffled = np.where(encoding.sources == column, np.roll(X, 1, axis=0), X)

@@ -2,15 +2,15 @@
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from fastelm._model.targets import infer_task
 from fastelm._tables import Encoding, Table
 from fastelm._tables.messages import count, listing, quote
+from fastelm._tools.cli.options import ColumnOptions
 from fastelm._tools.cli.terminal import say
 from fastelm._tools.files import Examples, ReadOptions, learn_columns, read_batches, read_table
 
@@ -60,10 +60,12 @@ def _dataset(data: str, options: ReadOptions) -> Table:
     raise ValueError(f"{data}: no such file or dataset; {hint}")
 
 
-def read_examples(data: str, options: ReadOptions, **columns: Any) -> Examples:
+def read_examples(
+    data: str, options: ReadOptions, columns: ColumnOptions, time: str | None = None
+) -> Examples:
     """Return the training rows of DATA, after printing what they are."""
     table = open_table(data, options)
-    examples = learn_columns(table, **columns)
+    examples = learn_columns(table, **asdict(columns), time=time)
     y, encoding = examples.y, examples.encoding
     task = infer_task(y) if examples.task == "auto" else examples.task
 
@@ -87,6 +89,6 @@ def read_examples(data: str, options: ReadOptions, **columns: Any) -> Examples:
             "choose another column with --target"
         )
     labels = [f.name for f in encoding.features if f.name.lower() in _TARGET_NAMES]
-    if labels and not columns["target"] and encoding.targets[0].lower() not in _TARGET_NAMES:
+    if labels and not columns.target and encoding.targets[0].lower() not in _TARGET_NAMES:
         table.warn(f"the target is the last column; if it is {quote(labels[0])}, use --target")
     return examples

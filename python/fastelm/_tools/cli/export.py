@@ -12,7 +12,7 @@ from fastelm._tools.cli.terminal import say
 
 
 def export(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")],
+    model: options.SavedModel,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The ONNX file to write.")],
     keep_rows: options.KeepRows = False,
 ) -> None:

@@ -1,19 +1,48 @@
-"""The options that several commands share, and the parsing of their values."""
+"""The options that several commands share, and the parsing of their values.
+
+Options that belong together are the fields of a dataclass, which a command takes as one parameter.
+"""
 
 import codecs
 import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
 from enum import StrEnum
-from typing import Annotated
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, get_type_hints
 
 import typer
+from typer import Argument, Option
 
 from fastelm._backend.activation import spelt_out
 
+if TYPE_CHECKING:
+    from fastelm._tools.files import ReadOptions
 
-class Task(StrEnum):
-    auto = "auto"
-    classification = "classification"
-    regression = "regression"
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer takes it: each group of options gives way to its fields."""
+
+    def parameters(of: Callable[..., object]) -> list[Parameter]:
+        types, declared = get_type_hints(of, include_extras=True), signature(of).parameters.values()
+        return [p.replace(kind=p.KEYWORD_ONLY, annotation=types[p.name]) for p in declared]
+
+    own = parameters(command)
+    grouping = [parameter for parameter in own if is_dataclass(parameter.annotation)]
+    groups = {parameter: parameters(parameter.annotation) for parameter in grouping}
+    flat = [each for parameter in own for each in groups.get(parameter, [parameter])]
+
+    @wraps(command)
+    def run(**given: object) -> None:
+        for group, fields in groups.items():
+            given[group.name] = group.annotation(**{p.name: given.pop(p.name) for p in fields})
+        command(**given)
+
+    run.__signature__ = Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run
 
 
 class Scale(StrEnum):
@@ -26,11 +55,6 @@ class Scale(StrEnum):
     @property
     def argument(self) -> str | None:
         return None if self is Scale.none else self.value
-
-
-class DateOrder(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
 
 
 def _separator(value: str | None) -> str | None:
@@ -60,84 +84,101 @@ def _missing(values: list[str] | None) -> list[str] | None:
     return [cell.strip() for value in values for cell in value.split(",")] if values else None
 
 
-Target = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COLUMN",
-        help="The column to predict, by name or by position from 1; several for regression. "
-        "[default: the last]",
-    ),
-]
-Drop = Annotated[list[str] | None, typer.Option(metavar="COLUMN,...", help="Columns to leave out.")]
-Categorical = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN,...", help="Columns whose numbers are codes of categories."),
-]
-Numeric = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN,...", help="Columns to keep although they look like row numbers."),
-]
-SampleWeight = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The column that weighs the rows.")
+@dataclass(frozen=True)
+class ColumnOptions:
+    """What the columns of a training table are for."""
+
+    target: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="The column to predict, by name or by position from 1; several for regression. "
+            "[default: the last]",
+        ),
+    ] = None
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN,...", help="Columns to leave out.")
+    ] = None
+    categorical: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN,...", help="Columns whose numbers are codes of categories."),
+    ] = None
+    numeric: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN,...", help="Columns to keep although they look like row numbers."),
+    ] = None
+    groups: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Rows that share this column's value stay in one fold."),
+    ] = None
+    sample_weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that weighs the rows.")
+    ] = None
+    task: Annotated[
+        Literal["auto", "classification", "regression"],
+        Option(
+            case_sensitive=False,
+            help="auto is classification for text and for at most 20 whole numbers that repeat.",
+        ),
+    ] = "auto"
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """What a file may leave ambiguous."""
+
+    separator: Annotated[
+        str | None,
+        Option(metavar="NAME", callback=_separator, help="comma, semicolon, tab, space or bar."),
+    ] = None
+    decimal: Annotated[
+        str | None, Option(metavar="MARK", callback=_decimal, help="point or comma.")
+    ] = None
+    header: Annotated[
+        bool | None,
+        Option("--header/--no-header", help="Whether the first row holds the columns' names."),
+    ] = None
+    encoding: Annotated[
+        str | None,
+        Option(metavar="NAME", callback=_encoding, help="If not UTF-8, UTF-16 or Western Windows."),
+    ] = None
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The worksheet. [default: the first table]")
+    ] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, Option(case_sensitive=False, help="How to read 01/02/2024.")
+    ] = None
+    missing: Annotated[
+        list[str] | None,
+        Option(
+            metavar="TEXT,...",
+            callback=_missing,
+            help="The cells that mean missing, beside empty ones. "
+            "[default: NA, ?, null and the like]",
+        ),
+    ] = None
+
+    def for_reader(self, threads: int | None) -> "ReadOptions":
+        from fastelm._tools.files import ReadOptions
+
+        return ReadOptions(**asdict(self), threads=threads)
+
+
+Data = Annotated[str, Argument(metavar="DATA", help="A file or a dataset's name.")]
+SavedModel = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
+Sizes = Annotated[
+    str, Option(metavar="WIDTHS", help="start:stop:step, stop included, or a comma list.")
 ]
 ClassWeight = Annotated[
-    str | None, typer.Option(metavar="balanced|LABEL=W,...", help="Weights for the classes.")
-]
-Groups = Annotated[
-    str | None,
-    typer.Option(metavar="COLUMN", help="Rows that share this column's value stay in one fold."),
-]
-TaskOption = Annotated[
-    Task,
-    typer.Option(
-        case_sensitive=False,
-        help="auto is classification for text and for at most 20 whole numbers that repeat.",
-    ),
-]
-ScaleOption = Annotated[
-    Scale, typer.Option(case_sensitive=False, help="The features' scaling; l2 is by row.")
-]
-Scoring = Annotated[
-    str | None,
-    typer.Option(metavar="METRIC", help="A scikit-learn metric. [default: accuracy or r2]"),
+    str | None, Option(metavar="balanced|LABEL=W,...", help="Weights for the classes.")
 ]
 Threads = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Threads to use. [default: every core]")
+    int | None, Option(min=1, metavar="N", help="Threads to use. [default: every core]")
 ]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+AsJson = Annotated[bool, Option("--json", help="Print one line of JSON.")]
 KeepRows = Annotated[
-    bool,
-    typer.Option("--keep-rows", help="Let the file hold training rows, which its readers can see."),
-]
-Separator = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", callback=_separator, help="comma, semicolon, tab, space or bar."),
-]
-Decimal = Annotated[
-    str | None, typer.Option(metavar="MARK", callback=_decimal, help="point or comma.")
-]
-Header = Annotated[
-    bool | None,
-    typer.Option("--header/--no-header", help="Whether the first row holds the columns' names."),
-]
-Encoding = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME", callback=_encoding, help="If not UTF-8, UTF-16 or Western Windows."
-    ),
-]
-Sheet = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The worksheet. [default: the first table]")
-]
-DateOrderOption = Annotated[
-    DateOrder | None, typer.Option(case_sensitive=False, help="How to read 01/02/2024.")
-]
-Missing = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="TEXT,...",
-        callback=_missing,
-        help="The cells that mean missing, beside empty ones. [default: NA, ?, null and the like]",
-    ),
+    bool, Option("--keep-rows", help="Let the file hold training rows, which its readers can see.")
 ]
 
 

@@ -7,12 +7,12 @@ import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Option
 
 from fastelm._runtime.output import refuse_overwriting, whole_file
 from fastelm._runtime.text import csv_text
@@ -25,30 +25,27 @@ if TYPE_CHECKING:
 
 _NOT_TEXT = (".xlsx", ".xls", ".parquet", ".gz", ".bz2", ".xz", ".zip")
 _SLICE_CELLS = 2**22  # of the matrix and the outputs that are held at one time
+_CELLS_PER_OUTPUT = 8  # it is held as a number, as a Python object and as text
+
+_Columns = list[tuple[str, Iterable[object]]]  # the name and the cells of each
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")],
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A file or a dataset's name.")],
+    model: options.SavedModel,
+    data: options.Data,
     probabilities: Annotated[
-        bool,
-        typer.Option("--probabilities", "--proba", help="Add a column for each class."),
+        bool, Option("--probabilities", "--proba", help="Add a column for each class.")
     ] = False,
     keep: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN,...", help="Columns of DATA to copy, such as an id."),
+        Option(metavar="COLUMN,...", help="Columns of DATA to copy, such as an id."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+        Path | None, Option(metavar="FILE", help="Write here, not to standard output.")
     ] = None,
     threads: options.Threads = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    date_order: options.DateOrderOption = None,
-    missing: options.Missing = None,
+    *,
+    file: options.FileOptions,
 ) -> None:
     """Predict each row of a table, as CSV.
 
@@ -61,7 +58,6 @@ def predict(
     """
     from fastelm._model.storage import load_model
     from fastelm._tools.cli.data import files_of, open_batches
-    from fastelm._tools.files import ReadOptions
 
     # Appended to their own input with >>, the predictions would be read back as rows.
     refuse_overwriting([out or "/dev/stdout"], [model, *files_of(data)])
@@ -70,43 +66,47 @@ def predict(
             f"predictions are written as CSV, not {out.suffix}; use --out {out.with_suffix('.csv')}"
         )
     fitted = load_model(model)
-    columns = fitted.encoding
     if probabilities and fitted.meaning.classes is None:
         raise ValueError(f"{model} is a regression model, so it has no --probabilities")
-    reading = ReadOptions(
-        separator, decimal, header, encoding, sheet, date_order, missing, threads=threads
-    )
-    n_rows = max(1, _SLICE_CELLS // (columns.n_outputs + 8 * len(fitted.readout.intercept)))
-    report = _Report(warnings.showwarning)
+    reading, report = file.for_reader(threads), _Report(warnings.showwarning)
 
     def texts() -> Iterator[str]:
-        for table in _slices(open_batches(data, reading, columns), n_rows):
+        for table in _slices(open_batches(data, reading, fitted.encoding), fitted):
             outputs = _outputs(fitted, table, keep or [], probabilities, threads)
-            text = io.StringIO()
-            writer = csv.writer(text, lineterminator="\n")
-            if not report.n_rows:
-                writer.writerow(_cell(name) for name, _ in outputs)
-            writer.writerows(zip(*(values for _, values in outputs), strict=True))
+            yield _as_csv(outputs, with_header=not report.n_rows)
             report.add(table)
-            yield text.getvalue()
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning, append=True)
         warnings.showwarning = report.warn
-        if out:
-            with whole_file(out) as file:
-                file.writelines(text.encode() for text in texts())
-        else:
-            for text in texts():
-                try:
-                    print(text, end="", flush=True)
-                except OSError as error:
-                    raise OSError(error.errno, error.strerror, "standard output") from None
+        _write(texts(), out)
     report.show()
 
 
-def _slices(batches: Iterable[Table], n_rows: int) -> Iterator[Table]:
-    """Cut the batches to `n_rows`, since a narrow table can make a wide matrix."""
+def _as_csv(columns: _Columns, with_header: bool) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    if with_header:
+        writer.writerow(_cell(name) for name, _ in columns)
+    writer.writerows(zip(*(cells for _, cells in columns), strict=True))
+    return text.getvalue()
+
+
+def _write(texts: Iterable[str], out: Path | None) -> None:
+    if out:
+        with whole_file(out) as file:
+            return file.writelines(text.encode() for text in texts)
+    for text in texts:
+        try:
+            print(text, end="", flush=True)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, "standard output") from None
+
+
+def _slices(batches: Iterable[Table], model: Model) -> Iterator[Table]:
+    """Cut the batches short, since a narrow table can make a wide matrix."""
+    row_cells = model.encoding.n_outputs + _CELLS_PER_OUTPUT * len(model.readout.intercept)
+    n_rows = max(1, _SLICE_CELLS // row_cells)
     for batch in batches:
         if len(batch) <= n_rows or batch.sparse is not None:
             yield batch
@@ -118,13 +118,13 @@ def _slices(batches: Iterable[Table], n_rows: int) -> Iterator[Table]:
 class _Report:
     """What was read. Each batch of a long file raises the same messages, which are given once."""
 
-    def __init__(self, show_warning: Any) -> None:
+    def __init__(self, show_warning: Callable[..., None]) -> None:
         self.n_rows = 0
         self._show_warning = show_warning
-        self._warned: Counter[tuple[Any, ...]] = Counter()
+        self._warned: Counter[tuple[object, ...]] = Counter()
         self._notes: dict[str, tuple[str, int, int]] = {}  # a note, and the rows that it is about
 
-    def warn(self, message: Any, *where: Any, **more: Any) -> None:
+    def warn(self, message: Warning | str, *where: object, **more: object) -> None:
         kind = (*where[:3], *re.findall(r"'.*?'", str(message))[:1])  # its origin and its column
         self._warned[kind] += 1
         if self._warned[kind] == 1:
@@ -152,13 +152,8 @@ class _Report:
 
 
 def _outputs(
-    model: Model,
-    table: Table,
-    keep: list[str],
-    probabilities: bool,
-    threads: int | None,
-) -> list[tuple[str, Iterable[Any]]]:
-    """Return the name and the cells of each column of the output."""
+    model: Model, table: Table, keep: list[str], probabilities: bool, threads: int | None
+) -> _Columns:
     from fastelm._tables.messages import naming
 
     with naming(table.source):
@@ -178,5 +173,5 @@ def _outputs(
     return [*kept, *zip(names, predicted, strict=True)]
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     return csv_text(value) if isinstance(value, str) else value

@@ -6,16 +6,25 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastelm._runtime.text import terminal_text
+from fastelm._runtime.text import aligned, terminal_text
 from fastelm._selection.synonyms import synonyms
 from fastelm._sweep import SweepResult
 from fastelm._sweep.standings import beats_a_constant, constant_score, leaderboard
+from fastelm._tools.cli.terminal import say
 
 # Past this share of one class, a model may rank the rows well and still never predict another.
 _UNBALANCED = 2 / 3
+# With fewer training rows than this for each neuron, a fit without a penalty follows the noise.
+_ROWS_PER_NEURON = 10
 
 
-def as_json(name: str, result: SweepResult) -> str:
+def show(name: str, result: SweepResult, y: np.ndarray, as_json: bool) -> None:
+    print((_as_json if as_json else _as_table)(name, result), flush=True)
+    for advice in _advice(result, y):
+        say(f"{name}: {advice}")
+
+
+def _as_json(name: str, result: SweepResult) -> str:
     best, top = result.best, leaderboard(result).iloc[0]
     others = {metric: _finite(top[metric]) for metric in result.other_scores}
     return json.dumps(
@@ -38,7 +47,7 @@ def as_json(name: str, result: SweepResult) -> str:
     )
 
 
-def as_table(name: str, result: SweepResult) -> str:
+def _as_table(name: str, result: SweepResult) -> str:
     """Rank the activations by their best setting. Names that are one function share a rank."""
     names, penalties = synonyms(result.activations), len(result.alphas) > 1
     header = ["rank", "activation", "width", *["alpha"] * penalties, result.scoring, "std"]
@@ -51,9 +60,7 @@ def as_table(name: str, result: SweepResult) -> str:
     blanks = [""] * (1 + penalties), [""] * len(result.metrics)
     rows += [["", label, *blanks[0], "failed", *blanks[1]] for label in result.failures]
 
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    forms = [f"{'<' if place == 1 else '>'}{width}" for place, width in enumerate(widths)]
-    lines = ["  ".join(map(format, row, forms)).rstrip() for row in rows]
+    lines = [line.rstrip() for line in aligned(rows, left=[1])]
     n_repeats, n_folds = result.scores.shape[-2:]
     grid = f"{len(result.n_hidden)} widths" + f" x {len(result.alphas)} penalties" * penalties
     title = (
@@ -69,7 +76,7 @@ def as_table(name: str, result: SweepResult) -> str:
     return "\n".join(["", title, "", *lines, "", expected, caution])
 
 
-def advice(result: SweepResult, y: np.ndarray) -> Iterator[str]:
+def _advice(result: SweepResult, y: np.ndarray) -> Iterator[str]:
     """What is wrong with the best model, and the flag that may mend it."""
     if result.n_copies:
         yield f"kept {result.n_copies:,} repeated or nearly repeated rows with their originals"
@@ -93,7 +100,8 @@ def advice(result: SweepResult, y: np.ndarray) -> Iterator[str]:
         if far_from_zero or useless:
             why = "the target is far from zero, and " if far_from_zero else ""
             yield f"{why}these models have no intercept; leave out --no-intercept"
-    if useless and not result.alphas.any() and 10 * result.n_hidden[0] > result.n_train:
+    all_wide = _ROWS_PER_NEURON * result.n_hidden[0] > result.n_train
+    if useless and all_wide and not result.alphas.any():
         yield "without a penalty, wide models fit the noise; add --alpha 0.01,1,100"
 
 

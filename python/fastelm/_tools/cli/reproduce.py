@@ -1,9 +1,8 @@
 """`fastelm reproduce activations` and `fastelm reproduce dropout`."""
 
 import shlex
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -23,11 +22,6 @@ app = typer.Typer(
 )
 
 
-class ProtocolName(StrEnum):
-    published = "published"
-    textbook = "textbook"
-
-
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Write table.csv and report.html here.")]
 Datasets = Annotated[
     str, typer.Option(metavar="NAME,...", help="Some of the paper's datasets, or all.")
@@ -39,24 +33,20 @@ Seed = Annotated[int, typer.Option(min=0, metavar="S", help="Fixes the weights a
 def activations(
     out: Out,
     protocol: Annotated[
-        ProtocolName,
+        Literal["published", "textbook"],
         typer.Option(
             case_sensitive=False, help="What matches the paper's table, or the usual ELM."
         ),
-    ] = ProtocolName.published,
+    ] = "published",
     datasets: Datasets = "all",
     activation: Annotated[
         str, typer.Option(metavar="NAME,...", help="Some of the 36 activations, or all.")
     ] = "all",
-    sizes: Annotated[
-        str, typer.Option(metavar="WIDTHS", help="start:stop:step, stop included, or a comma list.")
-    ] = "100:5000:100",
+    sizes: options.Sizes = "100:5000:100",
     repeats: Annotated[int, typer.Option(min=1, metavar="R", help="Repeats of ten folds.")] = 50,
     seed: Seed = 0,
     threads: options.Threads = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Compare 36 activations on ten datasets, after Struniawski, Konopka and Kozera.
 

@@ -8,17 +8,20 @@ import numpy as np
 from scipy import sparse
 
 from fastelm._model.copies import related_rows
-from fastelm._model.targets import Targets
+from fastelm._model.targets import Targets, are_whole_numbers, encode_targets, infer_task
 from fastelm._model.wild import wild_targets
 from fastelm._runtime.team import team
 from fastelm._selection import held_out
 from fastelm._selection.splits import Pair
 from fastelm._tables import Table
 from fastelm._tables.messages import count, listing, quote
-from fastelm._tools.cli.data import open_table
+from fastelm._tools.cli.data import open_table, read_examples
+from fastelm._tools.cli.fit_options import HoldOutOptions
+from fastelm._tools.cli.options import ColumnOptions
 from fastelm._tools.cli.terminal import say
 from fastelm._tools.files import Examples, ReadOptions
 from fastelm._tools.files.scored_rows import read_scored_rows
+from fastelm._tools.files.times import named_times, ordering_dates
 
 _LEAST_TEST_ROWS, _LEAST_TRAINING_ROWS = 2, 4
 _FOLDS_IN_TIME, _LEAST_FOLD_ROWS = 3, 10
@@ -44,7 +47,40 @@ class Trial:
         return self.train.times.name if self.train.times and self.split == "latest" else None
 
 
-def held_out_trial(
+def training_examples(
+    data: str, reading: ReadOptions, columns: ColumnOptions, hold_out: HoldOutOptions
+) -> tuple[Examples, Targets]:
+    """The rows of DATA with their times, without those whose target is wild."""
+    examples = read_examples(data, reading, columns, hold_out.time)
+    task = infer_task(examples.y) if examples.task == "auto" else examples.task
+    if examples.task == "auto" and task == "regression" and are_whole_numbers(examples.y):
+        warnings.warn(
+            "the target is taken for a quantity, as its whole numbers are many or seldom repeat; "
+            "if they are classes, add --task classification",
+            stacklevel=2,
+        )
+    targets = encode_targets(examples.y, task)
+    if targets.classes is None and not (tame := _tame(examples.table, targets.values)).all():
+        examples, targets = examples.take(tame), targets.take(tame)
+    if hold_out.time:
+        examples.times = named_times(examples.table, hold_out.time)
+    elif not hold_out.no_time:
+        examples.times = ordering_dates(examples.table)
+    return examples, targets
+
+
+def trial_of(
+    hold_out: HoldOutOptions, examples: Examples, targets: Targets, reading: ReadOptions, seed: int
+) -> Trial | None:
+    """None if no score is wanted, or the rows are too few for one."""
+    if hold_out.test is not None:
+        return _file_trial(examples, targets, hold_out.test, reading)
+    if hold_out.share:
+        return _held_out_trial(examples, targets, hold_out.share, seed, reading.threads)
+    return None
+
+
+def _held_out_trial(
     examples: Examples, targets: Targets, share: float, seed: int, n_threads: int | None
 ) -> Trial | None:
     """Hold out the latest rows if they have times, else random ones. None for too few rows."""
@@ -76,16 +112,16 @@ def held_out_trial(
     trial = Trial(
         "latest" if times else "random",
         examples.take(train),
-        Targets(targets.values[train], targets.classes),
+        targets.take(train),
         examples.table[test],
-        Targets(targets.values[test], targets.classes),
+        targets.take(test),
         None if weights is None else weights[test],
     )
     _warn_of_absent_classes(trial)
     return trial
 
 
-def file_trial(examples: Examples, targets: Targets, data: str, reading: ReadOptions) -> Trial:
+def _file_trial(examples: Examples, targets: Targets, data: str, reading: ReadOptions) -> Trial:
     """Train on every row, and score on those of `data`, which are read as `predict` reads them."""
     table = open_table(data, reading, examples.encoding)
     table, test_targets = read_scored_rows(table, examples, targets.classes)
@@ -95,7 +131,7 @@ def file_trial(examples: Examples, targets: Targets, data: str, reading: ReadOpt
         say(f"  {note}")
     if targets.classes is None:
         tame = _tame(table, np.vstack([test_targets.values, targets.values]))
-        table, test_targets = table[tame], Targets(test_targets.values[tame])
+        table, test_targets = table[tame], test_targets.take(tame)
     trial = Trial("file", examples, targets, table, test_targets, table.weights)
     _warn_of_shared_rows(trial, reading.threads)
     _warn_of_absent_classes(trial)
@@ -126,13 +162,6 @@ def _leaders(examples: Examples, targets: Targets, n_threads: int | None) -> np.
     with team(n_threads) as t:
         X, weights, encoding = examples.X, examples.weights, examples.encoding
         return related_rows(X, t, weights, encoding, examples.groups, targets).leaders
-
-
-def without_wild_rows(examples: Examples, targets: Targets) -> tuple[Examples, Targets]:
-    """Leave out the rows whose target is wild, and name them."""
-    if targets.classes is not None or (tame := _tame(examples.table, targets.values)).all():
-        return examples, targets
-    return examples.take(tame), Targets(targets.values[tame])
 
 
 def _tame(table: Table, values: np.ndarray) -> np.ndarray:

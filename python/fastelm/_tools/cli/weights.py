@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import typer
 
+from fastelm._backend.types import ClassWeight
 from fastelm._tables.categories import Matcher
 from fastelm._tables.messages import listing, quote
 from fastelm._tools.cli.options import split_list
 from fastelm._tools.files import Examples
 
 
-def of_classes(text: str | None, datasets: Iterable[Examples]) -> str | dict[Any, float] | None:
+def of_classes(text: str | None, datasets: Iterable[Examples]) -> ClassWeight:
     """Read `balanced`, `none`, or `LABEL=WEIGHT,...` with the labels as the datasets have them."""
     if text is None or (word := text.strip().lower()) == "none":
         return None
@@ -34,7 +34,7 @@ def of_classes(text: str | None, datasets: Iterable[Examples]) -> str | dict[Any
     return {classes[class_place(classes, k, "--class-weight")]: v for k, v in given.items()}
 
 
-def class_place(classes: Iterable[Any], label: str, flag: str) -> int:
+def class_place(classes: Iterable[object], label: str, flag: str) -> int:
     """Find a label among the classes, in any spelling that a file may use for it."""
     names = [str(each) for each in classes]
     if (place := Matcher(names).code(label, ())) < 0:

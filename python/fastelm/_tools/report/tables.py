@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from fastelm._runtime.text import terminal_text
+from fastelm._runtime.text import aligned, terminal_text
 
 MISSING = "n/a"
 
@@ -70,10 +70,8 @@ class Table:
 
     def __str__(self) -> str:
         """Aligned columns for a terminal."""
-        rows, sides = (self.header, *self.rows), self._alignments("<", ">")
-        widths = [max(len(cell.text) for cell in column) for column in zip(*rows, strict=True)]
-        forms = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
-        return "".join("  ".join(map(format, (c.text for c in row), forms)) + "\n" for row in rows)
+        rows = [[cell.text for cell in row] for row in (self.header, *self.rows)]
+        return "".join(f"{line}\n" for line in aligned(rows, range(self.n_labels)))
 
     def markdown(self) -> str:
         """A GitHub-flavoured Markdown table."""
