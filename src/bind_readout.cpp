@@ -1,4 +1,5 @@
 #include "fastelm/evidence/coarse.hpp"
+#include "fastelm/models/elm/batches.hpp"
 #include "fastelm/models/elm/search.hpp"
 #include "fastelm/models/predict.hpp"
 #include "training_rows.hpp"
@@ -90,7 +91,12 @@ void bind_arguments(py::module_& m) {
       .def_readonly("calibrates", &Task::calibrates);
   py::class_<FitShape>(m, "FitShape")
       .def(py::init<Index, Index, Index, Index, bool>(), "n_rows"_a, "n_features"_a, "n_neurons"_a,
-           "n_outputs"_a, "allows_dual"_a);
+           "n_outputs"_a, "allows_dual"_a = true)
+      .def_readonly("n_neurons", &FitShape::n_neurons)
+      .def_readonly("n_outputs", &FitShape::n_outputs)
+      .def("under", [](const FitShape& shape, const std::vector<Penalty>& penalties,
+                       double mask_rate) { return shape.under(penalties, mask_rate); })
+      .def("in_parts", &FitShape::in_parts);
 }
 
 void bind_results(py::module_& m) {
@@ -148,32 +154,14 @@ void bind_results(py::module_& m) {
       .def(
           "__getitem__", [](T t, std::size_t k) -> auto& { return t.trials.at(k); },
           py::return_value_policy::reference_internal)
+      .def_readonly("trace", &Trials::trace)
       .def_property_readonly("rows", inner_array<Trials>([](T t) -> auto& { return t.rows; }))
       .def_property_readonly("weights",
                              inner_array<Trials>([](T t) -> auto& { return t.weights; }));
 }
 
-std::optional<Readout> try_solve(Team& team, const Evidence& evidence, const Penalty& penalty,
-                                 const Task& task) {
-  auto readouts = solve_readouts(team, evidence, evidence.n_neurons, {&penalty, 1}, task);
-  if (!readouts) return {};
-  return std::move(readouts->front());
-}
-
-void bind_fitting(py::module_& m) {
+void bind_evidence(py::module_& m) {
   const py::call_guard<py::gil_scoped_release> released;
-  m.def(
-      "fit",
-      [](Team& team, const TrainingRows& rows, const Penalty& penalty, const Task& task) {
-        Fit result = fit(team, rows.examples, penalty, task);
-        return std::pair(std::move(result.readout), std::move(result.evidence));
-      },
-      released);
-  m.def(
-      "add_batch",
-      [](Team& team, const Evidence* earlier, const TrainingRows& batch,
-         std::optional<double> alpha) { return add_batch(team, earlier, batch.examples, alpha); },
-      "team"_a, "earlier"_a, "batch"_a, "alpha"_a = 0.0, released);
   m.def("merge", py::overload_cast<Team&, const Evidence&, const Evidence&, Index>(merge),
         released);
   m.def("discounted", discounted, released);
@@ -211,12 +199,23 @@ void bind_fitting(py::module_& m) {
       released);
   m.def(
       "gather_triangle",
-      [](Team& team, const TrainingRows& rows, Index capacity) {
-        return gather_triangle(team, rows.examples, capacity);
+      [](Team& team, const TrainingRows& rows) { return gather_triangle(team, rows.examples); },
+      released);
+  m.def("sampled_keys",
+        [](const Array<Key>& keys, const Array<Index>& labels, Index n_classes, Index capacity) {
+          const auto chosen = without_gil(
+              [&] { return sampled_keys(elements(keys), elements(labels), n_classes, capacity); });
+          return py::array(std::ssize(chosen), chosen.data());
+        });
+  m.def(
+      "with_sampled_groups",
+      [](Team& team, const Evidence& evidence, const TrainingRows& rows, Index capacity) {
+        require_same_shape(evidence, rows.examples.n_neurons(), rows.examples.n_outputs());
+        return Evidence{evidence.n_neurons, evidence.n_rows, evidence.mask_rate,
+                        draw_groups(team, rows.examples, capacity),
+                        copy_summary(team, evidence.summary)};
       },
       released);
-  m.def("try_solve_evidence", try_solve, released);
-  m.def("solve_evidence", solve_evidence, released);
   m.def(
       "with_groups",
       [](Team& team, const Evidence& evidence, std::vector<Index> groups,
@@ -231,14 +230,70 @@ void bind_fitting(py::module_& m) {
         return grouped;
       },
       released);
-  m.def("try_folds", [](Team& team, const TrainingRows& rows, const Array<Index>& fold_rows,
-                        const Array<Index>& fold_sizes, const Array<Index>& widths,
-                        const std::vector<Penalty>& penalties, const Task& task) {
-    const Folds folds{elements(fold_rows), elements(fold_sizes)};
-    const Indices sizes = elements(widths);
-    return without_gil(
-        [&] { return try_folds(team, rows.examples, folds, sizes, penalties, task); });
+  m.attr("kept_rows") = kKeptRows;
+}
+
+auto as_tuple(Fit fit) {
+  return std::tuple(std::move(fit.readout), std::move(fit.evidence), std::move(fit.trace));
+}
+
+// Each callback makes a pass over the blocks, and returns their merged evidence.
+auto fit_blocks(Team& team, Index n_rows, Index n_neurons, const py::function& evidence_of,
+                const py::function& triangle_of, const Penalty& penalty, const Task& task) {
+  const auto call = [&](const py::function& pass, auto... arguments) {
+    const py::gil_scoped_acquire acquired;
+    const py::object found = pass(arguments...);
+    const Evidence& evidence = found.cast<const Evidence&>();
+    require(evidence.n_neurons == n_neurons, "a pass gave evidence of other neurons");
+    return without_gil([&] { return copy_evidence(team, evidence); });
+  };
+  const Source source{n_rows, n_neurons,
+                      [&](Index capacity) { return call(evidence_of, capacity); },
+                      [&] { return call(triangle_of).summary; }};
+  return as_tuple(without_gil([&] { return fit(team, source, penalty, task); }));
+}
+
+void bind_fitting(py::module_& m) {
+  const py::call_guard<py::gil_scoped_release> released;
+  m.def(
+      "fit",
+      [](Team& team, const TrainingRows& rows, const Penalty& penalty, const Task& task) {
+        return as_tuple(fit(team, rows.examples, penalty, task));
+      },
+      released);
+  m.def("fit_blocks", fit_blocks);
+  m.def("fit_bytes", fit_bytes);
+  m.def(
+      "add_batch",
+      [](Team& team, const Evidence* earlier, const TrainingRows& batch,
+         std::optional<double> alpha) {
+        Trace trace;
+        Evidence evidence = add_batch(team, earlier, batch.examples, alpha, &trace);
+        return std::pair(std::move(evidence), std::move(trace));
+      },
+      "team"_a, "earlier"_a, "batch"_a, "alpha"_a = 0.0, released);
+  m.def(
+      "solve_evidence",
+      [](Team& team, const Evidence& evidence, const Penalty& penalty, const Task& task) {
+        Trace trace;
+        Readout readout = solve_evidence(team, evidence, penalty, task, &trace);
+        return std::pair(std::move(readout), std::move(trace));
+      },
+      released);
+}
+
+void bind_searching(py::module_& m) {
+  m.def("shares_folds", [](Index n_folds, Index n_outputs, const std::vector<Penalty>& penalties,
+                           double mask_rate, const Task& task) {
+    return shares_folds(n_folds, n_outputs, penalties, mask_rate, task);
   });
+  m.def("try_folds",
+        [](Team& team, const TrainingRows& rows, const Array<Index>& fold_ids,
+           const Array<Index>& widths, const std::vector<Penalty>& penalties, const Task& task) {
+          const Indices folds = elements(fold_ids), sizes = elements(widths);
+          return without_gil(
+              [&] { return try_folds(team, rows.examples, folds, sizes, penalties, task); });
+        });
   m.def("try_layer",
         [](Team& team, const TrainingRows& rows, const Array<Index>& test_rows,
            const Array<Index>& widths, const std::vector<Penalty>& penalties, const Task& task) {
@@ -248,10 +303,8 @@ void bind_fitting(py::module_& m) {
             return try_layer(team, rows.mapped, rows.examples, test, sizes, penalties, task);
           });
         });
-  m.def("fit_bytes", fit_bytes);
-  m.def("trial_bytes", trial_bytes);
-  m.attr("kept_rows") = kKeptRows;
-  m.attr("judged_rows") = kJudgedRows;
+  m.def("try_layer_bytes", try_layer_bytes);
+  m.def("try_folds_bytes", try_folds_bytes);
 }
 
 Array<> predict_rows(Team& team, const UserMatrix& x, const FeatureMap& map, const Array<>& weights,
@@ -265,7 +318,9 @@ Array<> predict_rows(Team& team, const UserMatrix& x, const FeatureMap& map, con
 const Bindings bindings([](py::module_& m) {
   bind_arguments(m);
   bind_results(m);
+  bind_evidence(m);
   bind_fitting(m);
+  bind_searching(m);
   m.def("predict", predict_rows);
   m.def(
       "level_ties", [](Array<>& outputs) { level_ties(mutable_view(outputs)); },

@@ -14,7 +14,7 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import fastelm
 from fastelm import ELMClassifier, ELMClassifierCV, ELMRegressor, sweep
-from fastelm._estimators import spread_inputs
+from fastelm._estimators import dask_inputs
 from fastelm._runtime import resources
 
 dask = pytest.importorskip("dask")
@@ -106,7 +106,7 @@ def untidy_frame(n_rows=3000):
 
 @pytest.mark.parametrize("n_sampled", [300, 3000])
 def test_what_few_rows_hold_is_learnt_beyond_the_sample_too(monkeypatch, n_sampled):
-    monkeypatch.setattr(spread_inputs, "_SAMPLE_ROWS", n_sampled)
+    monkeypatch.setattr(dask_inputs, "_SAMPLE_ROWS", n_sampled)
     frame, model = untidy_frame(), ELMRegressor(10, alpha=1.0, random_state=0)
     ends = 0, 1000, 1003, 1003, 2200, 3000
     parts = [frame[a:b].astype({"code": "category"}) for a, b in pairwise(ends)]
@@ -129,7 +129,7 @@ def test_what_few_rows_hold_is_learnt_beyond_the_sample_too(monkeypatch, n_sampl
 
 @pytest.mark.parametrize("form", [np.float32, sparse.csr_matrix])
 def test_a_wild_cell_and_a_wild_target_that_no_sample_holds(monkeypatch, form):
-    monkeypatch.setattr(spread_inputs, "_SAMPLE_ROWS", 200)
+    monkeypatch.setattr(dask_inputs, "_SAMPLE_ROWS", 200)
     rows, y = X[:, [0, 3, 4]].copy(), T.copy()
     rows[4321, 1], y[1234, 1] = -1e7, 1e12
     rows, model = form(rows), ELMRegressor(20, alpha=1.0, random_state=0)

@@ -48,7 +48,7 @@ def test_many_folds_share_one_fit_and_score_as_refits(n_rows, widths, intercept,
     with monkeypatch.context() as patch:
         patch.delattr(_core, "try_layer")
         shared = ELMRegressorCV(widths, **settings).fit(X, T, weights).cv_results_
-    monkeypatch.setattr(_core, "try_folds", lambda *arguments: None)
+    monkeypatch.setattr(_core, "shares_folds", lambda *arguments: False)
     separate = ELMRegressorCV(widths, **settings).fit(X, T, weights).cv_results_
     for name in (f"split{k}_test_score" for k in range(12)):
         assert_allclose(shared[name], separate[name], rtol=1e-7, atol=1e-8)

@@ -14,7 +14,7 @@ from naive_models import regression_data
 PENALTY, TASK = _core.Penalty(0.1, 0), _core.Task(False, True, False)
 WAYS = {
     "fit": lambda t, rows: _core.fit(t, rows, PENALTY, TASK)[1],
-    "stream": lambda t, rows: _core.add_batch(t, None, rows),
+    "stream": lambda t, rows: _core.add_batch(t, None, rows)[0],
 }
 
 
@@ -33,8 +33,8 @@ def test_merged_evidence_is_that_of_all_the_rows(first, second, cut):
     with team(None) as t:
         parts = WAYS[first](t, rows(slice(cut))), WAYS[second](t, rows(slice(cut, None)))
         merged = _core.merge(t, *parts, _core.kept_rows)
-        expected, whole = _core.fit(t, rows(slice(None)), PENALTY, TASK)
-        readout = _core.solve_evidence(t, merged, PENALTY, TASK)
+        expected, whole, _ = _core.fit(t, rows(slice(None)), PENALTY, TASK)
+        readout, _ = _core.solve_evidence(t, merged, PENALTY, TASK)
     assert merged.n_rows == 3000
     assert_array_equal(merged.keys, whole.keys)
     assert_allclose(readout.weights, expected.weights, atol=1e-8)
@@ -55,7 +55,7 @@ def test_discounted_evidence_is_that_of_lighter_rows(way, n_rows):
             for weight in (1.0, 0.01)
         )
         found, expected = (
-            _core.solve_evidence(t, evidence, _core.Penalty(None, 0), TASK)
+            _core.solve_evidence(t, evidence, _core.Penalty(None, 0), TASK)[0]
             for evidence in (_core.discounted(t, heavy, 0.01, 0), light)
         )
     assert found.alphas == pytest.approx(expected.alphas)

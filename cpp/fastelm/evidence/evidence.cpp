@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fastelm/evidence/single_precision.hpp"
 #include "fastelm/linalg/dense.hpp"
 
 namespace fastelm {
@@ -77,62 +78,6 @@ std::vector<double> scoring_weights(const Evidence& evidence) {
   return weights;
 }
 
-namespace {
-
-// Below this many multiply-adds, float32 saves nothing that anyone would notice.
-constexpr double kLeastFloat32Work = 1e9;
-// Float32 is safe if every penalised eigenvalue is this many times its error. The weakest direction
-// of B then keeps three digits, and the outputs about five.
-constexpr double kFloat32Margin = 1e3;
-
-// The scatter from float32 products, if it is safe under the penalty.
-std::optional<Summary> float32_scatter(Team& team, const Examples& examples, ConstView near_mean,
-                                       double penalty) try {
-  const Indices rows = examples.rows();
-  const Index width = examples.n_neurons(), n_rows = std::ssize(rows);
-  if (double(n_rows) * double(width * width) < kLeastFloat32Work) return {};
-  const double share = kFloat32Margin * float32_gram_error(n_rows, width);
-  const auto scatter_of = [&](Indices some) {
-    return stream_scatter(team, examples, some, near_mean, Precision::kFloat32);
-  };
-
-  // A pilot of a few rows foretells the verdict, so that a pass is rarely wasted. With three rows
-  // per neuron its least eigenvalue is about a fifth of the true one (the Marchenko-Pastur law).
-  // Where so many rows would cost too much, the penalty has to be enough on its own.
-  const bool sees_spectrum = n_rows >= 30 * width;
-  const Index step = sees_spectrum ? n_rows / (3 * width) : 30;
-  std::vector<Index> few;
-  for (Index i = 0; i < n_rows; i += step) few.push_back(rows[i]);
-  const Summary pilot = scatter_of(few);
-  const double allowance = sees_spectrum ? 4 : 1;
-  if (!resolves(team, pilot.moments.leading(width), penalty / double(step) / allowance,
-                share / allowance)) {
-    return {};
-  }
-
-  Summary summary = scatter_of(rows);
-  const ConstView scatter = summary.moments.leading(width);
-  // Products also overflow and underflow far sooner than in float64, and so may the targets'.
-  const auto in_range = [&](ConstView sums) {
-    const double largest = max_abs(sums);
-    return largest < 1e30 && largest > 1e-20 * double(n_rows);
-  };
-  for (Index m = 0; m < examples.n_outputs(); ++m) {
-    if (!in_range(summary.moments.columns(width + m, 1))) return {};
-  }
-  // H is rounded before it is centred, so its variation must not be small beside its mean.
-  const double mean_squares = summary.weight * sum_squares(summary.mean.row_range(0, width));
-  double variation = 0;
-  for (Index j = 0; j < width; ++j) variation += scatter(j, j);
-  if (variation < 1e-3 * mean_squares) return {};
-  if (!in_range(scatter) || !resolves(team, scatter, penalty, share)) return {};
-  return summary;
-} catch (const HiddenOverflow&) {
-  return {};
-}
-
-}  // namespace
-
 Evidence gather(Team& team, const Examples& examples, Index capacity, std::vector<Index>* origins,
                 std::optional<double> least_penalty) {
   if (examples.rows().empty()) throw std::invalid_argument("every row has a weight of zero");
@@ -161,9 +106,11 @@ Evidence gather(Team& team, const Examples& examples, Index capacity, std::vecto
   return evidence;
 }
 
-Evidence gather_triangle(Team& team, const Examples& examples, Index capacity) {
-  Evidence evidence{examples.n_neurons(), std::ssize(examples.rows()), examples.mask_rate(),
-                    draw_sample(team, examples, capacity),
+Evidence gather_triangle(Team& team, const Examples& examples) {
+  Evidence evidence{examples.n_neurons(),
+                    std::ssize(examples.rows()),
+                    examples.mask_rate(),
+                    {{}, {}, Matrix(examples.length(), 0), false},
                     empty_triangle(examples.n_neurons(), examples.n_outputs())};
   absorb(team, evidence.summary, examples);
   return evidence;
@@ -179,71 +126,18 @@ Summary summary_in(Team& team, const Evidence& evidence, Form form) {
   return summary;
 }
 
-namespace {
-
 void require_same_shape(const Evidence& evidence, Index n_neurons, Index n_outputs) {
   if (evidence.n_neurons == n_neurons && evidence.n_outputs() == n_outputs) return;
   throw std::invalid_argument("two sets of rows differ in their neurons or outputs");
 }
 
-Evidence checked(Evidence evidence) {
+void require_finite_squares(const Evidence& evidence) {
   const Summary& summary = evidence.summary;
   const Index width = evidence.n_neurons;  // the targets are never squared
   const double squares =
       summary.form == Form::kTriangle ? sum_squares(summary.moments.leading(width)) : 0;
   require_finite_squares(squares + max_abs(summary.moments) +
                          summary.weight * sum_squares(summary.mean.row_range(0, width)));
-  return evidence;
-}
-
-// The scatter of the earlier rows and the batch, unless the triangular form is better. It takes a
-// quarter of the time, but checking it and changing form cost about as much as L rows do.
-std::optional<Summary> scatter_with_batch(Team& team, const Evidence* earlier,
-                                          const Examples& batch, const Sample& sample,
-                                          std::optional<double> alpha) {
-  const Index width = batch.n_neurons();
-  if (std::ssize(batch.rows()) < std::max<Index>(width, 256)) return {};
-  // The automatic penalties are those that a scatter resolves.
-  const auto is_safe = [&](const Summary& summary) {
-    return !alpha || resolves(team, summary.moments.leading(width), *alpha);
-  };
-  std::optional<Summary> converted;
-  if (earlier && !(earlier->summary.form == Form::kScatter && earlier->has_moments(width))) {
-    const bool triangular = earlier->summary.form == Form::kTriangle;
-    converted =
-        triangular ? squared(team, earlier->summary) : summary_in(team, *earlier, Form::kScatter);
-    // Neurons that are collinear on this many rows will stay so.
-    if (earlier->n_rows > 2 * width && !is_safe(*converted)) return {};
-  }
-  const Summary of_sample = summarise(team, sample.columns, sample.weights, width, Form::kNone);
-  Summary summary = stream_scatter(team, batch, batch.rows(), of_sample.mean);
-  if (earlier) absorb(team, summary, converted ? *converted : earlier->summary);
-  if (!is_safe(summary)) return {};
-  return summary;
-}
-
-}  // namespace
-
-Evidence add_batch(Team& team, const Evidence* earlier, const Examples& batch,
-                   std::optional<double> alpha) {
-  if (earlier) require_same_shape(*earlier, batch.n_neurons(), batch.n_outputs());
-  Evidence both{batch.n_neurons(),
-                std::ssize(batch.rows()),
-                batch.mask_rate(),
-                draw_sample(team, batch, kKeptRows),
-                {}};
-  if (auto scatter = scatter_with_batch(team, earlier, batch, both.sample, alpha)) {
-    both.summary = std::move(*scatter);
-  } else {
-    both.summary = earlier ? summary_in(team, *earlier, Form::kTriangle)
-                           : empty_triangle(batch.n_neurons(), batch.n_outputs());
-    absorb(team, both.summary, batch);
-  }
-  if (earlier) {
-    both.sample = merge(earlier->sample, both.sample, batch.n_outputs(), kKeptRows);
-    both.n_rows += earlier->n_rows;
-  }
-  return checked(std::move(both));
 }
 
 Evidence copy_evidence(Team& team, const Evidence& evidence) {
@@ -269,7 +163,8 @@ Evidence merge(Team& team, const Evidence& a, const Evidence& b, Index capacity)
   Evidence both{a.n_neurons, a.n_rows + b.n_rows, a.mask_rate,
                 merge(a.sample, b.sample, a.n_outputs(), capacity), summary_in(team, a, form)};
   absorb(team, both.summary, summary_in(team, b, form));
-  return checked(std::move(both));
+  require_finite_squares(both);
+  return both;
 }
 
 Evidence discounted(Team& team, const Evidence& evidence, double factor, double negligible) {

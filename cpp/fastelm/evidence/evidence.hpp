@@ -43,8 +43,8 @@ bool suits_dual(const Evidence& evidence, Index width, bool fit_intercept);
 Evidence gather(Team& team, const Examples& examples, Index capacity,
                 std::vector<Index>* origins = nullptr, std::optional<double> least_penalty = {});
 
-// The same sample, with a summary in the triangular form.
-Evidence gather_triangle(Team& team, const Examples& examples, Index capacity);
+// A summary in the triangular form, and no sample.
+Evidence gather_triangle(Team& team, const Examples& examples);
 
 // The summary of a complete sample, for the first `width` neurons.
 Summary summarise_sample(Team& team, const Evidence& evidence, Index width, Form form);
@@ -54,12 +54,6 @@ Summary summary_in(Team& team, const Evidence& evidence, Form form);
 
 // How many rows a fitted model keeps, unless it has as many neurons as rows and keeps them all.
 inline constexpr Index kKeptRows = 1024;
-
-// The evidence of the earlier rows, if any, and the batch together. Its sample has at most
-// kKeptRows. A large batch is summed into the scatter form, if that loses nothing under the penalty
-// `alpha` (missing if automatic). Otherwise the summary is triangular, which is accurate under any.
-Evidence add_batch(Team& team, const Evidence* earlier, const Examples& batch,
-                   std::optional<double> alpha = 0.0);
 
 Evidence copy_evidence(Team& team, const Evidence& evidence);
 
@@ -72,7 +66,11 @@ Evidence merge(Team& team, const Evidence& a, const Evidence& b, Index capacity)
 // the sample, so add a batch before solving.
 Evidence discounted(Team& team, const Evidence& evidence, double factor, double negligible);
 
-// Throws HiddenOverflow for a sum of squares that is not finite.
+// Throws std::invalid_argument unless the evidence has these neurons and outputs.
+void require_same_shape(const Evidence& evidence, Index n_neurons, Index n_outputs);
+
+// Throws HiddenOverflow for a sum of squares that is not finite, or a summary that has one.
 void require_finite_squares(double sum);
+void require_finite_squares(const Evidence& evidence);
 
 }  // namespace fastelm

@@ -5,6 +5,11 @@
 namespace fastelm {
 namespace {
 
+// Keys are computed for this many rows at a time, and by one thread for this many.
+constexpr Index kRoundRows = 1 << 16, kTaskRows = 1024;
+// A class's quota is of no use for calibration if it is under this.
+constexpr Index kLeastQuota = 4;
+
 // The `capacity` smallest distinct keys offered, each with its total weight and first source.
 template <class Source>
 struct SmallestKeys {
@@ -62,14 +67,13 @@ class Chooser {
 // Offers every row to a sample, as a copy of the row `stands_for[row]` if that array is given.
 Sample choose_rows(Team& team, const Examples& examples, Index capacity, const Index* stands_for,
                    std::vector<Index>& chosen) {
-  constexpr Index kRound = 1 << 16;
   const Indices rows = examples.rows();
   const Index* labels = examples.labels();
   const auto source = [&](Index i) { return stands_for ? stands_for[rows[i]] : rows[i]; };
   Chooser<Index> chooser(capacity, labels ? examples.n_outputs() : 0);
-  for (Index first = 0; first < std::ssize(rows); first += kRound) {
-    std::vector<Key> keys(std::min(kRound, std::ssize(rows) - first));
-    team.for_blocks(std::ssize(keys), 1024, [&](Index start, Index count) {
+  for (Index first = 0; first < std::ssize(rows); first += kRoundRows) {
+    std::vector<Key> keys(std::min(kRoundRows, std::ssize(rows) - first));
+    team.for_blocks(std::ssize(keys), kTaskRows, [&](Index start, Index count) {
       for (Index i = start; i < start + count; ++i) keys[i] = examples.key(source(first + i));
     });
     for (Index i = 0; i < std::ssize(keys); ++i) {
@@ -110,7 +114,7 @@ void fill_with_means(Team& team, const Examples& examples, Indices chosen, Sampl
 
 Index class_quota(Index capacity, Index n_classes) {
   const Index quota = n_classes < 2 ? 0 : Index(double(capacity) * rare_share(n_classes));
-  return quota < 4 ? 0 : quota;
+  return quota < kLeastQuota ? 0 : quota;
 }
 
 std::vector<Index> member_classes(const Sample& sample, Index n_outputs) {
@@ -129,16 +133,39 @@ Sample draw_sample(Team& team, const Examples& examples, Index capacity,
   Sample sample = choose_rows(team, examples, capacity, nullptr, chosen);
   // A mean of rows has no one dropout mask, so masked rows are sampled singly.
   if (!sample.complete && examples.representatives() && examples.mask_rate() == 0) {
-    sample = choose_rows(team, examples, capacity, examples.representatives(), chosen);
-    sample.complete = false;
-    fill_with_means(team, examples, chosen, sample);
-  } else {
-    team.for_blocks(sample.size(), kBlockRows, [&](Index i, Index count) {
-      examples.clean(Indices(chosen).subspan(i, count), sample.columns.columns(i, count));
-    });
+    return draw_groups(team, examples, capacity, origins);
   }
+  team.for_blocks(sample.size(), kBlockRows, [&](Index i, Index count) {
+    examples.clean(Indices(chosen).subspan(i, count), sample.columns.columns(i, count));
+  });
   if (origins) *origins = std::move(chosen);
   return sample;
+}
+
+Sample draw_groups(Team& team, const Examples& examples, Index capacity,
+                   std::vector<Index>* origins) {
+  if (!examples.representatives()) throw std::invalid_argument("the rows have no groups");
+  std::vector<Index> chosen;
+  Sample sample = choose_rows(team, examples, capacity, examples.representatives(), chosen);
+  sample.complete = false;
+  fill_with_means(team, examples, chosen, sample);
+  if (origins) *origins = std::move(chosen);
+  return sample;
+}
+
+std::vector<Key> sampled_keys(std::span<const Key> keys, Indices labels, Index n_classes,
+                              Index capacity) {
+  const auto is_class = [&](Index label) { return label >= 0 && label < n_classes; };
+  if (labels.size() != (n_classes > 0 ? keys.size() : 0) ||
+      !std::ranges::all_of(labels, is_class)) {
+    throw std::invalid_argument("each key needs one of the classes as its label");
+  }
+  Chooser<Index> chooser(capacity, n_classes);
+  for (Index i = 0; i < std::ssize(keys); ++i) {
+    chooser.offer(keys[i], 1, labels.empty() ? 0 : labels[i], i);
+  }
+  std::vector<Index> places;
+  return chooser.unfilled_sample(0, places).keys;
 }
 
 Sample merge(const Sample& a, const Sample& b, Index n_outputs, Index capacity) {

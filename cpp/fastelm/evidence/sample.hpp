@@ -33,9 +33,19 @@ Index class_quota(Index capacity, Index n_classes);
 std::vector<Index> member_classes(const Sample& sample, Index n_outputs);
 
 // If `origins` is given, it receives a row of X for each member. Where the examples have near
-// copies and do not all fit, each member is the weighted mean of one group of them.
+// copies and do not all fit, this is `draw_groups`.
 Sample draw_sample(Team& team, const Examples& examples, Index capacity,
                    std::vector<Index>* origins = nullptr);
+
+// A sample in which each member is the weighted mean of a group of near copies, under the key of
+// the group's representative.
+Sample draw_groups(Team& team, const Examples& examples, Index capacity,
+                   std::vector<Index>* origins = nullptr);
+
+// Which of these keys a sample takes, for a caller whose rows lie elsewhere. Numeric targets have
+// no classes and no labels.
+std::vector<Key> sampled_keys(std::span<const Key> keys, Indices labels, Index n_classes,
+                              Index capacity);
 
 // The sample of both sets of rows together. Each must be complete or have `capacity` members.
 Sample merge(const Sample& a, const Sample& b, Index n_outputs, Index capacity);

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any
 
@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from fastelm._core.features import FeatureMap, UserMatrix
 from fastelm._core.runtime import Team, _Indices, _Matrix
+from fastelm._core.solver import PathStep
 
 kept_rows: int
-judged_rows: int
 
 class Masking:
     def __init__(self, rate: float, seed: int, first_row: int) -> None: ...
@@ -39,9 +39,13 @@ class Task:
     def __init__(self, classifies: bool, fit_intercept: bool, calibrates: bool) -> None: ...
 
 class FitShape:
+    n_neurons: int
+    n_outputs: int
     def __init__(
-        self, n_rows: int, n_features: int, n_neurons: int, n_outputs: int, allows_dual: bool
+        self, n_rows: int, n_features: int, n_neurons: int, n_outputs: int, allows_dual: bool = True
     ) -> None: ...
+    def under(self, penalties: list[Penalty], mask_rate: float, /) -> FitShape: ...
+    def in_parts(self) -> FitShape: ...
 
 class Form(Enum):
     none = 0
@@ -91,13 +95,30 @@ class Trial:
 class Trials:
     rows: _Indices
     weights: _Matrix
+    trace: list[PathStep]
     def __getitem__(self, index: int, /) -> Trial: ...
 
 def fit(
     team: Team, rows: TrainingRows, penalty: Penalty, task: Task, /
-) -> tuple[Readout, Evidence]: ...
+) -> tuple[Readout, Evidence, list[PathStep]]: ...
+def fit_blocks(
+    team: Team,
+    n_rows: int,
+    n_neurons: int,
+    evidence_of: Callable[[int], Evidence],
+    triangle_of: Callable[[], Evidence],
+    penalty: Penalty,
+    task: Task,
+    /,
+) -> tuple[Readout, Evidence, list[PathStep]]: ...
 def gather(team: Team, rows: TrainingRows, capacity: int, /) -> Evidence: ...
-def gather_triangle(team: Team, rows: TrainingRows, capacity: int, /) -> Evidence: ...
+def gather_triangle(team: Team, rows: TrainingRows, /) -> Evidence: ...
+def sampled_keys(
+    keys: NDArray[np.uint64], labels: _Indices, n_classes: int, capacity: int, /
+) -> NDArray[np.uint64]: ...
+def with_sampled_groups(
+    team: Team, evidence: Evidence, rows: TrainingRows, capacity: int, /
+) -> Evidence: ...
 def discounted(team: Team, evidence: Evidence, factor: float, negligible: float, /) -> Evidence: ...
 def weight_and_mean(team: Team, evidence: Evidence, /) -> tuple[float, _Matrix]: ...
 def neuron_squares(evidence: Evidence, /) -> list[float]: ...
@@ -108,27 +129,28 @@ def coarsen(
 def coarse_moments(
     team: Team, factor: _Matrix, remainder: _Matrix, cross: _Matrix, /
 ) -> _Matrix: ...
-def try_solve_evidence(
-    team: Team, evidence: Evidence, penalty: Penalty, task: Task, /
-) -> Readout | None: ...
 def add_batch(
     team: Team, earlier: Evidence | None, batch: TrainingRows, alpha: float | None = 0
-) -> Evidence: ...
+) -> tuple[Evidence, list[PathStep]]: ...
 def with_groups(
     team: Team, evidence: Evidence, groups: list[int], held_weights: list[float], /
 ) -> Evidence: ...
+def shares_folds(
+    n_folds: int, n_outputs: int, penalties: list[Penalty], mask_rate: float, task: Task, /
+) -> bool: ...
 def try_folds(
     team: Team,
     rows: TrainingRows,
-    fold_rows: _Indices,
-    fold_sizes: _Indices,
+    fold_ids: _Indices,
     widths: _Indices,
     penalties: list[Penalty],
     task: Task,
     /,
-) -> Trials | None: ...
+) -> Trials: ...
 def merge(team: Team, a: Evidence, b: Evidence, capacity: int, /) -> Evidence: ...
-def solve_evidence(team: Team, evidence: Evidence, penalty: Penalty, task: Task, /) -> Readout: ...
+def solve_evidence(
+    team: Team, evidence: Evidence, penalty: Penalty, task: Task, /
+) -> tuple[Readout, list[PathStep]]: ...
 def try_layer(
     team: Team,
     rows: TrainingRows,
@@ -139,7 +161,10 @@ def try_layer(
     /,
 ) -> Trials: ...
 def fit_bytes(shape: FitShape, /) -> float: ...
-def trial_bytes(shape: FitShape, n_trials: int, n_test_rows: int, /) -> float: ...
+def try_layer_bytes(
+    shape: FitShape, n_widths: int, n_penalties: int, n_test_rows: int, /
+) -> float: ...
+def try_folds_bytes(shape: FitShape, n_widths: int, n_penalties: int, /) -> float: ...
 def predict(
     team: Team,
     x: UserMatrix,

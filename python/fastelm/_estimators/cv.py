@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.activation import as_activation
 from fastelm._backend.layer import HiddenOverflowError, RandomStateLike, as_seed
+from fastelm._backend.types import ClassWeight, Floats, Scoring, TableLike
 from fastelm._backend.validation import check_count, check_flag
 from fastelm._estimators.base import Classifier, Estimator, Predictor, Regressor
 from fastelm._estimators.data import training_rows
@@ -39,13 +40,15 @@ from fastelm._selection.metrics import Metric, needs_models, weighted_score
 from fastelm._selection.splits import Pair, check_cv, group_codes, make_splits
 
 _CHOSEN = ("activation", "n_hidden", "weight_scale", "alpha", "dropout")
+# Where leave-one-out cannot serve, there are this many folds, or one for each of fewer groups.
+_DEFAULT_FOLDS = 5
 
 
 def _results_table(params: list[dict[str, Any]], scores: dict[str, Any]) -> dict[str, Any]:
     """`cv_results_`, laid out as GridSearchCV's."""
     columns = {
         f"param_{name}": np.array(
-            [row[name] for row in params], object if name == _CHOSEN[0] else None
+            [row[name] for row in params], object if name == "activation" else None
         )
         for name in _CHOSEN
     }
@@ -57,7 +60,7 @@ def _with_named_function(params: dict[str, Any]) -> dict[str, Any]:
     return params | {"activation": as_activation(given)} if callable(given) else params
 
 
-def _is_incremental(search: Any) -> bool:
+def _is_incremental(search: BaseSearch) -> bool:
     if not search.incremental:
         raise AttributeError("partial_fit needs a search with incremental=True")
     return True
@@ -69,6 +72,7 @@ def _of_best(name: str) -> property:
 
 class BaseSearch(Predictor):
     _chooses: ClassVar[type[ELMClassifier] | type[ELMRegressor]]
+    class_weight: ClassWeight = None  # a regressor has no such parameter
 
     input_weights_ = _of_best("input_weights_")
     biases_ = _of_best("biases_")
@@ -79,7 +83,7 @@ class BaseSearch(Predictor):
 
     def fit(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -98,7 +102,9 @@ class BaseSearch(Predictor):
                 draft.best_estimator_.__fastelm_forget__()
         return self
 
-    def _continue(self, X: Any, y: Any, sample_weight: Any, **classes: Any) -> Self:
+    def _continue(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None, **classes: Any
+    ) -> Self:
         X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
         first = not self.__sklearn_is_fitted__()
         with self._draft(afresh=first) as draft:
@@ -109,10 +115,17 @@ class BaseSearch(Predictor):
         return self
 
     def _share_attributes(self, best: Estimator) -> None:
-        for name in vars(best).keys() & {"n_features_in_", "feature_names_in_", "classes_"}:
-            setattr(self, name, getattr(best, name))
+        for name in ("n_features_in_", "feature_names_in_", "classes_"):
+            if hasattr(best, name):  # the last two need named columns, and a classifier
+                setattr(self, name, getattr(best, name))
 
-    def _tuned(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
+    def _tuned(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None = None,
+    ) -> Any:
         """Search, and return the best model, unfitted."""
         check_flag(self.incremental, "incremental")
         check_forgetting(self.forgetting)
@@ -156,7 +169,9 @@ class BaseSearch(Predictor):
         shared = {name: getattr(self, name) for name in model.get_params()}
         return model.set_params(**shared | params | {"random_state": seed})
 
-    def _choose(self, rows: Rows, given: tuple[Any, Any], groups: Any, seed: int) -> None:
+    def _choose(
+        self, rows: Rows, given: tuple[TableLike, ArrayLike], groups: ArrayLike | None, seed: int
+    ) -> None:
         """`given` is X and y as the caller passed them."""
         require_some_weight(rows.weights)
         values = with_absent_rows_replaced(rows.targets.values, rows.weights)  # the wild ones too
@@ -184,7 +199,7 @@ class BaseSearch(Predictor):
             related,
             None if leaves_one_out else self._splits(rows, groups, grouped, seed),
             metric,
-            class_weight=vars(self).get("class_weight"),
+            class_weight=self.class_weight,
             fit_intercept=check_flag(self.fit_intercept, "fit_intercept"),
             sampled=grid.sampled,
             scale=scale,
@@ -197,11 +212,14 @@ class BaseSearch(Predictor):
         grid.explore(by_refit if by_models else by_passes, search)
         self._report(search, grid, _winner(search, within_error))
 
-    def _splits(self, rows: Rows, groups: Any, related: Related, seed: int) -> list[Pair]:
+    def _splits(
+        self, rows: Rows, groups: ArrayLike | None, related: Related, seed: int
+    ) -> list[Pair]:
         cv, n_rows = self.cv, len(rows.weights)
         if cv is None:
             codes = group_codes(groups, n_rows)
-            cv = 5 if codes is None else int(np.clip(codes.max() + 1, 2, 5))
+            n_groups = _DEFAULT_FOLDS if codes is None else codes.max() + 1
+            cv = int(np.clip(n_groups, 2, _DEFAULT_FOLDS))
         [splits] = make_splits(
             check_cv(cv),
             rows.X,
@@ -218,8 +236,13 @@ class BaseSearch(Predictor):
         return pairs
 
     def _score_model(
-        self, given: tuple[Any, Any], search: Search, grid: Grid, candidate: Candidate, split: Pair
-    ) -> tuple[float, Any]:
+        self,
+        given: tuple[TableLike, ArrayLike],
+        search: Search,
+        grid: Grid,
+        candidate: Candidate,
+        split: Pair,
+    ) -> tuple[float, float | Floats]:
         """As in GridSearchCV, the model and the scorer get rows of the caller's own X and y."""
         weights = search.rows.weights
         train, test = (side[weights[side] > 0] for side in split)
@@ -354,9 +377,9 @@ class ELMClassifierCV(Classifier, BaseSearch):
         direct_links: bool = False,
         depth: int = 1,
         forgetting: float = 1.0,
-        class_weight: dict[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
         cv: Any = None,
-        scoring: Any = None,
+        scoring: Scoring | Metric | None = None,
         one_standard_error: bool = False,
         incremental: bool = False,
         random_state: RandomStateLike = None,
@@ -385,7 +408,7 @@ class ELMClassifierCV(Classifier, BaseSearch):
     @available_if(_is_incremental)
     def partial_fit(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
@@ -428,7 +451,7 @@ class ELMRegressorCV(Regressor, BaseSearch):
         depth: int = 1,
         forgetting: float = 1.0,
         cv: Any = None,
-        scoring: Any = None,
+        scoring: Scoring | Metric | None = None,
         one_standard_error: bool = False,
         incremental: bool = False,
         random_state: RandomStateLike = None,
@@ -454,6 +477,8 @@ class ELMRegressorCV(Regressor, BaseSearch):
         self.n_threads = n_threads
 
     @available_if(_is_incremental)
-    def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add a batch to the chosen model. Without one, the settings are chosen on this batch."""
         return self._continue(X, y, sample_weight)

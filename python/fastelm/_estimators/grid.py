@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from fastelm._backend.activation import Activation, as_activations
 from fastelm._backend.layer import resolve_weight_scale
@@ -22,16 +23,20 @@ MOST_CANDIDATES = 1_000_000
 # Weight scales, as the standard deviation that they give X W. Wide layers act as kernels: mish as
 # a low polynomial that sharpens with the scale, cosine as a Gaussian, resqrt as a rough one.
 _LAYERS = {"mish": (0.5, 2, 4), "cosine": (0.5, 1, 2), "resqrt": (1, 4)}
-_SPREADS = (0.5, 1, 2, 4)
+_OTHER_SCALES = (0.5, 1, 2, 4)  # for an activation that the caller names
 _WIDTHS = (125, 250, 500, 1000, 2000, 4000)
 _DROPOUT_RATES = (0.01, 0.03, 0.1, 0.3)
-# Layers are compared at one width. With few rows the cost hardly depends on it.
-_FEW_ROWS = 1500
-# A classifier of more rows takes this many layers on from 500 neurons to 1,000. The best is then
-# widened for as long as that gains this share of the score's standard error. A regressor does not
-# take that shortcut, which costs it up to 0.02 of R².
+# Layers are compared at one width: the first of these, unless the rows are few, when the cost
+# hardly depends on it.
+_COMPARED_WIDTH, _WIDTH_FOR_FEW_ROWS, _FEW_ROWS = 1000, 2000, 1500
+# A classifier of more rows compares them at half that width first, and takes this many on. The best
+# is then widened for as long as that gains this share of the score's standard error. A regressor
+# does not take that shortcut, which costs it up to 0.02 of R².
 _FINALISTS, _LEAST_GAIN = 3, 0.25
+# A weight from U(-1, 1) has a variance of 1 / 3, which this factor brings to 1.
+_UNIT_VARIANCE = math.sqrt(3)
 
+Value = TypeVar("Value")
 Evaluate = Callable[[Sequence[Layer], Sequence[int], Sequence[Penalty]], None]
 
 
@@ -48,17 +53,17 @@ class Grid:
     names: dict[Activation, Any]  # each activation as the user wrote it
 
     @classmethod
-    def of(cls, search: Any, rows: Rows) -> "Grid":
+    def of(cls, search: BaseEstimator, rows: Rows) -> "Grid":
         n_features = rows.X.shape[1]
         given = _LAYERS if search.activation is None else search.activation
         written = _listed(given, "activation")
         names = dict(zip(as_activations(written), written, strict=True))
-        auto = resolve_weight_scale("auto", n_features, getattr(search, "init", "uniform"))
+        auto = resolve_weight_scale("auto", n_features, search.init)
         if search.weight_scale is None:
             unit = _unit_weight_scale(rows, search.scale, search.n_threads)
             unit *= auto / resolve_weight_scale("auto", n_features)  # from uniform weights to these
-            spreads = _LAYERS if search.activation is None else {}
-            layers = [(f, unit * s) for f in names for s in spreads.get(f.name, _SPREADS)]
+            own_scales = _LAYERS if search.activation is None else {}
+            layers = [(f, unit * s) for f in names for s in own_scales.get(f.name, _OTHER_SCALES)]
         else:
             listed = _listed(search.weight_scale, "weight_scale")
             scales = (resolve_weight_scale(auto if s == "auto" else s, n_features) for s in listed)
@@ -93,7 +98,7 @@ class Grid:
         few = self.n_rows <= _FEW_ROWS
         if self.widths is None and not few and search.rows.targets.classes is not None:
             return self._widen(evaluate, search, penalties)
-        first_width = 2000 if few else 1000
+        first_width = _WIDTH_FOR_FEW_ROWS if few else _COMPARED_WIDTH
         evaluate(self.layers, self.widths or [first_width], penalties)
         self._try_dropout(evaluate, search)
         if self.widths is None:
@@ -108,15 +113,16 @@ class Grid:
 
     def _widen(self, evaluate: Evaluate, search: Search, penalties: list[Penalty]) -> None:
         """Each doubling of the width costs four times as much, so fewer candidates go on to it."""
-        evaluate(self.layers, [500], penalties)
+        first_width = _COMPARED_WIDTH // 2
+        evaluate(self.layers, [first_width], penalties)
         self._try_dropout(evaluate, search)
         _, rate = search.ranked()[0].penalty
         penalties = self._penalties([rate])
         finalists = _unique(each.layer for each in search.ranked())[:_FINALISTS]
-        evaluate(finalists, [1000], penalties)
+        evaluate(finalists, [_COMPARED_WIDTH], penalties)
         best = search.ranked()[0]
-        evaluate([best.layer], [125, 250], penalties)
-        for width in (2000, 4000):
+        evaluate([best.layer], [width for width in _WIDTHS if width < first_width], penalties)
+        for width in _WIDTHS[_WIDTHS.index(_COMPARED_WIDTH) + 1 :]:
             narrower = search.records[best]
             if best.n_hidden < width // 2 or narrower.failure:
                 return
@@ -129,7 +135,7 @@ class Grid:
                 return
 
 
-def _listed(values: Any, name: str) -> list[Any]:
+def _listed(values: object, name: str) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         return [values]
     values = np.atleast_1d(values) if isinstance(values, np.ndarray) else values
@@ -141,18 +147,18 @@ def _listed(values: Any, name: str) -> list[Any]:
     return listed
 
 
-def _unique(values: Iterable[Any]) -> list[Any]:
+def _unique(values: Iterable[Value]) -> list[Value]:
     return list(dict.fromkeys(values))
 
 
 def _unit_weight_scale(rows: Rows, scale: str | None, n_threads: int | None) -> float:
     """The factor that gives X W a mean square of 1: sqrt(3 / d) for d standardised features."""
     if scale == "l2":
-        return math.sqrt(3)
+        return _UNIT_VARIANCE
     with team(n_threads) as t:
         statistics = ColumnStatistics.of(rows.X, rows.weights, t)
         scaler = rows.scaler(scale, t)
     sizes = np.hypot(statistics.mean - scaler.offset, statistics.std) / scaler.spread
     if scale == "robust":  # outliers inflate a deviation, and that scaling draws them in
         sizes = np.minimum(sizes, 1)
-    return math.sqrt(3) / (math.hypot(*sizes) or 1)
+    return _UNIT_VARIANCE / (math.hypot(*sizes) or 1)

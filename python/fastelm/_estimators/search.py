@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._backend.activation import Activation
 from fastelm._backend.layer import HiddenOverflowError
+from fastelm._backend.linalg import report_trace
+from fastelm._backend.types import ClassWeight, Floats
 from fastelm._model.copies import Related
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Link
@@ -35,8 +37,6 @@ from fastelm._tables import Encoding
 Layer = tuple[Activation, float]  # with the weight scale
 Penalty = tuple[float | None, float]  # alpha (None for "auto") and the dropout rate
 
-# Up to this many folds, each is fitted from its own rows. More share one fit to all the rows.
-_MOST_SEPARATE_FOLDS = 10
 # Splits draw a warning if this share of the tested rows have a copy among the training rows.
 _LEAKED_SHARE = 0.25
 
@@ -90,6 +90,9 @@ class _Pass(NamedTuple):
     def candidates(self) -> list[Candidate]:
         return [Candidate(self.layer, *each) for each in product(self.widths, self.penalties)]
 
+    def core_penalties(self) -> list[_core.Penalty]:
+        return [_core.Penalty(alpha, rate - self.sampled_dropout) for alpha, rate in self.penalties]
+
 
 @dataclass
 class Search:
@@ -99,7 +102,7 @@ class Search:
     related: Related
     splits: list[Pair] | None
     metric: Metric
-    class_weight: Any
+    class_weight: ClassWeight
     fit_intercept: bool
     sampled: bool
     scale: str | None
@@ -131,22 +134,22 @@ class Search:
         groups = defaultdict(list)
         for alpha, rate in penalties:
             groups[rate if self.sampled else 0.0].append((alpha, rate))
-        n_bytes = self._pass_bytes(layers[0], widths, len(penalties), allows_dual=not any(groups))
         passes = [
-            _Pass(split, layer, tuple(widths), rate, tuple(groups[rate]))
+            each
             for layer, rate in product(layers, groups)
-            for split in self._splits_of_passes(rate)
+            for each in self._by_split(_Pass(None, layer, tuple(widths), rate, tuple(groups[rate])))
         ]
+        sizes = {each: self._bytes_of(each) for each in passes}
         results: dict[_Pass, list[Scores]] = {}
-        run_tasks(dict.fromkeys(passes, n_bytes), self._run, results.update, self.n_threads)
+        run_tasks(sizes, self._run, results.update, self.n_threads)
         self.records |= {Candidate(*each): Scores() for each in product(layers, widths, penalties)}
-        for done in dict.fromkeys(passes):
+        for done in sizes:
             for candidate, scores in zip(done.candidates(), results[done], strict=True):
                 self.records[candidate].extend(scores)
 
     def evaluate_models(
         self,
-        score: Callable[[Candidate, Pair], tuple[float, Any]],
+        score: Callable[[Candidate, Pair], tuple[float, float | Floats]],
         layers: Sequence[Layer],
         widths: Sequence[int],
         penalties: Sequence[Penalty],
@@ -162,32 +165,50 @@ class Search:
             except HiddenOverflowError as error:
                 self.records[candidate] = Scores(failure=str(error))
 
-    def _pass_bytes(
-        self, layer: Layer, widths: Sequence[int], n_penalties: int, allows_dual: bool
-    ) -> float:
-        n_outputs = self.rows.targets.n_outputs
+    @property
+    def _task(self) -> _core.Task:
+        classifies = self.rows.targets.classes is not None
+        return _core.Task(classifies, self.fit_intercept, self.metric.may_need_probabilities)
+
+    def _by_split(self, whole: _Pass) -> list[_Pass]:
+        """A pass for each split, unless one over all the rows serves."""
+        if not self.splits:
+            return [whole]
+        n_splits, n_outputs = len(self.splits), self.rows.targets.n_outputs
+        models = whole.core_penalties(), whole.sampled_dropout, self._task
+        if _core.shares_folds(n_splits, n_outputs, *models) and self._fold_ids is not None:
+            return [whole]
+        return [whole._replace(split=split) for split in range(n_splits)]
+
+    def _bytes_of(self, job: _Pass) -> float:
+        """Raises MemoryError if there are not as many."""
         n_rows, n_features = self.rows.X.shape
-        width = self.recipe(max(widths), *layer, self.seed).n_columns(n_features)
-        shape = _core.FitShape(n_rows, n_features, width, n_outputs, allows_dual)
-        n_tested = max((len(test) for _, test in self.splits or []), default=0)
-        n_bytes = _core.trial_bytes(
-            shape, len(widths) * n_penalties, n_rows if self._shared_folds else n_tested
-        )
-        require_fit_memory(n_bytes, width, n_outputs)
+        width = self.recipe(job.widths[-1], *job.layer, self.seed).n_columns(n_features)
+        shape = _core.FitShape(n_rows, n_features, width, self.rows.targets.n_outputs)
+        shape = shape.under(job.core_penalties(), job.sampled_dropout)
+        counts = len(job.widths), len(job.penalties)
+        if self.splits and job.split is None:
+            n_bytes = _core.try_folds_bytes(shape, *counts)
+        else:
+            n_bytes = _core.try_layer_bytes(shape, *counts, len(self._test_rows(job)))
+        require_fit_memory(n_bytes, shape)
         return n_bytes
 
-    @cached_property
-    def _shared_folds(self) -> Tested | None:
-        """The folds, if they are many, partition the rows, and can share one scaling."""
-        weights, n_rows = self.rows.weights, len(self.rows.weights)
-        if not self.splits or len(self.splits) <= _MOST_SEPARATE_FOLDS:
-            return None
+    def _test_rows(self, job: _Pass) -> NDArray[np.int64]:
+        if self.splits and job.split is not None:
+            return self.splits[job.split][1]
+        return np.empty(0, np.int64)
 
-        def hold_each_row_once(parts: Sequence[NDArray[Any]]) -> bool:
+    @cached_property
+    def _fold_ids(self) -> NDArray[np.int64] | None:
+        """Each row's fold, if the splits partition the rows and can share one scaling."""
+        splits, weights, n_rows = self.splits or [], self.rows.weights, len(self.rows.weights)
+
+        def hold_each_row_once(parts: Sequence[NDArray[np.int64]]) -> bool:
             return bool((np.bincount(np.concatenate(parts), None, n_rows) == 1).all())
 
-        tests = [test for _, test in self.splits]
-        if not (hold_each_row_once(tests) and all(map(hold_each_row_once, self.splits))):
+        tests = [test for _, test in splits]
+        if not (hold_each_row_once(tests) and all(map(hold_each_row_once, splits))):
             return None
         if not self.rows.class_factors(self.class_weight)[weights > 0].all():
             return None  # such rows are scored and never trained on
@@ -196,18 +217,10 @@ class Search:
             fold_ids[test] = fold
         with team(self.n_threads) as t:
             columns, classifies = Columns.of(self.rows, t), self.rows.targets.classes is not None
-            if folds_apart(columns, fold_ids, weights, self.scale, classifies).any():
-                return None
-        tests = [test[weights[test] > 0] for test in tests]
-        rows = np.concatenate(tests).astype(np.int64)
-        return Tested(rows, np.array([len(test) for test in tests], np.int64), weights[rows])
+            apart = folds_apart(columns, fold_ids, weights, self.scale, classifies)
+        return None if apart.any() else fold_ids
 
-    def _splits_of_passes(self, sampled_dropout: float) -> Sequence[int | None]:
-        if not self.splits or (self._shared_folds and not sampled_dropout):
-            return [None]
-        return range(len(self.splits))
-
-    def _training_rows(self, split: int | None) -> tuple[Rows, NDArray[np.float64]]:
+    def _training_rows(self, split: int | None) -> tuple[Rows, Floats]:
         """All rows, with no weight on those that the split leaves out; and their class factors."""
         rows = self.rows
         if self.splits and split is not None:
@@ -228,46 +241,35 @@ class Search:
 
     def _run(self, job: _Pass, t: _core.Team, checkpoint: Callable[[], None]) -> list[Scores]:
         try:
-            found = self._trials(job, t)
+            trials, tested = self._trials(job, t)
         except HiddenOverflowError as error:
             return [Scores(failure=str(error)) for _ in job.candidates()]
-        if found is not None:
-            trials, tested = found
-            return [
-                self._score(trials[k], tested, checkpoint) for k in range(len(job.candidates()))
-            ]
-        records = [Scores() for _ in job.candidates()]
-        for split in range(len(self.splits or [])):
-            of_split = self._run(job._replace(split=split), t, checkpoint)
-            for record, scores in zip(records, of_split, strict=True):
-                record.extend(scores)
-        return records
+        activation, weight_scale = job.layer
+        split = "" if job.split is None else f", split {job.split}"
+        title = f"search of {activation.name} at weight_scale={weight_scale:g}{split}"
+        report_trace(title, trials.trace)
+        return [self._score(trials[k], tested, checkpoint) for k in range(len(job.candidates()))]
 
-    def _trials(self, job: _Pass, t: _core.Team) -> tuple[_core.Trials, Tested] | None:
-        """Held-out outputs and their rows. None if a penalty is too small for folds to share."""
+    def _trials(self, job: _Pass, t: _core.Team) -> tuple[_core.Trials, Tested]:
+        """Held-out outputs and their rows. Class weights shape the models, and not their scores."""
         rows, factors = self._training_rows(job.split)
         rows, scaler = self._as_trained(rows, job.split, t)
         features = self.recipe(job.widths[-1], *job.layer, self.seed).draw(scaler)
         examples = rows.core(features, rows.target_ends, job.sampled_dropout, self.seed)
         # With splits, the choice of a penalty and the link still rest on leave-one-out.
         examples.set_related(*self.related.for_leave_one_out(rows.targets, rows.weights))
-        classifies = rows.targets.classes is not None
-        models = (
-            features.prefixes(np.array(job.widths, np.int64)),
-            [_core.Penalty(alpha, rate - job.sampled_dropout) for alpha, rate in job.penalties],
-            _core.Task(classifies, self.fit_intercept, self.metric.may_need_probabilities),
-        )
-        # Class weights shape the model, and leave the score to `scoring`.
-        if self.splits and job.split is not None:
-            test = self.splits[job.split][1]
-            tested = Tested(test, np.array([len(test)]), self.rows.weights[test])
-            return _core.try_layer(t, examples, test, *models), tested
-        if folds := self._shared_folds:
-            shared = _core.try_folds(t, examples, folds.rows, folds.sizes, *models)
-            return None if shared is None else (shared, folds)
-        found = _core.try_layer(t, examples, np.empty(0, np.int64), *models)
-        weights = found.weights / factors[found.rows]
-        return found, Tested(found.rows, np.array([len(weights)]), weights)
+        models = features.prefixes(np.array(job.widths, np.int64)), job.core_penalties(), self._task
+        if self.splits and job.split is None:
+            assert self._fold_ids is not None
+            trials = _core.try_folds(t, examples, self._fold_ids, *models)
+            sizes = np.bincount(self._fold_ids[trials.rows])
+            return trials, Tested(trials.rows, sizes, self.rows.weights[trials.rows])
+        test = self._test_rows(job)
+        trials = _core.try_layer(t, examples, test, *models)
+        if self.splits:
+            return trials, Tested(test, np.array([len(test)]), self.rows.weights[test])
+        weights = trials.weights / factors[trials.rows]
+        return trials, Tested(trials.rows, np.array([len(weights)]), weights)
 
     def _score(self, trial: _core.Trial, tested: Tested, checkpoint: Callable[[], None]) -> Scores:
         checkpoint()

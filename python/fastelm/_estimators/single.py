@@ -1,13 +1,12 @@
 """What ELMClassifier and ELMRegressor share: fitting, streaming, and their fitted attributes."""
 
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.layer import as_seed
+from fastelm._backend.types import ClassWeight, Floats, TableLike
 from fastelm._estimators.data import checked_batch, record_inputs, training_rows
 from fastelm._estimators.readout import ExposedReadout
 from fastelm._model.blocks import is_spread
@@ -32,29 +31,25 @@ class SingleELM(ExposedReadout):
 
     _private_state = ("_stream", "_classes_may_grow")
     _stream: Stream
+    class_weight: ClassWeight = None  # a regressor has no such parameter
 
     @property
     def _training(self) -> Training:
         return self._solved()[0]
 
-    @property
-    def _model(self) -> Model:
+    def __fastelm_model__(self) -> Model:
         return self._solved()[1]
 
-    @_model.setter
-    def _model(self, model: Model) -> None:
-        self._stream = self._stream.solved_as(self._training, model)
-
     def _solved(self) -> tuple[Training, Model]:
-        if "_stream" not in vars(self):
+        if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._stream.solved(self.n_threads)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         if is_spread(X):
-            from fastelm._estimators.spread import fit_spread  # loads Dask
+            from fastelm._estimators.dask_fit import fit_on_dask  # loads Dask
 
-            self._stream = Stream.after(*fit_spread(self, X, y, sample_weight))
+            self._stream = Stream.after(*fit_on_dask(self, X, y, sample_weight))
             return
         rows, meaning = training_rows(self, X, y, sample_weight)
         settings = Settings.of(self, rows.X.shape[1], as_seed(self.random_state))
@@ -65,17 +60,19 @@ class SingleELM(ExposedReadout):
             training = replace(training, constants=constants)
         self._stream = Stream.after(training, model)
 
-    def _skips(self, X: Any, sample_weight: Any) -> bool:
+    def _skips(self, X: TableLike, sample_weight: ArrayLike | None) -> bool:
         """Pass over a batch in which no row has weight, whatever it holds."""
         n_rows = None if sample_weight is None or is_spread(X) else n_rows_of(X)
         if not n_rows or check_weights(sample_weight, n_rows).any():
             return False
-        if "_stream" in vars(self):
+        if self.__sklearn_is_fitted__():
             self._stream = self._stream.idled(n_rows, check_forgetting(self.forgetting))
         return True
 
-    def _batch(self, X: Any, y: Any, sample_weight: Any) -> tuple[Batch, Outputs]:
-        if "_stream" not in vars(self):
+    def _batch(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Batch, Outputs]:
+        if not self.__sklearn_is_fitted__():
             return checked_batch(self, X, y, sample_weight, None)
         X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
         if names := new_columns(self._stream.training.encoding, X):
@@ -84,7 +81,7 @@ class SingleELM(ExposedReadout):
         return checked_batch(self, X, y, sample_weight, self._stream.training.encoding)
 
     def _add_batch(self, batch: Batch, meaning: Outputs) -> None:
-        earlier: Stream | None = vars(self).get("_stream")
+        earlier: Stream | None = getattr(self, "_stream", None)  # none before the first batch
         seed = earlier.training.settings.seed if earlier else as_seed(self.random_state)
         settings = Settings.of(self, batch.X.shape[1], seed)
         scales_weights = isinstance(self.weight_scale, str)
@@ -100,13 +97,12 @@ class SingleELM(ExposedReadout):
         record_inputs(self, self._stream.training.encoding)
 
     def _weighted(self, rows: Rows) -> Rows:
-        return rows.weighted(rows.class_factors(vars(self).get("class_weight")))
+        return rows.weighted(rows.class_factors(self.class_weight))
 
     def __fastelm_forget__(self) -> None:
         """Drop what only `partial_fit` needs. At thousands of neurons it is most of the model."""
-        self._stream = Stream.after(
-            replace(self._training, evidence=None, constants={}), self._model
-        )
+        training, model = self._solved()
+        self._stream = Stream.after(replace(training, evidence=None, constants={}), model)
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
@@ -117,31 +113,17 @@ class SingleELM(ExposedReadout):
         self._stream = read_stream(record, model)
 
     @property
-    def input_weights_(self) -> NDArray[np.float64]:
+    def input_weights_(self) -> Floats:
         return self._training.features.layer.weights
 
-    @input_weights_.setter
-    def input_weights_(self, value: Any) -> None:
-        self._set_layer(weights=np.ascontiguousarray(value, np.float64))
-
     @property
-    def biases_(self) -> NDArray[np.float64]:
+    def biases_(self) -> Floats:
         return self._training.features.layer.biases
 
-    @biases_.setter
-    def biases_(self, value: Any) -> None:
-        self._set_layer(biases=np.ascontiguousarray(value, np.float64))
-
     @property
-    def layers_(self) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]:
+    def layers_(self) -> list[tuple[Floats, Floats]]:
         return [(layer.weights, layer.biases) for layer in self._training.features.layers]
 
     @property
     def weight_scale_(self) -> float:
         return self._training.settings.weight_scale
-
-    def _set_layer(self, **arrays: Any) -> None:
-        model = self.__fastelm_model__()
-        features = model.features.with_layer(replace(model.features.layer, **arrays))
-        training = replace(self._training, features=features)
-        self._stream = Stream.after(training, replace(model, features=features))

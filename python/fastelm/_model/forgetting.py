@@ -3,10 +3,8 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fastelm import _core
+from fastelm._backend.types import Floats
 
 # The evidence keeps a bounded sample of rows, on which the penalty and the probabilities are
 # judged. A row that has faded to this share leaves the sample, and so makes room for a recent one.
@@ -18,14 +16,14 @@ REMEMBERED_PER_SAMPLED = math.log(GONE) / math.log(_FADED)
 # A row that has faded to this share is lost to rounding even in a QR factor, and is not read.
 _VANISHED = 1e-40
 
-AddRows = Callable[[_core.Evidence | None, NDArray[np.float64]], _core.Evidence]
+AddRows = Callable[[_core.Evidence | None, Floats], _core.Evidence]
 
 
 def add_with_forgetting(
     evidence: _core.Evidence | None,
     discount: float,
-    weights: NDArray[np.float64],
-    shares: NDArray[np.float64],
+    weights: Floats,
+    shares: Floats,
     add: AddRows,
     team: _core.Team,
 ) -> _core.Evidence:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastelm import _core
+from fastelm._backend.types import ClassWeight, Floats
 from fastelm._backend.validation import as_float_array, user_matrix
 from fastelm._model.copies import Related, related_rows, seem_unrelated
 from fastelm._model.features import FeatureMap
@@ -24,7 +25,7 @@ class Rows(NamedTuple):
 
     X: Any
     targets: Targets
-    weights: NDArray[np.float64]
+    weights: Floats
     encoding: Encoding
 
     @property
@@ -46,13 +47,13 @@ class Rows(NamedTuple):
         return self.related(team)
 
     @property
-    def target_ends(self) -> NDArray[np.float64]:
+    def target_ends(self) -> Floats:
         return self.targets.ends(self.weights)
 
     def core(
         self,
         features: FeatureMap,
-        target_ends: NDArray[np.float64] | None = None,
+        target_ends: Floats | None = None,
         dropout: float = 0.0,
         seed: int = 0,
         first_row: int = 0,
@@ -75,29 +76,34 @@ class Rows(NamedTuple):
             examples.set_grid(target_ends.T)
         return examples
 
-    def class_factors(self, class_weight: Any) -> NDArray[np.float64]:
-        """The factor on each row's weight. "balanced" gives every class the same total weight."""
+    def class_factors(self, class_weight: ClassWeight) -> Floats:
+        """The factor on each row's weight."""
         codes, classes = self.targets.values, self.targets.classes
         if class_weight is None or classes is None:
             return np.ones(len(codes))
-        if isinstance(class_weight, str) and class_weight == "balanced":
-            totals = np.bincount(codes, self.weights, len(classes))
-            seen = totals > 0
-            return np.divide(totals.sum(), seen.sum() * totals, out=seen * 1.0, where=seen)[codes]
-        if not isinstance(class_weight, dict):
-            raise ValueError(
-                f"class_weight must be 'balanced', a dict or None, not {class_weight!r}"
-            )
-        factors = as_float_array([class_weight.get(c, 1) for c in classes], "class_weight", 1)
-        if factors.min() < 0:
-            raise ValueError("class_weight has negative values; a weight must be at least zero")
-        return factors[codes]
+        totals = np.bincount(codes, self.weights, len(classes))
+        return class_factors(class_weight, classes, totals)[codes]
 
     def weighted(self, factors: NDArray[Any]) -> Rows:
         return self._replace(weights=self.weights * factors)
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+def class_factors(class_weight: ClassWeight, classes: NDArray[Any], totals: np.ndarray) -> Floats:
+    """The factor for each class, whose rows weigh `totals`. "balanced" makes those equal."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        seen = totals > 0
+        return np.divide(totals.sum(), seen.sum() * totals, out=seen * 1.0, where=seen)
+    if not isinstance(class_weight, dict):
+        raise ValueError(f"class_weight must be 'balanced', a dict or None, not {class_weight!r}")
+    factors = as_float_array([class_weight.get(c, 1) for c in classes], "class_weight", 1)
+    if factors.min() < 0:
+        raise ValueError("class_weight has negative values; a weight must be at least zero")
+    return factors
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
     weights = as_float_array(sample_weight, "sample_weight", ndim=(0, 1))
@@ -108,7 +114,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
     return weights * np.ones(n_rows)
 
 
-def with_absent_rows_replaced(values: Any, weights: NDArray[np.float64]) -> Any:
+def with_absent_rows_replaced(values: Any, weights: Floats) -> Any:
     """X or y with a present row in the place of each of weight zero, which may hold anything."""
     absent, is_array = weights == 0, isinstance(values, np.ndarray)
     if absent.all() or not absent.any() or n_rows_of(values) != len(weights):
@@ -135,12 +141,12 @@ def n_rows_of(values: Any) -> int | None:
     return len(values) if isinstance(values, list | tuple) else None
 
 
-def require_some_weight(weights: NDArray[np.float64]) -> None:
+def require_some_weight(weights: Floats) -> None:
     if not weights.any():
         raise ValueError("every row has a weight of zero; give at least one a positive weight")
 
 
-def refuse_stray_class_weights(class_weight: Any, classes: NDArray[Any]) -> None:
+def refuse_stray_class_weights(class_weight: ClassWeight, classes: NDArray[Any]) -> None:
     """A key that is no class, beside a class that has no key, is taken for a misspelling."""
     if isinstance(class_weight, dict):
         keys, labels = set(class_weight), set(classes)

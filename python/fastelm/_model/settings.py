@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from fastelm._model.record import Record
 from fastelm._model.scaling import check_scale
 from fastelm._runtime.resources import require_memory
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 # What the evidence depends on, so that it cannot change between batches.
 _FIXED = (
     "n_hidden",
@@ -28,6 +31,8 @@ _FIXED = (
     "direct_links",
     "depth",
 )
+# From this many outputs on, they may be what makes a model too large.
+_MANY_OUTPUTS = 1000
 # What a file of format version 1 means by leaving them out.
 _VERSION_1_SETTINGS = {"init": "uniform", "direct_links": False, "depth": 1, "forgetting": 1.0}
 
@@ -49,7 +54,7 @@ class Settings(NamedTuple):
     target_alphas: tuple[float, ...] = ()  # if each target has its own; `alpha` is then the least
 
     @classmethod
-    def of(cls, estimator: Any, n_features: int, seed: int) -> Settings:
+    def of(cls, estimator: BaseEstimator, n_features: int, seed: int) -> Settings:
         rate, sampled = check_dropout(estimator.dropout), is_sampled(estimator.dropout_method)
         by_target = check_target_alphas(estimator.alpha)
         return cls(
@@ -75,10 +80,11 @@ class Settings(NamedTuple):
     def penalty(self) -> _core.Penalty:
         return _core.Penalty(self.target_alphas or self.alpha, self.expected_dropout)
 
-    @property
-    def allows_dual(self) -> bool:
-        """Whether few rows spare the fit an L x L matrix."""
-        return not (self.sampled_dropout or (self.expected_dropout and self.alpha is None))
+    def require_memory(self, n_rows: int, n_inputs: int, n_outputs: int, *, in_parts: bool) -> None:
+        """Refuse a fit that is too large. Its rows come at once, or in batches or blocks."""
+        shape = _core.FitShape(n_rows, n_inputs, self.recipe.n_columns(n_inputs), n_outputs)
+        shape = shape.in_parts() if in_parts else shape.under([self.penalty], self.sampled_dropout)
+        require_fit_memory(_core.fit_bytes(shape), shape)
 
     def require_same_features(self, other: Settings) -> None:
         if changed := [name for name in _FIXED if getattr(other, name) != getattr(self, name)]:
@@ -157,6 +163,8 @@ def is_sampled(method: object) -> bool:
     return method == "sampled"
 
 
-def require_fit_memory(n_bytes: float, n_hidden: int, n_outputs: int) -> None:
-    advice = "lower n_hidden" + (f", or use fewer than {n_outputs:,} outputs" * (n_outputs > 1000))
-    require_memory(n_bytes, f"a model of {n_hidden:,} neurons", advice)
+def require_fit_memory(n_bytes: float, shape: _core.FitShape) -> None:
+    advice = "lower n_hidden"
+    if shape.n_outputs > _MANY_OUTPUTS:
+        advice += f", or use fewer than {shape.n_outputs:,} outputs"
+    require_memory(n_bytes, f"a model of {shape.n_neurons:,} neurons", advice)

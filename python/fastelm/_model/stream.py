@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._backend.layer import resolve_weight_scale
+from fastelm._backend.types import Floats
 from fastelm._model.fitted import Model
 from fastelm._model.forgetting import GONE
 from fastelm._model.growth import (
@@ -40,13 +41,11 @@ from fastelm._model.rows import Rows
 from fastelm._model.scaling import ColumnStatistics, Scaler
 from fastelm._model.settings import Settings
 from fastelm._model.targets import Outputs, Targets
-from fastelm._model.training import Training, require_stream_memory
+from fastelm._model.training import Training
 from fastelm._model.wild import wild_targets, without_wild_targets
 from fastelm._runtime.team import team as make_team
 from fastelm._tables import Encoding, Table
 from fastelm._tables.features import REACH
-
-Floats = NDArray[np.float64]
 
 # Up to this many rows, `fit` costs little more than a solve does, and gives the model.
 _FITTED_ROWS = 2 * _core.kept_rows
@@ -120,7 +119,7 @@ class Stream:
     ) -> Stream:
         """`names` are those of a matrix's columns. The first batch draws the warnings of `fit`."""
         raw, now = batch.timed(0.0, settings.forgetting)
-        require_stream_memory(settings, raw.X.shape[1], raw.targets.n_outputs)
+        settings.require_memory(0, raw.X.shape[1], raw.targets.n_outputs, in_parts=True)
         weights = without_wild_targets(raw.targets, raw.weights)
         rows, constants = learnt_rows(raw, weights, names, team, quiet=False)
         training = _begun(settings, scales_weights, rows, constants, meaning, team)

@@ -10,24 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
-from fastelm._model.evidence import (
-    keep_copies_together,
-    related_in_sample,
-    with_zero_columns,
-)
+from fastelm._backend.linalg import report_trace
+from fastelm._backend.types import Floats
+from fastelm._model.evidence import keep_copies_together, related_in_sample, with_zero_columns
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
 from fastelm._model.forgetting import add_with_forgetting
 from fastelm._model.growth import N_TYPICAL, Constants, Encoded, Grown, grown_features, left_out
 from fastelm._model.record import Record, require
 from fastelm._model.rows import Rows, require_some_weight
-from fastelm._model.settings import Settings, require_fit_memory
+from fastelm._model.settings import Settings
 from fastelm._model.sums import CoarseSums, Sums, Unsampled, read_sums, without_rows, write_sums
 from fastelm._model.targets import Outputs, Targets
 from fastelm._tables import Encoding
 from fastelm._tables.record import are_texts
-
-Floats = NDArray[np.float64]
 
 _TYPICAL_DEVIATIONS = 3  # how far from their mean the targets of a file are taken to have reached
 
@@ -56,7 +52,7 @@ class Training:
     ) -> tuple[Training, Model]:
         require_some_weight(rows.weights)
         n_rows, n_inputs = rows.X.shape
-        _require_memory(settings, n_rows, n_inputs, rows.targets.n_outputs, settings.allows_dual)
+        settings.require_memory(n_rows, n_inputs, rows.targets.n_outputs, in_parts=False)
         return cls.start(settings, rows, meaning, team).fitted_to(rows, team)
 
     @classmethod
@@ -72,11 +68,16 @@ class Training:
 
     def fitted_to(self, rows: Rows, team: _core.Team) -> tuple[Training, Model]:
         """The fit of just these rows, under this feature map."""
-        settings, features = self.settings, self.features
         examples = self.examples(rows)
-        keep_copies_together(examples, rows, settings.alpha, team)
-        readout, evidence = _core.fit(team, examples, settings.penalty, self._task())
-        model = Model(features, Readout.of(readout), self.meaning, self.encoding)
+        keep_copies_together(examples, rows, self.settings.alpha, team)
+        return self.after_fit(*_core.fit(team, examples, self.settings.penalty, self.task()))
+
+    def after_fit(
+        self, readout: _core.Readout, evidence: _core.Evidence, trace: list[_core.PathStep]
+    ) -> tuple[Training, Model]:
+        """From what the core's fit gives."""
+        report_trace(f"fit of {evidence.n_rows} rows", trace)
+        model = Model(self.features, Readout.of(readout), self.meaning, self.encoding)
         return replace(self, evidence=evidence), model
 
     @property
@@ -97,7 +98,8 @@ class Training:
             )
         if not isinstance(self.evidence, CoarseSums):
             return self
-        require_stream_memory(self.settings, self.features.n_inputs, len(self.evidence.cross))
+        n_outputs = len(self.evidence.cross)
+        self.settings.require_memory(0, self.features.n_inputs, n_outputs, in_parts=True)
         return replace(self, evidence=self.evidence.evidence(self.settings.sampled_dropout, team))
 
     def with_settings(self, settings: Settings) -> Training:
@@ -149,13 +151,15 @@ class Training:
         """With rows that have kept these `shares` of their weight, and the rest `discount`."""
         if not rows.weights.any():  # their targets are wild
             return self
-        require_stream_memory(self.settings, rows.X.shape[1], rows.targets.n_outputs)
+        self.settings.require_memory(0, rows.X.shape[1], rows.targets.n_outputs, in_parts=True)
         earlier = None if self.evidence is None else self.expanded_evidence
         n_earlier = earlier.n_rows if earlier else 0
 
         def add(evidence: _core.Evidence | None, weights: Floats) -> _core.Evidence:
             batch = self.examples(rows._replace(weights=weights), n_earlier)
-            return _core.add_batch(team, evidence, batch, self.settings.alpha)
+            evidence, trace = _core.add_batch(team, evidence, batch, self.settings.alpha)
+            report_trace(f"batch of {np.count_nonzero(weights)} rows", trace)
+            return evidence
 
         evidence = add_with_forgetting(earlier, discount, rows.weights, shares, add, team)
         return replace(self, evidence=evidence)
@@ -165,7 +169,7 @@ class Training:
 
         The penalty and the link are chosen on the sample, unless it would mislead.
         """
-        evidence, settings, task = self.expanded_evidence, self.settings, self._task()
+        evidence, settings, task = self.expanded_evidence, self.settings, self.task()
         if self.unsampled and self.unsampled.still_chooses(evidence, task.calibrates):
             return self._solved_like(self.unsampled.readout, team)
         groups, held_weights = related_in_sample(evidence, settings.alpha, task.calibrates, team)
@@ -173,17 +177,16 @@ class Training:
             return self._solved_like(self.fitted_to(rows(), team)[1].readout, team)
         if groups or held_weights:
             evidence = _core.with_groups(team, evidence, groups, held_weights)
-        solved = _core.solve_evidence(team, evidence, settings.penalty, task)
-        return self._model(Readout.of(solved))
+        return self._model(_solved(evidence, settings.penalty, task, team))
 
     def _solved_like(self, chosen: Readout, team: _core.Team) -> Model:
         """With the link of another readout, and its penalty if that is automatic."""
-        penalty, task = self.settings.penalty, self._task(calibrates=False)
+        penalty, task = self.settings.penalty, self.task(calibrates=False)
         if self.settings.alpha is None:
             penalty = _core.Penalty(
                 np.asarray(chosen.alpha).tolist(), self.settings.expected_dropout
             )
-        solved = Readout.of(_core.solve_evidence(team, self.expanded_evidence, penalty, task))
+        solved = _solved(self.expanded_evidence, penalty, task, team)
         safe = solved.float32_safe and chosen.float32_safe
         return self._model(replace(solved, link=chosen.link, float32_safe=safe))
 
@@ -192,7 +195,7 @@ class Training:
         meaning = self.meaning.of_rows(Targets(targets), np.ones(len(targets)))
         return Model(self.features, readout, meaning, self.encoding)
 
-    def _task(self, calibrates: bool = True) -> _core.Task:
+    def task(self, calibrates: bool = True) -> _core.Task:
         classifies = self.meaning.classes is not None
         return _core.Task(classifies, self.settings.fit_intercept, classifies and calibrates)
 
@@ -242,15 +245,9 @@ class Training:
         return cls(settings, features, meaning, encoding, evidence, constants, unsampled, ends)
 
 
-def _require_memory(
-    settings: Settings, n_rows: int, n_inputs: int, n_outputs: int, allows_dual: bool
-) -> None:
-    width = settings.recipe.n_columns(n_inputs)
-    n_bytes = _core.fit_bytes(_core.FitShape(n_rows, n_inputs, width, n_outputs, allows_dual))
-    require_fit_memory(n_bytes, width, n_outputs)
-
-
-def require_stream_memory(settings: Settings, n_inputs: int, n_outputs: int) -> None:
-    """A stream holds an L x L triangle from its first row on, as a fit of many rows does."""
-    n_rows = max(settings.recipe.n_columns(n_inputs) + 2, _core.kept_rows)
-    _require_memory(settings, n_rows, n_inputs, n_outputs, allows_dual=False)
+def _solved(
+    evidence: _core.Evidence, penalty: _core.Penalty, task: _core.Task, team: _core.Team
+) -> Readout:
+    readout, trace = _core.solve_evidence(team, evidence, penalty, task)
+    report_trace(f"solve of a stream's {evidence.n_rows} rows", trace)
+    return Readout.of(readout)

@@ -1,70 +1,53 @@
-// Output weights from evidence: the choice of penalty, expected dropout, and calibration.
+// Fitting an ELM to all its rows, wherever they lie.
+//
+// One pass gathers a sample of the rows and their sums H'H, from which the readout is solved. If
+// the penalty is too small for sums, a second pass factors H itself.
 #pragma once
 
-#include "fastelm/models/calibration.hpp"
-#include "fastelm/solver/penalties/ridge.hpp"
+#include "fastelm/models/elm/readout.hpp"
 
 namespace fastelm::elm {
 
-// The average over all dropout masks adds rate / (1 - rate) * sum_i w_i h_ij^2 to the penalty of
-// neuron j. Sampled dropout is not a penalty: `Examples` applies its masks to the rows.
-struct Penalty {
-  // If missing, the one of least leave-one-out error. Each numeric target then has its own, so that
-  // a noisy one does not blunt the others.
-  std::optional<double> alpha;
-  double expected_dropout = 0;
-  std::vector<double> by_target = {};  // if given, an alpha for each; `alpha` is then their least
+// Training rows, as the two passes that can be made over them. For rows in blocks, a pass merges
+// what `gather` or `gather_triangle` gives for each block.
+struct Source {
+  Index n_rows, n_neurons;  // only rows with weight count
+  std::function<Evidence(Index capacity)> evidence;
+  std::function<Summary()> triangle;
 };
 
-inline double odds(double rate) { return rate / (1 - rate); }
+// The examples, which must outlive the result. The last arguments are those of `gather`.
+Source source_of(Team& team, const Examples& examples, std::vector<Index>* origins = nullptr,
+                 std::optional<double> least_penalty = {});
 
-struct Task {
-  bool classifies;
-  bool fit_intercept;
-  bool calibrates;
-  bool wants_held_out = false;
-};
-
-struct Readout {
-  solver::Solution solution;  // its `penalties` are alpha, without the share of dropout
-  Link link;
-  // How much the outputs magnify relative errors in H, against the spread of the targets.
-  double amplification = 0;
-};
-
-// A readout per penalty for the first `width` neurons, from as few decompositions as can serve
-// them. Returns nothing if the summary is a scatter matrix and a penalty is too small for that.
-std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& evidence,
-                                                   Index width, std::span<const Penalty> penalties,
-                                                   const Task& task);
-
-// The same, passing over the examples a second time if the triangular form is needed.
-std::vector<Readout> solve_readouts(Team& team, const Examples& examples, Evidence& evidence,
-                                    Index width, std::span<const Penalty> penalties,
-                                    const Task& task);
-
-// For when the rows are gone. If the penalty is too small for a summary in the scatter form, that
-// is factored, and the result inherits its rounding errors.
-Readout solve_evidence(Team& team, const Evidence& evidence, const Penalty& penalty,
-                       const Task& task);
-
-// Leave-one-out errors are taken on all distinct rows, or on a sample of this many.
+// Leave-one-out errors are compared on all distinct rows, or on a sample of this many.
 inline constexpr Index kJudgedRows = 5000;
 
-// How many rows a fit samples. Comparing leave-one-out errors takes more than calibrating does, and
-// the dual route takes all the rows.
-Index sample_capacity(const Examples& examples, bool compares_errors);
+// The first pass. Comparing leave-one-out errors takes a larger sample than calibrating does.
+Evidence first_pass(const Source& source, bool compares_errors, Trace* trace);
+
+// As in readout.hpp. If the second pass is needed, its triangle stays in `evidence`.
+std::vector<Readout> solve_readouts(Team& team, const Source& source, Evidence& evidence,
+                                    Index width, std::span<const Penalty> penalties,
+                                    const Task& task, Trace* trace = nullptr);
 
 struct Fit {
   Readout readout;
-  Evidence evidence;
+  Evidence evidence;  // from which batches.hpp can go on
+  Trace trace = {};
 };
 
+Fit fit(Team& team, const Source& source, const Penalty& penalty, const Task& task);
 Fit fit(Team& team, const Examples& examples, const Penalty& penalty, const Task& task);
 
 struct FitShape {
   Index n_rows, n_features, n_neurons, n_outputs;
-  bool allows_dual;  // whether a fit with no more rows than neurons can do without an L x L matrix
+  bool allows_dual = true;  // whether a fit with no more rows than neurons needs no L x L matrix
+
+  // The same, for a fit under these penalties and this rate of sampled dropout.
+  FitShape under(std::span<const Penalty> penalties, double mask_rate) const;
+  // The same, for rows that come in batches or blocks, whose summaries are L x L from the start.
+  FitShape in_parts() const;
 };
 
 // About the most memory that `fit` holds at once, beyond X and the targets.

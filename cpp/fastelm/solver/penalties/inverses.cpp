@@ -4,9 +4,12 @@ namespace fastelm::solver {
 namespace {
 
 constexpr Index kLeastBandOrder = 1400;  // from here on a band is faster than a tridiagonal
-constexpr Index kPanel = 32;
-constexpr Index kReflectionsAtOnce = 96;
-constexpr Index kStripColumns = 512;
+constexpr Index kPanel = 32;  // columns reduced between updates of the rest, as in LAPACK
+constexpr Index kReflectionsAtOnce = 96;  // enough for matrix products to apply them at full speed
+// The columns that one thread takes at a time: to update, to meet the vectors or the
+// forms, and to be reflected for a tridiagonal or for a band.
+constexpr Index kUpdateColumns = 128, kStripColumns = 512;
+constexpr Index kTridiagonalColumns = 256, kBandColumns = 504;
 constexpr Index kLanes = 8;  // columns whose recurrences advance together
 
 struct Tridiagonal {
@@ -34,7 +37,7 @@ Tridiagonal tridiagonalise(Team& team, View a) {
     copy(v, vw.block(width, 0, rest, width));
     copy(v, wv.block(width, width, rest, width));
     copy(wv.block(width, 0, rest, width), vw.block(width, width, rest, width));
-    team.for_blocks(rest, 128, [&](Index first, Index count) {
+    team.for_blocks(rest, kUpdateColumns, [&](Index first, Index count) {
       const Index corner = j + width + first;
       blas::gemm(-1, vw.row_range(width + first, rest - first), Op::N,
                  wv.row_range(width + first, count), Op::T, 1,
@@ -162,9 +165,11 @@ Matrix Inverses::reduce(Team& team, Matrix z) const {
     });
     return z;
   }
-  team.for_blocks(z.cols, band_factors_.empty() ? 256 : 504, [&](Index first, Index count) {
-    for (const Reflectors& run : reflections_) reflect(team, run, Op::T, z.columns(first, count));
-  });
+  team.for_blocks(z.cols, band_factors_.empty() ? kTridiagonalColumns : kBandColumns,
+                  [&](Index first, Index count) {
+                    for (const Reflectors& run : reflections_)
+                      reflect(team, run, Op::T, z.columns(first, count));
+                  });
   return z;
 }
 

@@ -21,6 +21,7 @@
 #include <optional>
 
 #include "fastelm/evidence/evidence.hpp"
+#include "fastelm/solver/penalties/recorder.hpp"
 
 namespace fastelm::solver {
 
@@ -58,8 +59,9 @@ struct Solution {
 };
 
 // A solution per penalty. Returns nothing if one needs the factor route, and the evidence has
-// neither a triangular summary nor all its rows.
+// neither a triangular summary nor all its rows. The steps taken are appended to `trace`.
 std::optional<std::vector<Solution>> solve_ridge(Team& team, const Evidence& evidence,
-                                                 const Ridge& ridge);
+                                                 const Ridge& ridge,
+                                                 std::vector<Step>* trace = nullptr);
 
 }  // namespace fastelm::solver

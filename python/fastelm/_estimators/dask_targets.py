@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
+from dask.delayed import Delayed
+from sklearn.base import BaseEstimator, is_classifier
 
 from fastelm._backend.validation import as_float_array, refuse_masked
+from fastelm._estimators.dask_inputs import Weights, learnt_from_stand_in, summary_of
 from fastelm._estimators.data import check_labels
-from fastelm._estimators.spread_inputs import Weights, learnt_from_stand_in, summary_of
 from fastelm._model.pairing import Partitions
 from fastelm._model.rows import (
-    Rows,
     check_weights,
+    class_factors,
     refuse_stray_class_weights,
     require_some_weight,
     with_absent_rows_replaced,
@@ -25,12 +26,11 @@ from fastelm._model.spread import SpreadBlocks, computed, task
 from fastelm._model.stand_in import StandIn
 from fastelm._model.targets import Outputs, Targets, fit_float32
 from fastelm._model.wild import wild_targets
-from fastelm._tables import Encoding
 from fastelm._tables.features import REACH
 from fastelm._tables.messages import listing
 
 
-class SpreadTargets(NamedTuple):
+class DaskTargets(NamedTuple):
     """`pieces` are each block's `Targets`. Only the `fit_weights` include the class weights.
 
     `ends` are as `Targets.ends` gives them.
@@ -39,12 +39,14 @@ class SpreadTargets(NamedTuple):
     meaning: Outputs
     n_outputs: int
     ends: np.ndarray
-    pieces: Sequence[Any]
+    pieces: Sequence[Delayed]
     weights: Weights
     fit_weights: Weights
 
     @classmethod
-    def of(cls, estimator: Any, table: Partitions, y: Any, sample_weight: Any) -> SpreadTargets:
+    def of(
+        cls, estimator: BaseEstimator, table: Partitions, y: object, sample_weight: object
+    ) -> DaskTargets:
         """Check y and the weights, and record any classes in the estimator."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
@@ -64,11 +66,7 @@ class SpreadTargets(NamedTuple):
             raise ValueError("y has only one class; a classifier needs at least two")
         refuse_stray_class_weights(estimator.class_weight, classes)
         estimator.classes_ = classes
-        # For the factors, one row of a class's whole weight stands for all its rows.
-        one_each = Targets(np.arange(len(classes)), classes)
-        factors = Rows(None, one_each, tally.totals, Encoding.of_numbers(1)).class_factors(
-            estimator.class_weight
-        )
+        factors = class_factors(estimator.class_weight, classes, tally.totals)
         require_some_weight(factors)
         targets = labels.mapped(partial(_class_targets, classes), weights.pieces)
         weighted = targets.mapped(partial(_with_factors, factors), weights.pieces)
@@ -80,7 +78,7 @@ class SpreadTargets(NamedTuple):
     @classmethod
     def _of_numbers(
         cls, labels: SpreadBlocks, weights: Weights, shape: tuple[int, ...]
-    ) -> SpreadTargets:
+    ) -> DaskTargets:
         n_outputs = shape[0] if shape else 1
         values = labels.mapped(partial(_numbers, n_outputs), weights.pieces)
         low, high, n_wild = learnt_from_stand_in(_tame_ranges, values, weights)

@@ -1,0 +1,36 @@
+// An ELM's penalty, and which of several penalties can share a decomposition.
+#pragma once
+
+#include <optional>
+
+#include "fastelm/linalg/matrix.hpp"
+
+namespace fastelm::elm {
+
+// The average over all dropout masks adds rate / (1 - rate) * sum_i w_i h_ij^2 to the penalty of
+// neuron j. Sampled dropout is not a penalty: `Examples` applies its masks to the rows.
+struct Penalty {
+  // If missing, the one of least leave-one-out error. Each numeric target then has its own, so that
+  // a noisy one does not blunt the others.
+  std::optional<double> alpha;
+  double expected_dropout = 0;
+  std::vector<double> by_target = {};  // if given, an alpha for each; `alpha` is then their least
+};
+
+inline double odds(double rate) { return rate / (1 - rate); }
+
+inline bool is_automatic(const Penalty& penalty) { return !penalty.alpha; }
+
+// Penalties that differ only by a multiple of the identity, once the neurons are scaled. The first
+// three fields are as in solver::Ridge.
+struct PenaltyGroup {
+  std::vector<double> alphas = {};  // empty for an automatic penalty, which is alone in its group
+  std::vector<double> column_scale = {}, base = {};
+  std::vector<Index> members = {};  // their places in the caller's list
+};
+
+// `squares` holds sum_i w_i h_ij^2 for each neuron j.
+std::vector<PenaltyGroup> group_penalties(std::span<const Penalty> penalties,
+                                          std::span<const double> squares);
+
+}  // namespace fastelm::elm

@@ -1,0 +1,147 @@
+#include "fastelm/models/elm/readout.hpp"
+
+#include <cmath>
+
+#include "fastelm/linalg/svd.hpp"
+
+namespace fastelm::elm {
+namespace {
+
+ConstView sample_targets(const Evidence& evidence) {
+  return evidence.sample.columns.row_range(evidence.n_neurons, evidence.n_outputs());
+}
+
+// How many observations each member of the sample stands for: one, unless it repeats by chance.
+std::vector<double> observations(const Evidence& evidence) {
+  std::vector<double> counts(evidence.sample.size(), 1);
+  for (std::size_t i = 0; i < evidence.held_weights.size(); ++i) {
+    counts[i] = std::max(evidence.sample.weights[i] / evidence.held_weights[i], 1.0);
+  }
+  return counts;
+}
+
+// The weighted standard deviation of each target over the sample; 1 for classes and for constants.
+std::vector<double> target_spreads(const Evidence& evidence, const Task& task) {
+  std::vector<double> spreads(evidence.n_outputs(), 1);
+  if (task.classifies) return spreads;
+  const ConstView t = sample_targets(evidence);
+  const std::vector<double>& w = evidence.sample.weights;
+  for (Index m = 0; m < t.rows; ++m) {
+    const double unit = unit_scale(max_abs(t.row_range(m, 1)));  // keeps the squares in range
+    double total = 0, mean = 0, squares = 0;
+    for (Index i = 0; i < t.cols; ++i) {
+      total += w[i];
+      const double step = t(m, i) * unit - mean;
+      mean += w[i] / total * step;
+      squares += w[i] * step * (t(m, i) * unit - mean);
+    }
+    if (const double spread = std::sqrt(squares / total) / unit; spread > 0) spreads[m] = spread;
+  }
+  return spreads;
+}
+
+// The squared error of each numeric target, or one for all the classes. An output beyond 1 for the
+// true class, or below 0 for another, is a confident answer and no error.
+std::vector<double> held_out_errors(const Evidence& evidence, const Task& task, ConstView outputs,
+                                    std::span<const double> weights,
+                                    std::span<const double> spreads) {
+  const ConstView t = sample_targets(evidence);
+  std::vector<double> sums(task.classifies ? 1 : t.rows);
+  for (Index i = 0; i < t.cols; ++i) {
+    for (Index m = 0; m < t.rows; ++m) {
+      double error = (outputs(m, i) - t(m, i)) / spreads[m];
+      if (task.classifies) error = t(m, i) > 0 ? std::min(error, 0.0) : std::max(error, 0.0);
+      sums[task.classifies ? 0 : m] += weights[i] * error * error;
+    }
+  }
+  return sums;
+}
+
+// Solves for each distinct alpha, and takes every target from the solution with its own.
+std::optional<std::vector<Readout>> solve_by_target(Team& team, const Evidence& evidence,
+                                                    Index width, const Penalty& penalty,
+                                                    const Task& task, Trace* trace) {
+  if (std::ssize(penalty.by_target) != evidence.n_outputs() || task.classifies) {
+    throw std::invalid_argument("alpha must be one number, or one for each numeric target");
+  }
+  std::vector<Penalty> distinct;
+  std::vector<Index> places;
+  for (double alpha : penalty.by_target) {
+    places.push_back(std::ranges::find(distinct, alpha, &Penalty::alpha) - distinct.begin());
+    if (places.back() == std::ssize(distinct))
+      distinct.push_back({alpha, penalty.expected_dropout});
+  }
+  auto readouts = solve_readouts(team, evidence, width, distinct, task, trace);
+  if (!readouts) return {};
+  Readout& whole = readouts->front();
+  for (Index m = 0; m < evidence.n_outputs(); ++m) {
+    whole.solution.take_output(m, (*readouts)[places[m]].solution);
+    whole.amplification = std::max(whole.amplification, (*readouts)[places[m]].amplification);
+  }
+  readouts->resize(1);
+  return readouts;
+}
+
+// A relative error e in each entry of H moves output m by about e sqrt(sum_j h_j^2 B_jm^2). This is
+// the largest such factor, as a root mean square over the rows and in units of the target's spread.
+double amplification(const Evidence& evidence, ConstView weights, std::span<const double> squares,
+                     std::span<const double> spreads) {
+  double total_weight = evidence.summary.weight, most = 0;
+  if (total_weight == 0) {
+    for (double each : evidence.sample.weights) total_weight += each;
+  }
+  for (Index m = 0; m < weights.cols; ++m) {
+    double sum = 0;
+    for (Index j = 0; j < weights.rows; ++j)
+      sum += squares[j] * std::pow(weights(j, m) / spreads[m], 2);
+    most = std::max(most, std::sqrt(sum / total_weight));
+  }
+  return most;
+}
+
+}  // namespace
+
+std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& evidence,
+                                                   Index width, std::span<const Penalty> penalties,
+                                                   const Task& task, Trace* trace) {
+  if (penalties.size() == 1 && !penalties[0].by_target.empty()) {
+    return solve_by_target(team, evidence, width, penalties[0], task, trace);
+  }
+  const std::vector<double> squares = neuron_squares(evidence, width);
+  require_finite_squares(std::ranges::max(squares));
+  const std::vector<double> spreads = target_spreads(evidence, task);
+  const std::vector<double> weights = scoring_weights(evidence);
+  std::vector<Readout> readouts(penalties.size());
+  for (const PenaltyGroup& group : group_penalties(penalties, squares)) {
+    const bool automatic = group.alphas.empty();
+    solver::Ridge ridge{
+        width,        task.fit_intercept, task.wants_held_out || task.calibrates || automatic,
+        group.alphas, group.column_scale, group.base};
+    if (automatic) {
+      ridge.errors = [&](ConstView outputs) {
+        return held_out_errors(evidence, task, outputs, weights, spreads);
+      };
+    }
+    auto solutions = solver::solve_ridge(team, evidence, ridge, trace);
+    if (!solutions) return {};
+    if (solutions->empty())
+      throw std::invalid_argument("the model's summary is damaged; fit it again");
+    for (std::size_t k = 0; k < group.members.size(); ++k) {
+      solver::Solution& solution = readouts[group.members[k]].solution = std::move((*solutions)[k]);
+      if (!automatic) solution.penalties = {*penalties[group.members[k]].alpha};
+    }
+  }
+
+  for (Readout& readout : readouts) {
+    const solver::Solution& solution = readout.solution;
+    if (task.calibrates) {
+      readout.link =
+          calibrate(solution.held_out, sample_targets(evidence), weights, observations(evidence));
+    }
+    require_finite_squares(max_abs(solution.weights) + max_abs(solution.intercept));
+    readout.amplification = amplification(evidence, solution.weights, squares, spreads);
+  }
+  return readouts;
+}
+
+}  // namespace fastelm::elm

@@ -1,0 +1,32 @@
+// Output weights from evidence: the choice of penalty, expected dropout, and calibration.
+#pragma once
+
+#include "fastelm/models/calibration.hpp"
+#include "fastelm/models/elm/penalty.hpp"
+#include "fastelm/solver/penalties/ridge.hpp"
+
+namespace fastelm::elm {
+
+using Trace = std::vector<solver::Step>;
+
+struct Task {
+  bool classifies;
+  bool fit_intercept;
+  bool calibrates;
+  bool wants_held_out = false;
+};
+
+struct Readout {
+  solver::Solution solution;  // its `penalties` are alpha, without the share of dropout
+  Link link;
+  // How much the outputs magnify relative errors in H, against the spread of the targets.
+  double amplification = 0;
+};
+
+// A readout per penalty for the first `width` neurons, from as few decompositions as can serve
+// them. Returns nothing if the summary is a scatter matrix and a penalty is too small for that.
+std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& evidence,
+                                                   Index width, std::span<const Penalty> penalties,
+                                                   const Task& task, Trace* trace = nullptr);
+
+}  // namespace fastelm::elm
