@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fastelm import _core
 from fastelm._backend.custom import Function, Runner, fingerprint_of
@@ -289,7 +289,7 @@ def activations() -> tuple[str, ...]:
 
 def activate(
     z: ArrayLike, activation: ActivationLike, *, n_threads: int | None = None
-) -> NDArray[Any]:
+) -> np.ndarray:
     """Apply an activation function to every element of `z`.
 
     Parameters

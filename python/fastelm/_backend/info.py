@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from fastelm import _core
 from fastelm._backend.activation import instruction_set
+from fastelm._backend.types import Json
 from fastelm._runtime.blas_threads import blas_libraries
 from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.version import __version__
 
 
-def build_info() -> dict[str, Any]:
+def build_info() -> Json:
     """The version, compiler, instruction set, loaded BLAS libraries, OpenMP and default threads.
 
     Examples

@@ -1,7 +1,7 @@
 """Names for what the package's functions pass to each other."""
 
-from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,21 @@ class Frame(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
 
+def is_frame(X: object) -> TypeGuard[Frame]:
+    """The libraries share no base class, and none is loaded just to ask."""
+    return hasattr(X, "columns")
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    """One of scikit-learn's, such as `KFold`."""
+
+    def split(
+        self, X: Matrix, y: np.ndarray, groups: np.ndarray | None, /
+    ) -> Iterable[tuple[ArrayLike, ArrayLike]]: ...
+
+
+Folding: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]  # what `cv` may be
 TableLike: TypeAlias = ArrayLike | Sparse | Frame  # a caller's X, before any check
 ClassWeight: TypeAlias = dict[Any, float] | str | None  # factors by label, or "balanced"
 Scoring: TypeAlias = str | Callable[..., float]  # a metric's name, or scorer(estimator, X, y)

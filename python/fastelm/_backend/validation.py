@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from fastelm import _core
-from fastelm._backend.types import Matrix
+from fastelm._backend.types import Floats, Matrix
 from fastelm._runtime.resources import require_memory
 
 MOST_WIDTHS = 100_000
@@ -80,6 +80,22 @@ def check_penalty(alpha: object, name: str = "alpha") -> float:
     if not isinstance(alpha, numbers.Real) or not 0 <= float(alpha) < math.inf:
         raise ValueError(f"{name} must be a finite number of at least 0, not {alpha!r}")
     return float(alpha)
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = as_float_array(sample_weight, "sample_weight", ndim=(0, 1))
+    if weights.shape not in ((), (n_rows,)):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows")
+    if weights.min() < 0:
+        raise ValueError("sample_weight has negative values; a weight must be at least zero")
+    return weights * np.ones(n_rows)
+
+
+def require_some_weight(weights: Floats) -> None:
+    if not weights.any():
+        raise ValueError("every row has a weight of zero; give at least one a positive weight")
 
 
 def as_widths(sizes: int | Iterable[int], name: str) -> NDArray[np.int64]:

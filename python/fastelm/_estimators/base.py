@@ -5,14 +5,15 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastelm._backend.types import Floats, Matrix, TableLike
 from fastelm._estimators.blockwise import blockwise
 from fastelm._estimators.data import encoded, record_inputs
 from fastelm._model.collecting import collected_beside
@@ -38,7 +39,7 @@ class Estimator(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "n_features_in_" in vars(self)
+        return hasattr(self, "n_features_in_")
 
     @contextmanager
     def _draft(self, *, afresh: bool = True) -> Iterator[Self]:
@@ -89,7 +90,7 @@ class Predictor(Estimator):
             check_is_fitted(self)
         return self._model
 
-    def _model_and_matrix(self, X: Any) -> tuple[Model, Any]:
+    def _model_and_matrix(self, X: TableLike) -> tuple[Model, Matrix]:
         now = self.__fastelm_snapshot__()
         model = now.__fastelm_model__()
         return model, encoded(now, X, model.encoding)
@@ -115,24 +116,24 @@ class Predictor(Estimator):
 
 class Classifier(ClassifierMixin, Predictor):
     @blockwise
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
+    def decision_function(self, X: TableLike) -> Floats:
         """The outputs, (N, K); with two classes, the second less the first, (N,)."""
         model, X = self._model_and_matrix(X)
         return decision_values(model.outputs(X, self.n_threads))
 
     @blockwise
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: TableLike) -> np.ndarray:
         """The class of the largest output for each row of X, (N,); on a tie, the first."""
         model, X = self._model_and_matrix(X)
         return model.predict(X, self.n_threads)
 
     @blockwise
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: TableLike) -> Floats:
         """Probabilities, (N, K), calibrated on held-out outputs. The largest is `predict`'s."""
         model, X = self._model_and_matrix(X)
         return model.probabilities(X, self.n_threads)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of the rows whose class is predicted, by weight."""
         return super().score(*collected_beside(X, y=y, sample_weight=sample_weight))
 
@@ -144,11 +145,11 @@ class Regressor(RegressorMixin, Predictor):
         return tags
 
     @blockwise
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: TableLike) -> np.ndarray:
         """The outputs for X, (N, d), shaped like the y of `fit` and in the float type of X."""
         model, X = self._model_and_matrix(X)
         return model.predict(X, self.n_threads)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², averaged over the targets."""
         return super().score(*collected_beside(X, y=y, sample_weight=sample_weight))

@@ -3,58 +3,43 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_X_y
 from sklearn.utils.validation import validate_data
 
-from fastelm._backend.validation import as_float_array, refuse_masked
+from fastelm._backend.types import Matrix, TableLike, is_frame
+from fastelm._backend.validation import (
+    as_float_array,
+    check_weights,
+    refuse_masked,
+    require_some_weight,
+)
 from fastelm._model.collecting import collected
 from fastelm._model.kept import Batch
 from fastelm._model.ranges import encoded_numbers
 from fastelm._model.rows import (
     Rows,
-    check_weights,
     n_rows_of,
     refuse_stray_class_weights,
-    require_some_weight,
     with_absent_rows_replaced,
 )
 from fastelm._model.targets import Outputs, Targets, are_whole_numbers, encode_labels
 from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding, Table, as_table
-from fastelm._tables.frames import canonical_csr
-from fastelm._tables.row_numbers import names_an_id
+from fastelm._tables.frames import canonical_csr, is_raw_table
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
-def is_raw_table(X: Any) -> bool:
-    """Whether X is a frame that needs the encoder: for text, gaps, or what may be a row number."""
-    if not hasattr(X, "iloc"):
-        return isinstance(X, Table) or hasattr(X, "columns")
-    if X.ndim != 2:
-        return False
-    return (
-        any(dtype.kind not in "biuf" for dtype in X.dtypes)
-        or any(names_an_id(name) for name in X.columns if isinstance(name, str))
-        or bool(X.isna().any(axis=None))
-    )
-
-
-def check_numbers(estimator: Any, X: Any, *, reset: bool) -> Any:
+def check_numbers(estimator: BaseEstimator, X: TableLike, *, reset: bool) -> Matrix:
     """X as a finite float array or CSR matrix, with its feature names recorded or compared."""
     refuse_masked(X, "X")
     if not reset and _is_ready(estimator, X):
         return X
-    if (
-        isinstance(X, np.ndarray)
-        and X.dtype.kind == "f"
-        and _may_have_gaps(X)
-        and np.isnan(X).any()
-    ):
+    if isinstance(X, np.ndarray) and X.dtype.kind == "f" and _has_nan(X):
         raise ValueError(
             "X contains NaN. Fill those cells, or pass X as a DataFrame, whose gaps are encoded"
         )
@@ -62,7 +47,7 @@ def check_numbers(estimator: Any, X: Any, *, reset: bool) -> Any:
     return canonical_csr(X) if sparse.issparse(X) else np.require(X, requirements="A")
 
 
-def encoded(estimator: Any, X: Any, encoding: Encoding) -> Any:
+def encoded(estimator: BaseEstimator, X: TableLike, encoding: Encoding) -> Matrix:
     """The matrix of new rows.
 
     A model that was fitted in Python to plain numbers follows scikit-learn, and wants its columns
@@ -76,15 +61,17 @@ def encoded(estimator: Any, X: Any, encoding: Encoding) -> Any:
     return encoding.apply(X)
 
 
-def record_inputs(estimator: Any, encoding: Encoding) -> None:
+def record_inputs(estimator: BaseEstimator, encoding: Encoding) -> None:
     estimator.n_features_in_ = len(encoding.inputs)
     if encoding.header:
         estimator.feature_names_in_ = np.array(encoding.inputs, object)
 
 
-def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Outputs]:
+def training_rows(
+    estimator: BaseEstimator, given: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
+) -> tuple[Rows, Outputs]:
     """Check the arguments of `fit`, and record the features and classes in the estimator."""
-    (X, targets, weights), meaning = checked_batch(estimator, X, y, sample_weight, None)
+    (X, targets, weights), meaning = checked_batch(estimator, given, y, sample_weight, None)
     weights = without_wild_targets(targets, weights)
     require_some_weight(weights)
     if isinstance(X, Table):
@@ -103,7 +90,7 @@ def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[R
 
 
 def checked_batch(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, earlier: Encoding | None
+    estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, earlier: Encoding | None
 ) -> tuple[Batch, Outputs]:
     """Check the first rows, or more for an `earlier` encoding. Their classes are just their own."""
     X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
@@ -128,7 +115,7 @@ def checked_batch(
     return Batch(X, targets, check_weights(sample_weight, n_rows)), meaning
 
 
-def check_labels(y: Any, name: str = "y") -> tuple[NDArray[np.int64], NDArray[Any]]:
+def check_labels(y: ArrayLike, name: str = "y") -> tuple[NDArray[np.int64], np.ndarray]:
     """A code for each label, and the sorted classes that the codes index."""
     codes, classes = encode_labels(y, name)
     if classes.dtype.kind == "f" and not are_whole_numbers(classes):
@@ -139,16 +126,16 @@ def check_labels(y: Any, name: str = "y") -> tuple[NDArray[np.int64], NDArray[An
     return codes.astype(np.int64, copy=False), classes
 
 
-def _compare_names(estimator: Any, X: Any) -> None:
-    if hasattr(X, "columns") and not isinstance(X, Table):
+def _compare_names(estimator: BaseEstimator, X: TableLike) -> None:
+    if is_frame(X) and not isinstance(X, Table):
         validate_data(estimator, X, reset=False, skip_check_array=True)
 
 
-def _needs_encoder(estimator: Any, X: Any) -> bool:
+def _needs_encoder(estimator: BaseEstimator, X: TableLike) -> bool:
     return is_raw_table(X) or estimator.__fastelm_raw_arrays__
 
 
-def _is_ready(estimator: Any, X: Any) -> bool:
+def _is_ready(estimator: BaseEstimator, X: TableLike) -> bool:
     """Whether X can skip scikit-learn's checks, which take longer than one row's arithmetic."""
     return (
         type(X) is np.ndarray
@@ -156,9 +143,13 @@ def _is_ready(estimator: Any, X: Any) -> bool:
         and X.shape[1:] == (estimator.n_features_in_,)
         and len(X) > 0
         and X.flags.aligned
-        and "feature_names_in_" not in vars(estimator)
+        and not hasattr(estimator, "feature_names_in_")
         and not _may_have_gaps(X)
     )
+
+
+def _has_nan(X: np.ndarray) -> bool:
+    return _may_have_gaps(X) and bool(np.isnan(X).any())
 
 
 def _may_have_gaps(X: np.ndarray) -> bool:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fastelm._backend.activation import ActivationLike
 from fastelm._backend.layer import RandomStateLike
+from fastelm._backend.types import ClassWeight, TableLike
 from fastelm._backend.validation import check_flag
 from fastelm._estimators.base import Classifier, Regressor
 from fastelm._estimators.data import check_labels
@@ -105,7 +106,7 @@ class ELMClassifier(Classifier, SingleELM):
         direct_links: bool = False,
         depth: int = 1,
         forgetting: float = 1.0,
-        class_weight: dict[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
         random_state: RandomStateLike = None,
         n_threads: int | None = None,
     ) -> None:
@@ -125,7 +126,7 @@ class ELMClassifier(Classifier, SingleELM):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to a raw frame or a matrix X, and labels y, (N,). A failure changes nothing."""
         with self._draft() as draft:
             draft._classes_may_grow = False
@@ -134,7 +135,7 @@ class ELMClassifier(Classifier, SingleELM):
 
     def partial_fit(
         self,
-        X: Any,
+        X: TableLike,
         y: ArrayLike,
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
@@ -182,7 +183,7 @@ class ELMClassifier(Classifier, SingleELM):
         estimator._classes_may_grow = check_flag(may_grow, "classes_may_grow")
         return estimator
 
-    def _fix_classes(self, named: NDArray[Any]) -> None:
+    def _fix_classes(self, named: np.ndarray) -> None:
         if self._classes_may_grow:
             self._grow_classes(named)
             refuse_stray_class_weights(self.class_weight, named)
@@ -193,14 +194,14 @@ class ELMClassifier(Classifier, SingleELM):
             )
         self._classes_may_grow: bool = False
 
-    def _grow_classes(self, labels: NDArray[Any]) -> None:
-        known: NDArray[Any] = self.classes_
+    def _grow_classes(self, labels: np.ndarray) -> None:
+        known: np.ndarray = self.classes_
         if len(known) and isinstance(known[0], str) != isinstance(labels[0], str):
             raise ValueError(
                 f"the labels {labels.tolist()} are unlike the classes {known.tolist()}"
             )
-        self.classes_: NDArray[Any] = np.union1d(known, labels)
-        if "_stream" in vars(self):
+        self.classes_: np.ndarray = np.union1d(known, labels)
+        if len(known):  # there have been rows
             with team(self.n_threads) as t:
                 self._stream = self._stream.with_classes(self.classes_, t)
 
@@ -260,13 +261,15 @@ class ELMRegressor(Regressor, SingleELM):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to a raw frame or a matrix X, and y, (N,) or (N, M). A failure changes nothing."""
         with self._draft() as draft:
             draft._fit(X, y, sample_weight)
         return self
 
-    def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add a batch of any size to the rows seen so far. If it is refused, nothing changes."""
         first = not self.__sklearn_is_fitted__()
         with self._draft(afresh=first) as draft:

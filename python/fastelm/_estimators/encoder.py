@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastelm._backend.types import Matrix, TableLike
+from fastelm._estimators.data import record_inputs
 from fastelm._tables import Encoding
 
 
@@ -49,24 +54,26 @@ class TableEncoder(TransformerMixin, BaseEstimator):
            [0. , 1. , 5.5, 1. ]])
     """
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn what each column means. A weight of 2 counts as a repeated row."""
         return self._keep(Encoding.learn(X, sample_weight))
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def fit_transform(
+        self, X: TableLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Matrix:
         """Learn from X and return its matrix, (N, n_outputs)."""
         encoding, matrix = Encoding.learn_and_apply(X, sample_weight)
         self._keep(encoding)
-        return matrix.copy() if matrix is X else matrix
+        return _apart_from(X, matrix)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> Matrix:
         """Return the matrix of X, (N, n_outputs)."""
         if not hasattr(self, "_encoding"):
             check_is_fitted(self)
         matrix = self._encoding.apply(X)
-        return matrix.copy() if matrix is X else matrix
+        return _apart_from(X, matrix)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Iterable[object] | None = None) -> np.ndarray:
         """Name the outputs, as in `age`, `age (missing)`, `colour=red` and `colour (other)`."""
         check_is_fitted(self)
         encoding = self._encoding
@@ -84,15 +91,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _keep(self, encoding: Encoding) -> Self:
         self._encoding = encoding
-        self.n_features_in_ = len(encoding.inputs)
         self.sources_, self.indicators_ = encoding.sources, encoding.indicators
-        self.__dict__.pop("feature_names_in_", None)
-        if encoding.header:
-            self.feature_names_in_ = np.array(encoding.inputs, object)
+        self.__dict__.pop("feature_names_in_", None)  # of an earlier fit
+        record_inputs(self, encoding)
         return self
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _apart_from(X: object, matrix: Matrix) -> Matrix:
+    """An encoding hands back an X that needs no change, but a transformer's result is its own."""
+    return matrix.copy() if X is matrix else matrix

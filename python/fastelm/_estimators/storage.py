@@ -20,7 +20,7 @@ def _public_kind(name: object) -> type[Estimator] | None:
     return kind if isinstance(kind, type) and issubclass(kind, Estimator) else None
 
 
-def save(model: Any, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
+def save(model: Estimator, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
     """Write a fitted fastelm estimator to one data-only file, which `load` reads.
 
     The file is complete or absent: a failure leaves whatever was at `path` as it was. It holds no
@@ -81,7 +81,7 @@ def load(
     return estimator
 
 
-def _estimator(record: Record) -> Any:
+def _estimator(record: Record) -> Estimator:
     kind = _public_kind(record.fields["kind"])
     if kind is None:
         raise ValueError("it is of an unknown kind")

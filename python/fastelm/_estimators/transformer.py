@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.activation import ActivationLike, as_activation
 from fastelm._backend.layer import RandomStateLike, as_seed, hidden_matrix
+from fastelm._backend.types import Floats, TableLike
 from fastelm._estimators.base import Estimator
-from fastelm._estimators.data import check_numbers, encoded, is_raw_table, record_inputs
+from fastelm._estimators.data import check_numbers, encoded, record_inputs
 from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.fitted import read_encoding, write_encoding
 from fastelm._model.record import Record
@@ -21,6 +21,7 @@ from fastelm._model.scaling import Scaler
 from fastelm._model.values import encode_activations
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding
+from fastelm._tables.frames import is_raw_table
 
 
 class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -71,18 +72,18 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return tags
 
     @property
-    def input_weights_(self) -> NDArray[np.float64]:
+    def input_weights_(self) -> Floats:
         return self._feature_map().layer.weights
 
     @property
-    def biases_(self) -> NDArray[np.float64]:
+    def biases_(self) -> Floats:
         return self._feature_map().layer.biases
 
     @property
     def _n_features_out(self) -> int:
         return len(self.biases_)
 
-    def fit(self, X: Any, y: object = None) -> Self:
+    def fit(self, X: TableLike, y: object = None) -> Self:
         """Draw a layer for the features of X, (N, d). A raw frame is encoded first."""
         with self._draft() as draft:
             if is_raw_table(X):
@@ -90,13 +91,14 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 record_inputs(draft, draft._encoding)
             else:
                 width = check_numbers(draft, X, reset=True).shape[1]
-                draft._encoding = Encoding.of_numbers(getattr(draft, "feature_names_in_", width))
+                names = getattr(draft, "feature_names_in_", None)
+                draft._encoding = Encoding.of_numbers(width if names is None else names)
             activation, seed = as_activation(self.activation), as_seed(self.random_state)
             recipe = Recipe(self.n_hidden, activation, self.weight_scale, seed, self.init)
             draft._features = recipe.draw(Scaler.fixed(draft._encoding.n_outputs))
         return self
 
-    def transform(self, X: Any) -> NDArray[Any]:
+    def transform(self, X: TableLike) -> np.ndarray:
         """H, (N, L): dense also for a sparse X, and in the float type of X."""
         features = self._feature_map()
         X, layer = encoded(self, X, self._encoding), features.layer
@@ -106,6 +108,9 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                     X, layer.weights, layer.biases, layer.activation, layer.slopes, t
                 )
             return features.matrix(X, t).astype(X.dtype, copy=False)
+
+    def __fastelm_parts__(self) -> tuple[FeatureMap, Encoding]:
+        return self._feature_map(), self._encoding
 
     def _feature_map(self) -> FeatureMap:
         check_is_fitted(self)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._backend.layer import HiddenOverflowError
+from fastelm._backend.types import Floats, Matrix
 from fastelm._backend.validation import check_flag, check_penalty, user_matrix
 from fastelm._model.features import FeatureMap
 from fastelm._model.record import Record, require
@@ -41,7 +40,7 @@ class Link:
     def of(cls, link: _core.Link) -> Link:
         return cls(link.linear, link.logarithmic, tuple(link.slopes), tuple(link.offsets))
 
-    def __call__(self, outputs: NDArray[np.float64], t: _core.Team = ONE_THREAD) -> NDArray[Any]:
+    def __call__(self, outputs: Floats, t: _core.Team = ONE_THREAD) -> np.ndarray:
         link = _core.Link(self.linear, self.logarithmic, self.slopes, self.offsets)
         return _core.probabilities(t, link, outputs.T).T
 
@@ -68,9 +67,9 @@ class Readout:
     `alpha` is one penalty for all the outputs, or an array (M,) if each target chose its own.
     """
 
-    weights: NDArray[np.float64]
-    intercept: NDArray[np.float64]
-    alpha: float | NDArray[np.float64]
+    weights: Floats
+    intercept: Floats
+    alpha: float | Floats
     link: Link
     float32_safe: bool
 
@@ -112,7 +111,7 @@ class Model:
     meaning: Outputs
     encoding: Encoding
 
-    def outputs(self, X: Any, n_threads: int | None = None) -> NDArray[np.float64]:
+    def outputs(self, X: Matrix, n_threads: int | None = None) -> Floats:
         """H B + c, (N, M). For classes, outputs that are tied up to rounding are made equal."""
         single = X.dtype == np.float32 and self.readout.float32_safe and self.meaning.fit_float32
         try:
@@ -125,7 +124,7 @@ class Model:
             _core.level_ties(outputs.T)
         return outputs
 
-    def predict(self, X: Any, n_threads: int | None = None) -> NDArray[Any]:
+    def predict(self, X: Matrix, n_threads: int | None = None) -> np.ndarray:
         """Labels, or numbers shaped like the training targets.
 
         Numbers have the float type of X, unless that would round away what the targets say.
@@ -134,7 +133,7 @@ class Model:
         follows_x = self.meaning.classes is None and self.meaning.fit_float32
         return answers.astype(X.dtype, copy=False) if follows_x else answers
 
-    def probabilities(self, X: Any, n_threads: int | None = None) -> NDArray[np.float64]:
+    def probabilities(self, X: Matrix, n_threads: int | None = None) -> Floats:
         """(N, K). The largest in each row is that of the predicted class."""
         outputs = self.outputs(X, n_threads)
         if len(outputs) <= _core.block_rows:
@@ -142,7 +141,7 @@ class Model:
         with team(n_threads) as t:
             return self.readout.link(outputs, t)
 
-    def _compute(self, X: Any, single: bool, n_threads: int | None) -> NDArray[np.float64]:
+    def _compute(self, X: Matrix, single: bool, n_threads: int | None) -> Floats:
         weights, intercept = self.readout.weights.T, self.readout.intercept
         call = user_matrix(X), self.features.core(), weights, intercept, single
         if X.shape[0] <= _core.block_rows:  # one thread's work, which needs no team

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fastelm._backend.types import Floats, Matrix, TableLike, is_frame
 from fastelm._model.record import Record, require
 from fastelm._model.targets import Targets
 from fastelm._tables import Encoding, Table, as_table
@@ -18,8 +19,6 @@ from fastelm._tables.column import Column
 from fastelm._tables.matching import match_columns, match_sparse
 from fastelm._tables.messages import quote
 from fastelm._tables.record import are_texts
-
-Floats = NDArray[np.float64]
 
 _CELL_OVERHEAD = 60  # about the bytes of a Python string beside its letters
 
@@ -57,7 +56,7 @@ class RawRows:
             return int(beside + self.X.data.nbytes + self.X.indices.nbytes)
         return int(beside + self.X.nbytes)
 
-    def with_classes(self, classes: NDArray[Any]) -> RawRows:
+    def with_classes(self, classes: np.ndarray) -> RawRows:
         """Under more classes, which are sorted."""
         places = np.searchsorted(classes, np.asarray(self.targets.classes))
         return replace(self, targets=Targets(places[self.targets.values], classes))
@@ -105,7 +104,7 @@ class RawRows:
 
     @classmethod
     def read(
-        cls, record: Record, encoding: Encoding, classes: NDArray[Any] | None, n_outputs: int
+        cls, record: Record, encoding: Encoding, classes: np.ndarray | None, n_outputs: int
     ) -> RawRows:
         weights = record.take("weights", None)
         require(len(weights) and weights.min() >= 0 and weights.any(), "its rows have no weight")
@@ -119,13 +118,10 @@ class RawRows:
             entries = enumerate(record.fields["table"])
             columns = [_read_column(record.part(entry), at, n_rows) for at, entry in entries]
             require(len(columns) == len(encoding.inputs), "its rows do not match its columns")
-            X = _table(encoding, columns)
+            X: Matrix | Table = _table(encoding, columns)
         else:
-            X = _read_matrix(
-                record,
-                n_rows,
-                encoding.n_outputs if encoding.version == 1 else len(encoding.inputs),
-            )
+            width = encoding.n_outputs if encoding.version == 1 else len(encoding.inputs)
+            X = _read_matrix(record, n_rows, width)
         times = record.take("times", n_rows) if record.has("times") else np.zeros(n_rows)
         return cls(X, Targets(targets, classes), weights, times)
 
@@ -157,7 +153,7 @@ def joined(chunks: Chunks) -> RawRows:
     if len(chunks) == 1:
         return chunks[0]
     parts = [chunk.X for chunk in chunks]
-    X: Any
+    X: Matrix | Table
     if table := next((part for part in parts if isinstance(part, Table)), None):
         tables = [as_table(part) for part in parts]
         columns = [[each.column(at) for each in tables] for at in range(len(table.names))]
@@ -180,7 +176,7 @@ def joined_column(parts: Sequence[Column]) -> Column:
     if len({part.kind for part in filled}) > 1:
         return Column.joined([part.as_text() for part in parts])
     like = filled[0]
-    gap: Any = np.nan if like.cells is None else np.int32(-1)
+    gap: float | np.int32 | np.ndarray = np.nan if like.cells is None else np.int32(-1)
     if like.values.dtype.kind in "mM":
         gap = np.array("NaT", like.values.dtype)
     return Column.joined(
@@ -188,7 +184,7 @@ def joined_column(parts: Sequence[Column]) -> Column:
     )
 
 
-def in_order_of(encoding: Encoding, X: Any) -> Any:
+def in_order_of(encoding: Encoding, X: TableLike) -> Matrix | Table:
     """A batch as `RawRows` holds it. X is a table, or anything else that is one."""
     if encoding.version == 1:  # it records too little to learn more, so its matrix is kept
         return encoding.apply(X)
@@ -211,10 +207,11 @@ def in_order_of(encoding: Encoding, X: Any) -> Any:
     return _table(encoding, columns)
 
 
-def new_columns(encoding: Encoding, X: Any) -> list[str]:
+def new_columns(encoding: Encoding, X: TableLike) -> list[str]:
     """The names that a frame has beside all of the encoding's inputs."""
-    named = encoding.header and encoding.version > 1 and hasattr(X, "columns")
-    if not named or X.shape[1] <= len(encoding.inputs) or not (table := as_table(X)).has_header:
+    if not (encoding.header and encoding.version > 1 and is_frame(X)):
+        return []
+    if X.shape[1] <= len(encoding.inputs) or not (table := as_table(X)).has_header:
         return []
     if any(table.position(name) is None for name in encoding.inputs):
         return []
@@ -242,7 +239,7 @@ def _read_column(record: Record, at: int, n_rows: int) -> Column:
     return Column(values, cells, bool(record.fields["declared"]))
 
 
-def _read_matrix(record: Record, n_rows: int, n_columns: int) -> Any:
+def _read_matrix(record: Record, n_rows: int, n_columns: int) -> Matrix:
     name = "matrix" if record.has("matrix") else "values"
     dtype = np.float32 if record.tensors[record.prefix + name].dtype == np.float32 else np.float64
     if name == "matrix":

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike
+
+from fastelm._backend.types import Json
 
 
 @dataclass
@@ -16,16 +17,16 @@ class Record:
     No part writes a training row, or anything that gives one back, unless `keep_rows` is set.
     """
 
-    fields: dict[str, Any] = field(default_factory=dict)
-    tensors: dict[str, NDArray[Any]] = field(default_factory=dict)
+    fields: Json = field(default_factory=dict)
+    tensors: dict[str, np.ndarray] = field(default_factory=dict)
     prefix: str = ""
     keep_rows: bool = False
 
-    def part(self, fields: dict[str, Any], prefix: str = "") -> Record:
+    def part(self, fields: Json, prefix: str = "") -> Record:
         """A record with its own fields, whose arrays lie among this one's behind `prefix`."""
         return Record(fields, self.tensors, self.prefix + prefix, self.keep_rows)
 
-    def put(self, **arrays: NDArray[Any]) -> None:
+    def put(self, **arrays: np.ndarray) -> None:
         for name, array in arrays.items():
             self.tensors[self.prefix + name] = np.ascontiguousarray(array)
 
@@ -33,8 +34,8 @@ class Record:
         return self.prefix + name in self.tensors
 
     def take(
-        self, name: str, *shape: int | None, dtype: Any = np.float64, finite: bool = True
-    ) -> NDArray[Any]:
+        self, name: str, *shape: int | None, dtype: DTypeLike = np.float64, finite: bool = True
+    ) -> np.ndarray:
         """The array of this name, type and shape, in which None stands for any length."""
         name = self.prefix + name
         array = self.tensors[name]
@@ -47,7 +48,7 @@ class Record:
         return np.require(array, requirements=["C", "A"])
 
 
-def require(condition: Any, fault: str) -> None:
+def require(condition: object, fault: str) -> None:
     if not condition:
         raise ValueError(fault)
 

@@ -4,13 +4,13 @@ import json
 import os
 import zlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
+from fastelm._backend.types import Json
 from fastelm._backend.validation import check_count
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record
@@ -29,7 +29,7 @@ _PARSED_PER_BYTE = 5  # about the memory that JSON takes once it is parsed
 Built = TypeVar("Built")
 
 
-def checksum(description: str, tensors: dict[str, NDArray[Any]]) -> str:
+def checksum(description: str, tensors: dict[str, np.ndarray]) -> str:
     """CRC-32 of the description, and then of each tensor's little-endian bytes in order of name."""
     crc = zlib.crc32(description.encode())
     for name in sorted(tensors):
@@ -119,7 +119,7 @@ def read_file(path: str | os.PathLike[str], build: Callable[[Record], Built]) ->
         ) from None
 
 
-def _long_description(record: Record) -> Any:
+def _long_description(record: Record) -> Json:
     length = check_count(record.fields["description_bytes"], "description_bytes")
     require_memory(_PARSED_PER_BYTE * length, "the model's description", "free some memory")
     packed = record.take("description", None, dtype=np.uint8)

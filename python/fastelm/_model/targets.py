@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastelm._backend.validation import as_float_array, check_flag, refuse_masked
 from fastelm._model.record import Record, require
@@ -123,7 +123,7 @@ def decision_values(outputs: np.ndarray) -> np.ndarray:
     return outputs[:, 1] - outputs[:, 0] if outputs.shape[1] == 2 else outputs
 
 
-def infer_task(y: Any) -> str:
+def infer_task(y: ArrayLike) -> str:
     """Classification for text, categories, booleans, and at most 20 whole numbers that repeat."""
     values = _as_array(y)
     if values.ndim == 2:
@@ -137,7 +137,7 @@ def infer_task(y: Any) -> str:
     return "regression" if len(counts) > MAX_AUTO_CLASSES or mostly_alone else "classification"
 
 
-def encode_targets(y: Any, task: str = "auto") -> Targets:
+def encode_targets(y: ArrayLike, task: str = "auto") -> Targets:
     """Check y, (N,) or (N, M), and encode it for `task`."""
     if task not in TASKS:
         raise ValueError(f"task must be 'auto', 'classification' or 'regression', not {task!r}.")
@@ -150,7 +150,7 @@ def encode_targets(y: Any, task: str = "auto") -> Targets:
     return Targets(codes, classes)
 
 
-def encode_labels(labels: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+def encode_labels(labels: ArrayLike, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return a code for each label, (N,), and the sorted distinct labels that the codes index."""
     values = _as_array(labels, name)
     if values.ndim != 1:
@@ -170,7 +170,7 @@ def are_whole_numbers(values: np.ndarray) -> bool:
     return values.dtype.kind in "iuf" and bool((values == np.trunc(values)).all())
 
 
-def _as_array(value: Any, name: str = "y") -> np.ndarray:
+def _as_array(value: ArrayLike, name: str = "y") -> np.ndarray:
     """A 1-D array, or 2-D with several columns, in the narrowest type that holds every entry."""
     import pandas as pd  # not at the top, since predicting from a file needs none of it
 

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastelm._backend.activation import (
     Activation,
@@ -14,9 +13,10 @@ from fastelm._backend.activation import (
     from_stored_form,
     stored_form,
 )
+from fastelm._backend.types import Json
 
 
-def encode_parameter(value: Any) -> Any:
+def encode_parameter(value: object) -> Any:
     """What is code rather than data (a splitter, a scorer, a generator) becomes None."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
@@ -63,7 +63,7 @@ def decode_parameter(value: Any) -> Any:
     return value
 
 
-def encode_classes(classes: NDArray[Any]) -> dict[str, Any]:
+def encode_classes(classes: np.ndarray) -> Json:
     kind = classes.dtype.kind
     if kind == "S":
         values = [label.decode("latin-1") for label in classes]
@@ -80,7 +80,7 @@ def encode_classes(classes: NDArray[Any]) -> dict[str, Any]:
     return {"dtype": kind if kind in "OSU" else classes.dtype.name, "values": values}
 
 
-def decode_classes(fields: dict[str, Any]) -> NDArray[Any]:
+def decode_classes(fields: Json) -> np.ndarray:
     dtype, values = np.dtype(str(fields["dtype"])), list(fields["values"])
     plain = all(isinstance(value, str | int | float) for value in values)
     if not (plain and dtype.kind in "biufmMOSU" and dtype.itemsize <= 8):

@@ -4,14 +4,15 @@ import ctypes
 import sys
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from typing import TypeAlias
 
 import scipy
-from threadpoolctl import OpenBLASController, ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 from fastelm import _core
 
-Counts = list[tuple[Any, int]]
+Library: TypeAlias = "LibController | Accelerate"
+Counts = list[tuple[Library, int]]
 
 _ACCELERATE = "/System/Library/Frameworks/Accelerate.framework/Accelerate"
 # Given 1, each holds the calling thread's BLAS to one thread. Given what it returned, it lets go:
@@ -29,7 +30,7 @@ class Accelerate:
     internal_api = "accelerate"
     version = ""
 
-    def __init__(self, dynlib: Any) -> None:
+    def __init__(self, dynlib: ctypes.CDLL) -> None:
         self.dynlib = dynlib
 
     def get_num_threads(self) -> int:
@@ -51,7 +52,7 @@ def _accelerate() -> list[Accelerate]:
 
 
 @cache
-def blas_libraries() -> list[Any]:
+def blas_libraries() -> list[Library]:
     """Finding the loaded libraries takes milliseconds, so it is done once."""
     libraries = ThreadpoolController().select(user_api="blas").lib_controllers + _accelerate()
     for library in libraries:
@@ -63,8 +64,8 @@ def blas_libraries() -> list[Any]:
     return libraries
 
 
-def _is_per_thread(library: Any) -> bool:
-    if library.internal_api == "openblas":
+def _is_per_thread(library: Library) -> bool:
+    if isinstance(library, OpenBLASController):
         return bool(library.threading_layer == "openmp")
     return library.internal_api in _PER_THREAD_SETTERS
 
@@ -74,7 +75,7 @@ def get_counts(*, per_thread: bool) -> Counts:
     return [(library, library.get_num_threads()) for library in chosen]
 
 
-def set_counts(counts: Iterable[tuple[Any, int]]) -> None:
+def set_counts(counts: Iterable[tuple[Library, int]]) -> None:
     # threadpoolctl lets the first thread that sets OpenBLAS's count keep that right, and silently
     # ignores the others. Any thread may call fastelm, and none should keep the right afterwards.
     for library, threads in counts:

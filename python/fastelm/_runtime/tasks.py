@@ -8,23 +8,23 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fastelm._core import Team
 from fastelm._runtime.budget import Budget
 from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.team import team
 
-Task = TypeVar("Task")
+Key = TypeVar("Key")
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.1  # on Windows, Ctrl-C cannot interrupt a wait that has no timeout
 
 
 def run_tasks(
-    needs: Mapping[Task, float],
-    run: Callable[[Task, Team, Callable[[], None]], Result],
-    collect: Callable[[dict[Task, Result]], None],
+    needs: Mapping[Key, float],
+    run: Callable[[Key, Team, Callable[[], None]], Result],
+    collect: Callable[[dict[Key, Result]], None],
     n_threads: int | None,
 ) -> None:
     """Call `run(task, team, checkpoint)` for each task in order, and `collect` on this thread.
@@ -34,7 +34,7 @@ def run_tasks(
     commit to disk) never keeps a core waiting.
     """
     waiting = deque(needs)
-    finished: queue.SimpleQueue[tuple[Task, Result | BaseException]] = queue.SimpleQueue()
+    finished: queue.SimpleQueue[tuple[Key, Result | BaseException]] = queue.SimpleQueue()
     threads = resolve_threads(n_threads)
     n_workers = min(threads, len(needs))
     # The pool cannot join a thread whose start Ctrl-C cut short, so none works before all exist.
@@ -76,7 +76,7 @@ def run_tasks(
             all_started.set()
 
 
-def _drain(finished: queue.SimpleQueue[tuple[Task, Any]]) -> dict[Task, Any]:
+def _drain(finished: queue.SimpleQueue[tuple[Key, Result]]) -> dict[Key, Result]:
     batch = []
     with suppress(queue.Empty):
         batch.append(finished.get(timeout=_POLL_SECONDS))

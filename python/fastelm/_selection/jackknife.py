@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fastelm._selection.formulas import Floats, Tested
+from fastelm._backend.types import Floats
+from fastelm._selection.formulas import Tested
 from fastelm._selection.metrics import Calibration, Metric
 
 _GROUPS = 10

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from fastelm._backend.types import Matrix
 from fastelm._model.targets import Outputs, decision_values
 
 _Calibration = Callable[[np.ndarray], np.ndarray]
 
 
 def replaying(
-    X: Any,
+    X: Matrix,
     outputs: np.ndarray,
-    labels: Any,
+    labels: np.ndarray | None,
     calibration: _Calibration | None,
     metric: str,
     swapped: bool = False,
@@ -37,15 +37,21 @@ def replaying(
 
 
 class _Replay(BaseEstimator):
-    def __init__(self, X: Any, outputs: np.ndarray, labels: Any, calibration: Any) -> None:
+    def __init__(
+        self,
+        X: Matrix,
+        outputs: np.ndarray,
+        labels: np.ndarray | None,
+        calibration: _Calibration | None,
+    ) -> None:
         self.X, self.outputs, self.labels, self.calibration = X, outputs, labels, calibration
 
-    def _outputs_for(self, X: Any) -> np.ndarray:
+    def _outputs_for(self, X: Matrix) -> np.ndarray:
         if X is not self.X and not np.array_equal(X, self.X):
             raise ValueError("in a sweep, a scorer can predict only the rows that it is given.")
         return self.outputs
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Matrix) -> np.ndarray:
         return Outputs(self.labels, self.outputs.shape[1] == 1).answers(self._outputs_for(X))
 
 
@@ -58,18 +64,19 @@ class _Classifier(ClassifierMixin, _Replay):
     def classes_(self) -> np.ndarray:
         return np.asarray(self.labels)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Matrix) -> np.ndarray:
         return decision_values(self._outputs_for(X))
 
 
 class _Swapped(_Classifier):
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Matrix) -> np.ndarray:
         return 1 - super().predict(X)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Matrix) -> np.ndarray:
         return -super().decision_function(X)
 
 
 class _Calibrated(_Classifier):
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Matrix) -> np.ndarray:
+        assert self.calibration is not None
         return self.calibration(self._outputs_for(X))

@@ -14,13 +14,16 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from fastelm._backend.types import Folding, Matrix, Splitter
 from fastelm._backend.validation import check_count
 from fastelm._model.copies import Related
 from fastelm._model.targets import Targets, encode_labels
 
 Pair = tuple[NDArray[np.int64], NDArray[np.int64]]  # training rows and test rows
+_GivenPair = tuple[ArrayLike, ArrayLike]
+CheckedFolding = int | Splitter | list[_GivenPair]
 
 ALWAYS_TRAINS = -1
 _FOLD_STREAM = 1  # keeps the folds independent of the weights, which come from the same seed
@@ -68,10 +71,10 @@ class Split:
         return bool((fold_of_code[codes[self.rows]] != self.fold_ids).any())
 
 
-def check_cv(cv: Any) -> Any:
+def check_cv(cv: Folding) -> CheckedFolding:
     """A number of folds, a scikit-learn splitter, or a list of (train, test) pairs."""
     if not isinstance(cv, str):
-        if hasattr(cv, "split"):
+        if isinstance(cv, Splitter):
             return cv
         if isinstance(cv, Iterable):
             return list(cv)  # every repeat and dataset reads it
@@ -83,7 +86,7 @@ def check_cv(cv: Any) -> Any:
     return check_count(cv, "cv", minimum=2)
 
 
-def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:
+def group_codes(groups: ArrayLike | None, n_rows: int) -> np.ndarray | None:
     """A code from 0 for each row's group."""
     codes = None if groups is None else encode_labels(groups, "groups")[0]
     if codes is not None and len(codes) != n_rows:
@@ -92,10 +95,10 @@ def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:
 
 
 def make_splits(
-    cv: Any,
-    X: Any,
+    cv: CheckedFolding,
+    X: Matrix,
     targets: Targets,
-    groups: Any,
+    groups: ArrayLike | None,
     seeds: Iterable[int],
     *,
     related: Related | None = None,
@@ -175,8 +178,9 @@ def _counted_folds(
         [[drawn]] = _splitter_folds(splitter, heads, strata[heads], None, [0])
     else:
         # Groups within a factor of two in size are shared out evenly, as each class is.
-        sizes = np.frexp(np.bincount(leaders)[heads])[1]
-        drawn = draw_folds(n_folds, strata[heads] * (sizes.max() + 1) + sizes, None, seed)
+        octaves = np.frexp(np.bincount(leaders)[heads])[1]
+        by_class_and_size = strata[heads] * (octaves.max() + 1) + octaves
+        drawn = draw_folds(n_folds, by_class_and_size, None, seed)
     fold_ids[heads] = drawn.fold_ids
     return Split(slice(None), fold_ids[leaders])
 
@@ -185,7 +189,7 @@ def _strata(targets: Targets) -> np.ndarray:
     return np.zeros(len(targets.values), np.intp) if targets.classes is None else targets.values
 
 
-def _in_order(n_folds: int, stratified: bool, grouped: bool) -> Any:
+def _in_order(n_folds: int, stratified: bool, grouped: bool) -> Splitter:
     from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
     if grouped:
@@ -230,14 +234,18 @@ def _deal_groups(
 
 
 def _splitter_folds(
-    cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, seeds: Iterable[int]
+    cv: Splitter | list[_GivenPair],
+    X: Matrix,
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    seeds: Iterable[int],
 ) -> Iterator[list[Split]]:
     """For each seed, the splits of a scikit-learn splitter or a list of (train, test) pairs."""
     if isinstance(cv, list):
         splits = _share_hidden_matrices(cv, X.shape[0])
         yield from (splits for _ in seeds)
         return
-    splitter = copy.deepcopy(cv)
+    splitter: Any = copy.deepcopy(cv)  # only some have a seed
     unseeded = getattr(splitter, "random_state", 0) is None
     for seed in seeds:
         if unseeded:
@@ -249,7 +257,7 @@ def _splitter_folds(
         yield splits
 
 
-def _share_hidden_matrices(pairs: Iterable[Any], n_rows: int) -> list[Split]:
+def _share_hidden_matrices(pairs: Iterable[_GivenPair], n_rows: int) -> list[Split]:
     """Merge each run of pairs that partitions the rows; leave the other pairs on their own."""
     splits: list[Split] = []
     fold_ids, n_folds = np.full(n_rows, ALWAYS_TRAINS, np.int32), 0
@@ -278,7 +286,7 @@ def _share_hidden_matrices(pairs: Iterable[Any], n_rows: int) -> list[Split]:
     return splits
 
 
-def _check_pair(pair: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def _check_pair(pair: _GivenPair, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     try:
         train, test = (np.arange(n_rows)[np.asarray(side)] for side in pair)
     except (IndexError, TypeError, ValueError) as error:

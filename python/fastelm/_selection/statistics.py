@@ -8,12 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import special
 
+from fastelm._backend.types import Floats
 from fastelm._selection.ranking import first_best, settle
-
-Floats = NDArray[np.float64]
 
 LEVEL = 0.05
 """The significance level of every test, and one minus the coverage of every interval."""

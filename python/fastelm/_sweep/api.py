@@ -5,32 +5,33 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
 
 from numpy.typing import ArrayLike
 
 from fastelm._backend.activation import ActivationLike
+from fastelm._backend.layer import RandomStateLike
+from fastelm._backend.types import ClassWeight, Folding, Scoring, TableLike
 from fastelm._sweep.cautions import cautions
 from fastelm._sweep.dataset import Dataset
-from fastelm._sweep.design import Design, Scoring
+from fastelm._sweep.design import Design
 from fastelm._sweep.local import require_unit_memory, run_on_threads
 from fastelm._sweep.loop import run_sweeps, warn_of_failures
 from fastelm._sweep.result import SweepResult
 
 
 def sweep(
-    X: ArrayLike,
+    X: TableLike,
     y: ArrayLike,
     activation: ActivationLike | Iterable[ActivationLike] = "mish",
     n_hidden: int | Iterable[int] = range(100, 5001, 100),
     *,
-    cv: Any = 10,
+    cv: Folding = 10,
     n_repeats: int = 1,
     groups: ArrayLike | None = None,
     alpha: float | Iterable[float] = 0.0,
     fit_intercept: bool | str = "auto",
     sample_weight: ArrayLike | None = None,
-    class_weight: str | dict[Any, float] | None = None,
+    class_weight: ClassWeight = None,
     init: str = "uniform",
     direct_links: bool = False,
     scale: str | None = "standard",
@@ -38,7 +39,7 @@ def sweep(
     weight_scale: float | str = 1.0,
     task: str = "auto",
     scoring: Scoring | Sequence[Scoring] | None = None,
-    random_state: Any = None,
+    random_state: RandomStateLike = None,
     n_threads: int | None = None,
     progress: bool = False,
 ) -> SweepResult:

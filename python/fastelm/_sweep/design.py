@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fastelm._backend.activation import Activation, as_activations, spelt_out
-from fastelm._backend.layer import as_seed, check_init, resolve_weight_scale
+from fastelm._backend.activation import Activation, ActivationLike, as_activations, spelt_out
+from fastelm._backend.layer import RandomStateLike, as_seed, check_init, resolve_weight_scale
+from fastelm._backend.types import ClassWeight, Folding, Json, Scoring
 from fastelm._backend.validation import check_count, check_flag, check_penalty, check_sizes
 from fastelm._model.features import Recipe
 from fastelm._model.scaling import check_scale
 from fastelm._selection.metrics import describe
 from fastelm._selection.splits import check_cv
 from fastelm._sweep.protocol import TEXTBOOK, Protocol
-
-Scoring = str | Callable[..., float]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,17 +32,17 @@ class Design:
 
     activations: tuple[Activation, ...]
     sizes: np.ndarray
-    cv: Any
+    cv: Any  # in a dataset's own design, only its description
     n_repeats: int
     alphas: np.ndarray
     fit_intercept: bool | str
-    class_weight: Any
+    class_weight: ClassWeight
     init: str
     direct_links: bool
     scale: str | None
     scale_per_fold: bool
     weight_scale: float | str
-    scoring: tuple[Any, ...]
+    scoring: tuple[Scoring | None, ...]
     seed: int
     protocol: Protocol
     as_in_papers: bool
@@ -55,21 +54,21 @@ class Design:
     @classmethod
     def checked(
         cls,
-        activation: Any,
-        n_hidden: Any,
+        activation: ActivationLike | Iterable[ActivationLike],
+        n_hidden: int | Iterable[int],
         *,
-        cv: Any = 10,
+        cv: Folding = 10,
         n_repeats: int = 1,
-        alpha: Any = 0.0,
+        alpha: float | Iterable[float] = 0.0,
         fit_intercept: bool | str = "auto",
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         init: str = "uniform",
         direct_links: bool = False,
         scale: str | None = "standard",
         scale_per_fold: bool = False,
         weight_scale: float | str = 1.0,
-        scoring: Any = None,
-        random_state: Any = None,
+        scoring: Scoring | Sequence[Scoring] | None = None,
+        random_state: RandomStateLike = None,
         protocol: Protocol = TEXTBOOK,
         as_in_papers: bool = False,
     ) -> Design:
@@ -108,7 +107,7 @@ class Design:
         width, seed = int(self.sizes[-1]), self.repeat_seed(repeat)
         return Recipe(width, activation, self.weight_scale, seed, self.init, self.direct_links)
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Json:
         """The arguments as JSON-able values, under the names that `sweep` gives them."""
         return {
             "activation": [str(activation) for activation in self.activations],
@@ -128,18 +127,20 @@ class Design:
         }
 
 
-def _describe_splits(cv: Any) -> str:
+def _describe_splits(cv: object) -> str:
     return f"{len(cv)} given splits" if isinstance(cv, list) else describe(cv)
 
 
-def _check_activations(activation: Any) -> tuple[Activation, ...]:
+def _check_activations(
+    activation: ActivationLike | Iterable[ActivationLike],
+) -> tuple[Activation, ...]:
     by_label = {str(each): each for each in as_activations(spelt_out(activation))}
     if not by_label:
         raise ValueError("activation is empty: give a name, a list of names or 'all'.")
     return tuple(by_label.values())
 
 
-def _describe_class_weight(class_weight: Any) -> Any:
+def _describe_class_weight(class_weight: ClassWeight) -> Json | str | None:
     if not isinstance(class_weight, dict):
         return None if class_weight is None else str(class_weight)
     weights = {str(label): check_penalty(w, "class_weight") for label, w in class_weight.items()}
@@ -154,11 +155,8 @@ def _check_intercept(fit_intercept: object) -> bool | str:
     raise ValueError(f"fit_intercept must be True or False, or 'auto', not {fit_intercept!r}.")
 
 
-def _check_alphas(alpha: Any) -> np.ndarray:
-    try:
-        alphas = [alpha] if isinstance(alpha, str) else list(alpha)
-    except TypeError:
-        alphas = [alpha]
+def _check_alphas(alpha: float | Iterable[float]) -> np.ndarray:
+    alphas = list(alpha) if np.iterable(alpha) and not isinstance(alpha, str) else [alpha]
     if not alphas or any(isinstance(each, str) for each in alphas):
         raise ValueError(
             f"alpha must be a number in a sweep, or a list of them, not {alpha!r}. "
@@ -167,7 +165,7 @@ def _check_alphas(alpha: Any) -> np.ndarray:
     return np.unique([check_penalty(each) for each in alphas])
 
 
-def _check_scoring(scoring: Any) -> tuple[Any, ...]:
+def _check_scoring(scoring: Scoring | Sequence[Scoring] | None) -> tuple[Scoring | None, ...]:
     if scoring is None:
         return (None,)
     metrics = tuple(scoring) if isinstance(scoring, list | tuple) else (scoring,)

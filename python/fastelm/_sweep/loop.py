@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastelm._backend.activation import Activation, CustomActivation, canonical
+from fastelm._backend.types import ClassWeight, Json
 from fastelm._runtime.progress import progress_bar
 from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset
@@ -20,7 +21,7 @@ from fastelm._sweep.unit import Outcome, Unit
 
 Collector = Callable[[dict[Unit, Outcome]], None]
 Advance = Callable[[Unit, float], None]  # hears of each share of a unit that is done
-Runner = Callable[[Sequence[Unit], Mapping[str, Dataset], Collector, Advance], None]
+RunUnits = Callable[[Sequence[Unit], Mapping[str, Dataset], Collector, Advance], None]
 
 
 def units_of(name: str, design: Design) -> list[Unit]:
@@ -32,7 +33,7 @@ def units_of(name: str, design: Design) -> list[Unit]:
 def run_sweeps(
     datasets: Mapping[str, Dataset],
     design: Design,
-    runner: Runner,
+    runner: RunUnits,
     *,
     progress: bool,
     done: Mapping[Unit, Outcome] | None = None,
@@ -71,11 +72,11 @@ def warn_of_failures(result: SweepResult, prefix: str, stacklevel: int) -> None:
 def assemble(
     outcomes: Mapping[str, Sequence[Outcome]],
     metrics: Sequence[str],
-    settings: dict[str, Any],
+    settings: Json,
     constant_scores: np.ndarray,
     splits: Sequence[Sequence[Split]],
     functions: Mapping[str, Activation] = MappingProxyType({}),
-    class_weight: Any = None,
+    class_weight: ClassWeight | list[tuple[object, float]] = None,
     **sizes: Any,
 ) -> SweepResult:
     """The result of each label's outcomes, one a repeat. The rest is `Dataset.description`."""

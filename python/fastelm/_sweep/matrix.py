@@ -9,13 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from fastelm import _core
+from fastelm._backend.types import Matrix, TableLike, is_frame
 from fastelm._backend.validation import as_float_array
 from fastelm._model.blocks import Blocks, is_spread
 from fastelm._model.ranges import encoded_numbers, encoding_of_numbers
 from fastelm._model.rows import with_absent_rows_replaced
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding, Table, as_table
-from fastelm._tables.frames import canonical_csr
+from fastelm._tables.frames import canonical_csr, is_raw_table
 
 
 class Encoded(NamedTuple):
@@ -39,22 +40,18 @@ class Encoded(NamedTuple):
 
             return cls(*encoded_where_it_lies(X, weights))
         X = X if weights is None else with_absent_rows_replaced(X, weights)
-        names = getattr(X, "columns", None)
-        if names is not None:
-            from fastelm._estimators.data import is_raw_table  # loads scikit-learn
-
-            if is_raw_table(X):
-                table = as_table(X)
-                return cls(*Encoding.learn_and_apply(table, weights), table)
+        if is_raw_table(X):
+            table = as_table(X)
+            return cls(*Encoding.learn_and_apply(table, weights), table)
+        names = map(str, X.columns) if is_frame(X) else None
         X = _numbers(X)
         if weights is None or len(weights) != X.shape[0]:  # a wrong length is refused later
             weights = np.ones(X.shape[0])
         with team(n_threads) as t:
-            names = None if names is None else map(str, names)
             return cls(*encoded_numbers(X, weights, names, t), X)
 
     @classmethod
-    def as_it_is(cls, X: Any) -> Encoded:
+    def as_it_is(cls, X: TableLike) -> Encoded:
         """Numbers with no bounds, and with their wild cells."""
         X = _numbers(X)
         return cls(Encoding.of_numbers(X.shape[1]), X)
@@ -73,5 +70,5 @@ class Encoded(NamedTuple):
         return Encoded(encoding, encoding.bounded(self.source))
 
 
-def _numbers(X: Any) -> Any:
+def _numbers(X: Any) -> Matrix:
     return canonical_csr(X) if sparse.issparse(X) else as_float_array(X, "X", 2, keep_float32=True)

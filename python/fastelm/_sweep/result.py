@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fastelm._backend.activation import Activation, ActivationLike, as_activation, spelt_out
+from fastelm._backend.types import ClassWeight, Json
 from fastelm._selection.ranking import first_best, ranked
 from fastelm._selection.splits import Split
 from fastelm._selection.synonyms import function_label, synonyms
@@ -90,13 +91,13 @@ class SweepResult:
     n_test: float
     n_copies: int = 0
     disjoint_folds: bool = True
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: Json = field(default_factory=dict)
     alphas: np.ndarray = field(default_factory=lambda: np.zeros(1))
     other_scores: dict[str, np.ndarray] = field(default_factory=dict)
     constant_scores: np.ndarray = field(default_factory=lambda: np.empty(0))
     _splits: Sequence[Sequence[Split]] = ()
     _functions: dict[str, Activation] = field(default_factory=dict)  # the custom ones, by label
-    _class_weight: Any = None
+    _class_weight: ClassWeight = None
 
     @property
     def metrics(self) -> dict[str, np.ndarray]:
@@ -214,13 +215,8 @@ class SweepResult:
         )
 
     def __repr__(self) -> str:
-        axes = [
-            "activations",
-            "widths",
-            *["penalties"] * (len(self.alphas) > 1),
-            "repeats",
-            "folds",
-        ]
+        penalties = ["penalties"] if len(self.alphas) > 1 else []
+        axes = ["activations", "widths", *penalties, "repeats", "folds"]
         counts = " x ".join(f"{n} {axis}" for n, axis in zip(self.scores.shape, axes, strict=True))
         if len(self.failures) == len(self.activations):
             return f"<SweepResult: {counts}; all failed>"
@@ -247,7 +243,10 @@ class SweepResult:
         return scores.reshape(*scores.shape[:2], len(self.alphas), -1)
 
     def _frame(self, columns: dict[str, np.ndarray], **inner_axes: range) -> pd.DataFrame:
-        axes: dict[str, Any] = {"activation": list(self.activations), "n_hidden": self.n_hidden}
+        axes: dict[str, Iterable[object]] = {
+            "activation": list(self.activations),
+            "n_hidden": self.n_hidden,
+        }
         if len(self.alphas) > 1:
             axes["alpha"] = self.alphas
         axes |= inner_axes
@@ -279,7 +278,9 @@ def _folds_without_overlap(result: SweepResult) -> int:
     return lengths.pop() if len(lengths) == 1 else 0
 
 
-def ranked_curves(result: SweepResult, chosen: Any = None) -> Curves:
+def ranked_curves(
+    result: SweepResult, chosen: ActivationLike | Iterable[ActivationLike] | None = None
+) -> Curves:
     """A curve for each function that has scores, or for those `chosen`, at its best penalty."""
     from fastelm._selection.statistics import curves
     from fastelm._sweep.figures.curves import Curves
@@ -297,7 +298,7 @@ def ranked_curves(result: SweepResult, chosen: Any = None) -> Curves:
     return Curves(names, result.n_hidden, mean, std, result.scoring, result.n_train)
 
 
-def _labels_of(chosen: Any, result: SweepResult) -> list[str]:
+def _labels_of(chosen: ActivationLike | Iterable[ActivationLike], result: SweepResult) -> list[str]:
     """The result's own label for each chosen activation, which may go by another of its names."""
     known = {function_label(label): label for label in reversed(result.activations)}
     labels = []

@@ -13,8 +13,9 @@ def leaderboard(result: SweepResult) -> pd.DataFrame:
 
     A setting is an `n_hidden` and an `alpha`. Each further metric adds its mean at that setting.
 
-    A few wild folds widen the test's spread so far that it passes even an R² of -30,000. So an
-    activation that is further below a constant than the best is above it is `erratic`, not `tied`.
+    One fold with a wild score raises the t-test's standard error as much as it lowers the mean, so
+    the test then passes any mean, however low. An activation that is further below a constant than
+    the best is above it therefore counts as `erratic`, and not as `tied`.
     """
     names = list(synonyms(result.activations))
     settings = pd.MultiIndex.from_product(

@@ -13,6 +13,7 @@ from fastelm._tables.column import MISSING, Column
 from fastelm._tables.numbers import TRUTH
 
 GAP, UNSEEN = -1, -2
+_SLIPS_ONE_IN = 20  # a spelling this many times rarer than the usual one is a slip
 _CODE = re.compile(r"[+-]?\d{1,30}(\.\d{1,30})?%?", re.ASCII)
 
 
@@ -44,7 +45,7 @@ def learn_categories(
         main = commonest.setdefault(key, spelling)
         # In short codes case can be the meaning (Aa and aa), unless one spelling is rare.
         is_code = len(key) <= 2 and key.isalpha() and key != "no"
-        is_own = column.declared or (is_code and n > max(1, counts[main] / 20))
+        is_own = column.declared or (is_code and n > max(1, counts[main] / _SLIPS_ONE_IN))
         name_of[spelling] = spelling if is_own else main
     names = sorted(set(name_of.values()), key=lambda name: (category_key(name), name))
     index = {name: code for code, name in enumerate(names)}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -54,7 +53,7 @@ class Column:
         return cls.of_text(objects if types == {str} else map(spell, objects))
 
     @classmethod
-    def of_categories(cls, categories: Sequence[Any], codes: np.ndarray) -> Column:
+    def of_categories(cls, categories: Sequence[object], codes: np.ndarray) -> Column:
         """Make a declared column, without the categories that no row has."""
         return replace(cls.of_text(map(spell, categories), codes), declared=True).compact()
 
@@ -112,7 +111,7 @@ class Column:
         """Return durations as counts of the unit that they are stored in."""
         return Column(np.where(np.isnan(self.values), np.nan, self.values.view(np.int64)))
 
-    def take(self, rows: Any) -> Column:
+    def take(self, rows: np.ndarray | slice) -> Column:
         reread = self.reread
         again = (lambda: reread().take(rows)) if reread else None
         words = self.words and self.words.take(rows)
@@ -130,7 +129,7 @@ class Column:
         return replace(self, values=codes[self.values], cells=[self.cells[at] for at in used])
 
 
-def spell(value: Any) -> str:
+def spell(value: object) -> str:
     """Return a value as a text file would hold it: empty if it is a gap of any library."""
     if isinstance(value, str):
         return str(value)

@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 
 from fastelm._tables.column import Column
-from fastelm._tables.numbers import Reading, nothing_read, read_numbers, spread
+from fastelm._tables.numbers import Reading, for_each_row, nothing_read, read_numbers
 
 EPOCH = dt.datetime(1899, 12, 30)
 DAY = dt.timedelta(1)
@@ -88,7 +88,7 @@ def read_dates(
     full = {y: int(y) if len(y) == 4 else first_year + (int(y) - first_year) % 100 for y in years}
     for at, parts in dates.items():
         values[at] = _days(full[parts["year"]], parts["month"], int(parts["day"]), parts["time"])
-    reading = spread(column, values, missing, doubtful, order or "")
+    reading = for_each_row(column, values, missing, doubtful, order or "")
     if short := [full[year] for year in years if len(year) == 2]:
         reading.note = f"read years of two digits as {min(short)} to {max(short)}"
     return reading
@@ -149,7 +149,7 @@ def read_durations(column: Column, missing: Collection[str]) -> Reading:
         return Reading(values / np.timedelta64(1, "s"), np.zeros(len(values), bool))
     if column.cells is None:
         return nothing_read(column)
-    reading = spread(column, np.array([_seconds(cell) for cell in column.cells]), missing)
+    reading = for_each_row(column, np.array([_seconds(cell) for cell in column.cells]), missing)
     # 59:30 beside 1:02:03 may well be minutes and seconds.
     marks = [cell.count(":") + bool(_LAP.fullmatch(cell)) for cell in column.cells]
     if 2 in marks:

@@ -7,10 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from fastelm._backend.types import Json, Matrix, Sparse, TableLike
+from fastelm._backend.validation import check_weights, require_some_weight
 from fastelm._runtime.resources import require_memory
 from fastelm._tables import record as records
 from fastelm._tables import wild
@@ -45,7 +48,7 @@ class Encoding:
     version: int = records.VERSION
 
     @classmethod
-    def learn(cls, X: Any, weights: Any = None) -> Encoding:
+    def learn(cls, X: TableLike, weights: ArrayLike | None = None) -> Encoding:
         """Learn from a frame, an array, a sparse matrix or a `Table`.
 
         A row of weight 2 counts as a repeated row, and one of weight 0 as absent. What is left
@@ -54,7 +57,9 @@ class Encoding:
         return cls._learn(as_table(X), weights)[0]
 
     @classmethod
-    def learn_and_apply(cls, X: Any, weights: Any = None) -> tuple[Encoding, Any]:
+    def learn_and_apply(
+        cls, X: TableLike, weights: ArrayLike | None = None
+    ) -> tuple[Encoding, Matrix]:
         """Return the encoding and the matrix of X, which is parsed and warned about only once."""
         table = as_table(X)
         self, values = cls._learn(table, weights)
@@ -65,7 +70,9 @@ class Encoding:
         return self, _in_precision_of(table, self, self._matrix(table, values))
 
     @classmethod
-    def _learn(cls, table: Table, weights: Any) -> tuple[Encoding, Any]:
+    def _learn(
+        cls, table: Table, weights: ArrayLike | None
+    ) -> tuple[Encoding, list[Values] | None]:
         """Return the encoding, and each feature's values if every row was read for them."""
         rows, weights = _weighted_rows(table, weights)
         aside = {*table.targets, *table.ignored}
@@ -80,7 +87,8 @@ class Encoding:
             raise ValueError(f"no column is left to learn from: {'; '.join(rows.notes[-3:])}")
         # A table of plain numbers is scaled like any array, whatever its values happen to be.
         if len(features) == len(used) and all(map(_is_plain, features)):
-            features = [replace(f, indicator=False) if f.indicator else f for f in features]
+            plain = filter(_is_plain, features)
+            features = [replace(f, indicator=False) if f.indicator else f for f in plain]
         _note_kinds(table, features)
         missing = list(table.missing)
         self = cls(table.names, features, table.has_header, table.targets, missing)
@@ -94,7 +102,7 @@ class Encoding:
         features: list[Feature] = [Number(str(name), "number", np.nan) for name in names]
         return cls([*map(str, names)], features, named, version=1)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A pickle leaves out what has been cached."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
@@ -151,12 +159,17 @@ class Encoding:
         return [position[feature.name] for feature in self.features]
 
     @cached_property
+    def numbers(self) -> list[Number]:
+        """The features that are numbers: of a plain encoding, all."""
+        return [feature for feature in self.features if isinstance(feature, Number)]
+
+    @cached_property
     def bounds(self) -> np.ndarray:
         """The least and greatest finite value of each output, (2, d), if all are numbers."""
-        bounds = np.array([f.bounds for f in self.features if isinstance(f, Number)])
+        bounds = np.array([feature.bounds for feature in self.numbers])
         return np.ascontiguousarray(np.nan_to_num(bounds).T)
 
-    def apply(self, X: Any) -> Any:
+    def apply(self, X: TableLike) -> Matrix:
         """Return the finite matrix of X, (N, n_outputs): CSR if X is sparse, else an array.
 
         Columns are matched by name if both tables have names, and else by position. A float
@@ -177,7 +190,7 @@ class Encoding:
         )
         return _in_precision_of(table, self, self._matrix(table, values, new=True))
 
-    def _takes_as_it_is(self, X: Any) -> bool:
+    def _takes_as_it_is(self, X: TableLike) -> bool:
         if not (self.plain and type(X) is np.ndarray and X.dtype in _FLOATS):
             return False
         if X.shape[1:] != (self.n_outputs,) or not len(X):
@@ -185,7 +198,7 @@ class Encoding:
         least, greatest = (X[0], X[0]) if len(X) == 1 else (X.min(axis=0), X.max(axis=0))
         return bool(((least >= self.bounds[0]) & (greatest <= self.bounds[1])).all())
 
-    def _few_rows(self, X: Any) -> np.ndarray | None:
+    def _few_rows(self, X: TableLike) -> np.ndarray | None:
         """Encode a small array cell by cell, unless a cell needs parsing or a warning."""
         if not (type(X) is np.ndarray and X.shape[1:] == (len(self.inputs),)):
             return None
@@ -208,7 +221,7 @@ class Encoding:
         ends = [(X[:, at] == f.low) | (X[:, at] == f.high) for at, f in self.linked_dates.items()]
         return np.asarray(np.any(ends, axis=0))
 
-    def _apply_sparse(self, table: Table) -> Any:
+    def _apply_sparse(self, table: Table) -> Sparse:
         if not all(map(_is_plain, self.features)):
             dense = [table.column(index) for index in range(len(table.names))]
             return self.apply(replace(table, columns=dense, sparse=None))
@@ -218,21 +231,20 @@ class Encoding:
             table.warn(f"far outside the training range, and bounded: {listing(far)}")
         return self.bounded(matrix) if len(outside) else matrix
 
-    def _columns_outside(self, X: Any) -> np.ndarray:
+    def _columns_outside(self, X: Matrix) -> np.ndarray:
         """The columns of a float array or CSR matrix that have a cell outside their bounds."""
         least, greatest = (X.min(0), X.max(0)) if isinstance(X, np.ndarray) else _sparse_ranges(X).T
         return np.flatnonzero((least < self.bounds[0]) | (greatest > self.bounds[1]))
 
-    def bounded(self, X: Any) -> Any:
+    def bounded(self, X: Matrix) -> Matrix:
         """What a plain encoding makes of a float array or CSR matrix, without a warning."""
-        numbers: list[Any] = self.features
         if not len(outside := self._columns_outside(X)):
             return X
         if isinstance(X, np.ndarray):
             require_memory(X.nbytes, "a copy of X without its far cells", "mend those cells")
             X = np.array(X)
             for at in outside:
-                X[:, at] = numbers[at].bounded(X[:, at])
+                X[:, at] = self.numbers[at].bounded(X[:, at])
             return X
         # Where zero itself is out of bounds, the implicit zeros have to be stored.
         full, cells = outside[np.sign(self.bounds[:, outside]).prod(axis=0) > 0], X.tocoo()
@@ -242,7 +254,7 @@ class Encoding:
         X = type(X)((values, (rows, columns)), X.shape).tocsc()
         for at in outside:
             stored = X.data[X.indptr[at] : X.indptr[at + 1]]
-            stored[:] = numbers[at].bounded(stored)
+            stored[:] = self.numbers[at].bounded(stored)
         return X.tocsr()
 
     def _matrix(self, table: Table, values: Iterable[Values], new: bool = False) -> np.ndarray:
@@ -278,31 +290,29 @@ class Encoding:
             table.warn(f"{listing(unexpected)} had no gaps in training; typical values fill them")
         return X
 
-    def wild_rows(self, X: Any) -> list[np.ndarray]:
+    def wild_rows(self, X: TableLike) -> list[np.ndarray]:
         """For each side of a column that had wild cells in training, X's rows that have one."""
-        if not any(isinstance(f, Number) and f.had_wild_cells for f in self.features):
+        if not any(feature.had_wild_cells for feature in self.numbers):
             return []
         table, rows = replace(as_table(X), quiet=True, notes=[]), []
         indices = match_columns(table, self.names, self.targets, self.features, self.header)
         for feature, index in zip(self.features, indices, strict=True):
             if isinstance(feature, Number) and feature.had_wild_cells:
-                values, (low, high) = (
-                    feature.read(table, index, self.version).numbers,
-                    feature.bounds,
-                )
+                values = feature.read(table, index, self.version).numbers
+                low, high = feature.bounds
                 rows += [np.flatnonzero(values < low), np.flatnonzero(values > high)]
         return rows
 
-    def to_record(self) -> dict[str, Any]:
+    def to_record(self) -> Json:
         """Return the column record: plain data that JSON can hold."""
-        record = {"version": self.version, "header": self.header, "names": list(self.names)}
+        record: Json = {"version": self.version, "header": self.header, "names": list(self.names)}
         record["targets"] = list(self.targets)
         if self.version > 1:
             record["missing"] = list(self.missing)
         return record | {"features": [records.entry_of(f, self.version) for f in self.features]}
 
     @classmethod
-    def from_record(cls, record: Any) -> Encoding:
+    def from_record(cls, record: Json) -> Encoding:
         """Return the encoding in a column record of any version, after checking all of it."""
         try:
             version, names, targets = record["version"], record["names"], record["targets"]
@@ -327,8 +337,9 @@ def _require_matrix(n_rows: int, width: int) -> None:
     )
 
 
-def _is_plain(feature: Any) -> bool:
-    return feature.kind == "number" and not feature.gaps and not feature.words
+def _is_plain(feature: Feature) -> TypeGuard[Number]:
+    is_bare = isinstance(feature, Number) and not feature.gaps and not feature.words
+    return is_bare and feature.kind == "number"
 
 
 def _in_precision_of(table: Table, encoding: Encoding, X: np.ndarray) -> np.ndarray:
@@ -340,30 +351,24 @@ def _in_precision_of(table: Table, encoding: Encoding, X: np.ndarray) -> np.ndar
     return X
 
 
-def _weighted_rows(table: Table, weights: Any) -> tuple[Table, np.ndarray | None]:
+def _weighted_rows(table: Table, weights: ArrayLike | None) -> tuple[Table, np.ndarray | None]:
     """Return the rows that have weight, and their weights unless those are all 1."""
     if weights is None:
         return table, None
-    weights = np.asarray(weights, float)
-    if weights.shape not in ((), (len(table),)):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {len(table)} rows")
-    weights = np.broadcast_to(weights, len(table))
-    if not (np.isfinite(weights).all() and weights.min() >= 0):
-        raise ValueError("sample_weight has negative or non-finite values; mend those")
-    if not weights.any():
-        raise ValueError("every row has a weight of zero; give at least one a positive weight")
+    weights = check_weights(weights, len(table))
+    require_some_weight(weights)
     if not weights.all():
         table, weights = replace(table[weights > 0], notes=table.notes), weights[weights > 0]
     return table, None if (weights == 1).all() else weights
 
 
-def _sparse_ranges(X: Any) -> np.ndarray:
+def _sparse_ranges(X: Sparse) -> np.ndarray:
     """Return the least and the greatest value of each column, (d, 2)."""
     ends = X.min(axis=0), X.max(axis=0)
     return np.column_stack([end.toarray().ravel() for end in ends]).astype(float)
 
 
-def _sparse_features(table: Table, used: list[int]) -> list[Any]:
+def _sparse_features(table: Table, used: list[int]) -> list[Feature]:
     features, ranges = {}, _sparse_ranges(table.sparse)
     beyond = wild.beyond_clean_range(len(table))
     for index, (low, high) in zip(used, ranges[used].tolist(), strict=True):
@@ -378,18 +383,22 @@ def _sparse_features(table: Table, used: list[int]) -> list[Any]:
     return list(features.values())
 
 
-def _note_kinds(table: Table, features: list[Any]) -> None:
-    def note(action: str, kind: str, detail: Any) -> None:
-        if chosen := [f for f in features if f.kind == kind and detail(f)]:
-            shown = listing(chosen, 12, lambda f: f"{quote(f.name)} ({detail(f)})")
-            table.notes.append(f"{action}: {shown}")
+def _note_kinds(table: Table, features: list[Feature]) -> None:
+    def note(action: str, details: dict[str, str]) -> None:
+        if chosen := [f"{quote(name)} ({detail})" for name, detail in details.items() if detail]:
+            table.notes.append(f"{action}: {listing(chosen, 12, str)}")
 
-    def parts_of_date(f: Any) -> str:
-        cycles = [f"time of {cycle}" for cycle in f.cycles]
-        return ", ".join(filter(None, [f.style, "trend", *cycles, f.weekdays and "weekday"]))
+    def parts_of(date: Date) -> str:
+        cycles = [f"time of {cycle}" for cycle in date.cycles]
+        weekday = "weekday" if date.weekdays else ""
+        return ", ".join(filter(None, [date.style, "trend", *cycles, weekday]))
 
-    note("one-hot encoded", "text", lambda f: count(len(f.categories), "value"))
-    note("read as dates", "date", parts_of_date)
-    note("read as times", "duration", lambda f: "in seconds")
-    note("read without their unit", "number", lambda f: f.style)
-    note("flagged words among numbers", "number", lambda f: listing(list(f.words)))
+    texts = [f for f in features if isinstance(f, Text)]
+    numbers = [f for f in features if isinstance(f, Number) and f.kind == "number"]
+    note("one-hot encoded", {f.name: count(len(f.categories), "value") for f in texts})
+    note("read as dates", {f.name: parts_of(f) for f in features if isinstance(f, Date)})
+    note("read as times", {f.name: "in seconds" for f in features if f.kind == "duration"})
+    note("read without their unit", {f.name: f.style for f in numbers})
+    note(
+        "flagged words among numbers", {f.name: listing(list(f.words)) for f in numbers if f.words}
+    )

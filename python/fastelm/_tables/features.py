@@ -41,6 +41,7 @@ WEEKDAYS = ("Saturday", "Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", 
 _ROUNDING = 8 * np.finfo(np.float64).eps
 _SECOND = datetime.timedelta(seconds=1)
 _REAL_TYPES = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
+_NO_ROWS = np.empty(0)
 
 
 class Output(NamedTuple):
@@ -51,8 +52,8 @@ class Output(NamedTuple):
 class Values(NamedTuple):
     """A column as a feature has read it. `codes` index its categories or words, or are negative."""
 
-    numbers: Any = None
-    codes: Any = None
+    numbers: np.ndarray = _NO_ROWS
+    codes: np.ndarray = np.array(GAP)  # which stands for every row
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class Number:
     def with_words(self, table: Table, index: int, reading: Reading) -> Values:
         """Give the feature's words their values, and strike them from the unread cells."""
         if not self.words or not reading.unread.any():
-            return Values(reading.values, GAP)
+            return Values(reading.values)
         column = table.column(index)
         codes = _match(column.words or column, table, Matcher(list(self.words)))
         known = reading.unread & (codes >= 0)
@@ -213,7 +214,7 @@ class Date:
         for at, column in enumerate(columns):
             out[:, at] = column
 
-    def write_one(self, value: Any) -> list[float] | None:
+    def write_one(self, value: object) -> list[float] | None:
         if not isinstance(value, datetime.datetime) or value.tzinfo or value != value:
             return None
         days = datetime.datetime.__sub__(value, EPOCH) / DAY  # ten times as fast as pandas' own
@@ -254,14 +255,14 @@ class Text:
     def read(self, table: Table, index: int, version: int) -> Values:
         codes = _match(table.column(index), table, self._matcher)
         if not len(rows := np.flatnonzero(codes == UNSEEN)):
-            return Values(None, codes)
+            return Values(codes=codes)
         cells = list(dict.fromkeys(map(table.column(index).cell, rows[:1000])))
         name, where = quote(self.name), f"in {count(len(rows), 'row')}: {listing(cells)}"
         if self.pooled:
             table.notes.append(f"pooled values of {name} that were rare or unseen, {where}")
-            return Values(None, codes)
+            return Values(codes=codes)
         table.warn(f"{name} has values unseen in training, {where}; they count as missing")
-        return Values(None, np.maximum(codes, GAP))
+        return Values(codes=np.maximum(codes, GAP))
 
     def write(self, values: Values, out: np.ndarray) -> None:
         n = len(self.categories)
@@ -269,7 +270,7 @@ class Text:
         place = np.array([*range(n), n, gap])  # UNSEEN and GAP index the last two
         out[np.arange(len(out)), place[values.codes]] = 1.0
 
-    def write_one(self, value: Any) -> list[float] | None:
+    def write_one(self, value: object) -> list[float] | None:
         code = self._matcher.exact.get(value) if type(value) is str else None
         if code is None:
             code = self._matcher.code(spell(value), ())

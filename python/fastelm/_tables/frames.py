@@ -1,39 +1,70 @@
 """Frames, arrays and Arrow data as tables. No library is imported unless its data is at hand."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
+from fastelm._backend.types import Sparse, TableLike, is_frame
 from fastelm._backend.validation import refuse_masked
 from fastelm._tables.column import Column, spell
+from fastelm._tables.row_numbers import names_an_id
 from fastelm._tables.table import Table, distinct_names
 
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
-def as_table(X: Any) -> Table:
+
+def as_table(X: TableLike) -> Table:
     """Return X as a table that shares its memory where it can."""
     if isinstance(X, Table):
         return X
-    library = next((name for name in ("pandas", "polars", "pyarrow") if _is_from(X, name)), None)
-    if library == "polars" and hasattr(X, "collect"):
-        raise ValueError("X is a LazyFrame; pass X.collect()")
-    if library and len(X.shape) == 2:
-        _check_shape(X.shape)
-        if library == "pandas":
-            return _table(list(X.columns), [_from_pandas(series) for _, series in X.items()])
-        if library == "polars":
-            return _table(X.columns, [_from_polars(series) for series in X.get_columns()])
-        return _table(X.column_names, [from_arrow(column) for column in X.columns])
-    if hasattr(X, "tocsr"):
-        _check_shape(X.shape)
-        return replace(_table(range(X.shape[1]), [None] * X.shape[1]), sparse=canonical_csr(X))
-    array = as_array(X)
+    if (table := _from_frame(X)) is not None:
+        return table
+    if sparse.issparse(X):
+        return _from_sparse(X)
+    array = _as_array(X)
     _check_shape(array.shape)
     return _table(range(array.shape[1]), [Column.of_array(column) for column in array.T])
 
 
-def as_array(X: Any) -> np.ndarray:
+def is_raw_table(X: Any) -> bool:
+    """Whether X is a frame that needs the encoder: for text, gaps, or what may be a row number."""
+    if not hasattr(X, "iloc"):  # only a frame in the manner of pandas is examined
+        return is_frame(X)
+    return X.ndim == 2 and (
+        any(dtype.kind not in "biuf" for dtype in X.dtypes)
+        or any(names_an_id(name) for name in X.columns if isinstance(name, str))
+        or bool(X.isna().any(axis=None))
+    )
+
+
+def _from_frame(X: Any) -> Table | None:
+    """None unless X is a frame of pandas or polars, or a table of Arrow."""
+    libraries = {kind.__module__.partition(".")[0] for kind in type(X).__mro__}
+    if "polars" in libraries and type(X).__name__ == "LazyFrame":
+        raise ValueError("X is a LazyFrame; pass X.collect()")
+    if libraries.isdisjoint({"pandas", "polars", "pyarrow"}) or len(X.shape) != 2:
+        return None
+    _check_shape(X.shape)
+    if "pandas" in libraries:
+        return _table(list(X.columns), [_from_pandas(series) for _, series in X.items()])
+    if "polars" in libraries:
+        return _table(X.columns, [_from_polars(series) for series in X.get_columns()])
+    return _table(X.column_names, [from_arrow(column) for column in X.columns])
+
+
+def _from_sparse(X: Sparse) -> Table:
+    _check_shape(X.shape)
+    return replace(_table(range(X.shape[1]), [None] * X.shape[1]), sparse=canonical_csr(X))
+
+
+def _as_array(X: TableLike) -> np.ndarray:
     refuse_masked(X, "X")
     try:
         array = np.asarray(X)
@@ -43,7 +74,7 @@ def as_array(X: Any) -> np.ndarray:
     return np.asarray(X, object) if array.dtype.kind == "U" else array
 
 
-def canonical_csr(X: Any) -> Any:
+def canonical_csr(X: Sparse) -> Sparse:
     """Return a sparse matrix as finite floats in CSR form, without repeated entries."""
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported; give real numbers")
@@ -58,10 +89,6 @@ def canonical_csr(X: Any) -> Any:
     return X
 
 
-def _is_from(X: Any, library: str) -> bool:
-    return any(kind.__module__.partition(".")[0] == library for kind in type(X).__mro__)
-
-
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise ValueError(
@@ -73,22 +100,26 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
 
 
-def _table(labels: Sequence[Any], columns: list[Any]) -> Table:
+def _table(labels: Sequence[object], columns: Sequence[Column | None]) -> Table:
     """As in scikit-learn, columns that are only numbered have no names."""
     named = not all(isinstance(label, int | np.integer) for label in labels)
     names = [str(label) if named else f"x{at}" for at, label in enumerate(labels)]
     if len(set(names)) < len(names):
         names = distinct_names(names)
-    return Table("", "", names, columns, has_header=named, decimal=".", missing=(), typed=True)
+    return Table(
+        "", "", names, list(columns), has_header=named, decimal=".", missing=(), typed=True
+    )
 
 
-def _from_pandas(series: Any) -> Column:
+def _from_pandas(series: pd.Series) -> Column:
+    import pandas as pd
+
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return Column.of_array(series.to_numpy())
     if dtype.name == "category":
         return Column.of_categories(dtype.categories.to_numpy(object), series.array.codes)
-    if hasattr(dtype, "pyarrow_dtype"):
+    if isinstance(dtype, pd.ArrowDtype):
         return from_arrow(series.array.__arrow_array__())
     if dtype.name.startswith("period"):
         return Column(series.dt.to_timestamp().to_numpy())
@@ -109,7 +140,7 @@ def _from_polars(series: Any) -> Column:
     return replace(Column.of_array(series.to_numpy()), declared=declared)
 
 
-def from_arrow(array: Any) -> Column:
+def from_arrow(array: pa.Array) -> Column:
     """Convert an Arrow array, chunked or not."""
     import pyarrow as pa
 
@@ -136,12 +167,12 @@ def from_arrow(array: Any) -> Column:
         return Column.of_text(map(spell, array.to_pylist()))
 
 
-def _numpy_type(kind: Any) -> np.dtype:
+def _numpy_type(kind: pa.DataType) -> np.dtype:
     letter = {"i": "i", "u": "u"}.get(str(kind)[0], "f")
     return np.dtype(f"{letter}{kind.bit_width // 8}")
 
 
-def fixed_width(array: Any, dtype: np.dtype, gap: Any) -> np.ndarray:
+def fixed_width(array: pa.Array, dtype: np.dtype, gap: float | np.ndarray) -> np.ndarray:
     """View an array's buffers, since its `to_numpy` would load pandas."""
     valid, data = array.buffers()
     rows = slice(array.offset, array.offset + len(array))

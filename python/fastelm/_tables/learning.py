@@ -21,7 +21,19 @@ FEW_VALUES = 20
 MANY_ROWS = 50_000  # from here on, sampling and threads save time
 MOST_CATEGORIES = 200  # with an indicator of their own; the rest are pooled
 RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is rare if it falls short of both
-_MOST_WORDS = 10
+_MOST_WORDS = 10  # among a column's numbers, with an indicator each
+# A column of this many different cells is first tried on a sample. Where no row of that is of some
+# kind, and nearly all hold something else, the other cells are not tried as that kind.
+_MANY_CELLS, _SAMPLED_ROWS, _UNREAD_SHARE = 10_000, 1000, 0.99
+# Words are strays among numbers up to this share of the rows. Among many different numbers, so
+# are this many different words, however often they occur.
+_STRAY_SHARE, _FEW_WORDS = 0.1, 3
+# The median of a sample of 5,000 lies within 150 places, or four standard errors, of the column's.
+_MEDIAN_SAMPLE, _MEDIAN_MARGIN = 5000, 150
+# A cycle is a feature if training spans this share of it, and its phase varies by this angle.
+_COVERED_SHARE, _LEAST_TURN = 0.9, 0.1
+_SPAN_FOR_WEEKDAYS = 13  # days, in which each weekday comes twice
+_FREE_TEXT_SHARE = 0.95  # of the rows, that have a value of their own
 _ROUNDING = 1e-12
 _PADDED_CODE = re.compile(r"0\d+")
 _BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?\+")
@@ -63,9 +75,8 @@ def read_quantity(
         "date": lambda c: read_dates(c, table.date_order, table.missing),
         "duration": lambda c: read_durations(c, table.missing),
     }
-    # A kind that none of a thousand rows has is not worth trying on a million cells.
-    many = len(column.cells or ()) > 10_000
-    sample = column.take(slice(None, None, len(column) // 1000)) if many else None
+    many = len(column.cells or ()) > _MANY_CELLS
+    sample = column.take(slice(None, None, len(column) // _SAMPLED_ROWS)) if many else None
     for kind, read in readers.items():
         if column.kind in (kind, "text") and not (sample and _is_all_unread(read(sample))):
             reading = read(column)
@@ -75,7 +86,7 @@ def read_quantity(
 
 
 def _is_all_unread(reading: Reading) -> bool:
-    return bool(np.isnan(reading.values).all() and reading.unread.mean() > 0.99)
+    return bool(np.isnan(reading.values).all() and reading.unread.mean() > _UNREAD_SHARE)
 
 
 def is_mostly_read(column: Column, reading: Reading, counts: np.ndarray | None = None) -> bool:
@@ -84,9 +95,9 @@ def is_mostly_read(column: Column, reading: Reading, counts: np.ndarray | None =
     if column.cells is None or not read.any():
         return bool(read.any())
     n_read, n_unread = _total(read, counts), _total(reading.unread, counts)
-    if n_unread < n_read and n_unread <= max(1, _total(read | True, counts) / 10):
+    if n_unread < n_read and n_unread <= max(1, _STRAY_SHARE * _total(read | True, counts)):
         return True
-    few_words = len(np.unique(column.values[reading.unread])) <= 3
+    few_words = len(np.unique(column.values[reading.unread])) <= _FEW_WORDS
     return _n_distinct(reading.values) > FEW_VALUES and (n_unread < n_read or few_words)
 
 
@@ -106,7 +117,7 @@ def _learn_quantity(
     weights: np.ndarray | None,
     counts: np.ndarray | None,
 ) -> tuple[Feature, Values]:
-    name, values = table.names[index], Values(reading.values, GAP)
+    name, values = table.names[index], Values(reading.values)
     read = ~np.isnan(reading.values)
     present = reading.values if read.all() else reading.values[read]
     if wild := wild_among(present):
@@ -144,8 +155,8 @@ def _median(values: np.ndarray, weights: np.ndarray | None) -> float:
         ranks = np.array([len(values) - 1, len(values)]) // 2
         if len(values) > MANY_ROWS:
             # The middle of a sample nearly always encloses the median, and leaves little to sort.
-            sample = np.sort(values[:: len(values) // 5000])
-            low, high = sample[len(sample) // 2 + np.array([-150, 150])]
+            sample = np.sort(values[:: len(values) // _MEDIAN_SAMPLE])
+            low, high = sample[len(sample) // 2 + _MEDIAN_MARGIN * np.array([-1, 1])]
             reached = values >= low
             n_below, middle = len(values) - np.count_nonzero(reached), reached & (values <= high)
             if n_below <= ranks[0] and ranks[1] < n_below + np.count_nonzero(middle):
@@ -184,9 +195,12 @@ def _with_calendar(feature: Date, days: np.ndarray) -> Date:
     cycles = []
     for name, period in CYCLES.items():
         turns = np.exp(2j * np.pi * (days / period % 1))
-        if span >= 0.9 * period and np.abs(turns - turns[days.argmin()]).max() > 0.1:
+        if (
+            span >= _COVERED_SHARE * period
+            and np.abs(turns - turns[days.argmin()]).max() > _LEAST_TURN
+        ):
             cycles.append(name)
-    weekdays = np.unique(days // 1 % 7).astype(int).tolist() if span >= 13 else []
+    weekdays = np.unique(days // 1 % 7).astype(int).tolist() if span >= _SPAN_FOR_WEEKDAYS else []
     return replace(feature, cycles=cycles, weekdays=weekdays if len(weekdays) > 1 else [])
 
 
@@ -216,17 +230,17 @@ def _learn_text(
     if n_pooled:
         table.notes.append(f"in {quote(name)}, pooled {count(n_pooled, 'rare value')}")
     names = [found.names[at] for at in kept]
-    return Text(name, "text", fill, names, bool(n_pooled), gaps), Values(None, codes)
+    return Text(name, "text", fill, names, bool(n_pooled), gaps), Values(codes=codes)
 
 
 def _is_free_text(table: Table, index: int, found: Categories, n_present: float) -> bool:
     """Tell whether nearly every cell differs. Warn if so, and of amounts that cannot be read."""
     n_values = len(found.names)
-    free = n_present >= FEW_VALUES and n_values > 0.95 * n_present
+    free = n_present >= FEW_VALUES and n_values > _FREE_TEXT_SHARE * n_present
     amounts = n_values > FEW_VALUES and 2 * sum(map(looks_numeric, found.names)) > n_values
     amounts &= not table.column(index).declared and not all(map(str.isdecimal, found.names))
     if free or amounts:
-        rows = np.flatnonzero(found.codes >= 0)[:1000].tolist()
+        rows = np.flatnonzero(found.codes >= 0)[:_SAMPLED_ROWS].tolist()
         by_marks = {re.sub(r"[\d.,]", "", found.names[found.codes[r]]): r for r in rows[::-1]}
         cells = " and ".join(table.cell(index, row) for row in sorted(by_marks.values())[:2])
         table.warn(

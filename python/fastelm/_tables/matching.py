@@ -1,11 +1,11 @@
 """Finding a model's columns in a new table."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from fastelm._tables.features import Feature
+from fastelm._backend.types import Sparse
+from fastelm._tables.features import Feature, Number
 from fastelm._tables.messages import count, listing
 from fastelm._tables.table import Table
 
@@ -58,8 +58,8 @@ def _by_name(table: Table, wanted: list[str]) -> list[int]:
 
 
 def match_sparse(
-    table: Table, names: list[str], targets: list[str], features: Sequence[Any], header: bool
-) -> Any:
+    table: Table, names: list[str], targets: list[str], features: Sequence[Feature], header: bool
+) -> Sparse:
     """Return the features' columns of a sparse table.
 
     A LIBSVM file names a column by its index, and one that it never mentions is zero.
@@ -77,7 +77,8 @@ def match_sparse(
             f"a LIBSVM file has no column names, and the model needs {listing(wanted)}; "
             "give the rows in the format of the training file"
         )
-    absent = {name for name, f in zip(wanted, features, strict=True) if f.low == f.high == 0}
+    named = zip(wanted, features, strict=True)
+    absent = {name for name, f in named if isinstance(f, Number) and f.low == f.high == 0}
     trained = {*names, *wanted} - absent
     index = {name: j for j, name in enumerate(table.names[:-1]) if name in trained}
     mentioned = (table.names[j] for j in np.unique(table.sparse.indices))

@@ -1,8 +1,10 @@
 """The wording that messages about tables share."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 def quote(text: object) -> str:
@@ -11,7 +13,7 @@ def quote(text: object) -> str:
     return f"'{text}'" if len(text) <= 60 else f"'{text[:57]}...'"
 
 
-def listing(items: Sequence[Any], most: int = 6, show: Any = quote) -> str:
+def listing(items: Sequence[Item], most: int = 6, show: Callable[[Item], str] = quote) -> str:
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(show(item) for item in items[:most]) + rest
 

@@ -110,7 +110,7 @@ def _read_text(
 ) -> Reading:
     cells = column.text()[0]
     if decimal != "," and (plain := _as_floats(cells)) is not None:
-        return spread(column, plain, missing)
+        return for_each_row(column, plain, missing)
 
     parts = [_split(cell) for cell in cells]
     digits, units, powers = [number for number, _, _, _ in parts], [], [0] * len(cells)
@@ -142,7 +142,7 @@ def _read_text(
     values, doubtful = _plain_numbers(digits, powers, decimal)
     for at in np.flatnonzero(np.isnan(values)).tolist():
         values[at] = TRUTH.get(cells[at].lower(), np.nan)
-    reading = spread(column, values, missing, doubtful, unit)
+    reading = for_each_row(column, values, missing, doubtful, unit)
     reading.note = f"read {', '.join(sorted(notes))}" if notes else ""
     # 80 beside 75% may well be a percentage, 12 beside 500 g may be kilograms, and 800k beside
     # 1.5m shows that m is no unit.
@@ -202,7 +202,7 @@ def _plain_numbers(
     return values, doubtful
 
 
-def spread(
+def for_each_row(
     column: Column,
     values: np.ndarray,
     missing: Collection[str],

@@ -3,12 +3,17 @@
 import math
 from dataclasses import fields
 from functools import cache
-from typing import Any
 
+from fastelm._backend.types import Json
 from fastelm._tables.features import BEYOND, CYCLES, Date, Feature, Number, Text
 
 VERSION = 3
-_KINDS: dict[str, Any] = {"number": Number, "duration": Number, "date": Date, "text": Text}
+_KINDS: dict[str, type[Feature]] = {
+    "number": Number,
+    "duration": Number,
+    "date": Date,
+    "text": Text,
+}
 
 
 @cache
@@ -16,7 +21,7 @@ def _field_names(kind: str) -> list[str]:
     return [each.name for each in fields(_KINDS[kind])]
 
 
-def entry_of(feature: Feature, version: int) -> dict[str, Any]:
+def entry_of(feature: Feature, version: int) -> Json:
     if version > 1:
         entry = {name: getattr(feature, name) for name in _field_names(feature.kind)}
         return {k: v.copy() if type(v) in (list, dict) else v for k, v in entry.items()}
@@ -27,7 +32,7 @@ def entry_of(feature: Feature, version: int) -> dict[str, Any]:
     return short | {"fill": feature.fill, "style": feature.style} | absent
 
 
-def feature_of(entry: dict[str, Any], version: int) -> Feature:
+def feature_of(entry: Json, version: int) -> Feature:
     """Return the feature that a stored entry describes. Anything amiss raises an exception."""
     if version == 1:
         entry = _upgraded(entry)
@@ -51,7 +56,7 @@ def feature_of(entry: dict[str, Any], version: int) -> Feature:
     return feature
 
 
-def _upgraded(entry: dict[str, Any]) -> dict[str, Any]:
+def _upgraded(entry: Json) -> Json:
     """Version 1 has no bounds, but marks a LIBSVM feature that was zero in every row."""
     known = {"name": entry["name"], "kind": entry["kind"], "fill": entry["fill"]}
     if entry["kind"] == "text":
@@ -66,9 +71,9 @@ def require(condition: bool) -> None:
         raise ValueError("a field has an impossible value")
 
 
-def are_texts(items: Any) -> bool:
+def are_texts(items: object) -> bool:
     return isinstance(items, list) and all(isinstance(item, str) for item in items)
 
 
-def _is_finite(value: Any) -> bool:
+def _is_finite(value: float) -> bool:
     return type(value) in (int, float) and math.isfinite(value)

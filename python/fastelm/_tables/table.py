@@ -13,7 +13,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from fastelm._backend.types import Sparse
 from fastelm._tables.column import MISSING, Column
 from fastelm._tables.messages import listing, quote
 
@@ -45,7 +47,7 @@ class Table:
     categorical: list[str] = field(default_factory=list)  # categories, whatever they look like
     unreadable: list[str] = field(default_factory=list)  # in the file, but not in `names`
     weights: np.ndarray | None = None  # of the rows, if the file gives them
-    sparse: Any = None
+    sparse: Sparse = None
     quiet: bool = False  # its faults have been told already, so it gives no warning
     n_threads: int = 1  # that may work on it
     notes: list[str] = field(default_factory=list)
@@ -63,7 +65,7 @@ class Table:
     def shape(self) -> tuple[int, int]:
         return len(self), len(self.names) - len(self.targets)
 
-    def __getitem__(self, rows: Any) -> Table:
+    def __getitem__(self, rows: np.ndarray | slice | tuple[np.ndarray, object]) -> Table:
         """Return some rows, chosen by a slice, a mask or indices. They start with no notes."""
         rows = rows[0] if isinstance(rows, tuple) else rows  # scikit-learn asks for [rows, ...]
         numbers = np.arange(len(self)) if self.row_numbers is None else self.row_numbers
@@ -152,7 +154,7 @@ class Table:
         return {key: index for index, key in enumerate(keys) if counts[key] == 1}
 
 
-def _from_array(values: Any) -> Column:
+def _from_array(values: ArrayLike) -> Column:
     return Column.of_array(np.asarray(values))
 
 

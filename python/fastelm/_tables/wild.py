@@ -1,11 +1,11 @@
 """Wild cells: slips of the hand and codes for "missing". The core's rows/wild.hpp has the rule."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from fastelm import _core
+from fastelm._backend.types import Matrix
 from fastelm._backend.validation import user_matrix
 from fastelm._runtime.team import ONE_THREAD
 from fastelm._tables.dates import date_text
@@ -20,7 +20,7 @@ LEAST_APART = 3
 
 
 def wild_columns(
-    X: Any,
+    X: Matrix,
     weights: np.ndarray | None,
     minimum: np.ndarray,
     maximum: np.ndarray,

@@ -12,11 +12,13 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fastelm._selection.statistics import Floats
+from fastelm._backend.types import Floats
 from fastelm._sweep.figures.style import GREY, INK, PAGE_WIDTH, look_of, short_name
 
 N_COLOURED = 6  # more curves than this hide one another
 _MOST_BANDS = 3  # of more curves, only the best has its band
+
+_Values = float | Sequence[float] | np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ def _score_limits(mean: Floats, std: Floats) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _spreads_shown(curves: Curves) -> Floats:
+def _deviations_shown(curves: Curves) -> Floats:
     """Below the plot a curve has no band, whose upper half would else wash over everything."""
     return np.where(curves.mean < _score_limits(curves.mean, curves.std)[0], 0, curves.std)
 
@@ -69,17 +71,17 @@ def _rows_label(curves: Curves) -> str:
 
 def plot_curves(curves: Curves, ax: Axes, n_coloured: int = N_COLOURED) -> Axes:
     """Mean score against width: the best in colour, ± one deviation, and the rest in grey."""
-    names, mean, std, sizes = curves.names, curves.mean, _spreads_shown(curves), curves.n_hidden
+    names, mean, std, sizes = curves.names, curves.mean, _deviations_shown(curves), curves.n_hidden
     if len(names) == n_coloured + 1:
         n_coloured += 1
     marker = "o" if len(sizes) <= 12 else ""
     lines = []
-    for rank, (name, centre, spread) in enumerate(zip(names, mean, std, strict=True)):
+    for rank, (name, centre, deviation) in enumerate(zip(names, mean, std, strict=True)):
         style: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "zorder": 1}
         if rank < n_coloured:
             style = {**look_of(name), "linewidth": 1.5, "zorder": 3 - rank / len(names)}
         if rank == 0 or len(names) <= _MOST_BANDS:
-            band = sizes, centre - spread, centre + spread
+            band = sizes, centre - deviation, centre + deviation
             ax.fill_between(*band, color=look_of(name)["color"], alpha=0.1, lw=0)
             if len(sizes) == 1:
                 ax.vlines(*band, color=look_of(name)["color"], lw=0.6)
@@ -113,7 +115,7 @@ def curve_panels(curves: Curves) -> Figure:
 
     The panels are cells of one Axes measured in inches: 36 Axes take ten times as long to draw.
     """
-    names, mean, std = curves.names, curves.mean, _spreads_shown(curves)
+    names, mean, std = curves.names, curves.mean, _deviations_shown(curves)
     columns = min(6, len(names))
     left, bottom, gap, title, height = 0.65, 0.45, 0.1, 0.24, 1.0
     width = (PAGE_WIDTH - left) / columns - gap
@@ -124,13 +126,13 @@ def curve_panels(curves: Curves) -> Figure:
     x_limits, y_limits = _width_limits(curves), _score_limits(mean, std)
     x_ticks, y_ticks = _ticks(*x_limits, integer=True), _ticks(*y_limits)
 
-    def place(panel: int, sizes: Any, scores: Any) -> Floats:
+    def place(panel: int, sizes: _Values, scores: _Values) -> Floats:
         row, column = divmod(panel, columns)
         x = np.interp(sizes, x_limits, (0, width)) + column * (width + gap)
         y = np.interp(scores, y_limits, (0, height)) - (row + 1) * (height + title)
         return np.column_stack(np.broadcast_arrays(x, y))
 
-    def write(point: Any, text: str, **style: Any) -> None:
+    def write(point: Floats | tuple[float, float], text: str, **style: Any) -> None:
         ax.text(point[0], point[1], text, **{"size": 7.5, "parse_math": False, **style})
 
     sizes, panels = curves.n_hidden, range(len(names))

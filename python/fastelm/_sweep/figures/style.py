@@ -30,7 +30,7 @@ def new_figure(height: float, width: float = PAGE_WIDTH) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def short_name(name: Any, limit: int = 24) -> str:
+def short_name(name: object, limit: int = 24) -> str:
     """One printable line of at most `limit` characters; the middle of a long name goes."""
     text, half = terminal_text(str(name)), (limit - 1) // 2
     return text if len(text) <= limit else f"{text[:half]}…{text[-half:]}"

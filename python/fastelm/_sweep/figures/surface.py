@@ -5,7 +5,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from fastelm._selection.statistics import Floats
+from fastelm._backend.types import Floats
 from fastelm._sweep.figures.style import short_name
 
 _MOST_TICKS = 12

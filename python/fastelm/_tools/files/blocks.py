@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -99,7 +99,7 @@ class BlockParser:
     def _text(self, data: bytes, index: int) -> Column:
         return self._read(data, set(), [index])[0]
 
-    def _read(self, data: bytes, numeric: set[int], wanted: Any) -> list[Column]:
+    def _read(self, data: bytes, numeric: set[int], wanted: Iterable[int]) -> list[Column]:
         import pyarrow as pa
         from pyarrow import csv
 

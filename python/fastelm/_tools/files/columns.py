@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from fastelm._backend.types import Matrix
+from fastelm._backend.validation import dense, require_some_weight
 from fastelm._tables import Encoding, Table
 from fastelm._tables.categories import learn_categories
 from fastelm._tables.dates import read_amounts
@@ -32,7 +34,7 @@ class Times(NamedTuple):
 class Examples:
     """The rows that have a label: raw in `table`, and as `encoding` makes them in X."""
 
-    X: Any  # (N, d) float64: an array, or a CSR matrix for a large LIBSVM file
+    X: Matrix  # (N, d) float64: an array, or a CSR matrix for a large LIBSVM file
     y: np.ndarray  # (N,) or, for several targets, (N, M)
     groups: np.ndarray | None
     task: str  # as asked for, or "classification" if the file declares classes
@@ -119,7 +121,7 @@ def learn_columns(
             rows.ignored += [rows.names[j] for j in others if leave_out_row_number(rows, j)]
         encoding, X = Encoding.learn_and_apply(rows, rows.weights)
         if table.sparse is not None and X.shape[0] * X.shape[1] <= _DENSE_CELLS:
-            X = X.toarray()
+            X = dense(X)
         return Examples(X, y, codes, task, rows, encoding, [table.names[j] for j in weighing])
 
 
@@ -136,8 +138,7 @@ def weighed_rows(table: Table, weighing: list[int]) -> Table:
         table.notes.append(f"weights from {quote(table.names[index])}, which is no feature")
     if table.weights is None:
         return table
-    if not table.weights.any():
-        raise ValueError("every row has a weight of zero; give at least one a positive weight")
+    require_some_weight(table.weights)
     return only_rows(table, table.weights != 0, "of weight 0")
 
 

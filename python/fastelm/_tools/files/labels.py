@@ -13,6 +13,7 @@ from fastelm._tables.messages import quote
 from fastelm._tables.numbers import Reading
 
 _MOST_CLASSES = 10_000
+_NO_CLASSES_SHARE = 0.9  # of the rows with a value of their own, where a target is ids or amounts
 
 
 def read_target(table: Table, index: int, task: str) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +43,7 @@ def read_target(table: Table, index: int, task: str) -> tuple[np.ndarray, np.nda
             f"regression needs numbers, but the target {name} has "
             f"{table.cell(index, int(reading.unread.argmax()))}; choose another with --target"
         )
-    if present.sum() >= FEW_VALUES and len(categories.names) > 0.9 * present.sum():
+    if present.sum() >= FEW_VALUES and len(categories.names) > _NO_CLASSES_SHARE * present.sum():
         raise ValueError(
             f"the target {name} has a different value in nearly every row, such as "
             f"{table.cell(index, int(present.argmax()))}, so it holds no classes; write its "

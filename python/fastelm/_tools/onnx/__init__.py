@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 from fastelm._backend.validation import check_flag
-from fastelm._model.features import FeatureMap
-from fastelm._model.fitted import read_encoding
-from fastelm._model.record import Record
 from fastelm._runtime.output import write_whole
 from fastelm._runtime.startup import naming_missing_package
 
+if TYPE_CHECKING:
+    from fastelm._estimators.base import Estimator
 
-def to_onnx(model: Any, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
+
+def to_onnx(model: Estimator, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
     """Write a fitted estimator as an ONNX file, which ONNX Runtime serves without fastelm.
 
     The file holds the table encoder, the scaling, the neurons, the readout and the calibration,
@@ -47,23 +47,22 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, keep_rows: bool = False
     (['Iris-setosa'], (1, 3))
     """
     with naming_missing_package("export to ONNX"):
+        from fastelm._estimators.base import Predictor
+        from fastelm._estimators.transformer import RandomLayer
         from fastelm._tools.onnx.models import layer_graph, model_graph
 
-    if isinstance(model, type) or not hasattr(model, "__fastelm_write__"):
+    if not isinstance(model, Predictor | RandomLayer):
         raise ValueError(
             "to_onnx takes a fitted classifier, regressor or RandomLayer of fastelm, not a "
             f"{type(model).__name__}; call it as to_onnx(model, path). The estimators encode and "
             "scale raw tables themselves, so they need no Pipeline around them"
         )
     keep_rows = check_flag(keep_rows, "keep_rows")
-    if hasattr(model, "__fastelm_model__"):
+    if isinstance(model, Predictor):
         fitted = model.__fastelm_model__()
         for group in fitted.features.groups:
             group.guard_rows(keep_rows)
         graph = model_graph(fitted)
     else:
-        record = Record(keep_rows=keep_rows)
-        model.__fastelm_write__(record)
-        features = FeatureMap.read(record)
-        graph = layer_graph(features, read_encoding(record, features))
+        graph = layer_graph(*model.__fastelm_parts__())
     write_whole(path, graph.serialized())

@@ -5,7 +5,6 @@ Each function here follows the `write` of a feature in fastelm._tables.features.
 
 import warnings
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -25,12 +24,12 @@ def encoded_inputs(encoding: Encoding, outputs: Collection[str]) -> Tensor:
     """The matrix X in a new graph, whose outputs will have the given names."""
     missing = encoding.missing if encoding.version > 1 else MISSING
     features = encoding.features
-    numbers = [f for f in features if isinstance(f, Number)]
+    numbers = encoding.numbers
     # The numbers are encoded together, so the outputs come in blocks and are sorted at the end.
     ends = np.cumsum([len(f.outputs()) for f in features])
     names = [f.name for f in features]
     places = dict(zip(names, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
-    blocks: list[tuple[Tensor, Any]] = []
+    blocks: list[tuple[Tensor, Sequence[int] | np.ndarray]] = []
     dates: list[Date] = []
     days = []
 
@@ -44,7 +43,8 @@ def encoded_inputs(encoding: Encoding, outputs: Collection[str]) -> Tensor:
         graph, columns = Graph(frozenset({*input_names, *outputs})), []
         for f, name in zip(features, input_names, strict=True):
             cells = graph.input(name, object if _takes_text(f) else np.float64, ["N", 1], _form(f))
-            _warn_of_names_like_gaps(f)
+            if not isinstance(f, Date):
+                _warn_of_names_like_gaps(f)
             if isinstance(f, Text):
                 blocks.append((_indicators(cells, f, missing), places[f.name]))
             elif isinstance(f, Date):
@@ -107,8 +107,8 @@ def _form(feature: Feature) -> str:
     return f"a number{f' in {unit}' if unit else ''}; NaN is a gap"
 
 
-def _warn_of_names_like_gaps(feature: Feature) -> None:
-    names = feature.categories if isinstance(feature, Text) else getattr(feature, "words", ())
+def _warn_of_names_like_gaps(feature: Number | Text) -> None:
+    names = feature.categories if isinstance(feature, Text) else feature.words
     for name in set(names).intersection(GAPS_AS_TEXT):
         warnings.warn(
             f"{feature.name!r} has the value {name!r}, which is also the text that ONNX Runtime "

@@ -5,9 +5,10 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 import onnx
 from fastelm._runtime.resources import require_memory
@@ -19,8 +20,8 @@ _TEXT_OPSET = 20  # the first with RegexFullMatch, StringSplit and StringConcat
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GiB, and the nodes need a little
 
 
-def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Any], Tensor]:
-    def apply(self: Tensor, other: Any) -> Tensor:
+def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Operand], Tensor]:
+    def apply(self: Tensor, other: Operand) -> Tensor:
         if not isinstance(other, Tensor) and self.dtype == np.float64:
             other = np.asarray(other, np.float64)
             if not reflected and (shielded := _shielded(name, self, other)) is not None:
@@ -51,7 +52,7 @@ class Tensor:
 
     graph: Graph
     name: str
-    dtype: Any
+    dtype: DTypeLike
 
     __array_ufunc__ = None  # so that `array * tensor` is left to the tensor
 
@@ -73,26 +74,28 @@ class Tensor:
     def __invert__(self) -> Tensor:
         return self.op("Not")
 
-    def op(self, name: str, *others: Any, dtype: Any = None, **attributes: Any) -> Tensor:
+    def op(
+        self, name: str, *others: Operand, dtype: DTypeLike | None = None, **attributes: Any
+    ) -> Tensor:
         """The operator's result, with this as its first input and by default of this type."""
         return self.graph.node(name, self, *others, dtype=dtype or self.dtype, **attributes)
 
-    def cast(self, dtype: Any) -> Tensor:
+    def cast(self, dtype: DTypeLike) -> Tensor:
         return self.op("Cast", dtype=dtype, to=_element_type(dtype))
 
-    def equals(self, other: Any) -> Tensor:
+    def equals(self, other: Operand) -> Tensor:
         return self.op("Equal", np.asarray(other, self.dtype), dtype=bool)
 
     def is_nan(self) -> Tensor:
         return self.op("IsNaN", dtype=bool)
 
-    def clip(self, low: Any, high: Any) -> Tensor:
+    def clip(self, low: Operand, high: Operand) -> Tensor:
         return self.at_least(low).at_most(high)
 
     def reshape(self, *shape: int) -> Tensor:
         return self.op("Reshape", shape)
 
-    def columns(self, indices: Any) -> Tensor:
+    def columns(self, indices: ArrayLike) -> Tensor:
         return self.op("Gather", np.asarray(indices, np.int64), axis=1)
 
     def per_row(self, reduction: str) -> Tensor:
@@ -115,9 +118,12 @@ class Tensor:
         return self + zero
 
 
-def where(condition: Tensor, yes: Any, no: Any) -> Tensor:
+Operand: TypeAlias = Tensor | ArrayLike  # what is no tensor becomes a constant
+
+
+def where(condition: Tensor, yes: Operand, no: Operand) -> Tensor:
     """At least one of `yes` and `no` is a tensor, which gives the other its type."""
-    dtype = (yes if isinstance(yes, Tensor) else no).dtype
+    dtype = next(each.dtype for each in (yes, no) if isinstance(each, Tensor))
     yes, no = (v if isinstance(v, Tensor) else np.asarray(v, dtype) for v in (yes, no))
     return condition.op("Where", yes, no, dtype=dtype)
 
@@ -142,28 +148,32 @@ class Graph:
     _constants: dict[str, np.ndarray] = field(default_factory=dict)
     _numbers: Iterator[int] = field(default_factory=itertools.count)
 
-    def input(self, name: str, dtype: Any, shape: Sequence[Any], meaning: str = "") -> Tensor:
+    def input(
+        self, name: str, dtype: DTypeLike, shape: Sequence[int | str | None], meaning: str = ""
+    ) -> Tensor:
         kind = _element_type(dtype)
         self._inputs.append(helper.make_tensor_value_info(name, kind, shape, meaning))
         return Tensor(self, name, dtype)
 
-    def output(self, name: str, value: Tensor, shape: Sequence[Any]) -> None:
+    def output(self, name: str, value: Tensor, shape: Sequence[int | str | None]) -> None:
         self.nodes.append(helper.make_node("Identity", [value.name], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, _element_type(value.dtype), shape))
 
-    def constant(self, value: Any) -> Tensor:
+    def constant(self, value: ArrayLike) -> Tensor:
         name, array = self._new_name("constant"), np.asarray(value)
         self._constants[name] = array = array.astype(object) if array.dtype.kind == "U" else array
         return Tensor(self, name, array.dtype)
 
-    def node(self, name: str, *inputs: Any, dtype: Any, n_outputs: int = 1, **given: Any) -> Tensor:
+    def node(
+        self, name: str, *inputs: Operand, dtype: DTypeLike, n_outputs: int = 1, **given: Any
+    ) -> Tensor:
         """The first output of an operator. Any input that is not a tensor becomes a constant."""
         names = [(v if isinstance(v, Tensor) else self.constant(v)).name for v in inputs]
         outputs = [self._new_name(name) for _ in range(n_outputs)]
         self.nodes.append(helper.make_node(name, names, outputs, **given))
         return Tensor(self, outputs[0], dtype)
 
-    def sum_over(self, term: Callable[..., Tensor], zeros: Tensor, *arrays: Any) -> Tensor:
+    def sum_over(self, term: Callable[..., Tensor], zeros: Tensor, *arrays: Operand) -> Tensor:
         """The sum of `term(a[k], b[k], ...)` over k, by a loop that holds one term at a time."""
         body = Graph(self.reserved, _numbers=self._numbers)
         total, *slices = (
@@ -201,6 +211,6 @@ class Graph:
         return next(name for name in names if name not in self.reserved)
 
 
-def _element_type(dtype: Any) -> int:
+def _element_type(dtype: DTypeLike) -> int:
     """Text has the type `object`."""
     return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

@@ -15,6 +15,7 @@ from fastelm._tools.onnx.graph import Graph, Tensor, look_up, side_by_side, wher
 from fastelm._tools.onnx.neurons import hidden, scaled
 
 _TIED = 1e-6  # the share of the largest output within which `_core.level_ties` sees a tie
+_LINK_STRETCH, _LINK_MARGIN = 10, 1e-3  # the two constants in the formula of `Link`
 
 
 def model_graph(model: Model) -> Graph:
@@ -52,7 +53,7 @@ def layer_graph(features: FeatureMap, encoding: Encoding) -> Graph:
 
 
 def _logits(outputs: Tensor, winner: Tensor, link: Link) -> Tensor:
-    logits = link.linear * outputs + link.logarithmic * asinh(outputs * 10)
+    logits = link.linear * outputs + link.logarithmic * asinh(outputs * _LINK_STRETCH)
     if not link.slopes:
         return logits
     slopes, offsets = np.array(link.slopes), np.array(link.offsets)
@@ -62,7 +63,7 @@ def _logits(outputs: Tensor, winner: Tensor, link: Link) -> Tensor:
     logits = logits * (offsets == 0).astype(float) + of_common * (offsets != 0).astype(float)
     logits = logits + outputs * slopes + offsets
     top = logits.op("GatherElements", winner.reshape(-1, 1), axis=1)
-    return logits.op("Min", top - 1e-3 * (outputs.per_row("ReduceMax") - outputs))
+    return logits.op("Min", top - _LINK_MARGIN * (outputs.per_row("ReduceMax") - outputs))
 
 
 def _groups(x: Tensor, features: FeatureMap) -> Iterator[Tensor]:

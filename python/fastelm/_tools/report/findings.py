@@ -61,14 +61,14 @@ class Findings:
         """All the names of a function, as in "swish = silu"."""
         return " = ".join(self.names[activation])
 
-    def cell(self, activation: str, dataset: str, spread: bool = False) -> Cell:
+    def cell(self, activation: str, dataset: str, with_std: bool = False) -> Cell:
         """The best score, if wanted with its standard deviation."""
         board, metric = self.boards[dataset], self.study[dataset].scoring
         if activation not in board.index:
             return Cell("failed" if activation in self.failed[dataset] else "n/a")
         row = board.loc[activation]
         text = score_text(row["score"], metric)
-        if spread:
+        if with_std:
             text += f" ± {score_text(row['std'], metric)}"
         return Cell(text, bool(row["score"] == board["score"].iloc[0]), bool(row["worse"]))
 

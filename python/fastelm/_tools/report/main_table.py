@@ -27,7 +27,7 @@ def latex(findings: Findings, every_name: bool = False) -> str:
     for each, title in _rows(findings, every_name):
         row: list[object] = [title]
         for name in findings.study:
-            row += [findings.cell(each, name, spread=True), *findings.setting(each, name)]
+            row += [findings.cell(each, name, with_std=True), *findings.setting(each, name)]
         rows.append(row)
     header = ["score", *findings.setting_header()] * len(findings.study)
     return (

@@ -58,13 +58,13 @@ class Folded:
     table: Table
 
 
-Block = str | Table | Picture | Folded
+Element = str | Table | Picture | Folded
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Element]
 
 
 def render_figures(

@@ -23,7 +23,7 @@ from fastelm._sweep.standings import constant_score
 from fastelm._tools.report.conclusion import conclusion, on_dataset
 from fastelm._tools.report.findings import PERCENT, Findings, score_text, unit_of
 from fastelm._tools.report.main_table import COUNTS
-from fastelm._tools.report.page import Block, Folded, Picture, Section
+from fastelm._tools.report.page import Element, Folded, Picture, Section
 from fastelm._tools.report.tables import Cell, Table, number
 
 _CROSS_SELECTED = "score, L from other folds"
@@ -114,7 +114,7 @@ def _across_datasets(findings: Findings, test: statistics.RankTest) -> Section:
             ["rank", "best_five", "worst_five"]
         ].itertuples()
     ]
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         f"Friedman's test of {k} activations on {n} datasets gives χ² = {test.statistic:.1f}, "
         f"p = {test.p_value:.2g}: at the 5% level their ranks {differ}. Nemenyi's critical "
         f"difference is {test.critical_difference:.1f} ranks. With few datasets these tests are "
@@ -143,7 +143,7 @@ def _dataset(findings: Findings, name: str, stem: str) -> Section:
     result, board = findings.study[name], findings.boards[name]
     n_repeats, n_folds = result.scores.shape[-2:]
     size = f" on {result.n_rows:,} rows and {result.n_features:,} features" if result.n_rows else ""
-    blocks: list[Block] = [
+    blocks: list[Element] = [
         f"{result.task.capitalize()}{size}. Each point is the mean of {n_repeats} x {n_folds} fits "
         "(repeats x folds)."
     ]

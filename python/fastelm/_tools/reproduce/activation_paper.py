@@ -16,7 +16,7 @@ from fastelm._runtime.team import team
 from fastelm._selection import statistics
 from fastelm._sweep.design import Design
 from fastelm._tools.report import write_csv, write_outputs
-from fastelm._tools.report.page import Picture, Section
+from fastelm._tools.report.page import Element, Picture, Section
 from fastelm._tools.report.tables import Table, number
 from fastelm._tools.reproduce.figures import agreement_panels
 from fastelm._tools.reproduce.protocols import PROTOCOLS
@@ -145,7 +145,7 @@ class Comparison:
             "textbook": "Features are standardised, each neuron has a bias, and the largest "
             "output names the class. This usual ELM is not expected to match the paper.",
         }
-        agreement: list[Any] = [
+        agreement: list[Element] = [
             f"The published figures are from {ACTIVATION_PAPER}: whole percentages, each the best "
             "of L = 100 to 5000 over 50 repeats of cross-validation. A thinner grid lowers our "
             "figures, and fewer repeats raise them.",

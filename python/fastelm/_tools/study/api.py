@@ -9,38 +9,47 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
 
 from fastelm._backend.activation import ActivationLike
+from fastelm._backend.layer import RandomStateLike
+from fastelm._backend.types import ClassWeight, Folding, Scoring, TableLike
 from fastelm._model.collecting import collected
 from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.text import terminal_text
 from fastelm._sweep import TEXTBOOK, Protocol
 from fastelm._sweep.cautions import cautions
 from fastelm._sweep.dataset import Dataset
-from fastelm._sweep.design import Design, Scoring
+from fastelm._sweep.design import Design
 from fastelm._sweep.local import require_unit_memory, run_on_threads
-from fastelm._sweep.loop import Runner, run_sweeps, units_of, warn_of_failures
+from fastelm._sweep.loop import RunUnits, run_sweeps, units_of, warn_of_failures
 from fastelm._tools.study.result import StudyResult
 from fastelm._tools.study.store import open_store
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+PerDataset = ArrayLike | Mapping[str, ArrayLike | None]  # one value for all, or one by each name
 
 _CALLER_OF_STUDY = 3  # the stack level, seen from run_study
 
 
 def study(
-    datasets: Mapping[str, tuple[Any, Any]],
+    datasets: Mapping[str, tuple[TableLike, ArrayLike]],
     activation: ActivationLike | Iterable[ActivationLike] = "all",
     n_hidden: int | Iterable[int] = range(100, 5001, 100),
     *,
     out: str | os.PathLike[str] | None = None,
-    client: Any = None,
-    cv: Any = 10,
+    client: Client | str | None = None,
+    cv: Folding = 10,
     n_repeats: int = 1,
-    groups: Any = None,
+    groups: PerDataset | None = None,
     alpha: float | Iterable[float] = 0.0,
     fit_intercept: bool | str = "auto",
-    sample_weight: Any = None,
-    class_weight: str | dict[Any, float] | None = None,
+    sample_weight: PerDataset | None = None,
+    class_weight: ClassWeight = None,
     init: str = "uniform",
     direct_links: bool = False,
     scale: str | None = "standard",
@@ -48,7 +57,7 @@ def study(
     weight_scale: float | str = 1.0,
     task: str | Mapping[str, str] = "auto",
     scoring: Scoring | Sequence[Scoring] | None = None,
-    random_state: Any = None,
+    random_state: RandomStateLike = None,
     n_threads: int | None = None,
     progress: bool = False,
 ) -> StudyResult:
@@ -106,16 +115,16 @@ def study(
 
 
 def run_study(
-    datasets: Mapping[str, tuple[Any, Any]],
-    activation: Any = "all",
-    n_hidden: Any = range(100, 5001, 100),
+    datasets: Mapping[str, tuple[TableLike, ArrayLike]],
+    activation: ActivationLike | Iterable[ActivationLike] = "all",
+    n_hidden: int | Iterable[int] = range(100, 5001, 100),
     *,
     out: str | os.PathLike[str] | None = None,
-    client: Any = None,
-    groups: Any = None,
-    sample_weight: Any = None,
+    client: Client | str | None = None,
+    groups: PerDataset | None = None,
+    sample_weight: PerDataset | None = None,
     task: str | Mapping[str, str] = "auto",
-    random_state: Any = None,
+    random_state: RandomStateLike = None,
     n_threads: int | None = None,
     progress: bool = False,
     protocol: Protocol = TEXTBOOK,
@@ -133,7 +142,7 @@ def run_study(
         activation, n_hidden, random_state=random_state, protocol=protocol, **settings
     )
     resolve_threads(n_threads)  # a bad count is refused before the folder is touched
-    runner: Runner = partial(run_on_threads, n_threads=n_threads)
+    runner: RunUnits = partial(run_on_threads, n_threads=n_threads)
     with ExitStack() as stack:
         if client is not None:
             from fastelm._tools.study.cluster import connect, run_on_cluster
@@ -147,15 +156,7 @@ def run_study(
 
         tasks = {name: _for_dataset(task, name, "auto") for name in datasets}
         checked = {
-            name: _check(
-                name,
-                pair,
-                _for_dataset(groups, name),
-                tasks[name],
-                design,
-                _for_dataset(sample_weight, name),
-                n_threads,
-            )
+            name: _check(name, pair, groups, sample_weight, tasks[name], design, n_threads)
             for name, pair in datasets.items()
         }
         done = {} if store is None else store.resume(design, checked, command)
@@ -195,7 +196,7 @@ def _write_outputs(result: StudyResult, folder: Path) -> None:
     write_outputs(result, folder)
 
 
-def _check_names(datasets: Any, **per_dataset: Any) -> None:
+def _check_names(datasets: object, **per_dataset: object) -> None:
     if not (
         isinstance(datasets, Mapping) and datasets and all(isinstance(n, str) for n in datasets)
     ):
@@ -211,15 +212,16 @@ def _for_dataset(value: Any, name: str, default: Any = None) -> Any:
 
 def _check(
     name: str,
-    pair: Any,
-    groups: Any,
+    pair: object,
+    groups: PerDataset | None,
+    weights: PerDataset | None,
     task: str,
     design: Design,
-    weights: Any,
     n_threads: int | None,
 ) -> Dataset:
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise ValueError(f"Dataset {name!r} must be a pair (X, y).")
+    groups, weights = _for_dataset(groups, name), _for_dataset(weights, name)
     try:
         X, y, groups, weights = collected(pair[0], y=pair[1], groups=groups, sample_weight=weights)
         return Dataset.checked(X, y, groups, task, design, weights, n_threads)

@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import fastelm
@@ -27,11 +26,11 @@ except ImportError as error:
 _CONNECT_SECONDS = 10
 _WORKER_MEMORY_SHARE = 0.6  # Dask starts to spill there, pauses at 0.8 and kills at 0.95
 
-_budgets: WeakKeyDictionary[Any, Budget] = WeakKeyDictionary()  # by worker
+_budgets: WeakKeyDictionary[distributed.Worker, Budget] = WeakKeyDictionary()
 
 
 @contextmanager
-def connect(client: Any) -> Iterator[distributed.Client]:
+def connect(client: distributed.Client | str) -> Iterator[distributed.Client]:
     """Yield `client` itself, or a client of the scheduler at that address, closed afterwards."""
     if isinstance(client, distributed.Client):
         yield client
@@ -89,7 +88,7 @@ def run_on_cluster(
 
 def _submit(
     client: distributed.Client, units: Sequence[Unit], datasets: Mapping[str, Dataset]
-) -> list[Any]:
+) -> list[distributed.Future]:
     """Make the datasets one task's result, which each worker fetches once and then keeps.
 
     Scattered data would be lost for good with the last worker that holds it; a task can be rerun.

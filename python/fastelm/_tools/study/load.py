@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._backend.types import Json
 from fastelm._runtime.text import terminal_text
 from fastelm._selection.splits import Split
 from fastelm._selection.synonyms import function_label
@@ -21,7 +22,7 @@ from fastelm._tools.study.contents import Contents
 from fastelm._tools.study.database import FILE_NAME, damaged, read_only
 from fastelm._tools.study.result import StudyResult
 
-Rows = dict[str, list[tuple[Any, ...]]]
+_Tables = dict[str, list[tuple[Any, ...]]]
 
 
 def load_study(folder: str | os.PathLike[str]) -> StudyResult:
@@ -72,7 +73,7 @@ def load_study(folder: str | os.PathLike[str]) -> StudyResult:
     return StudyResult(results)
 
 
-def _sweep_of(name: str, stored: Contents, rows: Rows) -> SweepResult | None:
+def _sweep_of(name: str, stored: Contents, rows: _Tables) -> SweepResult | None:
     functions = {label: function_label(label) for label in stored.labels}
     labels = [label for label in functions if (name, functions[label], 0) in stored.units]
     if not labels:
@@ -109,7 +110,7 @@ def _sweep_of(name: str, stored: Contents, rows: Rows) -> SweepResult | None:
     )
 
 
-def _description(name: str, stored: Contents, rows: Rows, cv: int | str) -> dict[str, Any]:
+def _description(name: str, stored: Contents, rows: _Tables, cv: int | str) -> Json:
     """What `Dataset.description` gave or, for a dataset of version 1, as much as can be known."""
     for dataset, text in rows["descriptions"]:
         if dataset == name:

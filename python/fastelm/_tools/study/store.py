@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -176,7 +175,7 @@ class Store:
             )
 
 
-def _split_rows(name: str, data: Dataset) -> Iterator[tuple[Any, ...]]:
+def _split_rows(name: str, data: Dataset) -> Iterator[tuple[str | int | bytes | None, ...]]:
     for repeat, splits in enumerate(data.repeats):
         ends = np.cumsum([len(split.test_sizes) for split in splits])
         constants = np.split(data.constant_scores[repeat], ends[:-1])
