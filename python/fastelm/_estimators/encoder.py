@@ -103,6 +103,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _apart_from(X: object, matrix: Matrix) -> Matrix:
+def _apart_from(X: Matrix, matrix: Matrix) -> Matrix:
     """An encoding hands back an X that needs no change, but a transformer's result is its own."""
     return matrix.copy() if X is matrix else matrix

@@ -47,9 +47,9 @@ def to_onnx(model: Estimator, path: str | os.PathLike[str], *, keep_rows: bool =
     (['Iris-setosa'], (1, 3))
     """
     with naming_missing_package("export to ONNX"):
-        from fastelm._estimators.base import Predictor
-        from fastelm._estimators.transformer import RandomLayer
         from fastelm._tools.onnx.models import layer_graph, model_graph
+    from fastelm._estimators.base import Predictor
+    from fastelm._estimators.transformer import RandomLayer
 
     if not isinstance(model, Predictor | RandomLayer):
         raise ValueError(
