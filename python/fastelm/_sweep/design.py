@@ -47,10 +47,6 @@ class Design:
     protocol: Protocol
     as_in_papers: bool
 
-    @property
-    def always_shares(self) -> bool:
-        return self.as_in_papers
-
     @classmethod
     def checked(
         cls,

@@ -6,7 +6,6 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -149,10 +148,9 @@ def run_study(
 
             runner = partial(run_on_cluster, client=stack.enter_context(connect(client)))
         store = None if out is None else stack.enter_context(open_store(Path(out)))
-        if store is not None and store.seed is not None and random_state is None:
-            design = replace(design, seed=store.seed)
         asked = design.fit_intercept
-        design = design if store is None else store.continuing(design)
+        if store is not None:
+            design = store.continuing(design, keeps_seed=random_state is None)
 
         tasks = {name: _for_dataset(task, name, "auto") for name in datasets}
         checked = {

@@ -51,15 +51,14 @@ class Store:
     def __init__(self, database: Database) -> None:
         self._database, self._stored = database, Contents(database)
 
-    @property
-    def seed(self) -> int | None:
-        """The seed of the stored study, if one has begun."""
-        return json.loads(self._stored.settings.get("random_state", "null"))
-
-    def continuing(self, design: Design) -> Design:
-        """The design with the stored choice of intercept, unless it makes a choice of its own."""
-        stored = json.loads(self._stored.settings.get("fit_intercept", '"auto"'))
-        return replace(design, fit_intercept=stored) if design.fit_intercept == "auto" else design
+    def continuing(self, design: Design, keeps_seed: bool) -> Design:
+        """The design with the stored seed and choice of intercept, where it leaves those open."""
+        stored = {name: json.loads(value) for name, value in self._stored.settings.items()}
+        if keeps_seed:
+            design = replace(design, seed=stored.get("random_state", design.seed))
+        if design.fit_intercept == "auto":
+            design = replace(design, fit_intercept=stored.get("fit_intercept", "auto"))
+        return design
 
     def resume(
         self, design: Design, datasets: Mapping[str, Dataset], command: str | None = None
