@@ -2,9 +2,9 @@
 
 #include "check.hpp"
 #include "fastelm/runtime/errors.hpp"
+#include "fastelm/solver/held/routes.hpp"
 #include "fastelm/solver/path.hpp"
 #include "fastelm/solver/probes.hpp"
-#include "fastelm/solver/routes.hpp"
 
 namespace fastelm::test {
 namespace {

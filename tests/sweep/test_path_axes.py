@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 
 import fastelm
 from fastelm._backend.linalg import held_out_outputs
-from fastelm._runtime.team import team
 from naive import contract_ratios, hidden_problem
 
 SIZES, FOLD_IDS = np.array([7, 110, 135, 260]), np.arange(150) % 5
@@ -23,10 +22,9 @@ WEIGHTS = {
 
 
 def path(H, T, alpha, intercept=False, weights=None, sizes=SIZES, fold_ids=FOLD_IDS):
-    with team(None) as t:
-        return held_out_outputs(
-            H, T, np.array(sizes), fold_ids, alpha, t, fit_intercept=intercept, weights=weights
-        )
+    options = {"fit_intercept": intercept, "weights": weights}
+    outputs = held_out_outputs(H, T, list(sizes), fold_ids, np.ravel(alpha).tolist(), **options)
+    return outputs if np.ndim(alpha) else outputs[0]
 
 
 def assert_contract(H, T, alphas, intercept, weights=None, sizes=SIZES, fold_ids=FOLD_IDS):

@@ -1,4 +1,4 @@
-"""The streamed sweep, against one refit for each width and fold."""
+"""The streamed routes, against one refit for each width and fold."""
 
 import logging
 import tracemalloc
@@ -10,18 +10,10 @@ from scipy import sparse
 from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit
 from threadpoolctl import threadpool_limits
 
-from fastelm import Activation, _core, sweep
-from fastelm._model import blocks
-from fastelm._model.blocks import Caller, LocalBlocks
-from fastelm._model.features import Recipe
-from fastelm._model.scaling import Scaler
-from fastelm._model.targets import Targets
-from fastelm._runtime.team import team
-from fastelm._selection.metrics import Metric
-from fastelm._selection.splits import Split
-from fastelm._sweep import streamed
-from fastelm._sweep.streamed import Job, split_scores
-from naive import Refit
+from fastelm import _core, cv_path, hidden, random_layer, sweep
+from fastelm._backend.linalg import held_out_outputs
+from fastelm._sweep import local
+from naive import contract_ratios, hidden_problem
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -41,13 +33,8 @@ def solved(caplog):
 
 @pytest.fixture
 def streaming(monkeypatch):
-    """Call it to make small problems stream, in several blocks."""
-
-    def start():
-        monkeypatch.setattr(streamed, "LEAST_ROWS", 0)
-        monkeypatch.setattr(blocks, "_BLOCK_ROWS", 700)
-
-    return start
+    """Call it to make the sweeps of small problems stream."""
+    return lambda: monkeypatch.setattr(_core.Routes, "cheapest", _core.Routes.streamed)
 
 
 def problem(n_features, n_rows=1200, seed=0):
@@ -56,43 +43,30 @@ def problem(n_features, n_rows=1200, seed=0):
     return X, np.column_stack([np.sin(X[:, 0]), X[:, -1] ** 2]) + rng.normal(size=(n_rows, 2)) / 9
 
 
-def outputs_of(X, T, activation, widths, alphas, intercept=False, weights=None, caller=None):
-    """H, three folds, and the outputs of each (penalty, width, fold)."""
-    features = Recipe(widths[-1], Activation(activation), 1.0, 1).draw(Scaler.fixed(X.shape[1]))
-    folds, targets, seen = np.arange(len(X)) % 3, Targets(T), {}
-
-    def record(estimator, rows, y):
-        seen[len(seen)] = estimator.predict(rows)
-        return len(seen) - 1
-
-    job = Job(
-        LocalBlocks(X),
-        features,
-        np.array(widths),
-        alphas,
-        intercept,
-        targets,
-        np.ones(len(X)) if weights is None else weights,
-        None,
-        Split(slice(None), folds),
-        [Metric.of(record, targets)],
-        lambda outputs: outputs,
-        X,
-    )
-    with team(2) as t:
-        places = split_scores(job, caller or Caller(t))[0]
-        return features.matrix(X, t), folds, {at: seen[i] for at, i in np.ndenumerate(places)}
+def streamed_outputs(H, T, widths, alphas=(0.0,), intercept=False, weights=None):
+    """(penalties, widths, rows, M), over three folds."""
+    options = {"fit_intercept": intercept, "weights": weights, "routes": _core.Routes.streamed}
+    return held_out_outputs(H, T, widths, np.arange(len(H)) % 3, alphas, 2, **options)
 
 
-def worst_ratio(X, T, activation, widths, alphas=(0.0,), intercept=False, weights=None):
+def worst_ratio_on(H, T, widths, alphas=(0.0,), intercept=False, weights=None):
     """Error over tolerance: the contract holds up to 1."""
-    H, folds, outputs = outputs_of(X, T, activation, widths, alphas, intercept, weights)
-    weights, ratios = np.ones(len(X)) if weights is None else weights, []
-    for (alpha, width, fold), found in outputs.items():
-        train, A = folds != fold, H[:, : widths[width]]
-        fit = Refit(A[train], T[train], alphas[alpha], intercept, weights[train])
-        ratios.append(np.abs(found - fit.outputs(A[~train])).max() / fit.tolerance(A[~train]))
-    return max(ratios)
+    surface, folds = (
+        streamed_outputs(H, T, widths, alphas, intercept, weights),
+        np.arange(len(H)) % 3,
+    )
+    return max(
+        contract_ratios(outputs, H, T, widths, folds, alpha, None, intercept, weights).max()
+        for alpha, outputs in zip(alphas, surface, strict=True)
+    )
+
+
+def layer_outputs(X, activation, width):
+    return hidden(X, *random_layer(X.shape[1], width, 1), activation)
+
+
+def worst_ratio(X, T, activation, widths, *options, **named):
+    return worst_ratio_on(layer_outputs(X, activation, widths[-1]), T, widths, *options, **named)
 
 
 @pytest.mark.parametrize("intercept", [False, True])
@@ -107,8 +81,7 @@ def worst_ratio(X, T, activation, widths, alphas=(0.0,), intercept=False, weight
         ("binary_step", 1, "triangle"),
     ],
 )
-def test_every_form_keeps_the_contract(activation, n_features, route, intercept, solved, streaming):
-    streaming()
+def test_every_form_keeps_the_contract(activation, n_features, route, intercept, solved):
     X, T = problem(n_features)
     assert worst_ratio(X, T, activation, [1, 60, 61, 120], intercept=intercept) <= 1
     assert f"streamed_{route}" in solved()
@@ -134,27 +107,66 @@ def test_an_outlier_that_the_pilot_misses_keeps_the_contract(size):
     assert worst_ratio(X, T, "mish", [20, 90]) <= 1
 
 
-def test_a_gram_matrix_that_rounding_spoils_is_refused(solved, monkeypatch):
-    real = _core.run_pilot
-    monkeypatch.setattr(_core, "run_pilot", lambda *arguments: (real(*arguments)[0], [True]))
-    X, T = problem(3)
-    assert worst_ratio(X, T, "sigmoid", [10, 160]) <= 1
+def test_a_gram_matrix_that_rounding_spoils_is_refused(solved, caplog):
+    """The pilot sees only the first neurons, and the last all but repeat those."""
+    X, T = problem(12)
+    H = layer_outputs(X, "mish", 160)
+    H[:, 140:] = H[:, :20] + 1e-6 * H[:, 140:]
+    assert worst_ratio_on(H, T, [10, 160]) <= 1
+    steps = [(step.route, step.verdict) for step in caplog.records[0].steps]
+    assert ("streamed_gram", "refused") in steps
+    assert solved() == {"streamed_whitened"}
+
+
+@pytest.mark.parametrize(("first", "last"), [(0, "the first neurons"), (100, "all the neurons")])
+def test_the_whitener_takes_all_the_neurons_only_if_the_first_do_not_serve(
+    first, last, solved, caplog
+):
+    X, T = problem(12)
+    H = layer_outputs(X, "mish", 160)
+    H[:, 110:120] = H[:, first : first + 10] + 1e-8 * H[:, 110:120]
+    assert worst_ratio_on(H, T, [10, 115, 160]) <= 1
+    sketches = [step.reason for step in caplog.records[0].steps if step.route == "sketch"]
+    assert sketches[-1].endswith(last)
     assert solved() == {"streamed_whitened"}
 
 
 @pytest.mark.parametrize("factor", [1e-170, 1e170])
 def test_squares_may_be_out_of_range(factor):
     X, T = problem(3, 600)
-    plain = outputs_of(X, T, "tanh", [5], [0.0])[2]
-    scaled = outputs_of(X, T * factor, "tanh", [5], [0.0], weights=np.full(600, factor**1.5))[2]
-    for at, outputs in plain.items():
-        assert_allclose(scaled[at] / factor, outputs, atol=1e-9)
+    H = layer_outputs(X, "tanh", 5)
+    plain = streamed_outputs(H, T, [5])
+    for rows, weights in (H, None), (H * factor, None), (H, np.full(600, factor**1.5)):
+        scaled = streamed_outputs(rows, T * factor, [5], weights=weights)
+        assert_allclose(scaled / factor, plain, atol=1e-9)
 
 
-def test_progress_moves_within_a_unit():
-    shares = []
-    with team(1) as t:
-        outputs_of(*problem(12), "mish", [30], [0.0], caller=Caller(t, advance=shares.append))
+@pytest.mark.parametrize(
+    "activation", ["mish", "sigmoid", "relu", "hard_tanh", "max_elu", "cosine"]
+)
+@pytest.mark.parametrize("seed", range(4))
+def test_random_problems_keep_the_contract(activation, seed):
+    rng = np.random.default_rng([seed, len(activation)])
+    H, T = hidden_problem(activation, rng.integers(150, 500), rng.integers(1, 9), 140, seed=seed)
+    widths = np.unique(rng.integers(1, 141, 4)).tolist()
+    assert worst_ratio_on(H, T, widths, [0.0, 1e-4], intercept=seed % 2) <= 1
+
+
+@pytest.mark.parametrize("activation", ["tanh", "identity"])
+def test_the_sums_of_several_blocks_merge(activation):
+    X, T = problem(2, 300_000)
+    X += np.linspace(0, 3, len(X))[:, None]  # the blocks' means differ
+    H, test = layer_outputs(X, activation, 6), np.arange(len(X)) % 3 == 0
+    A = np.column_stack([H, np.ones(len(H))])
+    expected = A[test] @ np.linalg.lstsq(A[~test], T[~test])[0]
+    assert_allclose(streamed_outputs(H, T, [6], intercept=True)[0, 0, test], expected, atol=1e-7)
+
+
+def test_progress_moves_within_a_unit(streaming, monkeypatch):
+    streaming()
+    shares, run_unit = [], local.run_unit
+    monkeypatch.setattr(local, "run_unit", lambda *given: run_unit(*given[:-1], shares.append))
+    sweep(*problem(12), "mish", [30], cv=3, n_threads=1)
     assert 0.9 < sum(shares) <= 1
     assert max(shares) < 0.3
 
@@ -204,11 +216,29 @@ def test_sparse_and_float32_rows_give_the_dense_scores(streaming):
     assert_allclose(others, [dense, dense], rtol=1e-9)
 
 
-@pytest.mark.parametrize(("n_rows", "streams"), [(6000, True), (5999, False)])
-def test_a_narrow_model_streams_from_fewer_rows(n_rows, streams, solved):
-    sweep(*problem(20, n_rows), "mish", [10, 50], cv=3)
-    assert ("streamed_gram" in solved()) == streams
-    assert not streamed.suits(n_rows, 1000, 3)
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(
+    ("activation", "n_features", "n_folds", "route"),
+    [
+        ("mish", 20, 3, "streamed_gram"),
+        ("sigmoid", 3, 3, "streamed_whitened"),
+        ("mish", 20, 500, "cholesky_leave_out"),  # a factor for each fold would not pay
+        ("identity", 5, 3, "householder_leave_out"),  # its work falls with the rank
+        ("relu", 1, 3, "householder_leave_out"),  # quicker than triangles
+    ],
+)
+def test_cv_path_takes_the_cheapest_route(activation, n_features, n_folds, route, order, solved):
+    X, T = problem(n_features, 2000)
+    H, folds = layer_outputs(X, activation, 200).copy(order), np.arange(2000) % n_folds
+    outputs = cv_path(H, T, [20, 200], folds)
+    assert contract_ratios(outputs, H, T, [20, 200], folds, folds=[0]).max() <= 1
+    assert solved() == {route}
+
+
+@pytest.mark.parametrize(("n_rows", "route"), [(6000, "streamed_triangle"), (5999, "leave_out")])
+def test_a_tall_h_is_never_held(n_rows, route, solved):
+    sweep(*problem(1, n_rows), "relu", [10, 150], cv=3, random_state=0)
+    assert [name.endswith(route) for name in solved()] == [True]
 
 
 def test_a_tall_memory_map_streams_and_is_not_copied(tmp_path, solved):

@@ -267,7 +267,7 @@ def test_a_tie_goes_to_the_narrowest_despite_rounding():
 
 
 @pytest.mark.parametrize("scale_per_fold", [False, True])
-def test_numpy_holds_one_hidden_matrix_at_a_time(scale_per_fold):
+def test_numpy_never_holds_a_hidden_matrix(scale_per_fold):
     rows = np.random.default_rng(0).normal(size=(5000, 2))
     tracemalloc.start()
     try:
@@ -275,7 +275,7 @@ def test_numpy_holds_one_hidden_matrix_at_a_time(scale_per_fold):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert 1 < peak / (8 * 5000 * 200) < 1.3
+    assert 0 < peak / (8 * 5000 * 200) < 0.3
 
 
 def test_frames_and_best_agree_with_the_scores():

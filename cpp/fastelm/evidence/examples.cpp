@@ -87,8 +87,20 @@ void Examples::clean(Indices rows, View out, const Layer<float>* rounded) const 
   } else {
     mapped_.fill(rows, out.row_range(0, n_neurons()));
   }
+  load_targets(rows, out.row_range(n_neurons(), n_outputs()));
+}
+
+void Examples::load_matrices(Team& team, Indices rows, View h, View t) const {
+  if (masking_.rate > 0) return RowSource::load_matrices(team, rows, h, t);
+  hidden_matrix(team, mapped_, rows, HiddenOrder::kColumnPerNeuron, h);
+  Matrix columns(t.cols, t.rows);
+  load_targets(rows, columns);
+  transpose(columns, t);
+}
+
+void Examples::load_targets(Indices rows, View out) const {
   for (Index i = 0; i < out.cols; ++i) {
-    double* t = out.column(i) + n_neurons();
+    double* t = out.column(i);
     if (targets_.labels) {
       std::fill_n(t, n_outputs(), 0.0);
       t[targets_.labels[rows[i]]] = 1;

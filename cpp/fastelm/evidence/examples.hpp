@@ -1,9 +1,10 @@
-// Weighted training rows as the solvers see them: columns [h; t] of length L + M.
+// Weighted training rows that are made from X by a feature map.
 #pragma once
 
 #include <optional>
 
 #include "fastelm/evidence/grid.hpp"
+#include "fastelm/evidence/row_source.hpp"
 
 namespace fastelm {
 
@@ -26,18 +27,17 @@ struct Masking {
 
 void apply_mask(double rate, Key key, double* h, Index n_neurons);
 
-class Examples {
+class Examples final : public RowSource {
  public:
   // `weights` has one value per row of X. Rows of weight zero are never read.
   Examples(const MappedRows& mapped, const Targets& targets, const double* weights,
            const Masking& masking);
 
-  Index n_neurons() const { return mapped_.n_neurons(); }
-  Index n_outputs() const { return targets_.n_outputs; }
-  Index length() const { return n_neurons() + n_outputs(); }
+  Index n_neurons() const override { return mapped_.n_neurons(); }
+  Index n_outputs() const override { return targets_.n_outputs; }
   double mask_rate() const { return masking_.rate; }
   Indices rows() const { return rows_; }
-  double weight(Index row) const { return weights_[row]; }
+  double weight(Index row) const override { return weights_[row]; }
 
   const Index* labels() const { return targets_.labels; }
   const MappedRows& mapped() const { return mapped_; }
@@ -63,9 +63,12 @@ class Examples {
   // `rounded` is given, it is the feature map's one layer, and h is computed in float32.
   void clean(Indices rows, View out, const Layer<float>* rounded = nullptr) const;
   void trained(Indices rows, View out, const Layer<float>* rounded = nullptr) const;
+  void load(Indices rows, View out) const override { trained(rows, out); }
+  void load_matrices(Team& team, Indices rows, View h, View t) const override;
 
  private:
   Key hash_of_bits(Index row) const;
+  void load_targets(Indices rows, View out) const;
 
   const MappedRows& mapped_;
   Targets targets_;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fastelm/evidence/float_layer.hpp"
+#include "fastelm/evidence/whitener.hpp"
 #include "fastelm/linalg/dense.hpp"
 #include "fastelm/runtime/instruction_set.hpp"
 #include "fastelm/simd/gram_kernels.hpp"
@@ -12,8 +13,11 @@ namespace {
 
 // The rows are cut into chunks, which threads sum independently. Within a chunk, H is computed and
 // multiplied one block of rows at a time.
-constexpr Index kGramBlock = 4 * kBlockRows, kGramChunk = 6 * kGramBlock;
+constexpr Index kGramBlock = 4 * kBlockRows;
 constexpr Index kTileStrips = 24;  // a tile's rows of one block fit the second-level cache
+
+// A chunk has about six rows for each neuron, so that adding it to the total costs next to nothing.
+Index chunk_rows(Index order) { return 6 * kGramBlock * ceil_div(order, kGramBlock); }
 
 const simd::gram::Kernels& kernels() {
 #if defined(__x86_64__)
@@ -37,25 +41,22 @@ const simd::gram::Kernel<T>& kernel_for() {
 template <class T>
 class ChunkSum {
  public:
-  ChunkSum(Team& team, const Examples& examples, const Layer<float>* rounded, ConstView origin)
+  ChunkSum(Team& team, const RowSource& source, ConstView origin, ConstView whitener)
       : team_(team),
-        examples_(examples),
-        rounded_(rounded),
+        source_(source),
         origin_(origin),
+        whitener_(whitener),
         // The spare column keeps strips from falling into the same sets of the cache.
         block_(origin.rows, kGramBlock + 1),
-        sum_(origin.rows, origin.rows) {}
+        unwhitened_(origin.rows, whitener.empty() ? 0 : kGramBlock) {}
 
-  ConstView of(Indices rows) {
-    team_.for_blocks(sum_.cols, 128,
-                     [&](Index j, Index n) { fill(sum_.block(0, j, j + n, n), 0); });
+  void sum(Indices rows, View out) {
+    team_.for_blocks(out.cols, 128, [&](Index j, Index n) { fill(out.block(0, j, j + n, n), 0); });
     for (Index first = 0; first < std::ssize(rows); first += kGramBlock) {
-      const Index count = std::min(kGramBlock, std::ssize(rows) - first);
-      team_.for_blocks(count, kBlockRows,
-                       [&](Index start, Index n) { load(rows.subspan(first + start, n), start); });
-      add_block(count);
+      const Indices some = rows.subspan(first, std::min(kGramBlock, std::ssize(rows) - first));
+      whitener_.empty() ? load_block(some) : load_whitened_block(some);
+      add_block(std::ssize(some), out);
     }
-    return sum_;
   }
 
  private:
@@ -63,39 +64,63 @@ class ChunkSum {
     return {block_.column(0) + first * kernel_.strip_rows, block_.cols * kernel_.strip_rows, count};
   }
 
-  void load(Indices rows, Index place) {
-    const Index count = std::ssize(rows), length = examples_.length();
-    Matrix columns(origin_.rows, count);
+  void load_block(Indices rows) {
+    team_.for_blocks(std::ssize(rows), kBlockRows, [&](Index first, Index count) {
+      Matrix columns(origin_.rows, count);
+      load(rows.subspan(first, count), columns);
+      pack(rows.subspan(first, count), columns, origin_, first);
+    });
+  }
+
+  void load_whitened_block(Indices rows) {
+    const View columns = unwhitened_.columns(0, std::ssize(rows));
+    team_.for_blocks(columns.cols, kBlockRows, [&](Index first, Index count) {
+      load(rows.subspan(first, count), columns.columns(first, count));
+      for (Index i = first; i < first + count; ++i) add_scaled(-1, origin_, columns.columns(i, 1));
+    });
+    whiten(team_, whitener_, columns.row_range(0, source_.n_neurons()));
+    const Matrix no_shift = Matrix::zeros(origin_.rows, 1);
+    team_.for_blocks(columns.cols, kBlockRows, [&](Index first, Index count) {
+      pack(rows.subspan(first, count), columns.columns(first, count), no_shift, first);
+    });
+  }
+
+  void load(Indices rows, View columns) const {
+    const Index length = source_.length();
     fill(columns.row_range(length, 1), 1);
     fill(columns.row_range(length + 1, columns.rows - length - 1), 0);
-    examples_.trained(rows, columns.row_range(0, length), rounded_);
+    source_.load(rows, columns.row_range(0, length));
+  }
+
+  // Shifts and weighs the columns into the block, from `place` on.
+  void pack(Indices rows, ConstView columns, ConstView origin, Index place) {
     std::vector<double> roots;
-    for (Index row : rows) roots.push_back(std::sqrt(examples_.weight(row)));
+    for (Index row : rows) roots.push_back(std::sqrt(source_.weight(row)));
     if (kernel_.pack) {
-      return kernel_.pack({columns.data, origin_.data, roots.data(), columns.rows},
-                          strips(place, count));
+      return kernel_.pack({columns.data, origin.data, roots.data(), columns.rows},
+                          strips(place, columns.cols));
     }
-    for (Index k = 0; k < count; ++k) {
-      const double root = roots[k], *from = columns.column(k), *origin = origin_.data;
+    for (Index k = 0; k < columns.cols; ++k) {
+      const double root = roots[k], *from = columns.column(k);
       T* to = block_.column(place + k);
-      for (Index i = 0; i < columns.rows; ++i) to[i] = T(root * (from[i] - origin[i]));
+      for (Index i = 0; i < columns.rows; ++i) to[i] = T(root * (from[i] - origin.data[i]));
     }
   }
 
-  void add_block(Index count) {
+  void add_block(Index count, View sum) {
     if (!kernel_.add_tile) {
       if constexpr (std::is_same_v<T, double>) {
-        return rank_update(team_, 1, block_.columns(0, count), Op::N, 1, sum_);
+        return rank_update(team_, 1, block_.columns(0, count), Op::N, 1, sum);
       } else {
-        return add_gram(team_, block_.columns(0, count), sum_);
+        return add_gram(team_, block_.columns(0, count), sum);
       }
     }
-    const Index n_strips = sum_.rows / kernel_.strip_rows;
+    const Index n_strips = sum.rows / kernel_.strip_rows;
     const Index edge = n_strips <= 3 * kTileStrips / 2 ? n_strips : kTileStrips;
     std::vector<simd::gram::Tile> tiles;
     for (Index i = 0; i < n_strips; i += edge) {
       for (Index j = i; j < n_strips; j += edge) {
-        tiles.push_back({sum_.column(0), sum_.stride, i, std::min(i + edge, n_strips), j,
+        tiles.push_back({sum.column(0), sum.stride, i, std::min(i + edge, n_strips), j,
                          std::min(j + edge, n_strips)});
       }
     }
@@ -105,57 +130,88 @@ class ChunkSum {
 
   const simd::gram::Kernel<T>& kernel_ = kernel_for<T>();
   Team& team_;
-  const Examples& examples_;
-  const Layer<float>* rounded_;
-  ConstView origin_;
+  const RowSource& source_;
+  ConstView origin_, whitener_;
   BasicMatrix<T> block_;
-  Matrix sum_;
+  Matrix unwhitened_;
 };
 
+// Chunks are added in their own order, so how many run at once does not change the sum.
+Index chunks_at_once(Index order, Index n_chunks, int threads) {
+  const Index room = kGramWorkspace / (order * (order + kGramBlock));
+  return std::clamp<Index>(std::min<Index>(room, threads > 1 ? 4 * threads : 1), 1, n_chunks);
+}
+
 template <class T>
-Matrix sum_chunks(Team& team, const Examples& examples, Indices rows, ConstView origin) {
+Matrix sum_chunks(Team& team, const RowSource& source, Indices rows, ConstView origin,
+                  ConstView whitener) {
   const Index strip = kernel_for<T>().strip_rows;
-  const Index order = examples.length() + 1, padded = ceil_div(order, strip) * strip;
+  const Index order = source.length() + 1, padded = ceil_div(order, strip) * strip;
   Matrix padded_origin = Matrix::zeros(padded, 1);
   copy(origin, padded_origin.row_range(0, origin.rows));
-  const Index n_chunks = ceil_div(std::ssize(rows), kGramChunk);
-  const Index room = kGramWorkspace / (padded * (padded + kGramBlock));
-  // Chunks are added in their own order, so how many run at once does not change the sum.
-  const Index at_once = std::clamp<Index>(
-      std::min<Index>(room, team.threads() > 1 ? 4 * team.threads() : 1), 1, n_chunks);
-  const auto rounded = std::is_same_v<T, float> ? FloatLayer::of(examples.mapped()) : std::nullopt;
+  const Index chunk = chunk_rows(order);
+  const Index n_chunks = std::max<Index>(ceil_div(std::ssize(rows), chunk), 1);
+  const Index at_once = chunks_at_once(padded, n_chunks, team.threads());
   std::vector<ChunkSum<T>> workers;
-  for (Index k = 0; k < at_once; ++k)
-    workers.emplace_back(team, examples, rounded ? &rounded->layer : nullptr, padded_origin);
+  for (Index k = 0; k < at_once; ++k) workers.emplace_back(team, source, padded_origin, whitener);
 
-  Matrix total = zeros(team, order, order);
+  Matrix total;
+  std::vector<Matrix> parts(at_once);
   for (Index done = 0; done < n_chunks; done += at_once) {
-    std::vector<ConstView> parts(std::min(at_once, n_chunks - done));
-    team.parallel_for(std::ssize(parts), [&](Index k) {
-      const Indices rest = rows.subspan((done + k) * kGramChunk);
-      parts[k] = workers[k].of(rest.first(std::min(kGramChunk, std::ssize(rest))));
+    const Index count = std::min(at_once, n_chunks - done);
+    team.parallel_for(count, [&](Index k) {
+      const Indices rest = rows.subspan((done + k) * chunk);
+      if (parts[k].empty()) parts[k] = upper_storage(padded, padded);
+      workers[k].sum(rest.first(std::min(chunk, std::ssize(rest))), parts[k]);
     });
-    team.for_blocks(order, 32, [&](Index first, Index count) {
-      for (Index j = first; j < first + count; ++j) {
-        for (const ConstView& part : parts) {
-          add_scaled(1, part.block(0, j, j + 1, 1), total.block(0, j, j + 1, 1));
+    if (done == 0) total = std::move(parts[0]);
+    team.for_blocks(order, 32, [&](Index first, Index n) {
+      for (Index j = first; j < first + n; ++j) {
+        for (Index k = done == 0; k < count; ++k) {
+          add_scaled(1, parts[k].block(0, j, j + 1, 1), total.block(0, j, j + 1, 1));
         }
       }
     });
   }
+  total.rows = total.cols = order;
   return total;
 }
 
+// Examples whose one layer is computed in float32.
+class RoundedExamples final : public RowSource {
+ public:
+  explicit RoundedExamples(const Examples& examples)
+      : examples_(examples), rounded_(FloatLayer::of(examples.mapped())) {}
+
+  Index n_neurons() const override { return examples_.n_neurons(); }
+  Index n_outputs() const override { return examples_.n_outputs(); }
+  double weight(Index row) const override { return examples_.weight(row); }
+  void load(Indices rows, View out) const override {
+    examples_.trained(rows, out, rounded_ ? &rounded_->layer : nullptr);
+  }
+
+ private:
+  const Examples& examples_;
+  std::optional<FloatLayer> rounded_;
+};
+
 }  // namespace
 
-Matrix shifted_gram(Team& team, const Examples& examples, ConstView origin) {
-  return sum_chunks<double>(team, examples, examples.rows(), origin);
+Matrix shifted_gram(Team& team, const RowSource& source, Indices rows, ConstView origin,
+                    ConstView whitener) {
+  return sum_chunks<double>(team, source, rows, origin, whitener);
 }
 
 Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstView origin,
                     Precision precision) {
-  const bool single = precision == Precision::kFloat32;
-  return (single ? sum_chunks<float> : sum_chunks<double>)(team, examples, rows, origin);
+  if (precision == Precision::kFloat64) return sum_chunks<double>(team, examples, rows, origin, {});
+  return sum_chunks<float>(team, RoundedExamples(examples), rows, origin, {});
+}
+
+double gram_workspace_bytes(Index order, Index n_rows) {
+  const double blocks = sizeof(double) * double(order) * (2 * kGramBlock + kBlockRows);
+  if (n_rows <= chunk_rows(order)) return blocks;
+  return blocks + std::max<double>(upper_bytes(order), sizeof(double) * kGramWorkspace);
 }
 
 // A block's sum is off by about 2 eps of the mean diagonal entry where neurons are fully

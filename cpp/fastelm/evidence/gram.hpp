@@ -12,12 +12,16 @@ inline constexpr Index kGramWorkspace = 12 << 20;
 // A single layer is then computed in float32 too.
 enum class Precision { kFloat64, kFloat32 };
 
-// The Gram matrix of the rows sqrt(w) [h - h0, t - t0, 1], in its upper triangle, where `origin`
-// is [h0; t0]. Its memory does not grow with the rows. Cost: N L^2.
-Matrix shifted_gram(Team& team, const Examples& examples, ConstView origin);
-// The same for some of the examples' rows.
+// The Gram matrix of the rows sqrt(w) [(h - h0) R0^-1, t - t0, 1], where `origin` is [h0; t0] and
+// R0 is the whitener (whitener.hpp). Only its upper triangle is written. Its memory does not grow
+// with the rows. Cost: N L^2.
+Matrix shifted_gram(Team& team, const RowSource& source, Indices rows, ConstView origin,
+                    ConstView whitener);
 Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstView origin,
                     Precision precision);
+
+// About the bytes of workspace that one such call takes.
+double gram_workspace_bytes(Index order, Index n_rows);
 
 // About how far a Gram matrix of float32 products is off in the 2-norm, as a share of its trace.
 double float32_gram_error(Index n_rows, Index order);

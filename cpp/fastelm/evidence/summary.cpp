@@ -8,7 +8,8 @@
 namespace fastelm {
 namespace {
 
-constexpr Index kTriangleBlock = 2048;
+// The rows, and the rows of another triangle, that join a triangle at once.
+constexpr Index kTriangleBlock = 2048, kTriangleSlab = 768;
 
 // Column i becomes sqrt(w_i) (column i - origin).
 void shift_and_weigh(double* column, const double* origin, Index length, double weight) {
@@ -43,14 +44,44 @@ void pool_means(Summary& summary, const Summary& other, View extra) {
 
 // `block` has a column [h; t] for each training row, and one more that receives the correction for
 // the difference of the means. It is destroyed.
-void absorb_block(Team& team, Summary& triangle, View block, std::span<const double> weights) {
+void absorb_block(Team& team, Summary& triangle, View block, std::span<const double> weights,
+                  bool centred) {
   const Index count = block.cols - 1;
-  const Summary part = first_moments(block.columns(0, count), weights);
+  Summary part = first_moments(block.columns(0, count), weights);
+  if (!centred) fill(part.mean, 0);
   for (Index i = 0; i < count; ++i) {
     shift_and_weigh(block.column(i), part.mean.data, block.rows, weights[i]);
   }
   pool_means(triangle, part, block.columns(count, 1));
   absorb_rows(team, triangle.moments, transposed(team, block));
+}
+
+// The summary behind a Gram matrix of rows [z 1], whose storage it takes.
+Summary summary_of_gram(Team& team, Matrix gram, bool centred) {
+  const Index length = gram.rows - 1;
+  const ConstView sums = gram.block(0, length, length, 1);
+  Summary summary{Form::kScatter, gram(length, length), Matrix::zeros(length, 1), {}};
+  gram.rows = gram.cols = length;
+  if (centred && summary.weight > 0) {
+    for_upper_columns(team, gram, [&](Index j, View column) {
+      summary.mean(j, 0) = sums(j, 0) / summary.weight;
+      add_scaled(-summary.mean(j, 0), sums.row_range(0, column.rows), column);
+    });
+  }
+  summary.moments = std::move(gram);
+  return summary;
+}
+
+// A slab of rows is zero to the left of its first, and so changes only the trailing block.
+void absorb_triangle(Team& team, View r, ConstView other, ConstView extra) {
+  for (Index first = 0; first < r.rows; first += kTriangleSlab) {
+    const Index count = std::min(kTriangleSlab, r.rows - first), cols = r.cols - first;
+    Matrix slab(count + (first == 0), cols);
+    copy(other.block(first, first, count, cols), slab.row_range(0, count));
+    clear_lower(slab.leading(count));
+    if (first == 0) transpose(extra, slab.row_range(count, 1));
+    absorb_rows(team, r.block(first, first, r.rows - first, cols), slab);
+  }
 }
 
 }  // namespace
@@ -78,19 +109,18 @@ Summary summarise(Team& team, ConstView columns, std::span<const double> weights
 
 Summary stream_scatter(Team& team, const Examples& examples, Indices rows, ConstView near_mean,
                        Precision precision) {
-  const Index length = examples.length(), n_neurons = examples.n_neurons();
-  const Matrix total = shifted_gram(team, examples, rows, near_mean, precision);
-  Summary summary{Form::kScatter, total(length, length), copy_of(near_mean),
-                  zeros(team, n_neurons, length)};
-  const double* sums = total.column(length);
-  for (Index j = 0; j < length; ++j) {
-    const double drift = sums[j] / summary.weight;
-    summary.mean(j, 0) += drift;
-    for (Index i = 0; i < std::min(j + 1, n_neurons); ++i) {
-      summary.moments(i, j) = total(i, j) - sums[i] * drift;
-    }
-  }
+  Summary summary =
+      summary_of_gram(team, shifted_gram(team, examples, rows, near_mean, precision), true);
+  add_scaled(1, near_mean, summary.mean);
+  Matrix moments = zeros(team, examples.n_neurons(), examples.length());
+  copy_upper(team, summary.moments, moments);
+  summary.moments = std::move(moments);
   return summary;
+}
+
+Summary scatter_from(Team& team, const RowSource& source, Indices rows, ConstView origin,
+                     ConstView whitener, bool centred) {
+  return summary_of_gram(team, shifted_gram(team, source, rows, origin, whitener), centred);
 }
 
 Summary empty_triangle(Index n_neurons, Index n_outputs) {
@@ -98,33 +128,35 @@ Summary empty_triangle(Index n_neurons, Index n_outputs) {
   return {Form::kTriangle, 0, Matrix::zeros(length, 1), Matrix::zeros(n_neurons, length)};
 }
 
-void absorb(Team& team, Summary& triangle, const Examples& examples) {
-  const Indices rows = examples.rows();
+void absorb(Team& team, Summary& triangle, const RowSource& source, Indices rows, bool centred) {
   for (Index first = 0; first < std::ssize(rows); first += kTriangleBlock) {
     const Index count = std::min(kTriangleBlock, std::ssize(rows) - first);
-    Matrix block(examples.length(), count + 1);
+    Matrix block(source.length(), count + 1);
     std::vector<double> weights(count);
-    for (Index i = 0; i < count; ++i) weights[i] = examples.weight(rows[first + i]);
+    for (Index i = 0; i < count; ++i) weights[i] = source.weight(rows[first + i]);
     team.for_blocks(count, kBlockRows, [&](Index start, Index n) {
-      examples.trained(rows.subspan(first + start, n), block.columns(start, n));
+      source.load(rows.subspan(first + start, n), block.columns(start, n));
     });
-    absorb_block(team, triangle, block, weights);
+    absorb_block(team, triangle, block, weights, centred);
   }
 }
 
 void absorb(Team& team, Summary& summary, const Summary& other) {
-  const Index n_neurons = summary.moments.rows;
+  if (summary.form != other.form || summary.mean.rows != other.mean.rows ||
+      summary.moments.rows != other.moments.rows || summary.moments.cols != other.moments.cols) {
+    throw std::invalid_argument("only summaries of one form and size can merge");
+  }
+  if (other.weight == 0) return;
   Matrix extra(summary.mean.rows, 1);
   pool_means(summary, other, extra);
-  if (summary.form == Form::kScatter) {
-    add_scaled(1, other.moments, summary.moments);
-    return multiply(team, 1, extra.row_range(0, n_neurons), Op::N, extra, Op::T, 1,
-                    summary.moments);
+  if (summary.form == Form::kSketch) return add_scaled(1, other.moments, summary.moments);
+  if (summary.form == Form::kTriangle) {
+    return absorb_triangle(team, summary.moments, other.moments, extra);
   }
-  Matrix rows(n_neurons + 1, extra.rows);
-  copy(other.moments, rows.row_range(0, n_neurons));
-  transpose(extra, rows.row_range(n_neurons, 1));
-  absorb_rows(team, summary.moments, rows);
+  for_upper_columns(team, summary.moments, [&](Index j, View column) {
+    add_scaled(1, other.moments.block(0, j, column.rows, 1), column);
+    add_scaled(extra(j, 0), extra.row_range(0, column.rows), column);
+  });
 }
 
 Summary copy_summary(Team& team, const Summary& summary) {

@@ -6,18 +6,20 @@
 
 namespace fastelm {
 
-// With the weighted, centred rows [Hc Tc], the moments are an L x (L + M) matrix:
+// With the weighted, centred rows [Hc Tc], the moments are:
 enum class Form {
   kNone,      // empty, because the sample holds every row;
   kScatter,   // [Hc'Hc  Hc'Tc], upper triangle: NL^2 flops, but it squares the condition number;
-  kTriangle,  // [R  Q'Tc] from Hc = QR: twice the flops, at half the speed, and always accurate.
+  kTriangle,  // [R  Q'Tc] from Hc = QR: twice the flops, at half the speed, and always accurate;
+  kSketch,    // (S Hc)' for a short random S, which keeps the length of every Hc v roughly.
 };
 
+// Rows that are not to be centred get a mean of zero, and then merge by the same formulas.
 struct Summary {
   Form form = Form::kNone;
   double weight = 0;
-  Matrix mean;  // (L + M) x 1
-  Matrix moments;
+  Matrix mean;     // (L + M) x 1
+  Matrix moments;  // L x (L + M), unless it is a sketch or a function says otherwise
 };
 
 // Of columns [h; t] held in memory, the first `n_neurons` entries of each being h.
@@ -29,9 +31,17 @@ Summary summarise(Team& team, ConstView columns, std::span<const double> weights
 Summary stream_scatter(Team& team, const Examples& examples, Indices rows, ConstView near_mean,
                        Precision precision = Precision::kFloat64);
 
+// The scatter of the rows [(h - h0) R0^-1, t - t0], as in gram.hpp. Its moments go on for M more
+// rows, which hold Tc'Tc, and below their diagonal they are not written.
+Summary scatter_from(Team& team, const RowSource& source, Indices rows, ConstView origin,
+                     ConstView whitener, bool centred);
+
 Summary empty_triangle(Index n_neurons, Index n_outputs);
-// Adds the examples to a summary in the triangular form.
-void absorb(Team& team, Summary& triangle, const Examples& examples);
+// Adds rows to a summary in the triangular form.
+void absorb(Team& team, Summary& triangle, const RowSource& source, Indices rows, bool centred);
+inline void absorb(Team& team, Summary& triangle, const Examples& examples) {
+  absorb(team, triangle, examples, examples.rows(), true);
+}
 
 // Adds the rows behind `other` to a summary of the same form and size.
 void absorb(Team& team, Summary& summary, const Summary& other);

@@ -122,6 +122,9 @@ void apply_triangular_strips(Team& team, bool solve, Side side, ConstView r, Op 
       });
 }
 
+// From this order on, the memory that small pages save a triangle is worth their slower faults.
+constexpr Index kLeanOrder = 2600;
+
 Index columns_per_piece(Index rows) { return std::max<Index>(32, (1 << 18) / (rows + 1)); }
 
 }  // namespace
@@ -268,6 +271,35 @@ Matrix zeros(Team& team, Index rows, Index cols) {
   team.for_blocks(cols, columns_per_piece(rows),
                   [&](Index j, Index n) { fill(result.columns(j, n), 0); });
   return result;
+}
+
+Matrix upper_storage(Index rows, Index cols) {
+  return {rows, cols, rows >= kLeanOrder ? Pages::kSmall : Pages::kHugeIfLarge};
+}
+
+Matrix upper_zeros(Team& team, Index rows, Index cols) {
+  Matrix result = upper_storage(rows, cols);
+  for_upper_columns(team, result, [](Index, View column) { fill(column, 0); });
+  return result;
+}
+
+void for_upper_columns(Team& team, View a, const std::function<void(Index, View)>& visit) {
+  team.for_blocks(a.cols, 64, [&](Index first, Index count) {
+    for (Index j = first; j < first + count; ++j)
+      visit(j, a.block(0, j, std::min(j + 1, a.rows), 1));
+  });
+}
+
+void copy_upper(Team& team, ConstView from, View to) {
+  for_upper_columns(team, to,
+                    [&](Index j, View column) { copy(from.block(0, j, column.rows, 1), column); });
+}
+
+// A column touches on average one page more than its elements fill.
+double upper_bytes(Index order) {
+  constexpr double kPageBytes = 4096;
+  const double n = double(order), square = sizeof(double) * n * n;
+  return order >= kLeanOrder ? square / 2 + kPageBytes * n : square;
 }
 
 }  // namespace fastelm

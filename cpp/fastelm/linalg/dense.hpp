@@ -47,4 +47,13 @@ Matrix copy_of(Team& team, ConstView a);
 Matrix transposed(Team& team, ConstView a);
 Matrix zeros(Team& team, Index rows, Index cols);
 
+// Room for a matrix of which only the upper triangle is used. If it is large, the other half takes
+// no memory, as long as nothing is written there.
+Matrix upper_storage(Index rows, Index cols);
+Matrix upper_zeros(Team& team, Index rows, Index cols);
+double upper_bytes(Index order);
+// Calls visit(j, the part of column j on and above the diagonal) for each column.
+void for_upper_columns(Team& team, View a, const std::function<void(Index, View)>& visit);
+void copy_upper(Team& team, ConstView from, View to);
+
 }  // namespace fastelm

@@ -1,277 +1,193 @@
-// The planner, which makes every choice among the routes.
+// The planner. It offers the penalties to the routes in order of their cost, and each route keeps
+// only those for which its own check of accuracy passes:
 //
-//   Planner::run   groups the widths and folds into batches (batches.hpp)
-//   solve_batch    scales a batch's problem (scaled.hpp), and its outputs back
-//   solve_scaled   refits the smallest widths, and splits the rest by the strength of each ridge
-//   try_woodbury   offers Woodbury the widths past the distinct rows
-//   leave_out      solves all that is left, by Cholesky if it can and else by Householder
+//   streamed   plain sums, then sums whitened by a few neurons, then by all
+//   last       the routes that hold H, or if it is too tall for that, streamed triangles
 //
-// The penalties go through these stages together, and share all that does not depend on them.
+// A streamed route is skipped if holding H is expected to be quicker.
 #include <cmath>
-#include <optional>
 
-#include "fastelm/linalg/svd.hpp"
-#include "fastelm/solver/batches.hpp"
-#include "fastelm/solver/compressed.hpp"
+#include "fastelm/solver/costs.hpp"
+#include "fastelm/solver/held/held.hpp"
 #include "fastelm/solver/path.hpp"
-#include "fastelm/solver/probes.hpp"
-#include "fastelm/solver/routes.hpp"
-#include "fastelm/solver/scaled.hpp"
-#include "fastelm/solver/short_folds.hpp"
+#include "fastelm/solver/streamed/progress.hpp"
+#include "fastelm/solver/streamed/route.hpp"
 
 namespace fastelm::solver {
 namespace {
 
-// Removes and returns the widths before the first for which `stops` holds.
-Widths take_until(Widths& widths, const std::function<bool(const Width&)>& stops) {
-  const Widths taken(widths.begin(), std::ranges::find_if(widths, stops));
-  widths.erase(widths.begin(), widths.begin() + std::ssize(taken));
-  return taken;
+// Each attempt counts for this share of the progress that is left.
+constexpr double kAttemptShare = 0.95, kSketchShare = 0.05;
+
+bool may_hold(const Shape& shape, const Request& request) {
+  return request.routes == Routes::kCheapest ? !must_stream(shape)
+                                             : request.routes == Routes::kHeld;
 }
 
-// Widths that are still to be solved at one penalty.
-struct Task {
-  double requested;  // the penalty as the caller gave it, for the trace
-  double alpha;      // at the scale of the problem
-  Widths widths;
-};
+bool tries_streaming(const Shape& shape, const Request& request) {
+  if (!may_hold(shape, request)) return true;
+  return request.routes == Routes::kCheapest &&
+         streaming_pays(shape, request, std::ssize(request.alphas), 0);
+}
 
-constexpr double kAllPenalties = std::numeric_limits<double>::quiet_NaN();
+// Returns the penalties that are left for the routes that hold H.
+Penalties stream(Team& team, Blocks& blocks, const Shape& shape, const Request& request,
+                 bool can_hold, Trace& trace) {
+  StreamedRoutes routes(team, blocks, shape, request, trace);
+  Penalties pending = first_indices(std::ssize(request.alphas));
+  double left = 1;
+  const auto progress = [&](double share) {
+    return share_of(request.advance, std::exchange(left, left * (1 - share)) * share);
+  };
+  const auto pays = [&](const Penalties& some, Index depth) {
+    return !some.empty() && (!can_hold || streaming_pays(shape, request, std::ssize(some), depth));
+  };
+  Penalties untried = routes.promising();
+  const auto try_plain_sums = [&] {
+    Penalties some, others;
+    std::ranges::set_intersection(pending, std::exchange(untried, {}), back_inserter(some));
+    if (!pays(some, 0)) return;
+    std::ranges::set_difference(pending, some, back_inserter(others));
+    pending.clear();
+    std::ranges::merge(others, routes.by_gram(some, {}, progress(kAttemptShare)),
+                       back_inserter(pending));
+  };
 
-class Planner {
- public:
-  Planner(Team& team, Hidden h, const PathRequest& request)
-      : team_(team),
-        request_(request),
-        unit_t_(copy_of(request.t)),
-        whole_{std::move(h), unit_t_, Folds::from_ids(request.fold_ids)},
-        roots_(unit_t_.rows, 1),
-        leading_zeros_(unit_t_.rows),
-        path_{Matrix(unit_t_.cols, unit_t_.rows * request.sizes.size() * request.alphas.size()),
-              {}} {
-    for (Index j = 0; j < unit_t_.cols; ++j) {
-      t_factors_.push_back(unit_scale(max_abs(unit_t_.columns(j, 1))));
-      scale(unit_t_.columns(j, 1), t_factors_[j]);
-    }
-    if (!request.weights.empty()) {
-      const double factor = unit_scale(std::sqrt(std::ranges::max(request.weights)));
-      root_shift_ = std::ilogb(factor);
-      for (Index i = 0; i < unit_t_.rows; ++i) roots_[i] = factor * std::sqrt(request.weights[i]);
-    }
-    for (Index i = 0; i < unit_t_.rows && !request.fit_intercept; ++i) {
-      Index& count = leading_zeros_[i];
-      while (count < whole_.h.cols && whole_.h(i, count) == 0) ++count;
-    }
+  // A whitened pass may serve every penalty, so plain sums come first only if they may too.
+  if (untried == pending) try_plain_sums();
+  const Index n_neurons = shape.n_neurons, few = n_neurons / tuning::kNeuronsPerWhitenerRow;
+  for (Index depth : {few, n_neurons}) {
+    if (depth == 0 || !pays(pending, depth)) continue;
+    auto whitening = routes.find_whitening(pending, depth, progress(kSketchShare));
+    // The work of Householder leave-out falls with the rank, and that of the sums does not.
+    if (!whitening || (can_hold && whitening->low_rank)) break;
+    pending = routes.by_gram(pending, std::move(whitening->whitener), progress(kAttemptShare));
+    try_plain_sums();
   }
+  try_plain_sums();
+  return can_hold || pending.empty() ? pending
+                                     : routes.by_triangle(pending, progress(kAttemptShare));
+}
 
-  Path run() && {
-    Widths widths;
-    for (Index size : request_.sizes) widths.push_back({size, size});
-    std::vector<Batch> batches = group_by_scale(team_, whole_, roots_, widths);
-    const Compressor compressor(team_, whole_.h, batches);
-    for (Batch& batch : batches) {
-      std::erase_if(batch.widths, [&](const Width& width) { return interpolates(width); });
-      if (batch.widths.empty()) continue;
-      fold_ = batch.fold;
-      Report report;
-      Hidden h = compressor.compress(batch.widths);
-      if (h.empty()) {
-        h = &batch == &batches.back() ? std::move(whole_.h) : Hidden::borrowed(whole_.h);
-      } else {
-        report.add("compress", Verdict::kPrepared, "a wide batch", batch.widths);
-      }
-      record(std::move(report), kAllPenalties);
-      solve_batch(std::move(h), batch);
-    }
-
-    for (Index first = 0; first < path_.outputs.cols; first += unit_t_.rows) {
-      for (Index row : whole_.folds.of(whole_.folds.count())) {
-        fill(path_.outputs.columns(first + row, 1), std::nan(""));
-      }
-    }
-    return std::move(path_);
+Shape shape_of(Indices fold_ids, Index n_neurons, Index n_outputs) {
+  Shape shape{std::ssize(fold_ids), std::vector<Index>(std::ranges::max(fold_ids) + 1), n_neurons,
+              n_outputs};
+  for (Index fold : fold_ids) {
+    if (fold != kAlwaysTrains) ++shape.fold_sizes.at(fold);
   }
-
- private:
-  void solve_batch(Hidden h, const Batch& batch) {
-    ScaledBatch scaled(team_, std::move(h), whole_, roots_, request_.fit_intercept, batch);
-    std::vector<Outputs> outputs;
-    std::vector<Task> tasks;
-    for (double requested : request_.alphas) {
-      const double alpha = std::ldexp(requested, 2 * (scaled.shift + root_shift_));
-      outputs.emplace_back(scaled.widths, unit_t_.rows, unit_t_.cols);
-      tasks.push_back(
-          {requested, std::min(alpha, std::numeric_limits<double>::max()), outputs.back().widths});
-    }
-    if (std::isinf(batch.log_length) && !request_.fit_intercept) {
-      Report report;
-      report.add("zero", Verdict::kSolved, "the training rows are all zero", batch.widths);
-      record(std::move(report), kAllPenalties);
-    } else {
-      solve_scaled(std::move(scaled.problem), std::move(tasks));
-    }
-    const Index count = std::ssize(batch.widths);
-    team_.parallel_for(std::ssize(outputs) * count, [&](Index piece) {
-      const Width& width = outputs[piece / count].widths[piece % count];
-      for (Index k = 0; k < whole_.folds.count(); ++k) {
-        if (batch.answers(width, k) || interpolates(width))
-          deliver(scaled, piece / count, width, k);
-      }
-    });
+  if (shape.fold_sizes.empty() || std::ranges::min(shape.fold_sizes) == 0 ||
+      shape.least_training_rows() == 0) {
+    throw std::invalid_argument("each fold from 0 up needs rows to hold out, and rows to train on");
   }
+  return shape;
+}
 
-  void solve_scaled(Problem problem, std::vector<Task> tasks) {
-    const Index training_rows = problem.folds.most_training_rows();
-    for (Task& task : tasks) {
-      problem.alpha = task.alpha;
-      const Widths small = take_until(task.widths, [&](const Width& width) {
-        return std::max(training_rows, width.neurons) >= tolerance::kLeastSharedSize;
-      });
-      if (!small.empty()) record(solve_by_refit(team_, problem, small), task.requested);
-    }
-    Widths measured = tasks.front().widths;
-    if (measured.empty()) return;
-    set_cutoffs(team_, problem, measured);
+void require_valid(const Shape& shape, const Request& request) {
+  const Indices widths = request.widths;
+  if (widths.empty() || widths[0] < 1 || widths.back() != shape.n_neurons ||
+      std::ranges::adjacent_find(widths, std::greater_equal()) != widths.end()) {
+    throw std::invalid_argument("the widths must ascend to the number of neurons");
+  }
+  const auto is_penalty = [](double alpha) { return alpha >= 0 && std::isfinite(alpha); };
+  if (request.alphas.empty() || !std::ranges::all_of(request.alphas, is_penalty)) {
+    throw std::invalid_argument("expected at least one penalty, each finite and not negative");
+  }
+}
 
-    std::vector<Task> left;
-    for (auto& [requested, alpha, widths] : tasks) {
-      for (std::size_t s = 0; s < widths.size(); ++s) {
-        widths[s].norm = measured[s].norm;
-        widths[s].cutoff = measured[s].cutoff;
-      }
-      problem.alpha = alpha;
-      const Widths overwhelmed = take_until(widths, [&](const Width& width) {
-        return problem.alpha <= tolerance::kOverwhelmingRidge * width.norm * width.norm;
-      });
-      if (!overwhelmed.empty())
-        record(solve_to_first_order(team_, problem, overwhelmed), requested);
-      // A ridge under the cutoff changes only directions that the pseudo-inverse drops.
-      const Widths ridged = take_until(
-          widths, [&](const Width& width) { return std::sqrt(problem.alpha) <= width.cutoff; });
-      for (Task task : {Task{requested, alpha, ridged}, Task{requested, 0, widths}}) {
-        problem.alpha = task.alpha;
-        task.widths = try_woodbury(problem, task.widths, requested);
-        if (!task.widths.empty()) left.push_back(std::move(task));
+HeldRows load_whole(Team& team, const RowSource& source, Indices rows) {
+  Matrix h(std::ssize(rows), source.n_neurons()), t(h.rows, source.n_outputs());
+  source.load_matrices(team, rows, h, t);
+  std::vector<double> weights;
+  for (Index row : rows) weights.push_back(source.weight(row));
+  if (std::ranges::count(weights, 1.0) == h.rows) weights.clear();
+  return {std::move(h), std::move(t), std::move(weights)};
+}
+
+Request request_of(const PathRequest& path) {
+  return {path.sizes, path.alphas, path.fit_intercept, false, path.routes};
+}
+
+// A receiver that puts each piece in its place in the path.
+Receiver collecting(Path& path, const PathRequest& request, Index n_outputs) {
+  const Index n_rows = std::ssize(request.fold_ids), n_widths = std::ssize(request.sizes);
+  path.outputs = Matrix(n_outputs, n_rows * n_widths * std::ssize(request.alphas));
+  if (std::ranges::min(request.fold_ids) == kAlwaysTrains) fill(path.outputs, std::nan(""));
+  return [&path, n_rows, n_widths](HeldOut piece) {
+    const double* from = piece.outputs.data;
+    for (Index penalty : piece.penalties) {
+      for (Index s = 0; s < n_widths; ++s) {
+        const View to = path.outputs.columns((penalty * n_widths + s) * n_rows, n_rows);
+        for (Index place : piece.places) {
+          for (Index m = 0; m < to.rows; ++m) to(m, place) = *from++;
+        }
       }
     }
-    if (!left.empty()) leave_out(std::move(problem), left);
-  }
-
-  // Returns the widths that are left.
-  Widths try_woodbury(const Problem& problem, Widths wide, double requested) {
-    const Index rows = problem.h.rows;
-    Widths left = take_until(
-        wide, [&](const Width& width) { return width.size > tuning::kWoodburyWidth * rows; });
-    if (wide.empty()) return left;
-    // A ridge fits no row exactly, so each copy of a row counts.
-    const ConstView h = problem.h.columns(0, wide.back().size);
-    DistinctRows distinct =
-        problem.alpha == 0 ? merge_repeated_rows(team_, h, wide.front().size) : every_row(rows);
-    const double square = tuning::kClearlyWide * std::ssize(distinct.rows);
-    const auto leave = [&](const Widths& more) { std::ranges::copy(more, back_inserter(left)); };
-    leave(take_until(wide, [&](const Width& width) { return width.size > square; }));
-    if (!wide.empty())
-      leave(record(solve_by_woodbury(team_, problem, std::move(distinct), wide), requested));
-    return left;
-  }
-
-  void leave_out(Problem problem, const std::vector<Task>& tasks) {
-    const auto widest_of = [](const Task& task) { return task.widths.back().size; };
-    const Widths& widest = std::ranges::max_element(tasks, {}, widest_of)->widths;
-    const Index size = widest.back().size;
-    Report report;
-    std::optional<ShortFolds> shorter;
-    const Folds folds = problem.folds;
-    if (folds_are_tall(folds, size)) {
-      shorter.emplace(team_, problem.h.columns(0, size), problem.t, folds);
-      problem = {std::move(shorter->a), shorter->t, shorter->folds, 0, problem.intercept};
-      report.add("short_folds", Verdict::kPrepared, "folds are taller than H is wide", widest);
-    }
-    const auto tries_cholesky = [&](const Task& task) {
-      const Index training_rows = problem.h.rows - problem.folds.largest();
-      return task.alpha > 0 || widest_of(task) < tuning::kCholeskyWidth * training_rows;
-    };
-    Matrix shared_gram;
-    if (std::ranges::count_if(tasks, tries_cholesky) > 1) {
-      problem.gram = shared_gram = gram(team_, problem.h.columns(0, size), Op::T);
-      report.add("shared_gram", Verdict::kPrepared, "several penalties need H'H", widest);
-    }
-    record(std::move(report), kAllPenalties);
-
-    for (const Task& task : tasks) {
-      problem.alpha = task.alpha;
-      const Outputs short_outputs(shorter ? task.widths : Widths(), problem.h.rows, problem.t.cols);
-      Widths widths = shorter ? short_outputs.widths : task.widths;
-      if (tries_cholesky(task))
-        widths = record(solve_by_cholesky(team_, problem, widths), task.requested);
-      if (!widths.empty()) {
-        Problem own = &task == &tasks.back() ? std::move(problem) : problem.borrowed();
-        record(solve_by_householder(team_, std::move(own), widths), task.requested);
-      }
-      if (shorter) shorter->expand(team_, short_outputs, task.widths);
-    }
-  }
-
-  // Adds a report to the trace, and returns the widths that it refused.
-  Widths record(Report report, double requested) {
-    for (Step& step : report.steps) {
-      step.fold = fold_;
-      step.alpha = requested;
-      path_.trace.push_back(std::move(step));
-    }
-    if (fold_ < 0) std::ranges::copy(report.interpolated, std::back_inserter(interpolated_));
-    return std::move(report.refused);
-  }
-
-  // If the model interpolates all the rows, it interpolates every fold's training rows whatever
-  // their cutoff, and so the shared batch answers for the folds that would be solved apart. That
-  // does not hold for a ridge, nor for a row that its weight has erased.
-  bool interpolates(const Width& width) const {
-    return std::ranges::max(request_.alphas) == 0 && request_.weights.empty() &&
-           std::ranges::count(interpolated_, width.neurons) > 0;
-  }
-
-  // Writes the final outputs of fold k. Without an intercept, a row's outputs are exactly zero for
-  // as long as all its neurons are. The routes compute them as targets less errors, whose rounding
-  // would break that tie between classes in favour of the row's own target.
-  void deliver(const ScaledBatch& scaled, Index penalty, const Width& width, Index k) {
-    const Indices sizes = request_.sizes;
-    const Index s = std::ranges::lower_bound(sizes, width.neurons) - sizes.begin();
-    const View out =
-        path_.outputs.columns((penalty * std::ssize(sizes) + s) * unit_t_.rows, unit_t_.rows);
-    for (Index i : whole_.folds.of(k)) {
-      for (Index j = 0; j < out.rows; ++j) {
-        const bool zero = width.neurons <= leading_zeros_[i];
-        out(j, i) = zero ? 0 : scaled.unscaled(i, width.out(i, j)) / t_factors_[j];
-      }
-    }
-  }
-
-  Team& team_;
-  const PathRequest& request_;
-  Matrix unit_t_;                  // T with each column brought near 1 ...
-  std::vector<double> t_factors_;  // ... by these powers of two
-  Problem whole_;
-  std::vector<double> roots_;  // the square roots of the weights, brought near 1 ...
-  int root_shift_ = 0;         // ... by two to this power
-  std::vector<Index> leading_zeros_, interpolated_;
-  Index fold_ = -1;  // of the batch in hand
-  Path path_;
-};
+  };
+}
 
 }  // namespace
 
-Path cv_path(Team& team, Hidden h, const PathRequest& request) {
-  return Planner(team, std::move(h), request).run();
+Trace cross_validate(Team& team, const RowSource& source, Indices rows, Indices fold_ids,
+                     const Request& request, const Receiver& receive) {
+  if (rows.empty() || rows.size() != fold_ids.size()) {
+    throw std::invalid_argument("each row needs a fold");
+  }
+  const Shape shape = shape_of(fold_ids, source.n_neurons(), source.n_outputs());
+  require_valid(shape, request);
+  Trace trace;
+  Penalties pending = first_indices(std::ssize(request.alphas));
+  if (tries_streaming(shape, request)) {
+    LocalBlocks blocks(source, rows, fold_ids, receive);
+    pending = stream(team, blocks, shape, request, may_hold(shape, request), trace);
+  }
+  if (!pending.empty()) {
+    HeldOut all =
+        solve_held(team, load_whole(team, source, rows), fold_ids, request, pending, trace);
+    receive(std::move(all));  // by now H is freed
+  }
+  return trace;
 }
 
-// H, a copy at another scale or in another order, and its basis; three triangular factors, and H'H
-// if penalties share it; and the outputs in the caller's order, the batch's order and, for one
-// penalty at a time, the route's.
-double path_bytes(double rows, double widest, double n_sizes, double targets, double n_alphas) {
-  const double order = std::min(rows, widest), squares = n_alphas > 1 ? 4 : 3;
-  const double outputs = (2 * n_alphas + 1) * n_sizes * rows * targets;
-  return sizeof(double) * (3 * rows * widest + squares * order * order + outputs);
+Trace cross_validate(Team& team, Blocks& blocks, const Shape& shape, const Request& request) {
+  require_valid(shape, request);
+  Trace trace;
+  stream(team, blocks, shape, request, false, trace);
+  return trace;
+}
+
+Footprint footprint(const Shape& shape, const Request& request, int threads) {
+  const double per_row = double(request.widths.size()) * request.alphas.size() * shape.n_outputs;
+  const double streamed =
+      tries_streaming(shape, request) ? streamed_bytes(shape, request, threads) : 0;
+  if (!may_hold(shape, request)) return {streamed, per_row * piece_rows(shape, request)};
+  return {std::max(streamed, held_bytes(shape, request)), per_row * shape.n_rows};
+}
+
+Path cv_path(Team& team, const RowSource& source, Indices rows, const PathRequest& request) {
+  Path path;
+  const Receiver receive = collecting(path, request, source.n_outputs());
+  path.trace = cross_validate(team, source, rows, request.fold_ids, request_of(request), receive);
+  return path;
+}
+
+// The streamed routes read H by rows, and the others by neurons, as it is given here.
+Path cv_path(Team& team, Hidden h, const PathRequest& path_request) {
+  const Request request = request_of(path_request);
+  const ConstView t = path_request.t;
+  const std::span<const double> weights = path_request.weights;
+  const Shape shape = shape_of(path_request.fold_ids, request.widths.back(), t.cols);
+  require_valid(shape, request);
+  if (tries_streaming(shape, request)) {
+    const Matrix by_rows = transposed(team, h.columns(0, shape.n_neurons));
+    h = Hidden();
+    return cv_path(team, GivenRows(by_rows, t, weights), first_indices(t.rows), path_request);
+  }
+  Path path;
+  HeldOut all = solve_held(team, {std::move(h), copy_of(t), {weights.begin(), weights.end()}},
+                           path_request.fold_ids, request,
+                           first_indices(std::ssize(request.alphas)), path.trace);
+  collecting(path, path_request, t.cols)(std::move(all));
+  return path;
 }
 
 }  // namespace fastelm::solver

@@ -54,7 +54,7 @@ void set_cutoffs(Team& team, const Problem& problem, Widths& widths) {
     for (Index j = 0; j < added.cols; ++j) squares[j] += column_squares(added, j);
     done = width.size;
     width.norm = std::sqrt(std::ranges::max(squares));
-    width.cutoff = double(std::max(training_rows, width.neurons)) * kEpsilon * width.norm;
+    width.cutoff = cutoff_of(training_rows, width.neurons, width.norm);
   }
 }
 

@@ -18,6 +18,11 @@ Matrix probe_inverse(Team& team, ConstView r);
 // Whether every singular value is above the cutoff, given the norm of the (pseudo-)inverse.
 inline bool clears(double inverse_norm, double cutoff) { return inverse_norm * cutoff < 1; }
 
+// The pseudo-inverse's cutoff, for a training matrix whose largest singular value is `norm`.
+inline double cutoff_of(Index rows, Index neurons, double norm) {
+  return double(std::max(rows, neurons)) * kEpsilon * norm;
+}
+
 // Sets each width's norm and cutoff. The norm is a lower bound on sigma_max, from power iteration.
 void set_cutoffs(Team& team, const Problem& problem, Widths& widths);
 

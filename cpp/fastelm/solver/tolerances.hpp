@@ -6,7 +6,7 @@
 
 namespace fastelm::solver::tolerance {
 
-// ---- The plan
+// ---- Holding H
 
 // With fewer training rows and neurons than this, the cutoff is only a few dozen times eps, which
 // a shared factorisation's rounding errors can reach. Such widths are refitted.
@@ -95,5 +95,33 @@ inline constexpr double kFoldNoiseShare = 0.25;
 inline constexpr Index kSpareDirections = 8;
 // A ridge this far under the first pivot changes no result, but keeps every inverse finite.
 inline constexpr double kLeastRidge = 0.01 * kEpsilon;
+
+// ---- Streaming
+
+// The rounding error of an element (i, j) of a summed and factored Gram matrix, relative to the
+// lengths of columns i and j.
+inline constexpr double kGramRounding = 2 * kEpsilon;
+// Error estimates are of first order. They hold while rounding changes no eigenvalue of the Gram
+// matrix by more than this share of itself.
+inline constexpr double kMostEigenvalueChange = 1e-2;
+// Under this share, errors are simulated at the widest width alone, which has the least eigenvalue,
+// and are scaled to the weights of the others.
+inline constexpr double kSlightRounding = 1e-7;
+// Each model carries this many simulated rounding errors through the last pass. The chance that
+// both come out kErrorMargin times too small is at most one in a thousand.
+inline constexpr Index kErrorProbes = 2;
+inline constexpr double kErrorMargin = 30;
+// The contract always allows the first error, relative to the largest output. Where it allows more
+// than the second, a Gram matrix is still held to that.
+inline constexpr double kContractFloor = 1e-5, kMostGramError = 1e-2;
+// Whether a square, and the sums and products made of it, are far from overflow and underflow.
+inline bool is_safe_square(double square) { return square < 1e200 && square > 1e-200; }
+
+// One ridge stands in for the cutoffs of all widths from its own down to this many times less.
+inline constexpr double kCutoffSpan = 2;
+// The sharpest filter (filter.hpp) keeps half of a direction at 1.5 times its ridge.
+inline constexpr double kCutoffPerRidge = 1.5;
+// Singular values crowd the cutoff once about this many lie near it.
+inline constexpr double kCrowd = 4;
 
 }  // namespace fastelm::solver::tolerance

@@ -22,6 +22,11 @@ struct Step {
   double alpha = 0;  // the penalty asked for, or NaN if the step serves them all
 };
 
+using Trace = std::vector<Step>;
+
+// The mark of a step that serves every penalty.
+inline constexpr double kAllPenalties = std::numeric_limits<double>::quiet_NaN();
+
 class Report {
  public:
   // Charges the time since the last call, or since construction, to these widths.

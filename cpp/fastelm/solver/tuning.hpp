@@ -6,7 +6,42 @@
 
 namespace fastelm::solver::tuning {
 
-// ---- Which route is tried
+// ---- Whether H is held or streamed (costs.cpp)
+
+// H is never held from kTallRows rows, or from kNarrowRows if there are kNarrowRowsPerNeuron for
+// each neuron. The folds' sums must be smaller than H, and their rows enough to fill a block.
+inline constexpr Index kTallRows = 16'000, kTallRowsPerNeuron = 3;
+inline constexpr Index kNarrowRows = 6000, kNarrowRowsPerNeuron = 8;
+inline constexpr Index kLeastFoldRows = 50;
+// Under this many flops of H'H, the routes differ by less than a millisecond, and H is held.
+inline constexpr double kLeastStreamedFlops = 6e7;
+// Where H could be held, the folds' sums may take this many times its memory.
+inline constexpr double kMostSumsPerH = 6;
+// How much longer a flop takes in Householder reflections, and in the thin updates of a fold's
+// factor, than in a large product.
+inline constexpr double kHouseholderSlowdown = 1.3, kUpdateSlowdown = 1.7;
+
+// ---- Which form of sums is tried
+
+// The pilot factors a quarter of the neurons, at 1/64 of the cost of all, but at least this many.
+inline constexpr Index kLeastPilotWidth = 128;
+// A plain Gram matrix is tried while |D R^-1|_F is expected to stay under this, where D holds the
+// lengths of the columns.
+inline constexpr double kPromisingCondition = 1e5;
+// The first whitener has at most one row in this many neurons. If it fails, the second has all.
+inline constexpr Index kNeuronsPerWhitenerRow = 4;
+// Its last rows are dropped, kWhitenerStep at a time, while it leaves the later neurons shorter
+// than this many ridges. Their Gram matrix then loses about 1e-8 to rounding.
+inline constexpr double kMostRemainderPerRidge = 1e4;
+inline constexpr Index kWhitenerStep = 16;
+// A pivot under this many ridges belongs to a neuron that adds no direction.
+inline constexpr double kIdlePivot = 1.25;
+// A sketch has this many rows for each of the whitener's, and some to spare. With all the neurons,
+// the whitened H then has a condition number of about 20.
+inline constexpr double kPartSketchRatio = 1.6, kFullSketchRatio = 1.25;
+inline constexpr Index kSpareSketchRows = 64;
+
+// ---- Which of the routes that hold H is tried
 
 // Woodbury is tried past this many neurons per row. If the distinct rows are fewer than that, the
 // rank is low, and leave-out is quick.
@@ -48,8 +83,23 @@ inline constexpr Index kBlockNeurons = 128, kPanelWidth = 160;
 inline constexpr Index kTriangleStrips = 4;
 // How much of a pass over memory one thread takes at a time.
 inline constexpr Index kCopyElements = 1 << 18, kCopyColumns = 32, kRowsPerTask = 1024;
+// A pass visits a block of rows once for each fold, so a file's block should stay in the page cache
+// meanwhile. It is long enough that an L x L sum for each visit costs next to nothing.
+inline constexpr Index kBlockPlaces = 1 << 18;
+// The columns of a factor, and the neurons of nested models, that one product takes.
+inline constexpr Index kLeastSlab = 64, kSlab = 384;
+// The held-out rows whose outputs one thread makes at a time.
+inline constexpr Index kOutputRows = 128;
+// A receiver gets about this many outputs at a time, in at least and at most so many rows.
+inline constexpr Index kPieceValues = 1 << 21, kLeastPieceRows = 1 << 9, kMostPieceRows = 1 << 13;
 
 // ---- Memory against time
+
+// Models wait for a pass over the held-out rows until they take this many bytes, or this share of
+// the folds' sums if that is more.
+inline constexpr double kWaitingBytes = 100e6, kWaitingShare = 0.2;
+// The most factors that are made at once, each in a workspace of its own.
+inline constexpr Index kMostFactorsAtOnce = 16;
 
 // The directions outside Q are formed if they are fewer than this, or than this share of the rank.
 inline constexpr double kFewOutside = 200, kOutsideShare = 0.5;

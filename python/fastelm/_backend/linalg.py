@@ -6,14 +6,14 @@ import logging
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastelm import _core
 from fastelm._backend.validation import LAPACK_INT_MAX, as_float_array, as_widths, check_penalty
-from fastelm._runtime.resources import require_memory
+from fastelm._runtime.resources import require_memory, resolve_threads
 from fastelm._runtime.team import team
 
 _FEWER = "use fewer rows or neurons"
@@ -120,26 +120,7 @@ def solve(
     return _finite_result(beta.reshape(-1, *targets.shape[1:]), H.dtype, "beta")
 
 
-def path_bytes(
-    n_rows: int, sizes: Sequence[int] | NDArray[np.int64], n_targets: int, n_alphas: int = 1
-) -> int:
-    """About the most memory that `held_out_outputs` holds, H and the outputs included."""
-    return int(_core.path_bytes(n_rows, max(sizes), len(sizes), n_targets, n_alphas))
-
-
-class Step(Protocol):
-    """One line of a trace. `fold` is the one fold that was solved apart, or -1 for all."""
-
-    route: str
-    verdict: str
-    reason: str
-    widths: list[int]
-    seconds: float
-    fold: int
-    alpha: float  # NaN if the step serves every penalty
-
-
-def _describe(step: Step) -> str:
+def _describe(step: _core.PathStep) -> str:
     first, last, count = step.widths[0], step.widths[-1], len(step.widths)
     widths = f"width {first}" if count == 1 else f"{count} widths from {first} to {last}"
     fold = f" for fold {step.fold} alone" if step.fold >= 0 else ""
@@ -148,7 +129,7 @@ def _describe(step: Step) -> str:
     return f"{step.route} {step.verdict} {subject} in {step.seconds:.3f} s: {step.reason}"
 
 
-def report_trace(title: str, steps: Sequence[Step]) -> None:
+def report_trace(title: str, steps: Sequence[_core.PathStep]) -> None:
     """Log a path's steps as one record, and print them if FASTELM_TRACE is set."""
     printed = os.environ.get("FASTELM_TRACE", "0") not in ("", "0")
     if printed or _TRACE.isEnabledFor(logging.DEBUG):
@@ -159,31 +140,38 @@ def report_trace(title: str, steps: Sequence[Step]) -> None:
 
 
 def held_out_outputs(
-    H: NDArray[np.float64],
+    H: NDArray[np.floating],
     T: NDArray[np.float64],
-    sizes: NDArray[np.int64],
+    sizes: Sequence[int],
     fold_ids: NDArray[np.int64],
-    alpha: float | Sequence[float] | NDArray[np.float64],
-    t: _core.Team,
-    overwrite_h: bool = False,
+    alphas: Sequence[float],
+    n_threads: int | None = None,
     *,
     fit_intercept: bool = False,
     weights: NDArray[np.float64] | None = None,
+    routes: _core.Routes = _core.Routes.cheapest,
 ) -> NDArray[np.float64]:
-    """`cv_path` for checked input: ascending sizes, and folds numbered from 0.
+    """`cv_path` for ascending sizes and folds numbered from 0: (alphas, sizes, N, M).
 
     Each fold's model minimises `sum_i weights_i |H_i B + c - T_i|^2 + alpha |B|^2` on its training
-    rows, with B of least norm, and c = 0 unless `fit_intercept`. The result has the shape
-    `np.shape(alpha) + (len(sizes), N, M)`.
-
-    Rows of fold -1 always train, and their outputs are NaN. With `overwrite_h`, a column-major
-    H becomes the workspace, which halves the memory needed.
+    rows, with B of least norm, and c = 0 unless `fit_intercept`. Rows of fold -1 always train, and
+    their outputs are NaN.
     """
-    alphas = np.array(alpha, dtype=np.float64, ndmin=1)
-    H, T = _column_major(H), _column_major(T)
-    path = _core.cv_path(t, H, T, sizes, fold_ids, alphas, overwrite_h, fit_intercept, weights)
-    report_trace(f"cv_path on {len(H)} rows", path.trace)
-    return path.outputs.T.reshape(*np.shape(alpha), len(sizes), len(H), -1)
+    T, request = _column_major(T), _core.Request(sizes, alphas, fit_intercept, False, routes)
+    shape = _core.Shape(len(H), np.bincount(fold_ids + 1)[1:].tolist(), sizes[-1], T.shape[1])
+    require_memory(
+        _core.footprint(shape, request, resolve_threads(n_threads))[0]
+        + T.nbytes * len(sizes) * len(alphas),
+        f"a path over {len(sizes):,} widths up to {sizes[-1]:,} on {len(H):,} rows",
+        "use fewer rows, or fewer or smaller sizes",
+    )
+    by_rows = not H.flags.f_contiguous  # the core reads H in the order in which it lies
+    H = H if H.dtype == np.float64 and H.flags.forc else H[:, : sizes[-1]]
+    with team(n_threads) as t:
+        H = _column_major(H.T if by_rows else H)
+        outputs, trace = _core.cv_path(t, H, by_rows, T, weights, fold_ids, request)
+    report_trace(f"cv_path on {len(T)} rows", trace)
+    return outputs.T.reshape(len(alphas), len(sizes), len(T), -1)
 
 
 def _number_folds(fold_ids: ArrayLike, n_rows: int) -> NDArray[np.int64]:
@@ -238,13 +226,7 @@ def cv_path(
     widths, order = np.unique(as_widths(sizes, "sizes"), return_inverse=True)
     if widths[-1] > H.shape[1]:
         raise ValueError(f"sizes go up to {widths[-1]}, but H has only {H.shape[1]} columns")
-    require_memory(
-        path_bytes(len(H), widths, targets.size // len(H)),
-        f"a path over {len(widths):,} widths up to {widths[-1]:,} on {len(H):,} rows",
-        "use fewer rows, or fewer or smaller sizes",
-    )
-    with team(n_threads) as t:
-        outputs = held_out_outputs(H[:, : widths[-1]], targets, widths, folds, alpha, t)
+    [outputs] = held_out_outputs(H, targets, widths.tolist(), folds, [alpha], n_threads)
     if not np.array_equal(order, np.arange(len(widths))):
         outputs = outputs[order]
     return _finite_result(outputs, H.dtype, "an output")

@@ -1,7 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
+from typing import TypeAlias
 
-from fastelm._core.features import FeatureMap, UserMatrix
 from fastelm._core.readout import TrainingRows
 from fastelm._core.runtime import Team, _Indices, _Matrix
 
@@ -17,70 +17,78 @@ class PathStep:
     fold: int
     alpha: float
 
-class Path:
-    outputs: _Matrix
-    trace: list[PathStep]
+class Routes(Enum):
+    cheapest = 0
+    held = 1
+    streamed = 2
 
-def path_bytes(
-    rows: float, widest: float, n_sizes: float, targets: float, n_alphas: float
-) -> float: ...
+class Request:
+    def __init__(
+        self,
+        widths: Sequence[int],
+        alphas: Sequence[float],
+        fit_intercept: bool,
+        fold_by_fold: bool,
+        routes: Routes,
+    ) -> None: ...
+
+class Shape:
+    def __init__(
+        self, n_rows: int, fold_sizes: Sequence[int], n_neurons: int, n_outputs: int
+    ) -> None: ...
+
+_Advance: TypeAlias = Callable[[float], None]
+# It takes places among the penalties, places among the rows, and M x (rows x widths x penalties).
+_Receiver: TypeAlias = Callable[[list[int], _Indices, _Matrix], None]
+# A pass over the rows, or a summary of some, as values that can be pickled.
+_Plain: TypeAlias = dict[str, object]
+
+def footprint(shape: Shape, request: Request, threads: int, /) -> tuple[float, float]: ...
 def cv_path(
     team: Team,
     h: _Matrix,
+    h_is_transposed: bool,
     t: _Matrix,
-    sizes: _Indices,
+    weights: _Matrix | None,
     fold_ids: _Indices,
-    alphas: _Matrix,
-    overwrite_h: bool,
-    fit_intercept: bool = False,
-    weights: _Matrix | None = None,
-) -> Path: ...
-
-class SumsForm(Enum):
-    gram = 0
-    whitened = 1
-    triangle = 2
-
-def pilot_rows(n_neurons: int, /) -> int: ...
-def run_pilot(
-    team: Team, rows: TrainingRows, intercept: bool, alphas: Sequence[float], weight: float, /
-) -> tuple[_Matrix, list[bool]]: ...
-def sketch_rows(n_neurons: int, /) -> int: ...
-def add_to_sketch(
-    team: Team, rows: TrainingRows, origin: _Matrix, first_row: int, sketch: _Matrix
-) -> None: ...
-def whitener(
-    team: Team, sketch: _Matrix, n_rows: int, alpha: float, /
-) -> tuple[_Matrix, _Matrix] | None: ...
-def add_to_sums(
+    request: Request,
+) -> tuple[_Matrix, list[PathStep]]: ...
+def cross_validate(
     team: Team,
-    rows: TrainingRows,
-    form: SumsForm,
-    intercept: bool,
-    origin: _Matrix,
-    whitener: _Matrix | None,
-    sums: _Matrix,
-) -> None: ...
-def merge_triangles(team: Team, sums: _Matrix, others: list[_Matrix]) -> None: ...
-def solve_sums(
-    team: Team,
-    sums: list[_Matrix],
-    form: SumsForm,
-    intercept: bool,
-    origin: _Matrix,
-    whitener: _Matrix | None,
-    whitened_identity: _Matrix | None,
-    widths: _Indices,
-    alpha: float,
-    n_training_rows: int,
-    /,
-) -> tuple[_Matrix, _Matrix, _Matrix] | None: ...
-def model_outputs(
-    team: Team,
-    x: UserMatrix,
-    map: FeatureMap,
+    source: TrainingRows,
     rows: _Indices,
-    widths: _Indices,
-    models: list[tuple[_Matrix, _Matrix]],
+    fold_ids: _Indices,
+    request: Request,
+    receive: _Receiver,
+    advance: _Advance,
     /,
-) -> tuple[_Matrix, _Matrix]: ...
+) -> list[PathStep]: ...
+def cross_validate_blocks(
+    team: Team,
+    shape: Shape,
+    request: Request,
+    first_summary: Callable[[_Plain], _Plain],
+    summaries: Callable[[list[_Plain], float, _Advance], list[_Plain]],
+    hold_out: Callable[[_Plain, _Advance], list[float]],
+    advance: _Advance,
+    /,
+) -> list[PathStep]: ...
+def summarise_block(
+    team: Team,
+    source: TrainingRows,
+    rows: _Indices,
+    fold_ids: _Indices,
+    first: int,
+    step: _Plain,
+    /,
+) -> _Plain: ...
+def merge_summaries(team: Team, a: _Plain, b: _Plain, /) -> _Plain: ...
+def hold_out_block(
+    team: Team,
+    source: TrainingRows,
+    rows: _Indices,
+    fold_ids: _Indices,
+    step: _Plain,
+    receive: _Receiver,
+    /,
+) -> list[float]: ...

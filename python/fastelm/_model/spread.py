@@ -6,11 +6,10 @@ blocks at a time, and Dask can make again whatever a lost worker held.
 
 from __future__ import annotations
 
-import math
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
@@ -21,11 +20,9 @@ import dask
 import numpy as np
 from scipy import sparse
 
-from fastelm import _core
-from fastelm._model.blocks import Blocks, Caller, Part, Result, Sum
-from fastelm._runtime.team import ONE_THREAD, team
+from fastelm._model.blocks import Blocks, Caller
+from fastelm._runtime.team import ONE_THREAD
 
-_PASS_BYTES = 250e6  # of the sums that one task returns; more sums take more passes
 _POLL_SECONDS = 0.2
 UNWATCHED = Caller(ONE_THREAD)  # for a pass that reports no progress
 _submitting = threading.Lock()  # warning filters belong to the process
@@ -77,29 +74,6 @@ class SpreadBlocks(Blocks):
             pairs = zip(level[::2], level[1::2], strict=False)
             level = [task(merge, a, b) for a, b in pairs] + level[len(level) // 2 * 2 :]
         return level[0]
-
-    def results(
-        self,
-        work: Callable[[Caller, Any, Part], Result],
-        part: Callable[[slice], Part],
-        caller: Caller,
-        only: Iterable[int] | None = None,
-    ) -> Iterator[Result]:
-        shared = parcel(partial(_on_one_thread, work))
-        chosen = range(len(self.pieces)) if only is None else only
-        tasks = [task(_call, shared, self.pieces[k], parcel(part(self.bounds[k]))) for k in chosen]
-        return iter(computed(tasks, caller))
-
-    def totals(
-        self, sums: Sequence[Sum[Part]], part: Callable[[slice], Part], caller: Caller
-    ) -> list[np.ndarray]:
-        parts, totals = [parcel(part(block)) for block in self.bounds], []
-        step = max(int(_PASS_BYTES / (8 * math.prod(sums[0].shape))), 1)
-        for some in (sums[first : first + step] for first in range(0, len(sums), step)):
-            leaves = self.mapped(partial(_block_sums, some), parts)
-            root = leaves.merged(partial(_merged_sums, [each.merge for each in some]))
-            totals += computed([root], caller.for_share(len(some) / len(sums)))[0]
-        return totals
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -174,29 +148,3 @@ def _call(work: Callable[..., Any], *arguments: Any) -> Any:
 
 def _some_rows(piece: Any, start: int, stop: int) -> Any:
     return getattr(piece, "iloc", piece)[start:stop]
-
-
-# Dask runs as many tasks at once as a worker has threads, so each task keeps to one.
-def _on_one_thread(work: Callable[[Caller, Any, Part], Result], X: Any, part: Part) -> Result:
-    with team(1) as one:
-        return work(Caller(one), X, part)
-
-
-def _block_sums(sums: Sequence[Sum[Part]], X: Any, part: Part) -> list[np.ndarray]:
-    totals = [np.zeros(each.shape, order="F") for each in sums]
-    with team(1) as one:
-        for each, total in zip(sums, totals, strict=True):
-            each.add(one, X, part, total)
-    return totals
-
-
-def _merged_sums(
-    merges: Sequence[Callable[[_core.Team, np.ndarray, np.ndarray], None]],
-    first: list[np.ndarray],
-    second: list[np.ndarray],
-) -> list[np.ndarray]:
-    totals = [each.copy(order="F") for each in first]
-    with team(1) as one:
-        for merge, total, other in zip(merges, totals, second, strict=True):
-            merge(one, total, other)
-    return totals

@@ -76,6 +76,11 @@ class Metric:
         return two_classes and self.name in ABOUT_POSITIVE
 
     @property
+    def is_additive(self) -> bool:
+        """Whether a fold can be scored a block of rows at a time."""
+        return self.formula is not None and self.formula.additive
+
+    @property
     def may_need_probabilities(self) -> bool:
         return self.targets.classes is not None and (
             not self.formula or self.formula.takes_probabilities
@@ -134,7 +139,7 @@ class Metric:
                 "R² is undefined on a fold of one row: use fewer folds, or "
                 "scoring='neg_mean_squared_error'."
             )
-        if self.formula is not None and self.formula.additive:
+        if self.is_additive:
             return
         # The offset shows up a metric for classes that was given whole-number targets.
         outputs = self.targets.matrix()[None, tested.rows] + 0.125

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastelm._backend.linalg import path_bytes
+from fastelm import _core
 from fastelm._model.blocks import Blocks
 from fastelm._model.collecting import collected_beside
 from fastelm._model.copies import Related
@@ -28,18 +28,19 @@ from fastelm._model.targets import (
     encode_targets,
 )
 from fastelm._model.wild import without_wild_targets
-from fastelm._runtime.resources import require_memory
+from fastelm._runtime.resources import require_memory, resolve_threads
 from fastelm._runtime.team import team
 from fastelm._selection.formulas import Tested
 from fastelm._selection.metrics import Metric
 from fastelm._selection.splits import ALWAYS_TRAINS, Split, group_codes, make_splits
-from fastelm._sweep import streamed
 from fastelm._sweep.design import Design
 from fastelm._sweep.folds import related_in, with_own_matrices
 from fastelm._sweep.matrix import Encoded
 from fastelm._tables import Encoding
 
 _BLOCK_CELLS = 2**18
+_SCORING_COPIES = 3  # of the outputs, that a metric may make
+_ARRAYS_PER_ROW = 6  # a split's rows, folds and weights, and the lists that a pass makes of them
 _UNIT_OVERHEAD = 1000  # bytes of Python objects for each unit that is planned
 
 
@@ -155,11 +156,25 @@ class Dataset:
         counted = self.groups is None and isinstance(self.design.cv, int)
         return self.related.n_copies if self.related and counted else 0
 
-    def streams(self, split: Split) -> bool:
-        """Whether the split takes the route that never holds H."""
-        width = int(self.design.sizes[-1]) + self.X.shape[1] * self.design.direct_links
-        shape = len(split.fold_ids), width, len(split.test_sizes)
-        return self.local_X is None or streamed.suits(*shape)
+    def shape(self, split: Split) -> _core.Shape:
+        n_rows, sizes = len(split.fold_ids), split.test_sizes.tolist()
+        return _core.Shape(n_rows, sizes, self._widths[-1], self.targets.n_outputs)
+
+    @property
+    def _widths(self) -> list[int]:
+        """The columns of H in each model."""
+        return (self.design.sizes + self.X.shape[1] * self.design.direct_links).tolist()
+
+    @property
+    def request(self) -> _core.Request:
+        """What each unit asks of the core. Rows that lie on a cluster cannot be held."""
+        return _core.Request(
+            self._widths,
+            self.design.alphas.tolist(),
+            bool(self.design.fit_intercept),
+            not all(metric.is_additive for metric in self.metrics),
+            _core.Routes.streamed if self.local_X is None else _core.Routes.cheapest,
+        )
 
     def rows(self, weights: np.ndarray) -> Rows:
         return Rows(self.X, self.targets, weights, self.encoding)
@@ -232,18 +247,17 @@ class Dataset:
         """The number of test sets in a repeat."""
         return sum(len(split.test_sizes) for split in self.repeats[0])
 
-    def unit_bytes(self) -> int:
-        """The peak memory of one unit."""
-        n_rows = max(self.n_rows, *(len(split.fold_ids) for split in self.repeats[0]))
-        design, n_features, n_outputs = self.design, self.X.shape[1], self.targets.n_outputs
-        sizes, n_alphas = design.sizes + n_features * design.direct_links, len(design.alphas)
-        if all(map(self.streams, self.repeats[0])):
-            shape = int(sizes[-1]), len(sizes) * n_alphas, n_outputs, self.metrics
-            peak = max(streamed.peak_bytes(split, *shape) for split in self.repeats[0])
-            return 2 * 8 * n_features * int(sizes[-1]) + peak
-        layer = 2 * 8 * n_features * (n_rows + int(sizes[-1]))
-        scoring = 4 * 8 * n_alphas * len(sizes) * n_rows * n_outputs
-        return layer + max(path_bytes(n_rows, sizes, n_outputs, n_alphas), scoring)
+    def unit_bytes(self, n_threads: int | None = None) -> int:
+        """The peak memory of one unit: its layer, what the core holds, and the scoring."""
+        design, threads, peak = self.design, resolve_threads(n_threads), 0.0
+        per_row = len(design.sizes) * len(design.alphas) * self.targets.n_outputs
+        keeps_folds = not all(metric.is_additive for metric in self.metrics)
+        for split in self.repeats[0]:
+            core, at_once = _core.footprint(self.shape(split), self.request, threads)
+            at_once = max(at_once, keeps_folds * per_row * split.test_sizes.max())
+            indices = 8 * _ARRAYS_PER_ROW * len(split.fold_ids)
+            peak = max(peak, core + 8 * _SCORING_COPIES * at_once + indices)
+        return int(peak) + 2 * 8 * self.X.shape[1] * self._widths[-1]
 
     def unit_work(self) -> float:
         """Roughly the flops of one unit, to weigh datasets in the time remaining."""

@@ -11,9 +11,9 @@ from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.unit import Outcome, Unit, run_unit
 
 
-def require_unit_memory(data: Dataset) -> None:
+def require_unit_memory(data: Dataset, n_threads: int | None = None) -> None:
     require_memory(
-        data.unit_bytes(),
+        data.unit_bytes(n_threads),
         f"a sweep of {data.n_rows:,} rows and {data.targets.n_outputs:,} outputs up to "
         f"{data.design.sizes[-1]:,} neurons",
         "lower the largest n_hidden, or use fewer widths or rows",
@@ -28,7 +28,7 @@ def run_on_threads(
     *,
     n_threads: int | None,
 ) -> None:
-    needs = {name: data.unit_bytes() for name, data in datasets.items()}
+    needs = {name: data.unit_bytes(n_threads) for name, data in datasets.items()}
     run_tasks(
         {unit: needs[unit.dataset] for unit in units},
         lambda unit, team, checkpoint: run_unit(

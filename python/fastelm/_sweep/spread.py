@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastelm._estimators.spread_inputs import (
+from fastelm._estimators.dask_inputs import (
     Survey,
     Weights,
     encoded_blocks,
     joined_fingerprints,
     learn_encoding,
-    spread_scaler,
+    learn_scaler,
     summary_of,
     survey_of,
 )
@@ -77,7 +77,7 @@ def encoded_where_it_lies(X: Any, weights: np.ndarray | None) -> tuple[Encoding,
 def scaler_of(
     X: Any, weights: np.ndarray, encoding: Encoding, scale: str | None, caller: Caller
 ) -> Scaler:
-    return spread_scaler(X, Weights.cut(X, weights), encoding, scale, caller=caller.for_share(0))
+    return learn_scaler(X, Weights.cut(X, weights), encoding, scale, caller=caller.for_share(0))
 
 
 def related_where_they_lie(rows: Rows, groups: Indices | None) -> Related:

@@ -12,15 +12,15 @@ import numpy as np
 from fastelm import _core
 from fastelm._backend.activation import Activation
 from fastelm._backend.layer import HiddenOverflowError
-from fastelm._backend.linalg import held_out_outputs
-from fastelm._model.blocks import Caller, LocalBlocks
+from fastelm._backend.linalg import report_trace
+from fastelm._model.blocks import Caller
 from fastelm._model.features import FeatureMap
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import Scaler
 from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.protocol import TEXTBOOK
-from fastelm._sweep.streamed import Job, split_scores
+from fastelm._sweep.scoreboard import Scoreboard, SplitRows
 
 _PROTOCOL_STREAM = 2  # keeps the protocol's draws independent of the weights and the folds
 
@@ -86,62 +86,25 @@ def _scores(unit: Unit, data: Dataset, split: Split, caller: Caller) -> np.ndarr
     """The same for folds that share one H."""
     caller.checkpoint()
     try:
-        if data.streams(split):
-            return _streamed_scores(unit, data, split, caller)
-        outputs = _held_out_outputs(unit, data, split, caller.team)
+        X, features = feature_map(unit, data, split, caller)
+        finish = partial(data.design.protocol.outputs, activation=unit.activation)
+        rows = SplitRows.of(data, split)
+        board = Scoreboard(data, rows, finish, caller.checkpoint)
+        request = data.request
+        if data.local_X is None:
+            from fastelm._sweep.dask_passes import cross_validate_on_dask  # loads Dask
+
+            shape = data.shape(split)
+            trace = cross_validate_on_dask(X, features, rows, shape, request, board, caller)
+        else:
+            source = rows.under(features, X)
+            trace = _core.cross_validate(
+                caller.team, source, rows.rows, rows.fold_ids, request, board.take, caller.advance
+            )
     except (HiddenOverflowError, np.linalg.LinAlgError) as error:
         raise _Failure(error) from error
-    outputs, tested = data.design.protocol.outputs(outputs, unit.activation), data.tested(split)
-    return np.array(
-        [m.scores(outputs, tested, data.X, None, caller.checkpoint) for m in data.metrics]
-    )
-
-
-def _streamed_scores(unit: Unit, data: Dataset, split: Split, caller: Caller) -> np.ndarray:
-    """(metrics, penalties x widths, folds)."""
-    design, (X, features) = data.design, feature_map(unit, data, split, caller)
-    job = Job(
-        blocks=X if data.local_X is None else LocalBlocks(X),
-        features=features,
-        widths=features.prefixes(design.sizes),
-        alphas=design.alphas.tolist(),
-        fit_intercept=bool(design.fit_intercept),
-        targets=data.targets,
-        fit_weights=data.fit_weights(data.seen(split)),
-        score_weights=data.sample_weight,
-        split=split,
-        metrics=data.metrics,
-        finish=partial(design.protocol.outputs, activation=unit.activation),
-        X=data.local_X,
-    )
-    return split_scores(job, caller).reshape(len(data.metrics), -1, len(split.test_sizes))
-
-
-def _held_out_outputs(unit: Unit, data: Dataset, split: Split, team: _core.Team) -> np.ndarray:
-    """(penalties x widths, tested rows, M), with tied classes levelled as in a fitted model."""
-    design, places = data.design, split.held_out(data.n_rows)[0]
-    X, features = feature_map(unit, data, split, Caller(team))
-    weighted = data.sample_weight is not None or design.class_weight is not None
-    # No name holds H, so it is freed as soon as the outputs are there.
-    outputs = held_out_outputs(
-        features.matrix(X, team, np.arange(data.n_rows)[split.rows], order="F"),
-        data.targets.matrix()[split.rows],
-        features.prefixes(design.sizes),
-        split.fold_ids.astype(np.int64),
-        design.alphas,
-        team,
-        overwrite_h=True,
-        fit_intercept=bool(design.fit_intercept),
-        weights=data.fit_weights(data.seen(split))[split.rows] if weighted else None,
-    ).take(places, axis=2)
-    outputs = outputs.reshape(-1, *outputs.shape[2:])
-    if not np.isfinite(outputs).all():
-        raise HiddenOverflowError(
-            "The outputs overflow. Scale the features, or lower weight_scale."
-        )
-    if data.targets.classes is not None:
-        _core.level_ties(outputs.reshape(-1, outputs.shape[2]).T)
-    return outputs
+    report_trace(f"cv_path on {len(split.fold_ids)} rows", trace)
+    return board.scores.reshape(len(data.metrics), -1, len(split.test_sizes))
 
 
 def feature_map(unit: Unit, data: Dataset, split: Split, caller: Caller) -> tuple[Any, FeatureMap]:

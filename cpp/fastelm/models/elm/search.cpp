@@ -170,9 +170,12 @@ double try_layer_bytes(const FitShape& shape, Index n_widths, Index n_penalties,
 }
 
 double try_folds_bytes(const FitShape& shape, Index n_widths, Index n_penalties) {
-  const double path =
-      solver::path_bytes(double(shape.n_rows), double(shape.n_neurons), double(n_widths),
-                         double(shape.n_outputs), double(n_penalties));
+  // Many folds take the routes that hold H, and only the number of widths and penalties counts.
+  const std::vector<Index> widths(n_widths, shape.n_neurons);
+  const std::vector<double> alphas(n_penalties);
+  const double path = solver::footprint({shape.n_rows, {}, shape.n_neurons, shape.n_outputs},
+                                        {widths, alphas, false, false, solver::Routes::kHeld}, 1)
+                          .bytes;
   return std::max(try_layer_bytes(shape, n_widths, n_penalties, shape.n_rows), path);
 }
 

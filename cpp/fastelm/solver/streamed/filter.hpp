@@ -14,12 +14,31 @@
 
 #include "fastelm/solver/streamed/training.hpp"
 
-namespace fastelm::solver::streamed {
+namespace fastelm::solver {
 
-// `weights` has a run of columns for each width, as in prefixes.hpp. Each width gets the shortest
-// polynomial that serves it. Where singular values crowd the cutoff, the contract asks for no sharp
-// step, and a ridge is left as it is if `spares_crowds`.
-void sharpen(const Training& training, double ridge, bool spares_crowds, Indices widths,
-             View weights);
+class Filter {
+ public:
+  // Each width gets the shortest polynomial that serves it. Where singular values crowd the cutoff,
+  // the contract asks for no sharp step, and whitened sums keep their ridge as it is.
+  Filter(const Training& training, double ridge, Indices widths);
 
-}  // namespace fastelm::solver::streamed
+  // `weights` has a run of columns for each of `some` of the widths, as in prefixes.hpp.
+  void apply(Indices some, View weights) const;
+
+ private:
+  struct Polynomial {
+    int a, b;
+    bool operator==(const Polynomial&) const = default;
+  };
+  static constexpr Polynomial kPlainRidge{1, 1}, kSharpest{8, 4};
+
+  static Polynomial shortest_for(double damped);
+  void apply(Polynomial polynomial, Indices widths, View weights) const;
+
+  const Training& training_;
+  double ridge_;
+  Indices widths_;
+  std::vector<Polynomial> polynomials_;
+};
+
+}  // namespace fastelm::solver

@@ -4,9 +4,8 @@
 
 #include "fastelm/linalg/svd.hpp"
 #include "fastelm/solver/probes.hpp"
-#include "fastelm/solver/streamed/thresholds.hpp"
 
-namespace fastelm::solver::streamed {
+namespace fastelm::solver {
 
 Matrix for_each_width(ConstView columns, Indices widths) {
   Matrix b = Matrix::zeros(widths.back(), columns.cols * std::ssize(widths));
@@ -20,16 +19,24 @@ Matrix for_each_width(ConstView columns, Indices widths) {
 // takes a third of the flops of solving with all of R, on an even grid of widths.
 void solve_prefixes(Team& team, ConstView r, Op op, Indices widths, View b) {
   if (widths.empty()) return;
-  const Index run = b.cols / std::ssize(widths), n_slabs = ceil_div(widths.back(), kSlab);
-  for (Index step = 0; step < n_slabs; ++step) {
-    const Index first = (op == Op::T ? step : n_slabs - 1 - step) * kSlab;
-    const Index count = std::min(kSlab, widths.back() - first);
+  const Index widest = widths.back(), run = b.cols / std::ssize(widths);
+  const Index slab_width = std::clamp(widest / 4, tuning::kLeastSlab, tuning::kSlab);
+  std::vector<std::pair<Index, Index>> slabs;  // none straddles the last row of R
+  for (Index first = 0, end; first < widest; first = end) {
+    end = std::min({first + slab_width, widest, first < r.rows ? r.rows : widest});
+    slabs.emplace_back(first, end - first);
+  }
+  if (op == Op::N) std::ranges::reverse(slabs);
+  for (const auto& [first, count] : slabs) {
     const Index narrower = std::ranges::upper_bound(widths, first) - widths.begin();
     const View active = b.columns(narrower * run, b.cols - narrower * run);
-    const View before = active.row_range(0, first), slab = active.row_range(first, count);
-    const ConstView above = r.block(0, first, first, count);
+    const View before = active.row_range(0, std::min(first, r.rows));
+    const View slab = active.row_range(first, count);
+    const ConstView above = r.block(0, first, before.rows, count);
     if (op == Op::T && first > 0) multiply(team, -1, above, Op::T, before, Op::N, 1, slab);
-    solve_triangular(team, Side::Left, r.block(first, first, count, count), op, slab);
+    if (first < r.rows) {
+      solve_triangular(team, Side::Left, r.block(first, first, count, count), op, slab);
+    }
     if (op == Op::N) {
       multiply(team, -1, above, Op::N, slab, Op::N, 1, before);
       continue;
@@ -59,4 +66,4 @@ std::vector<double> prefix_norms(Index width, const std::function<Matrix(ConstVi
   return norms;
 }
 
-}  // namespace fastelm::solver::streamed
+}  // namespace fastelm::solver

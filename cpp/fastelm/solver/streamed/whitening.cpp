@@ -1,130 +1,110 @@
 #include "fastelm/solver/streamed/whitening.hpp"
 
-#include "fastelm/evidence/summary.hpp"
+#include <cmath>
+
+#include "fastelm/evidence/sketch.hpp"
 #include "fastelm/linalg/qr.hpp"
-#include "fastelm/simd/hash.hpp"
 #include "fastelm/solver/probes.hpp"
 #include "fastelm/solver/streamed/prefixes.hpp"
-#include "fastelm/solver/streamed/thresholds.hpp"
 
-namespace fastelm::solver::streamed {
+namespace fastelm::solver {
 namespace {
 
-// The pilot factors a quarter of the neurons, at 1/64 of the cost of all.
-Index pilot_width(Index n_neurons) {
-  return std::min(n_neurons, std::max<Index>(n_neurons / 4, 256));
+// How many of the rows of `r` leave the later neurons short enough beside the ridge. What the first
+// k leave of a neuron is the rest of its column in `r`, and its part of the sketch's `remainder`.
+Index rows_needed(ConstView r, ConstView remainder, double ridge) {
+  const Index n_later = r.cols - r.rows;
+  const double allowed = double(n_later) * std::pow(tuning::kMostRemainderPerRidge * ridge, 2);
+  double left = sum_squares(remainder.columns(r.rows, n_later));
+  Index k = r.rows;
+  for (Index step; (step = std::min(tuning::kWhitenerStep, k - 1)) > 0; k -= step) {
+    left += sum_squares(r.block(k - step, r.rows, step, n_later));
+    if (left > allowed) break;
+  }
+  return k;
+}
+
+// A neuron that earlier ones span has a pivot only a little above the ridge.
+bool ends_in_ridge(ConstView r, double ridge) {
+  const Index first = r.rows - ceil_div(r.rows, 8);
+  Index idle = 0;
+  for (Index j = first; j < r.rows; ++j) idle += std::abs(r(j, j)) < tuning::kIdlePivot * ridge;
+  return 4 * idle > 3 * (r.rows - first);
+}
+
+}  // namespace
+
+void size_pilot(SummaryPass& pass, Index n_neurons) {
+  pass.width = std::min(n_neurons, std::max(n_neurons / 4, tuning::kLeastPilotWidth));
+  pass.size = 2 * pass.width + tuning::kLeastPilotWidth;
 }
 
 // The condition number grows about as a power of the width, so its growth over the last three
 // quarters of the pilot's neurons is carried on to all of them.
-double expected_condition(Team& team, ConstView pilot_gram, double alpha, Index n_neurons) {
-  const Index width = pilot_gram.rows;
-  Matrix r = copy_of(team, pilot_gram), images = probes(width, 8);
+bool looks_well_conditioned(Team& team, const Summary& pilot, const Shape& shape, double alpha) {
+  const Index width = pilot.moments.rows;
+  const double wider = double(shape.n_neurons) / double(width);
+  alpha /= double(shape.n_rows);  // the pilot stands for one row
+  Matrix r = copy_of(team, pilot.moments), images = probes(width);
   double trace = 0;
   for (Index j = 0; j < width; ++j) {
     trace += r(j, j);
     scale(images.row_range(j, 1), std::sqrt(r(j, j)));
     r(j, j) = r(j, j) == 0 ? 1 : r(j, j) + alpha;  // a neuron that is always zero does no harm
   }
-  const double most = std::sqrt(trace * double(n_neurons) / double(width) / alpha);
-  if (cholesky(team, r) < width) return most;
+  if (std::sqrt(trace * wider / alpha) < tuning::kPromisingCondition) return true;
+  if (cholesky(team, r) < width) return false;
   solve_triangular(team, Side::Left, r, Op::T, images);
   const double condition = probed_norm(images);
   const double growth = condition / probed_norm(images.row_range(0, ceil_div(width, 4)));
-  return std::min(most, condition * std::pow(growth, std::log2(double(n_neurons) / width) / 2));
+  return condition * std::pow(growth, std::log2(wider) / 2) < tuning::kPromisingCondition;
 }
 
-}  // namespace
-
-Index pilot_rows(Index n_neurons) { return 2 * pilot_width(n_neurons) + 256; }
-
-Pilot run_pilot(Team& team, const Examples& examples, bool intercept,
-                std::span<const double> alphas, double total_weight) {
-  const Indices rows = examples.rows();
-  if (rows.empty()) throw std::invalid_argument("every row has a weight of zero");
-  Matrix columns(examples.length(), std::ssize(rows));
-  team.for_blocks(columns.cols, kBlockRows, [&](Index first, Index count) {
-    examples.clean(rows.subspan(first, count), columns.columns(first, count));
-  });
-  std::vector<double> weights;
-  for (Index row : rows) weights.push_back(examples.weight(row));
-  Summary summary = summarise(team, columns, weights, examples.n_neurons(), fastelm::Form::kNone);
-
-  const View narrow = columns.row_range(0, pilot_width(examples.n_neurons()));
-  for (Index i = 0; i < narrow.cols; ++i) {
-    if (intercept) add_scaled(-1, summary.mean.row_range(0, narrow.rows), narrow.columns(i, 1));
-    scale(narrow.columns(i, 1), std::sqrt(weights[i] / summary.weight * total_weight));
-  }
-  const Matrix pilot_gram = gram(team, narrow, Op::N);
-  Pilot pilot{std::move(summary.mean), {}};
-  for (double alpha : alphas) {
-    const double condition = expected_condition(team, pilot_gram, alpha, examples.n_neurons());
-    pilot.promising.push_back(condition < kPromisingCondition);
-  }
-  return pilot;
+Index sketch_rows_for(Index depth, Index n_neurons) {
+  const double ratio = depth < n_neurons ? tuning::kPartSketchRatio : tuning::kFullSketchRatio;
+  return sketch_size(Index(ratio * double(depth)) + tuning::kSpareSketchRows);
 }
 
-Index sketch_rows(Index n_neurons) {
-  return kSketchCopies * ceil_div(Index(kSketchRowsPerNeuron * n_neurons) + 64, kSketchCopies);
-}
-
-void add_to_sketch(Team& team, const Examples& examples, ConstView origin, Index first_row,
-                   View sketch) {
-  if (sketch.rows != examples.n_neurons() || sketch.cols != sketch_rows(sketch.rows) ||
-      origin.rows != examples.length()) {
-    throw std::invalid_argument("the sketch and the rows differ in their neurons");
-  }
-  // Each copy of a row goes to its own part of the sketch, so no two of them can cancel.
-  const Index part = sketch.cols / kSketchCopies, n_rows = std::ssize(examples.rows());
-  const double gain = 1 / std::sqrt(double(kSketchCopies));
-  Matrix columns(examples.length() + 1, std::min(kLoadedRows / 4, n_rows));
-  for (Index first = 0; first < n_rows; first += columns.cols) {
-    const Indices rows = examples.rows().subspan(first, std::min(columns.cols, n_rows - first));
-    load_rows(team, examples, rows, origin, columns.columns(0, std::ssize(rows)));
-    team.for_blocks(sketch.rows, 1024, [&](Index j, Index count) {
-      for (Index i = 0; i < std::ssize(rows); ++i) {
-        for (Index copy = 0; copy < kSketchCopies; ++copy) {
-          const std::uint64_t lot = simd::mix(copy, (first_row + rows[i]) * kSketchCopies + copy);
-          add_scaled(lot & 1 ? gain : -gain, columns.block(j, i, count, 1),
-                     sketch.block(j, copy * part + Index((lot >> 1) % part), count, 1));
-        }
-      }
-    });
-  }
-}
-
-Matrix whitener(Team& team, ConstView sketch, Index n_rows, double alpha) {
+std::optional<Whitening> whitening_from(Team& team, const Summary& summary, ConstView origin,
+                                        const Shape& shape, double alpha, Index depth) {
+  const ConstView sketch = summary.moments;
   const Index width = sketch.rows;
-  const double largest = max_abs(sketch);
-  if (!(largest * largest < kMostSquares && largest * largest > 1 / kMostSquares)) return {};
+  if (!tolerance::is_safe_square(std::pow(max_abs(sketch), 2))) return {};
   const std::vector<double> norms = prefix_norms(width, [&](ConstView v) {
     return product(team, sketch, Op::N, product(team, sketch, Op::T, v));
   });
-  const double cutoff = double(std::max(n_rows, width)) * kEpsilon * norms[width];
-  Matrix r = zeros(team, width, width);
-  add_to_diagonal(r, std::max(std::sqrt(alpha), cutoff / kCutoffPerRidge));
-  const Index step = ceil_div(sketch.cols, ceil_div(sketch.cols, kLoadedRows));
-  for (Index first = 0; first < sketch.cols; first += step) {
-    Matrix rows = transposed(team, sketch.columns(first, std::min(step, sketch.cols - first)));
-    absorb_rows(team, r, rows);
-  }
-  return r;
+  // The cutoff also follows the means of H, which a sketch about the origin does not show.
+  const double means = std::sqrt(summary.weight * sum_squares(origin.row_range(0, width)));
+  const double cutoff =
+      cutoff_of(shape.most_training_rows(), width, std::hypot(norms[width], means));
+  const double ridge = std::max(std::sqrt(alpha), cutoff / tolerance::kCutoffPerRidge);
+  if (!std::isfinite(ridge)) return {};
+
+  Matrix r = zeros(team, depth, width), remainder = transposed(team, sketch);
+  add_to_diagonal(r, ridge);
+  absorb_rows(team, r, remainder);
+  const bool low_rank = ridge > std::sqrt(alpha) && ends_in_ridge(r, ridge);
+  if (depth < width) r = copy_of(team, r.row_range(0, rows_needed(r, remainder, ridge)));
+  return Whitening{std::move(r), low_rank};
 }
 
 // A slab X of rows of R0^-1 is zero to the left of its first, and adds X'X to the trailing block.
 // Solving X R0 = I keeps X R0 near I, on which the ridge's accuracy depends.
-void whiten_identity(Team& team, ConstView whitener, Packed out) {
-  const Index width = whitener.rows;
-  if (out.order != width) throw std::invalid_argument("two triangles differ in order");
-  Matrix sum = zeros(team, width, width);
-  for (Index first = 0; first < width; first += kSlab) {
-    const Index rest = width - first;
-    Matrix slab = zeros(team, std::min(kSlab, rest), rest);
-    add_to_diagonal(slab, 1);
-    solve_triangular(team, Side::Right, whitener.block(first, first, rest, rest), Op::N, slab);
+Matrix whitened_identity(Team& team, ConstView whitener) {
+  const Index depth = whitener.rows, width = whitener.cols;
+  Matrix sum = upper_zeros(team, width, width);
+  for (Index j = depth; j < width; ++j) sum(j, j) = 1;
+  for (Index first = 0; first < depth; first += tuning::kSlab) {
+    const Index inner = depth - first, rest = width - first;
+    Matrix slab = zeros(team, std::min(tuning::kSlab, inner), rest);
+    const View head = slab.columns(0, inner);
+    add_to_diagonal(head, 1);
+    solve_triangular(team, Side::Right, whitener.block(first, first, inner, inner), Op::N, head);
+    multiply(team, -1, head, Op::N, whitener.block(first, depth, inner, rest - inner), Op::N, 0,
+             slab.columns(inner, rest - inner));
     rank_update(team, 1, slab, Op::T, 1, sum.block(first, first, rest, rest));
   }
-  for (Index j = 0; j < width; ++j) copy(sum.block(0, j, j + 1, 1), out.column(j));
+  return sum;
 }
 
-}  // namespace fastelm::solver::streamed
+}  // namespace fastelm::solver

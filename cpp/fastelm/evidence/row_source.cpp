@@ -1,0 +1,29 @@
+#include "fastelm/evidence/row_source.hpp"
+
+#include "fastelm/features/feature_map.hpp"
+
+namespace fastelm {
+
+void RowSource::load_matrices(Team& team, Indices rows, View h, View t) const {
+  team.for_blocks(std::ssize(rows), kBlockRows, [&](Index first, Index count) {
+    Matrix columns(length(), count);
+    load(rows.subspan(first, count), columns);
+    transpose(columns.row_range(0, h.cols), h.row_range(first, count));
+    transpose(columns.row_range(h.cols, t.cols), t.row_range(first, count));
+  });
+}
+
+std::vector<Index> RowSource::with_weight(Indices rows) const {
+  std::vector<Index> kept;
+  std::ranges::copy_if(rows, std::back_inserter(kept), [&](Index row) { return weight(row) > 0; });
+  return kept;
+}
+
+void GivenRows::load(Indices rows, View out) const {
+  for (Index i = 0; i < out.cols; ++i) {
+    std::copy_n(h_transposed_.column(rows[i]), n_neurons(), out.column(i));
+    for (Index m = 0; m < t_.cols; ++m) out(n_neurons() + m, i) = t_(rows[i], m);
+  }
+}
+
+}  // namespace fastelm

@@ -1,0 +1,56 @@
+#include "fastelm/solver/costs.hpp"
+
+#include "fastelm/solver/tolerances.hpp"
+#include "fastelm/solver/tuning.hpp"
+
+namespace fastelm::solver {
+namespace {
+
+using namespace tuning;
+
+// The sums; for each fold and penalty a factor and its nested solves; and the outputs.
+double streamed_flops(const Shape& shape, const Request& request, Index n_penalties, Index depth) {
+  const double n = shape.n_rows, l = shape.n_neurons, k = depth;
+  const double columns = double(request.widths.size()) * double(shape.n_outputs);
+  const double whitening = (n + l) * k * (2 * l - k) + kHouseholderSlowdown * 2.5 * k * k * l;
+  const double each_fold = l * l * (l + columns) / 3;
+  return n * l * l + whitening + n_penalties * (shape.n_folds() * each_fold + n * l * columns);
+}
+
+// A basis for each penalty, and for each fold a factor as large as its rows, which the neurons
+// join.
+double leave_out_flops(const Shape& shape, const Request& request, Index n_penalties,
+                       bool needs_householder) {
+  const double l = shape.n_neurons;
+  const double columns = double(request.widths.size()) * double(shape.n_outputs);
+  const bool shortens = std::ranges::max(shape.fold_sizes) > kTallRatio * l + kTallMargin;
+  const double shortening = shortens ? kHouseholderSlowdown * 2 * shape.n_rows * l * l : 0;
+  double n = shape.n_rows, folds = 0;
+  for (double size : shape.fold_sizes) {
+    const double rows = shortens ? std::min(size, l) : size;
+    n -= size - rows;
+    folds += rows * rows * (l + kUpdateSlowdown * 2 * l + columns);
+  }
+  const double bases = needs_householder ? n_penalties * kHouseholderSlowdown * 4 * n * l * l
+                                         : n * l * l + n_penalties * (n + l / 3) * l * l;
+  return shortening + bases + n_penalties * folds;
+}
+
+}  // namespace
+
+bool must_stream(const Shape& shape) {
+  const Index n = shape.n_rows, l = shape.n_neurons, n_folds = shape.n_folds();
+  const bool tall = n >= kTallRows || (n >= kNarrowRows && n / kNarrowRowsPerNeuron >= l);
+  return tall && n / kTallRowsPerNeuron >= l && 2 * n / n_folds >= l &&
+         n >= kLeastFoldRows * n_folds;
+}
+
+bool streaming_pays(const Shape& shape, const Request& request, Index n_penalties, Index depth) {
+  const double n = shape.n_rows, l = shape.n_neurons;
+  return n * l * l >= kLeastStreamedFlops && l < kCholeskyWidth * shape.least_training_rows() &&
+         shape.n_folds() * l <= kMostSumsPerH * n &&
+         streamed_flops(shape, request, n_penalties, depth) <
+             leave_out_flops(shape, request, n_penalties, depth > 0);
+}
+
+}  // namespace fastelm::solver

@@ -1,0 +1,15 @@
+// What the routes would cost, from the shape alone, in flops of a large matrix product.
+#pragma once
+
+#include "fastelm/solver/request.hpp"
+
+namespace fastelm::solver {
+
+// Whether H is so tall that it is never held, whatever that would save in time.
+bool must_stream(const Shape& shape);
+
+// Where H may be held: whether sums with a whitener of `depth` rows, or none, are expected to beat
+// the routes that hold an H which needs that whitener.
+bool streaming_pays(const Shape& shape, const Request& request, Index n_penalties, Index depth);
+
+}  // namespace fastelm::solver

@@ -1,0 +1,52 @@
+// What is asked of a cross-validation, and how its answer arrives.
+//
+// For each penalty, width and fold, the model minimises sum_i w_i |h_i B + c - t_i|^2 + alpha |B|^2
+// on the other rows, with B of least norm. docs/sweep.md states the contract.
+#pragma once
+
+#include <functional>
+
+#include "fastelm/linalg/matrix.hpp"
+
+namespace fastelm::solver {
+
+// The planner chooses unless it is told, which is for tests and comparisons.
+enum class Routes { kCheapest, kHeld, kStreamed };
+
+// Hears of each share of some work that is done, on the thread that asked for the work.
+using Advance = std::function<void(double)>;
+
+struct Request {
+  Indices widths;  // ascending; the last is all the neurons
+  std::span<const double> alphas;
+  bool fit_intercept = false;  // whether c is free, or zero
+  // Whether all of a fold's outputs must arrive before those of the next fold begin. That bounds
+  // the memory of a receiver that keeps them, and costs a cluster a pass for each fold.
+  bool fold_by_fold = false;
+  Routes routes = Routes::kCheapest;
+  Advance advance = [](double) {};
+};
+
+// The sizes that decide the routes and their memory.
+struct Shape {
+  Index n_rows = 0;               // with those that always train
+  std::vector<Index> fold_sizes;  // none is zero
+  Index n_neurons = 0, n_outputs = 0;
+
+  Index n_folds() const { return std::ssize(fold_sizes); }
+  Index most_training_rows() const { return n_rows - std::ranges::min(fold_sizes); }
+  Index least_training_rows() const { return n_rows - std::ranges::max(fold_sizes); }
+};
+
+// The outputs of some held-out rows: part of one fold, or all the folds whole, one after another.
+// If a route then finds a penalty too inaccurate, all its outputs come again, and replace these.
+struct HeldOut {
+  std::vector<Index> penalties;  // as places in the request's list
+  std::vector<Index> places;     // of the rows, in the list that has their folds
+  Matrix outputs;                // M x (rows x widths x penalties), the rows changing fastest
+};
+
+// It is called on the thread that asked for the work.
+using Receiver = std::function<void(HeldOut)>;
+
+}  // namespace fastelm::solver

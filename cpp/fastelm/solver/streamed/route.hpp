@@ -1,0 +1,56 @@
+// The routes that never hold H. A first pass sums up each fold's rows. One factor of the other
+// folds' sums then gives a fold's models at every width, and a last pass makes their outputs. That
+// pass also measures the effect of rounding, and a penalty for which it is too large in any fold is
+// refused.
+#pragma once
+
+#include "fastelm/solver/streamed/whitening.hpp"
+#include "fastelm/solver/trace.hpp"
+
+namespace fastelm::solver {
+
+// Places in the request's list of penalties, ascending.
+using Penalties = std::vector<Index>;
+
+class StreamedRoutes {
+ public:
+  // Runs the pilot.
+  StreamedRoutes(Team& team, Blocks& blocks, const Shape& shape, const Request& request,
+                 Trace& trace);
+
+  // The penalties for which the pilot expects plain sums to do.
+  const Penalties& promising() const { return promising_; }
+
+  // Takes a pass over the rows. Nothing if their squares are out of range.
+  std::optional<Whitening> find_whitening(const Penalties& penalties, Index depth,
+                                          const Advance& advance);
+
+  // Each returns the penalties that it refused, which for the triangle are none.
+  Penalties by_gram(const Penalties& penalties, Matrix whitener, const Advance& advance);
+  Penalties by_triangle(const Penalties& penalties, const Advance& advance);
+
+  void record(std::string_view route, Verdict verdict, std::string_view reason,
+              double alpha = kAllPenalties);
+
+ private:
+  SummaryPass pass_of(SummaryPass::Kind kind) const;
+  Penalties attempt(std::string_view route, std::string_view reason, const SummaryPass& pass,
+                    const Penalties& penalties, const Advance& advance);
+
+  Team& team_;
+  Blocks& blocks_;
+  const Shape& shape_;
+  const Request& request_;
+  Trace& trace_;
+  Matrix origin_;
+  Penalties promising_;
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
+
+// The most rows of a HeldOut.
+Index piece_rows(const Shape& shape, const Request& request);
+
+// About the most bytes that these routes hold at once.
+double streamed_bytes(const Shape& shape, const Request& request, int threads);
+
+}  // namespace fastelm::solver
