@@ -42,6 +42,18 @@ def test_pipeline_and_grid_search():
     assert search.best_params_ == {"n_hidden": 40}
 
 
+@pytest.mark.parametrize("kind", [*KINDS, fastelm.KernelELMRegressor])
+def test_fitted_weights_cannot_be_assigned(kind):
+    X, y = class_data(40)
+    model = (kind() if kind is fastelm.KernelELMRegressor else kind(5)).fit(X, y)
+    names = ["input_weights_", "biases_", "output_weights_", "intercept_"]
+    fitted = [name for name in names if hasattr(model, name)]
+    assert len(fitted) >= 2
+    for name in fitted:
+        with pytest.raises(AttributeError):
+            setattr(model, name, 0 * getattr(model, name))
+
+
 def test_random_layer_is_the_hidden_function():
     X = class_data(120)[0]
     W, b = fastelm.random_layer(5, 7, 3)
