@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.types import Floats, Matrix, TableLike
-from fastelm._estimators.blockwise import blockwise
+from fastelm._estimators.dask_predict import blockwise
 from fastelm._estimators.data import encoded, record_inputs
 from fastelm._model.collecting import collected_beside
 from fastelm._model.fitted import Model
