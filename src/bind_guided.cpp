@@ -1,4 +1,7 @@
+#include <pybind11/functional.h>
+
 #include "fastelm/features/boxes.hpp"
+#include "fastelm/features/warp.hpp"
 #include "fastelm/models/guided/fit.hpp"
 #include "features.hpp"
 
@@ -26,55 +29,52 @@ py::tuple describe(guided::RadialArrays& a) {
                         int(a.norm));
 }
 
-py::dict fit_guided(Team& team, const UserMatrix& x, const Array<Index>& origins,
-                    const py::array& targets, Index n_outputs, const Array<>& weights,
-                    const Array<>& class_weights, const Array<Index>& groups,
-                    bool groups_are_copies, const Array<>& recurrences, double effort,
-                    std::uint64_t seed) {
-  guided::Problem problem{.x = x,
-                          .origins = origins.data(),
-                          .n_outputs = n_outputs,
-                          .weights = weights.data(),
-                          .class_weights = class_weights.data(),
-                          .groups = groups.data(),
-                          .groups_are_copies = groups_are_copies,
-                          .recurrences = recurrences.data()};
-  require(n_outputs > 0 && x.n_columns > 0 && effort > 0 && weights.size() == x.n_rows &&
-              groups.size() == x.n_rows && recurrences.size() == x.n_rows &&
-              origins.size() == x.n_columns,
-          "expected outputs, an effort, columns with origins, and rows with weights, groups and "
-          "recurrences");
-  if (py::isinstance<Array<Index>>(targets)) {
-    problem.labels = static_cast<const Index*>(targets.data());
-    const auto is_class = [&](Index label) { return label >= 0 && label < n_outputs; };
-    require(targets.size() == x.n_rows && n_outputs > 1 && class_weights.size() == n_outputs &&
-                std::all_of(problem.labels, problem.labels + x.n_rows, is_class),
-            "expected a class for each row, and a weight for each of at least two classes");
-  } else {
-    require(py::isinstance<Array<>>(targets) && targets.size() == x.n_rows * n_outputs,
-            "expected float64 targets for each row");
-    problem.values = static_cast<const double*>(targets.data());
-  }
+py::tuple describe(guided::NeuronGroup& group) {
+  guided::WarpArrays& a = group.warp;
+  return py::make_tuple(
+      py::make_tuple(to_vector(a.columns), to_array(std::move(a.knots)),
+                     to_array(std::move(a.levels)), to_vector(a.others), to_vector(a.factors)),
+      std::visit([](auto& arrays) { return describe(arrays); }, group.neurons));
+}
 
-  guided::Fitted fitted = without_gil([&] { return guided::fit(team, problem, effort, seed); });
-  py::list parts;
-  for (guided::Part& part : fitted.parts) {
-    guided::WarpArrays& warp = part.warp;
-    parts.append(
-        py::make_tuple(py::make_tuple(to_vector(warp.columns), to_array(std::move(warp.knots)),
-                                      to_array(std::move(warp.levels))),
-                       std::visit([](auto& arrays) { return describe(arrays); }, part.neurons),
-                       to_array(std::move(part.weights))));
+py::dict describe(guided::Fitted fitted) {
+  py::list groups, constants;
+  for (guided::NeuronGroup& group : fitted.model.groups) groups.append(describe(group));
+  for (const auto& [outputs, reason] : fitted.constants) {
+    constants.append(py::make_tuple(outputs, reason));
   }
-  py::list differences;
-  for (const auto& [column, other, factor] : fitted.differences)
-    differences.append(py::make_tuple(column, other, factor));
-  return py::dict("parts"_a = parts, "differences"_a = differences,
-                  "has_splits"_a = fitted.has_splits,
-                  "intercept"_a = to_array(std::move(fitted.intercept)),
-                  "importance"_a = to_vector(fitted.importance),
-                  "residuals"_a = to_array(std::move(fitted.residuals)),
+  return py::dict("groups"_a = groups, "weights"_a = to_array(std::move(fitted.model.weights)),
+                  "intercept"_a = to_array(std::move(fitted.model.intercept)),
+                  "importance"_a = to_vector(fitted.importance), "constants"_a = constants,
+                  "residuals"_a = to_vector(fitted.residuals),
                   "residual_weights"_a = to_vector(fitted.residual_weights));
+}
+
+Targets targets_view(const py::array& values, Index n_outputs, Index n_rows) {
+  if (py::isinstance<Array<Index>>(values)) {
+    require(values.size() == n_rows, "expected a class for each row");
+    return {.n_outputs = n_outputs, .labels = static_cast<const Index*>(values.data())};
+  }
+  require(py::isinstance<Array<>>(values) && values.size() == n_rows * n_outputs,
+          "expected float64 targets for each row");
+  return {.n_outputs = n_outputs, .values = static_cast<const double*>(values.data())};
+}
+
+py::dict fit_guided(Team& team, const UserMatrix& x, const py::array& targets, Index n_outputs,
+                    const Array<>& weights, const Array<>& class_weights,
+                    const Array<Index>& origins, const Array<Index>& groups, bool groups_are_copies,
+                    const Array<>& recurrences, double effort, std::uint64_t seed,
+                    const std::function<void(double)>& reserve) {
+  const guided::Table table{.x = x,
+                            .targets = targets_view(targets, n_outputs, x.n_rows),
+                            .weights = elements(weights),
+                            .class_weights = elements(class_weights),
+                            .origins = elements(origins),
+                            .groups = elements(groups),
+                            .groups_are_copies = groups_are_copies,
+                            .recurrences = elements(recurrences)};
+  const guided::Options options{effort, seed, reserve};
+  return describe(without_gil([&] { return guided::fit(team, table, options); }));
 }
 
 const Bindings bindings([](py::module_& m) {
@@ -108,8 +108,9 @@ const Bindings bindings([](py::module_& m) {
       },
       "projection"_a.noconvert(), "centres"_a.noconvert(), "norm"_a, keep_alive<0, 1>(),
       keep_alive<0, 2>());
-  m.def("fit_guided", fit_guided);
-  m.attr("guided_columns") = guided::tuning::columns::kMostColumns;
+  m.def("fit_guided", fit_guided, "team"_a, "x"_a, "targets"_a, "n_outputs"_a, "weights"_a,
+        "class_weights"_a, "origins"_a, "groups"_a, "groups_are_copies"_a, "recurrences"_a,
+        "effort"_a, "seed"_a, "reserve"_a.none(false));
 });
 
 }  // namespace

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import warnings
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastelm._backend.layer import RandomStateLike, as_seed
+from fastelm._backend.types import ClassWeight, Floats, TableLike
 from fastelm._estimators.base import Classifier, Predictor, Regressor
 from fastelm._estimators.data import training_rows
 from fastelm._model.collecting import collected
@@ -26,8 +27,15 @@ class AutoELM(Predictor):
     """What the classifier and the regressor share."""
 
     __fastelm_raw_arrays__ = True
+    class_weight: ClassWeight = None  # only the classifier takes one
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -48,9 +56,8 @@ class AutoELM(Predictor):
         with self._draft() as draft:
             rows, meaning = training_rows(draft, X, y, sample_weight)
             codes = _check_groups(groups, rows.weights)
-            class_weight = getattr(self, "class_weight", None)
             with team(self.n_threads) as t:
-                draft._keep(fit_guided(rows, meaning, class_weight, codes, effort, seed, t))
+                draft._keep(fit_guided(rows, meaning, self.class_weight, codes, effort, seed, t))
         return self
 
     def _keep(self, fitted: Guided) -> None:
@@ -107,7 +114,7 @@ class AutoELMClassifier(AutoELM, Classifier):
         self,
         *,
         effort: float = 1.0,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         random_state: RandomStateLike = None,
         n_threads: int | None = None,
     ) -> None:
@@ -148,7 +155,7 @@ class AutoELMRegressor(AutoELM, Regressor):
         self.random_state = random_state
         self.n_threads = n_threads
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
+    def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Floats:
         """The lower and upper end of an interval for each row, (N, 2), by conformal prediction.
 
         Over rows like those of `fit`, a share `coverage` of the targets fall inside. All the
@@ -184,15 +191,16 @@ class AutoELMRegressor(AutoELM, Regressor):
 
 
 def _check_effort(effort: object) -> float:
-    is_number = isinstance(effort, Real) and not isinstance(effort, bool)
-    if isinstance(effort, Real) and is_number and _LEAST_EFFORT <= float(effort) <= _MOST_EFFORT:
-        return float(effort)
+    if isinstance(effort, Real) and not isinstance(effort, bool):
+        value = float(effort)
+        if _LEAST_EFFORT <= value <= _MOST_EFFORT:
+            return value
     raise ValueError(
         f"effort must be a number from {_LEAST_EFFORT} to {_MOST_EFFORT}, not {effort!r}"
     )
 
 
-def _check_groups(groups: Any, weights: NDArray[np.float64]) -> NDArray[np.int64] | None:
+def _check_groups(groups: ArrayLike | None, weights: Floats) -> NDArray[np.int64] | None:
     codes = group_codes(groups, len(weights))
     if codes is None:
         return None

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fastelm._backend.types import Floats
 from fastelm._model.record import Record, require
+
+_SUM_ROUNDING = 1e-12  # so that a coverage of 0.9 is met by nine shares of 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +21,11 @@ class HeldOutErrors:
     take any of the n + 1 places among them. With unequal weights, n is their effective number.
     """
 
-    errors: NDArray[np.float64]
-    coverages: NDArray[np.float64]
+    errors: Floats
+    coverages: Floats
 
     @classmethod
-    def of(cls, residuals: NDArray[np.float64], weights: NDArray[np.float64]) -> HeldOutErrors:
+    def of(cls, residuals: Floats, weights: Floats) -> HeldOutErrors:
         order = np.argsort(np.abs(residuals), kind="stable")
         shares = weights[order] / weights.sum()
         return cls(np.abs(residuals)[order], np.cumsum(shares) / (1 + shares @ shares))
@@ -32,7 +34,7 @@ class HeldOutErrors:
         """The least error that gives this coverage. It is infinite if there are too few rows."""
         if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}")
-        place = np.searchsorted(self.coverages, float(coverage) - 1e-12)
+        place = np.searchsorted(self.coverages, float(coverage) - _SUM_ROUNDING)
         return float(self.errors[place]) if place < len(self.errors) else np.inf
 
     def write(self, record: Record) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
+from fastelm._backend.types import Floats
 from fastelm._backend.validation import check_flag
 from fastelm._model.neurons import LayerNeurons, Neurons
 from fastelm._model.record import Record, require, require_keep_rows
@@ -25,8 +26,8 @@ class BoxNeurons(Neurons):
     kind = "boxes"
     n_inputs: int
     inputs: NDArray[np.int64]
-    thresholds: NDArray[np.float64]
-    slopes: NDArray[np.float64]
+    thresholds: Floats
+    slopes: Floats
 
     @property
     def count(self) -> int:
@@ -54,8 +55,8 @@ class RadialNeurons(Neurons):
     """
 
     kind = "radial"
-    projection: NDArray[np.float64] | None
-    centres: NDArray[np.float64]
+    projection: Floats | None
+    centres: Floats
     norm: int
     mixed: bool = True
 
@@ -111,11 +112,11 @@ class WarpedNeurons(Neurons):
     kind = "warped"
     n_inputs: int
     columns: NDArray[np.int64]
-    knots: NDArray[np.float64]
-    levels: NDArray[np.float64]
+    knots: Floats
+    levels: Floats
     inner: Neurons
     others: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
-    factors: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    factors: Floats = field(default_factory=lambda: np.empty(0))
 
     @property
     def count(self) -> int:

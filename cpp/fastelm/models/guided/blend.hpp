@@ -13,13 +13,12 @@ struct Blend {
   std::vector<double> factors;
   std::vector<double> shares;  // the factors of the members once each is calibrated by itself
   std::vector<double> intercept;
-  double loss = 0;   // the mean log loss or squared error
   Matrix residuals;  // targets less outputs, n_outputs x n_held_out, for numeric targets
 };
 
 Blend blend(const Data& data, std::span<const Member> members);
 
-// The outputs of a model that ignores X.
-std::vector<double> constant_outputs(const Targets& targets, bool as_logits);
+// The members' held-out outputs are counted here.
+Footprint blend_footprint(const Shape& shape, double n_members);
 
 }  // namespace fastelm::guided

@@ -13,6 +13,7 @@ using simd::neurons::Block;
 constexpr Index kWidth = kNests * kDepth;
 // A round's columns are its neurons and a constant, padded with zeros to a multiple of four.
 constexpr Index kUnknowns = kWidth + 1, kColumns = kWidth + 4;
+constexpr Index kEntries = kColumns * (kColumns + 1);  // of one output's normal equations
 // A cache line of spare rows keeps a task's columns from falling into the same sets of the cache.
 constexpr Index kTaskStride = kRowsPerTask + 16;
 
@@ -33,7 +34,7 @@ class Readouts {
  public:
   Readouts(const Data& data, const Split& split, ConstFloats x, Index n_fitted)
       : team_(data.team),
-        is_logistic_(data.problem.labels != nullptr),
+        is_logistic_(data.table.classifies()),
         x_(x),
         weights_(split.targets.weights),
         n_fitted_(n_fitted),
@@ -61,6 +62,14 @@ class Readouts {
   ConstFloats curvatures() const { return curvatures_; }
   ConstView intercept() const { return intercept_; }
   float loss_scale() const { return is_logistic_ ? kLogLossScale : 1; }
+
+  // What one holds: four numbers for each row and output, and the tasks' sums.
+  static double bytes(const Shape& shape) {
+    const double n_tasks = std::min(std::ceil(shape.n_rows / kRowsPerTask), double(kMostTasks));
+    return shape.n_outputs *
+               (4 * sizeof(float) * shape.n_rows + sizeof(double) * kEntries * n_tasks) +
+           shape.n_threads * sizeof(float) * kTaskStride * kColumns;
+  }
 
   // Returns the round's readout, kColumns x n_outputs.
   FloatMatrix add_round(std::span<const Wall> walls, double length) {
@@ -132,7 +141,6 @@ class Readouts {
 
   // Each output has its own normal equations; the curvature between classes is left out.
   FloatMatrix newton_step(std::span<const Wall> walls, double length) const {
-    constexpr Index kEntries = kColumns * (kColumns + 1);
     const Index n_outputs = outputs_.cols, n_blocks = ceil_div(n_fitted_, kRowsPerTask);
     const Index n_tasks = std::min(n_blocks, kMostTasks);
     Matrix sums = Matrix::zeros(kEntries * n_outputs, n_tasks);
@@ -255,7 +263,7 @@ class Rounds {
 };
 
 // The same neurons, round by round, with their readouts solved from all the rows.
-Part refit(const Data& data, Index s, ConstFloats x, std::span<const Wall> walls) {
+Term refit(const Data& data, Index s, ConstFloats x, std::span<const Wall> walls) {
   const Split& split = data.splits[s];
   const Index n_nests = std::ssize(walls) / kDepth;
   BoxArrays boxes{BasicMatrix<Index>(n_nests, kDepth), Matrix(n_nests, kDepth),
@@ -273,14 +281,15 @@ Part refit(const Data& data, Index s, ConstFloats x, std::span<const Wall> walls
       for (Index k = 0; k < weights.rows; ++k) weights(k, depth * n_nests + nest) = readout(j, k);
     }
   }
-  return {warp_arrays(data.columns[s], data.columns[s].squashed), std::move(boxes),
-          std::move(weights), copy_of(readouts.intercept())};
+  return {{warp_arrays(data.columns[s], data.columns[s].squashed), std::move(boxes)},
+          std::move(weights),
+          copy_of(readouts.intercept())};
 }
 
 // The gains of each input's walls, less what the best of many random walls gains by chance. Most
 // of a round's walls gain little more than that.
 std::vector<double> importance_of(const Data& data, std::span<const std::vector<Wall>> walls) {
-  std::vector<double> importance(data.problem.n_inputs());
+  std::vector<double> importance(data.table.n_inputs());
   for (Index s = 0; s < data.n_splits(); ++s) {
     for (Index round = 0; round < std::ssize(walls[s]) / kWidth; ++round) {
       const auto own = std::span(walls[s]).subspan(round * kWidth, kWidth);
@@ -339,12 +348,23 @@ Boxes fit_boxes(const Data& data, Random random) {
     result.walls.emplace_back(rounds.walls.begin(), rounds.walls.begin() + best * kWidth);
   result.member.importance = importance_of(data, result.walls);
   result.member.finish = [&data, inputs, walls = result.walls] {
-    std::vector<Part> parts(walls.size());
+    std::vector<Term> terms(walls.size());
     data.team.parallel_for(data.n_splits(),
-                           [&](Index s) { parts[s] = refit(data, s, (*inputs)[s], walls[s]); });
-    return parts;
+                           [&](Index s) { terms[s] = refit(data, s, (*inputs)[s], walls[s]); });
+    return terms;
   };
   return result;
+}
+
+Footprint boxes_footprint(const Shape& shape) {
+  return {.kept = shape.n_splits * sizeof(float) * shape.n_columns * shape.n_rows,
+          .passing = shape.n_splits * Readouts::bytes(shape)};
+}
+
+Footprint box_terms_footprint(const Shape& shape, double n_walls) {
+  const double arrays = (sizeof(Index) + 2 * sizeof(double)) * n_walls;
+  return {.kept = shape.n_splits * 2 * sizeof(Wall) * n_walls,
+          .terms = shape.n_splits * (arrays + shape.term_bytes(shape.n_columns, n_walls))};
 }
 
 }  // namespace fastelm::guided

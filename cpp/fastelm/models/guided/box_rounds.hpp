@@ -17,4 +17,9 @@ struct Boxes {
 
 Boxes fit_boxes(const Data& data, Random random);
 
+// Without the walls and their terms, since only the fit finds how many rounds are worth keeping.
+Footprint boxes_footprint(const Shape& shape);
+// Of finishing the member with this many walls in each split.
+Footprint box_terms_footprint(const Shape& shape, double n_walls);
+
 }  // namespace fastelm::guided

@@ -13,14 +13,14 @@ constexpr double kTiniest = std::numeric_limits<double>::min();
 
 // For each column, the sum over outputs of its squared correlation with the target. Zeros are
 // skipped, so that dense and sparse rows give the same sums.
-std::vector<double> relevance(const Problem& problem, std::span<const Row> rows,
+std::vector<double> relevance(const WidenedTable& table, std::span<const Row> rows,
                               std::span<const Range> ranges) {
-  const Targets targets = targets_of(problem, rows);
-  const Index d = problem.n_inputs(), n = std::ssize(rows);
+  const StandardTargets targets = standard_targets(table, rows);
+  const Index d = table.n_inputs(), n = std::ssize(rows);
   std::vector<double> unit(d), sums(d), squares(d), result(d);
   for (Index j = 0; j < d; ++j) unit[j] = 1 / std::max({-ranges[j].low, ranges[j].high, kTiniest});
   for (Index i = 0; i < n; ++i) {
-    problem.for_inputs(rows[i].source, [&](Index j, double value) {
+    table.for_inputs(rows[i].source, [&](Index j, double value) {
       sums[j] += targets.weights[i] * value * unit[j];
       squares[j] += targets.weights[i] * (value * unit[j]) * (value * unit[j]);
     });
@@ -31,8 +31,8 @@ std::vector<double> relevance(const Problem& problem, std::span<const Row> rows,
     std::vector<double> products(d);
     for (Index i = 0; i < n; ++i) {
       const double target = targets.weights[i] * (targets.values(k, i) - mean);
-      problem.for_inputs(rows[i].source,
-                         [&](Index j, double value) { products[j] += target * value * unit[j]; });
+      table.for_inputs(rows[i].source,
+                       [&](Index j, double value) { products[j] += target * value * unit[j]; });
     }
     for (Index j = 0; j < d; ++j) {
       const double scatter = squares[j] - sums[j] * sums[j] / double(n);
@@ -45,20 +45,20 @@ std::vector<double> relevance(const Problem& problem, std::span<const Row> rows,
 // Calls visit(position among `sources`, value) for a row's stored entries in those columns.
 class Picker {
  public:
-  Picker(const Problem& problem, Indices sources)
-      : problem_(problem), position_(problem.n_inputs(), -1) {
+  Picker(const WidenedTable& table, Indices sources)
+      : table_(table), position_(table.n_inputs(), -1) {
     for (Index j = 0; j < std::ssize(sources); ++j) position_[sources[j]] = j;
   }
 
   template <class Visit>
   void operator()(Index row, const Visit& visit) const {
-    problem_.for_inputs(row, [&](Index j, double value) {
+    table_.for_inputs(row, [&](Index j, double value) {
       if (position_[j] >= 0) visit(position_[j], value);
     });
   }
 
  private:
-  const Problem& problem_;
+  const WidenedTable& table_;
   std::vector<Index> position_;
 };
 
@@ -161,32 +161,32 @@ void learn_column(Columns& columns, Index j, std::span<const double> values, Ran
 
 }  // namespace
 
-std::vector<Range> column_ranges(const Problem& problem, std::span<const Row> rows) {
-  std::vector<Range> ranges(problem.n_inputs());
+std::vector<Range> column_ranges(const WidenedTable& table, std::span<const Row> rows) {
+  std::vector<Range> ranges(table.n_inputs());
   const auto include = [&](Index j, double value) {
     Range& range = ranges[j];
     range = {std::min(range.low, value), std::max(range.high, value),
              range.n_nonzero + (value != 0)};
   };
-  for (const Row& row : rows) problem.for_inputs(row.source, include);
-  for (Index j = 0; j < problem.n_inputs(); ++j) {
+  for (const Row& row : rows) table.for_inputs(row.source, include);
+  for (Index j = 0; j < table.n_inputs(); ++j) {
     if (ranges[j].n_nonzero < std::ssize(rows)) include(j, 0);
   }
   return ranges;
 }
 
-Columns learn_columns(Team& team, const Problem& problem, std::span<const Row> rows,
+Columns learn_columns(Team& team, const WidenedTable& table, std::span<const Row> rows,
                       std::span<const Row> guides, Random random) {
-  const std::vector<Range> ranges = column_ranges(problem, rows);
+  const std::vector<Range> ranges = column_ranges(table, rows);
   std::vector<Index> sources;
-  for (Index j = 0; j < problem.n_inputs(); ++j) {
+  for (Index j = 0; j < table.n_inputs(); ++j) {
     if (ranges[j].varies()) sources.push_back(j);
   }
   if (sources.empty()) sources.push_back(0);
   if (std::ssize(sources) > kMostColumns) {
     std::vector<double> merit;
     for (const Range& range : ranges) merit.push_back(double(range.n_nonzero));
-    if (!guides.empty()) merit = relevance(problem, guides, ranges);
+    if (!guides.empty()) merit = relevance(table, guides, ranges);
     std::ranges::stable_sort(sources, std::greater(), [&](Index j) { return merit[j]; });
     sources.resize(kMostColumns);
     std::ranges::sort(sources);
@@ -194,7 +194,7 @@ Columns learn_columns(Team& team, const Problem& problem, std::span<const Row> r
 
   const Index d = std::ssize(sources);
   Matrix sample = zeros(team, std::min(std::ssize(rows), kSampleRows), d);
-  const Picker pick(problem, sources);
+  const Picker pick(table, sources);
   team.for_blocks(sample.rows, tuning::kLightRowsPerTask, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       pick(rows[i].source, [&](Index j, double value) { sample(i, j) = value; });
@@ -202,7 +202,7 @@ Columns learn_columns(Team& team, const Problem& problem, std::span<const Row> r
   });
   Columns columns{sources, {0}, Matrix(kKnots, d), Matrix(kKnots, d), Matrix(kKnots, d)};
   for (Index j = 1; j <= d; ++j) {
-    if (j == d || problem.origin(sources[j]) != problem.origin(sources[j - 1])) {
+    if (j == d || table.origin(sources[j]) != table.origin(sources[j - 1])) {
       columns.starts.push_back(j);
     }
   }
@@ -213,7 +213,7 @@ Columns learn_columns(Team& team, const Problem& problem, std::span<const Row> r
   return columns;
 }
 
-FloatMatrix warped_rows(Team& team, const Problem& problem, std::span<const Row> rows,
+FloatMatrix warped_rows(Team& team, const WidenedTable& table, std::span<const Row> rows,
                         const Warp& warp, double (*round)(double)) {
   const auto at = [&](Index j, double x) {
     return float(round ? round(warp.at(j, x)) : warp.at(j, x));
@@ -221,7 +221,7 @@ FloatMatrix warped_rows(Team& team, const Problem& problem, std::span<const Row>
   FloatMatrix points(warp.n_outputs(), std::ssize(rows));
   std::vector<float> at_zero(points.rows);
   for (Index j = 0; j < points.rows; ++j) at_zero[j] = at(j, 0);
-  const Picker pick(problem, warp.columns);
+  const Picker pick(table, warp.columns);
   team.for_blocks(points.cols, tuning::kLightRowsPerTask, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       std::ranges::copy(at_zero, points.column(i));
@@ -229,6 +229,16 @@ FloatMatrix warped_rows(Team& team, const Problem& problem, std::span<const Row>
     }
   });
   return points;
+}
+
+Footprint columns_footprint(const Shape& shape) {
+  const double d = shape.n_columns, n_sampled = std::min(shape.n_rows, double(kSampleRows));
+  const double warps = 3 * sizeof(double) * kKnots * d;
+  // A sample of the columns, and for every input its range and the five sums behind its relevance.
+  const double learning =
+      sizeof(double) * n_sampled * d + (sizeof(Range) + 5 * sizeof(double)) * shape.n_inputs;
+  return {.kept = warps + shape.n_splits * (warps + sizeof(float) * d * shape.n_rows),
+          .passing = learning * (d < kMostColumns ? 1 : shape.splits_at_once())};
 }
 
 }  // namespace fastelm::guided

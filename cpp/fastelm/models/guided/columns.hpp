@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fastelm/features/warp.hpp"
+#include "fastelm/models/guided/footprint.hpp"
 #include "fastelm/models/guided/rows.hpp"
 #include "fastelm/rows/ranks.hpp"
 
@@ -40,15 +41,18 @@ struct Range {
 };
 
 // Of each input, over the given rows.
-std::vector<Range> column_ranges(const Problem& problem, std::span<const Row> rows);
+std::vector<Range> column_ranges(const WidenedTable& table, std::span<const Row> rows);
 
 // `guides` are the rows whose targets may be used to choose among too many columns. Without any,
 // the columns with the fewest zeros are kept.
-Columns learn_columns(Team& team, const Problem& problem, std::span<const Row> rows,
+Columns learn_columns(Team& team, const WidenedTable& table, std::span<const Row> rows,
                       std::span<const Row> guides, Random random);
 
 // The warp's outputs, with a column for each row, and through `round` if that is given.
-FloatMatrix warped_rows(Team& team, const Problem& problem, std::span<const Row> rows,
+FloatMatrix warped_rows(Team& team, const WidenedTable& table, std::span<const Row> rows,
                         const Warp& warp, double (*round)(double) = nullptr);
+
+// Of each split's columns, and its rows through one of their warps.
+Footprint columns_footprint(const Shape& shape);
 
 }  // namespace fastelm::guided

@@ -39,16 +39,16 @@ double rounding_of(std::span<const double> cells, double largest) {
 }
 
 // The steps of the columns that change in most of them, as no indicator does.
-std::vector<Steps> steps_of_numbers(const Problem& problem, std::span<const Row> rows) {
+std::vector<Steps> steps_of_numbers(const Table& table, std::span<const Row> rows) {
   const Index n = std::ssize(rows);
   const double most_still = kMostStillSteps * double(n);
-  const std::vector<Range> ranges = column_ranges(problem, rows);
+  const std::vector<Range> ranges = column_ranges({table}, rows);
   std::vector<Steps> columns;
-  for (Index j = 0; j < problem.x.n_columns && std::ssize(columns) < kMostColumns; ++j) {
+  for (Index j = 0; j < table.x.n_columns && std::ssize(columns) < kMostColumns; ++j) {
     const auto [low, high, n_nonzero] = ranges[j];
     if (double(n_nonzero) < most_still || !std::isfinite(high - low)) continue;
     std::vector<double> cells;
-    for (const Row& row : rows) cells.push_back(problem.x.at(row.source, j));
+    for (const Row& row : rows) cells.push_back(table.x.at(row.source, j));
     Steps steps{j, {}, rounding_of(cells, std::max(-low, high))};
     for (Index i = 1; i < n; ++i) {
       const double step = cells[i] - cells[i - 1];
@@ -117,11 +117,11 @@ std::optional<Pair> closest_pair(std::span<const Steps> columns) {
 
 }  // namespace
 
-std::vector<Difference> close_differences(Team& team, const Problem& problem,
+std::vector<Difference> close_differences(Team& team, const Table& table,
                                           std::span<const Row> rows) {
   if (std::ssize(rows) < kLeastRows) return {};
   const std::vector<Steps> columns =
-      steps_of_numbers(problem, rows.first(std::min(std::ssize(rows), kSampleRows)));
+      steps_of_numbers(table, rows.first(std::min(std::ssize(rows), kSampleRows)));
   std::vector<std::optional<Pair>> closest(columns.size());
   team.parallel_for(std::ssize(columns),
                     [&](Index j) { closest[j] = closest_pair(std::span(columns).first(j + 1)); });

@@ -10,7 +10,7 @@ namespace fastelm::guided {
 
 // For each column that follows an earlier one closely, what the closest leaves unexplained. The
 // factors are medians, so filled-in gaps do not move them. The rows are in random order.
-std::vector<Difference> close_differences(Team& team, const Problem& problem,
+std::vector<Difference> close_differences(Team& team, const Table& table,
                                           std::span<const Row> rows);
 
 }  // namespace fastelm::guided

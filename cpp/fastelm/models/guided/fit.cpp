@@ -1,209 +1,158 @@
 #include "fastelm/models/guided/fit.hpp"
 
-#include "fastelm/models/guided/blend.hpp"
-#include "fastelm/models/guided/box_rounds.hpp"
-#include "fastelm/models/guided/centres.hpp"
-#include "fastelm/models/guided/differences.hpp"
-#include "fastelm/models/guided/hinges.hpp"
-#include "fastelm/models/guided/linear.hpp"
-#include "fastelm/models/guided/radials.hpp"
+#include <numeric>
+
+#include "fastelm/models/guided/joint_fit.hpp"
 
 namespace fastelm::guided {
 namespace {
 
-using namespace tuning::radials;
-using tuning::centres::kLeastRecordsToMix;
-using tuning::columns::kMostColumns;
+using namespace tuning::batches;
 
-// The random streams of the stages.
-enum Stream { kRows, kSplits, kHinges, kBoxes, kSketches, kKnots, kCentres };
+// The outputs that share one joint fit.
+using Batch = std::vector<Index>;
 
-Index first_centres(double effort) {
-  return std::min(Index(kUsualFirstCentres * std::sqrt(effort)) + kSpareCentres, kMostFirstCentres);
+void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
 }
 
-template <class Make>
-Radials radials_in(const Data& data, std::vector<double> importance, Random random,
-                   const Make& make_space) {
-  std::vector<Space> spaces(data.n_splits());
-  data.team.parallel_for(data.n_splits(), [&](Index s) { spaces[s] = make_space(s); });
-  return Radials(data, std::move(spaces), std::move(importance), random);
-}
-
-// Radial members start small, since their cost grows with the square of their centres. They then
-// double their centres for as long as the gain that this promises is worth its cost. The promise is
-// the member's share in the blend times what it gained from its last doubling.
-Blend add_radials(const Data& data, std::vector<Radials> radials, std::vector<Member>& members) {
-  const Index first = std::ssize(members), n_guides = data.splits[0].n_guides;
-  const Index first_size = first_centres(data.effort);
-  std::vector<Index> sizes(radials.size(), first_size);
-  members.resize(first + radials.size());
-  data.team.parallel_for(std::ssize(radials), [&](Index r) {
-    if (n_guides > first_size) radials[r].fit(first_size / 2);
-    members[first + r] = radials[r].fit(first_size);
-  });
-
-  while (true) {
-    Blend blended = blend(data, members);
-    std::vector<double> worth;
-    for (Index r = 0; r < std::ssize(radials); ++r) {
-      const double growth = double(sizes[r]) / double(first_size);
-      const bool has_room = sizes[r] < n_guides && growth < kMostGrowth;
-      const double least_gain =
-          kLeastGainOfDoubling * growth * growth * double(data.n_splits()) / data.effort;
-      worth.push_back(has_room ? blended.shares[first + r] * radials[r].last_gain() / least_gain
-                               : 0);
-    }
-    const Index r = std::ranges::max_element(worth) - worth.begin();
-    if (worth[r] < 1) return blended;
-    sizes[r] *= 2;
-    members[first + r] = {};  // frees its Gram matrices before the larger ones are made
-    members[first + r] = radials[r].fit(sizes[r]);
+void check(const Table& table, double effort) {
+  const auto& [n_outputs, labels, values] = table.targets;
+  const Index n_rows = table.x.n_rows;
+  const auto has = [](const auto& array, Index n) {
+    return array.empty() || std::ssize(array) == n;
+  };
+  const auto are_amounts = [](std::span<const double> array) {
+    return std::ranges::all_of(array, [](double x) { return x >= 0 && std::isfinite(x); });
+  };
+  require(effort > 0 && std::isfinite(effort), "the effort must be a positive number");
+  require(table.x.n_columns > 0, "X has no columns");
+  require(!labels != !values && n_outputs >= (labels ? 2 : 1),
+          "the targets must be labels of at least two classes, or else values");
+  require(!labels || std::all_of(labels, labels + n_rows,
+                                 [&](Index k) { return k >= 0 && k < table.targets.n_outputs; }),
+          "a label is not the number of a class");
+  require(has(table.weights, n_rows) && has(table.groups, n_rows) && has(table.recurrences, n_rows),
+          "the weights, groups and recurrences must each be empty or have an entry for each row");
+  require(has(table.class_weights, n_outputs), "there must be a weight for each class, or none");
+  require(has(table.origins, table.x.n_columns),
+          "there must be an origin for each column, or none");
+  require(are_amounts(table.weights) && are_amounts(table.class_weights) &&
+              are_amounts(table.recurrences),
+          "weights and recurrences must be finite and at least zero");
+  bool has_rows = false;
+  for (Index i = 0; i < n_rows; ++i) {
+    if (!table.is_present(i)) continue;
+    has_rows = true;
+    bool is_finite =
+        labels || std::isfinite(max_abs({values + i * n_outputs, n_outputs, 1, n_outputs}));
+    table.x.for_entries(i, [&](Index, double cell) { is_finite &= std::isfinite(cell); });
+    require(is_finite, "X or the targets hold a NaN or an infinity");
   }
+  require(has_rows, "no row has a positive weight");
 }
 
-// From the outputs that were fitted to those that were asked for.
-Matrix in_users_terms(const Problem& problem, const Targets& targets, ConstView fitted) {
-  Matrix result = Matrix::zeros(problem.n_outputs, fitted.cols);
-  for (Index k = 0; k < problem.n_outputs; ++k) {
-    const bool is_pair = fitted.rows < problem.n_outputs;
-    const double factor = is_pair ? double(k) - 0.5 : targets.spread[k];
-    add_scaled(factor, fitted.row_range(is_pair ? 0 : k, 1), result.row_range(k, 1));
+bool is_one_batch(const Table& table) { return table.classifies() || table.targets.n_outputs == 1; }
+
+// The targets in order of their noise, cut at the widest gaps in its logarithm.
+std::vector<Batch> alike_in_noise(std::vector<double> noise) {
+  const Index n = std::ssize(noise);
+  for (double& share : noise) share = std::log(std::max(share, kLeastNoise));
+  std::vector<Index> order = all_rows(n), cuts;
+  std::ranges::stable_sort(order, {}, [&](Index k) { return noise[k]; });
+  const auto gap_before = [&](Index place) {
+    return noise[order[place]] - noise[order[place - 1]];
+  };
+  for (Index place = 1; place < n; ++place) {
+    if (gap_before(place) > kLeastGapInNoise) cuts.push_back(place);
   }
-  return result;
-}
-
-Matrix column_of(std::span<const double> values) {
-  const Index n = std::ssize(values);
-  return copy_of({values.data(), n, 1, n});
-}
-
-void set_intercept(const Problem& problem, const Targets& targets, ConstView fitted,
-                   Fitted& result) {
-  result.intercept = in_users_terms(problem, targets, fitted);
-  if (problem.values) add_scaled(1, column_of(targets.offset), result.intercept);
-}
-
-// The two columns of a difference share its importance.
-void add_importance(const Problem& problem, double share, std::span<const double> of_inputs,
-                    std::span<double> of_columns) {
-  for (Index j = 0; j < problem.x.n_columns; ++j) of_columns[j] += share * of_inputs[j];
-  for (Index k = 0; k < std::ssize(problem.differences); ++k) {
-    const Difference& difference = problem.differences[k];
-    for (Index j : {difference.column, difference.other}) {
-      of_columns[j] += share * of_inputs[problem.x.n_columns + k] / 2;
-    }
+  std::ranges::stable_sort(cuts, std::greater(), gap_before);
+  cuts.resize(std::min(std::ssize(cuts), kMostBatches - 1));
+  cuts.insert(cuts.end(), {0, n});
+  std::ranges::sort(cuts);
+  std::vector<Batch> batches;
+  for (std::size_t k = 1; k < cuts.size(); ++k) {
+    batches.emplace_back(order.begin() + cuts[k - 1], order.begin() + cuts[k]);
   }
+  return batches;
 }
 
-Fitted assemble(const Data& data, std::span<const Member> members, const Blend& blended) {
-  const Problem& problem = data.problem;
-  const Targets& targets = data.splits[0].targets;
-  Fitted result;
-  result.differences = problem.differences;
-  result.importance.resize(problem.x.n_columns);
-  Matrix intercept = column_of(blended.intercept);
-  std::vector<std::vector<Part>> finished(members.size());
-  data.team.parallel_for(std::ssize(members), [&](Index m) {
-    if (blended.factors[m] > 0) finished[m] = members[m].finish();
-  });
-  for (Index m = 0; m < std::ssize(members); ++m) {
-    const Member& member = members[m];
-    std::vector<Part>& parts = finished[m];
-    if (parts.empty()) continue;
-    const double factor = blended.factors[m] / double(parts.size());
-    for (Part& part : parts) {
-      add_scaled(factor, std::exchange(part.intercept, {}), intercept);
-      scale(part.weights, factor);
-      part.weights = in_users_terms(problem, targets, part.weights);
-      result.parts.push_back(std::move(part));
-    }
-    add_importance(problem, blended.shares[m], normalised(member.importance), result.importance);
+// Targets in one fit share their neurons and penalties, which the noisiest then decides. So each
+// has a fit of its own, or among many shares one with those that a trial shows to be about as
+// noisy.
+std::vector<Batch> choose_batches(Team& team, const Table& table, const Options& options) {
+  const Index n_outputs = table.targets.n_outputs;
+  if (is_one_batch(table)) return {all_rows(n_outputs)};
+  if (n_outputs > kMostBatches) {
+    return alike_in_noise(fit_jointly(team, table, options, n_outputs).noise);
   }
-  set_intercept(problem, targets, intercept, result);
-  if (problem.labels) return result;
-  result.residuals = in_users_terms(problem, targets, blended.residuals);
-  for (const Split& split : data.splits) {
-    for (Index i = split.n_guides; i < split.n_rows(); ++i)
-      result.residual_weights.push_back(split.rows[i].weight);
-  }
-  return result;
+  std::vector<Batch> batches;
+  for (Index k = 0; k < n_outputs; ++k) batches.push_back({k});
+  return batches;
 }
 
-Fitted constant_model(const Problem& problem, std::span<const Row> rows) {
-  const Targets targets = targets_of(problem, rows);
-  Fitted result;
-  result.importance.resize(problem.x.n_columns);
-  set_intercept(problem, targets, column_of(constant_outputs(targets, problem.labels != nullptr)),
-                result);
-  result.residuals = Matrix(problem.n_outputs, 0);
-  result.has_splits = false;
-  return result;
+JointFit fit_batch(Team& team, Table table, const Batch& batch, const Options& options) {
+  const Index n_outputs = table.targets.n_outputs;
+  Matrix values;
+  if (!is_one_batch(table)) {
+    values = take_rows({table.targets.values, n_outputs, table.x.n_rows, n_outputs}, batch);
+    table.targets = {.n_outputs = values.rows, .values = values.data};
+  }
+  return fit_jointly(team, table, options, n_outputs);
+}
+
+// With a row for each of all the outputs, which is zero for those outside the batch.
+Matrix among_all(Index n_outputs, const Batch& batch, ConstView own) {
+  Matrix all = Matrix::zeros(n_outputs, own.cols);
+  for (Index k = 0; k < own.rows; ++k) copy(own.row_range(k, 1), all.row_range(batch[k], 1));
+  return all;
+}
+
+// A neuron that adds nothing, for a model that would have none.
+Term idle_term(Index n_columns, Index n_outputs) {
+  LayerArrays layer{"identity", Matrix::zeros(1, n_columns), Matrix::zeros(1, 1)};
+  return {{{}, std::move(layer)}, Matrix::zeros(n_outputs, 1), {}};
 }
 
 }  // namespace
 
-Fitted fit(Team& team, Problem problem, double effort, std::uint64_t seed) {
-  const DistinctRows distinct = distinct_rows(team, problem, Random(seed).stream(kRows));
-  const std::vector<Row>& rows = distinct.rows;
-  if (rows.empty()) throw std::invalid_argument("no row has a positive weight");
-  // A model's file holds the seed. Were that all, its reader could draw the blur of each centre and
-  // each bend again, and take it off.
-  const Random random(simd::mix(distinct.fingerprint, Index(seed)));
-  const std::vector<Split> splits =
-      make_splits(team, problem, rows, effort, random.stream(kSplits));
-  if (splits.empty()) return constant_model(problem, rows);
-  problem.differences = close_differences(team, problem, rows);
-  const Columns unguided = learn_columns(team, problem, rows, {}, random.stream(kKnots));
-  std::vector<Columns> columns(splits.size());
-  std::vector<FloatMatrix> points(splits.size());
-  team.parallel_for(std::ssize(splits), [&](Index s) {
-    const Split& split = splits[s];
-    const std::span guides = std::span(split.rows).first(split.n_guides);
-    columns[s] = unguided.count() < kMostColumns
-                     ? unguided.copy()
-                     : learn_columns(team, problem, rows, guides, random.stream(kKnots));
-    points[s] =
-        warped_rows(team, problem, split.rows, columns[s].warp(columns[s].squashed), coarse);
-  });
-  const Data data{team, problem, splits, columns, points, effort};
-
-  // The rounds of boxes are too short to share well, so they run beside the other members.
-  std::vector<Member> members;
-  Hinges hinges;
-  Boxes boxes;
-  team.parallel_for(2, [&](Index task) {
-    if (task == 0) {
-      boxes = fit_boxes(data, random.stream(kBoxes));
-      return;
+Fitted fit(Team& team, const Table& table, const Options& options) {
+  options.reserve(fit_bytes(table, options.effort, team.threads()));
+  const Index n_columns = table.x.n_columns, n_outputs = table.targets.n_outputs;
+  Fitted fitted;
+  fitted.importance.resize(n_columns);
+  std::vector<Term> terms;
+  Matrix intercept = Matrix::zeros(n_outputs, 1);
+  for (const Batch& batch : choose_batches(team, table, options)) {
+    JointFit joint = fit_batch(team, table, batch, options);
+    if (joint.terms.empty()) fitted.constants.push_back({batch, joint.why_constant});
+    for (Term& term : joint.terms) {
+      term.weights = among_all(n_outputs, batch, term.weights);
+      terms.push_back(std::move(term));
     }
-    members.push_back(fit_linear(data));
-    if (data.n_columns() == kMostColumns) members.push_back(fit_wide_linear(data));
-    hinges = fit_hinges(data, random.stream(kHinges));
-  });
-  const std::vector<double> by_hinges = normalised(hinges.member.importance);
-  std::vector<double> by_both = normalised(boxes.member.importance);
-  std::ranges::transform(by_both, by_hinges, by_both.begin(), std::plus());
-  members.push_back(std::move(hinges.member));
-  members.push_back(std::move(boxes.member));
+    add_scaled(1, among_all(n_outputs, batch, joint.intercept), intercept);
+    for (Index j = 0; j < n_columns; ++j) fitted.importance[j] += joint.importance[j];
+    if (n_outputs > 1) continue;
+    fitted.residuals.assign(joint.residuals.data, joint.residuals.data + joint.residuals.cols);
+    fitted.residual_weights = std::move(joint.residual_weights);
+  }
+  if (terms.empty()) terms.push_back(idle_term(n_columns, n_outputs));
+  terms.front().intercept = std::move(intercept);
+  fitted.model = sum_of(n_columns, std::move(terms));
+  return fitted;
+}
 
-  const auto is_tiny = [](const Split& split) { return split.n_records < kLeastRecordsToMix; };
-  if (std::ranges::any_of(splits, is_tiny)) return assemble(data, members, blend(data, members));
-
-  std::vector<Radials> radials;
-  const auto for_centres = [&] { return random.stream(kCentres).stream(std::ssize(radials)); };
-  const auto add_metric_space = [&](double isotropy) {
-    radials.push_back(radials_in(data, by_hinges, for_centres(), [&](Index s) {
-      return metric_space(data, s, hinges.metrics[s], isotropy, random.stream(kSketches).stream(s));
-    }));
-  };
-  radials.push_back(radials_in(data, by_both, for_centres(), [&](Index s) {
-    return wall_space(data, s, hinges.metrics[s], boxes.walls[s]);
-  }));
-  add_metric_space(kIsotropy);
-  if (splits[0].n_guides < kFewRows) add_metric_space(1);
-  const Blend blended = add_radials(data, std::move(radials), members);
-  return assemble(data, members, blended);
+double fit_bytes(const Table& table, double effort, int n_threads) {
+  check(table, effort);
+  const Index n_outputs = table.targets.n_outputs;
+  Shape shape = expected_shape(table, effort, n_threads);
+  if (is_one_batch(table)) return joint_footprint(shape).total();
+  // Each batch has a copy of its targets, and leaves its terms.
+  if (n_outputs <= kMostBatches) shape.n_outputs = 1;
+  Footprint footprint = joint_footprint(shape);
+  footprint.kept += sizeof(double) * shape.n_outputs * double(table.x.n_rows);
+  footprint.terms *= double(std::min(n_outputs, kMostBatches));
+  return footprint.total();
 }
 
 }  // namespace fastelm::guided

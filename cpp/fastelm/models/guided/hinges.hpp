@@ -15,8 +15,6 @@ struct Hinges {
 };
 
 Hinges fit_hinges(const Data& data, Random random);
-
-// The upper triangular R with R'R = G, for a G of trace 1 that may be singular.
-Matrix metric_factor(Team& team, ConstView metric);
+Footprint hinges_footprint(const Shape& shape);
 
 }  // namespace fastelm::guided

@@ -10,10 +10,10 @@ namespace {
 using namespace tuning::linear;
 
 // Replaces a readout of the inputs themselves by one linear neuron for each output.
-void as_linear_neurons(Part& part) {
-  const Index n_outputs = part.weights.rows;
-  part.neurons = LayerArrays{"identity", std::move(part.weights), Matrix::zeros(n_outputs, 1)};
-  part.weights = identity(n_outputs);
+void as_linear_neurons(Term& term) {
+  const Index n_outputs = term.weights.rows;
+  term.neurons = LayerArrays{"identity", std::move(term.weights), Matrix::zeros(n_outputs, 1)};
+  term.weights = identity(n_outputs);
 }
 
 // The least-squares problem on a split's first rows, with each column centred and divided by its
@@ -22,14 +22,14 @@ class ConjugateGradients {
  public:
   ConjugateGradients(const Data& data, const Split& split, Index n_fitted)
       : team_(data.team),
-        x_(data.problem.x),
+        x_(data.table.x),
         rows_(std::span(split.rows).first(n_fitted)),
         weights_(split.targets.weights.data()),
         residuals_(in_float64(split.targets.values.columns(0, n_fitted))),
         slopes_(Matrix::zeros(data.n_outputs(), x_.n_columns)),
         direction_(Matrix::zeros(data.n_outputs(), x_.n_columns)),
         last_squares_(data.n_outputs()) {
-    for (const Range& range : column_ranges(data.problem, rows_)) {
+    for (const Range& range : column_ranges(data.table, rows_)) {
       unit_.push_back(range.varies() ? 1 / (range.high - range.low) : 0);
     }
     target_mean_ = centre(residuals_);
@@ -132,7 +132,7 @@ Member fit_linear(const Data& data) {
   for (Index s = 0; s < data.n_splits(); ++s) {
     const Columns& columns = data.columns[s];
     points.push_back(
-        warped_rows(data.team, data.problem, data.splits[s].rows, columns.warp(columns.straight)));
+        warped_rows(data.team, data.table, data.splits[s].rows, columns.warp(columns.straight)));
     const auto copy_rows = [x = ConstFloats(points.back())](Index first, Floats h) {
       for (Index i = 0; i < h.cols; ++i) std::copy_n(x.column(first + i), h.rows, h.column(i));
     };
@@ -142,7 +142,7 @@ Member fit_linear(const Data& data) {
   const auto ridges = std::make_shared<Ridges>(
       data, std::move(designs), Index(tuning::ridges::kUsualGuides), tuning::ridges::kFirstStep);
 
-  std::vector<double> importance(data.problem.n_inputs());
+  std::vector<double> importance(data.table.n_inputs());
   for (Index s = 0; s < data.n_splits(); ++s) {
     const Columns& columns = data.columns[s];
     const ConstFloats sample =
@@ -157,11 +157,19 @@ Member fit_linear(const Data& data) {
     }
   }
   return {ridges->held_out(), importance, [ridges, columns = data.columns] {
-            return ridges->finish([&](Index s, Part& part) {
-              part.warp = warp_arrays(columns[s], columns[s].straight);
-              as_linear_neurons(part);
+            return ridges->finish([&](Index s, Term& term) {
+              term.warp = warp_arrays(columns[s], columns[s].straight);
+              as_linear_neurons(term);
             });
           }};
+}
+
+Footprint linear_footprint(const Shape& shape) {
+  const double d = shape.n_columns, neurons = sizeof(double) * d * shape.n_outputs;
+  Footprint footprint = Ridges::footprint(shape, d);
+  footprint.passing += shape.n_splits * sizeof(float) * d * shape.n_rows;
+  footprint.terms = shape.n_splits * (neurons + shape.term_bytes(d, shape.n_outputs));
+  return footprint;
 }
 
 Member fit_wide_linear(const Data& data) {
@@ -185,19 +193,28 @@ Member fit_wide_linear(const Data& data) {
     n_steps = step;
     member.held_out = in_float32(outputs);
   }
-  for (Index j = 0; j < data.problem.x.n_columns; ++j)
+  for (Index j = 0; j < data.table.x.n_columns; ++j)
     member.importance.push_back(solvers[0].importance(j));
-  member.importance.resize(data.problem.n_inputs());
+  member.importance.resize(data.table.n_inputs());
   member.finish = [&data, n_steps] {
     ConjugateGradients solver(data, data.splits[0], data.splits[0].n_rows());
     for (Index step = 0; step < n_steps; ++step) solver.step();
-    std::vector<Part> parts(1);
-    parts[0].weights = copy_of(solver.slopes());
-    parts[0].intercept = solver.intercept();
-    as_linear_neurons(parts[0]);
-    return parts;
+    std::vector<Term> terms(1);
+    terms[0].weights = copy_of(solver.slopes());
+    terms[0].intercept = solver.intercept();
+    as_linear_neurons(terms[0]);
+    return terms;
   };
   return member;
+}
+
+Footprint wide_linear_footprint(const Shape& shape) {
+  const double slopes = sizeof(double) * shape.n_outputs * shape.n_inputs;
+  const double residuals = sizeof(double) * shape.n_outputs * shape.n_rows;
+  // A solver holds a direction beside its slopes, and a step adds a gradient and a change.
+  const double solver = 2 * slopes + residuals + 2 * sizeof(double) * shape.n_inputs;
+  return {.passing = shape.n_splits * solver + shape.splits_at_once() * (slopes + residuals),
+          .terms = slopes + shape.term_bytes(0, shape.n_outputs)};
 }
 
 }  // namespace fastelm::guided

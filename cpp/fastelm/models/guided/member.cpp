@@ -9,7 +9,7 @@ Member mean_of(std::vector<Member> members) {
   Member mean{FloatMatrix::zeros(first.held_out.rows, first.held_out.cols),
               std::vector<double>(first.importance.size()),
               {}};
-  std::vector<std::function<std::vector<Part>()>> finishers;
+  std::vector<std::function<std::vector<Term>()>> finishers;
   for (Member& member : members) {
     for (Index i = 0; i < mean.held_out.rows * mean.held_out.cols; ++i) {
       mean.held_out.column(0)[i] += member.held_out.data[i] / float(members.size());
@@ -19,9 +19,9 @@ Member mean_of(std::vector<Member> members) {
     finishers.push_back(std::move(member.finish));
   }
   mean.finish = [finishers] {
-    std::vector<Part> parts;
-    for (const auto& finish : finishers) std::ranges::move(finish(), std::back_inserter(parts));
-    return parts;
+    std::vector<Term> terms;
+    for (const auto& finish : finishers) std::ranges::move(finish(), std::back_inserter(terms));
+    return terms;
   };
   return mean;
 }

@@ -1,10 +1,8 @@
 // A member is one small ELM, fitted once for each split. The model is a weighted sum of members.
 #pragma once
 
-#include <variant>
-
-#include "fastelm/features/radial.hpp"
 #include "fastelm/models/guided/columns.hpp"
+#include "fastelm/models/guided/model.hpp"
 #include "fastelm/models/guided/splits.hpp"
 
 namespace fastelm::guided {
@@ -12,7 +10,7 @@ namespace fastelm::guided {
 // What every member is fitted to.
 struct Data {
   Team& team;
-  const Problem& problem;
+  const WidenedTable& table;
   std::span<const Split> splits;
   std::span<const Columns> columns;     // of each split, and as many for each
   std::span<const FloatMatrix> points;  // each split's rows through the squashed warp
@@ -20,7 +18,7 @@ struct Data {
 
   Index n_splits() const { return std::ssize(splits); }
   Index n_columns() const { return columns[0].count(); }
-  Index n_outputs() const { return problem.n_fitted_outputs(); }
+  Index n_outputs() const { return table.n_fitted_outputs(); }
 
   // The held-out rows of all splits stand in one line. This is where those of split `s` begin.
   Index first_held_out(Index s) const {
@@ -29,42 +27,17 @@ struct Data {
   Index n_held_out() const { return first_held_out(n_splits()); }
 };
 
-// The arrays of each kind of neurons, in the shapes that its class in features/ takes.
-struct LayerArrays {
-  const char* activation;
-  Matrix weights_transposed, biases;
-};
-struct BoxArrays {
-  BasicMatrix<Index> inputs;
-  Matrix thresholds, slopes;
-};
-struct RadialArrays {
-  Matrix projection, centres;
-  Norm norm;
-};
-struct WarpArrays {  // empty for neurons that see X itself
-  std::vector<Index> columns;
-  Matrix knots, levels;
-};
-
-// Finished neurons. Their outputs are `weights` (n_outputs x count) times h, plus `intercept`.
-struct Part {
-  WarpArrays warp;
-  std::variant<LayerArrays, BoxArrays, RadialArrays> neurons;
-  Matrix weights, intercept;
-};
-
 struct Member {
   // n_outputs x n_held_out. For classes these are logits or else estimates of the indicators, which
   // the blend turns into logits.
   FloatMatrix held_out;
   // How much the member depends on each input, in any unit.
   std::vector<double> importance;
-  // Solves the readouts again with the held-out rows included. The member is the parts' mean.
-  std::function<std::vector<Part>()> finish;
+  // Solves the readouts again with the held-out rows included. The member is the terms' mean.
+  std::function<std::vector<Term>()> finish;
 };
 
-// One member that is the mean of several, each of as many parts.
+// One member that is the mean of several, each of as many terms.
 Member mean_of(std::vector<Member> members);
 
 // The columns' warp with the given levels.

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "fastelm/models/guided/centres.hpp"
-#include "fastelm/models/guided/hinges.hpp"
+#include "fastelm/models/guided/hinge_layers.hpp"
 #include "fastelm/models/guided/ridges.hpp"
 
 namespace fastelm::guided {
@@ -153,13 +153,31 @@ Member Radials::fit(Index n_centres) {
   error_ = ridges->held_out_error();
   step_ = ridges->step();
 
-  const auto describe = [spaces = spaces_, all_centres](Index s, Part& part) {
+  const auto describe = [spaces = spaces_, all_centres](Index s, Term& term) {
     const Space& space = (*spaces)[s];
-    part.warp = {space.warp.columns, copy_of(space.warp.knots), copy_of(space.warp.levels)};
-    part.neurons =
+    term.warp = {space.warp.columns, copy_of(space.warp.knots), copy_of(space.warp.levels)};
+    term.neurons =
         RadialArrays{copy_of(space.projection), in_float64((*all_centres)[s]), space.norm};
   };
   return {ridges->held_out(), importance_, [=] { return ridges->finish(describe); }};
+}
+
+Footprint Radials::spaces_footprint(const Shape& shape) {
+  const double d = shape.n_columns, n_dimensions = std::min(d, double(kMostDimensions));
+  const double arrays = shape.term_bytes(d, 0) + sizeof(double) * n_dimensions * d;
+  // The mixed metric, and two copies on the way to its factor.
+  return {.kept = shape.n_splits * (arrays + sizeof(float) * n_dimensions * shape.n_rows),
+          .passing = shape.splits_at_once() * 3 * sizeof(double) * d * d,
+          .terms = shape.n_splits * arrays};
+}
+
+Footprint Radials::footprint(const Shape& shape, double n_centres) {
+  const double count = std::min(n_centres, shape.n_guides);
+  const double n_coordinates = count * std::min(shape.n_columns, double(kMostDimensions));
+  Footprint footprint = Ridges::footprint(shape, count, true);
+  footprint.kept += shape.n_splits * sizeof(float) * n_coordinates;
+  footprint.terms = shape.n_splits * (sizeof(double) * n_coordinates + shape.term_bytes(0, count));
+  return footprint;
 }
 
 }  // namespace fastelm::guided

@@ -35,6 +35,10 @@ class Radials {
 
   Member fit(Index n_centres);
 
+  // Of the spaces, and of one fit to them.
+  static Footprint spaces_footprint(const Shape& shape);
+  static Footprint footprint(const Shape& shape, double n_centres);
+
   // The share by which the last fit lowered the held-out squared error of the one before.
   double last_gain() const { return gain_; }
 

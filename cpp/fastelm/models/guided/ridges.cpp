@@ -20,6 +20,18 @@ Ridges::Ridges(const Data& data, std::vector<Design> designs, Index most_guides,
   });
 }
 
+Footprint Ridges::footprint(const Shape& shape, double count, bool full) {
+  const double readout = sizeof(double) * count * shape.n_outputs;
+  const double summary = sizeof(double) * count * count + readout;
+  const double penalty = sizeof(double) * count * (full ? count : 1);
+  // What summing needs besides its result is more than the system that a solve factors.
+  const double summing =
+      float_scatter_bytes(Index(count), Index(shape.n_outputs), Index(shape.n_guides)) - summary;
+  const double trials = (kHighestStep - kLowestStep) * readout;
+  return {.kept = shape.n_splits * (summary + penalty + readout),
+          .passing = shape.n_splits * (summary + trials) + shape.splits_at_once() * summing};
+}
+
 Ridges::Ridge Ridges::summarised(const Split& split, Design design, Index most_guides) const {
   const Index count = design.count;
   Ridge ridge;
@@ -111,20 +123,20 @@ FloatMatrix Ridges::held_out() const {
   return result;
 }
 
-std::vector<Part> Ridges::finish(const std::function<void(Index, Part&)>& describe) const {
-  std::vector<Part> parts(ridges_.size());
+std::vector<Term> Ridges::finish(const std::function<void(Index, Term&)>& describe) const {
+  std::vector<Term> terms(ridges_.size());
   data_.team.parallel_for(data_.n_splits(), [&](Index s) {
     const Ridge& ridge = ridges_[s];
     AffineMap readout = ridge.solve(data_.team, step_);
-    Part& part = parts[s];
-    part.weights = transposed(readout.weights);
-    part.intercept = std::move(readout.intercept);
+    Term& term = terms[s];
+    term.weights = transposed(readout.weights);
+    term.intercept = std::move(readout.intercept);
     for (Index j = 0; j < ridge.design.count; ++j) {
-      add_scaled(-ridge.origin[j], part.weights.columns(j, 1), part.intercept);
+      add_scaled(-ridge.origin[j], term.weights.columns(j, 1), term.intercept);
     }
-    describe(s, part);
+    describe(s, term);
   });
-  return parts;
+  return terms;
 }
 
 }  // namespace fastelm::guided

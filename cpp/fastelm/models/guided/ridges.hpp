@@ -32,6 +32,9 @@ class Ridges {
   Ridges(const Data& data, std::vector<Design> designs, Index most_guides, int first_step,
          bool search = true);
 
+  // For `count` neurons, under a penalty that is diagonal or `full`.
+  static Footprint footprint(const Shape& shape, double count, bool full = false);
+
   int step() const { return step_; }
   double held_out_error() const { return error_; }  // the weighted sum of squares
   // B of split `s`, count x n_outputs, from its guiding rows.
@@ -40,9 +43,9 @@ class Ridges {
   void outputs(Index s, Index first, Floats out) const;
   FloatMatrix held_out() const;
 
-  // A part for each split, with its readout solved from all its rows. `describe(s, part)` is to
+  // A term for each split, with its readout solved from all its rows. `describe(s, term)` is to
   // set the warp and the neurons.
-  std::vector<Part> finish(const std::function<void(Index, Part&)>& describe) const;
+  std::vector<Term> finish(const std::function<void(Index, Term&)>& describe) const;
 
  private:
   struct Ridge {

@@ -19,28 +19,29 @@ struct KeyedRow {
   Row row;
 };
 
-std::vector<KeyedRow> keyed_rows(Team& team, const Problem& problem, std::uint64_t salt) {
+std::vector<KeyedRow> keyed_rows(Team& team, const Table& table, std::uint64_t salt) {
   std::vector<Index> present;
-  for (Index i = 0; i < problem.x.n_rows; ++i) {
-    if (problem.weights[i] > 0 && problem.class_weight(i) > 0) present.push_back(i);
+  for (Index i = 0; i < table.x.n_rows; ++i) {
+    if (table.is_present(i)) present.push_back(i);
   }
-  const UserMatrix values{.n_rows = problem.x.n_rows,
-                          .n_columns = problem.n_outputs,
-                          .doubles = problem.values,
-                          .row_stride = problem.n_outputs,
+  const UserMatrix values{.n_rows = table.x.n_rows,
+                          .n_columns = table.targets.n_outputs,
+                          .doubles = table.targets.values,
+                          .row_stride = table.targets.n_outputs,
                           .column_stride = 1};
-  const std::vector<std::uint64_t> of_features = rank_keys(team, problem.x, present);
+  const std::vector<std::uint64_t> of_features = rank_keys(team, table.x, present);
   std::vector<std::uint64_t> of_values;
-  if (problem.values) of_values = rank_keys(team, values, present);
+  if (table.targets.values) of_values = rank_keys(team, values, present);
 
   std::vector<KeyedRow> keyed;
   for (std::size_t k = 0; k < present.size(); ++k) {
-    const Index i = present[k], target = problem.labels ? problem.labels[i] : Index(of_values[k]);
+    const Index i = present[k],
+                target = table.targets.labels ? table.targets.labels[i] : Index(of_values[k]);
     keyed.push_back({simd::mix(simd::mix(of_features[k] ^ salt, 0), target),
                      of_features[k],
                      std::uint64_t(target),
-                     problem.recurrences[i] > 0 ? kNoGroup : problem.groups[i],
-                     {i, problem.weights[i], problem.recurrences[i]}});
+                     table.recurrences_of(i) > 0 ? kNoGroup : table.group(i),
+                     {i, table.weight(i), table.recurrences_of(i)}});
   }
   return keyed;
 }
@@ -82,9 +83,9 @@ void discount_equal_targets(std::span<KeyedRow> keyed) {
 
 }  // namespace
 
-DistinctRows distinct_rows(Team& team, const Problem& problem, Random random) {
-  std::vector<KeyedRow> keyed = with_copies_merged(keyed_rows(team, problem, random.bits()));
-  if (problem.values) discount_equal_targets(keyed);
+DistinctRows distinct_rows(Team& team, const Table& table, Random random) {
+  std::vector<KeyedRow> keyed = with_copies_merged(keyed_rows(team, table, random.bits()));
+  if (table.targets.values) discount_equal_targets(keyed);
   // Equal rows in different groups are told apart by what else their groups hold.
   std::unordered_map<Index, std::uint64_t> of_group;
   for (const KeyedRow& each : keyed) of_group[each.group] += each.key;
@@ -99,24 +100,25 @@ DistinctRows distinct_rows(Team& team, const Problem& problem, Random random) {
   return result;
 }
 
-Targets targets_of(const Problem& problem, std::span<const Row> rows) {
-  const Index n = std::ssize(rows), n_outputs = problem.n_fitted_outputs();
-  Targets targets{FloatMatrix::zeros(n_outputs, n), std::vector<float>(n),
-                  std::vector<double>(n_outputs, 0), std::vector<double>(n_outputs, 1)};
-  const auto weight = [&](Index i) {
-    return rows[i].weight * problem.class_weight(rows[i].source);
-  };
+StandardTargets standard_targets(const Table& table, std::span<const Row> rows) {
+  const Index n = std::ssize(rows), n_outputs = table.n_fitted_outputs();
+  StandardTargets targets{FloatMatrix::zeros(n_outputs, n), std::vector<float>(n),
+                          std::vector<double>(n_outputs, 0), std::vector<double>(n_outputs, 1)};
+  const auto weight = [&](Index i) { return rows[i].weight * table.class_weight(rows[i].source); };
   double mean_weight = 0;
   for (Index i = 0; i < n; ++i) mean_weight += weight(i) / double(n);
   for (Index i = 0; i < n; ++i)
     targets.weights[i] = float(std::max(weight(i) / mean_weight, kLeastWeight));
 
-  for (Index i = 0; i < n && problem.labels; ++i) {
-    const Index output = problem.labels[rows[i].source] - (problem.n_outputs - n_outputs);
+  for (Index i = 0; i < n && table.classifies(); ++i) {
+    const Index output =
+        table.targets.labels[rows[i].source] - (table.targets.n_outputs - n_outputs);
     if (output >= 0) targets.values(output, i) = 1;
   }
-  for (Index k = 0; k < n_outputs && problem.values; ++k) {
-    const auto value = [&](Index i) { return problem.values[rows[i].source * n_outputs + k]; };
+  for (Index k = 0; k < n_outputs && table.targets.values; ++k) {
+    const auto value = [&](Index i) {
+      return table.targets.values[rows[i].source * n_outputs + k];
+    };
     double largest = 0;
     for (Index i = 0; i < n; ++i) largest = std::max(largest, std::abs(value(i)));
     const double unit = largest > 0 ? unit_scale(largest) : 1;  // keeps the squares in range

@@ -10,38 +10,36 @@ namespace {
 using namespace tuning::splits;
 
 // Rows with the same `cluster`, a number from zero up, share a fold.
-struct Member {
+struct Observation {
   Row row;
   Index cluster;
 };
 
+double n_pieces(double recurrences) { return std::min(std::ceil(recurrences), kMostPieces); }
+
 // A group stays together, since a model that has seen one of its rows would be flattered by the
 // next. But where a few discrete features make all the rows, new rows will equal old ones too, and
 // holding out whole combinations would hide what there is to learn. Those are dealt out one by one.
-std::vector<Member> clustered(const Problem& problem, std::span<const Row> rows, Random random) {
+std::vector<Observation> clustered(const Table& table, std::span<const Row> rows, Random random) {
   std::unordered_map<Index, Index> first_of;
-  std::vector<Member> members;
+  std::vector<Observation> observations;
   for (const Row& row : rows) {
     if (row.recurrences == 0) {
-      const auto first = first_of.try_emplace(problem.groups[row.source], std::ssize(members));
-      members.push_back({row, first.first->second});
+      const auto first = first_of.try_emplace(table.group(row.source), std::ssize(observations));
+      observations.push_back({row, first.first->second});
     }
-    const double pieces = std::min(std::ceil(row.recurrences), kMostPieces);
+    const double pieces = n_pieces(row.recurrences);
     for (Index k = 0; k < Index(pieces); ++k) {
-      members.push_back({{row.source, row.weight / pieces}, std::ssize(members)});
+      observations.push_back({{row.source, row.weight / pieces}, std::ssize(observations)});
     }
   }
-  random.shuffle(members);
-  return members;
+  random.shuffle(observations);
+  return observations;
 }
 
-// The number of rows, or less where all the classes but one are rare.
-double informative_rows(const Problem& problem, std::span<const Member> members) {
-  const double n = double(members.size());
-  if (!problem.labels) return n;
-  std::vector<double> counts(problem.n_outputs);
-  for (const Member& member : members) ++counts[problem.labels[member.row.source]];
-  return std::min(n, kRowsPerMinorityRow * (n - std::ranges::max(counts)));
+// Numeric targets count as one class.
+Index class_of(const Table& table, Index row) {
+  return table.classifies() ? table.targets.labels[row] : 0;
 }
 
 double usual_splits(double n_rows) {
@@ -51,48 +49,61 @@ double usual_splits(double n_rows) {
   return 1;
 }
 
-// The fold of each member. Clusters are dealt in turn, one class after another.
-std::vector<Index> deal(const Problem& problem, std::span<const Member> members, Index n_folds) {
+struct Folding {
+  Index n_folds, n_splits;
+};
+
+// `counts` are the observations of each class.
+Folding choose_folding(const Table& table, std::span<const Index> counts, double effort) {
+  double n = double(std::reduce(counts.begin(), counts.end()));
+  if (table.classifies()) {
+    n = std::min(n, kRowsPerMinorityRow * (n - double(std::ranges::max(counts))));
+  }
+  const Index wanted = std::lround(
+      std::max(effort * usual_splits(n), kLeastFolds * std::min(1.0, kLeastHeldOut / n)));
+  const Index n_folds =
+      std::max({kLeastFolds, Index(n / kMostHeldOut), std::min(wanted, kMostSplits)});
+  return {n_folds, std::clamp<Index>(wanted, 1, n_folds)};
+}
+
+// The fold of each observation. Clusters are dealt in turn, one class after another.
+std::vector<Index> deal(const Table& table, std::span<const Observation> observations,
+                        std::span<const Index> counts, Index n_folds) {
   std::unordered_map<Index, Index> label_of;  // the rarest class in each cluster
-  std::vector<Index> clusters, counts(problem.n_outputs);
-  const auto label = [&](const Member& m) {
-    return problem.labels ? problem.labels[m.row.source] : 0;
-  };
-  for (const Member& member : members) ++counts[label(member)];
-  for (const Member& member : members) {
-    const auto [entry, is_new] = label_of.try_emplace(member.cluster, label(member));
-    if (is_new) clusters.push_back(member.cluster);
-    if (counts[label(member)] < counts[entry->second]) entry->second = label(member);
+  std::vector<Index> clusters;
+  const auto label = [&](const Observation& each) { return class_of(table, each.row.source); };
+  for (const Observation& observation : observations) {
+    const auto [entry, is_new] = label_of.try_emplace(observation.cluster, label(observation));
+    if (is_new) clusters.push_back(observation.cluster);
+    if (counts[label(observation)] < counts[entry->second]) entry->second = label(observation);
   }
   std::vector<Index> fold_of(std::ranges::max(clusters) + 1);
   for (Index cluster : clusters) fold_of[cluster] = label_of[cluster];
   std::ranges::stable_sort(clusters, {}, [&](Index cluster) { return fold_of[cluster]; });
   for (Index k = 0; k < std::ssize(clusters); ++k) fold_of[clusters[k]] = k % n_folds;
   std::vector<Index> folds;
-  for (const Member& member : members) folds.push_back(fold_of[member.cluster]);
+  for (const Observation& observation : observations) folds.push_back(fold_of[observation.cluster]);
   return folds;
 }
 
 }  // namespace
 
-std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<const Row> rows,
+std::vector<Split> make_splits(Team& team, const Table& table, std::span<const Row> rows,
                                double effort, Random random) {
-  const std::vector<Member> members = clustered(problem, rows, random);
-  const double n = informative_rows(problem, members);
-  const double wanted =
-      std::max(effort * usual_splits(n), kLeastFolds * std::min(1.0, kLeastHeldOut / n));
-  const Index n_folds = std::max(
-      {kLeastFolds, Index(n / kMostHeldOut), std::min<Index>(std::lround(wanted), kMostSplits)});
-  const std::vector<Index> folds = deal(problem, members, n_folds);
+  const std::vector<Observation> observations = clustered(table, rows, random);
+  std::vector<Index> counts(table.targets.n_outputs);
+  for (const Observation& each : observations) ++counts[class_of(table, each.row.source)];
+  const auto [n_folds, n_splits] = choose_folding(table, counts, effort);
+  const std::vector<Index> folds = deal(table, observations, counts, n_folds);
   const Index n_filled = std::ranges::max(folds) + 1;
   if (n_filled < 2) return {};
 
-  std::vector<Split> splits(std::clamp<Index>(std::lround(wanted), 1, n_filled));
+  std::vector<Split> splits(std::min(n_splits, n_filled));
   std::vector<Row> every_row;
-  for (const Member& member : members) every_row.push_back(member.row);
-  const Targets targets = targets_of(problem, every_row);
+  for (const Observation& observation : observations) every_row.push_back(observation.row);
+  const StandardTargets targets = standard_targets(table, every_row);
   team.parallel_for(std::ssize(splits), [&](Index fold) {
-    std::vector<Index> order(members.size());
+    std::vector<Index> order(observations.size());
     std::iota(order.begin(), order.end(), 0);
     random.stream(1 + fold).shuffle(order);
     const auto first_held = std::stable_partition(order.begin(), order.end(),
@@ -101,18 +112,40 @@ std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<con
     split.n_guides = first_held - order.begin();
     split.targets = {
         FloatMatrix(targets.values.rows, targets.values.cols), {}, targets.offset, targets.spread};
+    split.rows.reserve(order.size());
+    split.clusters.reserve(order.size());
+    split.targets.weights.reserve(order.size());
     for (Index i : order) {
       std::copy_n(targets.values.column(i), targets.values.rows,
                   split.targets.values.column(split.n_rows()));
       split.targets.weights.push_back(targets.weights[i]);
       split.rows.push_back(every_row[i]);
-      split.clusters.push_back(members[i].cluster);
+      split.clusters.push_back(observations[i].cluster);
     }
     const std::unordered_set guiding(split.clusters.begin(),
                                      split.clusters.begin() + split.n_guides);
-    split.n_records = problem.groups_are_copies ? std::ssize(guiding) : split.n_guides;
+    split.n_records = table.groups_are_copies ? std::ssize(guiding) : split.n_guides;
   });
   return splits;
+}
+
+SplitSizes expected_splits(const Table& table, double effort) {
+  std::vector<Index> counts(table.targets.n_outputs);
+  for (Index i = 0; i < table.x.n_rows; ++i) {
+    if (!table.is_present(i)) continue;
+    counts[class_of(table, i)] += std::max<Index>(Index(n_pieces(table.recurrences_of(i))), 1);
+  }
+  const Index n = std::reduce(counts.begin(), counts.end());
+  const auto [n_folds, n_splits] = choose_folding(table, counts, effort);
+  return {n, n - n / n_folds, std::min(n_splits, n)};
+}
+
+Footprint splits_footprint(const Shape& shape) {
+  // The keys, orders and hash tables that sort and deal the rows, in vectors that grow by doubling.
+  constexpr double kSortingBytesPerRow = 256;
+  const double per_row = sizeof(Row) + sizeof(Index) + sizeof(float) * (shape.n_outputs + 1);
+  return {.kept = shape.n_rows * (2 * sizeof(Row) + shape.n_splits * per_row),
+          .passing = shape.n_rows * (kSortingBytesPerRow + sizeof(float) * shape.n_outputs)};
 }
 
 }  // namespace fastelm::guided

@@ -4,17 +4,18 @@
 // every choice is judged on held-out rows, which join the others only for the last solve.
 #pragma once
 
+#include "fastelm/models/guided/footprint.hpp"
 #include "fastelm/models/guided/rows.hpp"
 
 namespace fastelm::guided {
 
 struct Split {
   std::vector<Row> rows;  // the guiding rows in random order, and then the held-out ones
-  std::vector<Index>
-      clusters;  // of each row: a number that is the same for rows that stay together
+  // Of each row: a number that is the same for rows that stay together.
+  std::vector<Index> clusters;
   Index n_guides = 0;
   Index n_records = 0;  // the guiding rows, with each set of near copies counted once
-  Targets targets;
+  StandardTargets targets;
 
   Index n_rows() const { return std::ssize(rows); }
   Index n_held_out() const { return n_rows() - n_guides; }
@@ -24,7 +25,17 @@ struct Split {
 // There are none if the rows are all copies of one, or all in one group.
 //
 // A fold takes whole groups, and folds have like shares of each class.
-std::vector<Split> make_splits(Team& team, const Problem& problem, std::span<const Row> rows,
+std::vector<Split> make_splits(Team& team, const Table& table, std::span<const Row> rows,
                                double effort, Random random);
+
+struct SplitSizes {
+  Index n_rows, n_guides, n_splits;
+};
+
+// What `make_splits` gives if no rows are copies and no groups are large.
+SplitSizes expected_splits(const Table& table, double effort);
+
+// Of finding the distinct rows and splitting them.
+Footprint splits_footprint(const Shape& shape);
 
 }  // namespace fastelm::guided

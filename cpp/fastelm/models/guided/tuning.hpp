@@ -16,6 +16,16 @@ inline constexpr Index kRowsForVariance = 1024;
 // The rows that one thread takes at a time where each costs little.
 inline constexpr Index kLightRowsPerTask = 512;
 
+namespace batches {
+
+// Numeric targets get at most this many joint fits, since time and size grow with them.
+inline constexpr Index kMostBatches = 8;
+// Targets whose noise differs by less than this in its logarithm lose little by sharing a fit.
+// Noise below kLeastNoise, as a share of a target's spread, is finer than a fit sees its targets.
+inline constexpr double kLeastGapInNoise = 0.1, kLeastNoise = 1e-3;
+
+}  // namespace batches
+
 namespace rows {
 
 // Numbers are seen in steps of 1 / kCoarseSteps. Finer steps let rounding in the data change the
