@@ -7,3 +7,4 @@ from fastelm._core.readout import *
 from fastelm._core.rows import *
 from fastelm._core.runtime import *
 from fastelm._core.solver import *
+from fastelm._core.sums import *
