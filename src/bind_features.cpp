@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "fastelm/features/direct_links.hpp"
+#include "fastelm/features/orthogonal.hpp"
 #include "fastelm/features/stack.hpp"
 #include "features.hpp"
 
@@ -170,6 +171,13 @@ const Bindings bindings([](py::module_& m) {
   m.def("describe_activations", describe_activations);
   m.def("instruction_set", instruction_set);
   m.def("supported_instruction_sets", supported_instruction_sets);
+  m.def(
+      "orthonormalise_runs",
+      [](Team& team, Array<>& weights) {
+        const View w = mutable_view(weights);
+        without_gil([&] { orthonormalise_runs(team, w); });
+      },
+      "team"_a, "weights"_a.noconvert());
   bind_precision<double>(m);
   bind_precision<float>(m);
   bind_feature_map(m);

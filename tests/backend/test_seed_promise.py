@@ -1,7 +1,7 @@
 """A seed gives the same layer in every release. No value here may ever change.
 
 Those of the uniform layers come from the first release. If a new NumPy draws other numbers, its
-old algorithm has to be written out in `_arrays/layer.py`.
+old algorithm has to be written out in `_backend/layer.py`.
 """
 
 import hashlib

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import numbers
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
 from fastelm import _core
 from fastelm._backend.activation import ActivationLike, as_activation, kernel, takes_slopes
+from fastelm._backend.types import Floats
 from fastelm._backend.validation import as_float_array, check_count
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import team
@@ -20,10 +21,9 @@ RandomStateLike = int | np.random.RandomState | np.random.Generator | None
 
 INITS = ("uniform", "normal", "orthogonal")
 
-_Drawn = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]
-_PANEL = 64
-_LEAST_SLOPE, _GREATEST_SLOPE = 1 / 8, 1 / 3
-_DRAWS_PER_STEP = 1 << 20
+_Drawn = tuple[Floats, Floats, Floats]
+_LEAST_SLOPE, _GREATEST_SLOPE = 1 / 8, 1 / 3  # of rrelu, as in PyTorch
+_DRAWS_PER_STEP = 1 << 20  # few enough that drawing takes hardly more memory than W
 
 
 def as_seed(random_state: RandomStateLike) -> int:
@@ -68,7 +68,8 @@ def draw_layer(
     """
     n_features, n_hidden = check_count(n_features, "n_features"), check_count(n_hidden, "n_hidden")
     step = max(_DRAWS_PER_STEP // (n_features + 2), 1)
-    held = n_hidden + step if check_init(init) == "uniform" else 5 * (n_hidden + _PANEL)
+    # W is filled from draws that are held a step at a time, or else all at once.
+    held = n_hidden + (step if check_init(init) == "uniform" else n_hidden)
     require_memory(
         8 * (n_features + 2) * held,
         f"a layer of {n_hidden:,} neurons on {n_features:,} features",
@@ -83,11 +84,13 @@ def draw_layer(
         draws = stream.standard_normal((n_hidden, n_features + 1))
         neurons, b = draws[:, :-1], draws[:, -1].copy()
     else:
-        neurons, b = _orthonormal_rows(stream, n_features, n_hidden), 2 * uniform[:, 0] - 1
+        neurons, b = stream.standard_normal((n_hidden, n_features)), 2 * uniform[:, 0] - 1
+        with team(1) as t:
+            _core.orthonormalise_runs(t, neurons.T)
     return np.ascontiguousarray(neurons.T), b, _slopes(uniform[:, 1])
 
 
-def _slopes(uniform: NDArray[np.float64]) -> NDArray[np.float64]:
+def _slopes(uniform: Floats) -> Floats:
     return _LEAST_SLOPE + (_GREATEST_SLOPE - _LEAST_SLOPE) * uniform
 
 
@@ -105,23 +108,6 @@ def _uniform_layer(
     return W, b, slopes
 
 
-def _orthonormal_rows(stream: np.random.Generator, d: int, count: int) -> NDArray[np.float64]:
-    """Gram-Schmidt on normal draws, (count, d), begun afresh after every d rows.
-
-    It works on whole panels of rows, so that not even a row's rounding depends on `count`.
-    """
-    length = min(d, math.ceil(count / _PANEL) * _PANEL)
-    blocks = stream.standard_normal((math.ceil(count / d), length, d))
-    with team(1):  # holds BLAS to one thread
-        for first in range(0, length, _PANEL):
-            done, panel = blocks[:, :first], blocks[:, first : first + _PANEL]
-            for _ in range(2 if first else 0):  # the second pass removes the first's rounding
-                panel -= panel @ done.mT @ done
-            q, r = np.linalg.qr(panel.mT)
-            panel[:] = q.mT * np.copysign(1, np.linalg.diagonal(r))[..., None]
-    return blocks.reshape(-1, d)[:count]
-
-
 def random_layer(
     n_features: int,
     n_hidden: int,
@@ -129,7 +115,7 @@ def random_layer(
     *,
     dtype: DTypeLike = np.float64,
     init: str = "uniform",
-) -> tuple[NDArray[Any], NDArray[Any]]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Draw the weights and biases of a hidden layer.
 
     With one seed and `n_features`, a narrower layer is the first neurons of a wider one.
@@ -176,14 +162,14 @@ def require_hidden_memory(shape: tuple[int, int], itemsize: int, n_copied: int =
 
 
 def hidden_matrix(
-    X: NDArray[Any],
-    W: NDArray[Any],
-    b: NDArray[Any],
+    X: np.ndarray,
+    W: np.ndarray,
+    b: np.ndarray,
     activation: ActivationLike,
-    slopes: NDArray[Any] | None,
+    slopes: np.ndarray | None,
     t: _core.Team,
     order: Literal["C", "F"] = "C",
-) -> NDArray[Any]:
+) -> np.ndarray:
     """H (N, L) in the float type of X, from arrays that are already checked.
 
     Slopes are ignored unless the activation takes them. Raises HiddenOverflowError.
@@ -200,7 +186,7 @@ def hidden_matrix(
     return H
 
 
-def _per_neuron(value: ArrayLike, name: str, W: NDArray[Any]) -> NDArray[Any]:
+def _per_neuron(value: ArrayLike, name: str, W: np.ndarray) -> np.ndarray:
     values = as_float_array(value, name, keep_float32=True)
     if values.shape != W.shape[1:]:
         raise ValueError(
@@ -218,7 +204,7 @@ def hidden(
     *,
     slopes: ArrayLike | None = None,
     n_threads: int | None = None,
-) -> NDArray[Any]:
+) -> np.ndarray:
     """The hidden layer's outputs, H = f(X W + b).
 
     Each entry depends on its own row and neuron alone, to the last bit: equal rows of X give equal

@@ -27,6 +27,7 @@ def hidden(
     out: _Floats,
     out_transposed: bool,
 ) -> None: ...
+def orthonormalise_runs(team: Team, weights: _Matrix) -> None: ...
 
 block_rows: int
 robust_knee: float
