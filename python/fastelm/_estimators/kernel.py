@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fastelm import _core
 from fastelm._backend.layer import RandomStateLike, as_seed
+from fastelm._backend.types import ClassWeight, Floats, TableLike
 from fastelm._backend.validation import check_count, check_flag, user_matrix
 from fastelm._estimators.base import Classifier, Regressor
 from fastelm._estimators.data import training_rows
@@ -29,9 +29,9 @@ from fastelm._runtime.team import team
 class KernelELM(ExposedReadout):
     """What the two estimators share. The core's models/kernel/model.hpp has the method."""
 
-    class_weight: dict[Any, float] | str | None = None  # only the classifier takes one
+    class_weight: ClassWeight = None  # only the classifier takes one
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X, (N, d), dense or sparse, and y. If it fails, nothing changes."""
         with self._draft() as draft:
             rows, meaning = training_rows(draft, X, y, sample_weight)
@@ -99,7 +99,7 @@ class KernelELM(ExposedReadout):
         return neurons
 
     @property
-    def centers_(self) -> NDArray[np.float64]:
+    def centers_(self) -> Floats:
         return self._neurons.centres
 
     @property
@@ -179,7 +179,7 @@ class KernelELMClassifier(Classifier, KernelELM):
         n_centers: int | None = None,
         fit_intercept: bool = True,
         scale: str | None = "standard",
-        class_weight: dict[Any, float] | str | None = None,
+        class_weight: ClassWeight = None,
         random_state: RandomStateLike = None,
         n_threads: int | None = None,
     ) -> None:

@@ -5,19 +5,19 @@ The sweep, `fastelm fit` and every estimator ask here.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
+from fastelm._backend.types import Floats, Matrix
 from fastelm._backend.validation import user_matrix
 from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.targets import Targets
 from fastelm._tables import Encoding
 
 Indices = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 
 class Related(NamedTuple):
@@ -48,7 +48,7 @@ class Fingerprints(NamedTuple):
     @classmethod
     def of(
         cls,
-        X: Any,
+        X: Matrix,
         statistics: ColumnStatistics,
         overlaps: Indices,
         encoding: Encoding | None,
@@ -71,7 +71,7 @@ class Fingerprints(NamedTuple):
 
 
 def related_rows(
-    X: Any,
+    X: Matrix,
     team: _core.Team,
     weights: Floats | None = None,
     encoding: Encoding | None = None,
@@ -88,7 +88,7 @@ def related_rows(
 
 
 def seem_unrelated(
-    X: Any, team: _core.Team, weights: Floats, encoding: Encoding | None, targets: Targets
+    X: Matrix, team: _core.Team, weights: Floats, encoding: Encoding | None, targets: Targets
 ) -> bool:
     """Whether a sample shows that hardly any of many rows repeat, at a small share of the cost."""
     observations = _observations(weights, targets)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._backend.activation import Activation
 from fastelm._backend.layer import draw_layer, require_hidden_memory, resolve_weight_scale
+from fastelm._backend.types import Floats, Matrix
 from fastelm._backend.validation import user_matrix
 from fastelm._model.kernels import KernelNeurons
 from fastelm._model.neurons import DirectLinks, LayerNeurons, Neurons, StackedNeurons
@@ -77,11 +78,11 @@ class FeatureMap:
 
     def matrix(
         self,
-        X: Any,
+        X: Matrix,
         team: _core.Team,
         rows: NDArray[np.int64] | None = None,
         order: Literal["C", "F"] = "C",
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         """H for all or some rows of a checked X, dense or sparse. Raises HiddenOverflowError."""
         shape = X.shape[0] if rows is None else len(rows), self.n_neurons
         require_hidden_memory(shape, 8)

@@ -9,16 +9,17 @@ already, and lacks only a spread.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from fastelm import _core
+from fastelm._backend.types import Floats, Matrix
 from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.kept import RawRows, joined_column
-from fastelm._model.ranges import encoded_numbers, encoding_of_numbers, widened
+from fastelm._model.ranges import encoded_numbers, encoding_of_numbers, numbers_of, widened
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, Scaler
 from fastelm._tables import Encoding, Table, as_table
@@ -29,7 +30,6 @@ from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, learn_feature
 from fastelm._tables.weights import row_counts
 from fastelm._tables.wild import are_within_reach, name_wild_cells, wild_among, without_wild_cells
 
-Floats = NDArray[np.float64]
 # For each column that is left out because it has never varied, its one cell; "" is a gap.
 Constants = dict[str, str]
 
@@ -55,7 +55,7 @@ class Grown(NamedTuple):
     """
 
     encoding: Encoding
-    X: Any
+    X: Matrix
     surprised: bool
 
 
@@ -107,7 +107,7 @@ def learnt_rows(
     return Rows(X, raw.targets, weights, encoding), constant_cells(table, left_out(encoding))
 
 
-def quietly_encoded(encoding: Encoding, X: Any) -> Any:
+def quietly_encoded(encoding: Encoding, X: Matrix | Table) -> Matrix:
     """The matrix of X, which is as `RawRows` holds it."""
     if isinstance(X, Table) or not (encoding.plain or encoding.version == 1):
         return encoding.apply(replace(as_table(X), quiet=True, notes=[]))
@@ -175,7 +175,7 @@ def _far_columns(
 def _grown_numbers(earlier: Encoded, raw: RawRows, team: _core.Team) -> Grown:
     far, statistics = _far_columns(earlier.encoding, raw, team)
     encoding = widened(earlier.encoding, statistics)
-    numbers: list[Any] = earlier.encoding.features
+    numbers = numbers_of(earlier.encoding)
     if not (ranged := [at for at in far if numbers[at].low < numbers[at].high]):
         return Grown(encoding, raw.X, len(far) > 0)
     features, columns = list(encoding.features), raw.X[:, ranged].T
@@ -261,18 +261,25 @@ def _grown_scaler(
     if scaler.scale not in LEARNT_SCALES:
         return Scaler(scaler.scale, offset, spread)
 
+    # A spread is free to be set where every earlier row had a scaled value of zero.
     free = ~known if known.all() else ~known & ~encoding.indicators
     firsts = np.flatnonzero(known)[earlier.encoding.first_outputs]
     for feature, first in zip(earlier.encoding.features, firsts, strict=True):
         free[first] = not isinstance(feature, Text) and feature.low == feature.high == offset[first]
-    seen = ColumnStatistics.of(grown.X, None, team)
+    first_spreads = _spreads_about(offset, ColumnStatistics.of(grown.X, None, team))
+    return Scaler(scaler.scale, offset, np.where(free & (first_spreads > 0), first_spreads, spread))
+
+
+def _spreads_about(offset: Floats, seen: ColumnStatistics) -> Floats:
+    """The root mean square distance from `offset` of the cells that differ from it, if any do.
+
+    Those cells can be counted only where the offset is zero. Elsewhere all are taken.
+    """
     farthest = np.maximum(seen.maximum - offset, offset - seen.minimum)
-    # The root mean square of the cells that differ from the offset, where those can be counted.
     differing = np.where((offset == 0) & (seen.nonzero > 0), seen.nonzero, 1)
     typical = np.hypot(seen.std, seen.mean - offset) / np.sqrt(differing)
-    typical = np.maximum(typical, farthest / _FARTHEST)
     varies = farthest > _ROUNDING * np.abs(offset)
-    return Scaler(scaler.scale, offset, np.where(free & varies, typical, spread))
+    return np.where(varies, np.maximum(typical, farthest / _FARTHEST), 0)
 
 
 def _outputs(encoding: Encoding) -> list[tuple[str, str]]:

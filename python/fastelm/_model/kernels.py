@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fastelm import _core
+from fastelm._backend.types import Floats
 from fastelm._backend.validation import check_count, check_penalty
 from fastelm._model.neurons import Neurons
 from fastelm._model.record import Record, require, require_keep_rows
@@ -53,14 +51,14 @@ class KernelNeurons(Neurons):
 
     kind = "kernel"
     kernel: Kernel
-    centres: NDArray[np.float64]
+    centres: Floats
 
     @property
     def count(self) -> int:
         return len(self.centres)
 
     @cached_property
-    def _prepared(self) -> NDArray[np.float64]:
+    def _prepared(self) -> Floats:
         return _core.prepared_centres(self.kernel.core(), self.centres.T)
 
     def core(self) -> _core.Neurons:

@@ -6,11 +6,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fastelm import _core
 from fastelm._backend.activation import Activation, from_stored_form, kernel, stored_form
+from fastelm._backend.types import Floats
 from fastelm._backend.validation import check_flag
 from fastelm._model.record import Record, require
 
@@ -45,9 +43,9 @@ class LayerNeurons(Neurons):
     """f(x W + b), with `weights` (d, L) and `biases` (L,). Only rrelu reads the `slopes` (L,)."""
 
     kind = "layer"
-    weights: NDArray[np.float64]
-    biases: NDArray[np.float64]
-    slopes: NDArray[np.float64]
+    weights: Floats
+    biases: Floats
+    slopes: Floats
     activation: Activation
 
     @property

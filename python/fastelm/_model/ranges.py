@@ -7,11 +7,12 @@ to change.
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from fastelm import _core
+from fastelm._backend.types import Floats, Matrix
 from fastelm._model.scaling import ColumnStatistics
 from fastelm._tables import Encoding, as_table
 from fastelm._tables.features import Number
@@ -23,13 +24,17 @@ from fastelm._tables.wild import (
 )
 
 
+def numbers_of(encoding: Encoding) -> list[Number]:
+    """The features of a plain encoding, which are all numbers."""
+    return cast(list[Number], encoding.features)
+
+
 def encoded_numbers(
-    X: Any, weights: np.ndarray, names: Iterable[str] | None, team: _core.Team
-) -> tuple[Encoding, Any]:
+    X: Matrix, weights: Floats, names: Iterable[str] | None, team: _core.Team
+) -> tuple[Encoding, Matrix]:
     """The encoding of a float array or CSR matrix, and X under it. A warning names wild cells."""
     encoding = encoding_of_numbers(X, weights, names, team)
-    numbers: list[Any] = encoding.features
-    if wild := [(at, each) for at, each in enumerate(numbers) if each.had_wild_cells]:
+    if wild := [(at, each) for at, each in enumerate(numbers_of(encoding)) if each.had_wild_cells]:
         table = as_table(X)
         for at, feature in wild:
             values = np.where(weights > 0, table.column(at).values, np.nan)
@@ -38,7 +43,7 @@ def encoded_numbers(
 
 
 def encoding_of_numbers(
-    X: Any, weights: np.ndarray, names: Iterable[str] | None, team: _core.Team
+    X: Matrix, weights: Floats, names: Iterable[str] | None, team: _core.Team
 ) -> Encoding:
     statistics = ColumnStatistics.of(X, weights, team)
     wild = wild_columns(X, weights, statistics.minimum, statistics.maximum, team)
@@ -70,7 +75,7 @@ def encoding_of_ranges(
 
 def widened(encoding: Encoding, statistics: ColumnStatistics) -> Encoding:
     """A plain encoding whose ranges also cover the rows behind `statistics`."""
-    numbers: list[Any] = encoding.features
+    numbers = numbers_of(encoding)
     ranges = zip(numbers, statistics.minimum.tolist(), statistics.maximum.tolist(), strict=True)
     features = [
         f
@@ -78,4 +83,4 @@ def widened(encoding: Encoding, statistics: ColumnStatistics) -> Encoding:
         else replace(f, low=min(f.low, low), high=max(f.high, high))
         for f, low, high in ranges
     ]
-    return encoding if features == numbers else replace(encoding, features=features)
+    return encoding if features == numbers else replace(encoding, features=[*features])

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastelm import _core
+from fastelm._backend.types import Floats, Matrix
 from fastelm._backend.validation import user_matrix
 from fastelm._model.record import Record, require
 
@@ -41,15 +43,15 @@ class ColumnStatistics(NamedTuple):
     A weight of 2 counts as a repeated row, and 0 as an absent one.
     """
 
-    mean: np.ndarray
-    std: np.ndarray
-    minimum: np.ndarray
-    maximum: np.ndarray
-    nonzero: np.ndarray
+    mean: Floats
+    std: Floats
+    minimum: Floats
+    maximum: Floats
+    nonzero: Floats
     weight: float
 
     @classmethod
-    def of(cls, X: Any, weights: np.ndarray | None, team: _core.Team) -> ColumnStatistics:
+    def of(cls, X: Matrix, weights: Floats | None, team: _core.Team) -> ColumnStatistics:
         """Summarise finite X, (N, d): a float array, or a CSR matrix without repeated entries."""
         weights = np.ones(X.shape[0]) if weights is None else weights
         return cls(*_core.column_statistics(team, user_matrix(X), weights))
@@ -72,17 +74,17 @@ class Scaler:
     """
 
     scale: str | None
-    offset: np.ndarray
-    spread: np.ndarray
+    offset: Floats
+    spread: Floats
 
     @classmethod
     def fit(
         cls,
-        X: Any,
+        X: Matrix,
         scale: str | None,
         team: _core.Team,
-        weights: np.ndarray | None = None,
-        indicators: np.ndarray | None = None,
+        weights: Floats | None = None,
+        indicators: NDArray[np.bool_] | None = None,
     ) -> Scaler:
         """Learn the scaling of X, (N, d), dense or sparse. `indicators` marks the 0/1 columns."""
         weights = np.ones(X.shape[0]) if weights is None else weights
@@ -96,7 +98,10 @@ class Scaler:
 
     @classmethod
     def from_statistics(
-        cls, statistics: ColumnStatistics, scale: str | None, indicators: np.ndarray | None = None
+        cls,
+        statistics: ColumnStatistics,
+        scale: str | None,
+        indicators: NDArray[np.bool_] | None = None,
     ) -> Scaler:
         """The scaling of the rows that `statistics` describes. Constant columns map to zero."""
         learnt = _core.scaler_of_statistics(statistics, core_scale(scale), indicators)
@@ -121,7 +126,7 @@ class Scaler:
             self.offset, self.spread, self.scale == "l2", self.scale == "robust", groups
         )
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Matrix) -> Floats:
         """Scaled X, (N, d), dense and in float64."""
         return _core.scaled(user_matrix(X), self.core([])).T
 

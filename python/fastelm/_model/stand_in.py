@@ -9,14 +9,15 @@ Stand-ins for blocks of rows merge into one for them all.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fastelm._model.kept import joined_column
+from fastelm._model.ranges import numbers_of
 from fastelm._tables.encoding import Encoding
-from fastelm._tables.features import CYCLES
+from fastelm._tables.features import CYCLES, Feature
 from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, learn_feature, read_quantity
 from fastelm._tables.table import Table
 
@@ -52,10 +53,10 @@ class StandIn(NamedTuple):
 
     def encoding(self) -> tuple[Encoding, list[str]]:
         """What `Encoding.learn` gives, and its warnings."""
-        features: list[Any] = []
-        heard = _Overheard(**vars(self.sample))
+        features: list[Feature] = []
+        heard = _Overheard.of(self.sample, [], list(self.sample.notes))
         for column in map(self.column, range(len(self.others))):
-            table = _Overheard(**vars(replace(column, notes=heard.notes)), warnings=heard.warnings)
+            table = _Overheard.of(column, heard.warnings, heard.notes)
             weights = None if np.all(table.weights == 1) else table.weights
             if learnt := learn_feature(table, 0, weights):
                 features.append(learnt[0])
@@ -63,7 +64,8 @@ class StandIn(NamedTuple):
             raise ValueError(f"no column is left to learn from: {'; '.join(heard.notes[-3:])}")
         encoding = Encoding(heard.names, features, heard.has_header, missing=[])
         if encoding.plain:  # it is then scaled like any array
-            encoding = replace(encoding, features=[replace(f, indicator=False) for f in features])
+            numbers = numbers_of(encoding)
+            encoding = replace(encoding, features=[replace(f, indicator=False) for f in numbers])
         return encoding, heard.warnings
 
 
@@ -72,6 +74,12 @@ class _Overheard(Table):
     """It keeps its warnings, which nobody would see on a worker."""
 
     warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, table: Table, warnings: list[str], notes: list[str]) -> _Overheard:
+        """The table, adding to these lists."""
+        given = {each.name: getattr(table, each.name) for each in fields(Table)}
+        return replace(cls(**given), notes=notes, warnings=warnings)
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)
@@ -124,6 +132,7 @@ def _telling_values(values: np.ndarray, kind: str) -> np.ndarray:
     chosen = [order[:_OUTERMOST], order[-_OUTERMOST:]]
     chosen.append(np.flatnonzero((values > 0) & (values < 1))[:1])  # then it is no indicator
     if kind == "date":
-        phases = [values // 1 % 7, *(values / days % 1 * _PHASES // 1 for days in CYCLES.values())]
+        weekdays = values // 1 % 7  # dates are counted in days
+        phases = [weekdays, *(values / days % 1 * _PHASES // 1 for days in CYCLES.values())]
         chosen += [np.unique(each, return_index=True)[1] for each in phases]
     return np.concatenate(chosen)

@@ -5,15 +5,17 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
+from fastelm._backend.types import Floats
 from fastelm._model.targets import Targets
 from fastelm._tables.messages import listing
 from fastelm._tables.wild import wild_among
 
-# Far fewer than of a feature's cells, since rare large targets are often what a model is for.
+# The most of the rows whose target may be wild: with any values, and with a single one. That is far
+# fewer than of a feature's cells, since rare large targets are often what a model is for.
 _TARGET_SHARES = 0.001, 0.0
 
 
-def wild_targets(targets: Targets, weights: NDArray[np.float64]) -> NDArray[np.bool_]:
+def wild_targets(targets: Targets, weights: Floats) -> NDArray[np.bool_]:
     """Which cells of numeric targets are wild, (N, M). None is among classes, or at weight 0."""
     present, wild = weights > 0, np.zeros((len(weights), targets.values[0].size), bool)
     if targets.classes is None and present.any():
@@ -23,7 +25,7 @@ def wild_targets(targets: Targets, weights: NDArray[np.float64]) -> NDArray[np.b
     return wild
 
 
-def without_wild_targets(targets: Targets, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+def without_wild_targets(targets: Targets, weights: Floats) -> Floats:
     """The weights, made zero for the rows with a wild target, which a warning names."""
     wild = wild_targets(targets, weights)
     if not wild.any():

@@ -10,22 +10,29 @@ from fastelm._sweep.dataset import Dataset
 
 def cautions(data: Dataset, task: str) -> Iterator[str]:
     """A warning for each. `task` is the one that the caller asked for."""
-    values, classes = data.targets.values, data.targets.classes
-    if classes is None and task == "auto" and are_whole_numbers(values):
+    if data.targets.classes is not None:
+        yield from _small_classes(data, data.targets.classes)
+    elif task == "auto" and are_whole_numbers(data.targets.values):
         yield (
             f"y holds whole numbers, but in several columns, with over {MAX_AUTO_CLASSES} values "
             "or with few repeats, so the task is taken as regression. Set task to confirm or "
             "change that."
         )
-    if classes is not None:
-        counts = np.bincount(values)
-        n_folds = max(len(split.test_sizes) for split in data.repeats[0])
-        if counts.min() < n_folds < len(values):
-            yield (
-                f"Class {str(classes[counts.argmin()])!r} has only {counts.min()} rows, fewer "
-                f"than the {n_folds} folds, so some folds cannot test it (classes this small: "
-                f"{np.count_nonzero(counts < n_folds)} of {len(classes)})."
-            )
+    yield from _copies(data)
+
+
+def _small_classes(data: Dataset, classes: np.ndarray) -> Iterator[str]:
+    counts = np.bincount(data.targets.values)
+    n_folds = max(len(split.test_sizes) for split in data.repeats[0])
+    if counts.min() < n_folds < len(data.targets.values):  # leaving one out tests every row
+        yield (
+            f"Class {str(classes[counts.argmin()])!r} has only {counts.min()} rows, fewer "
+            f"than the {n_folds} folds, so some folds cannot test it (classes this small: "
+            f"{np.count_nonzero(counts < n_folds)} of {len(classes)})."
+        )
+
+
+def _copies(data: Dataset) -> Iterator[str]:
     if data.related is None or not (n_copies := data.related.n_copies):
         return
     if isinstance(data.design.cv, int):
