@@ -90,8 +90,8 @@ void bind_arguments(py::module_& m) {
            "classifies"_a, "fit_intercept"_a, "calibrates"_a)
       .def_readonly("calibrates", &Task::calibrates);
   py::class_<FitShape>(m, "FitShape")
-      .def(py::init<Index, Index, Index, Index, bool>(), "n_rows"_a, "n_features"_a, "n_neurons"_a,
-           "n_outputs"_a, "allows_dual"_a = true)
+      .def(py::init<Index, Index, Index, Index>(), "n_rows"_a, "n_features"_a, "n_neurons"_a,
+           "n_outputs"_a)
       .def_readonly("n_neurons", &FitShape::n_neurons)
       .def_readonly("n_outputs", &FitShape::n_outputs)
       .def("under", [](const FitShape& shape, const std::vector<Penalty>& penalties,
@@ -304,7 +304,11 @@ void bind_searching(py::module_& m) {
           });
         });
   m.def("try_layer_bytes", try_layer_bytes);
-  m.def("try_folds_bytes", try_folds_bytes);
+  m.def("try_folds_bytes",
+        [](const FitShape& shape, const std::vector<Index>& widths, Index n_penalties,
+           const std::vector<Index>& fold_sizes, int threads) {
+          return try_folds_bytes(shape, widths, n_penalties, fold_sizes, threads);
+        });
 }
 
 Array<> predict_rows(Team& team, const UserMatrix& x, const FeatureMap& map, const Array<>& weights,

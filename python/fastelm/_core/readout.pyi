@@ -41,9 +41,7 @@ class Task:
 class FitShape:
     n_neurons: int
     n_outputs: int
-    def __init__(
-        self, n_rows: int, n_features: int, n_neurons: int, n_outputs: int, allows_dual: bool = True
-    ) -> None: ...
+    def __init__(self, n_rows: int, n_features: int, n_neurons: int, n_outputs: int) -> None: ...
     def under(self, penalties: list[Penalty], mask_rate: float, /) -> FitShape: ...
     def in_parts(self) -> FitShape: ...
 
@@ -164,7 +162,14 @@ def fit_bytes(shape: FitShape, /) -> float: ...
 def try_layer_bytes(
     shape: FitShape, n_widths: int, n_penalties: int, n_test_rows: int, /
 ) -> float: ...
-def try_folds_bytes(shape: FitShape, n_widths: int, n_penalties: int, /) -> float: ...
+def try_folds_bytes(
+    shape: FitShape,
+    widths: Sequence[int],
+    n_penalties: int,
+    fold_sizes: Sequence[int],
+    threads: int,
+    /,
+) -> float: ...
 def predict(
     team: Team,
     x: UserMatrix,

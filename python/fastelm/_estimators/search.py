@@ -24,6 +24,7 @@ from fastelm._model.ranges import encoding_of_numbers
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import Scaler
 from fastelm._model.settings import require_fit_memory
+from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.tasks import run_tasks
 from fastelm._runtime.team import team
 from fastelm._selection.formulas import SMOOTHED_ACCURACY, Tested
@@ -183,14 +184,16 @@ class Search:
     def _bytes_of(self, job: _Pass) -> float:
         """Raises MemoryError if there are not as many."""
         n_rows, n_features = self.rows.X.shape
-        width = self.recipe(job.widths[-1], *job.layer, self.seed).n_columns(n_features)
-        shape = _core.FitShape(n_rows, n_features, width, self.rows.targets.n_outputs)
+        widths = [self.recipe(n, *job.layer, self.seed).n_columns(n_features) for n in job.widths]
+        shape = _core.FitShape(n_rows, n_features, widths[-1], self.rows.targets.n_outputs)
         shape = shape.under(job.core_penalties(), job.sampled_dropout)
-        counts = len(job.widths), len(job.penalties)
+        n_penalties = len(job.penalties)
         if self.splits and job.split is None:
-            n_bytes = _core.try_folds_bytes(shape, *counts)
+            sizes, threads = [len(test) for _, test in self.splits], resolve_threads(self.n_threads)
+            n_bytes = _core.try_folds_bytes(shape, widths, n_penalties, sizes, threads)
         else:
-            n_bytes = _core.try_layer_bytes(shape, *counts, len(self._test_rows(job)))
+            n_tested = len(self._test_rows(job))
+            n_bytes = _core.try_layer_bytes(shape, len(widths), n_penalties, n_tested)
         require_fit_memory(n_bytes, shape)
         return n_bytes
 

@@ -7,7 +7,7 @@
 
 namespace fastelm::elm {
 
-using Trace = std::vector<solver::Step>;
+using solver::Trace;
 
 struct Task {
   bool classifies;

@@ -1,5 +1,6 @@
 #include "fastelm/models/elm/search.hpp"
 
+#include "fastelm/models/elm/fold_models.hpp"
 #include "fastelm/models/predict.hpp"
 #include "fastelm/solver/path.hpp"
 
@@ -35,10 +36,39 @@ bool has_one_alpha(const Penalty& penalty, Index n_outputs, const Task& task) {
   return penalty.by_target.empty() && (penalty.alpha || task.classifies || n_outputs == 1);
 }
 
-// Gives each trial what its folds share, and returns the neurons' squares.
+// sum_i w_i h_ij^2 for each neuron j, from a pass that forms no other product.
+std::vector<double> squares_of(Team& team, const Examples& examples) {
+  constexpr Index kPartRows = 16 * kBlockRows;  // parts are summed apart, and then added in order
+  const Indices rows = examples.rows();
+  const Index width = examples.n_neurons();
+  Matrix parts = Matrix::zeros(width, ceil_div(std::ssize(rows), kPartRows));
+  team.for_blocks(std::ssize(rows), kPartRows, [&](Index start, Index length) {
+    Matrix block(examples.length(), kBlockRows);
+    double* sums = parts.column(start / kPartRows);
+    for (Index first = start; first < start + length; first += kBlockRows) {
+      const Index count = std::min(kBlockRows, start + length - first);
+      examples.clean(rows.subspan(first, count), block.columns(0, count));
+      for (Index i = 0; i < count; ++i) {
+        const double weight = examples.weight(rows[first + i]), *h = block.column(i);
+        for (Index j = 0; j < width; ++j) sums[j] += weight * h[j] * h[j];
+      }
+    }
+  });
+  for (Index k = 1; k < parts.cols; ++k) add_scaled(1, parts.columns(k, 1), parts.columns(0, 1));
+  return {parts.data, parts.data + width};
+}
+
+// Adds the trials with what their folds share, and returns the neurons' squares. Only an automatic
+// penalty and a link take a fit to all the rows.
 std::vector<double> learn_from_all_rows(Team& team, const Examples& examples, Indices widths,
                                         std::span<const Penalty> penalties, const Task& task,
                                         Trials& result) {
+  if (!task.calibrates && std::ranges::none_of(penalties, is_automatic)) {
+    for (std::size_t k = 0; k < widths.size() * penalties.size(); ++k) {
+      result.trials.push_back({{*penalties[k % penalties.size()].alpha}, {}, {}});
+    }
+    return squares_of(team, examples);
+  }
   const Source source = source_of(team, examples);
   Evidence evidence = gather_for(team, source, widths, penalties, task, result.trace);
   for (Index width : widths) {
@@ -96,7 +126,7 @@ bool shares_folds(Index n_folds, Index n_outputs, std::span<const Penalty> penal
 Trials try_folds(Team& team, const Examples& examples, Indices fold_ids, Indices widths,
                  std::span<const Penalty> penalties, const Task& task) {
   require_widths(widths, examples);
-  const Index n_outputs = examples.n_outputs(), n_penalties = std::ssize(penalties);
+  const Index n_outputs = examples.n_outputs();
   const auto is_shared = [&](const Penalty& each) { return has_one_alpha(each, n_outputs, task); };
   if (examples.mask_rate() > 0 || !std::ranges::all_of(penalties, is_shared)) {
     throw std::invalid_argument("folds share neither dropout masks nor a penalty for each target");
@@ -109,6 +139,7 @@ Trials try_folds(Team& team, const Examples& examples, Indices fold_ids, Indices
   Trials result;
   const std::vector<double> squares =
       learn_from_all_rows(team, examples, widths, penalties, task, result);
+  require_finite_squares(std::ranges::max(squares));  // as the fit of the winner would
   result.rows.assign(examples.rows().begin(), examples.rows().end());
   std::ranges::stable_sort(result.rows, {}, [&](Index row) { return fold_ids[row]; });
   std::vector<Index> ids;
@@ -116,47 +147,14 @@ Trials try_folds(Team& team, const Examples& examples, Indices fold_ids, Indices
     result.weights.push_back(examples.weight(row));
     ids.push_back(fold_ids[row]);
   }
-  const Index n_rows = std::ssize(ids);
-  Matrix columns(n_rows, examples.length());
-  team.for_blocks(n_rows, kBlockRows, [&](Index first, Index count) {
-    Matrix block(examples.length(), count);
-    examples.clean(Indices(result.rows).subspan(first, count), block);
-    transpose(block, columns.row_range(first, count));
-  });
-
-  // Solves `count` widths from `first` on, for the penalties of a group.
-  const auto solve = [&](Index first, Index count, const PenaltyGroup& group) {
-    const Indices sizes = widths.subspan(first, count);
-    Matrix h = copy_of(team, columns.columns(0, sizes.back()));
-    for (Index j = 0; j < h.cols && !group.column_scale.empty(); ++j)
-      scale(h.columns(j, 1), group.column_scale[j]);
-    const solver::Path path =
-        solver::cv_path(team, std::move(h),
-                        {columns.columns(examples.n_neurons(), n_outputs), sizes, ids, group.alphas,
-                         result.weights, task.fit_intercept});
-    for (Index a = 0; a < std::ssize(group.members); ++a) {
-      for (Index s = 0; s < count; ++s) {
-        result.trials[(first + s) * n_penalties + group.members[a]].outputs =
-            copy_of(path.outputs.columns((a * count + s) * n_rows, n_rows));
-      }
-    }
-    result.trace.insert(result.trace.end(), path.trace.begin(), path.trace.end());
-  };
-  for (const PenaltyGroup& group : group_penalties(penalties, squares)) {
-    if (!group.alphas.empty()) {
-      solve(0, std::ssize(widths), group);
-      continue;
-    }
-    // Each width has chosen an automatic penalty of its own.
-    const Index k = group.members[0];
-    for (Index s = 0; s < std::ssize(widths); ++s) {
-      const Penalty chosen{result.trials[s * n_penalties + k].alphas[0],
-                           penalties[k].expected_dropout};
-      PenaltyGroup own = group_penalties({&chosen, 1}, squares)[0];
-      own.members = {k};
-      solve(s, 1, own);
-    }
+  std::vector<FoldModel> models;
+  for (std::size_t k = 0; k < result.trials.size(); ++k) {
+    models.push_back({widths[k / penalties.size()], result.trials[k].alphas[0],
+                      penalties[k % penalties.size()].expected_dropout});
   }
+  auto outputs = fold_outputs(team, {examples, result.rows, ids}, models, squares,
+                              task.fit_intercept, result.trace);
+  for (std::size_t k = 0; k < models.size(); ++k) result.trials[k].outputs = std::move(outputs[k]);
   return result;
 }
 
@@ -169,14 +167,16 @@ double try_layer_bytes(const FitShape& shape, Index n_widths, Index n_penalties,
          2 * sizeof(double) * n_trials * double(shape.n_outputs) * double(length);
 }
 
-double try_folds_bytes(const FitShape& shape, Index n_widths, Index n_penalties) {
-  // Many folds take the routes that hold H, and only the number of widths and penalties counts.
-  const std::vector<Index> widths(n_widths, shape.n_neurons);
+double try_folds_bytes(const FitShape& shape, Indices widths, Index n_penalties, Indices fold_sizes,
+                       int threads) {
   const std::vector<double> alphas(n_penalties);
-  const double path = solver::footprint({shape.n_rows, {}, shape.n_neurons, shape.n_outputs},
-                                        {widths, alphas, false, false, solver::Routes::kHeld}, 1)
-                          .bytes;
-  return std::max(try_layer_bytes(shape, n_widths, n_penalties, shape.n_rows), path);
+  const solver::Shape folded{
+      shape.n_rows, {fold_sizes.begin(), fold_sizes.end()}, shape.n_neurons, shape.n_outputs};
+  const double n_trials = double(widths.size()) * double(n_penalties);
+  const double outputs = sizeof(double) * n_trials * double(shape.n_outputs) * double(shape.n_rows);
+  // The fit to all the rows is over before the folds begin.
+  return outputs +
+         std::max(fit_bytes(shape), solver::footprint(folded, {widths, alphas}, threads).bytes);
 }
 
 }  // namespace fastelm::elm

@@ -33,13 +33,14 @@ bool shares_folds(Index n_folds, Index n_outputs, std::span<const Penalty> penal
                   double mask_rate, const Task& task);
 
 // The outputs of each weighted row under the fit without its fold, fold after fold. `fold_ids` has
-// a fold from 0 for each row of X. The folds share what is learnt from all the rows at once: an
-// automatic penalty, the penalty of expected dropout, and the link.
+// a fold from 0 for each row of X, and each fold needs some weight. The folds share what is learnt
+// from all the rows at once: an automatic penalty, the penalty of expected dropout, and the link.
 Trials try_folds(Team& team, const Examples& examples, Indices fold_ids, Indices widths,
                  std::span<const Penalty> penalties, const Task& task);
 
 // About the most memory that each of the two holds at once. No test rows stands for leave-one-out.
 double try_layer_bytes(const FitShape& shape, Index n_widths, Index n_penalties, Index n_test_rows);
-double try_folds_bytes(const FitShape& shape, Index n_widths, Index n_penalties);
+double try_folds_bytes(const FitShape& shape, Indices widths, Index n_penalties, Indices fold_sizes,
+                       int threads);
 
 }  // namespace fastelm::elm

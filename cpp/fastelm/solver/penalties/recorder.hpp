@@ -8,7 +8,7 @@ namespace fastelm::solver {
 class Recorder {
  public:
   // Without a `trace`, nothing is kept.
-  Recorder(std::vector<Step>* trace, Index width) : trace_(trace), width_(width) {}
+  Recorder(Trace* trace, Index width) : trace_(trace), width_(width) {}
 
   // Charges the step with the time since the last one, or since construction. The step names its
   // penalty if it has just one.
@@ -18,11 +18,11 @@ class Recorder {
     Step& step = trace_->emplace_back(Step{route, verdict, reason, {width_}});
     const auto since = std::exchange(last_, std::chrono::steady_clock::now());
     step.seconds = std::chrono::duration<double>(last_ - since).count();
-    step.alpha = penalties.size() == 1 ? penalties[0] : std::numeric_limits<double>::quiet_NaN();
+    step.alpha = penalties.size() == 1 ? penalties[0] : kAllPenalties;
   }
 
  private:
-  std::vector<Step>* trace_;
+  Trace* trace_;
   Index width_;
   std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };

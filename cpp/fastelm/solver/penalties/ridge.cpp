@@ -78,7 +78,7 @@ void Solution::take_output(Index output, const Solution& from) {
 }
 
 std::optional<std::vector<Solution>> solve_ridge(Team& team, const Evidence& evidence,
-                                                 const Ridge& ridge, std::vector<Step>* trace) {
+                                                 const Ridge& ridge, Trace* trace) {
   Recorder recorder(trace, ridge.width);
   const CentredSystem system(team, evidence, ridge);
   if (ridge.penalties.empty()) return solve_automatic(system, recorder);

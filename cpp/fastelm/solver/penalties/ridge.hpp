@@ -61,7 +61,6 @@ struct Solution {
 // A solution per penalty. Returns nothing if one needs the factor route, and the evidence has
 // neither a triangular summary nor all its rows. The steps taken are appended to `trace`.
 std::optional<std::vector<Solution>> solve_ridge(Team& team, const Evidence& evidence,
-                                                 const Ridge& ridge,
-                                                 std::vector<Step>* trace = nullptr);
+                                                 const Ridge& ridge, Trace* trace = nullptr);
 
 }  // namespace fastelm::solver
