@@ -80,6 +80,28 @@ std::vector<double> learn_from_all_rows(Team& team, const Examples& examples, In
   return neuron_squares(evidence, widths.back());
 }
 
+// Each request to the solver computes H once or twice. Rows that a sample could hold are computed
+// just once, here.
+std::vector<Matrix> outputs_of_folds(Team& team, const Examples& examples, Indices fold_ids,
+                                     std::span<const FoldModel> models,
+                                     std::span<const double> squares, bool fit_intercept,
+                                     Trials& result) {
+  const Indices rows = result.rows;
+  const Index n_rows = std::ssize(rows), width = examples.n_neurons();
+  if (n_rows > kJudgedRows) {
+    return fold_outputs(team, {examples, rows, fold_ids}, models, squares, fit_intercept,
+                        result.trace);
+  }
+  Matrix columns(examples.length(), n_rows);
+  team.for_blocks(n_rows, kBlockRows, [&](Index first, Index count) {
+    examples.clean(rows.subspan(first, count), columns.columns(first, count));
+  });
+  const Matrix t = transposed(columns.row_range(width, examples.n_outputs()));
+  const GivenRows held(columns.row_range(0, width), t, result.weights);
+  return fold_outputs(team, {held, all_rows(n_rows), fold_ids}, models, squares, fit_intercept,
+                      result.trace);
+}
+
 }  // namespace
 
 Trials try_layer(Team& team, const MappedRows& mapped, const Examples& examples, Indices test_rows,
@@ -152,8 +174,7 @@ Trials try_folds(Team& team, const Examples& examples, Indices fold_ids, Indices
     models.push_back({widths[k / penalties.size()], result.trials[k].alphas[0],
                       penalties[k % penalties.size()].expected_dropout});
   }
-  auto outputs = fold_outputs(team, {examples, result.rows, ids}, models, squares,
-                              task.fit_intercept, result.trace);
+  auto outputs = outputs_of_folds(team, examples, ids, models, squares, task.fit_intercept, result);
   for (std::size_t k = 0; k < models.size(); ++k) result.trials[k].outputs = std::move(outputs[k]);
   return result;
 }
@@ -174,9 +195,12 @@ double try_folds_bytes(const FitShape& shape, Indices widths, Index n_penalties,
       shape.n_rows, {fold_sizes.begin(), fold_sizes.end()}, shape.n_neurons, shape.n_outputs};
   const double n_trials = double(widths.size()) * double(n_penalties);
   const double outputs = sizeof(double) * n_trials * double(shape.n_outputs) * double(shape.n_rows);
+  const double held = shape.n_rows > kJudgedRows ? 0
+                                                 : sizeof(double) * double(shape.n_rows) *
+                                                       double(shape.n_neurons + shape.n_outputs);
+  const double solving = solver::footprint(folded, {widths, alphas}, threads).bytes;
   // The fit to all the rows is over before the folds begin.
-  return outputs +
-         std::max(fit_bytes(shape), solver::footprint(folded, {widths, alphas}, threads).bytes);
+  return outputs + std::max(fit_bytes(shape), held + solving);
 }
 
 }  // namespace fastelm::elm
