@@ -146,6 +146,7 @@ auto hold_out_block(Team& team, const TrainingRows& source, const Array<Index>& 
 const Bindings bindings([](py::module_& m) {
   py::enum_<Routes>(m, "Routes")
       .value("cheapest", Routes::kCheapest)
+      .value("any", Routes::kAny)
       .value("held", Routes::kHeld)
       .value("streamed", Routes::kStreamed);
   py::class_<Request>(m, "Request")

@@ -32,7 +32,7 @@ struct PathRequest {
   std::span<const double> alphas;
   std::span<const double> weights = {};  // of the rows, finite and not negative; empty for ones
   bool fit_intercept = false;            // whether c is free, or zero
-  Routes routes = Routes::kCheapest;
+  Routes routes = Routes::kAny;
 };
 
 struct Path {

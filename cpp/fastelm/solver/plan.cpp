@@ -20,13 +20,12 @@ namespace {
 constexpr double kAttemptShare = 0.95, kSketchShare = 0.05;
 
 bool may_hold(const Shape& shape, const Request& request) {
-  return request.routes == Routes::kCheapest ? !must_stream(shape)
-                                             : request.routes == Routes::kHeld;
+  return request.routes == Routes::kCheapest ? !must_stream(shape) : request.routes != Routes::kStreamed;
 }
 
 bool tries_streaming(const Shape& shape, const Request& request) {
   if (!may_hold(shape, request)) return true;
-  return request.routes == Routes::kCheapest &&
+  return request.routes != Routes::kHeld &&
          streaming_pays(shape, request, std::ssize(request.alphas), 0);
 }
 

@@ -10,8 +10,13 @@
 
 namespace fastelm::solver {
 
-// The planner chooses unless it is told, which is for tests and comparisons.
-enum class Routes { kCheapest, kHeld, kStreamed };
+// What the planner chooses among.
+enum class Routes {
+  kCheapest,  // all the routes, but a tall H is never held
+  kAny,       // all of them, for an H that is in memory anyway
+  kHeld,
+  kStreamed,
+};
 
 // Hears of each share of some work that is done, on the thread that asked for the work.
 using Advance = std::function<void(double)>;

@@ -149,7 +149,7 @@ def held_out_outputs(
     *,
     fit_intercept: bool = False,
     weights: NDArray[np.float64] | None = None,
-    routes: _core.Routes = _core.Routes.cheapest,
+    routes: _core.Routes = _core.Routes.any,
 ) -> NDArray[np.float64]:
     """`cv_path` for ascending sizes and folds numbered from 0: (alphas, sizes, N, M).
 

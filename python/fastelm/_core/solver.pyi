@@ -19,8 +19,9 @@ class PathStep:
 
 class Routes(Enum):
     cheapest = 0
-    held = 1
-    streamed = 2
+    any = 1
+    held = 2
+    streamed = 3
 
 class Request:
     def __init__(

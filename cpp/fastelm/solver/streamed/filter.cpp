@@ -37,7 +37,7 @@ Filter::Filter(const Training& training, double ridge, Indices widths)
   }
 }
 
-void Filter::apply(Indices some, View weights) const {
+void Filter::apply(Indices some, ConstView projected, View weights) const {
   const Index count = std::ssize(some);
   const auto polynomial = [&](Index s) {
     return polynomials_[std::ranges::lower_bound(widths_, some[s]) - widths_.begin()];
@@ -46,12 +46,15 @@ void Filter::apply(Indices some, View weights) const {
     while (end < count && polynomial(end) == polynomial(first)) ++end;
     if (polynomial(first) == kPlainRidge) continue;
     const Index run = weights.cols / count;
-    apply(polynomial(first), some.subspan(first, end - first),
+    apply(polynomial(first), some.subspan(first, end - first), projected,
           weights.block(0, first * run, some[end - 1], (end - first) * run));
   }
 }
 
-void Filter::apply(Polynomial polynomial, Indices widths, View weights) const {
+// A ridge solution can be huge along the directions of noise, and taking that part away from it
+// would leave its rounding in all the others. So the first steps take it from R times the weights,
+// where it is small. The last work on the weights, and remove the rounding that R^-1 has magnified.
+void Filter::apply(Polynomial polynomial, Indices widths, ConstView projected, View weights) const {
   const auto times_e = [&](Matrix columns) {
     for (Op op : {Op::T, Op::N}) {
       training_.solve(op, widths, columns);
@@ -60,7 +63,15 @@ void Filter::apply(Polynomial polynomial, Indices widths, View weights) const {
     return columns;
   };
   const auto [a, b] = polynomial;
-  for (int power = 1; power < a; ++power) add_scaled(-1, times_e(copy_of(weights)), weights);
+  Matrix image = a > 1 ? for_each_width(projected, widths) : Matrix();
+  for (int power = 1; power < a / 2; ++power) {
+    scale(weights, ridge_);
+    training_.solve(Op::T, widths, weights);
+    add_scaled(-ridge_, weights, image);
+    copy(image, weights);
+    training_.solve(Op::N, widths, weights);
+  }
+  for (int power = std::max(a / 2, 1); power < a; ++power) add_scaled(-1, times_e(copy_of(weights)), weights);
   Matrix term = copy_of(weights);
   for (int power = 1; power < b; ++power) {
     term = times_e(std::move(term));

@@ -22,8 +22,9 @@ class Filter {
   // the contract asks for no sharp step, and whitened sums keep their ridge as it is.
   Filter(const Training& training, double ridge, Indices widths);
 
-  // `weights` has a run of columns for each of `some` of the widths, as in prefixes.hpp.
-  void apply(Indices some, View weights) const;
+  // `weights` has a run of columns for each of `some` of the widths, as in prefixes.hpp: the ridge
+  // solutions R^-1 `projected`.
+  void apply(Indices some, ConstView projected, View weights) const;
 
  private:
   struct Polynomial {
@@ -33,7 +34,7 @@ class Filter {
   static constexpr Polynomial kPlainRidge{1, 1}, kSharpest{8, 4};
 
   static Polynomial shortest_for(double damped);
-  void apply(Polynomial polynomial, Indices widths, View weights) const;
+  void apply(Polynomial polynomial, Indices widths, ConstView projected, View weights) const;
 
   const Training& training_;
   double ridge_;

@@ -83,12 +83,12 @@ class Solver {
   bool solve_group(const Training& training, Index first, Index end, double cutoff_ridge,
                    std::span<const double> norms) {
     const Indices widths = request_.widths.subspan(first, end - first);
-    Matrix weights = for_each_width(training.projected_targets(), widths), errors;
+    Matrix weights = for_each_width(training.projected_targets(), widths), errors, images;
     training.solve_own(Op::N, widths, weights);
     Indices error_widths;
     bool is_slight = true;
     if (training.is_gram()) {
-      const Matrix images = rounding_images(training);
+      images = rounding_images(training);
       // Rounding changes no eigenvalue by more than this share: the least is at least
       // 1 / |D U^-1|_F^2 on the scale of D.
       const double change = kGramRounding * std::pow(probed_norm(images), 2);
@@ -103,8 +103,8 @@ class Solver {
     training.solve_whitener(Op::N, widths, weights);
     if (cutoff_ridge > 0) {
       const Filter filter(training, cutoff_ridge, widths);
-      filter.apply(widths, weights);
-      filter.apply(error_widths, errors);
+      filter.apply(widths, training.projected_targets(), weights);
+      filter.apply(error_widths, images.columns(0, kErrorProbes), errors);
     }
     if (!is_slight && !norms.empty()) widen_checks(training, widths, weights, norms);
     scale(weights, training.unit());
