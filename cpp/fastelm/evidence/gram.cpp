@@ -19,13 +19,7 @@ constexpr Index kTileStrips = 24;  // a tile's rows of one block fit the second-
 // A chunk has about six rows for each neuron, so that adding it to the total costs next to nothing.
 Index chunk_rows(Index order) { return 6 * kGramBlock * ceil_div(order, kGramBlock); }
 
-const simd::gram::Kernels& kernels() {
-#if defined(__x86_64__)
-  if (instruction_set() == "avx512") return simd::gram::avx512;
-  if (instruction_set() == "avx2") return simd::gram::avx2;
-#endif
-  return simd::gram::baseline;
-}
+const simd::gram::Kernels& kernels() { return FASTELM_CHOSEN(simd::gram); }
 
 template <class T>
 const simd::gram::Kernel<T>& kernel_for() {

@@ -29,10 +29,9 @@ struct Routine {
   void* address = nullptr;
 };
 
-Routine dgemm("dgemm"), dsyrk("dsyrk"), dsymm("dsymm"), dtrsm("dtrsm"), dtrmm("dtrmm"),
-    dpotrf("dpotrf"), dtrtri("dtrtri"), dgeqrt("dgeqrt"), dlarfg("dlarfg"), dlarf("dlarf"),
-    dgesdd("dgesdd"), dgesvd("dgesvd"), dlatrd("dlatrd"), dlarft("dlarft"), sgemm("sgemm"),
-    ssyrk("ssyrk");
+Routine dgemm("dgemm"), dsyrk("dsyrk"), dtrsm("dtrsm"), dtrmm("dtrmm"), dpotrf("dpotrf"),
+    dtrtri("dtrtri"), dgeqrt("dgeqrt"), dlarfg("dlarfg"), dlarf("dlarf"), dgesdd("dgesdd"),
+    dgesvd("dgesvd"), dlatrd("dlatrd"), dlarft("dlarft"), sgemm("sgemm"), ssyrk("ssyrk");
 
 // OpenBLAS has a fixed pool of buffers, and ends the process when too many threads call it.
 class CallerSlot {
@@ -142,12 +141,6 @@ void syrk(float alpha, ConstFloats a, Op op, float beta, Floats c) {
   if (c.empty()) return;
   const Index inner = op == Op::N ? a.cols : a.rows;
   call(ssyrk, 'U', op, c.rows, inner, alpha, a.data, lead(a), beta, c.data, lead(c));
-}
-
-void symm(Side side, double alpha, ConstView s, ConstView b, double beta, View c) {
-  if (c.empty()) return;
-  call(dsymm, side, 'U', c.rows, c.cols, alpha, s.data, lead(s), b.data, lead(b), beta, c.data,
-       lead(c));
 }
 
 void trsm(Side side, ConstView r, Op op, View b) {

@@ -30,8 +30,6 @@ void gemm(float alpha, ConstFloats a, Op op_a, ConstFloats b, Op op_b, float bet
 // C = alpha op(A) op(A)' + beta C
 void syrk(double alpha, ConstView a, Op op, double beta, View c);
 void syrk(float alpha, ConstFloats a, Op op, float beta, Floats c);
-// C = alpha S B + beta C (left) or alpha B S + beta C (right), S symmetric
-void symm(Side side, double alpha, ConstView s, ConstView b, double beta, View c);
 // B = op(R)^-1 B (left) or B op(R)^-1 (right)
 void trsm(Side side, ConstView r, Op op, View b);
 // B = op(R) B (left) or B op(R) (right)

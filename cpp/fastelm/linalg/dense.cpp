@@ -2,95 +2,42 @@
 
 #include <cmath>
 
+#include "fastelm/linalg/tiles.hpp"
+
 namespace fastelm {
 namespace {
 
-// BLAS repacks its operands for each tile, which costs about 20 / edge of the tile's time.
-constexpr Index kTile = 512;
-// Less work than this, in multiply-adds, is not worth waking a thread for.
-constexpr double kLeastWork = 4e6;
-// Triangles are halved down to this order, so that gemm does nearly all the work.
-constexpr Index kLeaf = 64;
+// LAPACK gets triangles of up to this order. Larger ones are halved, so that products do the work.
+constexpr Index kLeaf = 48;
 
-Index half(Index order) { return ceil_div(order / 2, 16) * 16; }
-
-ConstView rows_of(ConstView a, Op op, Index first, Index count) {
-  return op == Op::N ? a.row_range(first, count) : a.columns(first, count);
-}
-Op flipped(Op op) { return op == Op::N ? Op::T : Op::N; }
-ConstView columns_of(ConstView a, Op op, Index first, Index count) {
-  return rows_of(a, flipped(op), first, count);
-}
-
-// Tiles of at most `most`, and at least two once there is work for two.
-Index tile_edge(Index length, double work, Index most = kTile) {
-  if (work < 2 * kLeastWork) return std::max<Index>(length, 1);
-  return ceil_div(ceil_div(length, 2 * ceil_div(length, 2 * most)), 8) * 8;
-}
+Index half(Index order) { return ceil_div(order / 2, 24) * 24; }
 
 // A small result with a long inner dimension has too few tiles for many threads, so the inner
 // dimension is cut as well. `part(first, length, beta, c)` adds one range's share to c.
 template <class Part>
 void sum_over_ranges(Team& team, Index inner, double beta, View c, const Part& part) {
-  const Index most = std::min<Index>(32, 16 * kTile * kTile / (c.rows * c.cols));
-  const Index ranges = std::min(inner / 1024, most);
-  if (ranges < 2 || double(c.rows * c.cols) * double(inner) < 2 * kLeastWork) {
+  constexpr Index kSmallResult = 128 * 128, kLeastRange = 512, kMostRanges = 32;
+  constexpr double kLeastWork = 2e6;  // multiply-adds
+  const Index ranges = std::min(inner / kLeastRange, kMostRanges), size = c.rows * c.cols;
+  if (ranges < 2 || size > kSmallResult || double(size) * double(inner) < kLeastWork) {
     return part(0, inner, beta, c);
   }
   const Index length = ceil_div(inner, ranges);
   std::vector<Matrix> shares(ranges);
   team.parallel_for(ranges, [&](Index k) {
-    if (k > 0) shares[k] = Matrix::zeros(c.rows, c.cols);
+    shares[k] = Matrix::zeros(k > 0 ? c.rows : 0, c.cols);
     part(k * length, std::min(length, inner - k * length), k > 0 ? 1 : beta, k > 0 ? shares[k] : c);
   });
-  team.for_blocks(c.cols, 128, [&](Index j, Index width) {
+  team.for_blocks(c.cols, 32, [&](Index j, Index width) {
     for (Index k = 1; k < ranges; ++k)
       add_scaled(1, shares[k].columns(j, width), c.columns(j, width));
   });
 }
 
-void multiply_tiles(Team& team, double alpha, ConstView a, Op op_a, ConstView b, Op op_b,
-                    double beta, View c) {
-  const double work = double(c.rows * c.cols) * double(op_a == Op::N ? a.cols : a.rows);
-  const bool tall = c.rows >= c.cols;
-  const Index height = !tall && c.rows <= kTile ? c.rows : tile_edge(c.rows, work);
-  const Index width = tall && c.cols <= kTile ? c.cols : tile_edge(c.cols, work);
-  const Index down = ceil_div(c.rows, height);
-  team.parallel_for(down * ceil_div(c.cols, width), [&](Index tile) {
-    const Index i = tile % down * height, j = tile / down * width;
-    const Index m = std::min(height, c.rows - i), n = std::min(width, c.cols - j);
-    blas::gemm(alpha, rows_of(a, op_a, i, m), op_a, columns_of(b, op_b, j, n), op_b, beta,
-               c.block(i, j, m, n));
-  });
-}
-
-// The corners of the tiles that cover an upper triangle. The half-size diagonal ones go last.
-std::vector<std::pair<Index, Index>> upper_tiles(Index order, Index edge) {
-  std::vector<std::pair<Index, Index>> tiles;
-  for (Index j = 0; j < order; j += edge) {
-    for (Index i = 0; i < j; i += edge) tiles.emplace_back(i, j);
-  }
-  for (Index j = 0; j < order; j += edge) tiles.emplace_back(j, j);
-  return tiles;
-}
-
-void rank_update_tiles(Team& team, double alpha, ConstView a, Op op, double beta, View c) {
-  const Index edge =
-      tile_edge(c.rows, 0.25 * double(c.rows * c.rows) * double(op == Op::N ? a.cols : a.rows));
-  const auto tiles = upper_tiles(c.rows, edge);
-  team.parallel_for(std::ssize(tiles), [&](Index tile) {
-    const auto [i, j] = tiles[tile];
-    const Index n = std::min(edge, c.rows - j);
-    if (i == j) return blas::syrk(alpha, rows_of(a, op, j, n), op, beta, c.block(j, j, n, n));
-    blas::gemm(alpha, rows_of(a, op, i, edge), op, rows_of(a, op, j, n), flipped(op), beta,
-               c.block(i, j, edge, n));
-  });
-}
-
 // Solves with, or multiplies by, R = [R11 R12; 0 R22] by halves.
 void apply_triangular(Team& team, bool solve, Side side, ConstView r, Op op, View b) {
-  if (r.rows <= (solve ? kLeaf : 4 * kLeaf))
-    return (solve ? blas::trsm : blas::trmm)(side, r, op, b);
+  if (b.empty()) return;
+  if (r.rows <= kMostLeafOrder) return (solve ? solve_leaf : multiply_leaf)(team, side, r, op, b);
   const Index h = half(r.rows), rest = r.rows - h;
   const bool left = side == Side::Left;
   ConstView r_source = r.leading(h), r_target = r.block(h, h, rest, rest);
@@ -111,21 +58,10 @@ void apply_triangular(Team& team, bool solve, Side side, ConstView r, Op op, Vie
   apply_triangular(team, solve, side, solve ? r_target : r_source, op, solve ? target : source);
 }
 
-void apply_triangular_strips(Team& team, bool solve, Side side, ConstView r, Op op, View b) {
-  if (b.empty()) return;
-  const Index sides = side == Side::Left ? b.cols : b.rows;
-  const double work = 0.5 * double(r.rows * r.rows) * double(sides);
-  team.for_blocks(
-      sides, std::max<Index>(tile_edge(sides, work), 32), [&](Index first, Index count) {
-        const View strip = side == Side::Left ? b.columns(first, count) : b.row_range(first, count);
-        apply_triangular(team, solve, side, r, op, strip);
-      });
-}
-
 // From this order on, the memory that small pages save a triangle is worth their slower faults.
 constexpr Index kLeanOrder = 2600;
 
-Index columns_per_piece(Index rows) { return std::max<Index>(32, (1 << 18) / (rows + 1)); }
+Index columns_per_piece(Index rows) { return std::max<Index>(8, (1 << 16) / (rows + 1)); }
 
 }  // namespace
 
@@ -163,14 +99,14 @@ Matrix gram(Team& team, ConstView a, Op op) {
 FloatMatrix product(Team& team, ConstFloats a, Op op_a, ConstFloats b) {
   FloatMatrix c(op_a == Op::N ? a.rows : a.cols, b.cols);
   const double work = double(c.rows * c.cols) * double(b.rows);
-  team.for_blocks(b.cols, tile_edge(b.cols, work), [&](Index j, Index n) {
+  team.for_blocks(b.cols, fixed_edge(b.cols, work), [&](Index j, Index n) {
     blas::gemm(1, a, op_a, b.columns(j, n), Op::N, 0, c.columns(j, n));
   });
   return c;
 }
 
 void add_gram(Team& team, ConstFloats a, View c) {
-  const Index edge = tile_edge(c.rows, 0.25 * double(c.rows * c.rows) * double(a.cols));
+  const Index edge = fixed_edge(c.rows, 0.25 * double(c.rows * c.rows) * double(a.cols));
   const auto tiles = upper_tiles(c.rows, edge);
   team.parallel_for(std::ssize(tiles), [&](Index tile) {
     const auto [i, j] = tiles[tile];
@@ -189,13 +125,15 @@ void add_gram(Team& team, ConstFloats a, View c) {
 
 Matrix symmetric_product(Team& team, ConstView s, ConstView b) {
   Matrix c(b.rows, b.cols);
-  const double work = double(s.rows * s.rows) * double(b.cols);
-  team.for_blocks(s.rows, tile_edge(s.rows, work, kTile / 2), [&](Index i, Index n) {
+  // A strip's diagonal block is copied whole, which a thin B does not repay.
+  team.for_blocks(s.rows, b.cols < 32 ? 64 : 384, [&](Index i, Index n) {
     const Index end = i + n, rest = s.rows - end;
+    Matrix diagonal = copy_of(team, s.block(i, i, n, n));
+    mirror_upper(diagonal);
     const View strip = c.row_range(i, n);
-    blas::symm(Side::Left, 1, s.block(i, i, n, n), b.row_range(i, n), 0, strip);
-    blas::gemm(1, s.block(0, i, i, n), Op::T, b.row_range(0, i), Op::N, 1, strip);
-    blas::gemm(1, s.block(i, end, n, rest), Op::N, b.row_range(end, rest), Op::N, 1, strip);
+    multiply(team, 1, diagonal, Op::N, b.row_range(i, n), Op::N, 0, strip);
+    multiply(team, 1, s.block(0, i, i, n), Op::T, b.row_range(0, i), Op::N, 1, strip);
+    multiply(team, 1, s.block(i, end, n, rest), Op::N, b.row_range(end, rest), Op::N, 1, strip);
   });
   return c;
 }
@@ -206,11 +144,11 @@ void project_out(Team& team, ConstView directions, View y) {
 }
 
 void solve_triangular(Team& team, Side side, ConstView r, Op op, View b) {
-  apply_triangular_strips(team, true, side, r, op, b);
+  apply_triangular(team, true, side, r, op, b);
 }
 
 void multiply_triangular(Team& team, Side side, ConstView r, Op op, View b) {
-  apply_triangular_strips(team, false, side, r, op, b);
+  apply_triangular(team, false, side, r, op, b);
 }
 
 void invert_triangular(Team& team, View r) {
@@ -219,7 +157,8 @@ void invert_triangular(Team& team, View r) {
   const View halves[] = {r.leading(h), r.block(h, h, rest, rest)}, r12 = r.block(0, h, h, rest);
   solve_triangular(team, Side::Left, halves[0], Op::N, r12);
   solve_triangular(team, Side::Right, halves[1], Op::N, r12);
-  scale(r12, -1);
+  team.for_blocks(rest, columns_per_piece(h),
+                  [&](Index j, Index n) { scale(r12.columns(j, n), -1); });
   team.parallel_for(2, [&](Index k) { invert_triangular(team, halves[k]); });
 }
 
@@ -238,7 +177,7 @@ void square_triangular(Team& team, View r) {
 }
 
 Index cholesky(Team& team, View a) {
-  if (a.rows <= 2 * kLeaf) return blas::potrf(a);
+  if (a.rows <= kLeaf) return blas::potrf(a);
   const Index h = half(a.rows), rest = a.rows - h;
   if (const Index factored = cholesky(team, a.leading(h)); factored < h) return factored;
   const View a12 = a.block(0, h, h, rest), a22 = a.block(h, h, rest, rest);

@@ -1,4 +1,4 @@
-// Products, triangular solves and Cholesky, cut into tiles of one-thread BLAS for a team.
+// Products, triangular solves and Cholesky, cut into tiles for a team (tiles.hpp).
 // Triangular and symmetric matrices are held in their upper triangle.
 #pragma once
 

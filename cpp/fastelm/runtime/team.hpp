@@ -1,7 +1,8 @@
 // The threads of one computation, and its way to be stopped.
 //
-// OpenMP owns the threads, and BLAS must run on one. Work is cut into pieces by its shape alone,
-// so results are the same to the last bit for any number of threads.
+// OpenMP owns the threads, and BLAS must run on one. Wherever the pieces of some work could
+// change its rounding, they follow its shape alone, so results are the same to the last bit for any
+// number of threads.
 #pragma once
 
 #include <atomic>

@@ -4,16 +4,12 @@
 // pass leaves them in strips, from which both factors of the product are read.
 #include "fastelm/simd/gram_kernels.hpp"
 
-#include "fastelm/simd/vector.hpp"
+#include "fastelm/simd/patch.hpp"
 
 namespace fastelm::simd::gram {
 namespace {
 
 #if defined(__AVX2__)
-// A patch of the sum is three strips high and this many columns wide, which keeps 24 of AVX-512's
-// 32 registers summing, or 12 of AVX2's 16.
-constexpr int kPatchColumns = kVectorBytes / 8;
-
 // As many values of type T as one register holds doubles.
 template <class T>
 struct Part {
@@ -67,17 +63,7 @@ void add_patch(const Strips<T>& a, std::int64_t i, std::int64_t column, const Ti
     __builtin_prefetch(place(n), 1, 2);
     if constexpr (kRows > 8) __builtin_prefetch(place(n) + 8, 1, 2);
   }
-#if !defined(__AVX512F__)
-#pragma GCC unroll 2  // a step is only six cycles long
-#endif
-  for (std::int64_t k = 0; k < depth * kRows; k += kRows) {
-    __builtin_prefetch(right + apart + k, 0, 2);  // the strip of the next columns
-#pragma GCC unroll 32
-    for (int n = 0; n < kSums; ++n) {
-      const V rows = V::load(left + n % kStrips * apart + k);
-      sums[n] = mul_add(V(right[k + n / kStrips]), rows, sums[n]);
-    }
-  }
+  sum_patch<kStrips>(left, right, apart, depth, sums);
 #pragma GCC unroll 32
   for (int n = 0; n < kSums; ++n) add_to(place(n), sums[n]);
 }
@@ -88,10 +74,8 @@ template <class T>
   for (std::int64_t j = tile.first_column * kRows; j < tile.end_column * kRows;
        j += kPatchColumns) {
     const std::int64_t end = tile.end_row <= j / kRows ? tile.end_row : j / kRows + 1;
-    std::int64_t i = tile.first_row;
-    for (; end - i >= 3 && end - i != 4; i += 3) add_patch<3>(a, i, j, tile);
-    for (; end - i >= 2; i += 2) add_patch<2>(a, i, j, tile);
-    if (i < end) add_patch<1>(a, i, j, tile);
+    for_patches(tile.first_row, end,
+                [&]<int kStrips>(std::int64_t i) { add_patch<kStrips>(a, i, j, tile); });
   }
 }
 

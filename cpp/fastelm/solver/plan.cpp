@@ -20,7 +20,8 @@ namespace {
 constexpr double kAttemptShare = 0.95, kSketchShare = 0.05;
 
 bool may_hold(const Shape& shape, const Request& request) {
-  return request.routes == Routes::kCheapest ? !must_stream(shape) : request.routes != Routes::kStreamed;
+  return request.routes == Routes::kCheapest ? !must_stream(shape)
+                                             : request.routes != Routes::kStreamed;
 }
 
 bool tries_streaming(const Shape& shape, const Request& request) {

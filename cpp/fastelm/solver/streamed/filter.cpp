@@ -71,7 +71,8 @@ void Filter::apply(Polynomial polynomial, Indices widths, ConstView projected, V
     copy(image, weights);
     training_.solve(Op::N, widths, weights);
   }
-  for (int power = std::max(a / 2, 1); power < a; ++power) add_scaled(-1, times_e(copy_of(weights)), weights);
+  for (int power = std::max(a / 2, 1); power < a; ++power)
+    add_scaled(-1, times_e(copy_of(weights)), weights);
   Matrix term = copy_of(weights);
   for (int power = 1; power < b; ++power) {
     term = times_e(std::move(term));
