@@ -267,13 +267,15 @@ TEST(shared_folds_give_the_outputs_of_refits) {
   const std::vector<Index> widths{4, 14};
   const std::vector<Penalty> listed{{0.01}, {0.0, 0.1}, {1.0}, {0.5, 0.2}, {0.0, 0.3}},
       automatic{{}, {{}, 0.1}};
-  for (const Index n_rows : {12, 150}) {
+  // Past kJudgedRows, H is not held.
+  for (const Index n_rows : {Index{12}, Index{150}, kJudgedRows + 2}) {
     Data data(n_rows, 14, 1);
     data.weights[5] = 0;
     std::vector<Index> fold_ids;
     for (Index i = 0; i < n_rows; ++i) fold_ids.push_back(i % 3);
     for (const bool intercept : {false, true}) {
       for (const auto& penalties : {listed, automatic}) {
+        if (n_rows > kJudgedRows && !intercept) continue;  // the oracle is slow
         const Trials found = try_folds(team, data.examples(data.weights), fold_ids, widths,
                                        penalties, {false, intercept, false});
         CHECK(std::ssize(found.rows) == n_rows - 1 && found.trials.size() == 2 * penalties.size());

@@ -16,14 +16,14 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastelm._backend.activation import as_activation
+from fastelm._backend.activation import ActivationLike, as_activation
 from fastelm._backend.layer import HiddenOverflowError, RandomStateLike, as_seed
 from fastelm._backend.types import ClassWeight, Floats, Scoring, TableLike
 from fastelm._backend.validation import check_count, check_flag
 from fastelm._estimators.base import Classifier, Estimator, Predictor, Regressor
 from fastelm._estimators.data import training_rows
 from fastelm._estimators.elm import ELMClassifier, ELMRegressor
-from fastelm._estimators.grid import Evaluate, Grid
+from fastelm._estimators.grid import Choices, Evaluate, Grid
 from fastelm._estimators.search import Candidate, Layer, Penalty, Scores, Search
 from fastelm._model.collecting import collected
 from fastelm._model.copies import Related
@@ -39,12 +39,15 @@ from fastelm._selection.formulas import SMOOTHED_ACCURACY
 from fastelm._selection.metrics import Metric, needs_models, weighted_score
 from fastelm._selection.splits import Pair, check_cv, group_codes, make_splits
 
+SingleModel = ELMClassifier | ELMRegressor
+Params = dict[str, Any]  # a candidate, as arguments of a single model
+
 _CHOSEN = ("activation", "n_hidden", "weight_scale", "alpha", "dropout")
 # Where leave-one-out cannot serve, there are this many folds, or one for each of fewer groups.
 _DEFAULT_FOLDS = 5
 
 
-def _results_table(params: list[dict[str, Any]], scores: dict[str, Any]) -> dict[str, Any]:
+def _results_table(params: list[Params], scores: dict[str, np.ndarray]) -> dict[str, Any]:
     """`cv_results_`, laid out as GridSearchCV's."""
     columns = {
         f"param_{name}": np.array(
@@ -55,7 +58,7 @@ def _results_table(params: list[dict[str, Any]], scores: dict[str, Any]) -> dict
     return {"params": params, **columns, **scores}
 
 
-def _with_named_function(params: dict[str, Any]) -> dict[str, Any]:
+def _with_named_function(params: Params) -> Params:
     given = params["activation"]
     return params | {"activation": as_activation(given)} if callable(given) else params
 
@@ -71,7 +74,7 @@ def _of_best(name: str) -> property:
 
 
 class BaseSearch(Predictor):
-    _chooses: ClassVar[type[ELMClassifier] | type[ELMRegressor]]
+    _chooses: ClassVar[type[SingleModel]]
     class_weight: ClassWeight = None  # a regressor has no such parameter
 
     input_weights_ = _of_best("input_weights_")
@@ -103,7 +106,11 @@ class BaseSearch(Predictor):
         return self
 
     def _continue(
-        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None, **classes: Any
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        **classes: ArrayLike | None,
     ) -> Self:
         X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
         first = not self.__sklearn_is_fitted__()
@@ -125,7 +132,7 @@ class BaseSearch(Predictor):
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None = None,
-    ) -> Any:
+    ) -> SingleModel:
         """Search, and return the best model, unfitted."""
         check_flag(self.incremental, "incremental")
         check_forgetting(self.forgetting)
@@ -164,7 +171,7 @@ class BaseSearch(Predictor):
         search._keep_results(params, scores, check_count(fields["best_index"], "best_index", 0))
         return search
 
-    def _unfitted(self, params: dict[str, Any], seed: int) -> Any:
+    def _unfitted(self, params: Params, seed: int) -> SingleModel:
         model = self._chooses()
         shared = {name: getattr(self, name) for name in model.get_params()}
         return model.set_params(**shared | params | {"random_state": seed})
@@ -247,7 +254,8 @@ class BaseSearch(Predictor):
         weights = search.rows.weights
         train, test = (side[weights[side] > 0] for side in split)
         model = self._unfitted(_params(grid, candidate, Scores()), search.seed)
-        model.fit(*(rows_of(each, train) for each in given), weights[train])
+        X, y = (rows_of(each, train) for each in given)
+        model.fit(X, y, weights[train])
         X, y = (rows_of(each, test) for each in given)
         return weighted_score(self.scoring, model, X, y, weights[test]), model.alpha_
 
@@ -266,9 +274,7 @@ class BaseSearch(Predictor):
         params = [_params(grid, *item) for item in search.records.items()]
         self._keep_results(params, scores, list(search.records).index(winner))
 
-    def _keep_results(
-        self, params: list[dict[str, Any]], scores: dict[str, Any], best: int
-    ) -> None:
+    def _keep_results(self, params: list[Params], scores: dict[str, np.ndarray], best: int) -> None:
         self.cv_results_ = _results_table(params, scores)
         self.best_index_, self.best_params_ = best, dict(params[best])
         self.best_score_ = float(scores["mean_test_score"][best])
@@ -282,7 +288,7 @@ def _each_width_apart(
         evaluate(layers, [width], penalties)
 
 
-def _params(grid: Grid, candidate: Candidate, record: Scores) -> dict[str, Any]:
+def _params(grid: Grid, candidate: Candidate, record: Scores) -> Params:
     (activation, weight_scale), n_hidden, (alpha, rate) = candidate
     if alpha is None and record.alphas:  # the median of those that the splits chose
         alpha = sorted(record.alphas)[len(record.alphas) // 2]
@@ -364,21 +370,21 @@ class ELMClassifierCV(Classifier, BaseSearch):
 
     def __init__(
         self,
-        n_hidden: Any = None,
-        activation: Any = None,
+        n_hidden: Choices[int] = None,
+        activation: Choices[ActivationLike] = None,
         *,
-        alpha: Any = "auto",
+        alpha: Choices[float | str] = "auto",
         fit_intercept: bool = True,
-        dropout: Any = None,
+        dropout: Choices[float] = None,
         dropout_method: str = "expected",
         scale: str | None = "standard",
-        weight_scale: Any = None,
+        weight_scale: Choices[float | str] = None,
         init: str = "uniform",
         direct_links: bool = False,
         depth: int = 1,
         forgetting: float = 1.0,
         class_weight: ClassWeight = None,
-        cv: Any = None,
+        cv: object = None,
         scoring: Scoring | Metric | None = None,
         one_standard_error: bool = False,
         incremental: bool = False,
@@ -437,20 +443,20 @@ class ELMRegressorCV(Regressor, BaseSearch):
 
     def __init__(
         self,
-        n_hidden: Any = None,
-        activation: Any = None,
+        n_hidden: Choices[int] = None,
+        activation: Choices[ActivationLike] = None,
         *,
-        alpha: Any = "auto",
+        alpha: Choices[float | str] = "auto",
         fit_intercept: bool = True,
-        dropout: Any = None,
+        dropout: Choices[float] = None,
         dropout_method: str = "expected",
         scale: str | None = "standard",
-        weight_scale: Any = None,
+        weight_scale: Choices[float | str] = None,
         init: str = "uniform",
         direct_links: bool = False,
         depth: int = 1,
         forgetting: float = 1.0,
-        cv: Any = None,
+        cv: object = None,
         scoring: Scoring | Metric | None = None,
         one_standard_error: bool = False,
         incremental: bool = False,

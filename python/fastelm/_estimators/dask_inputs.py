@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,7 @@ from fastelm._tables.wild import wild_columns
 
 Learnt = TypeVar("Learnt")
 Summary = TypeVar("Summary")
+Block: TypeAlias = Matrix | pd.DataFrame  # some of a caller's rows
 
 # A sample has about this many cells, and this many rows, at most: some 100 MB on one worker.
 _SAMPLE_CELLS, _SAMPLE_ROWS = 10_000_000, 2_000_000
@@ -135,7 +136,7 @@ def learnt_from_stand_in(
 
 
 def _stand_in(
-    n_present: int, columns: Sequence[int] | None, X: Any, weights: Floats, start: int
+    n_present: int, columns: Sequence[int] | None, X: Block, weights: Floats, start: int
 ) -> StandIn:
     table = as_table(with_absent_rows_replaced(X, weights))
     chosen = range(len(table.names)) if columns is None else columns
@@ -199,7 +200,7 @@ def encoded_blocks(
     return table.mapped(encode, weights.pieces, width=encoding.n_outputs)
 
 
-def _matrix(encoding: Encoding, unchanged: bool, X: Any, weights: Floats) -> Matrix:
+def _matrix(encoding: Encoding, unchanged: bool, X: Block, weights: Floats) -> Matrix:
     if not weights.any():  # a sweep still predicts these rows, so they get harmless values
         row = np.zeros((1, encoding.n_outputs))
         row = encoding.bounded(row) if encoding.plain else row
@@ -210,7 +211,7 @@ def _matrix(encoding: Encoding, unchanged: bool, X: Any, weights: Floats) -> Mat
     return _numbers(X) if unchanged else encoding.bounded(_numbers(X))
 
 
-def _numbers(X: Any) -> Matrix:
+def _numbers(X: Block) -> Matrix:
     if sparse.issparse(X):
         as_float_array(np.append(X.data, 0), "a block of X")
         return canonical_csr(X)
@@ -228,7 +229,7 @@ class _Sample(NamedTuple):
     statistics: ColumnStatistics | None
 
     @staticmethod
-    def of(n_present: int, X: Any, weights: Floats, start: int) -> _Sample:
+    def of(n_present: int, X: Block, weights: Floats, start: int) -> _Sample:
         if is_raw_table(X := with_absent_rows_replaced(X, weights)):
             return _Sample([], [], None)
         X = _numbers(X)

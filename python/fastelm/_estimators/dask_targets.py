@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 
 from fastelm._backend.validation import as_float_array, refuse_masked
@@ -99,7 +100,7 @@ class _Tally(NamedTuple):
     shape: tuple[int, ...] = ()  # of one row's numbers
 
     @staticmethod
-    def of(classifies: bool, y: Any, weights: np.ndarray) -> _Tally:
+    def of(classifies: bool, y: ArrayLike, weights: np.ndarray) -> _Tally:
         y, present = _present(y, weights), weights > 0
         if classifies:
             return _Tally._by_class(y, present, weights)
@@ -107,7 +108,7 @@ class _Tally(NamedTuple):
         return _Tally(present.sum(keepdims=True), weights.sum(keepdims=True), shape=shape)
 
     @staticmethod
-    def _by_class(labels: Any, counts: np.ndarray, weights: np.ndarray) -> _Tally:
+    def _by_class(labels: ArrayLike, counts: np.ndarray, weights: np.ndarray) -> _Tally:
         codes, classes = check_labels(labels)
         return _Tally(np.bincount(codes, counts), np.bincount(codes, weights), classes)
 
@@ -123,13 +124,13 @@ class _Tally(NamedTuple):
         )
 
 
-def _present(y: Any, weights: np.ndarray) -> Any:
+def _present(y: ArrayLike, weights: np.ndarray) -> ArrayLike:
     y = with_absent_rows_replaced(y, weights)
     refuse_masked(y, "y")
     return y
 
 
-def _class_targets(classes: np.ndarray, y: Any, weights: np.ndarray) -> Targets:
+def _class_targets(classes: np.ndarray, y: ArrayLike, weights: np.ndarray) -> Targets:
     if not weights.any():
         return Targets(np.zeros(len(weights), np.int64), classes)
     codes, own = check_labels(_present(y, weights))
@@ -140,7 +141,7 @@ def _with_factors(factors: np.ndarray, targets: Targets, weights: np.ndarray) ->
     return weights * factors[targets.values]
 
 
-def _numbers(n_outputs: int, y: Any, weights: np.ndarray) -> np.ndarray:
+def _numbers(n_outputs: int, y: ArrayLike, weights: np.ndarray) -> np.ndarray:
     if not weights.any():
         return np.zeros((len(weights), n_outputs))
     return np.ascontiguousarray(as_float_array(_present(y, weights), "y")).reshape(-1, n_outputs)

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fastelm._backend.activation import Activation, as_activations
+from fastelm._backend.activation import Activation, ActivationLike, as_activations
 from fastelm._backend.layer import resolve_weight_scale
 from fastelm._backend.validation import check_sizes
 from fastelm._estimators.search import Layer, Penalty, Search
@@ -37,6 +37,7 @@ _FINALISTS, _LEAST_GAIN = 3, 0.25
 _UNIT_VARIANCE = math.sqrt(3)
 
 Value = TypeVar("Value")
+Choices: TypeAlias = Iterable[Value] | Value | None  # None stands for the built-in candidates
 Evaluate = Callable[[Sequence[Layer], Sequence[int], Sequence[Penalty]], None]
 
 
@@ -50,7 +51,7 @@ class Grid:
     rates: list[float] | None
     sampled: bool
     n_rows: int
-    names: dict[Activation, Any]  # each activation as the user wrote it
+    names: dict[Activation, ActivationLike]  # each activation as the user wrote it
 
     @classmethod
     def of(cls, search: BaseEstimator, rows: Rows) -> "Grid":

@@ -11,28 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
+from fastelm._backend.types import Json
 from fastelm._backend.validation import check_flag
 from fastelm._model.copies import related_rows
 from fastelm._model.record import Record, require
-from fastelm._model.rows import Rows
 from fastelm._model.targets import Targets
 
 _Arrays = dict[str, NDArray[Any]]
 
 
-def keep_copies_together(
-    examples: _core.TrainingRows, rows: Rows, alpha: float | None, team: _core.Team
-) -> None:
-    """Have a fit hold out related rows together."""
-    if copies_matter(alpha, rows.targets.classes is not None):
-        related = rows.related_if_many(team)
-        examples.set_related(*related.for_leave_one_out(rows.targets, rows.weights))
-
-
 def related_in_sample(
     evidence: _core.Evidence, alpha: float | None, classifies: bool, team: _core.Team
 ) -> tuple[list[int], list[float]]:
-    """The same for a sample, by its hidden outputs: the arguments of `_core.with_groups`."""
+    """The sample's related rows, by their hidden outputs, as `_core.with_groups` takes them."""
     width, weights = evidence.n_neurons, evidence.weights
     if not copies_matter(alpha, classifies):
         return [], []
@@ -107,21 +98,20 @@ def with_zero_columns(
     return _assembled(fields | {"n_neurons": evidence.n_neurons + len(places)}, arrays)
 
 
-def _taken_apart(evidence: _core.Evidence) -> tuple[dict[str, Any], _Arrays]:
+def _taken_apart(evidence: _core.Evidence) -> tuple[Json, _Arrays]:
     names = "n_neurons", "n_rows", "mask_rate", "complete", "weight"
     fields = {name: getattr(evidence, name) for name in names} | {"form": evidence.form.name}
     arrays = {name: getattr(evidence, name) for name in ("keys", "weights", "sample")}
-    if evidence.form != _core.Form.none:
-        # Rows of weight zero fill the sample's empty places, so a stream's size never changes.
-        spare = max(_core.kept_rows - len(evidence.keys), 0)
-        arrays = {k: np.pad(a, [(0, spare), (0, 0)][: a.ndim]) for k, a in arrays.items()}
     if evidence.form == _core.Form.none:
         length = evidence.n_neurons + evidence.n_outputs
         return fields, arrays | {"mean": np.zeros(length), "moments": np.empty((length, 0))}
+    # Rows of weight zero fill the sample's empty places, so a stream's size never changes.
+    spare = max(_core.kept_rows - len(evidence.keys), 0)
+    arrays = {name: np.pad(a, [(0, spare), (0, 0)][: a.ndim]) for name, a in arrays.items()}
     return fields, arrays | {"mean": evidence.mean.ravel(), "moments": evidence.moments}
 
 
-def _assembled(fields: dict[str, Any], arrays: _Arrays) -> _core.Evidence:
+def _assembled(fields: Json, arrays: _Arrays) -> _core.Evidence:
     form = _core.Form.__members__[fields["form"]]
     return _core.Evidence(**fields | {"form": form}, **{k: a.T for k, a in arrays.items()})
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import dask
 import numpy as np
@@ -18,10 +18,13 @@ import pandas as pd
 from dask.sizeof import sizeof
 from scipy import sparse
 
+from fastelm._backend.types import Matrix
 from fastelm._model.rows import n_rows_of
 from fastelm._model.shuffles import steady_tasks
 from fastelm._model.spread import SpreadBlocks, computed, stacked, task
 from fastelm._runtime.resources import require_memory
+
+_Pandas: TypeAlias = pd.DataFrame | pd.Series
 
 
 class _Labels(NamedTuple):
@@ -67,7 +70,7 @@ class Partitions(SpreadBlocks):
         self.labels = _joined_labels(outlines)
 
     @classmethod
-    def of(cls, value: Any, name: str) -> Partitions:
+    def of(cls, value: object, name: str) -> Partitions:
         return value if isinstance(value, cls) else cls(value, name)
 
     def whole(self) -> Any:
@@ -120,7 +123,7 @@ class Partitions(SpreadBlocks):
             return values
 
         own = None
-        if self.labels is not None and (hasattr(values, "iloc") or getattr(values, "labels", None)):
+        if self.labels is not None and _has_index(values):
             values = values.whole() if isinstance(values, Partitions) else values
             own = _by_labels(values, self._collected_index())
         is_sorted = bool(self.shuffles) and self.has_own_order
@@ -140,7 +143,7 @@ class Partitions(SpreadBlocks):
             )
         return rows.index
 
-    def _is_in_step_with(self, other: Any) -> bool:
+    def _is_in_step_with(self, other: object) -> bool:
         if not isinstance(other, Partitions):
             return not self.shuffles
         if self.labels and other.labels:
@@ -159,7 +162,7 @@ def collected_beside_local(X: Any, values: Any, name: str) -> Any:
     whole = partitions.whole()
     if not partitions.shuffles or n_rows_of(X) != partitions.shape[0]:
         return whole
-    own = _by_labels(whole, X.index) if hasattr(X, "iloc") and partitions.labels else None
+    own = _by_labels(whole, X.index) if isinstance(X, _Pandas) and partitions.labels else None
     if own is None and not partitions.has_own_order:
         raise _unpaired(name)
     return whole if own is None else own
@@ -174,7 +177,13 @@ def _unpaired(name: str) -> ValueError:
     )
 
 
-def _by_labels(values: Any, labels: pd.Index) -> Any:
+def _has_index(values: object) -> bool:
+    if isinstance(values, Partitions):
+        return values.labels is not None
+    return isinstance(values, _Pandas)
+
+
+def _by_labels(values: _Pandas, labels: pd.Index) -> _Pandas | None:
     """A Series' or DataFrame's rows in the order of `labels`, or None if those do not name them."""
     if _only_counts(labels) or not (labels.is_unique and values.index.is_unique):
         return None
@@ -186,13 +195,13 @@ def _only_counts(index: pd.Index) -> bool:
     return index.name is None and index.equals(pd.RangeIndex(len(index)))
 
 
-def _index(piece: Any) -> pd.DataFrame:
+def _index(piece: _Pandas) -> pd.DataFrame:
     return pd.DataFrame(index=piece.index)
 
 
-def _outline(piece: Any) -> _Outline:
+def _outline(piece: Matrix | _Pandas) -> _Outline:
     n_rows, labels = piece.shape[0], None
-    if hasattr(piece, "iloc"):
+    if isinstance(piece, _Pandas):
         hashes = pd.util.hash_pandas_object(piece.index).to_numpy()
         labels = _Labels(int(hashes.sum()), int(hashes @ np.arange(n_rows, dtype=np.uint64)))
     return _Outline(n_rows, sizeof(piece), labels)
@@ -209,7 +218,7 @@ def _joined_labels(outlines: Sequence[_Outline]) -> _Labels | None:
     return _Labels(in_any_order % 2**64, in_order % 2**64)
 
 
-def _trends_and_ends(piece: Any) -> tuple[np.ndarray, pd.DataFrame]:
+def _trends_and_ends(piece: np.ndarray | _Pandas) -> tuple[np.ndarray, pd.DataFrame]:
     """The trends of a block's columns, a named index among them, and its first and last row."""
     frame = pd.DataFrame(piece)
     frame = frame.reset_index(drop=frame.index.name is None, allow_duplicates=True)

@@ -16,6 +16,7 @@ import uuid
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
+import pandas as pd
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.optimization import cull
@@ -68,7 +69,7 @@ def steady_tasks(collection: Any) -> Tasks:
     )
 
 
-def _delayed(graph: Graph, keys: list[Any]) -> list[Delayed]:
+def _delayed(graph: Graph, keys: list[Hashable]) -> list[Delayed]:
     layer = f"steady-{uuid.uuid4().hex}"
     whole = HighLevelGraph.from_collections(layer, cull(graph, keys)[0])
     return [Delayed(key, whole, layer=layer) for key in keys]
@@ -86,7 +87,9 @@ def _name(key: Hashable) -> str:
 def _with_ordered_shuffles(graph: Graph) -> Graph:
     changed: Graph = {}
     for key, job in graph.items():
-        if not _name(key).startswith((_TO_DISK, _FROM_DISK)) or hasattr(job, "iloc"):
+        if not _name(key).startswith((_TO_DISK, _FROM_DISK)) or isinstance(
+            job, pd.DataFrame | pd.Series
+        ):
             continue
         if not (isinstance(key, tuple) and isinstance(job, tuple)):
             raise ValueError(
@@ -101,11 +104,11 @@ def _with_ordered_shuffles(graph: Graph) -> Graph:
     return graph | changed
 
 
-def _marked(partition: Any, origin: int) -> Any:
+def _marked(partition: pd.DataFrame, origin: int) -> pd.DataFrame:
     return partition.assign(**{_ORIGIN: origin})
 
 
-def _in_order_of_origin(partition: Any) -> Any:
+def _in_order_of_origin(partition: pd.DataFrame) -> pd.DataFrame:
     if _ORIGIN not in partition:  # it received no rows
         return partition
     return partition.sort_values(_ORIGIN, kind="stable").drop(columns=_ORIGIN)

@@ -77,7 +77,8 @@ class Drift(NamedTuple):
         scale = "standard" if scale == "robust" else scale  # medians cannot be merged
         indicators = None if encoding.plain else encoding.indicators
         before, after = (Scaler.from_statistics(each, scale, indicators) for each in self)
-        return after.departs_from(before, n_rows**-0.5)
+        chance = 1 / math.sqrt(n_rows)  # the standard error of a mean, in deviations
+        return after.departs_from(before, chance)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._backend.linalg import report_trace
 from fastelm._backend.types import Floats
-from fastelm._model.evidence import keep_copies_together, related_in_sample, with_zero_columns
+from fastelm._model.evidence import copies_matter, related_in_sample, with_zero_columns
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
 from fastelm._model.forgetting import add_with_forgetting
@@ -69,7 +69,9 @@ class Training:
     def fitted_to(self, rows: Rows, team: _core.Team) -> tuple[Training, Model]:
         """The fit of just these rows, under this feature map."""
         examples = self.examples(rows)
-        keep_copies_together(examples, rows, self.settings.alpha, team)
+        if copies_matter(self.settings.alpha, self.meaning.classes is not None):
+            related = rows.related_if_many(team)
+            examples.set_related(*related.for_leave_one_out(rows.targets, rows.weights))
         return self.after_fit(*_core.fit(team, examples, self.settings.penalty, self.task()))
 
     def after_fit(
