@@ -165,27 +165,6 @@ void bind_evidence(py::module_& m) {
   m.def("merge", py::overload_cast<Team&, const Evidence&, const Evidence&, Index>(merge),
         released);
   m.def("discounted", discounted, released);
-  m.def("weight_and_mean", [](Team& team, const Evidence& evidence) {
-    const bool known = evidence.has_moments(evidence.n_neurons);
-    const Summary& own = evidence.summary;
-    if (known) return std::pair(own.weight, to_array(copy_of(own.mean)));
-    Summary first = summarise_sample(team, evidence, evidence.n_neurons, Form::kNone);
-    return std::pair(first.weight, to_array(std::move(first.mean)));
-  });
-  m.def("neuron_squares",
-        [](const Evidence& evidence) { return neuron_squares(evidence, evidence.n_neurons); });
-  m.def("triangle_of", [](Team& team, const Evidence& evidence) {
-    return to_array(
-        without_gil([&] { return summary_in(team, evidence, Form::kTriangle).moments; }));
-  });
-  m.def("coarsen", [](Team& team, const Evidence& evidence, const Array<>& weights, Index rank,
-                      bool mixes, double dropout) {
-    const ConstView b = view(weights);
-    Coarse c =
-        without_gil([&] { return coarsen(team, evidence, b, {rank, mixes, odds(dropout)}); });
-    return std::tuple(to_array(std::move(c.factor)), to_array(std::move(c.remainder)),
-                      to_array(std::move(c.cross)));
-  });
   m.def("coarse_moments",
         [](Team& team, const Array<>& factor, const Array<>& remainder, const Array<>& cross) {
           const ConstView f = view(factor), d = view(remainder), c = view(cross);

@@ -4,7 +4,7 @@
 
 #include "fastelm/linalg/pivoted_cholesky.hpp"
 #include "fastelm/linalg/svd.hpp"
-#include "fastelm/solver/penalties/band.hpp"
+#include "fastelm/solver/penalties/inverses.hpp"
 
 namespace fastelm::kernel {
 namespace {
@@ -12,22 +12,28 @@ namespace {
 // The shift passes the most negative eigenvalue by a share of that, and by a share of the largest,
 // which is well above the rounding of them all.
 constexpr double kBeyondNegative = 1e-3, kShareOfLargest = 1e-9;
-// Halvings that find the most negative eigenvalue to rounding, and the largest to the few digits
-// that so small a share of it needs.
-constexpr int kFineHalvings = 50, kRoughHalvings = 20;
 // A whitened feature is damped to this many times the size of all the ordinary centres together.
 // That raises its penalty, which still moves its weight by only about the inverse square of this.
 constexpr double kLoudestFeature = 1e4;
 constexpr Index kColumnsPerTask = 64;
 
-// Minus the least eigenvalue of a band, or 0 if that is positive. It is the least shift under which
-// a Cholesky factor exists, and is sought by bisection up to `bound`.
-double least_definite_shift(Team& team, const solver::Band& band, double bound, int halvings) {
+// Whether sign * T + shift * I is positive definite, by the pivots of its Cholesky factorisation.
+bool is_definite(const solver::Tridiagonal& t, double sign, double shift) {
+  double pivot = 1;
+  for (std::size_t j = 0; j < t.diagonal.size() && pivot > 0; ++j) {
+    const double coupling = j > 0 ? t.off_diagonal[j - 1] : 0;
+    pivot = sign * t.diagonal[j] + shift - coupling * coupling / pivot;
+  }
+  return pivot > 0;
+}
+
+// The size of T's most negative eigenvalue, or with a `sign` of -1 of its most positive; 0 if there
+// is none. It is the least shift that makes the matrix definite, found by bisection up to `bound`.
+double least_definite_shift(const solver::Tridiagonal& t, double sign, double bound) {
   double low = 0, high = bound;
-  for (int step = 0; step < halvings; ++step) {
-    team.checkpoint();
+  while (high - low > kEpsilon * bound) {
     const double middle = (low + high) / 2;
-    (solver::BandFactor::of(band, middle) ? high : low) = middle;
+    (is_definite(t, sign, middle) ? high : low) = middle;
   }
   return low;
 }
@@ -67,11 +73,9 @@ double make_definite(Team& team, View k, std::span<const double> weights, bool f
   scale(weighted, unit);
   const double bound = std::sqrt(sum_squares(weighted));  // no eigenvalue is larger in size
 
-  solver::Band band = solver::reduce_to_band(team, weighted);
-  const double negative = least_definite_shift(team, band, bound, kFineHalvings);
-  scale(band.diagonal, -1);
-  scale(band.above, -1);
-  const double positive = least_definite_shift(team, band, bound, kRoughHalvings);
+  const solver::Tridiagonal t = solver::tridiagonalise(team, weighted);
+  const double negative = least_definite_shift(t, 1, bound);
+  const double positive = least_definite_shift(t, -1, bound);
   const double shift =
       ((1 + kBeyondNegative) * negative + kShareOfLargest * std::max(negative, positive)) / unit;
   for (Index i = 0; i < n; ++i) k(i, i) += shift / weights[i];

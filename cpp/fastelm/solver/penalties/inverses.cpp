@@ -12,13 +12,32 @@ constexpr Index kUpdateColumns = 128, kStripColumns = 512;
 constexpr Index kTridiagonalColumns = 256, kBandColumns = 504;
 constexpr Index kLanes = 8;  // columns whose recurrences advance together
 
-struct Tridiagonal {
-  std::vector<double> diagonal, off_diagonal;
-  std::vector<Reflectors> reflections;
-};
+Matrix padded_transpose(ConstView a) {
+  Matrix strip = Matrix::zeros(kLanes, a.rows);
+  transpose(a, strip.row_range(0, a.cols));
+  return strip;
+}
 
-// Q'AQ = T, with the reflectors left in A. This is LAPACK's sytrd, taken a panel at a time so that
-// the team shares the updates and can be interrupted. Cost: 4/3 n^3, half of it bound by memory.
+// y' T^-1 z = sum_j (U^-T y)_j (U^-T z)_j / D_j, for kLanes pairs of vectors, each held as a row.
+template <bool kSame>
+void strip_forms(ConstView y, ConstView z, const double* multipliers, const double* inverse_pivots,
+                 double* out) {
+  double p[kLanes] = {}, q[kLanes] = {}, sum[kLanes] = {};
+  for (Index j = 0; j < y.cols; ++j) {
+    const double multiplier = multipliers[j], inverse_pivot = inverse_pivots[j];
+    const double *from_y = y.column(j), *from_z = z.column(j);
+#pragma GCC unroll 1  // unrolling would keep the compiler from vectorising this loop
+    for (Index i = 0; i < kLanes; ++i) {
+      p[i] = from_y[i] - multiplier * p[i];
+      if constexpr (!kSame) q[i] = from_z[i] - multiplier * q[i];
+      sum[i] += p[i] * inverse_pivot * (kSame ? p[i] : q[i]);
+    }
+  }
+  std::copy_n(sum, kLanes, out);
+}
+
+}  // namespace
+
 Tridiagonal tridiagonalise(Team& team, View a) {
   const Index n = a.rows;
   Tridiagonal result{std::vector<double>(n), std::vector<double>(n), {}};
@@ -54,32 +73,6 @@ Tridiagonal tridiagonalise(Team& team, View a) {
   });
   return result;
 }
-
-Matrix padded_transpose(ConstView a) {
-  Matrix strip = Matrix::zeros(kLanes, a.rows);
-  transpose(a, strip.row_range(0, a.cols));
-  return strip;
-}
-
-// y' T^-1 z = sum_j (U^-T y)_j (U^-T z)_j / D_j, for kLanes pairs of vectors, each held as a row.
-template <bool kSame>
-void strip_forms(ConstView y, ConstView z, const double* multipliers, const double* inverse_pivots,
-                 double* out) {
-  double p[kLanes] = {}, q[kLanes] = {}, sum[kLanes] = {};
-  for (Index j = 0; j < y.cols; ++j) {
-    const double multiplier = multipliers[j], inverse_pivot = inverse_pivots[j];
-    const double *from_y = y.column(j), *from_z = z.column(j);
-#pragma GCC unroll 1  // unrolling would keep the compiler from vectorising this loop
-    for (Index i = 0; i < kLanes; ++i) {
-      p[i] = from_y[i] - multiplier * p[i];
-      if constexpr (!kSame) q[i] = from_z[i] - multiplier * q[i];
-      sum[i] += p[i] * inverse_pivot * (kSame ? p[i] : q[i]);
-    }
-  }
-  std::copy_n(sum, kLanes, out);
-}
-
-}  // namespace
 
 void Inverses::factor(std::span<const double> diagonal, std::span<const double> off_diagonal,
                       std::span<const double> penalties, double floor) {

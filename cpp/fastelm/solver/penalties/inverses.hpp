@@ -16,6 +16,16 @@
 
 namespace fastelm::solver {
 
+struct Tridiagonal {
+  std::vector<double> diagonal, off_diagonal;
+  std::vector<Reflectors> reflections;
+};
+
+// Q'AQ = T, with the reflectors left in A, of which it reads the upper triangle. This is LAPACK's
+// sytrd, taken a panel at a time so that the team shares the updates and can be interrupted. Cost:
+// 4/3 n^3, half of it bound by memory.
+Tridiagonal tridiagonalise(Team& team, View a);
+
 class Inverses {
  public:
   // Destroys S, of which it reads the upper triangle. A penalty is `usable` only if
