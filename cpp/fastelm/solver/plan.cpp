@@ -58,10 +58,10 @@ Penalties stream(Team& team, Blocks& blocks, const Shape& shape, const Request& 
   const Index n_neurons = shape.n_neurons, few = n_neurons / tuning::kNeuronsPerWhitenerRow;
   for (Index depth : {few, n_neurons}) {
     if (depth == 0 || !pays(pending, depth)) continue;
-    auto whitening = routes.find_whitening(pending, depth, progress(kSketchShare));
     // The work of Householder leave-out falls with the rank, and that of the sums does not.
-    if (!whitening || (can_hold && whitening->low_rank)) break;
-    pending = routes.by_gram(pending, std::move(whitening->whitener), progress(kAttemptShare));
+    Matrix whitener = routes.find_whitener(pending, depth, can_hold, progress(kSketchShare));
+    if (whitener.empty()) break;
+    pending = routes.by_gram(pending, std::move(whitener), progress(kAttemptShare));
     try_plain_sums();
   }
   try_plain_sums();

@@ -119,7 +119,7 @@ inline bool is_safe_square(double square) { return square < 1e200 && square > 1e
 
 // One ridge stands in for the cutoffs of all widths from its own down to this many times less.
 inline constexpr double kCutoffSpan = 2;
-// The sharpest filter (filter.hpp) keeps half of a direction at 1.5 times its ridge.
+// The filters that drop directions (filter.hpp) keep half of a direction at 1.5 times its ridge.
 inline constexpr double kCutoffPerRidge = 1.5;
 // Singular values crowd the cutoff once about this many lie near it.
 inline constexpr double kCrowd = 4;

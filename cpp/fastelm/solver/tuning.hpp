@@ -33,7 +33,11 @@ inline constexpr Index kNeuronsPerWhitenerRow = 4;
 // Its last rows are dropped, kWhitenerStep at a time, while it leaves the later neurons shorter
 // than this many ridges. Their Gram matrix then loses about 1e-8 to rounding.
 inline constexpr double kMostRemainderPerRidge = 1e4;
+// They are also dropped while they shorten those neurons' squares by less than this factor.
+inline constexpr double kSlightGain = 2;
 inline constexpr Index kWhitenerStep = 16;
+// H is of low rank if one neuron in this many spans the others.
+inline constexpr Index kNeuronsPerLowRank = 8;
 // A pivot under this many ridges belongs to a neuron that adds no direction.
 inline constexpr double kIdlePivot = 1.25;
 // A sketch has this many rows for each of the whitener's, and some to spare. With all the neurons,

@@ -5,11 +5,16 @@
 
 namespace fastelm::solver {
 
-// `damped` is the sum of e over all directions. Each choice leaves an error of 1e-8 at most.
-Filter::Polynomial Filter::shortest_for(double damped) {
-  if (damped < 1e-8) return kPlainRidge;
-  if (damped < 1e-4) return {1, 2};
-  return damped < 1e-2 ? Polynomial{1, 4} : kSharpest;
+// `damped` is the sum of e over all directions. Each choice leaves an error of 1e-7 at most.
+//
+// A direction that the training rows lack may be strong in the held-out rows, and f^a must make up
+// for that. Whitened sums are refused unless that strength is under 5e6 ridges, which a = 4 covers
+// for singular values 100 times under the cutoff. Other forms have no such bound.
+Filter::Polynomial Filter::shortest_for(double damped) const {
+  if (damped < 1e-7) return kPlainRidge;
+  if (damped < 3e-4) return {1, 2};
+  if (damped < 1e-2) return {1, 4};
+  return training_.is_whitened() ? Polynomial{4, 2} : Polynomial{8, 4};
 }
 
 // For a probe p, |r R^-T p|^2 estimates the sum of e, and |r^2 (R'R)^-1 p|^2 that of e^2. Their

@@ -31,9 +31,9 @@ class Filter {
     int a, b;
     bool operator==(const Polynomial&) const = default;
   };
-  static constexpr Polynomial kPlainRidge{1, 1}, kSharpest{8, 4};
+  static constexpr Polynomial kPlainRidge{1, 1};
 
-  static Polynomial shortest_for(double damped);
+  Polynomial shortest_for(double damped) const;
   void apply(Polynomial polynomial, Indices widths, ConstView projected, View weights) const;
 
   const Training& training_;

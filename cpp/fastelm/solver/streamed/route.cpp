@@ -171,23 +171,15 @@ SummaryPass StreamedRoutes::pass_of(Kind kind) const {
   return pass;
 }
 
-std::optional<Whitening> StreamedRoutes::find_whitening(const Penalties& penalties, Index depth,
-                                                        const Advance& advance) {
+Matrix StreamedRoutes::find_whitener(const Penalties& penalties, Index depth, bool stops_at_low_rank, const Advance& advance) {
   SummaryPass pass = pass_of(Kind::kSketch);
   pass.size = sketch_rows_for(depth, shape_.n_neurons);
   const Summary sketch = std::move(blocks_.summarise(team_, pass, advance).at(0));
   double alpha = std::numeric_limits<double>::infinity();
   for (Index penalty : penalties) alpha = std::min(alpha, request_.alphas[penalty]);
-  std::optional<Whitening> found = whitening_from(team_, sketch, origin_, shape_, alpha, depth);
-  if (!found) {
-    record("streamed_whitened", Verdict::kRefused, "the squares of H are out of range");
-  } else {
-    record("sketch", Verdict::kPrepared,
-           found->low_rank            ? "H is of low rank"
-           : depth < shape_.n_neurons ? "found a whitener from the first neurons"
-                                      : "found a whitener from all the neurons");
-  }
-  return found;
+  auto [whitener, finding] = whitening_from(team_, sketch, origin_, shape_, alpha, depth, stops_at_low_rank);
+  record("sketch", whitener.empty() ? Verdict::kRefused : Verdict::kPrepared, finding);
+  return std::move(whitener);
 }
 
 Penalties StreamedRoutes::by_gram(const Penalties& penalties, Matrix whitener,

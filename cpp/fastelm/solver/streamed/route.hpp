@@ -21,18 +21,15 @@ class StreamedRoutes {
   // The penalties for which the pilot expects plain sums to do.
   const Penalties& promising() const { return promising_; }
 
-  // Takes a pass over the rows. Nothing if their squares are out of range.
-  std::optional<Whitening> find_whitening(const Penalties& penalties, Index depth,
-                                          const Advance& advance);
+  // Takes a pass over the rows. Empty if their squares are out of range, or if it stops at a low rank.
+  Matrix find_whitener(const Penalties& penalties, Index depth, bool stops_at_low_rank, const Advance& advance);
 
   // Each returns the penalties that it refused, which for the triangle are none.
   Penalties by_gram(const Penalties& penalties, Matrix whitener, const Advance& advance);
   Penalties by_triangle(const Penalties& penalties, const Advance& advance);
 
-  void record(std::string_view route, Verdict verdict, std::string_view reason,
-              double alpha = kAllPenalties);
-
  private:
+  void record(std::string_view route, Verdict verdict, std::string_view reason, double alpha = kAllPenalties);
   SummaryPass pass_of(SummaryPass::Kind kind) const;
   Penalties attempt(std::string_view route, std::string_view reason, const SummaryPass& pass,
                     const Penalties& penalties, const Advance& advance);

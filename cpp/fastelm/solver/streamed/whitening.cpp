@@ -14,22 +14,36 @@ namespace {
 // k leave of a neuron is the rest of its column in `r`, and its part of the sketch's `remainder`.
 Index rows_needed(ConstView r, ConstView remainder, double ridge) {
   const Index n_later = r.cols - r.rows;
-  const double allowed = double(n_later) * std::pow(tuning::kMostRemainderPerRidge * ridge, 2);
   double left = sum_squares(remainder.columns(r.rows, n_later));
+  // The sketch has lost a row to each of the whitener's, so a remainder looks shorter than it is.
+  const auto true_squares = [&](Index k) { return left * remainder.rows / double(remainder.rows - k); };
+  const double allowed = std::max(double(n_later) * std::pow(tuning::kMostRemainderPerRidge * ridge, 2),
+                                  tuning::kSlightGain * true_squares(r.rows));
   Index k = r.rows;
   for (Index step; (step = std::min(tuning::kWhitenerStep, k - 1)) > 0; k -= step) {
     left += sum_squares(r.block(k - step, r.rows, step, n_later));
-    if (left > allowed) break;
+    if (true_squares(k - step) > allowed) break;
   }
   return k;
 }
 
-// A neuron that earlier ones span has a pivot only a little above the ridge.
-bool ends_in_ridge(ConstView r, double ridge) {
-  const Index first = r.rows - ceil_div(r.rows, 8);
+// The first `depth` rows of the factor of [S; ridge I]. The rest of S stays in `remainder`.
+Matrix ridged_factor(Team& team, View remainder, Index depth, double ridge) {
+  Matrix r = zeros(team, depth, remainder.cols);
+  add_to_diagonal(r, ridge);
+  absorb_rows(team, r, remainder);
+  return r;
+}
+
+// A neuron that earlier ones span has a pivot only a little above the ridge. H is of low rank if
+// that holds for most of the last few among its first neurons.
+bool is_of_low_rank(Team& team, ConstView sketch, double ridge) {
+  const Index width = std::min(sketch.cols, ceil_div(sketch.rows, tuning::kNeuronsPerLowRank));
+  const Matrix r = ridged_factor(team, transposed(team, sketch.row_range(0, width)), width, ridge);
+  const Index first = width - ceil_div(width, 8);
   Index idle = 0;
-  for (Index j = first; j < r.rows; ++j) idle += std::abs(r(j, j)) < tuning::kIdlePivot * ridge;
-  return 4 * idle > 3 * (r.rows - first);
+  for (Index j = first; j < width; ++j) idle += std::abs(r(j, j)) < tuning::kIdlePivot * ridge;
+  return 4 * idle > 3 * (width - first);
 }
 
 }  // namespace
@@ -65,11 +79,12 @@ Index sketch_rows_for(Index depth, Index n_neurons) {
   return sketch_size(Index(ratio * double(depth)) + tuning::kSpareSketchRows);
 }
 
-std::optional<Whitening> whitening_from(Team& team, const Summary& summary, ConstView origin,
-                                        const Shape& shape, double alpha, Index depth) {
+Whitening whitening_from(Team& team, const Summary& summary, ConstView origin,
+                                        const Shape& shape, double alpha, Index depth, bool stops_at_low_rank) {
+  constexpr std::string_view kOutOfRange = "the squares of H are out of range";
   const ConstView sketch = summary.moments;
   const Index width = sketch.rows;
-  if (!tolerance::is_safe_square(std::pow(max_abs(sketch), 2))) return {};
+  if (!tolerance::is_safe_square(std::pow(max_abs(sketch), 2))) return {{}, kOutOfRange};
   const std::vector<double> norms = prefix_norms(width, [&](ConstView v) {
     return product(team, sketch, Op::N, product(team, sketch, Op::T, v));
   });
@@ -78,14 +93,15 @@ std::optional<Whitening> whitening_from(Team& team, const Summary& summary, Cons
   const double cutoff =
       cutoff_of(shape.most_training_rows(), width, std::hypot(norms[width], means));
   const double ridge = std::max(std::sqrt(alpha), cutoff / tolerance::kCutoffPerRidge);
-  if (!std::isfinite(ridge)) return {};
+  if (!std::isfinite(ridge)) return {{}, kOutOfRange};
 
-  Matrix r = zeros(team, depth, width), remainder = transposed(team, sketch);
-  add_to_diagonal(r, ridge);
-  absorb_rows(team, r, remainder);
-  const bool low_rank = ridge > std::sqrt(alpha) && ends_in_ridge(r, ridge);
-  if (depth < width) r = copy_of(team, r.row_range(0, rows_needed(r, remainder, ridge)));
-  return Whitening{std::move(r), low_rank};
+  if (stops_at_low_rank && ridge > std::sqrt(alpha) && is_of_low_rank(team, sketch, ridge)) {
+    return {{}, "H is of low rank"};
+  }
+  Matrix remainder = transposed(team, sketch), r = ridged_factor(team, remainder, depth, ridge);
+  if (depth == width) return {std::move(r), "found a whitener from all the neurons"};
+  return {copy_of(team, r.row_range(0, rows_needed(r, remainder, ridge))),
+          "found a whitener from the first neurons"};
 }
 
 // A slab X of rows of R0^-1 is zero to the left of its first, and adds X'X to the trailing block.
