@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastelm._tables.weights import row_counts
+from fastelm._core import row_counts
 
 
 @pytest.mark.parametrize("factor", [1, 1e-9, 0.3, 7e20])

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from fastelm import _core
 from fastelm._backend.types import Floats, Matrix
+from fastelm._core import row_counts
 from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.kept import RawRows, joined_column
 from fastelm._model.ranges import encoded_numbers, encoding_of_numbers, numbers_of, widened
@@ -27,7 +28,6 @@ from fastelm._tables.categories import GAP, UNSEEN, Matcher, learn_categories
 from fastelm._tables.column import Column
 from fastelm._tables.features import Date, Feature, Number, Text
 from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, learn_feature
-from fastelm._tables.weights import row_counts
 from fastelm._tables.wild import are_within_reach, name_wild_cells, wild_among, without_wild_cells
 
 # For each column that is left out because it has never varied, its one cell; "" is a gap.

@@ -13,6 +13,7 @@ from fastelm import _core
 from fastelm._backend.activation import as_activation
 from fastelm._backend.types import ClassWeight, Floats
 from fastelm._backend.validation import user_matrix
+from fastelm._core import row_counts
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Link, Model, Readout
 from fastelm._model.intervals import HeldOutErrors
@@ -22,7 +23,6 @@ from fastelm._model.scaling import Scaler
 from fastelm._model.targets import Outputs
 from fastelm._model.warped import BoxNeurons, RadialNeurons, WarpedNeurons
 from fastelm._runtime.resources import require_memory
-from fastelm._tables.weights import row_counts
 
 _SOFTMAX = Link(linear=1.0, logarithmic=0.0)  # the outputs for classes are already logits
 _TO_SAVE_MEMORY = "use fewer rows, columns or classes, or a lower effort"

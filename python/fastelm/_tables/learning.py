@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastelm._core import row_counts
 from fastelm._tables.categories import GAP, UNSEEN, Categories, learn_categories
 from fastelm._tables.column import Column
 from fastelm._tables.dates import read_amounts, read_dates, read_durations
@@ -14,7 +15,6 @@ from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import Reading, looks_numeric
 from fastelm._tables.row_numbers import leave_out_row_number
 from fastelm._tables.table import Table
-from fastelm._tables.weights import row_counts
 from fastelm._tables.wild import beyond_clean_range, name_wild_cells, wild_among, without_wild_cells
 
 FEW_VALUES = 20
