@@ -26,9 +26,8 @@ from fastelm._model.rows import (
 from fastelm._model.spread import SpreadBlocks, computed, task
 from fastelm._model.stand_in import StandIn
 from fastelm._model.targets import Outputs, Targets, fit_float32
-from fastelm._model.wild import wild_targets
+from fastelm._model.wild import wild_target_warning, wild_targets
 from fastelm._tables.features import REACH
-from fastelm._tables.messages import listing
 
 
 class DaskTargets(NamedTuple):
@@ -158,12 +157,8 @@ def _tame_ranges(targets: StandIn) -> tuple[tuple[np.ndarray, np.ndarray, int], 
         ends.append((values[~wild].min(), values[~wild].max()))
         wild_cells |= dict(zip(table.row_numbers[wild].tolist(), values[wild], strict=True))
     low, high = np.transpose(ends)
-    cells = listing(sorted(wild_cells), 3, lambda row: f"{wild_cells[row]:.15g} in row {row}")
-    warning = (
-        f"the target has {cells} (from 0), wildly far from its other values; such a row is taken "
-        "for a slip or a code, and left out. If the value is real, fit its logarithm"
-    )
-    return (low, high, len(wild_cells)), [warning] if wild_cells else []
+    messages = [wild_target_warning(sorted(wild_cells.items()))] if wild_cells else []
+    return (low, high, len(wild_cells)), messages
 
 
 def _without_wild(

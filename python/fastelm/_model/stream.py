@@ -42,7 +42,7 @@ from fastelm._model.scaling import ColumnStatistics, Scaler
 from fastelm._model.settings import Settings
 from fastelm._model.targets import Outputs, Targets
 from fastelm._model.training import Training
-from fastelm._model.wild import wild_targets, without_wild_targets
+from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.team import team as make_team
 from fastelm._tables import Encoding, Table
 from fastelm._tables.features import REACH
@@ -254,14 +254,18 @@ class Stream:
     def _encoded_rows(self, team: _core.Team) -> Rows:
         """The stand-ins and the kept rows under the present encoding and weights."""
         raw, encoding = self._all_rows(), self.training.encoding
-        weights = _without_wild(raw.targets, raw.weights) * np.exp(raw.times - self.now)
+        weights = without_wild_targets(raw.targets, raw.weights, quiet=True) * np.exp(
+            raw.times - self.now
+        )
         return Rows(quietly_encoded(encoding, raw.X), raw.targets, weights, encoding)
 
     def _reviewed(self, team: _core.Team) -> Stream:
         """With the kept rows trained on again, together."""
         raw, settled = joined(self.kept), self.settled
         if settled is None:
-            training, rows = self._begun_on(raw, _without_wild(raw.targets, raw.weights), team)
+            training, rows = self._begun_on(
+                raw, without_wild_targets(raw.targets, raw.weights, quiet=True), team
+            )
         else:
             grown = grown_encoding(settled.encoded, raw, team, quiet=True)
             training = settled.with_encoding(grown, team)
@@ -316,10 +320,6 @@ def _begun(
     return replace(Training.start(settings, rows, meaning, team), constants=constants)
 
 
-def _without_wild(targets: Targets, weights: Floats) -> Floats:
-    return weights * ~wild_targets(targets, weights).any(axis=1)
-
-
 def _tame_weights(training: Training, raw: RawRows, quiet: bool) -> tuple[Floats, bool]:
     """Zero where a target is wild among these and the earlier ones; and whether any lies far."""
     if raw.targets.classes is not None:
@@ -332,7 +332,7 @@ def _tame_weights(training: Training, raw: RawRows, quiet: bool) -> tuple[Floats
     if not far.any():
         return raw.weights, False
     both, present = Targets(np.vstack([values, earlier])), np.ones(len(values) + len(earlier))
-    tame = (_without_wild if quiet else without_wild_targets)(both, present)
+    tame = without_wild_targets(both, present, quiet)
     return raw.weights * tame[: len(raw)], True
 
 

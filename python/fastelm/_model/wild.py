@@ -25,17 +25,21 @@ def wild_targets(targets: Targets, weights: Floats) -> NDArray[np.bool_]:
     return wild
 
 
-def without_wild_targets(targets: Targets, weights: Floats) -> Floats:
+def without_wild_targets(targets: Targets, weights: Floats, quiet: bool = False) -> Floats:
     """The weights, made zero for the rows with a wild target, which a warning names."""
     wild = wild_targets(targets, weights)
     if not wild.any():
         return weights
-    cells = listing(
-        np.argwhere(wild).tolist(), 3, lambda at: f"{targets.values[*at]:.15g} in row {at[0]}"
-    )
-    warnings.warn(
-        f"the target has {cells} (from 0), wildly far from its other values; such a row is taken "
-        "for a slip or a code, and left out. If the value is real, fit its logarithm",
-        stacklevel=2,
-    )
+    if not quiet:
+        cells = list(zip(np.nonzero(wild)[0].tolist(), targets.values[wild], strict=True))
+        warnings.warn(wild_target_warning(cells), stacklevel=2)
     return weights * ~wild.any(axis=1)
+
+
+def wild_target_warning(cells: list[tuple[int, float]]) -> str:
+    """Each cell is a row and its target."""
+    named = listing(cells, 3, lambda cell: f"{cell[1]:.15g} in row {cell[0]}")
+    return (
+        f"the target has {named} (from 0), wildly far from its other values; such a row is taken "
+        "for a slip or a code, and left out. If the value is real, fit its logarithm"
+    )
