@@ -1,5 +1,7 @@
 // The members that are ridges, and the engine's solve beneath them, against the normal equations.
+#include "allocations.hpp"
 #include "fastelm/models/guided/hinges.hpp"
+#include "fastelm/models/guided/joint_fit.hpp"
 #include "fastelm/models/guided/linear.hpp"
 #include "fastelm/models/guided/radials.hpp"
 #include "fastelm/models/guided/ridges.hpp"
@@ -142,6 +144,22 @@ TEST(ridges_take_the_penalty_of_least_held_out_error_and_then_all_the_rows) {
       CHECK(relative_error(finished, textbook[s].fitted(step)) < 1e-4);
     }
   }
+}
+
+TEST(ridges_know_what_they_allocate_to_within_a_tenth) {
+  Team alone(1);
+  const SplitExample example(alone, Kind::kOneTarget);
+  constexpr Index kCount = 400;
+  Random random(5);
+  const FloatMatrix h = in_float32(normal_matrix(kCount, example.x.cols, random));
+  const double peak = peak_allocated_bytes([&] {
+    std::vector<Design> designs;
+    for (Index s = 0; s < 3; ++s)
+      designs.push_back({kCount, rows_of(h, {}, {}).fill, identity(kCount)});
+    const Ridges ridges(example.data, std::move(designs), 1000, 0);
+  });
+  const Shape shape = expected_shape(example.table, example.data.effort, 1);
+  CHECK(is_near(Ridges::footprint(shape, kCount, true).total(), peak, 0.1));
 }
 
 // The inputs x W + b of a term's layer.

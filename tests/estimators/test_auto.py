@@ -11,6 +11,7 @@ from sklearn.utils import estimator_checks
 
 import fastelm
 from fastelm import AutoELMClassifier, AutoELMRegressor
+from fastelm._runtime import resources
 
 KINDS = [AutoELMClassifier, AutoELMRegressor]
 
@@ -119,6 +120,12 @@ def test_rows_that_tell_nothing_give_a_constant():
 def test_a_bad_effort_is_refused(effort):
     with pytest.raises(ValueError, match="effort must be a number"):
         AutoELMRegressor(effort=effort).fit(*examples(AutoELMRegressor))
+
+
+def test_a_fit_beyond_the_memory_is_refused_before_it_starts(monkeypatch):
+    monkeypatch.setattr(resources, "available_memory", lambda: 1e9)
+    with pytest.raises(MemoryError, match=r"this fit needs about .* or a lower effort"):
+        quick(AutoELMRegressor, effort=100).fit(*examples(AutoELMRegressor, 5000))
 
 
 def test_other_refusals():
