@@ -29,9 +29,10 @@ struct RandomRows {
 
   ConstView h() const { return columns.row_range(0, kNeurons); }
   ConstView t() const { return columns.row_range(kNeurons, 2); }
-  Summary summary(Team& team) const {
+  // Its moments have a row for each neuron, or with `n_rows` = 8 for the targets as well.
+  Summary summary(Team& team, Index n_rows = kNeurons) const {
     const std::vector<double> exact(weights.begin(), weights.end());
-    return summarise(team, columns, exact, kNeurons, Form::kScatter);
+    return summarise(team, columns, exact, n_rows, Form::kScatter);
   }
 
   Random random{3};
@@ -54,9 +55,9 @@ Matrix diagonal_matrix(ConstView diagonal) {
 TEST(two_float_scatters_merge_into_the_summary_of_all_their_rows) {
   const RandomRows rows(3500);  // the first share takes more than one product
   const FloatMatrix h = in_float32(rows.h()), t = in_float32(rows.t());
-  Summary merged = float_scatter(team, rows_of(h, t, rows.weights), 0, 3300).summary;
-  absorb(team, merged, float_scatter(team, rows_of(h, t, rows.weights), 3300, 200).summary);
-  Summary expected = rows.summary(team);
+  Summary merged = float_scatter(team, rows_of(h, t, rows.weights), 0, 3300);
+  absorb(team, merged, float_scatter(team, rows_of(h, t, rows.weights), 3300, 200));
+  Summary expected = rows.summary(team, 8);
   for (Summary* each : {&merged, &expected}) clear_lower(each->moments);
   CHECK(is_near(merged.weight, expected.weight, 1e-5));
   CHECK(relative_error(merged.mean, expected.mean) < 1e-5);
@@ -80,13 +81,9 @@ TEST(a_penalised_solve_meets_the_normal_equations) {
 
 TEST(a_summary_gives_the_error_of_any_readout) {
   RandomRows rows(40);
-  const Summary summary = rows.summary(team);
   const AffineMap any{normal_matrix(6, 2, rows.random), normal_matrix(2, 1, rows.random)};
-  const AffineMap constant{Matrix::zeros(6, 2), copy_of(summary.mean.row_range(6, 2))};
-  const auto error = [&](const AffineMap& map) {
-    return squared_error(outputs_of(stacked(map), rows.h()), rows.t(), rows.weights);
-  };
-  CHECK(is_near(excess_squared_error(team, summary, any), error(any) - error(constant), 1e-12));
+  const double expected = squared_error(outputs_of(stacked(any), rows.h()), rows.t(), rows.weights);
+  CHECK(is_near(fastelm::squared_error(team, rows.summary(team, 8), any), expected, 1e-12));
 }
 
 TEST(a_scatter_that_rounding_made_indefinite_still_gives_least_squares) {

@@ -7,7 +7,7 @@ namespace {
 
 // A longer product is faster, since its result is widened less often, but is rounded more.
 constexpr Index kRowsPerProduct = 16 * kBlockRows;
-constexpr Index kFloatsPerCacheLine = 16, kColumnsPerTask = 128;
+constexpr Index kFloatsPerCacheLine = 16;
 
 // The Gram matrix of the rows sqrt(w) [h, t, 1], in its upper triangle.
 Matrix float_gram(Team& team, const FloatRows& rows, Index first, Index count) {
@@ -35,32 +35,23 @@ Matrix float_gram(Team& team, const FloatRows& rows, Index first, Index count) {
 
 }  // namespace
 
-FloatScatter float_scatter(Team& team, const FloatRows& rows, Index first, Index count) {
-  const Matrix gram = float_gram(team, rows, first, count);
-  const Index n_neurons = rows.n_neurons, length = gram.rows - 1;
-  const double* sums = gram.column(length);
-  FloatScatter result{{Form::kScatter, sums[length], Matrix(length, 1), Matrix(n_neurons, length)}};
-  Summary& summary = result.summary;
-  team.for_blocks(length, kColumnsPerTask, [&](Index offset, Index some) {
-    for (Index j = offset; j < offset + some; ++j) {
-      const double mean = summary.mean(j, 0) = sums[j] / summary.weight, *raw = gram.column(j);
-      const Index n_upper = std::min(j + 1, n_neurons);
-      double* centred = summary.moments.column(j);
-      for (Index i = 0; i < n_upper; ++i) centred[i] = raw[i] - sums[i] * mean;
-      std::fill(centred + n_upper, centred + n_neurons, 0);
-    }
-  });
-  for (Index j = n_neurons; j < length; ++j) {
-    result.target_squares += gram(j, j) - sums[j] * summary.mean(j, 0);
+Summary float_scatter(Team& team, const FloatRows& rows, Index first, Index count) {
+  Matrix gram = float_gram(team, rows, first, count);
+  const Index length = gram.rows - 1;
+  const double weight = gram(length, length), *sums = gram.column(length);
+  Matrix mean(length, 1);
+  for (Index j = 0; j < length; ++j) {
+    mean(j, 0) = sums[j] / weight;
+    add_scaled(-mean(j, 0), gram.block(0, length, j + 1, 1), gram.block(0, j, j + 1, 1));
   }
-  return result;
+  gram.rows = gram.cols = length;
+  return {Form::kScatter, weight, std::move(mean), std::move(gram)};
 }
 
+// A block of rows, and its product before that is widened.
 double float_scatter_bytes(Index n_neurons, Index n_outputs, Index count) {
   const double order = double(n_neurons + n_outputs + 1);
-  const double block = sizeof(float) * order * double(std::min(count, kRowsPerProduct));
-  return sizeof(double) * order * order +
-         std::max(block, sizeof(double) * order * double(n_neurons));
+  return sizeof(float) * order * (double(std::min(count, kRowsPerProduct)) + order);
 }
 
 }  // namespace fastelm

@@ -15,20 +15,15 @@ struct FloatRows {
   std::span<const float> weights;
 };
 
-struct FloatScatter {
-  Summary summary;            // in the scatter form
-  double target_squares = 0;  // trace(Tc'Tc), which a summary does not hold
-};
-
 // Products in float32 round each sum by about 1e-7 of the squares that went into it. A solver that
 // adds this share of them to the diagonal keeps that error from mattering.
 inline constexpr double kFloatScatterRounding = 1e-6;
 
-// Of `count` rows from `first` on, of which some have weight. Blocks of rows are multiplied in
-// float32, and their products summed in float64. Cost: count L^2.
-FloatScatter float_scatter(Team& team, const FloatRows& rows, Index first, Index count);
+// The scatter of `count` rows from `first` on. Its moments go on for M more rows, which hold Tc'Tc.
+// Blocks of rows are multiplied in float32, and their products summed in float64. Cost: count L^2.
+Summary float_scatter(Team& team, const FloatRows& rows, Index first, Index count);
 
-// The most that it allocates at once, its result included.
+// What it allocates besides its result.
 double float_scatter_bytes(Index n_neurons, Index n_outputs, Index count);
 
 }  // namespace fastelm

@@ -13,7 +13,7 @@ constexpr Index kColumnsPerTask = 128;
 // The upper triangle of S + p R, with the allowance for rounding.
 Matrix penalised_scatter(Team& team, const Summary& scatter, const PenaltyMatrix& penalty,
                          double rounding) {
-  const Index n = scatter.moments.rows;
+  const Index n = penalty.matrix.rows;
   Matrix system(n, n);
   team.for_blocks(n, kColumnsPerTask, [&](Index first, Index count) {
     for (Index j = first; j < first + count; ++j) {
@@ -28,7 +28,7 @@ Matrix penalised_scatter(Team& team, const Summary& scatter, const PenaltyMatrix
 
 std::optional<Matrix> factor_of(Team& team, const Summary& scatter, const PenaltyMatrix& penalty,
                                 double rounding) {
-  const Index n = scatter.moments.rows;
+  const Index n = penalty.matrix.rows;
   double mean_squares = 0;
   for (Index j = 0; j < n; ++j) mean_squares += uncentred_squares(scatter, j) / double(n);
   if (!std::isfinite(mean_squares)) {
@@ -56,8 +56,8 @@ double uncentred_squares(const Summary& scatter, Index j) {
 
 AffineMap solve_penalised(Team& team, const Summary& scatter, const PenaltyMatrix& penalty,
                           double rounding) {
-  const Index n = scatter.moments.rows;
-  Matrix weights = copy_of(scatter.moments.columns(n, scatter.moments.cols - n));
+  const Index n = penalty.matrix.rows;
+  Matrix weights = copy_of(scatter.moments.block(0, n, n, scatter.moments.cols - n));
   if (const auto factor = factor_of(team, scatter, penalty, rounding)) {
     solve_cholesky(team, *factor, weights);
   } else {
@@ -68,19 +68,23 @@ AffineMap solve_penalised(Team& team, const Summary& scatter, const PenaltyMatri
 }
 
 // The error is |Hc B - Tc|^2, plus the total weight times that of the mean row.
-double excess_squared_error(Team& team, const Summary& scatter, const AffineMap& map) {
+double squared_error(Team& team, const Summary& scatter, const AffineMap& map) {
   const ConstView weights = map.weights;
   const Index n = weights.rows;
+  if (scatter.moments.rows != n + weights.cols) {
+    throw std::invalid_argument("the summary must hold the squares of the readout's targets");
+  }
   Matrix bias = best_intercept(scatter, weights);
   add_scaled(-1, map.intercept, bias);
-  double excess = scatter.weight * sum_squares(bias);
+  double error = scatter.weight * sum_squares(bias);
   const Matrix fitted = symmetric_product(team, scatter.moments.leading(n), weights);
   for (Index k = 0; k < weights.cols; ++k) {
+    error += scatter.moments(n + k, n + k);
     for (Index j = 0; j < n; ++j) {
-      excess += weights(j, k) * (fitted(j, k) - 2 * scatter.moments(j, n + k));
+      error += weights(j, k) * (fitted(j, k) - 2 * scatter.moments(j, n + k));
     }
   }
-  return excess;
+  return error;
 }
 
 }  // namespace fastelm

@@ -34,8 +34,8 @@ double uncentred_squares(const Summary& scatter, Index j);
 AffineMap solve_penalised(Team& team, const Summary& scatter, const PenaltyMatrix& penalty,
                           double rounding = 0);
 
-// How much larger sum_i w_i |h_i B + c - t_i|^2 is on the summary's rows than for the constant
-// mean(t). That one's error is trace(Tc'Tc), which a summary does not hold. Cost: L^2 M.
-double excess_squared_error(Team& team, const Summary& scatter, const AffineMap& map);
+// sum_i w_i |h_i B + c - t_i|^2 on the summary's rows. Its moments must go on for the M more rows
+// that hold Tc'Tc. Cost: L^2 M.
+double squared_error(Team& team, const Summary& scatter, const AffineMap& map);
 
 }  // namespace fastelm

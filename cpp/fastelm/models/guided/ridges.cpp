@@ -16,20 +16,21 @@ Ridges::Ridges(const Data& data, std::vector<Design> designs, Index most_guides,
   });
   choose_penalty(first_step, search);
   data.team.parallel_for(data.n_splits(), [&](Index s) {
-    absorb(data.team, ridges_[s].rows, std::exchange(ridges_[s].held_out, {}).summary);
+    absorb(data.team, ridges_[s].rows, std::exchange(ridges_[s].held_out, {}));
   });
 }
 
 Footprint Ridges::footprint(const Shape& shape, double count, bool full) {
   const double readout = sizeof(double) * count * shape.n_outputs;
-  const double summary = sizeof(double) * count * count + readout;
+  const double summary = sizeof(double) * std::pow(count + shape.n_outputs + 1, 2);
   const double penalty = sizeof(double) * count * (full ? count : 1);
-  // What summing needs besides its result is more than the system that a solve factors.
+  const double system = sizeof(double) * count * count;
   const double summing =
-      float_scatter_bytes(Index(count), Index(shape.n_outputs), Index(shape.n_guides)) - summary;
+      float_scatter_bytes(Index(count), Index(shape.n_outputs), Index(shape.n_guides));
   const double trials = (kHighestStep - kLowestStep) * readout;
   return {.kept = shape.n_splits * (summary + penalty + readout),
-          .passing = shape.n_splits * (summary + trials) + shape.splits_at_once() * summing};
+          .passing = shape.n_splits * (summary + trials) +
+                     shape.splits_at_once() * std::max(summing, system)};
 }
 
 Ridges::Ridge Ridges::summarised(const Split& split, Design design, Index most_guides) const {
@@ -45,7 +46,7 @@ Ridges::Ridge Ridges::summarised(const Split& split, Design design, Index most_g
 
   const FloatRows rows{count, [&](Index first, Floats h) { ridge.fill_centred(first, h); },
                        split.targets.values, split.targets.weights};
-  ridge.rows = float_scatter(data_.team, rows, 0, std::min(split.n_guides, most_guides)).summary;
+  ridge.rows = float_scatter(data_.team, rows, 0, std::min(split.n_guides, most_guides));
   ridge.held_out = float_scatter(data_.team, rows, split.n_guides, split.n_held_out());
 
   // At p = unit, the penalty's trace equals that of H'H.
@@ -82,10 +83,8 @@ void Ridges::choose_penalty(int first_step, bool search) {
     trial.readouts.resize(ridges_.size());
     std::vector<double> errors(ridges_.size());
     data_.team.parallel_for(data_.n_splits(), [&](Index s) {
-      const FloatScatter& held_out = ridges_[s].held_out;
       trial.readouts[s] = ridges_[s].solve(data_.team, step);
-      errors[s] = held_out.target_squares +
-                  excess_squared_error(data_.team, held_out.summary, trial.readouts[s]);
+      errors[s] = squared_error(data_.team, ridges_[s].held_out, trial.readouts[s]);
     });
     for (double error : errors) trial.error += error;
     return trial.error;

@@ -52,7 +52,7 @@ class Ridges {
     Design design;
     std::vector<float> origin;  // near the mean of h, and subtracted before any product
     Summary rows;               // the guiding ones while the penalty is chosen, then all
-    FloatScatter held_out;      // until it joins `rows`
+    Summary held_out;           // until it joins `rows`
     double unit = 0;            // of the penalty
     AffineMap readout;          // from the guiding rows, for h measured from the origin
 
