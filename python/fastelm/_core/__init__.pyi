@@ -6,5 +6,6 @@ from fastelm._core.kernel import *
 from fastelm._core.readout import *
 from fastelm._core.rows import *
 from fastelm._core.runtime import *
+from fastelm._core.selection import *
 from fastelm._core.solver import *
 from fastelm._core.sums import *

@@ -12,8 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from fastelm import _core
+from fastelm._backend.types import Floats
 from fastelm._model.targets import Targets, are_whole_numbers
-from fastelm._selection.formulas import Floats, Formula, Tested, formula_named
+from fastelm._runtime.team import ONE_THREAD
+from fastelm._selection.formulas import Tested
 from fastelm._tables.categories import Matcher
 from fastelm._tables.column import spell
 
@@ -38,7 +41,7 @@ class Metric:
 
     name: str
     targets: Targets
-    formula: Formula | None = None
+    formula: _core.Formula | None = None
     scorer: Callable[..., float] | None = None
     labels: np.ndarray | None = None  # the classes as the scorer sees them
     positive: int | None = None
@@ -64,7 +67,8 @@ class Metric:
         if not isinstance(name, str):
             raise ValueError(f"scoring must be one metric's name or one scorer, not {scoring!r}.")
         positive = positive_class(targets, weights) if positive is None else positive
-        if formula := formula_named(name, targets, positive):
+        n_classes = 0 if targets.classes is None else targets.n_outputs
+        if formula := _core.Formula.named(name, n_classes, positive):
             return cls(name, targets, formula, positive=positive)
         labels = _labels(targets.classes)
         return cls(name, targets, None, _named_scorer(name), labels, positive)
@@ -78,7 +82,7 @@ class Metric:
     @property
     def is_additive(self) -> bool:
         """Whether a fold can be scored a block of rows at a time."""
-        return self.formula is not None and self.formula.additive
+        return self.formula is not None and self.formula.is_additive
 
     @property
     def may_need_probabilities(self) -> bool:
@@ -93,6 +97,7 @@ class Metric:
         X: Any = None,
         calibrations: Sequence[Calibration] | None = None,
         checkpoint: Callable[[], None] = lambda: None,
+        team: _core.Team = ONE_THREAD,
     ) -> Floats:
         """Score `outputs`, (models, n, M), giving (models, folds). Tied classes must be levelled.
 
@@ -102,8 +107,8 @@ class Metric:
         if self.formula is not None:
             if self.formula.takes_probabilities:
                 outputs = np.stack([f(o) for f, o in zip(calibrations or (), outputs, strict=True)])
-            tally = self.formula.tally(outputs, self.targets, tested)
-            return self.formula.finish(tally, self.targets, tested)
+            truth, columns = tested.truth(self.targets), outputs.reshape(-1, outputs.shape[2]).T
+            return self.formula.finish(truth, *_core.tally(team, [self.formula], truth, columns)).T
         from fastelm._selection.replay import replaying  # loads scikit-learn
 
         assert self.scorer is not None

@@ -173,7 +173,7 @@ def _rivals(
 def _score(metric: Metric, outputs: np.ndarray, trial: Trial) -> float | None:
     """None where the held-out rows leave a metric undefined, as by lacking a class."""
     targets, weights, formula = trial.test_targets, trial.test_weights, metric.formula
-    only_counts = formula is not None and formula.additive and not formula.takes_probabilities
+    only_counts = formula is not None and formula.is_additive and not formula.takes_probabilities
     if targets.classes is not None and not only_counts:  # an unseen class has no probability
         seen = np.isin(targets.values, trial.train_targets.values)
         targets = Targets(targets.values[seen], metric.targets.classes)
