@@ -17,8 +17,11 @@ Array<> pinv(Team& team, const Array<>& a, double rcond) {
   return to_array(std::move(out));
 }
 
-Array<> least_squares(Team& team, const Array<>& h, const Array<>& t, double alpha, double rcond) {
-  return to_array(without_gil([&] { return solver::solve(team, view(h), view(t), alpha, rcond); }));
+auto least_squares(Team& team, const Array<>& h, const Array<>& t, double alpha, double rcond) {
+  solver::Trace trace;
+  Matrix beta =
+      without_gil([&] { return solver::solve(team, view(h), view(t), alpha, rcond, &trace); });
+  return std::pair(to_array(std::move(beta)), trace);
 }
 
 const char* verdict_of(const solver::Step& step) {
@@ -28,6 +31,8 @@ const char* verdict_of(const solver::Step& step) {
 
 const Bindings bindings([](py::module_& m) {
   m.def("pinv", pinv, "team"_a, "a"_a.noconvert(), "rcond"_a);
+  m.def("solve_bytes", solver::solve_bytes);
+  m.def("pinv_bytes", pseudo_inverse_bytes);
   m.def("solve", least_squares, "team"_a, "h"_a.noconvert(), "t"_a.noconvert(), "alpha"_a,
         "rcond"_a);
   py::class_<solver::Step>(m, "PathStep")

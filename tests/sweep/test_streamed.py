@@ -2,6 +2,7 @@
 
 import logging
 import tracemalloc
+from itertools import product
 
 import numpy as np
 import pytest
@@ -239,6 +240,42 @@ def test_cv_path_takes_the_cheapest_route(activation, n_features, n_folds, route
 def test_a_tall_h_is_never_held(n_rows, route, solved):
     sweep(*problem(1, n_rows), "relu", [10, 150], cv=3, random_state=0)
     assert [name.endswith(route) for name in solved()] == [True]
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("n_folds", [200, 6000])
+def test_many_small_folds_of_a_tall_h_share_one_factor(n_folds, intercept, solved):
+    X, T = problem(12, 6000)
+    H, folds = layer_outputs(X, "mish", 40), np.arange(6000) % n_folds
+    weights, widths, alphas = np.random.default_rng(2).choice([0, 0.3, 40], 6000), [3, 40], [0, 9.0]
+    folds[-10:] = -1 if n_folds < 6000 else folds[-10:]
+    options = {"fit_intercept": intercept, "weights": weights, "routes": _core.Routes.cheapest}
+    for alpha, outputs in zip(
+        alphas, held_out_outputs(H, T, widths, folds, alphas, **options), strict=True
+    ):
+        for fold, (place, width) in product(range(4), enumerate(widths)):
+            test, A = folds == fold, np.column_stack([H[:, :width], np.full(6000, intercept)])
+            weighted, ridge = (
+                A[~test].T * weights[~test],
+                np.diag([alpha] * width + [not intercept]),
+            )
+            beta = np.linalg.solve(weighted @ A[~test] + ridge, weighted @ T[~test])
+            assert_allclose(outputs[place, test], A[test] @ beta, atol=1e-9)
+    assert solved() == {"streamed_leave_out"}
+
+
+@pytest.mark.parametrize("fault", ["one fold sees a neuron", "a neuron is tiny", "a near copy"])
+def test_small_folds_pass_on_what_one_factor_cannot_solve(fault, solved):
+    X, T = problem(12, 6000)
+    H, folds = layer_outputs(X, "mish", 140), np.arange(6000) % 200
+    H[:, -1] = {
+        "one fold sees a neuron": folds == 0,
+        "a neuron is tiny": 1e-16 * H[:, -1],
+        "a near copy": H[:, 0] + 1e-6 * H[:, -1],
+    }[fault]
+    [outputs] = held_out_outputs(H, T, [140], folds, [0.0], routes=_core.Routes.cheapest)
+    assert contract_ratios(outputs, H, T, [140], folds, folds=[0]).max() <= 1
+    assert solved() == {"householder_leave_out"}
 
 
 def test_a_tall_memory_map_streams_and_is_not_copied(tmp_path, solved):

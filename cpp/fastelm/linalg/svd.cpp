@@ -19,6 +19,21 @@ Svd svd(ConstView a) {
   throw NoConvergence("the singular value decomposition did not converge with either driver");
 }
 
+// A copy of A, U and Vt, and the workspace of divide and conquer.
+double svd_bytes(Index rows, Index cols) {
+  const double k = double(std::min(rows, cols)), workspace = 4 * k * k + 7 * k;
+  if (std::max({workspace, double(rows), double(cols)}) > std::numeric_limits<int>::max()) {
+    throw TooLarge(
+        "an SVD of this size needs a workspace beyond LAPACK's 32-bit integers; use fewer "
+        "rows or neurons (at most 23,169 of one of them)");
+  }
+  return sizeof(double) * (2 * double(rows) * double(cols) + k * k + workspace);
+}
+
+double pseudo_inverse_bytes(Index rows, Index cols) {
+  return svd_bytes(rows, cols) + 2 * sizeof(double) * double(rows) * double(cols);
+}
+
 double unit_scale(double magnitude) {
   return magnitude > 0 ? std::ldexp(1.0, -std::max(std::ilogb(magnitude), -1022)) : 1;
 }

@@ -17,6 +17,8 @@ struct Svd {
 // A must be finite. Divide and conquer can fail to converge, and then QR iteration takes over;
 // throws NoConvergence if both fail. One LAPACK call, which the team cannot interrupt.
 Svd svd(ConstView a);
+// About the most bytes that it holds. Throws TooLarge if LAPACK could not count its workspace.
+double svd_bytes(Index rows, Index cols);
 
 // The power of two that brings `magnitude` near 1. Scaling by it rounds nothing, and keeps
 // squares clear of overflow and underflow.
@@ -24,5 +26,7 @@ double unit_scale(double magnitude);
 
 // out = V diag(1 / s) U', over the singular values above rcond * s[0]. `out` is cols x rows.
 void pseudo_inverse(Team& team, ConstView a, double rcond, View out);
+// The same, with `out`.
+double pseudo_inverse_bytes(Index rows, Index cols);
 
 }  // namespace fastelm

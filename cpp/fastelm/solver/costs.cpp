@@ -36,13 +36,24 @@ double leave_out_flops(const Shape& shape, const Request& request, Index n_penal
   return shortening + bases + n_penalties * folds;
 }
 
+bool is_tall(const Shape& shape) {
+  const Index n = shape.n_rows, l = shape.n_neurons;
+  return n / kTallRowsPerNeuron >= l &&
+         (n >= kTallRows || (n >= kNarrowRows && n / kNarrowRowsPerNeuron >= l));
+}
+
 }  // namespace
 
 bool must_stream(const Shape& shape) {
-  const Index n = shape.n_rows, l = shape.n_neurons, n_folds = shape.n_folds();
-  const bool tall = n >= kTallRows || (n >= kNarrowRows && n / kNarrowRowsPerNeuron >= l);
-  return tall && n / kTallRowsPerNeuron >= l && 2 * n / n_folds >= l &&
-         n >= kLeastFoldRows * n_folds;
+  const Index rows_per_fold = shape.n_rows / shape.n_folds();
+  return is_tall(shape) && 2 * rows_per_fold >= shape.n_neurons && rows_per_fold >= kLeastFoldRows;
+}
+
+bool has_small_folds(const Shape& shape, const Request& request) {
+  double factors = 0;
+  for (double size : shape.fold_sizes) factors += request.widths.size() * size * size * size / 3;
+  return is_tall(shape) && !must_stream(shape) &&
+         factors < leave_out_flops(shape, request, 1, false);
 }
 
 bool streaming_pays(const Shape& shape, const Request& request, Index n_penalties, Index depth) {

@@ -8,6 +8,10 @@ namespace fastelm::solver {
 // Whether H is so tall that it is never held, whatever that would save in time.
 bool must_stream(const Shape& shape);
 
+// Whether it would be, but for the number of its folds, and those are small enough for
+// small_folds.hpp.
+bool has_small_folds(const Shape& shape, const Request& request);
+
 // Where H may be held: whether sums with a whitener of `depth` rows, or none, are expected to beat
 // the routes that hold an H which needs that whitener.
 bool streaming_pays(const Shape& shape, const Request& request, Index n_penalties, Index depth);

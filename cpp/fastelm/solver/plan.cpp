@@ -4,7 +4,8 @@
 //   streamed   plain sums, then sums whitened by a few neurons, then by all
 //   last       the routes that hold H, or if it is too tall for that, streamed triangles
 //
-// A streamed route is skipped if holding H is expected to be quicker.
+// A streamed route is skipped if holding H is expected to be quicker. A tall H in many small folds
+// has a streamed route of its own.
 #include <cmath>
 
 #include "fastelm/solver/costs.hpp"
@@ -12,6 +13,7 @@
 #include "fastelm/solver/path.hpp"
 #include "fastelm/solver/streamed/progress.hpp"
 #include "fastelm/solver/streamed/route.hpp"
+#include "fastelm/solver/streamed/small_folds.hpp"
 
 namespace fastelm::solver {
 namespace {
@@ -136,7 +138,9 @@ Trace cross_validate(Team& team, const RowSource& source, Indices rows, Indices 
   require_valid(shape, request);
   Trace trace;
   Penalties pending = first_indices(std::ssize(request.alphas));
-  if (tries_streaming(shape, request)) {
+  if (request.routes == Routes::kCheapest && has_small_folds(shape, request)) {
+    pending = solve_small_folds(team, source, rows, fold_ids, shape, request, receive, trace);
+  } else if (tries_streaming(shape, request)) {
     LocalBlocks blocks(source, rows, fold_ids, receive);
     pending = stream(team, blocks, shape, request, may_hold(shape, request), trace);
   }

@@ -1,10 +1,16 @@
-// The thresholds that guard the sweep's accuracy. Changing one can break the contract in
+// The thresholds that guard the solver's accuracy. Changing one can break the contract in
 // docs/sweep.md. Those that only guess at speed are in tuning.hpp.
 #pragma once
 
 #include "fastelm/linalg/matrix.hpp"
 
 namespace fastelm::solver::tolerance {
+
+// ---- One fit (solve.cpp)
+
+// The normal equations are off by eps kappa^2, and one refinement squares that. Up to this kappa
+// the result is as accurate as QR's (Bjorck, 1987).
+inline constexpr double kRefinedCondition = 1e5;
 
 // ---- Holding H
 

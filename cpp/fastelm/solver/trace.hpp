@@ -1,5 +1,5 @@
-// What the sweep did and why. Each route returns a Report, and the planner joins their steps into
-// the trace of the whole path.
+// What the solver did and why. The routes that hold H each return a Report, whose steps join the
+// trace of the whole request.
 #pragma once
 
 #include <chrono>
@@ -27,6 +27,37 @@ using Trace = std::vector<Step>;
 // The mark of a step that serves every penalty.
 inline constexpr double kAllPenalties = std::numeric_limits<double>::quiet_NaN();
 
+class Stopwatch {
+ public:
+  // The seconds since the last lap, or since construction.
+  double lap() {
+    const auto since = std::exchange(last_, std::chrono::steady_clock::now());
+    return std::chrono::duration<double>(last_ - since).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
+
+// For steps that all concern the same widths. Without a trace, nothing is kept.
+class Recorder {
+ public:
+  Recorder(Trace* trace, Indices widths) : trace_(trace), widths_(widths.begin(), widths.end()) {}
+  Recorder(Trace* trace, Index width) : Recorder(trace, Indices(&width, 1)) {}
+
+  // The step names its penalty if it has just one.
+  void add(std::string_view route, Verdict verdict, std::string_view reason,
+           std::span<const double> penalties = {}) {
+    const double alpha = penalties.size() == 1 ? penalties[0] : kAllPenalties;
+    if (trace_) trace_->push_back({route, verdict, reason, widths_, watch_.lap(), -1, alpha});
+  }
+
+ private:
+  Trace* trace_;
+  std::vector<Index> widths_;
+  Stopwatch watch_;
+};
+
 class Report {
  public:
   // Charges the time since the last call, or since construction, to these widths.
@@ -39,7 +70,7 @@ class Report {
   std::vector<Index> interpolated;
 
  private:
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+  Stopwatch watch_;
 };
 
 inline void Report::add(std::string_view route, Verdict verdict, std::string_view reason,
@@ -51,8 +82,7 @@ inline void Report::add(std::string_view route, Verdict verdict, std::string_vie
   for (const Width& width : widths) step->widths.push_back(width.neurons);
   std::ranges::sort(step->widths);
   if (verdict == Verdict::kRefused) refused.insert(refused.end(), widths.begin(), widths.end());
-  const auto since = std::exchange(last_, std::chrono::steady_clock::now());
-  step->seconds += std::chrono::duration<double>(last_ - since).count();
+  step->seconds += watch_.lap();
 }
 
 }  // namespace fastelm::solver

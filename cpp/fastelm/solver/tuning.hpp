@@ -86,7 +86,7 @@ inline constexpr Index kBlockNeurons = 128, kPanelWidth = 160;
 // A triangle is absorbed into another in this many strips of rows, to skip most of its zeros.
 inline constexpr Index kTriangleStrips = 4;
 // How much of a pass over memory one thread takes at a time.
-inline constexpr Index kCopyElements = 1 << 18, kCopyColumns = 32, kRowsPerTask = 1024;
+inline constexpr Index kCopyElements = 1 << 16, kCopyColumns = 16, kRowsPerTask = 256;
 // A pass visits a block of rows once for each fold, so a file's block should stay in the page cache
 // meanwhile. It is long enough that an L x L sum for each visit costs next to nothing.
 inline constexpr Index kBlockPlaces = 1 << 18;

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastelm import _core
-from fastelm._backend.validation import LAPACK_INT_MAX, as_float_array, as_widths, check_penalty
+from fastelm._backend.validation import as_float_array, as_widths, check_penalty
 from fastelm._runtime.resources import require_memory, resolve_threads
 from fastelm._runtime.team import team
 
-_FEWER = "use fewer rows or neurons"
 _TRACE = logging.getLogger("fastelm.trace")
 
 
@@ -35,15 +35,11 @@ def _relative_cutoff(shape: tuple[int, ...], dtype: np.dtype[Any], rcond: float 
     return max(float(np.finfo(np.float32).eps), factorisation_noise)
 
 
-def _require_svd_room(shape: tuple[int, ...], copies: int, what: str) -> None:
-    order = min(shape)
-    what = f"{what} of a {shape[0]:,} x {shape[1]:,} matrix"
-    require_memory(8 * (copies * shape[0] * shape[1] + 7 * order**2), what, _FEWER)
-    if 4 * order**2 + 7 * order > LAPACK_INT_MAX or max(shape) > LAPACK_INT_MAX:
-        raise MemoryError(
-            f"{what} needs a workspace beyond LAPACK's 32-bit integers; {_FEWER} "
-            "(at most 23,169 of one of them)"
-        )
+def _require_room(H: ArrayLike, core_bytes: Callable[[int, int], float], what: str) -> None:
+    """For the core and a column-major copy of H, before reading a matrix too large to use."""
+    if len(shape := list(getattr(H, "shape", ()))) == 2:
+        what = f"{what} of a {shape[0]:,} x {shape[1]:,} matrix"
+        require_memory(core_bytes(*shape) + 8 * math.prod(shape), what, "use fewer rows or neurons")
 
 
 def _check_targets(T: ArrayLike, n_rows: int) -> NDArray[np.float64]:
@@ -75,8 +71,7 @@ def pinv(H: ArrayLike, rcond: float | None = None, *, n_threads: int | None = No
     array([[0.25, 0.25],
            [0.25, 0.25]])
     """
-    if len(shape := getattr(H, "shape", ())) == 2:  # before reading a matrix too large to use
-        _require_svd_room(shape, 5, "the SVD")
+    _require_room(H, _core.pinv_bytes, "the SVD")
     H = as_float_array(H, "H", ndim=2, keep_float32=True)
     cutoff = _relative_cutoff(H.shape, H.dtype, rcond)
     with team(n_threads, threaded_blas=True) as t:
@@ -108,15 +103,15 @@ def solve(
     >>> fastelm.solve(H, t, alpha=10)
     array([0.5, 0.5])
     """
-    if len(shape := getattr(H, "shape", ())) == 2:
-        _require_svd_room(shape, 3, "the least-squares fit")
+    _require_room(H, _core.solve_bytes, "the least-squares fit")
     H = as_float_array(H, "H", ndim=2, keep_float32=True)
     targets = _check_targets(T, len(H))
     alpha = check_penalty(alpha)
     # A ridge damps the noise that float32's cutoff is there to drop.
     cutoff = _relative_cutoff(H.shape, np.dtype(float) if alpha > 0 else H.dtype, rcond)
     with team(n_threads) as t:
-        beta = _core.solve(t, _column_major(H), _column_major(targets), alpha, cutoff)
+        beta, trace = _core.solve(t, _column_major(H), _column_major(targets), alpha, cutoff)
+    report_trace(f"solve on {len(H)} rows", trace)
     return _finite_result(beta.reshape(-1, *targets.shape[1:]), H.dtype, "beta")
 
 

@@ -21,7 +21,7 @@
 #include <optional>
 
 #include "fastelm/evidence/evidence.hpp"
-#include "fastelm/solver/penalties/recorder.hpp"
+#include "fastelm/solver/trace.hpp"
 
 namespace fastelm::solver {
 

@@ -72,11 +72,9 @@ class Solver {
   // largest cutoff that its trace allows. The norms are then not needed.
   bool is_ample(const Training& training, double penalty) const {
     if (!training.is_gram() || training.is_whitened()) return false;
-    double trace = 0;
-    for (double length : training.lengths()) trace += length * length;
-    const double means = summary_.weight * sum_squares(training.mean().row_range(0, n_neurons_));
-    return kGramRounding * trace < tolerance::kSlightRounding * penalty * penalty &&
-           cutoff_of(request_.n_training_rows, n_neurons_, std::sqrt(trace + means)) < penalty;
+    const double norm = training.norm_bound();
+    return kGramRounding * norm * norm < tolerance::kSlightRounding * penalty * penalty &&
+           cutoff_of(request_.n_training_rows, n_neurons_, norm) < penalty;
   }
 
   // `cutoff_ridge` is the ridge that stands in for the cutoff, or zero under a penalty.
@@ -88,7 +86,7 @@ class Solver {
     Indices error_widths;
     bool is_slight = true;
     if (training.is_gram()) {
-      images = rounding_images(training);
+      images = training.rounding_images();
       // Rounding changes no eigenvalue by more than this share: the least is at least
       // 1 / |D U^-1|_F^2 on the scale of D.
       const double change = kGramRounding * std::pow(probed_norm(images), 2);
@@ -112,15 +110,6 @@ class Solver {
     std::ranges::copy(error_widths, std::back_inserter(models_.errors.widths));
     error_groups_.push_back(std::move(errors));
     return true;
-  }
-
-  // U^-T D p for probes p, where D holds the columns' lengths.
-  static Matrix rounding_images(const Training& training) {
-    const Index width = std::ssize(training.lengths());
-    Matrix images = probes(width);
-    for (Index j = 0; j < width; ++j) scale(images.row_range(j, 1), training.lengths()[j]);
-    training.solve_own(Op::T, {&width, 1}, images);
-    return images;
   }
 
   // Element j of dG beta, and of the error in H'T, is about D_j times the size found here.

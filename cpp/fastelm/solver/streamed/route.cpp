@@ -146,7 +146,11 @@ class Attempt {
 
 StreamedRoutes::StreamedRoutes(Team& team, Blocks& blocks, const Shape& shape,
                                const Request& request, Trace& trace)
-    : team_(team), blocks_(blocks), shape_(shape), request_(request), trace_(trace) {
+    : team_(team),
+      blocks_(blocks),
+      shape_(shape),
+      request_(request),
+      recorder_(&trace, request.widths) {
   SummaryPass pass = pass_of(Kind::kPilot);
   size_pilot(pass, shape.n_neurons);
   Summary pilot = std::move(blocks.summarise(team, pass, [](double) {}).at(0));
@@ -157,9 +161,10 @@ StreamedRoutes::StreamedRoutes(Team& team, Blocks& blocks, const Shape& shape,
     }
   }
   origin_ = std::move(pilot.mean);
-  record("pilot", Verdict::kPrepared,
-         promising_.size() == request.alphas.size() ? "a few rows of H look well conditioned"
-                                                    : "a few rows of H look ill-conditioned");
+  recorder_.add("pilot", Verdict::kPrepared,
+                promising_.size() == request.alphas.size()
+                    ? "a few rows of H look well conditioned"
+                    : "a few rows of H look ill-conditioned");
 }
 
 // A lone fold trains no model, so its rows are not summed.
@@ -171,14 +176,16 @@ SummaryPass StreamedRoutes::pass_of(Kind kind) const {
   return pass;
 }
 
-Matrix StreamedRoutes::find_whitener(const Penalties& penalties, Index depth, bool stops_at_low_rank, const Advance& advance) {
+Matrix StreamedRoutes::find_whitener(const Penalties& penalties, Index depth,
+                                     bool stops_at_low_rank, const Advance& advance) {
   SummaryPass pass = pass_of(Kind::kSketch);
   pass.size = sketch_rows_for(depth, shape_.n_neurons);
   const Summary sketch = std::move(blocks_.summarise(team_, pass, advance).at(0));
   double alpha = std::numeric_limits<double>::infinity();
   for (Index penalty : penalties) alpha = std::min(alpha, request_.alphas[penalty]);
-  auto [whitener, finding] = whitening_from(team_, sketch, origin_, shape_, alpha, depth, stops_at_low_rank);
-  record("sketch", whitener.empty() ? Verdict::kRefused : Verdict::kPrepared, finding);
+  auto [whitener, finding] =
+      whitening_from(team_, sketch, origin_, shape_, alpha, depth, stops_at_low_rank);
+  recorder_.add("sketch", whitener.empty() ? Verdict::kRefused : Verdict::kPrepared, finding);
   return std::move(whitener);
 }
 
@@ -209,7 +216,7 @@ Penalties StreamedRoutes::attempt(std::string_view route, std::string_view reaso
   if (sums.size() != pass.groups.size()) {
     throw std::invalid_argument("the blocks did not sum up every fold");
   }
-  record(route, Verdict::kPrepared, "summed each fold's rows");
+  recorder_.add(route, Verdict::kPrepared, "summed each fold's rows");
 
   const Matrix identity =
       pass.whitener.empty() ? Matrix() : whitened_identity(team_, pass.whitener);
@@ -223,24 +230,12 @@ Penalties StreamedRoutes::attempt(std::string_view route, std::string_view reaso
     folds.solve(std::span(sums).first(n_folds), 0);
   }
   const Penalties refused = folds.finish();
-  if (refused.size() < penalties.size()) record(route, Verdict::kSolved, reason);
+  if (refused.size() < penalties.size()) recorder_.add(route, Verdict::kSolved, reason);
   for (Index penalty : refused) {
-    record(route, Verdict::kRefused, "rounding would pass the contract's bound",
-           request_.alphas[penalty]);
+    recorder_.add(route, Verdict::kRefused, "rounding would pass the contract's bound",
+                  request_.alphas.subspan(penalty, 1));
   }
   return refused;
-}
-
-void StreamedRoutes::record(std::string_view route, Verdict verdict, std::string_view reason,
-                            double alpha) {
-  const auto since = std::exchange(last_, std::chrono::steady_clock::now());
-  trace_.push_back({route,
-                    verdict,
-                    reason,
-                    {request_.widths.begin(), request_.widths.end()},
-                    std::chrono::duration<double>(last_ - since).count(),
-                    -1,
-                    alpha});
 }
 
 Index piece_rows(const Shape& shape, const Request& request) {

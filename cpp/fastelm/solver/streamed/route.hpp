@@ -21,16 +21,18 @@ class StreamedRoutes {
   // The penalties for which the pilot expects plain sums to do.
   const Penalties& promising() const { return promising_; }
 
-  // Takes a pass over the rows. Empty if their squares are out of range, or if it stops at a low rank.
-  Matrix find_whitener(const Penalties& penalties, Index depth, bool stops_at_low_rank, const Advance& advance);
+  // Takes a pass over the rows. Empty if their squares are out of range, or if it stops at a low
+  // rank.
+  Matrix find_whitener(const Penalties& penalties, Index depth, bool stops_at_low_rank,
+                       const Advance& advance);
 
   // Each returns the penalties that it refused, which for the triangle are none.
   Penalties by_gram(const Penalties& penalties, Matrix whitener, const Advance& advance);
   Penalties by_triangle(const Penalties& penalties, const Advance& advance);
 
- private:
-  void record(std::string_view route, Verdict verdict, std::string_view reason, double alpha = kAllPenalties);
   SummaryPass pass_of(SummaryPass::Kind kind) const;
+
+ private:
   Penalties attempt(std::string_view route, std::string_view reason, const SummaryPass& pass,
                     const Penalties& penalties, const Advance& advance);
 
@@ -38,10 +40,9 @@ class StreamedRoutes {
   Blocks& blocks_;
   const Shape& shape_;
   const Request& request_;
-  Trace& trace_;
+  Recorder recorder_;
   Matrix origin_;
   Penalties promising_;
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };
 
 // The most rows of a HeldOut.

@@ -5,9 +5,8 @@
 #include "fastelm/evidence/whitener.hpp"
 #include "fastelm/linalg/qr.hpp"
 #include "fastelm/linalg/svd.hpp"
+#include "fastelm/solver/probes.hpp"
 #include "fastelm/solver/streamed/prefixes.hpp"
-#include "fastelm/solver/tolerances.hpp"
-#include "fastelm/solver/tuning.hpp"
 
 namespace fastelm::solver {
 
@@ -70,6 +69,19 @@ std::vector<double> Training::norms() const {
     norms[j + 1] = std::hypot(norms[j + 1], means);
   }
   return norms;
+}
+
+double Training::norm_bound() const {
+  double squares = summary_.weight * sum_squares(mean_.row_range(0, u_.rows));
+  for (double length : lengths_) squares += length * length;
+  return std::sqrt(squares);
+}
+
+Matrix Training::rounding_images() const {
+  Matrix images = probes(u_.rows);
+  for (Index j = 0; j < u_.rows; ++j) scale(images.row_range(j, 1), lengths_[j]);
+  solve_triangular(team_, Side::Left, u_, Op::T, images);
+  return images;
 }
 
 bool Training::factor(double ridge) {

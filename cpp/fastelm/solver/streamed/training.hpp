@@ -29,6 +29,8 @@ class Training {
   // `prefix_norms`, together with the length of the means that centring took away. Call it before
   // `factor`.
   std::vector<double> norms() const;
+  // An upper bound on the last of those, from the trace of a Gram matrix that is not whitened.
+  double norm_bound() const;
   // Finds R, with R'R = H'H + ridge^2 I. False if rounding has made that indefinite.
   bool factor(double ridge);
 
@@ -36,6 +38,8 @@ class Training {
   void solve_own(Op op, Indices widths, View b) const;       // B = op(U)^-1 B
   void solve_whitener(Op op, Indices widths, View b) const;  // B = op(R0)^-1 B
   void solve(Op op, Indices widths, View b) const;           // B = op(R)^-1 B
+  // U^-T D p for probes p, where D holds the `lengths`.
+  Matrix rounding_images() const;
 
   double unit() const { return unit_; }
   ConstView projected_targets() const { return right_; }  // R^-T H'T, after `factor`

@@ -16,9 +16,12 @@ Index rows_needed(ConstView r, ConstView remainder, double ridge) {
   const Index n_later = r.cols - r.rows;
   double left = sum_squares(remainder.columns(r.rows, n_later));
   // The sketch has lost a row to each of the whitener's, so a remainder looks shorter than it is.
-  const auto true_squares = [&](Index k) { return left * remainder.rows / double(remainder.rows - k); };
-  const double allowed = std::max(double(n_later) * std::pow(tuning::kMostRemainderPerRidge * ridge, 2),
-                                  tuning::kSlightGain * true_squares(r.rows));
+  const auto true_squares = [&](Index k) {
+    return left * remainder.rows / double(remainder.rows - k);
+  };
+  const double allowed =
+      std::max(double(n_later) * std::pow(tuning::kMostRemainderPerRidge * ridge, 2),
+               tuning::kSlightGain * true_squares(r.rows));
   Index k = r.rows;
   for (Index step; (step = std::min(tuning::kWhitenerStep, k - 1)) > 0; k -= step) {
     left += sum_squares(r.block(k - step, r.rows, step, n_later));
@@ -79,8 +82,8 @@ Index sketch_rows_for(Index depth, Index n_neurons) {
   return sketch_size(Index(ratio * double(depth)) + tuning::kSpareSketchRows);
 }
 
-Whitening whitening_from(Team& team, const Summary& summary, ConstView origin,
-                                        const Shape& shape, double alpha, Index depth, bool stops_at_low_rank) {
+Whitening whitening_from(Team& team, const Summary& summary, ConstView origin, const Shape& shape,
+                         double alpha, Index depth, bool stops_at_low_rank) {
   constexpr std::string_view kOutOfRange = "the squares of H are out of range";
   const ConstView sketch = summary.moments;
   const Index width = sketch.rows;

@@ -28,8 +28,8 @@ struct Whitening {
 // At most the first `depth` rows of R0, with R0'R0 = S'S + ridge^2 I for the sketch S. The ridge is
 // sqrt(alpha) or the pseudo-inverse's cutoff, if that is larger. Unless `depth` is all the neurons,
 // it takes only as many rows as that ridge needs.
-Whitening whitening_from(Team& team, const Summary& sketch, ConstView origin,
-                                        const Shape& shape, double alpha, Index depth, bool stops_at_low_rank);
+Whitening whitening_from(Team& team, const Summary& sketch, ConstView origin, const Shape& shape,
+                         double alpha, Index depth, bool stops_at_low_rank);
 
 // R0^-T R0^-1, which is what a ridge's identity matrix becomes. Only its upper triangle is written.
 Matrix whitened_identity(Team& team, ConstView whitener);

@@ -164,9 +164,11 @@ class RankRevealingQr {
 // eps |D R^-1|_F^2, where D holds the columns' lengths.
 double orthogonality_loss(Team& team, ConstView r) {
   Matrix image = probes(r.rows);
-  for (Index j = 0; j < r.rows; ++j) {
-    scale(image.row_range(j, 1), std::sqrt(sum_squares(r.block(0, j, j + 1, 1))));
-  }
+  team.for_blocks(r.rows, tuning::kRowsPerTask, [&](Index first, Index count) {
+    for (Index j = first; j < first + count; ++j) {
+      scale(image.row_range(j, 1), std::sqrt(sum_squares(r.block(0, j, j + 1, 1))));
+    }
+  });
   solve_triangular(team, Side::Left, r, Op::T, image);
   return kEpsilon * std::pow(probed_norm(image), 2);
 }
@@ -177,7 +179,7 @@ bool extend_factor(Team& team, const Problem& problem, Index size, Matrix& r) {
   const ConstView h_old = problem.h.columns(0, old), h_added = problem.h.columns(old, added);
   Matrix wider = zeros(team, size, size);
   const View r12 = wider.block(0, old, old, added), r22 = wider.block(old, old, added, added);
-  copy(r, wider.leading(old));
+  copy_upper(team, r, wider.leading(old));
   const Index first_ridged = std::min(size, std::max<Index>(old, problem.intercept));
   add_to_diagonal(wider.block(first_ridged, first_ridged, size - first_ridged, size - first_ridged),
                   problem.alpha);

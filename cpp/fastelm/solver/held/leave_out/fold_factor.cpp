@@ -101,7 +101,11 @@ FoldFactor FoldFactor::clone() const {
 void FoldFactor::add(Team& team, ConstView directions, ConstView coordinates) {
   if (directions.cols == 0) return;
   Matrix rows(directions.cols, s_.cols);
-  transpose(take_rows(own_rows(directions), order_), rows.columns(0, s_.rows));
+  team.for_blocks(directions.cols, tuning::kCopyColumns, [&](Index first, Index count) {
+    for (Index i = 0; i < s_.rows; ++i) {
+      for (Index j = first; j < first + count; ++j) rows(j, i) = directions(first_ + order_[i], j);
+    }
+  });
   copy(coordinates, rows.columns(s_.rows, coordinates.cols));
   absorb_rows(team, s_, rows);
   promote_weak_rows(team);

@@ -108,11 +108,13 @@ Matrix Inverse::errors(Index k) const {
   const Index n = std::ssize(fold.groups), unknown = fold.unknown, known = n - unknown;
   const ConstView solutions = solutions_.columns(0, merged_.targets.cols);
   Matrix block = whitened() ? copy_of(folds_[k].block) : Matrix(n, n);
-  for (Index j = 0; j < n && !whitened(); ++j) {
-    for (Index i = 0; i <= j; ++i) {
-      const auto [row, column] = std::minmax(fold.groups[i], fold.groups[j]);
-      block(i, j) = b_(row, column);
-    }
+  if (!whitened()) {
+    for_upper_columns(team_, block, [&](Index j, View out) {
+      for (Index i = 0; i <= j; ++i) {
+        const auto [row, column] = std::minmax(fold.groups[i], fold.groups[j]);
+        out(i, 0) = b_(row, column);
+      }
+    });
   }
   // The whitened system is solved for S e. S is triangular and the known errors come last, so they
   // fix the last rows of S e.

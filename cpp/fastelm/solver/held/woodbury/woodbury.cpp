@@ -75,10 +75,12 @@ class InverseStarter {
   // inverse out before HH' is formed.
   bool may_be_plain(const Width& width) const {
     std::vector<double> squares(merged_.problem.h.rows, merged_.problem.alpha);
-    for (Index j = 0; j < width.size; ++j) {
-      const double* column = merged_.problem.h.column(j);
-      for (std::size_t i = 0; i < squares.size(); ++i) squares[i] += column[i] * column[i];
-    }
+    team_.for_blocks(merged_.problem.h.rows, tuning::kRowsPerTask, [&](Index first, Index count) {
+      for (Index j = 0; j < width.size; ++j) {
+        const double* column = merged_.problem.h.column(j);
+        for (Index i = first; i < first + count; ++i) squares[i] += column[i] * column[i];
+      }
+    });
     return std::ranges::all_of(merged_.rows, [&](Index row) {
       return std::sqrt(squares[row]) * tolerance::kMostPlainCondition > width.norm;
     });
