@@ -1,5 +1,6 @@
 """`help` shows each type as the source writes it, and not as the long union that it stands for."""
 
+import dataclasses
 import inspect
 import re
 
@@ -31,3 +32,11 @@ def test_signatures_are_readable(name):
         or any(len(str(parameter)) > 120 for parameter in signature.parameters.values())
     }
     assert not unreadable, "add `from __future__ import annotations` to the module"
+
+
+@pytest.mark.parametrize("kind", [fastelm.ELMClassifier, fastelm.ELMRegressor])
+def test_an_estimator_is_no_dataclass_for_dask_to_take_apart(kind):
+    assert not dataclasses.is_dataclass(kind)
+    assert kind(7, "relu", depth=2).get_params()["depth"] == 2
+    with pytest.raises(TypeError, match=kind.__name__):
+        kind(7, "relu", 0.1)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import ClassVar, Self
+from dataclasses import dataclass
+from inspect import get_annotations
+from typing import ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +24,23 @@ from fastelm._model.record import Record, require
 from fastelm._model.targets import decision_values
 from fastelm._model.values import decode_parameter, encode_parameter
 from fastelm._runtime.resources import resolve_threads
+
+_Class = TypeVar("_Class", bound=type)
+
+
+@dataclass_transform(eq_default=False)
+def with_parameters(cls: _Class) -> _Class:
+    """Write the `__init__` that scikit-learn asks for, from fields declared as in a dataclass.
+
+    It is that of a dataclass kept aside. Dask would rebuild an estimator that was one itself from
+    its fields, and so lose what it has learnt.
+    """
+    fields = get_annotations(cls)
+    body = {name: getattr(cls, name) for name in fields if name != "_"}
+    body |= {"__annotations__": fields, "__module__": cls.__module__}
+    aside: type = dataclass(type(cls.__name__, (getattr(cls, "_declared", object),), body))
+    cls._declared, cls.__init__ = aside, aside.__init__  # type: ignore[attr-defined, misc]
+    return cls
 
 
 class Estimator(BaseEstimator):

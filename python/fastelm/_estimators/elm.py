@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from fastelm._backend.activation import ActivationLike
 from fastelm._backend.layer import RandomStateLike
 from fastelm._backend.types import ClassWeight, TableLike
 from fastelm._backend.validation import check_flag
-from fastelm._estimators.base import Classifier, Regressor
+from fastelm._estimators.base import Classifier, Regressor, with_parameters
 from fastelm._estimators.data import check_labels
 from fastelm._estimators.single import SingleELM
 from fastelm._model.record import Record
@@ -21,7 +22,27 @@ from fastelm._model.targets import Outputs, Targets
 from fastelm._runtime.team import team
 
 
-class ELMClassifier(Classifier, SingleELM):
+@with_parameters
+class _Parameters:
+    n_hidden: int = 500
+    activation: ActivationLike = "mish"
+    _: KW_ONLY
+    alpha: float | str = "auto"
+    fit_intercept: bool = True
+    dropout: float = 0.0
+    dropout_method: str = "expected"
+    scale: str | None = "standard"
+    weight_scale: float | str = 1.0
+    init: str = "uniform"
+    direct_links: bool = False
+    depth: int = 1
+    forgetting: float = 1.0
+    random_state: RandomStateLike = None
+    n_threads: int | None = None
+
+
+@with_parameters
+class ELMClassifier(Classifier, SingleELM, _Parameters):
     """An Extreme Learning Machine: a random hidden layer, and output weights by least squares.
 
     With H = f(scaled(X) W + b), (N, L), one-hot targets T, (N, K), and row weights w,
@@ -91,40 +112,8 @@ class ELMClassifier(Classifier, SingleELM):
     ['Iris-setosa']
     """
 
-    def __init__(
-        self,
-        n_hidden: int = 500,
-        activation: ActivationLike = "mish",
-        *,
-        alpha: float | str = "auto",
-        fit_intercept: bool = True,
-        dropout: float = 0.0,
-        dropout_method: str = "expected",
-        scale: str | None = "standard",
-        weight_scale: float | str = 1.0,
-        init: str = "uniform",
-        direct_links: bool = False,
-        depth: int = 1,
-        forgetting: float = 1.0,
-        class_weight: ClassWeight = None,
-        random_state: RandomStateLike = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.activation = activation
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.dropout = dropout
-        self.dropout_method = dropout_method
-        self.scale = scale
-        self.weight_scale = weight_scale
-        self.init = init
-        self.direct_links = direct_links
-        self.depth = depth
-        self.forgetting = forgetting
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_threads = n_threads
+    _: KW_ONLY
+    class_weight: ClassWeight = None
 
     def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to a raw frame or a matrix X, and labels y, (N,). A failure changes nothing."""
@@ -206,7 +195,8 @@ class ELMClassifier(Classifier, SingleELM):
                 self._stream = self._stream.with_classes(self.classes_, t)
 
 
-class ELMRegressor(Regressor, SingleELM):
+@with_parameters
+class ELMRegressor(Regressor, SingleELM, _Parameters):
     """An Extreme Learning Machine for one or several numeric targets.
 
     With H = f(scaled(X) W + b), (N, L), targets y, (N,) or (N, M), and row weights w,
@@ -227,39 +217,6 @@ class ELMRegressor(Regressor, SingleELM):
     >>> model.predict([[np.pi / 2]]).round(2)
     array([1.])
     """
-
-    def __init__(
-        self,
-        n_hidden: int = 500,
-        activation: ActivationLike = "mish",
-        *,
-        alpha: float | str = "auto",
-        fit_intercept: bool = True,
-        dropout: float = 0.0,
-        dropout_method: str = "expected",
-        scale: str | None = "standard",
-        weight_scale: float | str = 1.0,
-        init: str = "uniform",
-        direct_links: bool = False,
-        depth: int = 1,
-        forgetting: float = 1.0,
-        random_state: RandomStateLike = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.activation = activation
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.dropout = dropout
-        self.dropout_method = dropout_method
-        self.scale = scale
-        self.weight_scale = weight_scale
-        self.init = init
-        self.direct_links = direct_links
-        self.depth = depth
-        self.forgetting = forgetting
-        self.random_state = random_state
-        self.n_threads = n_threads
 
     def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to a raw frame or a matrix X, and y, (N,) or (N, M). A failure changes nothing."""
