@@ -255,18 +255,23 @@ class SweepResult:
         return pd.DataFrame(flat, index=index).reset_index()
 
 
+def by_setting(result: SweepResult, scores: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """(names, settings, repeats, folds): widths ascending, and in each penalties descending."""
+    chosen = result._fits(scores)[[result.activations.index(name) for name in names], :, ::-1]
+    return chosen.reshape(len(names), len(result.n_hidden) * len(result.alphas), *scores.shape[-2:])
+
+
 def cross_selected_scores(result: SweepResult) -> np.ndarray | None:
     """The scores, (repeats, folds), of which `expected_score` is the mean; None if it is NaN."""
     from fastelm._selection.statistics import cross_selected
 
-    fits = result._fits(result.scores)[:, :, ::-1].transpose(1, 2, 0, 3)  # in `best`'s order
-    fits = fits.reshape(-1, fits.shape[3])
-    fits, n_folds = fits[np.isfinite(fits).all(axis=1)], _folds_without_overlap(result)
+    fits = by_setting(result, result.scores, result.activations).swapaxes(0, 1)  # as `best` prefers
+    fits, n_folds = fits[np.isfinite(fits).all(axis=(2, 3))], _folds_without_overlap(result)
     if len(fits) and (fits == fits[0]).all():
-        return fits[0].reshape(result.scores.shape[-2:])
+        return fits[0]
     if n_folds < 2 or not len(fits):
         return None
-    return cross_selected(fits.reshape(1, len(fits), -1, n_folds)).reshape(result.scores.shape[-2:])
+    return cross_selected(fits.reshape(1, len(fits), -1, n_folds)).reshape(fits.shape[1:])
 
 
 def _folds_without_overlap(result: SweepResult) -> int:

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from fastelm._selection import statistics
+from fastelm._selection.ranking import first_best
 from fastelm._selection.synonyms import synonyms
-from fastelm._sweep.result import SweepResult, cross_selected_scores
+from fastelm._sweep.result import SweepResult, by_setting, cross_selected_scores
 
 
 def leaderboard(result: SweepResult) -> pd.DataFrame:
@@ -21,7 +22,7 @@ def leaderboard(result: SweepResult) -> pd.DataFrame:
     settings = pd.MultiIndex.from_product(
         [result.n_hidden, result.alphas[::-1]], names=["n_hidden", "alpha"]
     ).to_frame(index=False)
-    scores = _by_setting(result, result.scores, names)
+    scores = by_setting(result, result.scores, names)
     board = statistics.leaderboard(scores, names, settings, _test_to_train(result))
     best, constant = board["score"].max(), constant_score(result)
     is_hopeless = constant - board["score"] > best - constant
@@ -30,7 +31,7 @@ def leaderboard(result: SweepResult) -> pd.DataFrame:
     if not result.disjoint_folds:
         board["cross_selected"] = np.nan
     for metric, others in result.other_scores.items():
-        chosen = _by_setting(result, others, list(board.index))[range(len(board)), board["setting"]]
+        chosen = by_setting(result, others, list(board.index))[range(len(board)), board["setting"]]
         board[metric] = chosen.mean(axis=(1, 2))
     return board
 
@@ -49,10 +50,8 @@ def beats_a_constant(result: SweepResult) -> bool | None:
     if np.isnan(constant_score(result)):
         return None
     if (fits := cross_selected_scores(result)) is None:
-        best = result.best
-        scores = result.scores[result.activations.index(best.activation)]
-        scores = scores.reshape(len(result.n_hidden), len(result.alphas), *result.scores.shape[-2:])
-        fits = scores[result.n_hidden == best.n_hidden, result.alphas == best.alpha][0]
+        [scores] = by_setting(result, result.scores, [result.best.activation])
+        fits = scores[first_best(scores.mean(axis=(1, 2)))]
     gains = fits - result.constant_scores
     one_sided = statistics.corrected_p_value(gains.ravel(), _test_to_train(result)) / 2
     return bool(gains.mean() > 0 and not one_sided >= statistics.LEVEL)  # one fit has no p-value
@@ -70,14 +69,6 @@ def grid_edges(result: SweepResult) -> list[str]:
         elif len(grid) > 1 and value == grid[0] > least:
             edges.append(f"the smallest {name} tried, so try {less} ones")
     return edges
-
-
-def _by_setting(result: SweepResult, scores: np.ndarray, names: list[str]) -> np.ndarray:
-    """(names, settings, repeats, folds): widths ascending, and in each penalties descending."""
-    n_widths, n_alphas, fits = len(result.n_hidden), len(result.alphas), scores.shape[-2:]
-    chosen = scores[[result.activations.index(name) for name in names]]
-    grid = chosen.reshape(len(names), n_widths, n_alphas, *fits)[:, :, ::-1]
-    return grid.reshape(len(names), n_widths * n_alphas, *fits)
 
 
 def _test_to_train(result: SweepResult) -> float:

@@ -11,7 +11,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 import test_study
 from fastelm import Activation, load_study
-from fastelm._tools.study.store import open_store
+from fastelm._tools.study.database import open_for_writing
 from test_study import CLASSES, assert_same, execute, run
 
 units_run = test_study.units_run
@@ -77,7 +77,7 @@ def test_a_reopened_study_gives_its_estimator_unless_that_needs_code(tmp_path):
 def test_all_that_is_stored_is_loaded_even_during_a_run(tmp_path):
     whole = run(tmp_path)
     run(tmp_path, CLASSES, activation="tanh", n_repeats=1)
-    with open_store(tmp_path):
+    with open_for_writing(tmp_path):
         assert_same(load_study(tmp_path), whole)
 
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold
 from fastelm import Activation, study, sweep
 from fastelm._sweep import local
 from fastelm._tools.study import Protocol, run_study
-from fastelm._tools.study.store import open_store
+from fastelm._tools.study.database import open_for_writing
 
 # Whole-number arithmetic, so that the stored study's data is the same on every platform.
 X = np.arange(120).reshape(40, 3) ** 2 % 101 / 8
@@ -140,7 +140,7 @@ def test_a_run_that_finished_nothing_binds_nothing(tmp_path):
 
 
 def test_a_second_run_on_a_folder_is_refused(tmp_path):
-    with open_store(tmp_path), pytest.raises(OSError, match="in use by another run"):
+    with open_for_writing(tmp_path), pytest.raises(OSError, match="in use by another run"):
         run(tmp_path)
     assert_same(run(tmp_path), run())
 

@@ -18,14 +18,14 @@ from fastelm._backend.types import ClassWeight, Folding, Scoring, TableLike
 from fastelm._model.collecting import collected
 from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.text import terminal_text
-from fastelm._sweep import TEXTBOOK, Protocol
 from fastelm._sweep.cautions import cautions
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
 from fastelm._sweep.local import require_unit_memory, run_on_threads
 from fastelm._sweep.loop import RunUnits, run_sweeps, units_of, warn_of_failures
+from fastelm._tools.study.database import open_for_writing
 from fastelm._tools.study.result import StudyResult
-from fastelm._tools.study.store import open_store
+from fastelm._tools.study.store import Store
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -86,31 +86,7 @@ def study(
     >>> {name: result.best.n_hidden for name, result in results.items()}
     {'d=10': 40, 'd=20': 40}
     """
-    return run_study(
-        datasets,
-        activation,
-        n_hidden,
-        out=out,
-        client=client,
-        cv=cv,
-        n_repeats=n_repeats,
-        groups=groups,
-        alpha=alpha,
-        fit_intercept=fit_intercept,
-        sample_weight=sample_weight,
-        class_weight=class_weight,
-        init=init,
-        direct_links=direct_links,
-        scale=scale,
-        scale_per_fold=scale_per_fold,
-        weight_scale=weight_scale,
-        task=task,
-        scoring=scoring,
-        random_state=random_state,
-        n_threads=n_threads,
-        progress=progress,
-        write=_write_outputs,
-    )
+    return run_study(**locals(), write=_write_outputs)  # every argument, under its own name
 
 
 def run_study(
@@ -126,7 +102,6 @@ def run_study(
     random_state: RandomStateLike = None,
     n_threads: int | None = None,
     progress: bool = False,
-    protocol: Protocol = TEXTBOOK,
     write: Callable[[StudyResult, Path], object] | None = None,
     command: str | None = None,
     **settings: Any,
@@ -134,12 +109,10 @@ def run_study(
     """`study` under any protocol. Only the store is written, unless `write(result, out)` is given.
 
     `write` runs while the folder is still locked, and `command` is stored for it to show again.
-    `settings` are the other keywords of `study`.
+    `settings` are the other keywords of `Design.checked`.
     """
     _check_names(datasets, groups=groups, task=task, sample_weight=sample_weight)
-    design = Design.checked(
-        activation, n_hidden, random_state=random_state, protocol=protocol, **settings
-    )
+    design = Design.checked(activation, n_hidden, random_state=random_state, **settings)
     resolve_threads(n_threads)  # a bad count is refused before the folder is touched
     runner: RunUnits = partial(run_on_threads, n_threads=n_threads)
     with ExitStack() as stack:
@@ -147,7 +120,7 @@ def run_study(
             from fastelm._tools.study.cluster import connect, run_on_cluster
 
             runner = partial(run_on_cluster, client=stack.enter_context(connect(client)))
-        store = None if out is None else stack.enter_context(open_store(Path(out)))
+        store = None if out is None else Store(stack.enter_context(open_for_writing(Path(out))))
         asked = design.fit_intercept
         if store is not None:
             design = store.continuing(design, keeps_seed=random_state is None)

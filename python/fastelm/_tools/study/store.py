@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -17,7 +15,7 @@ from fastelm._sweep.design import Design
 from fastelm._sweep.loop import units_of
 from fastelm._sweep.unit import Outcome, Unit
 from fastelm._tools.study.contents import Contents
-from fastelm._tools.study.database import Database, open_for_writing
+from fastelm._tools.study.database import Database
 from fastelm._tools.study.identity import (
     SHARED,
     dataset_facts,
@@ -36,13 +34,6 @@ _SETTING_NAMES = {
     "cv": "cv (the folds)",
     "random_state": "random_state (the seed)",
 }
-
-
-@contextmanager
-def open_store(folder: Path) -> Iterator[Store]:
-    """Lock `folder`, which is made if need be, and open the study in it."""
-    with open_for_writing(folder) as database:
-        yield Store(database)
 
 
 class Store:
