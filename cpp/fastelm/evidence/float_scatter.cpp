@@ -36,16 +36,7 @@ Matrix float_gram(Team& team, const FloatRows& rows, Index first, Index count) {
 }  // namespace
 
 Summary float_scatter(Team& team, const FloatRows& rows, Index first, Index count) {
-  Matrix gram = float_gram(team, rows, first, count);
-  const Index length = gram.rows - 1;
-  const double weight = gram(length, length), *sums = gram.column(length);
-  Matrix mean(length, 1);
-  for (Index j = 0; j < length; ++j) {
-    mean(j, 0) = sums[j] / weight;
-    add_scaled(-mean(j, 0), gram.block(0, length, j + 1, 1), gram.block(0, j, j + 1, 1));
-  }
-  gram.rows = gram.cols = length;
-  return {Form::kScatter, weight, std::move(mean), std::move(gram)};
+  return summary_of_gram(team, float_gram(team, rows, first, count), true);
 }
 
 // A block of rows, and its product before that is widened.

@@ -56,22 +56,6 @@ void absorb_block(Team& team, Summary& triangle, View block, std::span<const dou
   absorb_rows(team, triangle.moments, transposed(team, block));
 }
 
-// The summary behind a Gram matrix of rows [z 1], whose storage it takes.
-Summary summary_of_gram(Team& team, Matrix gram, bool centred) {
-  const Index length = gram.rows - 1;
-  const ConstView sums = gram.block(0, length, length, 1);
-  Summary summary{Form::kScatter, gram(length, length), Matrix::zeros(length, 1), {}};
-  gram.rows = gram.cols = length;
-  if (centred && summary.weight > 0) {
-    for_upper_columns(team, gram, [&](Index j, View column) {
-      summary.mean(j, 0) = sums(j, 0) / summary.weight;
-      add_scaled(-summary.mean(j, 0), sums.row_range(0, column.rows), column);
-    });
-  }
-  summary.moments = std::move(gram);
-  return summary;
-}
-
 // A slab of rows is zero to the left of its first, and so changes only the trailing block.
 void absorb_triangle(Team& team, View r, ConstView other, ConstView extra) {
   for (Index first = 0; first < r.rows; first += kTriangleSlab) {
@@ -104,6 +88,21 @@ Summary summarise(Team& team, ConstView columns, std::span<const double> weights
   const ConstView h = centred.row_range(0, n_neurons), t = centred.row_range(n_neurons, n_outputs);
   rank_update(team, 1, h, Op::N, 1, summary.moments.leading(n_neurons));
   multiply(team, 1, h, Op::N, t, Op::T, 0, summary.moments.columns(n_neurons, n_outputs));
+  return summary;
+}
+
+Summary summary_of_gram(Team& team, Matrix gram, bool centred) {
+  const Index length = gram.rows - 1;
+  const ConstView sums = gram.block(0, length, length, 1);
+  Summary summary{Form::kScatter, gram(length, length), Matrix::zeros(length, 1), {}};
+  gram.rows = gram.cols = length;
+  if (centred && summary.weight > 0) {
+    for_upper_columns(team, gram, [&](Index j, View column) {
+      summary.mean(j, 0) = sums(j, 0) / summary.weight;
+      add_scaled(-summary.mean(j, 0), sums.row_range(0, column.rows), column);
+    });
+  }
+  summary.moments = std::move(gram);
   return summary;
 }
 

@@ -36,6 +36,9 @@ Summary stream_scatter(Team& team, const Examples& examples, Indices rows, Const
 Summary scatter_from(Team& team, const RowSource& source, Indices rows, ConstView origin,
                      ConstView whitener, bool centred);
 
+// The summary behind a Gram matrix of rows [z 1], whose storage it takes.
+Summary summary_of_gram(Team& team, Matrix gram, bool centred);
+
 Summary empty_triangle(Index n_neurons, Index n_outputs);
 // Adds rows to a summary in the triangular form.
 void absorb(Team& team, Summary& triangle, const RowSource& source, Indices rows, bool centred);
