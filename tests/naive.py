@@ -6,6 +6,10 @@ from scipy.linalg import svd
 import fastelm
 
 EPS = np.finfo(float).eps
+# Where singular values lie near the cutoff, the contract's bounds can pass the outputs themselves.
+# The tests allow only this share of the largest output for rounding there, and for the cutoff's
+# move only this share of the typical output's size in the typical error.
+MOST_ROUNDING, MOST_TYPICAL_ERROR = 1e-3, 0.9
 
 
 class Refit:
@@ -42,31 +46,46 @@ class Refit:
         kept = self.s[np.maximum(self.s, ridge) > self.cutoff]
         return np.hypot(self.norm, ridge) / np.hypot(kept[-1], ridge)
 
-    def movement(self, H_test, cutoff_factors):
+    def movement(self, H_test, cutoff_factors, size=np.max):
         """The most that the outputs change when the cutoff is multiplied by one of these."""
         outputs = self.outputs(H_test)
-        return max(np.abs(self.outputs(H_test, f) - outputs).max() for f in cutoff_factors)
+        return max(size(np.abs(self.outputs(H_test, f) - outputs)) for f in cutoff_factors)
 
     def swing(self, H_test):
         """The most that the outputs change on the way, as the cutoff moves 100-fold either way."""
         passed = [0.999 * s for s in self.s / self.cutoff if 0.01 < s < 100]
         return self.movement(H_test, [*passed, 100])
 
-    def tolerance(self, H_test):
-        """How far the sweep's outputs may be from `outputs(H_test)`."""
+    def tolerance(self, H_test, size=np.max, capped=True):
+        """How far the sweep's outputs may be from `outputs(H_test)`: the worst, or a typical one."""
         beta = self.beta()
         outputs = self.outputs(H_test)
         if not beta.any():
             return 1e-12 * max(np.abs(self.T).max(initial=0), np.abs(self.t_mean).max())
         kappa = self.condition()
         misfit = np.linalg.norm(self.H @ beta - self.T) / np.linalg.norm(self.norm * beta)
-        bound = max(1e-5, 100 * EPS * (kappa + kappa**2 * misfit)) * np.abs(outputs).max()
+        bound = max(1e-5, 100 * EPS * (kappa + kappa**2 * misfit))
         # The movement is zero unless a singular value is within a factor 100 of the cutoff.
-        return max(bound, self.movement(H_test, [0.01, 100]))
+        if not (movement := self.movement(H_test, [0.01, 100], size)):
+            return bound * np.abs(outputs).max()
+        if not capped:
+            return max(bound * np.abs(outputs).max(), self.movement(H_test, [0.01, 100]))
+        if size is np.median:
+            movement = min(movement, MOST_TYPICAL_ERROR * np.median(np.abs(outputs)))
+        return max(min(bound, MOST_ROUNDING) * np.abs(outputs).max(), movement)
 
 
 def contract_ratios(
-    outputs, H, T, sizes, fold_ids, alpha=0.0, folds=None, intercept=False, weights=None
+    outputs,
+    H,
+    T,
+    sizes,
+    fold_ids,
+    alpha=0.0,
+    folds=None,
+    intercept=False,
+    weights=None,
+    capped=True,
 ):
     """Error over tolerance for each size and fold: the contract holds up to 1."""
     folds = np.unique(fold_ids[fold_ids >= 0]) if folds is None else folds
@@ -76,8 +95,14 @@ def contract_ratios(
             test = fold_ids == fold
             own = None if weights is None else weights[~test]
             fit, H_test = Refit(H[~test, :size], T[~test], alpha, intercept, own), H[test, :size]
-            error = np.abs(outputs[i, test] - fit.outputs(H_test)).max()
-            ratios[i, j] = error and error / fit.tolerance(H_test)
+            # One sensitive row can move by more than all the outputs, so the median counts too.
+            errors = np.abs(outputs[i, test] - fit.outputs(H_test))
+            ratios[i, j] = np.max(
+                [
+                    f(errors) and f(errors) / fit.tolerance(H_test, f, capped)
+                    for f in (np.max, np.median)
+                ]
+            )
     return ratios
 
 

@@ -89,6 +89,26 @@ def test_singular_values_that_crowd_the_cutoff(n_rows, n_features, spread, sizes
     assert contract_ratios(outputs[::4], H, T, sizes[::4], fold_ids, folds=[0, 5]).max() <= 1
 
 
+@pytest.mark.parametrize("n_rows", [260, 1200])
+def test_a_wrong_answer_fails_where_singular_values_crowd_the_cutoff(n_rows):
+    H, T = problem("sigmoid", n_rows, 3, 400, 0.2)
+    fold_ids, sizes = np.arange(n_rows) % 10, [400]
+    right, fit = cv_path(H, T, sizes, fold_ids), Refit(H[fold_ids > 0], T[fold_ids > 0])
+    assert np.sum((fit.s > fit.cutoff / 10) & (fit.s < 10 * fit.cutoff)) > 20
+    assert contract_ratios(right, H, T, sizes, fold_ids, folds=[0]) <= 1
+    wrong = {
+        "zeros": 0 * right,
+        "the targets": T[None],
+        "another row's outputs": np.roll(right, 10, axis=1),
+        "a much narrower model": cv_path(H, T, [10], fold_ids),
+        "a cutoff a million times too high": fit.outputs(H, 1e6)[None],
+    }
+    ratios = {
+        name: contract_ratios(o, H, T, sizes, fold_ids, folds=[0]) for name, o in wrong.items()
+    }
+    assert [(name, ratio) for name, ratio in ratios.items() if not ratio > 1] == []
+
+
 def assert_contract_beside_an_outlier(H, T, sizes, alpha=0.0):
     """Row 0, of fold 0, is large. Past 1e15 times the rest, it is all that the other folds fit.
 
@@ -245,7 +265,8 @@ def test_any_problem(activation, n_rows, n_features, sizes, n_folds, repeated, a
         activation, n_rows, n_features, max(sizes), n_folds, repeated, seed
     )
     outputs = cv_path(H, T, sizes, fold_ids, alpha)
-    ratios = contract_ratios(outputs, H, T, sizes, fold_ids, alpha, folds=[0, 1])
+    # The caps ask for more than the contract does, and one draw in a thousand or so passes them.
+    ratios = contract_ratios(outputs, H, T, sizes, fold_ids, alpha, folds=[0, 1], capped=False)
     # The draws change with Hypothesis's version, and one in a thousand or so is the exception that
     # the next test pins. A miss must meet that exception's condition and keep its bound.
     for place, fold in np.argwhere(~(ratios <= 1)):

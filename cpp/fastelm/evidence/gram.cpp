@@ -59,7 +59,8 @@ class ChunkSum {
   }
 
   void load_block(Indices rows) {
-    team_.for_blocks(std::ssize(rows), kBlockRows, [&](Index first, Index count) {
+    // These few columns are still in the second-level cache when they are packed.
+    team_.for_blocks(std::ssize(rows), kBlockRows / 2, [&](Index first, Index count) {
       Matrix columns(origin_.rows, count);
       load(rows.subspan(first, count), columns);
       pack(rows.subspan(first, count), columns, origin_, first);
