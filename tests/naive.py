@@ -57,7 +57,7 @@ class Refit:
         return self.movement(H_test, [*passed, 100])
 
     def tolerance(self, H_test, size=np.max, capped=True):
-        """How far the sweep's outputs may be from `outputs(H_test)`: the worst, or a typical one."""
+        """How far the worst output, or a typical one, may be from `outputs(H_test)`."""
         beta = self.beta()
         outputs = self.outputs(H_test)
         if not beta.any():

@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.compare import (
     accuracy,
     family,
+    floor,
     models,
     paper,
     resources,
@@ -22,6 +23,7 @@ from benchmarks.compare.timing import machine
 
 PARTS = {
     "sweeps": sweeps.against_loops,
+    "floor": floor.against_floor,
     "activations": sweeps.slowest_activations,
     "cores": resources.cores,
     "serial": resources.serial_fractions,

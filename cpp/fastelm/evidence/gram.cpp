@@ -203,10 +203,11 @@ Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstVie
   return sum_chunks<float>(team, RoundedExamples(examples), rows, origin, {});
 }
 
-double gram_workspace_bytes(Index order, Index n_rows) {
+double gram_workspace_bytes(Index order, Index n_rows, int threads) {
+  const Index n_chunks = std::max<Index>(ceil_div(n_rows, chunk_rows(order)), 1);
   const double blocks = sizeof(double) * double(order) * (2 * kGramBlock + kBlockRows);
-  if (n_rows <= chunk_rows(order)) return blocks;
-  return blocks + std::max<double>(upper_bytes(order), sizeof(double) * kGramWorkspace);
+  return double(chunks_at_once(order, n_chunks, threads)) *
+         (blocks + (n_chunks > 1) * upper_bytes(order));
 }
 
 // A block's sum is off by about 2 eps of the mean diagonal entry where neurons are fully

@@ -21,7 +21,7 @@ Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstVie
                     Precision precision);
 
 // About the bytes of workspace that one such call takes.
-double gram_workspace_bytes(Index order, Index n_rows);
+double gram_workspace_bytes(Index order, Index n_rows, int threads);
 
 // About how far a Gram matrix of float32 products is off in the 2-norm, as a share of its trace.
 double float32_gram_error(Index n_rows, Index order);
