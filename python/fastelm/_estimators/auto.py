@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import KW_ONLY
 from numbers import Real
 from typing import ClassVar, Self
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastelm._backend.layer import RandomStateLike, as_seed
 from fastelm._backend.types import ClassWeight, Floats, TableLike
-from fastelm._estimators.base import Classifier, Predictor, Regressor
+from fastelm._estimators.base import Classifier, Predictor, Regressor, with_parameters
 from fastelm._estimators.data import training_rows
 from fastelm._model.collecting import collected
 from fastelm._model.guided import Guided, fit_guided
@@ -76,7 +77,16 @@ class AutoELM(Predictor):
         return estimator
 
 
-class AutoELMClassifier(AutoELM, Classifier):
+@with_parameters
+class _Parameters:
+    _: KW_ONLY
+    effort: float = 1.0
+    random_state: RandomStateLike = None
+    n_threads: int | None = None
+
+
+@with_parameters
+class AutoELMClassifier(AutoELM, Classifier, _Parameters):
     """An ELM for real tables, whose random neurons are drawn where the data needs them.
 
     Parameters
@@ -110,21 +120,12 @@ class AutoELMClassifier(AutoELM, Classifier):
     ['heather']
     """
 
-    def __init__(
-        self,
-        *,
-        effort: float = 1.0,
-        class_weight: ClassWeight = None,
-        random_state: RandomStateLike = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.effort = effort
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_threads = n_threads
+    _: KW_ONLY
+    class_weight: ClassWeight = None
 
 
-class AutoELMRegressor(AutoELM, Regressor):
+@with_parameters
+class AutoELMRegressor(AutoELM, Regressor, _Parameters):
     """An ELM for real tables, whose random neurons are drawn where the data needs them.
 
     It minimises squared error. The parameters and attributes are those of `AutoELMClassifier`,
@@ -143,17 +144,6 @@ class AutoELMRegressor(AutoELM, Regressor):
     """
 
     _private_state: ClassVar[tuple[str, ...]] = ("_model", "_errors")
-
-    def __init__(
-        self,
-        *,
-        effort: float = 1.0,
-        random_state: RandomStateLike = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.effort = effort
-        self.random_state = random_state
-        self.n_threads = n_threads
 
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Floats:
         """The lower and upper end of an interval for each row, (N, 2), by conformal prediction.

@@ -6,7 +6,7 @@ import copy
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -20,7 +20,7 @@ from fastelm._backend.activation import ActivationLike, as_activation
 from fastelm._backend.layer import HiddenOverflowError, RandomStateLike, as_seed
 from fastelm._backend.types import ClassWeight, Floats, Scoring, TableLike
 from fastelm._backend.validation import check_count, check_flag
-from fastelm._estimators.base import Classifier, Estimator, Predictor, Regressor
+from fastelm._estimators.base import Classifier, Estimator, Predictor, Regressor, with_parameters
 from fastelm._estimators.data import training_rows
 from fastelm._estimators.elm import ELMClassifier, ELMRegressor
 from fastelm._estimators.grid import Choices, Evaluate, Grid
@@ -320,7 +320,31 @@ def _winner(search: Search, within_error: bool) -> Candidate:
     return min(close, key=lambda each: each.n_hidden)
 
 
-class ELMClassifierCV(Classifier, BaseSearch):
+@with_parameters
+class _Parameters:
+    n_hidden: Choices[int] = None
+    activation: Choices[ActivationLike] = None
+    _: KW_ONLY
+    alpha: Choices[float | str] = "auto"
+    fit_intercept: bool = True
+    dropout: Choices[float] = None
+    dropout_method: str = "expected"
+    scale: str | None = "standard"
+    weight_scale: Choices[float | str] = None
+    init: str = "uniform"
+    direct_links: bool = False
+    depth: int = 1
+    forgetting: float = 1.0
+    cv: object = None
+    scoring: Scoring | Metric | None = None
+    one_standard_error: bool = False
+    incremental: bool = False
+    random_state: RandomStateLike = None
+    n_threads: int | None = None
+
+
+@with_parameters
+class ELMClassifierCV(Classifier, BaseSearch, _Parameters):
     """An `ELMClassifier` that chooses its activation, width, weight scale, penalty and dropout.
 
     Every combination of the listed candidates is scored. What is left at None is chosen from
@@ -368,48 +392,8 @@ class ELMClassifierCV(Classifier, BaseSearch):
 
     _chooses = ELMClassifier
 
-    def __init__(
-        self,
-        n_hidden: Choices[int] = None,
-        activation: Choices[ActivationLike] = None,
-        *,
-        alpha: Choices[float | str] = "auto",
-        fit_intercept: bool = True,
-        dropout: Choices[float] = None,
-        dropout_method: str = "expected",
-        scale: str | None = "standard",
-        weight_scale: Choices[float | str] = None,
-        init: str = "uniform",
-        direct_links: bool = False,
-        depth: int = 1,
-        forgetting: float = 1.0,
-        class_weight: ClassWeight = None,
-        cv: object = None,
-        scoring: Scoring | Metric | None = None,
-        one_standard_error: bool = False,
-        incremental: bool = False,
-        random_state: RandomStateLike = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.activation = activation
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.dropout = dropout
-        self.dropout_method = dropout_method
-        self.scale = scale
-        self.weight_scale = weight_scale
-        self.init = init
-        self.direct_links = direct_links
-        self.depth = depth
-        self.forgetting = forgetting
-        self.class_weight = class_weight
-        self.cv = cv
-        self.scoring = scoring
-        self.one_standard_error = one_standard_error
-        self.incremental = incremental
-        self.random_state = random_state
-        self.n_threads = n_threads
+    _: KW_ONLY
+    class_weight: ClassWeight = None
 
     @available_if(_is_incremental)
     def partial_fit(
@@ -423,7 +407,8 @@ class ELMClassifierCV(Classifier, BaseSearch):
         return self._continue(X, y, sample_weight, classes=classes)
 
 
-class ELMRegressorCV(Regressor, BaseSearch):
+@with_parameters
+class ELMRegressorCV(Regressor, BaseSearch, _Parameters):
     """An `ELMRegressor` that chooses its activation, width, weight scale, penalty and dropout.
 
     The parameters and attributes are those of `ELMClassifierCV`, without the classes. The default
@@ -440,47 +425,6 @@ class ELMRegressorCV(Regressor, BaseSearch):
     """
 
     _chooses = ELMRegressor
-
-    def __init__(
-        self,
-        n_hidden: Choices[int] = None,
-        activation: Choices[ActivationLike] = None,
-        *,
-        alpha: Choices[float | str] = "auto",
-        fit_intercept: bool = True,
-        dropout: Choices[float] = None,
-        dropout_method: str = "expected",
-        scale: str | None = "standard",
-        weight_scale: Choices[float | str] = None,
-        init: str = "uniform",
-        direct_links: bool = False,
-        depth: int = 1,
-        forgetting: float = 1.0,
-        cv: object = None,
-        scoring: Scoring | Metric | None = None,
-        one_standard_error: bool = False,
-        incremental: bool = False,
-        random_state: RandomStateLike = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.activation = activation
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.dropout = dropout
-        self.dropout_method = dropout_method
-        self.scale = scale
-        self.weight_scale = weight_scale
-        self.init = init
-        self.direct_links = direct_links
-        self.depth = depth
-        self.forgetting = forgetting
-        self.cv = cv
-        self.scoring = scoring
-        self.one_standard_error = one_standard_error
-        self.incremental = incremental
-        self.random_state = random_state
-        self.n_threads = n_threads
 
     @available_if(_is_incremental)
     def partial_fit(

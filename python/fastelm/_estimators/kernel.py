@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY
 from typing import Self
 
 from numpy.typing import ArrayLike
@@ -10,7 +11,7 @@ from fastelm import _core
 from fastelm._backend.layer import RandomStateLike, as_seed
 from fastelm._backend.types import ClassWeight, Floats, TableLike
 from fastelm._backend.validation import check_count, check_flag, user_matrix
-from fastelm._estimators.base import Classifier, Regressor
+from fastelm._estimators.base import Classifier, Regressor, with_parameters
 from fastelm._estimators.data import training_rows
 from fastelm._estimators.readout import ExposedReadout
 from fastelm._model.copies import sources_of
@@ -115,7 +116,23 @@ def _require_memory(n_centres: int, exact: bool, n_bytes: float) -> None:
     )
 
 
-class KernelELMClassifier(Classifier, KernelELM):
+@with_parameters
+class _Parameters:
+    kernel: str = "rbf"
+    _: KW_ONLY
+    gamma: float | str | None = "scale"
+    degree: int = 3
+    coef0: float = 1.0
+    alpha: float | str = "auto"
+    n_centers: int | None = None
+    fit_intercept: bool = True
+    scale: str | None = "standard"
+    random_state: RandomStateLike = None
+    n_threads: int | None = None
+
+
+@with_parameters
+class KernelELMClassifier(Classifier, KernelELM, _Parameters):
     """An Extreme Learning Machine whose hidden layer is a kernel, which is kernel ridge regression.
 
     With scaled training rows X, one-hot targets T and row weights w, the outputs for a row x are::
@@ -168,35 +185,12 @@ class KernelELMClassifier(Classifier, KernelELM):
     ['Iris-setosa']
     """
 
-    def __init__(
-        self,
-        kernel: str = "rbf",
-        *,
-        gamma: float | str | None = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        alpha: float | str = "auto",
-        n_centers: int | None = None,
-        fit_intercept: bool = True,
-        scale: str | None = "standard",
-        class_weight: ClassWeight = None,
-        random_state: RandomStateLike = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.alpha = alpha
-        self.n_centers = n_centers
-        self.fit_intercept = fit_intercept
-        self.scale = scale
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_threads = n_threads
+    _: KW_ONLY
+    class_weight: ClassWeight = None
 
 
-class KernelELMRegressor(Regressor, KernelELM):
+@with_parameters
+class KernelELMRegressor(Regressor, KernelELM, _Parameters):
     """A kernel Extreme Learning Machine for one or several numeric targets.
 
     The parameters and attributes are those of `KernelELMClassifier`, without the classes. For
@@ -212,28 +206,3 @@ class KernelELMRegressor(Regressor, KernelELM):
     >>> model.predict([[np.pi / 2]]).round(2)
     array([1.])
     """
-
-    def __init__(
-        self,
-        kernel: str = "rbf",
-        *,
-        gamma: float | str | None = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        alpha: float | str = "auto",
-        n_centers: int | None = None,
-        fit_intercept: bool = True,
-        scale: str | None = "standard",
-        random_state: RandomStateLike = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.alpha = alpha
-        self.n_centers = n_centers
-        self.fit_intercept = fit_intercept
-        self.scale = scale
-        self.random_state = random_state
-        self.n_threads = n_threads
