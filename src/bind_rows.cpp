@@ -1,37 +1,18 @@
+#include "column_statistics.hpp"
 #include "fastelm/rows/copies.hpp"
 #include "fastelm/rows/scaler.hpp"
 #include "fastelm/rows/wild.hpp"
-#include "rows.hpp"
 
 namespace fastelm::python::for_rows {
 namespace {
 
+using namespace statistics_tuple;
+
 template <class T = double>
 using Optional = std::optional<Array<T>>;
 
-// Column statistics cross as a tuple of their fields.
-using Statistics = std::tuple<Array<>, Array<>, Array<>, Array<>, Array<>, double>;
-
-Statistics to_python(const ColumnStatistics& s) {
-  return {vector_array(s.mean),    vector_array(s.deviation), vector_array(s.minimum),
-          vector_array(s.maximum), vector_array(s.nonzero),   s.weight};
-}
-
-ColumnStatistics from_python(const Statistics& fields, Index n_columns) {
-  const auto copied = [&](const Array<>& field) {
-    const auto values = each_of(n_columns, field);
-    return std::vector(values.begin(), values.end());
-  };
-  const auto& [mean, deviation, minimum, maximum, nonzero, weight] = fields;
-  return {copied(mean),    copied(deviation), copied(minimum),
-          copied(maximum), copied(nonzero),   weight};
-}
-
-Index n_columns(const Statistics& fields) { return std::get<0>(fields).size(); }
-
-template <auto combine>
-Statistics combined(const Statistics& a, const Statistics& b) {
-  return to_python(combine(from_python(a, n_columns(a)), from_python(b, n_columns(a))));
+Statistics merged_statistics(const Statistics& a, const Statistics& b) {
+  return to_python(merged(from_python(a, n_columns(a)), from_python(b, n_columns(a))));
 }
 
 Statistics statistics(Team& team, const UserMatrix& x, const Array<>& weights) {
@@ -65,8 +46,7 @@ std::vector<WildColumn> wild(Team& team, const UserMatrix& x, const Optional<>& 
 
 void bind_columns(py::module_& m) {
   m.def("column_statistics", statistics);
-  m.def("merged_statistics", combined<merged>);
-  m.def("statistics_without", combined<without>);
+  m.def("merged_statistics", merged_statistics);
   py::enum_<Scale>(m, "Scale")
       .value("none", Scale::kNone)
       .value("standard", Scale::kStandard)
@@ -90,7 +70,7 @@ void bind_columns(py::module_& m) {
   m.attr("least_rows_for_wild") = kLeastRowsForWild;
 }
 
-// So do observations: the weights, labels, numbers (M, N) and groups.
+// Observations cross as a tuple: the weights, labels, numbers (M, N) and groups.
 using Observed = std::tuple<Array<>, Optional<Index>, Optional<>, Optional<Index>>;
 
 Observations observations_of(const Observed& fields, Index n_rows) {

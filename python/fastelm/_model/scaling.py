@@ -5,7 +5,6 @@ The core learns them (rows/scaler.hpp). Here they are held as arrays, so that th
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,11 +18,6 @@ from fastelm._model.record import Record, require
 
 LEARNT_SCALES = ("standard", "minmax", "robust")  # those that depend on the rows
 SCALES = (*LEARNT_SCALES, "l2", None)
-
-# Two scalings differ if a column moves by this share of its spread, or its spread by this factor.
-# That factor is reached when a fold holds half of a column's variance. Chance must not explain
-# either, at this many standard errors.
-_LEAST_SHIFT, _LEAST_STRETCH, _STANDARD_ERRORS = 0.1, math.sqrt(2), 5
 
 
 def check_scale(scale: object) -> str | None:
@@ -59,10 +53,6 @@ class ColumnStatistics(NamedTuple):
     def merged(self, other: ColumnStatistics) -> ColumnStatistics:
         """Of both sets of rows."""
         return ColumnStatistics(*_core.merged_statistics(self, other))
-
-    def without(self, part: ColumnStatistics) -> ColumnStatistics:
-        """Of the other rows, to the few digits that subtracting leaves, with the same ends."""
-        return ColumnStatistics(*_core.statistics_without(self, part))
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,13 +102,7 @@ class Scaler:
 
         `error` is the standard error that chance gives a column's mean, against its deviation.
         """
-        chance = _STANDARD_ERRORS * error
-        shift = np.abs(self.offset / other.spread - other.offset / other.spread)
-        stretch = np.abs(np.log(self.spread) - np.log(other.spread))
-        return bool(
-            (shift > max(_LEAST_SHIFT, chance)).any()
-            or (stretch > max(math.log(_LEAST_STRETCH), chance / math.sqrt(2))).any()
-        )
+        return _core.scaling_departs(self.offset, self.spread, other.offset, other.spread, error)
 
     def core(self, groups: list[_core.Neurons]) -> _core.FeatureMap:
         """The core's feature map of this scaling and these neurons."""
