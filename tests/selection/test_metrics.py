@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from fastelm import ELMClassifierCV, ELMRegressorCV, sweep
 from fastelm._model.targets import Targets
-from fastelm._selection import formulas
+from fastelm._selection import metrics
 from fastelm._selection.metrics import ABOUT_POSITIVE, Metric
 from fastelm._selection.ranking import first_best, ranked, settle
 from fastelm._selection.replay import replaying
@@ -37,7 +37,7 @@ def test_a_formula_gives_scikit_learns_value(name, classes, weighted):
     if classes is not None:
         targets = Targets(rng.integers(len(classes), size=60), np.array(classes))
     weights = rng.uniform(0.1, 3, 50) if weighted else None
-    tested = formulas.Tested(rng.permutation(60)[:50], np.array([42, 8]), weights)
+    tested = metrics.Tested(rng.permutation(60)[:50], np.array([42, 8]), weights)
     outputs = rng.normal(size=(2, 50, targets.n_outputs)).round()  # with many ties
     metric = Metric.of(name, targets)
     assert metric.formula is not None
@@ -137,7 +137,7 @@ def test_a_score_does_not_depend_on_how_the_rarer_class_is_spelt(name):
     rng = np.random.default_rng(0)
     rare = rng.random(80) < 0.25
     shares = np.clip(0.3 * rare + 0.6 * rng.random(80), 0, 1)
-    outputs, tested = np.c_[1 - shares, shares], formulas.Tested(np.arange(80), np.array([80]))
+    outputs, tested = np.c_[1 - shares, shares], metrics.Tested(np.arange(80), np.array([80]))
     expected = get_scorer(name)(
         replaying(outputs, outputs, np.arange(2), np.asarray, name), outputs, rare.astype(int)
     )

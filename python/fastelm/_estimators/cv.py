@@ -35,7 +35,6 @@ from fastelm._model.scaling import check_scale
 from fastelm._model.settings import check_forgetting, check_variant
 from fastelm._model.values import decode_parameter, encode_activations, encode_parameter
 from fastelm._runtime.team import team
-from fastelm._selection.formulas import SMOOTHED_ACCURACY
 from fastelm._selection.metrics import Metric, needs_models, weighted_score
 from fastelm._selection.splits import Pair, check_cv, group_codes, make_splits
 
@@ -193,7 +192,7 @@ class BaseSearch(Predictor):
         by_models = needs_models(self.scoring)
         leaves_one_out = self.cv is None and groups is None and not by_models
         if self.scoring is None and rows.targets.classes is not None and leaves_one_out:
-            metric = Metric("smoothed accuracy", rows.targets, SMOOTHED_ACCURACY)
+            metric = Metric.smooth(rows.targets)
         with team(self.n_threads) as t:
             related = rows.related(t)
             grouped = (

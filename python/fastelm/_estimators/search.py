@@ -27,9 +27,7 @@ from fastelm._model.settings import require_fit_memory
 from fastelm._runtime.resources import resolve_threads
 from fastelm._runtime.tasks import run_tasks
 from fastelm._runtime.team import team
-from fastelm._selection.formulas import SMOOTHED_ACCURACY, Tested
-from fastelm._selection.jackknife import jackknife
-from fastelm._selection.metrics import Metric
+from fastelm._selection.metrics import Metric, Tested, jackknife
 from fastelm._selection.ranking import ranked
 from fastelm._selection.sharing import Columns, folds_apart
 from fastelm._selection.splits import Pair
@@ -277,16 +275,13 @@ class Search:
     def _score(self, trial: _core.Trial, tested: Tested, checkpoint: Callable[[], None]) -> Scores:
         checkpoint()
         outputs, links, targets = trial.outputs, [Link.of(trial.link)], self.rows.targets
-        if targets.classes is None:
-            smooth = Metric.of("r2", targets)
-        else:
-            smooth = Metric("smoothed accuracy", targets, SMOOTHED_ACCURACY)
+        if targets.classes is not None:
             _core.level_ties(outputs.T)
         if self.splits:
             scores = self.metric.scores(outputs[None], tested, None, links, checkpoint)[0]
         else:
             scores = jackknife(self.metric, outputs, tested, links[0])
-        smooth_scores = smooth.scores(outputs[None], tested)[0]
+        smooth_scores = Metric.smooth(targets).scores(outputs[None], tested)[0]
         # Several targets that each chose a penalty will choose again in the final fit.
         alphas = trial.alphas if len(trial.alphas) == 1 else []
         return Scores(scores.tolist(), smooth_scores.tolist(), alphas)

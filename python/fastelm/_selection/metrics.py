@@ -1,14 +1,17 @@
-"""The one scorer, which turns held-out outputs into a score for each model and fold."""
+"""The one scorer, which turns held-out outputs into a score for each model and fold.
+
+The common metrics are the core's formulas (selection/formulas.hpp), and the others scikit-learn's.
+"""
 
 from __future__ import annotations
 
 import math
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +19,12 @@ from fastelm import _core
 from fastelm._backend.types import Floats
 from fastelm._model.targets import Targets, are_whole_numbers
 from fastelm._runtime.team import ONE_THREAD
-from fastelm._selection.formulas import Tested
+from fastelm._selection.splits import dealt
 from fastelm._tables.categories import Matcher
 from fastelm._tables.column import spell
+
+if TYPE_CHECKING:
+    from fastelm._core.selection import _Truth
 
 DEFAULT_METRIC = {"classification": "accuracy", "regression": "r2"}
 ABOUT_POSITIVE = (
@@ -31,8 +37,28 @@ ABOUT_POSITIVE = (
     "neg_negative_likelihood_ratio",
 )
 _NEED_CALIBRATION = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
+_JACKKNIFE_GROUPS = 10
 
 Calibration = Callable[[Floats], Floats]  # from one model's outputs to probabilities
+
+
+class Tested(NamedTuple):
+    """Held-out `rows` of a dataset, (n,), fold after fold; the folds' `sizes`; and any weights."""
+
+    rows: np.ndarray
+    sizes: np.ndarray
+    weights: Floats | None = None
+
+    def folds(self) -> Iterator[slice]:
+        ends = np.cumsum(self.sizes)
+        return map(slice, ends - self.sizes, ends)
+
+    def truth(self, targets: Targets, unit: Floats | None = None) -> _Truth:
+        """If `targets` are a block of a dataset's, `unit` is that of the whole."""
+        values = targets.values[self.rows]
+        if targets.classes is not None:
+            return self.sizes, values, None, None, self.weights
+        return self.sizes, None, values.T, targets.unit if unit is None else unit, self.weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +98,13 @@ class Metric:
             return cls(name, targets, formula, positive=positive)
         labels = _labels(targets.classes)
         return cls(name, targets, None, _named_scorer(name), labels, positive)
+
+    @classmethod
+    def smooth(cls, targets: Targets) -> Metric:
+        """One that moves with every output, and so chooses more steadily than a count of hits."""
+        if targets.classes is None:
+            return cls.of("r2", targets)
+        return cls("smoothed accuracy", targets, _core.Formula.smoothed_accuracy())
 
     @property
     def about_positive(self) -> bool:
@@ -159,6 +192,29 @@ class Metric:
                 f"scoring={self.name!r} is undefined on some folds, as when a class is missing "
                 "from one: use fewer folds or another metric."
             )
+
+
+def jackknife(metric: Metric, outputs: Floats, tested: Tested, calibration: Calibration) -> Floats:
+    """Stand-ins for the scores of folds, which leave-one-out lacks.
+
+    Their mean is the pooled score, and their spread its error. They are the pseudo-values of a
+    grouped jackknife, so every call of the metric sees most of the rows, and a metric that needs
+    each class finds it. `outputs` is (n, M).
+    """
+
+    def score(kept: np.ndarray | slice) -> float:
+        rows, weights = tested.rows[kept], None if tested.weights is None else tested.weights[kept]
+        part = Tested(rows, np.array([len(rows)]), weights)
+        return metric.scores(outputs[None, kept], part, calibrations=[calibration]).item()
+
+    pooled, truth = score(slice(None)), metric.targets.values[tested.rows]
+    if len(truth) < 2 * _JACKKNIFE_GROUPS or not np.isfinite(pooled):
+        return np.array([pooled])
+    groups = dealt(_JACKKNIFE_GROUPS, truth.reshape(len(truth), -1)[:, 0])
+    if truth.ndim == 1:  # the only row of a class is never left out
+        groups[np.bincount(truth)[truth] == 1] = -1
+    partial = np.array([score(groups != group) for group in range(_JACKKNIFE_GROUPS)])
+    return pooled + (_JACKKNIFE_GROUPS - 1) * (partial.mean() - partial)
 
 
 def positive_class(targets: Targets, weights: Floats | None = None) -> int:

@@ -208,9 +208,14 @@ def draw_folds(n_folds: int, strata: np.ndarray, groups: np.ndarray | None, seed
     lots = np.random.PCG64([seed, _FOLD_STREAM]).random_raw(n_items)
     if groups is not None:
         return Split(slice(None), _deal_groups(n_folds, strata, groups, lots)[groups])
-    fold_ids = np.empty(n_items, np.int32)
-    fold_ids[np.lexsort((lots, strata))] = np.arange(n_items) % n_folds
-    return Split(slice(None), fold_ids)
+    return Split(slice(None), dealt(n_folds, strata, lots))
+
+
+def dealt(n_folds: int, *keys: np.ndarray) -> np.ndarray:
+    """A fold for each row, dealt out in the order of `keys`, which shares out the first evenly."""
+    fold_ids = np.empty(len(keys[0]), np.int32)
+    fold_ids[np.lexsort(keys[::-1])] = np.arange(len(fold_ids)) % n_folds
+    return fold_ids
 
 
 def _deal_groups(

@@ -30,8 +30,7 @@ from fastelm._model.targets import (
 from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.resources import require_memory, resolve_threads
 from fastelm._runtime.team import team
-from fastelm._selection.formulas import Tested
-from fastelm._selection.metrics import Metric
+from fastelm._selection.metrics import Metric, Tested
 from fastelm._selection.splits import ALWAYS_TRAINS, Split, group_codes, make_splits
 from fastelm._sweep.design import Design
 from fastelm._sweep.folds import related_in, with_own_matrices

@@ -11,10 +11,11 @@ import numpy as np
 from fastelm import _core
 from fastelm._backend.types import Floats
 from fastelm._backend.validation import user_matrix
+from fastelm._model.blocks import Caller
 from fastelm._model.features import FeatureMap
 from fastelm._model.targets import Targets
 from fastelm._runtime.team import ONE_THREAD
-from fastelm._selection.formulas import Tested
+from fastelm._selection.metrics import Tested
 from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.protocol import Protocol
@@ -117,14 +118,9 @@ class Scoreboard:
     """`scores` is (metrics, penalties, widths, folds). Later outputs replace earlier ones."""
 
     def __init__(
-        self,
-        data: Dataset,
-        rows: SplitRows,
-        finish: Callable[[Floats], Floats],
-        checkpoint: Callable[[], None],
-        team: _core.Team = ONE_THREAD,
+        self, data: Dataset, rows: SplitRows, finish: Callable[[Floats], Floats], caller: Caller
     ) -> None:
-        self._data, self._rows, self._checkpoint, self._team = data, rows, checkpoint, team
+        self._data, self._rows, self._caller = data, rows, caller
         formulas = [m.formula for m in data.metrics if m.formula is not None and m.is_additive]
         has_step = type(data.design.protocol).outputs is not Protocol.outputs
         keeps_outputs = len(formulas) < len(data.metrics)
@@ -136,7 +132,7 @@ class Scoreboard:
 
     def take(self, penalties: list[int], places: np.ndarray, values: Floats) -> None:
         """A piece from the core."""
-        self.add(self.tallier.tally(self._rows, penalties, places, values, self._team))
+        self.add(self.tallier.tally(self._rows, penalties, places, values, self._caller.team))
 
     def add(self, tally: Tally) -> None:
         """Score the tally's folds once all of their rows are there."""
@@ -159,6 +155,6 @@ class Scoreboard:
                 scores = metric.formula.finish(tested.truth(data.targets), total).T
             else:
                 assert outputs is not None
-                X = data.local_X
-                scores = metric.scores(outputs, tested, X, None, self._checkpoint, self._team)
+                X, (team, checkpoint, _) = data.local_X, self._caller
+                scores = metric.scores(outputs, tested, X, None, checkpoint, team)
             own[tally.penalties, :, folds] = scores.reshape(len(tally.penalties), own.shape[1], -1)

@@ -89,7 +89,7 @@ def _scores(unit: Unit, data: Dataset, split: Split, caller: Caller) -> np.ndarr
         X, features = feature_map(unit, data, split, caller)
         finish = partial(data.design.protocol.outputs, activation=unit.activation)
         rows = SplitRows.of(data, split)
-        board = Scoreboard(data, rows, finish, caller.checkpoint)
+        board = Scoreboard(data, rows, finish, caller)
         request = data.request
         if data.local_X is None:
             from fastelm._sweep.dask_passes import cross_validate_on_dask  # loads Dask

@@ -17,8 +17,7 @@ from fastelm._model.rows import Rows
 from fastelm._model.scaling import Scaler
 from fastelm._model.targets import Targets
 from fastelm._runtime.team import team
-from fastelm._selection.formulas import Tested
-from fastelm._selection.metrics import Metric
+from fastelm._selection.metrics import Metric, Tested
 from fastelm._tables import Table
 from fastelm._tools.cli.trial import Trial
 

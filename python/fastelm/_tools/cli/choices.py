@@ -10,8 +10,7 @@ import fastelm
 from fastelm._backend.types import ClassWeight
 from fastelm._estimators.base import Predictor
 from fastelm._model.targets import Targets
-from fastelm._selection.formulas import Tested
-from fastelm._selection.metrics import Metric, positive_class
+from fastelm._selection.metrics import Metric, Tested, positive_class
 from fastelm._tools.cli import weights
 from fastelm._tools.cli.fit_options import ModelOptions, ScoreOptions
 from fastelm._tools.cli.options import Scale
