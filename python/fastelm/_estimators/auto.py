@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from dataclasses import KW_ONLY
 from numbers import Real
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,7 +28,6 @@ class AutoELM(Predictor):
     """What the classifier and the regressor share."""
 
     __fastelm_raw_arrays__ = True
-    class_weight: ClassWeight = None  # only the classifier takes one
 
     def fit(
         self,
@@ -142,8 +141,6 @@ class AutoELMRegressor(AutoELM, Regressor, _Parameters):
     >>> model.predict_interval([[np.pi / 2]], coverage=0.9).shape
     (1, 2)
     """
-
-    _private_state: ClassVar[tuple[str, ...]] = ("_model", "_errors")
 
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Floats:
         """The lower and upper end of an interval for each row, (N, 2), by conformal prediction.

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastelm._backend.types import Floats, Matrix, TableLike
+from fastelm._backend.types import ClassWeight, Floats, Matrix, TableLike
 from fastelm._estimators.dask_predict import blockwise
 from fastelm._estimators.data import encoded, record_inputs
 from fastelm._model.collecting import collected_beside
@@ -46,8 +46,6 @@ def with_parameters(cls: _Class) -> _Class:
 class Estimator(BaseEstimator):
     """A subclass extends the two `__fastelm_*__` methods to be saved and loaded."""
 
-    # The fitted attributes whose names do not end in an underscore.
-    _private_state: ClassVar[tuple[str, ...]] = ()
     # Whether arrays may hold gaps and text, as frames always may.
     __fastelm_raw_arrays__: ClassVar[bool] = False
 
@@ -68,7 +66,7 @@ class Estimator(BaseEstimator):
         """
         draft = copy.copy(self)
         for name in list(vars(draft)) if afresh else []:
-            if name.endswith("_") or name in self._private_state:
+            if name.endswith("_"):
                 delattr(draft, name)
         yield draft
         self.__dict__ = draft.__dict__
@@ -101,7 +99,7 @@ class Estimator(BaseEstimator):
 class Predictor(Estimator):
     """An estimator whose fit leaves a `Model` in `_model`."""
 
-    _private_state: ClassVar[tuple[str, ...]] = ("_model",)
+    class_weight: ClassWeight = None  # a regressor has no such parameter
     _model: Model
 
     def __fastelm_model__(self) -> Model:

@@ -74,7 +74,6 @@ def _of_best(name: str) -> property:
 
 class BaseSearch(Predictor):
     _chooses: ClassVar[type[SingleModel]]
-    class_weight: ClassWeight = None  # a regressor has no such parameter
 
     input_weights_ = _of_best("input_weights_")
     biases_ = _of_best("biases_")

@@ -30,8 +30,6 @@ from fastelm._runtime.team import team
 class KernelELM(ExposedReadout):
     """What the two estimators share. The core's models/kernel/model.hpp has the method."""
 
-    class_weight: ClassWeight = None  # only the classifier takes one
-
     def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X, (N, d), dense or sparse, and y. If it fails, nothing changes."""
         with self._draft() as draft:

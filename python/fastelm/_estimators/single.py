@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.layer import as_seed
-from fastelm._backend.types import ClassWeight, Floats, TableLike
+from fastelm._backend.types import Floats, TableLike
 from fastelm._estimators.data import checked_batch, record_inputs, training_rows
 from fastelm._estimators.readout import ExposedReadout
 from fastelm._model.blocks import is_spread
@@ -29,9 +29,7 @@ from fastelm._tables import Encoding, as_table
 class SingleELM(ExposedReadout):
     """Its fitting methods change the estimator, so they are called on a draft."""
 
-    _private_state = ("_stream", "_classes_may_grow")
     _stream: Stream
-    class_weight: ClassWeight = None  # a regressor has no such parameter
 
     @property
     def _training(self) -> Training:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastelm._backend.activation import ActivationLike, as_activation
 from fastelm._backend.layer import RandomStateLike, as_seed, hidden_matrix
 from fastelm._backend.types import Floats, TableLike
-from fastelm._estimators.base import Estimator
+from fastelm._estimators.base import Estimator, with_parameters
 from fastelm._estimators.data import check_numbers, encoded, record_inputs
 from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.fitted import read_encoding, write_encoding
@@ -24,6 +25,7 @@ from fastelm._tables import Encoding
 from fastelm._tables.frames import is_raw_table
 
 
+@with_parameters
 class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Random features H = f(X W + b), (N, L), for any model to build on. X is not scaled.
 
@@ -45,26 +47,13 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     (3, 20)
     """
 
-    _private_state = ("_features", "_encoding")
-    _features: FeatureMap
-    _encoding: Encoding
-
-    def __init__(
-        self,
-        n_hidden: int = 500,
-        activation: ActivationLike = "mish",
-        *,
-        weight_scale: float | str = 1.0,
-        init: str = "uniform",
-        random_state: RandomStateLike = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.n_hidden = n_hidden
-        self.activation = activation
-        self.weight_scale = weight_scale
-        self.init = init
-        self.random_state = random_state
-        self.n_threads = n_threads
+    n_hidden: int = 500
+    activation: ActivationLike = "mish"
+    _: KW_ONLY
+    weight_scale: float | str = 1.0
+    init: str = "uniform"
+    random_state: RandomStateLike = None
+    n_threads: int | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
