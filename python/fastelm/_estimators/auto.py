@@ -15,7 +15,8 @@ from fastelm._backend.types import ClassWeight, Floats, TableLike
 from fastelm._estimators.base import Classifier, Predictor, Regressor, with_parameters
 from fastelm._estimators.data import training_rows
 from fastelm._model.collecting import collected
-from fastelm._model.guided import Guided, fit_guided
+from fastelm._model.fitted import Model
+from fastelm._model.guided import fit_guided
 from fastelm._model.intervals import HeldOutErrors
 from fastelm._model.record import Record
 from fastelm._runtime.team import team
@@ -57,23 +58,17 @@ class AutoELM(Predictor):
             rows, meaning = training_rows(draft, X, y, sample_weight)
             codes = _check_groups(groups, rows.weights)
             with team(self.n_threads) as t:
-                draft._keep(fit_guided(rows, meaning, self.class_weight, codes, effort, seed, t))
+                fitted = fit_guided(rows, meaning, self.class_weight, codes, effort, seed, t)
+            draft._model, draft.feature_importances_, draft._errors = fitted
         return self
-
-    def _keep(self, fitted: Guided) -> None:
-        self._model, self.feature_importances_ = fitted.model, fitted.importances
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
         record.put(feature_importances=self.feature_importances_)
 
-    @classmethod
-    def __fastelm_read__(cls, record: Record) -> Self:
-        estimator = super().__fastelm_read__(record)
-        estimator.feature_importances_ = record.take(
-            "feature_importances", estimator.n_features_in_
-        )
-        return estimator
+    def _take_model(self, model: Model, record: Record) -> None:
+        super()._take_model(model, record)
+        self.feature_importances_ = record.take("feature_importances", len(model.encoding.inputs))
 
 
 @with_parameters
@@ -162,19 +157,13 @@ class AutoELMRegressor(AutoELM, Regressor, _Parameters):
             )
         return self.predict(X).reshape(-1, 1) + np.array([-half_width, half_width])
 
-    def _keep(self, fitted: Guided) -> None:
-        super()._keep(fitted)
-        self._errors = fitted.errors
-
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
         self._errors.write(record)
 
-    @classmethod
-    def __fastelm_read__(cls, record: Record) -> Self:
-        estimator = super().__fastelm_read__(record)
-        estimator._errors = HeldOutErrors.read(record)
-        return estimator
+    def _take_model(self, model: Model, record: Record) -> None:
+        super()._take_model(model, record)
+        self._errors = HeldOutErrors.read(record)
 
 
 def _check_effort(effort: object) -> float:

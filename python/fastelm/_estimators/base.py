@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from inspect import get_annotations
 from typing import ClassVar, Self, TypeVar, dataclass_transform
 
@@ -16,13 +18,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.types import ClassWeight, Floats, Matrix, TableLike
-from fastelm._estimators.dask_predict import blockwise
 from fastelm._estimators.data import encoded, record_inputs
+from fastelm._model.blocks import is_spread
 from fastelm._model.collecting import collected_beside
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
 from fastelm._model.targets import decision_values
-from fastelm._model.values import decode_parameter, encode_parameter
+from fastelm._model.values import decode_parameter, encode_activations, encode_parameter
 from fastelm._runtime.resources import resolve_threads
 
 _Class = TypeVar("_Class", bound=type)
@@ -84,6 +86,8 @@ class Estimator(BaseEstimator):
             params["cv"] = None
         record.fields["kind"] = type(self).__name__
         record.fields["params"] = {name: encode_parameter(value) for name, value in params.items()}
+        if "activation" in params:
+            record.fields["params"]["activation"] = encode_activations(self.activation)
 
     @classmethod
     def __fastelm_read__(cls, record: Record) -> Self:
@@ -107,12 +111,29 @@ class Predictor(Estimator):
             check_is_fitted(self)
         return self._model
 
-    def _model_and_matrix(self, X: TableLike) -> tuple[Model, Matrix]:
+    def _answers(
+        self, method: Callable[[Model, Matrix, int | None], np.ndarray], X: TableLike
+    ) -> np.ndarray:
+        """The model's answer for each row. Dask's rows stay put, and only the answers come here."""
         now = self.__fastelm_snapshot__()
         model = now.__fastelm_model__()
-        return model, encoded(now, X, model.encoding)
+        if not is_spread(X):
+            return method(model, encoded(now, X, model.encoding), self.n_threads)
+        from fastelm._model.pairing import Partitions  # loads Dask
+        from fastelm._model.spread import computed
+
+        rows = Partitions.of(X, "X")
+        if rows is not X and not rows.has_own_order:  # `score` passes rows that it has paired
+            warnings.warn(
+                "Dask has shuffled the rows of X, and may order them otherwise each time, so these "
+                "answers need not line up with any column that you compute. persist() the frame "
+                "first, or use score, or predict inside map_partitions",
+                stacklevel=3,
+            )
+        return np.concatenate(computed(rows.mapped(partial(now._answers, method)).pieces))
 
     def _take_model(self, model: Model, record: Record) -> None:
+        """Keep a loaded model, and whatever else the record holds for this kind of estimator."""
         self._model = model
 
     def __fastelm_write__(self, record: Record) -> None:
@@ -132,23 +153,17 @@ class Predictor(Estimator):
 
 
 class Classifier(ClassifierMixin, Predictor):
-    @blockwise
     def decision_function(self, X: TableLike) -> Floats:
         """The outputs, (N, K); with two classes, the second less the first, (N,)."""
-        model, X = self._model_and_matrix(X)
-        return decision_values(model.outputs(X, self.n_threads))
+        return decision_values(self._answers(Model.outputs, X))
 
-    @blockwise
     def predict(self, X: TableLike) -> np.ndarray:
         """The class of the largest output for each row of X, (N,); on a tie, the first."""
-        model, X = self._model_and_matrix(X)
-        return model.predict(X, self.n_threads)
+        return self._answers(Model.predict, X)
 
-    @blockwise
     def predict_proba(self, X: TableLike) -> Floats:
         """Probabilities, (N, K), calibrated on held-out outputs. The largest is `predict`'s."""
-        model, X = self._model_and_matrix(X)
-        return model.probabilities(X, self.n_threads)
+        return self._answers(Model.probabilities, X)
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of the rows whose class is predicted, by weight."""
@@ -161,11 +176,9 @@ class Regressor(RegressorMixin, Predictor):
         tags.target_tags.multi_output = True
         return tags
 
-    @blockwise
     def predict(self, X: TableLike) -> np.ndarray:
         """The outputs for X, (N, d), shaped like the y of `fit` and in the float type of X."""
-        model, X = self._model_and_matrix(X)
-        return model.predict(X, self.n_threads)
+        return self._answers(Model.predict, X)
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², averaged over the targets."""

@@ -20,20 +20,21 @@ from fastelm._backend.activation import ActivationLike, as_activation
 from fastelm._backend.layer import HiddenOverflowError, RandomStateLike, as_seed
 from fastelm._backend.types import ClassWeight, Floats, Scoring, TableLike
 from fastelm._backend.validation import check_count, check_flag
-from fastelm._estimators.base import Classifier, Estimator, Predictor, Regressor, with_parameters
+from fastelm._estimators.base import Classifier, Estimator, Regressor, with_parameters
 from fastelm._estimators.data import training_rows
 from fastelm._estimators.elm import ELMClassifier, ELMRegressor
 from fastelm._estimators.grid import Choices, Evaluate, Grid
+from fastelm._estimators.readout import ExposedLayers
 from fastelm._estimators.search import Candidate, Layer, Penalty, Scores, Search
 from fastelm._model.collecting import collected
 from fastelm._model.copies import Related
 from fastelm._model.features import Recipe
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
-from fastelm._model.rows import Rows, require_some_weight, rows_of, with_absent_rows_replaced
+from fastelm._model.rows import Rows, rows_of, with_absent_rows_replaced
 from fastelm._model.scaling import check_scale
 from fastelm._model.settings import check_forgetting, check_variant
-from fastelm._model.values import decode_parameter, encode_activations, encode_parameter
+from fastelm._model.values import decode_parameter, encode_parameter
 from fastelm._runtime.team import team
 from fastelm._selection.metrics import Metric, needs_models, weighted_score
 from fastelm._selection.splits import Pair, check_cv, group_codes, make_splits
@@ -68,19 +69,8 @@ def _is_incremental(search: BaseSearch) -> bool:
     return True
 
 
-def _of_best(name: str) -> property:
-    return property(lambda self: getattr(self.best_estimator_, name))
-
-
-class BaseSearch(Predictor):
+class BaseSearch(ExposedLayers):
     _chooses: ClassVar[type[SingleModel]]
-
-    input_weights_ = _of_best("input_weights_")
-    biases_ = _of_best("biases_")
-    layers_ = _of_best("layers_")
-    output_weights_ = _of_best("output_weights_")
-    intercept_ = _of_best("intercept_")
-    alpha_ = _of_best("alpha_")
 
     def fit(
         self,
@@ -112,7 +102,7 @@ class BaseSearch(Predictor):
     ) -> Self:
         X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
         first = not self.__sklearn_is_fitted__()
-        with self._draft(afresh=first) as draft:
+        with self._draft(afresh=False) as draft:
             best = draft._tuned(X, y, sample_weight) if first else copy.copy(self.best_estimator_)
             best.set_params(forgetting=self.forgetting, n_threads=self.n_threads)
             draft.best_estimator_ = best.partial_fit(X, y, sample_weight=sample_weight, **classes)
@@ -149,7 +139,6 @@ class BaseSearch(Predictor):
         scores = {k: v for k, v in self.cv_results_.items() if k.endswith("_test_score")}
         record.part({}, "results.").put(**scores)
         record.fields |= {"best": {}, "best_index": self.best_index_, "scores": list(scores)}
-        record.fields["params"]["activation"] = encode_activations(self.activation)
         candidates = [_with_named_function(each) for each in self.cv_results_["params"]]
         record.fields["candidates"] = encode_parameter(candidates)
         self.best_estimator_.__fastelm_write__(record.part(record.fields["best"]))
@@ -178,7 +167,6 @@ class BaseSearch(Predictor):
         self, rows: Rows, given: tuple[TableLike, ArrayLike], groups: ArrayLike | None, seed: int
     ) -> None:
         """`given` is X and y as the caller passed them."""
-        require_some_weight(rows.weights)
         values = with_absent_rows_replaced(rows.targets.values, rows.weights)  # the wild ones too
         rows = rows._replace(targets=replace(rows.targets, values=values))
         scale = check_scale(self.scale)

@@ -16,9 +16,11 @@ from fastelm._backend.validation import check_flag
 from fastelm._estimators.base import Classifier, Regressor, with_parameters
 from fastelm._estimators.data import check_labels
 from fastelm._estimators.single import SingleELM
+from fastelm._model.fitted import Model
 from fastelm._model.record import Record
 from fastelm._model.rows import refuse_stray_class_weights
 from fastelm._model.targets import Outputs, Targets
+from fastelm._model.training import Training
 from fastelm._runtime.team import team
 
 
@@ -115,13 +117,6 @@ class ELMClassifier(Classifier, SingleELM, _Parameters):
     _: KW_ONLY
     class_weight: ClassWeight = None
 
-    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to a raw frame or a matrix X, and labels y, (N,). A failure changes nothing."""
-        with self._draft() as draft:
-            draft._classes_may_grow = False
-            draft._fit(X, y, sample_weight)
-        return self
-
     def partial_fit(
         self,
         X: TableLike,
@@ -140,7 +135,7 @@ class ELMClassifier(Classifier, SingleELM, _Parameters):
                 "pass a dict of weights"
             )
         first = not self.__sklearn_is_fitted__()
-        with self._draft(afresh=first) as draft:
+        with self._draft(afresh=False) as draft:
             if draft._skips(X, sample_weight):
                 return self
             rows, meaning = draft._batch(X, y, sample_weight)
@@ -161,16 +156,19 @@ class ELMClassifier(Classifier, SingleELM, _Parameters):
             draft._add_batch(rows._replace(targets=targets), Outputs(draft.classes_))
         return self
 
+    def _fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Training, Model]:
+        self._classes_may_grow = False
+        return super()._fit(X, y, sample_weight)
+
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
         record.fields["classes_may_grow"] = self._classes_may_grow
 
-    @classmethod
-    def __fastelm_read__(cls, record: Record) -> Self:
-        estimator = super().__fastelm_read__(record)
-        may_grow = record.fields["classes_may_grow"]
-        estimator._classes_may_grow = check_flag(may_grow, "classes_may_grow")
-        return estimator
+    def _take_model(self, model: Model, record: Record) -> None:
+        super()._take_model(model, record)
+        self._classes_may_grow = check_flag(record.fields["classes_may_grow"], "classes_may_grow")
 
     def _fix_classes(self, named: np.ndarray) -> None:
         if self._classes_may_grow:
@@ -181,7 +179,7 @@ class ELMClassifier(Classifier, SingleELM, _Parameters):
                 f"classes={named.tolist()} differs from the model's, {self.classes_.tolist()}; "
                 "leave it out, or call fit to start afresh"
             )
-        self._classes_may_grow: bool = False
+        self._classes_may_grow = False
 
     def _grow_classes(self, labels: np.ndarray) -> None:
         known: np.ndarray = self.classes_
@@ -218,18 +216,11 @@ class ELMRegressor(Regressor, SingleELM, _Parameters):
     array([1.])
     """
 
-    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to a raw frame or a matrix X, and y, (N,) or (N, M). A failure changes nothing."""
-        with self._draft() as draft:
-            draft._fit(X, y, sample_weight)
-        return self
-
     def partial_fit(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Add a batch of any size to the rows seen so far. If it is refused, nothing changes."""
-        first = not self.__sklearn_is_fitted__()
-        with self._draft(afresh=first) as draft:
+        with self._draft(afresh=False) as draft:
             if not draft._skips(X, sample_weight):
                 draft._add_batch(*draft._batch(X, y, sample_weight))
         return self

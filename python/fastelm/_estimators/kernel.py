@@ -84,12 +84,10 @@ class KernelELM(ExposedReadout):
             seed=as_seed(self.random_state) % 2**64,
         )
 
-    @classmethod
-    def __fastelm_read__(cls, record: Record) -> Self:
-        estimator = super().__fastelm_read__(record)
-        kinds = [group.kind for group in estimator._model.features.groups]
+    def _take_model(self, model: Model, record: Record) -> None:
+        kinds = [group.kind for group in model.features.groups]
         require(kinds == [KernelNeurons.kind], "its neurons are not a kernel's")
-        return estimator
+        super()._take_model(model, record)
 
     @property
     def _neurons(self) -> KernelNeurons:

@@ -1,4 +1,4 @@
-"""A fitted model's readout as attributes of its estimator."""
+"""A fitted model's weights as attributes of its estimator."""
 
 from fastelm._backend.types import Floats
 from fastelm._estimators.base import Predictor
@@ -20,3 +20,17 @@ class ExposedReadout(Predictor):
     @property
     def alpha_(self) -> float | Floats:
         return self.__fastelm_model__().readout.alpha
+
+
+class ExposedLayers(ExposedReadout):
+    @property
+    def layers_(self) -> list[tuple[Floats, Floats]]:
+        return [(layer.weights, layer.biases) for layer in self.__fastelm_model__().features.layers]
+
+    @property
+    def input_weights_(self) -> Floats:
+        return self.layers_[0][0]
+
+    @property
+    def biases_(self) -> Floats:
+        return self.layers_[0][1]

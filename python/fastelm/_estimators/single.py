@@ -1,14 +1,17 @@
 """What ELMClassifier and ELMRegressor share: fitting, streaming, and their fitted attributes."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import Self
 
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.layer import as_seed
-from fastelm._backend.types import Floats, TableLike
+from fastelm._backend.types import TableLike
 from fastelm._estimators.data import checked_batch, record_inputs, training_rows
-from fastelm._estimators.readout import ExposedReadout
+from fastelm._estimators.readout import ExposedLayers
 from fastelm._model.blocks import is_spread
 from fastelm._model.collecting import collected
 from fastelm._model.fitted import Model
@@ -21,13 +24,12 @@ from fastelm._model.stream import Stream
 from fastelm._model.stream_record import read_stream, write_stream
 from fastelm._model.targets import Outputs
 from fastelm._model.training import Training
-from fastelm._model.values import encode_activations
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding, as_table
 
 
-class SingleELM(ExposedReadout):
-    """Its fitting methods change the estimator, so they are called on a draft."""
+class SingleELM(ExposedLayers):
+    """Its private fitting methods change the estimator, so they are called on a draft."""
 
     _stream: Stream
 
@@ -43,12 +45,22 @@ class SingleELM(ExposedReadout):
             check_is_fitted(self)
         return self._stream.solved(self.n_threads)
 
-    def _fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to a raw frame or a matrix X, and y: (N,), or for several targets (N, M).
+
+        A failure changes nothing.
+        """
+        with self._draft() as draft:
+            draft._stream = Stream.after(*draft._fit(X, y, sample_weight))
+        return self
+
+    def _fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Training, Model]:
         if is_spread(X):
             from fastelm._estimators.dask_fit import fit_on_dask  # loads Dask
 
-            self._stream = Stream.after(*fit_on_dask(self, X, y, sample_weight))
-            return
+            return fit_on_dask(self, X, y, sample_weight)
         rows, meaning = training_rows(self, X, y, sample_weight)
         settings = Settings.of(self, rows.X.shape[1], as_seed(self.random_state))
         with team(self.n_threads) as t:
@@ -56,7 +68,7 @@ class SingleELM(ExposedReadout):
         if names := left_out(rows.encoding):
             constants = constant_cells(as_table(X)[rows.weights > 0], names)
             training = replace(training, constants=constants)
-        self._stream = Stream.after(training, model)
+        return training, model
 
     def _skips(self, X: TableLike, sample_weight: ArrayLike | None) -> bool:
         """Pass over a batch in which no row has weight, whatever it holds."""
@@ -104,23 +116,10 @@ class SingleELM(ExposedReadout):
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
-        record.fields["params"]["activation"] = encode_activations(self.activation)
         write_stream(self._stream, record, self.n_threads)
 
     def _take_model(self, model: Model, record: Record) -> None:
         self._stream = read_stream(record, model)
-
-    @property
-    def input_weights_(self) -> Floats:
-        return self._training.features.layer.weights
-
-    @property
-    def biases_(self) -> Floats:
-        return self._training.features.layer.biases
-
-    @property
-    def layers_(self) -> list[tuple[Floats, Floats]]:
-        return [(layer.weights, layer.biases) for layer in self._training.features.layers]
 
     @property
     def weight_scale_(self) -> float:

@@ -19,7 +19,6 @@ from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.fitted import read_encoding, write_encoding
 from fastelm._model.record import Record
 from fastelm._model.scaling import Scaler
-from fastelm._model.values import encode_activations
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding
 from fastelm._tables.frames import is_raw_table
@@ -107,7 +106,6 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
-        record.fields["params"]["activation"] = encode_activations(self.activation)
         self._feature_map().write(record)
         write_encoding(self._encoding, record)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,14 +27,6 @@ _SOFTMAX = Link(linear=1.0, logarithmic=0.0)  # the outputs for classes are alre
 _TO_SAVE_MEMORY = "use fewer rows, columns or classes, or a lower effort"
 
 
-class Guided(NamedTuple):
-    """`importances` has one share for each of the user's columns. `errors` is for one target."""
-
-    model: Model
-    importances: Floats
-    errors: HeldOutErrors
-
-
 def fit_guided(
     rows: Rows,
     meaning: Outputs,
@@ -44,7 +35,8 @@ def fit_guided(
     effort: float,
     seed: int,
     team: _core.Team,
-) -> Guided:
+) -> tuple[Model, Floats, HeldOutErrors]:
+    """The model, each of the user's columns' share in it, and the errors of a single target."""
     targets, encoding, n_columns = rows.targets, rows.encoding, rows.X.shape[1]
     factors, class_weights = rows.class_factors(class_weight), np.zeros(targets.n_outputs)
     require_some_weight(rows.weights * factors)
@@ -78,11 +70,8 @@ def fit_guided(
     importances = np.bincount(encoding.sources, found["importance"], len(encoding.inputs))
     if not importances.any():
         importances += 1
-    return Guided(
-        Model(features, readout, meaning, encoding),
-        importances / importances.sum(),
-        HeldOutErrors.of(found["residuals"], found["residual_weights"]),
-    )
+    errors = HeldOutErrors.of(found["residuals"], found["residual_weights"])
+    return Model(features, readout, meaning, encoding), importances / importances.sum(), errors
 
 
 def _warped(n_inputs: int, warp: _core.WarpArrays, arrays: _core.NeuronArrays) -> Neurons:
