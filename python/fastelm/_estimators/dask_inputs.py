@@ -138,17 +138,9 @@ def learnt_from_stand_in(
 def _stand_in(
     n_present: int, columns: Sequence[int] | None, X: Block, weights: Floats, start: int
 ) -> StandIn:
-    table = as_table(with_absent_rows_replaced(X, weights))
-    chosen = range(len(table.names)) if columns is None else columns
-    table = replace(
-        table,
-        names=[table.names[index] for index in chosen],
-        columns=[table.column(index) for index in chosen],
-        sparse=None,
-        weights=weights,
-        row_numbers=start + np.arange(len(weights)),
-    )
-    return StandIn.of(table, sampled_rows(weights, start, n_present, len(chosen)))
+    table = as_table(with_absent_rows_replaced(X, weights)).dense(columns)
+    table = replace(table, weights=weights, row_numbers=start + np.arange(len(weights)))
+    return StandIn.of(table, sampled_rows(weights, start, n_present, len(table.names)))
 
 
 def learn_encoding(
@@ -194,7 +186,7 @@ def encoded_blocks(
     table: Partitions, encoding: Encoding, weights: Weights, in_bounds: bool = True
 ) -> SpreadBlocks:
     """The blocks as matrices. Rows that the encoding has seen are `in_bounds`, unless wild."""
-    wild = any(isinstance(each, Number) and each.had_wild_cells for each in encoding.features)
+    wild = any(each.had_wild_cells for each in encoding.numbers)
     unchanged = in_bounds and encoding.plain and not wild
     encode = partial(_matrix, encoding, unchanged)
     return table.mapped(encode, weights.pieces, width=encoding.n_outputs)

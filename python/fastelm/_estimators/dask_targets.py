@@ -27,7 +27,7 @@ from fastelm._model.spread import SpreadBlocks, computed, task
 from fastelm._model.stand_in import StandIn
 from fastelm._model.targets import Outputs, Targets, fit_float32
 from fastelm._model.wild import wild_target_warning, wild_targets
-from fastelm._tables.features import REACH
+from fastelm._tables.wild import are_far
 
 
 class DaskTargets(NamedTuple):
@@ -164,5 +164,4 @@ def _tame_ranges(targets: StandIn) -> tuple[tuple[np.ndarray, np.ndarray, int], 
 def _without_wild(
     low: np.ndarray, high: np.ndarray, values: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    reach = REACH * (high - low)
-    return weights * ((values >= low - reach) & (values <= high + reach)).all(axis=1)
+    return weights * ~are_far(values, low, high).any(axis=1)

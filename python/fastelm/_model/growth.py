@@ -20,7 +20,7 @@ from fastelm._backend.types import Floats, Matrix
 from fastelm._core import row_counts
 from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.kept import RawRows, joined_column
-from fastelm._model.ranges import encoded_numbers, encoding_of_numbers, numbers_of, widened
+from fastelm._model.ranges import encoded_numbers, widened
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, Scaler
 from fastelm._tables import Encoding, Table, as_table
@@ -28,7 +28,7 @@ from fastelm._tables.categories import GAP, UNSEEN, Matcher, learn_categories
 from fastelm._tables.column import Column
 from fastelm._tables.features import Date, Feature, Number, Text
 from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, learn_feature
-from fastelm._tables.wild import are_within_reach, name_wild_cells, wild_among, without_wild_cells
+from fastelm._tables.wild import are_far, name_wild_cells, wild_among, without_wild_cells
 
 # For each column that is left out because it has never varied, its one cell; "" is a gap.
 Constants = dict[str, str]
@@ -80,11 +80,7 @@ def learnt_rows(
     """The rows as `fit` encodes them, but under an encoding that can grow however few they are."""
     X = raw.X
     if not isinstance(X, Table):
-        if quiet:
-            encoding = encoding_of_numbers(X, weights, names, team)
-            X = encoding.bounded(X)
-        else:
-            encoding, X = encoded_numbers(X, weights, names, team)
+        encoding, X = encoded_numbers(X, weights, names, team, quiet)
         if encoding.version == 1:  # all the rows are one, and it has no ranges
             features = Encoding.learn(X[[weights.argmax()]]).features
             named = [
@@ -131,7 +127,7 @@ def grown_encoding(earlier: Encoded, raw: RawRows, team: _core.Team, quiet: bool
         elif feature is not None:
             values = _values(feature, table, index, encoding.version)
             gaps = feature.gaps or bool(np.isnan(values).any())
-            news = gaps != feature.gaps or not are_within_reach(feature, values)
+            news = gaps != feature.gaps or bool(are_far(values, feature.low, feature.high).any())
             feature = replace(_widened(feature, values, earlier.n_rows), gaps=gaps)
         else:
             feature = _first_feature(earlier.constants, table, index)
@@ -154,7 +150,7 @@ def warn_of_wild_cells(encoding: Encoding, raw: RawRows, team: _core.Team) -> No
         if isinstance(feature, Number):
             index = X.names.index(feature.name)
             values = _values(feature, replace(X, quiet=True), index, encoding.version)
-            if not are_within_reach(feature, values):
+            if are_far(values, feature.low, feature.high).any():
                 name_wild_cells(X, index, feature, values)
 
 
@@ -175,7 +171,7 @@ def _far_columns(
 def _grown_numbers(earlier: Encoded, raw: RawRows, team: _core.Team) -> Grown:
     far, statistics = _far_columns(earlier.encoding, raw, team)
     encoding = widened(earlier.encoding, statistics)
-    numbers = numbers_of(earlier.encoding)
+    numbers = earlier.encoding.numbers
     if not (ranged := [at for at in far if numbers[at].low < numbers[at].high]):
         return Grown(encoding, raw.X, len(far) > 0)
     features, columns = list(encoding.features), raw.X[:, ranged].T
@@ -189,7 +185,7 @@ def _grown_numbers(earlier: Encoded, raw: RawRows, team: _core.Team) -> Grown:
 def _widened(feature: Number | Date, values: Floats, n_earlier: int) -> Number | Date:
     """With a range that covers the tame values. A few far ones are wild, and more are a shift."""
     values = values[~np.isnan(values)]
-    if feature.low < feature.high and not are_within_reach(feature, values):
+    if feature.low < feature.high and are_far(values, feature.low, feature.high).any():
         earlier = np.linspace(feature.low, feature.high, np.clip(n_earlier, 2, N_TYPICAL))
         if wild := wild_among(np.concatenate([values, earlier])):
             values = np.array([wild.low, wild.high])

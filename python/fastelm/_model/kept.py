@@ -63,8 +63,7 @@ class RawRows:
 
     def with_columns(self, encoding: Encoding) -> RawRows:
         """With gaps in the columns that the encoding has gained at its end."""
-        table = as_table(self.X)
-        columns = [table.column(at) for at in range(len(table.names))]
+        columns = as_table(self.X).dense().columns
         columns += [_gaps(len(self))] * (len(encoding.inputs) - len(columns))
         return replace(self, X=_table(encoding, columns))
 
@@ -155,8 +154,7 @@ def joined(chunks: Chunks) -> RawRows:
     parts = [chunk.X for chunk in chunks]
     X: Matrix | Table
     if table := next((part for part in parts if isinstance(part, Table)), None):
-        tables = [as_table(part) for part in parts]
-        columns = [[each.column(at) for each in tables] for at in range(len(table.names))]
+        columns = zip(*(as_table(part).dense().columns for part in parts), strict=True)
         X = replace(table, columns=list(map(joined_column, columns)), notes=[])
     elif any(map(sparse.issparse, parts)):
         X = sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")

@@ -7,7 +7,6 @@ to change.
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -24,17 +23,13 @@ from fastelm._tables.wild import (
 )
 
 
-def numbers_of(encoding: Encoding) -> list[Number]:
-    """The features of a plain encoding, which are all numbers."""
-    return cast(list[Number], encoding.features)
-
-
 def encoded_numbers(
-    X: Matrix, weights: Floats, names: Iterable[str] | None, team: _core.Team
+    X: Matrix, weights: Floats, names: Iterable[str] | None, team: _core.Team, quiet: bool = False
 ) -> tuple[Encoding, Matrix]:
     """The encoding of a float array or CSR matrix, and X under it. A warning names wild cells."""
     encoding = encoding_of_numbers(X, weights, names, team)
-    if wild := [(at, each) for at, each in enumerate(numbers_of(encoding)) if each.had_wild_cells]:
+    wild = [(at, each) for at, each in enumerate(encoding.numbers) if each.had_wild_cells]
+    if wild and not quiet:
         table = as_table(X)
         for at, feature in wild:
             values = np.where(weights > 0, table.column(at).values, np.nan)
@@ -75,7 +70,7 @@ def encoding_of_ranges(
 
 def widened(encoding: Encoding, statistics: ColumnStatistics) -> Encoding:
     """A plain encoding whose ranges also cover the rows behind `statistics`."""
-    numbers = numbers_of(encoding)
+    numbers = encoding.numbers
     ranges = zip(numbers, statistics.minimum.tolist(), statistics.maximum.tolist(), strict=True)
     features = [
         f

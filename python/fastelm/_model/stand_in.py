@@ -9,15 +9,14 @@ Stand-ins for blocks of rows merge into one for them all.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fastelm._model.kept import joined_column
-from fastelm._model.ranges import numbers_of
 from fastelm._tables.encoding import Encoding
-from fastelm._tables.features import CYCLES, Feature
+from fastelm._tables.features import CYCLES
 from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, learn_feature, read_quantity
 from fastelm._tables.table import Table
 
@@ -40,7 +39,7 @@ class StandIn(NamedTuple):
         """Of a table with `weights`, in which the rows that are `sampled` have some."""
         assert table.weights is not None
         rest = table[np.flatnonzero((table.weights > 0) & ~sampled)]
-        others = [_telling(_one_column(rest, index)) for index in range(len(table.names))]
+        others = [_telling(rest.dense([index])) for index in range(len(table.names))]
         return cls(table[np.flatnonzero(sampled)], others)
 
     def merged(self, other: StandIn) -> StandIn:
@@ -49,44 +48,17 @@ class StandIn(NamedTuple):
 
     def column(self, index: int) -> Table:
         """All that is kept of a column, as a table of its own."""
-        return _joined([_one_column(self.sample, index), self.others[index]])
+        return _joined([self.sample.dense([index]), self.others[index]])
 
     def encoding(self) -> tuple[Encoding, list[str]]:
         """What `Encoding.learn` gives, and its warnings."""
-        features: list[Feature] = []
-        heard = _Overheard.of(self.sample, [], list(self.sample.notes))
+        features, notes, heard = [], list(self.sample.notes), list[str]()
         for column in map(self.column, range(len(self.others))):
-            table = _Overheard.of(column, heard.warnings, heard.notes)
-            weights = None if np.all(table.weights == 1) else table.weights
-            if learnt := learn_feature(table, 0, weights):
+            weights = None if np.all(column.weights == 1) else column.weights
+            if learnt := learn_feature(replace(column, notes=notes, heard=heard), 0, weights):
                 features.append(learnt[0])
-        if not features:
-            raise ValueError(f"no column is left to learn from: {'; '.join(heard.notes[-3:])}")
-        encoding = Encoding(heard.names, features, heard.has_header, missing=[])
-        if encoding.plain:  # it is then scaled like any array
-            numbers = numbers_of(encoding)
-            encoding = replace(encoding, features=[replace(f, indicator=False) for f in numbers])
-        return encoding, heard.warnings
-
-
-@dataclass
-class _Overheard(Table):
-    """It keeps its warnings, which nobody would see on a worker."""
-
-    warnings: list[str] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, table: Table, warnings: list[str], notes: list[str]) -> _Overheard:
-        """The table, adding to these lists."""
-        given = {each.name: getattr(table, each.name) for each in fields(Table)}
-        return replace(cls(**given), notes=notes, warnings=warnings)
-
-    def warn(self, message: str) -> None:
-        self.warnings.append(message)
-
-
-def _one_column(table: Table, index: int) -> Table:
-    return replace(table, names=[table.names[index]], columns=[table.column(index)], sparse=None)
+        sample = replace(self.sample, notes=notes)
+        return Encoding.of_features(sample, features, len(sample.names)), heard
 
 
 def _joined(tables: Sequence[Table]) -> Table:

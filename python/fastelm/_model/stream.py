@@ -45,7 +45,7 @@ from fastelm._model.training import Training
 from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.team import team as make_team
 from fastelm._tables import Encoding, Table
-from fastelm._tables.features import REACH
+from fastelm._tables.wild import are_far
 
 # Up to this many rows, `fit` costs little more than a solve does, and gives the model.
 _FITTED_ROWS = 2 * _core.kept_rows
@@ -325,11 +325,7 @@ def _tame_weights(training: Training, raw: RawRows, quiet: bool) -> tuple[Floats
     if raw.targets.classes is not None:
         return raw.weights, False
     earlier, values = training.typical_targets(), raw.targets.values
-    low, high = earlier.min(axis=0), earlier.max(axis=0)
-    with np.errstate(over="ignore"):
-        reach = REACH * (high - low)
-        far = (values < low - reach) | (values > high + reach)
-    if not far.any():
+    if not are_far(values, earlier.min(axis=0), earlier.max(axis=0)).any():
         return raw.weights, False
     both, present = Targets(np.vstack([values, earlier])), np.ones(len(values) + len(earlier))
     tame = without_wild_targets(both, present, quiet)

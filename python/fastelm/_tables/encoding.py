@@ -83,16 +83,19 @@ class Encoding:
             learnt = [learn_feature(rows, index, weights) for index in used]
             features = [pair[0] for pair in learnt if pair]
             values = [pair[1] for pair in learnt if pair] if rows is table else None
+        return cls.of_features(table, features, len(used)), values
+
+    @classmethod
+    def of_features(cls, table: Table, features: list[Feature], n_columns: int) -> Encoding:
+        """Return the encoding of the features that were learnt from so many of its columns."""
         if not features:
-            raise ValueError(f"no column is left to learn from: {'; '.join(rows.notes[-3:])}")
+            raise ValueError(f"no column is left to learn from: {'; '.join(table.notes[-3:])}")
         # A table of plain numbers is scaled like any array, whatever its values happen to be.
-        if len(features) == len(used) and all(map(_is_plain, features)):
+        if len(features) == n_columns and all(map(_is_plain, features)):
             plain = filter(_is_plain, features)
             features = [replace(f, indicator=False) if f.indicator else f for f in plain]
         _note_kinds(table, features)
-        missing = list(table.missing)
-        self = cls(table.names, features, table.has_header, table.targets, missing)
-        return self, values
+        return cls(table.names, features, table.has_header, table.targets, list(table.missing))
 
     @classmethod
     def of_numbers(cls, columns: int | Iterable[str]) -> Encoding:
@@ -223,8 +226,7 @@ class Encoding:
 
     def _apply_sparse(self, table: Table) -> Sparse:
         if not all(map(_is_plain, self.features)):
-            dense = [table.column(index) for index in range(len(table.names))]
-            return self.apply(replace(table, columns=dense, sparse=None))
+            return self.apply(table.dense())
         matrix = match_sparse(table, self.names, self.targets, self.features, self.header)
         outside = self._columns_outside(matrix)
         if far := [self.features[at].name for at in outside[np.less(*self.bounds)[outside]]]:

@@ -51,6 +51,7 @@ class Table:
     quiet: bool = False  # its faults have been told already, so it gives no warning
     n_threads: int = 1  # that may work on it
     notes: list[str] = field(default_factory=list)
+    heard: list[str] | None = None  # if given it takes the warnings, which a worker cannot show
 
     def __post_init__(self) -> None:
         self.columns = [
@@ -84,6 +85,12 @@ class Table:
             return Column(self.sparse[:, [index]].toarray().ravel())
         return self.columns[index]
 
+    def dense(self, indices: Sequence[int] | None = None) -> Table:
+        """Return some columns, or by default all, as a dense table."""
+        chosen = range(len(self.names)) if indices is None else indices
+        names, columns = [self.names[at] for at in chosen], list(map(self.column, chosen))
+        return replace(self, names=names, columns=columns, sparse=None)
+
     def cells(self, index: int) -> list[str]:
         cells, codes = self.column(index).text()
         return np.array([*cells, ""], object)[codes].tolist()
@@ -102,7 +109,9 @@ class Table:
 
     def warn(self, message: str) -> None:
         source = f"{self.source}: " if self.source else ""
-        if not self.quiet:
+        if self.heard is not None:
+            self.heard.append(source + message)
+        elif not self.quiet:
             warnings.warn(source + message, UserWarning, stacklevel=2)
 
     def leave_out(self, name: str, reason: str) -> None:

@@ -75,7 +75,8 @@ def name_wild_cells(table: Table, index: int, feature: Number | Date, values: np
     )
 
 
-def are_within_reach(feature: Number | Date, values: np.ndarray) -> bool:
-    """Whether no value is far enough from the feature's range to be wild."""
-    reach = REACH * (feature.high - feature.low)
-    return not ((values < feature.low - reach) | (values > feature.high + reach)).any()
+def are_far(values: np.ndarray, low: float | np.ndarray, high: float | np.ndarray) -> np.ndarray:
+    """Which values are far enough from a range, or from their column's, to be wild."""
+    with np.errstate(over="ignore"):
+        reach = REACH * (high - low)
+        return (values < low - reach) | (values > high + reach)
