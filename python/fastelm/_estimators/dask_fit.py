@@ -6,20 +6,16 @@ The core runs the same fit as for rows in memory, and calls back here for each p
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from dask.delayed import Delayed
 from sklearn.base import BaseEstimator
 
 from fastelm import _core
 from fastelm._backend.layer import as_seed
-from fastelm._backend.types import Floats, Matrix
+from fastelm._backend.types import Floats
 from fastelm._estimators.dask_copies import find_candidates
 from fastelm._estimators.dask_inputs import (
-    Survey,
-    Weights,
     encoded_blocks,
     learn_encoding,
     learn_scaler,
@@ -33,11 +29,9 @@ from fastelm._model.fitted import Model
 from fastelm._model.pairing import Partitions
 from fastelm._model.rows import Rows
 from fastelm._model.settings import Settings
-from fastelm._model.spread import SpreadBlocks, computed
-from fastelm._model.targets import Targets
+from fastelm._model.spread import computed
 from fastelm._model.training import Training
 from fastelm._runtime.team import team
-from fastelm._tables import Encoding
 
 
 def fit_on_dask(
@@ -61,50 +55,34 @@ def fit_on_dask(
         settings, features, targets.meaning, encoding, None, constants, target_ends=targets.ends
     )
 
-    rows = matrix.mapped(partial(_rows, encoding), targets.pieces, weights.pieces)
-    passes = _Passes(training, rows, weights, survey)
-    source = weights.n_present, features.n_neurons, passes.evidence, passes.triangle
+    rows = matrix.mapped(partial(Rows, encoding=encoding), targets.pieces, weights.pieces)
+
+    def gathered(capacity: int | None) -> Delayed:
+        gather, merge = partial(_gather, training, capacity), partial(_merge, capacity or 0)
+        return summary_of(rows, gather, weights, rows.starts, merge=merge)
+
+    def evidence(capacity: int) -> _core.Evidence:
+        related = survey and find_candidates(training, rows, weights, survey, capacity)
+        whole = gathered(capacity)
+        return computed([related.applied(whole, rows) if related else whole])[0]
+
+    def triangle() -> _core.Evidence:
+        return computed([gathered(None)])[0]
+
+    source = weights.n_present, features.n_neurons, evidence, triangle
     with team(estimator.n_threads) as t:
         return training.after_fit(*_core.fit_blocks(t, *source, settings.penalty, training.task()))
 
 
-def _rows(encoding: Encoding, X: Matrix, targets: Targets, weights: Floats) -> Rows:
-    return Rows(X, targets, weights, encoding)
-
-
-class _Passes(NamedTuple):
-    """The two passes over blocks of `Rows`. With a `survey`, related rows are looked for."""
-
-    training: Training
-    rows: SpreadBlocks
-    weights: Weights
-    survey: Survey | None
-
-    def evidence(self, capacity: int) -> _core.Evidence:
-        """The sums of all the rows, and a sample of at most `capacity`."""
-        evidence = self._merged(partial(_gather, self.training, capacity), capacity)
-        related = self.survey and find_candidates(
-            self.training, self.rows, self.weights, self.survey, capacity
-        )
-        return computed([related.applied(evidence, self.rows) if related else evidence])[0]
-
-    def triangle(self) -> _core.Evidence:
-        return computed([self._merged(partial(_gather_triangle, self.training), capacity=0)])[0]
-
-    def _merged(self, gather: Callable[..., _core.Evidence], capacity: int) -> Delayed:
-        merge = partial(_merge, capacity)
-        return summary_of(self.rows, gather, self.weights, self.rows.starts, merge=merge)
-
-
 # Dask runs as many tasks at once as a worker has threads, so each of these keeps to one.
-def _gather(training: Training, capacity: int, rows: Rows, _: Floats, start: int) -> _core.Evidence:
+def _gather(
+    training: Training, capacity: int | None, rows: Rows, _: Floats, start: int
+) -> _core.Evidence:
+    """A block's sums and a sample of at most `capacity` rows; or, without one, its QR factor."""
     with team(1) as one:
+        if capacity is None:
+            return _core.gather_triangle(one, training.examples(rows, start))
         return _core.gather(one, training.examples(rows, start), capacity)
-
-
-def _gather_triangle(training: Training, rows: Rows, _: Floats, start: int) -> _core.Evidence:
-    with team(1) as one:
-        return _core.gather_triangle(one, training.examples(rows, start))
 
 
 def _merge(capacity: int, first: _core.Evidence, second: _core.Evidence) -> _core.Evidence:

@@ -14,12 +14,11 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from fastelm._backend.validation import as_float_array, refuse_masked
 from fastelm._estimators.dask_inputs import Weights, learnt_from_stand_in, summary_of
-from fastelm._estimators.data import check_labels
+from fastelm._estimators.data import check_labels, record_classes
 from fastelm._model.pairing import Partitions
 from fastelm._model.rows import (
     check_weights,
     class_factors,
-    refuse_stray_class_weights,
     require_some_weight,
     with_absent_rows_replaced,
 )
@@ -62,10 +61,7 @@ class DaskTargets(NamedTuple):
             return cls._of_numbers(labels, weights, tally.shape)
 
         classes = tally.classes
-        if len(classes) < 2:
-            raise ValueError("y has only one class; a classifier needs at least two")
-        refuse_stray_class_weights(estimator.class_weight, classes)
-        estimator.classes_ = classes
+        record_classes(estimator, classes)
         factors = class_factors(estimator.class_weight, classes, tally.totals)
         require_some_weight(factors)
         targets = labels.mapped(partial(_class_targets, classes), weights.pieces)

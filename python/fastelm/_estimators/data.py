@@ -67,6 +67,13 @@ def record_inputs(estimator: BaseEstimator, encoding: Encoding) -> None:
         estimator.feature_names_in_ = np.array(encoding.inputs, object)
 
 
+def record_classes(estimator: BaseEstimator, classes: np.ndarray) -> None:
+    if len(classes) < 2:
+        raise ValueError("y has only one class; a classifier needs at least two")
+    refuse_stray_class_weights(estimator.class_weight, classes)
+    estimator.classes_ = classes
+
+
 def training_rows(
     estimator: BaseEstimator, given: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
 ) -> tuple[Rows, Outputs]:
@@ -82,10 +89,7 @@ def training_rows(
         with team(estimator.n_threads) as t:
             encoding, X = encoded_numbers(X, weights, names, t)
     if meaning.classes is not None:
-        if len(meaning.classes) < 2:
-            raise ValueError("y has only one class; a classifier needs at least two")
-        refuse_stray_class_weights(estimator.class_weight, meaning.classes)
-        estimator.classes_ = meaning.classes
+        record_classes(estimator, meaning.classes)
     return Rows(X, targets, weights, encoding), meaning.of_rows(targets, weights)
 
 
