@@ -63,8 +63,13 @@ class SingleELM(ExposedLayers):
             return fit_on_dask(self, X, y, sample_weight)
         rows, meaning = training_rows(self, X, y, sample_weight)
         settings = Settings.of(self, rows.X.shape[1], as_seed(self.random_state))
+        weighted = self._weighted(rows)
+        require_some_weight(weighted.weights)
+        settings.require_memory(
+            len(rows.weights), rows.X.shape[1], rows.targets.n_outputs, in_parts=False
+        )
         with team(self.n_threads) as t:
-            training, model = Training.fit(settings, self._weighted(rows), meaning, t)
+            training, model = Training.start(settings, weighted, meaning, t).fitted_to(weighted, t)
         if names := left_out(rows.encoding):
             constants = constant_cells(as_table(X)[rows.weights > 0], names)
             training = replace(training, constants=constants)

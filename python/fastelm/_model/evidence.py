@@ -56,31 +56,17 @@ def read_evidence(part: Record, n_neurons: int, n_outputs: int, rate: float) -> 
     require(form in _core.Form.__members__, "its evidence is of an unknown form")
     complete, length = check_flag(part.fields["complete"], "complete"), n_neurons + n_outputs
     require(complete or form != "none", "its evidence is incomplete")
-    mean = part.take("mean", length)
-    moments = part.take("moments", length, 0 if form == "none" else n_neurons)
-    if not complete and not part.has("sample"):
-        return without_sample(n_rows, rate, form, weight, mean, moments)
-    weights = part.take("weights", None)
-    require(len(weights) and weights[0] > 0 and weights.min() >= 0, "its sample has no weight")
-    fields = {"n_neurons": n_neurons, "n_rows": n_rows, "mask_rate": rate, "complete": complete}
     arrays = {
-        "weights": weights,
-        "keys": part.take("keys", len(weights), dtype=np.uint64),
-        "sample": part.take("sample", len(weights), length),
-        "mean": mean,
-        "moments": moments,
+        "mean": part.take("mean", length),
+        "moments": part.take("moments", length, 0 if form == "none" else n_neurons),
     }
-    return _assembled(fields | {"form": form, "weight": weight}, arrays)
-
-
-def without_sample(
-    n_rows: int, rate: float, form: str, weight: float, mean: NDArray[Any], moments: NDArray[Any]
-) -> _core.Evidence:
-    """Evidence that is only sums: the `mean`, (L + M,), and the `moments`, (L + M, L)."""
-    fields = {"n_neurons": moments.shape[1], "n_rows": n_rows, "mask_rate": rate, "complete": False}
-    sample = {"keys": np.empty(0, np.uint64), "weights": np.empty(0)}
-    arrays = sample | {"sample": np.empty((0, len(mean))), "mean": mean, "moments": moments}
-    return _assembled(fields | {"form": form, "weight": weight}, arrays)
+    if complete or part.has("sample"):
+        weights = arrays["weights"] = part.take("weights", None)
+        require(len(weights) and weights[0] > 0 and weights.min() >= 0, "its sample has no weight")
+        arrays["keys"] = part.take("keys", len(weights), dtype=np.uint64)
+        arrays["sample"] = part.take("sample", len(weights), length)
+    fields = {"n_neurons": n_neurons, "n_rows": n_rows, "mask_rate": rate, "complete": complete}
+    return assembled(fields | {"form": form, "weight": weight}, arrays)
 
 
 def with_zero_columns(
@@ -92,10 +78,10 @@ def with_zero_columns(
     for name, axis in (("sample", 1), ("mean", 0), ("moments", 0)):
         arrays[name] = np.insert(arrays[name], in_rows, 0, axis)
     if not of_neurons:
-        return _assembled(fields, arrays)
+        return assembled(fields, arrays)
     if evidence.form != _core.Form.none:
         arrays["moments"] = np.insert(arrays["moments"], places, 0, 1)
-    return _assembled(fields | {"n_neurons": evidence.n_neurons + len(places)}, arrays)
+    return assembled(fields | {"n_neurons": evidence.n_neurons + len(places)}, arrays)
 
 
 def _taken_apart(evidence: _core.Evidence) -> tuple[Json, _Arrays]:
@@ -111,9 +97,11 @@ def _taken_apart(evidence: _core.Evidence) -> tuple[Json, _Arrays]:
     return fields, arrays | {"mean": evidence.mean.ravel(), "moments": evidence.moments}
 
 
-def _assembled(fields: Json, arrays: _Arrays) -> _core.Evidence:
-    form = _core.Form.__members__[fields["form"]]
+def assembled(fields: Json, arrays: _Arrays) -> _core.Evidence:
+    """The arrays may be only the sums: the `mean`, (L + M,), and the `moments`, (L + M, L)."""
+    form, sample = _core.Form.__members__[fields["form"]], np.empty((0, len(arrays["mean"])))
+    arrays = {"keys": np.empty(0, np.uint64), "weights": np.empty(0), "sample": sample} | arrays
     return _core.Evidence(**fields | {"form": form}, **{k: a.T for k, a in arrays.items()})
 
 
-copyreg.pickle(_core.Evidence, lambda evidence: (_assembled, _taken_apart(evidence)))
+copyreg.pickle(_core.Evidence, lambda evidence: (assembled, _taken_apart(evidence)))

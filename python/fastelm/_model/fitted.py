@@ -16,6 +16,7 @@ from fastelm._model.targets import Outputs
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import ONE_THREAD, team
 from fastelm._tables import Encoding
+from fastelm._tables.record import are_texts
 
 # float32 rounds H by about 1e-7. A model that would magnify that by more than this, against the
 # spread of its targets, predicts in float64 whatever the type of X.
@@ -53,11 +54,10 @@ class Link:
     @classmethod
     def read(cls, record: Record, n_outputs: int) -> Link:
         linear, logarithmic = (check_penalty(v, "link") for v in record.fields.get("link", (0, 1)))
-        shared = cls(linear, logarithmic)
         if not record.fields.get("rare_classes"):
-            return shared
+            return cls(linear, logarithmic)
         slopes, offsets = record.take("link_terms", 2, n_outputs).tolist()
-        return cls(shared.linear, shared.logarithmic, tuple(slopes), tuple(offsets))
+        return cls(linear, logarithmic, tuple(slopes), tuple(offsets))
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,8 +176,7 @@ def write_encoding(encoding: Encoding, record: Record) -> None:
 def read_encoding(record: Record, features: FeatureMap) -> Encoding:
     if record.fields["encoding"] is None:
         names = record.fields.get("feature_names")
-        texts = isinstance(names, list) and all(isinstance(name, str) for name in names)
-        require(names is None or texts, "its feature names are not text")
+        require(names is None or are_texts(names), "its feature names are not text")
         encoding = Encoding.of_numbers(features.n_inputs if names is None else names)
     else:
         encoding = Encoding.from_record(record.fields["encoding"])

@@ -14,12 +14,9 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._backend.types import Floats
 from fastelm._backend.validation import check_count, check_flag
-from fastelm._model.evidence import read_evidence, without_sample, write_evidence
+from fastelm._model.evidence import assembled, read_evidence, write_evidence
 from fastelm._model.fitted import Readout
-from fastelm._model.forgetting import REMEMBERED_PER_SAMPLED
-from fastelm._model.record import Record, require, require_keep_rows
-from fastelm._model.scaling import ColumnStatistics
-from fastelm._model.settings import Settings
+from fastelm._model.record import Record, require
 
 # The penalty and the link of a loaded model are chosen again once this many rows have come, or as
 # many as it had, and their classes make up this share of all the weight.
@@ -87,7 +84,9 @@ class CoarseSums:
 
     def evidence(self, mask_rate: float, team: _core.Team) -> _core.Evidence:
         moments = _core.coarse_moments(team, self.factor.T, self.remainder, self.cross.T).T
-        return without_sample(self.n_rows, mask_rate, "scatter", self.weight, self.mean, moments)
+        fields = {"n_neurons": len(self.remainder), "n_rows": self.n_rows, "weight": self.weight}
+        how = {"form": "scatter", "mask_rate": mask_rate, "complete": False}
+        return assembled(fields | how, {"mean": self.mean, "moments": moments})
 
 
 Sums = _core.Evidence | CoarseSums
@@ -116,35 +115,3 @@ def read_sums(record: Record, n_neurons: int, n_outputs: int, mask_rate: float) 
         part.take("remainder", n_neurons),
         part.take("cross", n_outputs, n_neurons),
     )
-
-
-def without_rows(
-    evidence: _core.Evidence,
-    earlier: Unsampled | None,
-    settings: Settings,
-    readout: Readout,
-    classifies: bool,
-    team: _core.Team,
-) -> tuple[Sums, Unsampled]:
-    """The sums that may be written, of which `readout` is the solution."""
-    provenance = _core.Provenance(
-        classifies=classifies,
-        n_earlier=earlier.n_distinct if earlier else 0,
-        earlier_exact=earlier is not None and not earlier.coarse,
-        forgetting=settings.forgetting,
-        remembered_per_sampled=REMEMBERED_PER_SAMPLED,
-        expected_dropout=settings.expected_dropout,
-    )
-    safe = _core.safe_sums(team, evidence, readout.weights, provenance)
-    if safe is None:
-        require_keep_rows(False, "one or two rows make up this model")
-    assert safe is not None
-    n_distinct, sums = safe
-    spreads = ColumnStatistics.of(evidence.sample[:, evidence.n_neurons :], None, team).std
-    if earlier is not None:
-        spreads = np.maximum(spreads, earlier.spreads)
-    if isinstance(sums, _core.Evidence):
-        return sums, Unsampled(n_distinct, False, spreads, readout)
-    weight, mean, factor, remainder, cross = sums
-    coarse = CoarseSums(evidence.n_rows, weight, mean.ravel(), factor.T, remainder.ravel(), cross.T)
-    return coarse, Unsampled(n_distinct, True, spreads, readout)

@@ -15,12 +15,13 @@ from fastelm._backend.types import Floats
 from fastelm._model.evidence import copies_matter, related_in_sample, with_zero_columns
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
-from fastelm._model.forgetting import add_with_forgetting
+from fastelm._model.forgetting import REMEMBERED_PER_SAMPLED, add_with_forgetting
 from fastelm._model.growth import N_TYPICAL, Constants, Encoded, Grown, grown_features, left_out
-from fastelm._model.record import Record, require
-from fastelm._model.rows import Rows, require_some_weight
+from fastelm._model.record import Record, require, require_keep_rows
+from fastelm._model.rows import Rows
+from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.settings import Settings
-from fastelm._model.sums import CoarseSums, Sums, Unsampled, read_sums, without_rows, write_sums
+from fastelm._model.sums import CoarseSums, Sums, Unsampled, read_sums, write_sums
 from fastelm._model.targets import Outputs, Targets
 from fastelm._tables import Encoding
 from fastelm._tables.record import are_texts
@@ -45,15 +46,6 @@ class Training:
     constants: Constants = field(default_factory=dict)
     unsampled: Unsampled | None = None
     target_ends: Floats | None = None
-
-    @classmethod
-    def fit(
-        cls, settings: Settings, rows: Rows, meaning: Outputs, team: _core.Team
-    ) -> tuple[Training, Model]:
-        require_some_weight(rows.weights)
-        n_rows, n_inputs = rows.X.shape
-        settings.require_memory(n_rows, n_inputs, rows.targets.n_outputs, in_parts=False)
-        return cls.start(settings, rows, meaning, team).fitted_to(rows, team)
 
     @classmethod
     def start(cls, settings: Settings, rows: Rows, meaning: Outputs, team: _core.Team) -> Training:
@@ -203,13 +195,29 @@ class Training:
 
     def without_rows(self, readout: Readout, team: _core.Team) -> Training:
         """With only sums that give no row back, of which `readout` is the solution."""
-        evidence, classifies = self.evidence, self.meaning.classes is not None
+        evidence, earlier = self.evidence, self.unsampled
         if not isinstance(evidence, _core.Evidence) or not len(evidence.keys):
             return self
-        sums, unsampled = without_rows(
-            evidence, self.unsampled, self.settings, readout, classifies, team
+        provenance = _core.Provenance(
+            classifies=self.meaning.classes is not None,
+            n_earlier=earlier.n_distinct if earlier else 0,
+            earlier_exact=earlier is not None and not earlier.coarse,
+            forgetting=self.settings.forgetting,
+            remembered_per_sampled=REMEMBERED_PER_SAMPLED,
+            expected_dropout=self.settings.expected_dropout,
         )
-        return replace(self, evidence=sums, unsampled=unsampled)
+        safe = _core.safe_sums(team, evidence, readout.weights, provenance)
+        require_keep_rows(safe is not None, "one or two rows make up this model")
+        assert safe is not None
+        n_distinct, sums = safe
+        spreads = ColumnStatistics.of(evidence.sample[:, evidence.n_neurons :], None, team).std
+        spreads = np.maximum(spreads, earlier.spreads) if earlier else spreads
+        unsampled = Unsampled(n_distinct, not isinstance(sums, _core.Evidence), spreads, readout)
+        if isinstance(sums, _core.Evidence):
+            return replace(self, evidence=sums, unsampled=unsampled)
+        weight, mean, factor, rest, cross = sums
+        coarse = CoarseSums(evidence.n_rows, weight, mean.ravel(), factor.T, rest.ravel(), cross.T)
+        return replace(self, evidence=coarse, unsampled=unsampled)
 
     def write(self, record: Record) -> None:
         """What the fitted model does not hold already."""
