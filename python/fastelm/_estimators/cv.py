@@ -47,17 +47,6 @@ _CHOSEN = ("activation", "n_hidden", "weight_scale", "alpha", "dropout")
 _DEFAULT_FOLDS = 5
 
 
-def _results_table(params: list[Params], scores: dict[str, np.ndarray]) -> dict[str, Any]:
-    """`cv_results_`, laid out as GridSearchCV's."""
-    columns = {
-        f"param_{name}": np.array(
-            [row[name] for row in params], object if name == "activation" else None
-        )
-        for name in _CHOSEN
-    }
-    return {"params": params, **columns, **scores}
-
-
 def _with_named_function(params: Params) -> Params:
     given = params["activation"]
     return params | {"activation": as_activation(given)} if callable(given) else params
@@ -86,11 +75,10 @@ class BaseSearch(ExposedLayers):
         """
         X, y, sample_weight, groups = collected(X, y=y, sample_weight=sample_weight, groups=groups)
         with self._draft() as draft:
-            draft.best_estimator_ = draft._tuned(X, y, sample_weight, groups).fit(
-                X, y, sample_weight
-            )
+            best = draft._tuned(X, y, sample_weight, groups)
+            draft.best_estimator_ = best.fit(X, y, sample_weight)
             if not self.incremental:
-                draft.best_estimator_.__fastelm_forget__()
+                best.__fastelm_forget__()
         return self
 
     def _continue(
@@ -172,21 +160,16 @@ class BaseSearch(ExposedLayers):
         scale = check_scale(self.scale)
         init, direct_links, depth = check_variant(self.init, self.direct_links, self.depth)
         within_error = check_flag(self.one_standard_error, "one_standard_error")
-        grid, metric = (
-            Grid.of(self, rows),
-            Metric.of(self.scoring, rows.targets, weights=rows.weights),
-        )
+        grid = Grid.of(self, rows)
+        metric = Metric.of(self.scoring, rows.targets, weights=rows.weights)
         by_models = needs_models(self.scoring)
         leaves_one_out = self.cv is None and groups is None and not by_models
         if self.scoring is None and rows.targets.classes is not None and leaves_one_out:
             metric = Metric.smooth(rows.targets)
         with team(self.n_threads) as t:
-            related = rows.related(t)
-            grouped = (
-                related
-                if groups is None
-                else rows.related(t, group_codes(groups, len(rows.weights)))
-            )
+            related = grouped = rows.related(t)
+            if groups is not None:
+                grouped = rows.related(t, group_codes(groups, len(rows.weights)))
         search = Search(
             rows,
             related,
@@ -261,7 +244,12 @@ class BaseSearch(ExposedLayers):
         self._keep_results(params, scores, list(search.records).index(winner))
 
     def _keep_results(self, params: list[Params], scores: dict[str, np.ndarray], best: int) -> None:
-        self.cv_results_ = _results_table(params, scores)
+        """`cv_results_` is laid out as GridSearchCV's."""
+        self.cv_results_: dict[str, Any] = {"params": params}
+        for name in _CHOSEN:
+            dtype = object if name == "activation" else None
+            self.cv_results_[f"param_{name}"] = np.array([row[name] for row in params], dtype)
+        self.cv_results_ |= scores
         self.best_index_, self.best_params_ = best, dict(params[best])
         self.best_score_ = float(scores["mean_test_score"][best])
 
@@ -278,13 +266,8 @@ def _params(grid: Grid, candidate: Candidate, record: Scores) -> Params:
     (activation, weight_scale), n_hidden, (alpha, rate) = candidate
     if alpha is None and record.alphas:  # the median of those that the splits chose
         alpha = sorted(record.alphas)[len(record.alphas) // 2]
-    values = (
-        grid.names[activation],
-        n_hidden,
-        weight_scale,
-        "auto" if alpha is None else alpha,
-        rate,
-    )
+    penalty = "auto" if alpha is None else alpha
+    values = grid.names[activation], n_hidden, weight_scale, penalty, rate
     return dict(zip(_CHOSEN, values, strict=True))
 
 

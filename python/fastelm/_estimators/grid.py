@@ -50,7 +50,6 @@ class Grid:
     alphas: list[float | None]
     rates: list[float] | None
     sampled: bool
-    n_rows: int
     names: dict[Activation, ActivationLike]  # each activation as the user wrote it
 
     @classmethod
@@ -80,10 +79,7 @@ class Grid:
                 f"the grid has {count:,} candidates, past the limit of {MOST_CANDIDATES:,}; "
                 "shorten the lists"
             )
-        sampled = is_sampled(search.dropout_method)
-        return cls(
-            layers, widths, alphas, rates, sampled, int(np.count_nonzero(rows.weights)), names
-        )
+        return cls(layers, widths, alphas, rates, is_sampled(search.dropout_method), names)
 
     def _penalties(self, rates: Sequence[float]) -> list[Penalty]:
         # Expected dropout is itself a ridge, on columns of unit length. It stands in for the
@@ -96,7 +92,7 @@ class Grid:
     def explore(self, evaluate: Evaluate, search: Search) -> None:
         """Try every combination of what is listed, and then vary the rest around the best."""
         penalties = self._penalties(self.rates or [0.0])
-        few = self.n_rows <= _FEW_ROWS
+        few = np.count_nonzero(search.rows.weights) <= _FEW_ROWS
         if self.widths is None and not few and search.rows.targets.classes is not None:
             return self._widen(evaluate, search, penalties)
         first_width = _WIDTH_FOR_FEW_ROWS if few else _COMPARED_WIDTH

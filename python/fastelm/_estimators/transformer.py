@@ -61,11 +61,11 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     @property
     def input_weights_(self) -> Floats:
-        return self._feature_map().layer.weights
+        return self.__fastelm_parts__()[0].layer.weights
 
     @property
     def biases_(self) -> Floats:
-        return self._feature_map().layer.biases
+        return self.__fastelm_parts__()[0].layer.biases
 
     @property
     def _n_features_out(self) -> int:
@@ -88,8 +88,8 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def transform(self, X: TableLike) -> np.ndarray:
         """H, (N, L): dense also for a sparse X, and in the float type of X."""
-        features = self._feature_map()
-        X, layer = encoded(self, X, self._encoding), features.layer
+        features, encoding = self.__fastelm_parts__()
+        X, layer = encoded(self, X, encoding), features.layer
         with team(self.n_threads) as t:
             if isinstance(X, np.ndarray):  # as `hidden` does it, in the precision of X
                 return hidden_matrix(
@@ -98,15 +98,12 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             return features.matrix(X, t).astype(X.dtype, copy=False)
 
     def __fastelm_parts__(self) -> tuple[FeatureMap, Encoding]:
-        return self._feature_map(), self._encoding
-
-    def _feature_map(self) -> FeatureMap:
         check_is_fitted(self)
-        return self._features
+        return self._features, self._encoding
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
-        self._feature_map().write(record)
+        self._features.write(record)
         write_encoding(self._encoding, record)
 
     @classmethod

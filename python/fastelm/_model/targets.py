@@ -55,13 +55,6 @@ class Targets:
             return self.values
         return (self.values[:, None] == np.arange(len(self.classes))).astype(np.float64)
 
-    def codes(self) -> np.ndarray:
-        """A number from 0 for each row, (N,), which is equal for rows with equal targets."""
-        if self.classes is not None:
-            return self.values
-        axis = None if self.n_outputs == 1 else 0
-        return np.unique(self.values, axis=axis, return_inverse=True)[1].ravel()
-
     def as_given(self) -> np.ndarray:
         """y as scikit-learn has it: labels or one target, (N,), or else several, (N, M)."""
         if self.classes is not None:
