@@ -60,7 +60,8 @@ bool streaming_pays(const Shape& shape, const Request& request, Index n_penaltie
   const double n = shape.n_rows, l = shape.n_neurons;
   return n * l * l >= kLeastStreamedFlops && l < kCholeskyWidth * shape.least_training_rows() &&
          shape.n_folds() * l <= kMostSumsPerH * n &&
-         streamed_flops(shape, request, n_penalties, depth) <
+         (depth == shape.n_neurons ? kSecondTryGain : 1) *
+                 streamed_flops(shape, request, n_penalties, depth) <
              leave_out_flops(shape, request, n_penalties, depth > 0);
 }
 

@@ -36,10 +36,11 @@ inline constexpr double kMostRemainderPerRidge = 1e4;
 // They are also dropped while they shorten those neurons' squares by less than this factor.
 inline constexpr double kSlightGain = 2;
 inline constexpr Index kWhitenerStep = 16;
-// H is of low rank if one neuron in this many spans the others.
-inline constexpr Index kNeuronsPerLowRank = 8;
-// A pivot under this many ridges belongs to a neuron that adds no direction.
-inline constexpr double kIdlePivot = 1.25;
+// If pivots fall under this many cutoffs among those neurons, Householder leave-out is quicker.
+inline constexpr double kIdlePivot = 0.1;
+// Where one whitener has failed the second often does, so it must promise this many times the
+// speed.
+inline constexpr double kSecondTryGain = 2;
 // A sketch has this many rows for each of the whitener's, and some to spare. With all the neurons,
 // the whitened H then has a condition number of about 20.
 inline constexpr double kPartSketchRatio = 1.6, kFullSketchRatio = 1.25;

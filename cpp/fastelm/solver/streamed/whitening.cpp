@@ -30,22 +30,14 @@ Index rows_needed(ConstView r, ConstView remainder, double ridge) {
   return k;
 }
 
-// The first `depth` rows of the factor of [S; ridge I]. The rest of S stays in `remainder`.
-Matrix ridged_factor(Team& team, View remainder, Index depth, double ridge) {
-  Matrix r = zeros(team, depth, remainder.cols);
-  add_to_diagonal(r, ridge);
-  absorb_rows(team, r, remainder);
-  return r;
-}
-
-// A neuron that earlier ones span has a pivot only a little above the ridge. H is of low rank if
-// that holds for most of the last few among its first neurons.
-bool is_of_low_rank(Team& team, ConstView sketch, double ridge) {
-  const Index width = std::min(sketch.cols, ceil_div(sketch.rows, tuning::kNeuronsPerLowRank));
-  const Matrix r = ridged_factor(team, transposed(team, sketch.row_range(0, width)), width, ridge);
+// A pivot is what the earlier neurons leave of one. H is of low rank if most of the last few among
+// its first neurons have pivots well under the cutoff.
+bool is_of_low_rank(Team& team, ConstView sketch, double cutoff) {
+  const Index width = std::min(sketch.cols, ceil_div(sketch.rows, tuning::kNeuronsPerWhitenerRow));
+  const Matrix r = Qr(team, transposed(team, sketch.row_range(0, width))).r;
   const Index first = width - ceil_div(width, 8);
   Index idle = 0;
-  for (Index j = first; j < width; ++j) idle += std::abs(r(j, j)) < tuning::kIdlePivot * ridge;
+  for (Index j = first; j < width; ++j) idle += std::abs(r(j, j)) < tuning::kIdlePivot * cutoff;
   return 4 * idle > 3 * (width - first);
 }
 
@@ -98,10 +90,12 @@ Whitening whitening_from(Team& team, const Summary& summary, ConstView origin, c
   const double ridge = std::max(std::sqrt(alpha), cutoff / tolerance::kCutoffPerRidge);
   if (!std::isfinite(ridge)) return {{}, kOutOfRange};
 
-  if (stops_at_low_rank && ridge > std::sqrt(alpha) && is_of_low_rank(team, sketch, ridge)) {
+  if (stops_at_low_rank && ridge > std::sqrt(alpha) && is_of_low_rank(team, sketch, cutoff)) {
     return {{}, "H is of low rank"};
   }
-  Matrix remainder = transposed(team, sketch), r = ridged_factor(team, remainder, depth, ridge);
+  Matrix r = zeros(team, depth, width), remainder = transposed(team, sketch);
+  add_to_diagonal(r, ridge);
+  absorb_rows(team, r, remainder);
   if (depth == width) return {std::move(r), "found a whitener from all the neurons"};
   return {copy_of(team, r.row_range(0, rows_needed(r, remainder, ridge))),
           "found a whitener from the first neurons"};
