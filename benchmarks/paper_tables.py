@@ -19,7 +19,7 @@ from scipy import stats
 import fastelm
 from fastelm._backend.activation import as_activation, canonical
 from fastelm._selection import statistics
-from fastelm._tools.report.tables import Table, number
+from fastelm._tools.report.tables import TextTable, number
 from fastelm._tools.reproduce.activation_paper import Comparison, load
 from fastelm._tools.reproduce.published import activation_table
 
@@ -86,7 +86,7 @@ class Run:
             [name, a, *(format(table.at[a, name], form) for table, form in columns)]
             for name, a in difference[difference.abs() > FAR].index
         ]
-        return Table(["dataset", "activation", "ours", "paper", "our L"], rows, n_labels=2)
+        return TextTable(["dataset", "activation", "ours", "paper", "our L"], rows, n_labels=2)
 
     def winners(self):
         rows = []
@@ -97,7 +97,7 @@ class Run:
             counts = [(~board["tied"]).sum() - 1, len(ACTIVATIONS) - len(board)]
             rows.append([name, winners, self.scores[name].shape[2], top.n_hidden, *scores, *counts])
         header = ["repeats", "L", "best score", "L from other folds", "clearly worse", "failed"]
-        return Table(["dataset", "best activation", *header], rows, n_labels=2)
+        return TextTable(["dataset", "best activation", *header], rows, n_labels=2)
 
     def claims(self):
         """The activations that the paper names, among the best and worst five by mean rank."""
@@ -111,7 +111,7 @@ class Run:
             if a in (*CLAIMED, *order.index[:5], *order.index[-5:])
         ]
         header = ["mean rank", "best five", "worst five", "points behind", "sets clearly worse"]
-        return Table(["activation", *header], rows)
+        return TextTable(["activation", *header], rows)
 
     def friedman(self):
         test = statistics.rank_test(self.best)
@@ -150,7 +150,7 @@ class Run:
             counts = [(values < statistics.LEVEL).sum() for values in (p, statistics.holm(p))]
             strongest = f"{ranks.index[p.argmin()]} {rho[p.argmin()]:+.2f}"
             rows.append([label, len(p), *counts, strongest])
-        return Table(["number of", "functions", "p < 0.05", "after Holm", "strongest"], rows)
+        return TextTable(["number of", "functions", "p < 0.05", "after Holm", "strongest"], rows)
 
     def optimism(self):
         excess = 100 * (self.best - self.column("cross_selected")).mean()
@@ -182,7 +182,7 @@ def main():
             if arguments.figure:
                 run.comparison.figure().savefig(arguments.figure, dpi=110)
         for title, blocks in parts.items():
-            texts = [b.markdown().rstrip() if isinstance(b, Table) else b for b in blocks]
+            texts = [b.markdown().rstrip() if isinstance(b, TextTable) else b for b in blocks]
             print(f"## {protocol}: {title}", *texts, sep="\n\n", end="\n\n")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import fastelm
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 SEEDS = range(5)
 SETTINGS = {"activation": "mish", "n_hidden": 200, "alpha": 1.0}
@@ -35,7 +35,7 @@ def main():
         cells = default.mean(), strict.mean(), gap, noise, abs(gap) / noise
         rows.append([path.name.partition(".")[0], *(f"{cell:.2f}" for cell in cells)])
     header = ["table", "default", "per fold", "difference", "std between seeds", "their ratio"]
-    print(Table(header, rows, n_labels=1).markdown())
+    print(TextTable(header, rows, n_labels=1).markdown())
 
 
 if __name__ == "__main__":

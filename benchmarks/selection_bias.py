@@ -7,7 +7,7 @@ import numpy as np
 
 import fastelm
 from fastelm._selection.statistics import half_width
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 DESIGNS = (  # rows, activations, widths, datasets
     (100, "tanh", range(10, 301, 10), 400),
@@ -33,7 +33,7 @@ def main():
         widths = f"{sizes[0]} to {sizes[-1]} by {sizes.step}"
         rows.append([n_rows, activation, widths, n_datasets, *cells])
     header = ["rows", "activations", "widths", "datasets", "mean of all", "best", "expected"]
-    print(Table(header, rows, n_labels=4).markdown())
+    print(TextTable(header, rows, n_labels=4).markdown())
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 import fastelm
 from fastelm import Activation
 from fastelm._selection.statistics import half_width
-from fastelm._tools.report.tables import Cell, Table
+from fastelm._tools.report.tables import Cell, TextTable
 from fastelm._tools.reproduce.protocols import PROTOCOLS
 from fastelm._tools.study import run_study
 
@@ -85,7 +85,7 @@ def main():
         ]
         for family in FAMILIES
     ]
-    print(Table(["activation", *DATASETS, "mean, default", "mean, tuned"], rows).markdown())
+    print(TextTable(["activation", *DATASETS, "mean, default", "mean, tuned"], rows).markdown())
     print(f"Mean gain: {gains.mean():+.2f} points")
 
 

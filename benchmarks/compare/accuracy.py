@@ -18,7 +18,7 @@ from sklearn.svm import SVC, SVR
 
 import fastelm
 from benchmarks.compare.timing import seconds
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 SPLITS = 5
 CLASSIFICATION = (
@@ -75,7 +75,7 @@ def regression(name: str, seed: int) -> dict[str, float]:
     return scores | {"CV, s": times["ELMRegressorCV"], "SVR, s": times["tuned SVR"]}
 
 
-def against_svms(out: Path) -> Iterator[Table]:
+def against_svms(out: Path) -> Iterator[TextTable]:
     classification("iris", 0)  # starts joblib's workers, which is not the SVC's to pay for
     for score, names, forms in (
         (classification, CLASSIFICATION, [".1f"] * 4 + [".2f"] * 2 + [".3f"] * 2),
@@ -85,10 +85,10 @@ def against_svms(out: Path) -> Iterator[Table]:
         means = pd.DataFrame({name: run.mean() for name, run in runs.items()}).T
         means.loc["mean"] = means.mean()
         rows = [[name, *map(format, values, forms)] for name, *values in means.itertuples()]
-        yield Table(["data", *means], rows)
+        yield TextTable(["data", *means], rows)
 
 
-def auto_against_search(out: Path) -> Iterator[Table]:
+def auto_against_search(out: Path) -> Iterator[TextTable]:
     """AutoELM beside the tuned plain ELM, on the small sets."""
     kinds, means = (fastelm.ELMClassifierCV, fastelm.AutoELMClassifier), {}
     for name in CLASSIFICATION:
@@ -104,6 +104,6 @@ def auto_against_search(out: Path) -> Iterator[Table]:
     means["mean"] = np.mean(list(means.values()), axis=0)
     forms = [".1f"] * 2 + [".3f"] * 2
     rows = [[name, *map(format, values, forms)] for name, values in means.items()]
-    yield Table(
+    yield TextTable(
         ["data", "CV, accuracy", "AutoELM, accuracy", "CV, log loss", "AutoELM, log loss"], rows
     )

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 import fastelm
 from benchmarks.compare.timing import Call, best_of
 from benchmarks.suite.axes import three_classes
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 # Rows, neurons a layer, layers and the penalty. A penalty of 0 is the pseudo-inverse.
 NETWORKS = [
@@ -25,12 +25,12 @@ KERNEL_ROWS = [500, 2000]
 PENALTIES = np.logspace(-4, 2, 7)
 
 
-def against_peers(out: Path) -> Iterator[Table]:
+def against_peers(out: Path) -> Iterator[TextTable]:
     rows = [[*network, *rvfl(*network)] for network in NETWORKS]
     header = ["rows", "L", "depth", "alpha", "fit", "gfdl", "ratio", "predict", "gfdl", "ratio"]
-    yield Table(header, rows, n_labels=0)
+    yield TextTable(header, rows, n_labels=0)
     header = ["rows", "fit", "GridSearchCV", "ratio", "R²", "its R²"]
-    yield Table(header, [[n_rows, *kernel(n_rows)] for n_rows in KERNEL_ROWS], n_labels=0)
+    yield TextTable(header, [[n_rows, *kernel(n_rows)] for n_rows in KERNEL_ROWS], n_labels=0)
 
 
 def compared(ours: Call, theirs: Call, rounds: int) -> list[str]:

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import fastelm
 from benchmarks.compare.timing import best_of
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 SHAPES = [
     (1000, 500),
@@ -59,7 +59,7 @@ def ratios(n_rows: int, width: int, kind: str, with_path: bool) -> list[float]:
     return [times["sweep"] / floor, *([times["path"] / times["sweep"]] if with_path else [])]
 
 
-def against_floor(out: Path) -> Iterator[Table]:
+def against_floor(out: Path) -> Iterator[TextTable]:
     rows, cells = [], []
     for shape in SHAPES:
         (first, path), *others = (ratios(*shape, kind, k == 0) for k, kind in enumerate(KINDS))
@@ -67,5 +67,5 @@ def against_floor(out: Path) -> Iterator[Table]:
         rows.append(
             ["{:,} x {:,}".format(*shape), *(f"{x:.2f}" for x in [*cells[-len(KINDS) :], path])]
         )
-    yield Table(["rows x width", *KINDS, "cv_path against the sweep"], rows)
-    yield Table(["geometric mean", "worst"], [[f"{gmean(cells):.2f}", f"{max(cells):.2f}"]])
+    yield TextTable(["rows x width", *KINDS, "cv_path against the sweep"], rows)
+    yield TextTable(["geometric mean", "worst"], [[f"{gmean(cells):.2f}", f"{max(cells):.2f}"]])

@@ -22,13 +22,13 @@ from benchmarks.compare.resources import SPAWN, in_new_process, peak_bytes, rese
 from benchmarks.compare.timing import Call, best_of, seconds
 from benchmarks.suite import rivals
 from benchmarks.suite.axes import three_classes
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 ALPHA = 1e-3
 AVX2 = {"FASTELM_ISA": "avx2", "OPENBLAS_CORETYPE": "Haswell"}
 
 
-def one_model(out: Path) -> Iterator[Table]:
+def one_model(out: Path) -> Iterator[TextTable]:
     X, y = three_classes(100_000)
     rows = [
         [width, threads, *fit_and_predict(X, y, width, threads)]
@@ -36,9 +36,9 @@ def one_model(out: Path) -> Iterator[Table]:
         for threads in sorted({1, fastelm.build_info()["threads"]})
     ]
     header = ["fit", "against the faster peer", "syrk's share", "predict", "against it", "float32"]
-    yield Table(["L", "threads", *header], rows, n_labels=0)
+    yield TextTable(["L", "threads", *header], rows, n_labels=0)
     rows = [[width, *one_row(X[:300], y[:300], width)] for width in (200, 1000)]
-    yield Table(["L", "one row", "MLPClassifier"], rows, n_labels=0)
+    yield TextTable(["L", "one row", "MLPClassifier"], rows, n_labels=0)
 
 
 def fit_and_predict(X: np.ndarray, y: np.ndarray, width: int, threads: int) -> list[str]:
@@ -57,15 +57,15 @@ def fit_and_predict(X: np.ndarray, y: np.ndarray, width: int, threads: int) -> l
     return [*cells, f"{peer_predict / double:.1f}x", f"{double / single:.1f}x"]
 
 
-def against_references(out: Path) -> Iterator[Table]:
+def against_references(out: Path) -> Iterator[TextTable]:
     """Each row is the time of one way of fitting over that of another, measured in turns."""
     rows = []
     for label, measure in COMPARISONS.items():
         ours, reference = measure()
         rows.append([label, f"{ours:.2f} s", f"{reference:.2f} s", f"{ours / reference:.2f}"])
-    yield Table(["fit", "time", "of the reference", "ratio"], rows)
+    yield TextTable(["fit", "time", "of the reference", "ratio"], rows)
     rows = [[width, f"{in_new_process(many_classes, width):.0f} MB"] for width in (100, 1000)]
-    yield Table(["L", "added by a fit of 500 classes"], rows, n_labels=0)
+    yield TextTable(["L", "added by a fit of 500 classes"], rows, n_labels=0)
 
 
 def sigmoid_model(width: int = 1000, alpha: Any = ALPHA, threads: int = 1) -> fastelm.ELMClassifier:
@@ -153,7 +153,7 @@ COMPARISONS = {
 }
 
 
-def searches(out: Path) -> Iterator[Table]:
+def searches(out: Path) -> Iterator[TextTable]:
     """`ELMClassifierCV()` against the tuned SVC, each tested on the remaining rows."""
     tuned(SVC(), 4).fit(*fastelm.load_dataset("iris"))  # starts joblib's workers
     rows = []
@@ -166,7 +166,7 @@ def searches(out: Path) -> Iterator[Table]:
         rows.append(
             [name, n_rows, f"{ours:.1f} s", f"{theirs:.1f} s", f"{ours / theirs:.2f}", *scores]
         )
-    yield Table(["data", "rows", "search", "SVC", "ratio", "accuracy", "of the SVC"], rows)
+    yield TextTable(["data", "rows", "search", "SVC", "ratio", "accuracy", "of the SVC"], rows)
 
 
 def one_row(X: np.ndarray, y: np.ndarray, width: int) -> list[str]:
@@ -175,7 +175,7 @@ def one_row(X: np.ndarray, y: np.ndarray, width: int) -> list[str]:
     return [f"{1e3 * min(timeit.repeat(call, number=1000)):.0f} µs" for call in calls]
 
 
-def kernels(out: Path) -> Iterator[Table]:
+def kernels(out: Path) -> Iterator[TextTable]:
     z, rows = np.random.default_rng(0).normal(0, 3, 1_000_000), []
     for name in ("sigmoid", "mish", "gelu"):
         calls = {"ours": partial(fastelm.activate, z, name, n_threads=1)}
@@ -183,4 +183,4 @@ def kernels(out: Path) -> Iterator[Table]:
         rows.append(
             [name, *(f"{1e9 * t / len(z):.2f}" for t in (ours, numpy)), f"{numpy / ours:.1f}x"]
         )
-    yield Table(["activation", "fastelm, ns", "NumPy, ns", "ratio"], rows)
+    yield TextTable(["activation", "fastelm, ns", "NumPy, ns", "ratio"], rows)

@@ -9,7 +9,7 @@ import numpy as np
 import fastelm
 from benchmarks.compare.timing import seconds
 from fastelm._backend.activation import as_activation, canonical
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 from fastelm._tools.reproduce.activation_paper import load
 from fastelm._tools.reproduce.protocols import PROTOCOLS
 from fastelm._tools.reproduce.published import activation_table
@@ -18,7 +18,7 @@ from fastelm._tools.study import run_study
 REPEATS, SAMPLED = 50, 4
 
 
-def whole_table(out: Path) -> Iterator[Table]:
+def whole_table(out: Path) -> Iterator[TextTable]:
     """Each dataset runs one repeat of some of the distinct functions, drawn at random."""
     names = list({canonical(as_activation(name)): name for name in fastelm.activations()}.values())
     (protocol, scale), rng = PROTOCOLS["published"], np.random.default_rng(0)
@@ -30,4 +30,6 @@ def whole_table(out: Path) -> Iterator[Table]:
         hours[dataset] = elapsed * len(names) / SAMPLED * REPEATS / 3600
     total = sum(hours.values())
     rows = [[d, ", ".join(drawn[d]), f"{h:.2f}", f"{h / total:.0%}"] for d, h in hours.items()]
-    yield Table(["dataset", "sampled", "hours", "share"], [*rows, ["all", "", f"{total:.1f}", ""]])
+    yield TextTable(
+        ["dataset", "sampled", "hours", "share"], [*rows, ["all", "", f"{total:.1f}", ""]]
+    )

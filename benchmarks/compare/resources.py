@@ -12,7 +12,7 @@ import fastelm
 from benchmarks.compare.timing import best_of, seconds
 from benchmarks.suite.axes import three_classes
 from fastelm import _core
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 SPAWN = multiprocessing.get_context("spawn")
 
@@ -22,7 +22,7 @@ def spin() -> None:
         pass
 
 
-def cores(out: Path) -> Iterator[Table]:
+def cores(out: Path) -> Iterator[TextTable]:
     jobs = {
         "breast_cancer, 36 activations": ("breast_cancer", "all"),
         "dna, mish": ("dna", "mish"),
@@ -39,10 +39,10 @@ def cores(out: Path) -> Iterator[Table]:
         finally:
             rival.kill()
         rows.append([label, f"{one:.1f} s", f"{one / two:.2f}x", f"{one / crowded:.2f}x"])
-    yield Table(["sweep", "one thread", "two", "two, beside a busy process"], rows)
+    yield TextTable(["sweep", "one thread", "two", "two, beside a busy process"], rows)
 
 
-def serial_fractions(out: Path) -> Iterator[Table]:
+def serial_fractions(out: Path) -> Iterator[TextTable]:
     """The critical path's share of the work, which Amdahl's law turns into a least speed-up.
 
     While it is profiled, a job that has been planned for 64 threads runs on one.
@@ -63,7 +63,7 @@ def serial_fractions(out: Path) -> Iterator[Table]:
         serial = 1 - _core.stop_profile() / work
         gains = (f"{1 / (serial + (1 - serial) / n):.0f}x" for n in (16, 64))
         rows.append([label, f"{work:.1f} s", f"{serial:.1%}", *gains])
-    yield Table(["job", "one thread", "serial fraction", "implies at 16 cores", "at 64"], rows)
+    yield TextTable(["job", "one thread", "serial fraction", "implies at 16 cores", "at 64"], rows)
 
 
 def peak_bytes() -> int:
@@ -98,10 +98,10 @@ def in_new_process(job: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(job, *arguments).result()
 
 
-def memory(out: Path) -> Iterator[Table]:
+def memory(out: Path) -> Iterator[TextTable]:
     rows = [["sweep of dry_bean, sigmoid", *in_new_process(sweep_peak)]]
     for n_rows in (100_000, 1_000_000):
         rows.append(
             [f"fit and predict, {n_rows:,} x 50, L = 1000", *in_new_process(model_peak, n_rows)]
         )
-    yield Table(["job", "time", "peak memory"], rows)
+    yield TextTable(["job", "time", "peak memory"], rows)

@@ -12,7 +12,7 @@ import numpy as np
 import fastelm
 from benchmarks.compare.timing import Call, seconds
 from benchmarks.suite.axes import three_classes
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 
 def longest_wait(job: Call) -> float:
@@ -38,7 +38,7 @@ def time_to_stop(job: Call, after: float) -> float:
     return time.perf_counter() - start - after
 
 
-def interruptions(out: Path) -> Iterator[Table]:
+def interruptions(out: Path) -> Iterator[TextTable]:
     X, y = three_classes(2_000_000)
     H = fastelm.hidden(X[:14_000, :16], *fastelm.random_layer(16, 5000, 0), "relu")
     path = partial(fastelm.cv_path, H, y[:14_000], range(500, 5001, 500))
@@ -54,10 +54,10 @@ def interruptions(out: Path) -> Iterator[Table]:
     waits["sweep, 14,000 rows, at five moments"] = max(
         time_to_stop(study, after) for after in (0.5, 2, 5, 11, 17)
     )
-    yield Table(["job", "longest wait"], [[label, f"{t:.2f} s"] for label, t in waits.items()])
+    yield TextTable(["job", "longest wait"], [[label, f"{t:.2f} s"] for label, t in waits.items()])
 
 
-def refusals(out: Path) -> Iterator[Table]:
+def refusals(out: Path) -> Iterator[TextTable]:
     X, y = three_classes(1000)
     jobs = {
         "fit with a billion neurons": partial(fastelm.ELMClassifier(10**9).fit, X, y),
@@ -72,4 +72,4 @@ def refusals(out: Path) -> Iterator[Table]:
             raise RuntimeError("the job was not refused")
 
     rows = [[label, f"{1e3 * seconds(partial(refuse, job)):.0f} ms"] for label, job in jobs.items()]
-    yield Table(["job", "refused in"], rows)
+    yield TextTable(["job", "refused in"], rows)

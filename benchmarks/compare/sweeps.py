@@ -16,7 +16,7 @@ from benchmarks.compare.timing import best_of, seconds
 from benchmarks.suite import rivals
 from fastelm._backend.activation import as_activation, canonical
 from fastelm._sweep.figures.style import COLOURS
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 SIZES, FOLDS = np.arange(100, 5001, 100), 10
 CASES = [
@@ -43,7 +43,7 @@ def estimate_loop(fit: Callable[..., rivals.Predictor], X: np.ndarray, y: np.nda
     return FOLDS * np.exp(np.interp(np.log(SIZES), np.log(sampled), np.log(times))).sum()
 
 
-def against_loops(out: Path) -> Iterator[Table]:
+def against_loops(out: Path) -> Iterator[TextTable]:
     times = {}
     for name, activation, scaling in CASES:
         X, labels = fastelm.load_dataset(name)
@@ -65,7 +65,7 @@ def against_loops(out: Path) -> Iterator[Table]:
         [case, f"{own:.3g} s", *(f"{loop:,.0f} s, {loop / own:,.0f}x" for loop in others)]
         for case, own, *others in frame.itertuples()
     ]
-    yield Table(["data, activation", *frame], rows)
+    yield TextTable(["data, activation", *frame], rows)
 
 
 def draw(times: pd.DataFrame) -> Figure:
@@ -81,7 +81,7 @@ def draw(times: pd.DataFrame) -> Figure:
     return figure
 
 
-def slowest_activations(out: Path) -> Iterator[Table]:
+def slowest_activations(out: Path) -> Iterator[TextTable]:
     functions = {canonical(as_activation(name)): name for name in fastelm.activations()[::-1]}
     rows = []
     for name in ("breast_cancer", "wine_red", "dna"):
@@ -92,4 +92,4 @@ def slowest_activations(out: Path) -> Iterator[Table]:
             mish = best_of({"mish": partial(run, "mish")}, budget=1)["mish"]
             slowest = (f"{a} {t / mish:.1f}x" for a, t in times.nlargest(5).items())
             rows.append([name, scaling, ", ".join(slowest), f"{mish:.2f} s"])
-    yield Table(["data", "scale", "slowest five, against Mish", "Mish"], rows, n_labels=3)
+    yield TextTable(["data", "scale", "slowest five, against Mish", "Mish"], rows, n_labels=3)

@@ -21,7 +21,7 @@ from sklearn.model_selection import train_test_split
 import fastelm
 from benchmarks.compare.resources import in_new_process, peak_bytes, reset_peak
 from benchmarks.compare.timing import best_of, seconds
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 CLASSIFICATION = ("cells", "churn", "credit", "hpc_jobs", "letter", "magic")
 REGRESSION = ("ames", "cpu_activity", "deliveries", "diamonds", "power_plant", "puma32h")
@@ -84,7 +84,7 @@ def with_cpu_seconds(call: Callable[[], Any]) -> tuple[Any, float]:
     return call(), time.process_time() - start
 
 
-def against_lightgbm(out: Path) -> Iterator[Table]:
+def against_lightgbm(out: Path) -> Iterator[TextTable]:
     auto_elm("warm-up", *make_friedman1(50, random_state=0))  # imports are not a fit's to pay for
     rows, ratios, coverages = [], [], []
     for name in sorted(CLASSIFICATION + REGRESSION):
@@ -102,11 +102,11 @@ def against_lightgbm(out: Path) -> Iterator[Table]:
     loss_ratio, time_ratio = gmean(ratios)
     rows.append(["geometric mean", "", "", f"{loss_ratio:.3f}", "", "", f"{time_ratio:.2f}"])
     columns = ["LightGBM loss", "AutoELM loss", "ratio", "LightGBM, s", "AutoELM, s", "ratio"]
-    yield Table(["table", *columns], rows)
-    yield Table(["table", *(f"asked {coverage:.0%}" for coverage in COVERAGES)], coverages)
+    yield TextTable(["table", *columns], rows)
+    yield TextTable(["table", *(f"asked {coverage:.0%}" for coverage in COVERAGES)], coverages)
 
 
-def threads(out: Path) -> Iterator[Table]:
+def threads(out: Path) -> Iterator[TextTable]:
     auto_elm("warm-up", *make_friedman1(50, random_state=0))
     rows = []
     for name in ("cells", "magic", "power_plant", "diamonds"):
@@ -116,7 +116,7 @@ def threads(out: Path) -> Iterator[Table]:
         predict = partial(auto_elm(name, matrix, y, 2).predict, matrix[:1])
         latency = best_of({"row": predict}, 0.2)["row"]
         rows.append([name, f"{one:.1f} s", f"{one / two:.2f}x", f"{1e3 * latency:.2f} ms"])
-    yield Table(["table", "one thread", "two", "one row of an array"], rows)
+    yield TextTable(["table", "one thread", "two", "one row of an array"], rows)
 
 
 def grow(n_rows: int) -> list[str]:
@@ -130,6 +130,6 @@ def grow(n_rows: int) -> list[str]:
     return [f"{n_rows:,}", f"{elapsed:.1f} s", f"{added:.0f} MB", f"{error:.3f}"]
 
 
-def growth(out: Path) -> Iterator[Table]:
+def growth(out: Path) -> Iterator[TextTable]:
     rows = [in_new_process(grow, n_rows) for n_rows in (10_000, 100_000, 1_000_000)]
-    yield Table(["rows", "fit, two threads", "memory beyond X", "RMSE without the noise"], rows)
+    yield TextTable(["rows", "fit, two threads", "memory beyond X", "RMSE without the noise"], rows)

@@ -17,7 +17,7 @@ from benchmarks.compare.resources import in_new_process, peak_bytes, reset_peak
 from benchmarks.compare.timing import best_of, seconds
 from benchmarks.suite.axes import three_classes
 from fastelm._sweep.figures.style import COLOURS
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 WIDE, NARROW, THREADS = 5000, 1000, 2
 ROWS = [10_000, 30_000, 100_000, 300_000]
@@ -49,15 +49,15 @@ def syrk_seconds_per_row(width: int) -> float:
         return best_of({"syrk": call}, budget=0, rounds=3)["syrk"] / 10_000
 
 
-def table_of(results: pd.DataFrame, per_row: float) -> Table:
+def table_of(results: pd.DataFrame, per_row: float) -> TextTable:
     rows = [
         [f"{n:,}", f"{time:.1f} s", f"{time / (n * per_row):.2f}x", f"{peak / 1e9:.2f} GB"]
         for n, time, peak in results.itertuples()
     ]
-    return Table(["rows", "time", "against syrk", "memory beyond X"], rows)
+    return TextTable(["rows", "time", "against syrk", "memory beyond X"], rows)
 
 
-def against_rows(out: Path) -> Iterator[Table]:
+def against_rows(out: Path) -> Iterator[TextTable]:
     per_row = syrk_seconds_per_row(NARROW)
     runs = [in_new_process(one_sweep, three_classes, n_rows, "mish", NARROW) for n_rows in ROWS]
     results = pd.DataFrame(runs, ROWS, ["seconds", "bytes"])
@@ -66,7 +66,7 @@ def against_rows(out: Path) -> Iterator[Table]:
     yield table_of(results, per_row)
 
 
-def wide(make: Any, rows: list[int], activation: str, out: Path) -> Iterator[Table]:
+def wide(make: Any, rows: list[int], activation: str, out: Path) -> Iterator[TextTable]:
     per_row = syrk_seconds_per_row(WIDE)
     runs = [in_new_process(one_sweep, make, n_rows, activation, WIDE) for n_rows in rows]
     yield table_of(pd.DataFrame(runs, rows), per_row)
@@ -76,7 +76,7 @@ well_conditioned = partial(wide, three_classes, [100_000, 1_000_000], "mish")
 ill_conditioned = partial(wide, noisy_beans, [100_000], "sigmoid")
 
 
-def metrics(out: Path) -> Iterator[Table]:
+def metrics(out: Path) -> Iterator[TextTable]:
     """The narrow models make the scoring as large a share of the time as it can be."""
     rows = []
     for n_rows in (2000, 50_000):
@@ -85,7 +85,7 @@ def metrics(out: Path) -> Iterator[Table]:
         calls = {name: partial(run, scoring=name) for name in ("accuracy", "f1", "roc_auc")}
         accuracy, *others = best_of(calls, rounds=2).values()
         rows.append([f"{n_rows:,}", f"{accuracy:.2f} s", *(f"{t / accuracy:.2f}x" for t in others)])
-    yield Table(["rows", *calls], rows)
+    yield TextTable(["rows", *calls], rows)
 
 
 def draw(results: pd.DataFrame, per_row: float) -> Figure:

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.types import ClassWeight, Floats, Matrix, TableLike
 from fastelm._estimators.data import encoded, record_inputs
-from fastelm._model.blocks import is_spread
+from fastelm._model.blocks import is_on_dask
 from fastelm._model.collecting import collected_beside
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record, require
@@ -117,10 +117,10 @@ class Predictor(Estimator):
         """The model's answer for each row. Dask's rows stay put, and only the answers come here."""
         now = self.__fastelm_snapshot__()
         model = now.__fastelm_model__()
-        if not is_spread(X):
+        if not is_on_dask(X):
             return method(model, encoded(now, X, model.encoding), self.n_threads)
+        from fastelm._model.dask_blocks import computed
         from fastelm._model.pairing import Partitions  # loads Dask
-        from fastelm._model.spread import computed
 
         rows = Partitions.of(X, "X")
         if rows is not X and not rows.has_own_order:  # `score` passes rows that it has paired

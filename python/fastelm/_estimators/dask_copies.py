@@ -25,8 +25,8 @@ from fastelm._estimators.dask_inputs import (
     summary_of,
 )
 from fastelm._model.copies import Fingerprints
+from fastelm._model.dask_blocks import DaskBlocks, computed, stacked, task
 from fastelm._model.rows import Rows
-from fastelm._model.spread import SpreadBlocks, computed, stacked, task
 from fastelm._model.targets import Targets
 from fastelm._model.training import Training
 from fastelm._runtime.team import ONE_THREAD, team
@@ -51,7 +51,7 @@ class Candidates(NamedTuple):
     leaders: np.ndarray
     held: Floats
 
-    def applied(self, evidence: Delayed, blocks: SpreadBlocks) -> Delayed:
+    def applied(self, evidence: Delayed, blocks: DaskBlocks) -> Delayed:
         """The evidence of blocks of `Rows`, knowing what to hold out with each sampled row."""
         their_X = None
         if len(self.leaders) and _samples_groups(self.training):
@@ -75,7 +75,7 @@ class Candidates(NamedTuple):
 
 
 def find_candidates(
-    training: Training, rows: SpreadBlocks, weights: Weights, survey: Survey, capacity: int
+    training: Training, rows: DaskBlocks, weights: Weights, survey: Survey, capacity: int
 ) -> Candidates | None:
     """For a sample of `capacity` rows, or groups, from blocks of `Rows`, if any are related."""
     trace = partial(_traces, training, survey, weights.n_present)

@@ -24,12 +24,12 @@ from fastelm._estimators.dask_inputs import (
 )
 from fastelm._estimators.dask_targets import DaskTargets
 from fastelm._estimators.data import record_inputs
+from fastelm._model.dask_blocks import computed
 from fastelm._model.evidence import copies_matter
 from fastelm._model.fitted import Model
 from fastelm._model.pairing import Partitions
 from fastelm._model.rows import Rows
 from fastelm._model.settings import Settings
-from fastelm._model.spread import computed
 from fastelm._model.training import Training
 from fastelm._runtime.team import team
 

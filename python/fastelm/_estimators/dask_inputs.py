@@ -24,12 +24,12 @@ from fastelm._backend.validation import as_float_array, user_matrix
 from fastelm._estimators.data import is_raw_table
 from fastelm._model.blocks import Caller
 from fastelm._model.copies import Fingerprints
+from fastelm._model.dask_blocks import UNWATCHED, DaskBlocks, computed, stacked, task
 from fastelm._model.growth import Constants, constant_cells, left_out
 from fastelm._model.pairing import Partitions
 from fastelm._model.ranges import encoding_of_ranges
 from fastelm._model.rows import with_absent_rows_replaced
 from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, Scaler
-from fastelm._model.spread import UNWATCHED, SpreadBlocks, computed, stacked, task
 from fastelm._model.stand_in import StandIn
 from fastelm._runtime.team import ONE_THREAD
 from fastelm._tables import Encoding, as_table
@@ -52,7 +52,7 @@ class Weights(NamedTuple):
     n_present: int
 
     @classmethod
-    def cut(cls, blocks: SpreadBlocks, weights: Floats) -> Weights:
+    def cut(cls, blocks: DaskBlocks, weights: Floats) -> Weights:
         return cls(blocks.cut(weights), int(np.count_nonzero(weights)))
 
 
@@ -82,7 +82,7 @@ def _by_own_method(first: Any, second: Any) -> Any:
 
 
 def summary_of(
-    blocks: SpreadBlocks,
+    blocks: DaskBlocks,
     summarise: Callable[..., Summary],
     weights: Weights,
     *others: Sequence[object],
@@ -120,7 +120,7 @@ def sampled_rows(weights: Floats, start: int, n_present: int, n_columns: float) 
 
 def learnt_from_stand_in(
     learn: Callable[[StandIn], tuple[Learnt, list[str]]],
-    blocks: SpreadBlocks,
+    blocks: DaskBlocks,
     weights: Weights,
     columns: Sequence[int] | None = None,
     quiet: bool = False,
@@ -184,7 +184,7 @@ def _encoding_of(stand_in: StandIn) -> tuple[tuple[Encoding, Constants], list[st
 
 def encoded_blocks(
     table: Partitions, encoding: Encoding, weights: Weights, in_bounds: bool = True
-) -> SpreadBlocks:
+) -> DaskBlocks:
     """The blocks as matrices. Rows that the encoding has seen are `in_bounds`, unless wild."""
     wild = any(each.had_wild_cells for each in encoding.numbers)
     unchanged = in_bounds and encoding.plain and not wild
@@ -236,7 +236,7 @@ class _Sample(NamedTuple):
 
 
 def _from_sample(
-    learn: Callable[[_Sample], Learnt], blocks: SpreadBlocks, weights: Weights, caller: Caller
+    learn: Callable[[_Sample], Learnt], blocks: DaskBlocks, weights: Weights, caller: Caller
 ) -> Learnt:
     sample = summary_of(blocks, partial(_Sample.of, weights.n_present), weights, blocks.starts)
     return computed([task(learn, sample)], caller)[0]
@@ -252,12 +252,12 @@ def _suspects(n_present: int, sample: _Sample) -> tuple[ColumnStatistics, list[i
     return statistics, [each.column for each in wild_columns(X, None, *ends)]
 
 
-def survey_of(matrix: SpreadBlocks, weights: Weights, caller: Caller = UNWATCHED) -> Survey:
+def survey_of(matrix: DaskBlocks, weights: Weights, caller: Caller = UNWATCHED) -> Survey:
     return computed([summary_of(matrix, Survey.of, weights)], caller)[0]
 
 
 def learn_scaler(
-    matrix: SpreadBlocks,
+    matrix: DaskBlocks,
     weights: Weights,
     encoding: Encoding,
     scale: str | None,

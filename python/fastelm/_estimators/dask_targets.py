@@ -12,19 +12,19 @@ from dask.delayed import Delayed
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 
-from fastelm._backend.validation import as_float_array, refuse_masked
+from fastelm._backend.validation import (
+    as_float_array,
+    check_weights,
+    refuse_masked,
+    require_some_weight,
+)
 from fastelm._estimators.dask_inputs import Weights, learnt_from_stand_in, summary_of
 from fastelm._estimators.data import check_labels, record_classes
+from fastelm._model.dask_blocks import DaskBlocks, computed, task
 from fastelm._model.pairing import Partitions
-from fastelm._model.rows import (
-    check_weights,
-    class_factors,
-    require_some_weight,
-    with_absent_rows_replaced,
-)
-from fastelm._model.spread import SpreadBlocks, computed, task
+from fastelm._model.rows import class_factors, with_absent_rows_replaced
 from fastelm._model.stand_in import StandIn
-from fastelm._model.targets import Outputs, Targets, fit_float32
+from fastelm._model.targets import Meaning, Targets, fit_float32
 from fastelm._model.wild import wild_target_warning, wild_targets
 from fastelm._tables.wild import are_far
 
@@ -35,7 +35,7 @@ class DaskTargets(NamedTuple):
     `ends` are as `Targets.ends` gives them.
     """
 
-    meaning: Outputs
+    meaning: Meaning
     n_outputs: int
     ends: np.ndarray
     pieces: Sequence[Delayed]
@@ -49,7 +49,7 @@ class DaskTargets(NamedTuple):
         """Check y and the weights, and record any classes in the estimator."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
-        labels = SpreadBlocks(table.beside(y, "y"), table.lengths)
+        labels = DaskBlocks(table.beside(y, "y"), table.lengths)
         given = zip(table.beside(sample_weight, "sample_weight"), table.lengths, strict=True)
         weights = Weights([task(check_weights, *each) for each in given], table.shape[0])
         [tally] = computed(
@@ -68,12 +68,12 @@ class DaskTargets(NamedTuple):
         weighted = targets.mapped(partial(_with_factors, factors), weights.pieces)
         fit_weights = Weights(weighted.pieces, int(tally.counts[factors > 0].sum()))
         return cls(
-            Outputs(classes), len(classes), np.empty((0, 2)), targets.pieces, weights, fit_weights
+            Meaning(classes), len(classes), np.empty((0, 2)), targets.pieces, weights, fit_weights
         )
 
     @classmethod
     def _of_numbers(
-        cls, labels: SpreadBlocks, weights: Weights, shape: tuple[int, ...]
+        cls, labels: DaskBlocks, weights: Weights, shape: tuple[int, ...]
     ) -> DaskTargets:
         n_outputs = shape[0] if shape else 1
         values = labels.mapped(partial(_numbers, n_outputs), weights.pieces)
@@ -81,7 +81,7 @@ class DaskTargets(NamedTuple):
         if n_wild:
             tame = values.mapped(partial(_without_wild, low, high), weights.pieces)
             weights = Weights(tame.pieces, weights.n_present - n_wild)
-        meaning = Outputs(None, not shape, fit_float32(low, high))
+        meaning = Meaning(None, not shape, fit_float32(low, high))
         ends = np.column_stack([low, high])
         return cls(meaning, n_outputs, ends, values.mapped(Targets).pieces, weights, weights)
 

@@ -25,7 +25,7 @@ from fastelm._model.rows import (
     refuse_stray_class_weights,
     with_absent_rows_replaced,
 )
-from fastelm._model.targets import Outputs, Targets, are_whole_numbers, encode_labels
+from fastelm._model.targets import Meaning, Targets, are_whole_numbers, encode_labels
 from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding, Table, as_table
@@ -76,7 +76,7 @@ def record_classes(estimator: BaseEstimator, classes: np.ndarray) -> None:
 
 def training_rows(
     estimator: BaseEstimator, given: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
-) -> tuple[Rows, Outputs]:
+) -> tuple[Rows, Meaning]:
     """Check the arguments of `fit`, and record the features and classes in the estimator."""
     (X, targets, weights), meaning = checked_batch(estimator, given, y, sample_weight, None)
     weights = without_wild_targets(targets, weights)
@@ -95,7 +95,7 @@ def training_rows(
 
 def checked_batch(
     estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, earlier: Encoding | None
-) -> tuple[Batch, Outputs]:
+) -> tuple[Batch, Meaning]:
     """Check the first rows, or more for an `earlier` encoding. Their classes are just their own."""
     X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
     if sample_weight is not None and (n_rows := n_rows_of(X)):
@@ -115,7 +115,7 @@ def checked_batch(
     else:
         y = as_float_array(y, "y", ndim=(1, 2))
         targets = Targets(np.ascontiguousarray(y).reshape(len(y), -1))
-    meaning = Outputs(targets.classes, one_target=not classifies and y.ndim == 1)
+    meaning = Meaning(targets.classes, one_target=not classifies and y.ndim == 1)
     return Batch(X, targets, check_weights(sample_weight, n_rows)), meaning
 
 

@@ -19,7 +19,7 @@ from fastelm._estimators.single import SingleELM
 from fastelm._model.fitted import Model
 from fastelm._model.record import Record
 from fastelm._model.rows import refuse_stray_class_weights
-from fastelm._model.targets import Outputs, Targets
+from fastelm._model.targets import Meaning, Targets
 from fastelm._model.training import Training
 from fastelm._runtime.team import team
 
@@ -153,7 +153,7 @@ class ELMClassifier(Classifier, SingleELM, _Parameters):
                     f"classes {draft.classes_.tolist()}; list all in the first call's `classes`"
                 )
             targets = Targets(places[rows.targets.values], draft.classes_)
-            draft._add_batch(rows._replace(targets=targets), Outputs(draft.classes_))
+            draft._add_batch(rows._replace(targets=targets), Meaning(draft.classes_))
         return self
 
     def _fit(

@@ -22,7 +22,7 @@ from fastelm._model.record import Record, require
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import Scaler, core_scale
 from fastelm._model.settings import check_alpha, check_target_alphas
-from fastelm._model.targets import Outputs
+from fastelm._model.targets import Meaning
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import team
 
@@ -39,7 +39,7 @@ class KernelELM(ExposedReadout):
             )
         return self
 
-    def _fitted(self, rows: Rows, meaning: Outputs) -> Model:
+    def _fitted(self, rows: Rows, meaning: Meaning) -> Model:
         kernel = Kernel.checked(self.kernel, self._gamma(rows.X.shape[1]), self.degree, self.coef0)
         settings = self._settings(kernel, len(rows.weights))
         with team(self.n_threads) as t:

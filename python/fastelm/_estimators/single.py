@@ -10,19 +10,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.layer import as_seed
 from fastelm._backend.types import TableLike
+from fastelm._backend.validation import check_weights, require_some_weight
 from fastelm._estimators.data import checked_batch, record_inputs, training_rows
 from fastelm._estimators.readout import ExposedLayers
-from fastelm._model.blocks import is_spread
+from fastelm._model.blocks import is_on_dask
 from fastelm._model.collecting import collected
 from fastelm._model.fitted import Model
 from fastelm._model.growth import constant_cells, left_out
 from fastelm._model.kept import Batch, new_columns
 from fastelm._model.record import Record
-from fastelm._model.rows import Rows, check_weights, n_rows_of, require_some_weight
+from fastelm._model.rows import Rows, n_rows_of
 from fastelm._model.settings import Settings, check_forgetting
 from fastelm._model.stream import Stream
 from fastelm._model.stream_record import read_stream, write_stream
-from fastelm._model.targets import Outputs
+from fastelm._model.targets import Meaning
 from fastelm._model.training import Training
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding, as_table
@@ -57,7 +58,7 @@ class SingleELM(ExposedLayers):
     def _fit(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[Training, Model]:
-        if is_spread(X):
+        if is_on_dask(X):
             from fastelm._estimators.dask_fit import fit_on_dask  # loads Dask
 
             return fit_on_dask(self, X, y, sample_weight)
@@ -77,7 +78,7 @@ class SingleELM(ExposedLayers):
 
     def _skips(self, X: TableLike, sample_weight: ArrayLike | None) -> bool:
         """Pass over a batch in which no row has weight, whatever it holds."""
-        n_rows = None if sample_weight is None or is_spread(X) else n_rows_of(X)
+        n_rows = None if sample_weight is None or is_on_dask(X) else n_rows_of(X)
         if not n_rows or check_weights(sample_weight, n_rows).any():
             return False
         if self.__sklearn_is_fitted__():
@@ -86,7 +87,7 @@ class SingleELM(ExposedLayers):
 
     def _batch(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Batch, Outputs]:
+    ) -> tuple[Batch, Meaning]:
         if not self.__sklearn_is_fitted__():
             return checked_batch(self, X, y, sample_weight, None)
         X, y, sample_weight = collected(X, y=y, sample_weight=sample_weight)
@@ -95,7 +96,7 @@ class SingleELM(ExposedLayers):
             record_inputs(self, self._stream.training.encoding)
         return checked_batch(self, X, y, sample_weight, self._stream.training.encoding)
 
-    def _add_batch(self, batch: Batch, meaning: Outputs) -> None:
+    def _add_batch(self, batch: Batch, meaning: Meaning) -> None:
         earlier: Stream | None = getattr(self, "_stream", None)  # none before the first batch
         seed = earlier.training.settings.seed if earlier else as_seed(self.random_state)
         settings = Settings.of(self, batch.X.shape[1], seed)

@@ -21,12 +21,12 @@ class Caller(NamedTuple):
 
 
 class Blocks:
-    """Rows that lie elsewhere (spread.py). `bounds` holds the rows of each block."""
+    """Rows that lie elsewhere (dask_blocks.py). `bounds` holds the rows of each block."""
 
     bounds: list[slice]
     shape: tuple[int, int]
 
 
-def is_spread(value: object) -> bool:
+def is_on_dask(value: object) -> bool:
     """Whether `value` is a Dask collection, or the blocks of one. Asking loads no Dask."""
     return hasattr(type(value), "__dask_graph__") or hasattr(type(value), "beside")

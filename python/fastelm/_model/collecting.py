@@ -2,25 +2,25 @@
 
 from typing import Any
 
-from fastelm._model.blocks import is_spread
+from fastelm._model.blocks import is_on_dask
 
 
 def collected(X: Any, **beside: Any) -> tuple[Any, ...]:
     """X and the values `beside` it, such as y, all in this process and paired row by row."""
     X, *values = collected_beside(X, **beside)
-    return X.whole() if is_spread(X) else X, *values
+    return X.whole() if is_on_dask(X) else X, *values
 
 
 def collected_beside(X: Any, **beside: Any) -> tuple[Any, ...]:
     """The same, but the rows of a Dask collection X stay where they are, as its blocks."""
-    if not any(map(is_spread, (X, *beside.values()))):
+    if not any(map(is_on_dask, (X, *beside.values()))):
         return X, *beside.values()
     from fastelm._model.pairing import Partitions, collected_beside_local  # loads Dask
 
-    if is_spread(X):
+    if is_on_dask(X):
         X = Partitions.of(X, "X")
         return X, *(X.collected_beside(values, name) for name, values in beside.items())
     return X, *(
-        collected_beside_local(X, values, name) if is_spread(values) else values
+        collected_beside_local(X, values, name) if is_on_dask(values) else values
         for name, values in beside.items()
     )

@@ -12,7 +12,7 @@ from fastelm._backend.types import Floats, Matrix
 from fastelm._backend.validation import check_flag, check_penalty, user_matrix
 from fastelm._model.features import FeatureMap
 from fastelm._model.record import Record, require
-from fastelm._model.targets import Outputs
+from fastelm._model.targets import Meaning
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import ONE_THREAD, team
 from fastelm._tables import Encoding
@@ -108,7 +108,7 @@ class Model:
 
     features: FeatureMap
     readout: Readout
-    meaning: Outputs
+    meaning: Meaning
     encoding: Encoding
 
     def outputs(self, X: Matrix, n_threads: int | None = None) -> Floats:
@@ -161,7 +161,7 @@ class Model:
     def read(cls, record: Record) -> Model:
         features = FeatureMap.read(record)
         readout = Readout.read(record, features.n_neurons)
-        meaning = Outputs.read(record, len(readout.intercept))
+        meaning = Meaning.read(record, len(readout.intercept))
         return cls(features, readout, meaning, read_encoding(record, features))
 
 

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._backend.activation import as_activation
 from fastelm._backend.types import ClassWeight, Floats
-from fastelm._backend.validation import user_matrix
+from fastelm._backend.validation import require_some_weight, user_matrix
 from fastelm._core import row_counts
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Link, Model, Readout
 from fastelm._model.intervals import HeldOutErrors
 from fastelm._model.neurons import LayerNeurons, Neurons
-from fastelm._model.rows import Rows, require_some_weight
+from fastelm._model.rows import Rows
 from fastelm._model.scaling import Scaler
-from fastelm._model.targets import Outputs
+from fastelm._model.targets import Meaning
 from fastelm._model.warped import BoxNeurons, RadialNeurons, WarpedNeurons
 from fastelm._runtime.resources import require_memory
 
@@ -29,7 +29,7 @@ _TO_SAVE_MEMORY = "use fewer rows, columns or classes, or a lower effort"
 
 def fit_guided(
     rows: Rows,
-    meaning: Outputs,
+    meaning: Meaning,
     class_weight: ClassWeight,
     groups: NDArray[np.int64] | None,
     effort: float,

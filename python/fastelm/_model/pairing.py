@@ -19,9 +19,9 @@ from dask.sizeof import sizeof
 from scipy import sparse
 
 from fastelm._backend.types import Matrix
+from fastelm._model.dask_blocks import DaskBlocks, computed, stacked, task
 from fastelm._model.rows import n_rows_of
 from fastelm._model.shuffles import steady_tasks
-from fastelm._model.spread import SpreadBlocks, computed, stacked, task
 from fastelm._runtime.resources import require_memory
 
 _Pandas: TypeAlias = pd.DataFrame | pd.Series
@@ -40,7 +40,7 @@ class _Outline(NamedTuple):
     labels: _Labels | None = None
 
 
-class Partitions(SpreadBlocks):
+class Partitions(DaskBlocks):
     """The rows of a Dask array, DataFrame or Series, which errors call `name`."""
 
     def __init__(self, collection: Any, name: str) -> None:

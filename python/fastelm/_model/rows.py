@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._backend.types import ClassWeight, Floats
@@ -103,17 +103,6 @@ def class_factors(class_weight: ClassWeight, classes: NDArray[Any], totals: np.n
     return factors
 
 
-def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = as_float_array(sample_weight, "sample_weight", ndim=(0, 1))
-    if weights.shape not in ((), (n_rows,)):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows")
-    if weights.min() < 0:
-        raise ValueError("sample_weight has negative values; a weight must be at least zero")
-    return weights * np.ones(n_rows)
-
-
 def with_absent_rows_replaced(values: Any, weights: Floats) -> Any:
     """X or y with a present row in the place of each of weight zero, which may hold anything."""
     absent, is_array = weights == 0, isinstance(values, np.ndarray)
@@ -139,11 +128,6 @@ def n_rows_of(values: Any) -> int | None:
     if shape := getattr(values, "shape", None):
         return shape[0]
     return len(values) if isinstance(values, list | tuple) else None
-
-
-def require_some_weight(weights: Floats) -> None:
-    if not weights.any():
-        raise ValueError("every row has a weight of zero; give at least one a positive weight")
 
 
 def refuse_stray_class_weights(class_weight: ClassWeight, classes: NDArray[Any]) -> None:

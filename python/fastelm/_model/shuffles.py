@@ -21,7 +21,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.optimization import cull
 
-from fastelm._model.spread import current_client
+from fastelm._model.dask_blocks import current_client
 
 # How Dask's names begin for the tasks that send a shuffle's rows, and for those that receive them.
 _TO_DISK, _FROM_DISK = "shuffle-partition", "diskshuffle"

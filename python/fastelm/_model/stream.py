@@ -40,7 +40,7 @@ from fastelm._model.kept import Batch, Chunks, RawRows, appended, in_order_of, j
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import ColumnStatistics, Scaler
 from fastelm._model.settings import Settings
-from fastelm._model.targets import Outputs, Targets
+from fastelm._model.targets import Meaning, Targets
 from fastelm._model.training import Training
 from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.team import team as make_team
@@ -115,7 +115,7 @@ class Stream:
         scales_weights: bool,
         batch: Batch,
         names: list[str] | None,
-        meaning: Outputs,
+        meaning: Meaning,
         team: _core.Team,
     ) -> Stream:
         """`names` are those of a matrix's columns. The first batch draws the warnings of `fit`."""
@@ -180,7 +180,7 @@ class Stream:
     def with_classes(self, classes: NDArray[Any], team: _core.Team) -> Stream:
         """With more classes, which are sorted."""
         if len(classes) == len(np.asarray(self.training.meaning.classes)):
-            return self._with_each(lambda each: replace(each, meaning=Outputs(classes)))
+            return self._with_each(lambda each: replace(each, meaning=Meaning(classes)))
         return replace(
             self._with_each(lambda each: each.expanded(team).with_classes(classes)),
             kept=tuple(chunk.with_classes(classes) for chunk in self.kept),
@@ -311,7 +311,7 @@ def _begun(
     scales_weights: bool,
     rows: Rows,
     constants: Constants,
-    meaning: Outputs,
+    meaning: Meaning,
     team: _core.Team,
 ) -> Training:
     if scales_weights:

@@ -63,7 +63,7 @@ class Targets:
 
 
 @dataclass(frozen=True, eq=False)
-class Outputs:
+class Meaning:
     """What a model's outputs stand for: `classes`, or numbers, whose y may have been (N,).
 
     `fit_float32` says that float32 keeps enough of the targets' digits.
@@ -73,7 +73,7 @@ class Outputs:
     one_target: bool = False
     fit_float32: bool = True
 
-    def of_rows(self, targets: Targets, weights: np.ndarray) -> Outputs:
+    def of_rows(self, targets: Targets, weights: np.ndarray) -> Meaning:
         """With `fit_float32` as these rows have it, of which some have weight."""
         if self.classes is not None:
             return self
@@ -92,7 +92,7 @@ class Outputs:
             record.fields["classes"] = encode_classes(self.classes)
 
     @classmethod
-    def read(cls, record: Record, n_outputs: int) -> Outputs:
+    def read(cls, record: Record, n_outputs: int) -> Meaning:
         if "classes" in record.fields:
             classes = decode_classes(record.fields["classes"])
             require(len(classes) == n_outputs, "its classes do not match its outputs")

@@ -22,7 +22,7 @@ from fastelm._model.rows import Rows
 from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.settings import Settings
 from fastelm._model.sums import CoarseSums, Sums, Unsampled, read_sums, write_sums
-from fastelm._model.targets import Outputs, Targets
+from fastelm._model.targets import Meaning, Targets
 from fastelm._tables import Encoding
 from fastelm._tables.record import are_texts
 
@@ -40,7 +40,7 @@ class Training:
 
     settings: Settings
     features: FeatureMap
-    meaning: Outputs
+    meaning: Meaning
     encoding: Encoding
     evidence: Sums | None
     constants: Constants = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Training:
     target_ends: Floats | None = None
 
     @classmethod
-    def start(cls, settings: Settings, rows: Rows, meaning: Outputs, team: _core.Team) -> Training:
+    def start(cls, settings: Settings, rows: Rows, meaning: Meaning, team: _core.Team) -> Training:
         """With the scaling of the rows, but none of them in its evidence."""
         features = settings.recipe.draw(rows.scaler(settings.scale, team))
         return cls(settings, features, meaning, rows.encoding, None, target_ends=rows.target_ends)
@@ -116,7 +116,7 @@ class Training:
         new = np.searchsorted(known, np.delete(classes, np.searchsorted(classes, known)))
         return replace(
             self,
-            meaning=Outputs(classes),
+            meaning=Meaning(classes),
             evidence=with_zero_columns(self.expanded_evidence, new, of_neurons=False),
             unsampled=self.unsampled and self.unsampled.with_new_outputs(new),
         )

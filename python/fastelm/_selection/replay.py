@@ -10,7 +10,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from fastelm._backend.types import Matrix
-from fastelm._model.targets import Outputs, decision_values
+from fastelm._model.targets import Meaning, decision_values
 
 _Calibration = Callable[[np.ndarray], np.ndarray]
 
@@ -52,7 +52,7 @@ class _Replay(BaseEstimator):
         return self.outputs
 
     def predict(self, X: Matrix) -> np.ndarray:
-        return Outputs(self.labels, self.outputs.shape[1] == 1).answers(self._outputs_for(X))
+        return Meaning(self.labels, self.outputs.shape[1] == 1).answers(self._outputs_for(X))
 
 
 class _Regressor(RegressorMixin, _Replay):

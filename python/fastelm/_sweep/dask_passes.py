@@ -13,8 +13,8 @@ import numpy as np
 
 from fastelm import _core
 from fastelm._model.blocks import Caller
+from fastelm._model.dask_blocks import DaskBlocks, computed, parcel
 from fastelm._model.features import FeatureMap
-from fastelm._model.spread import SpreadBlocks, computed, parcel
 from fastelm._runtime.team import team
 from fastelm._sweep.scoreboard import Scoreboard, SplitRows, Tallier, Tally
 
@@ -25,7 +25,7 @@ _TASK_BYTES = 250e6  # of the summaries that one task returns; more of them take
 
 
 def cross_validate_on_dask(
-    X: SpreadBlocks,
+    X: DaskBlocks,
     features: FeatureMap,
     rows: SplitRows,
     shape: _core.Shape,

@@ -12,15 +12,14 @@ import numpy as np
 from scipy import sparse
 
 from fastelm import _core
+from fastelm._backend.validation import check_weights, require_some_weight
 from fastelm._model.blocks import Blocks
 from fastelm._model.collecting import collected_beside
 from fastelm._model.copies import Related
 from fastelm._model.rows import (
     Rows,
-    check_weights,
     n_rows_of,
     refuse_stray_class_weights,
-    require_some_weight,
     with_absent_rows_replaced,
 )
 from fastelm._model.targets import (

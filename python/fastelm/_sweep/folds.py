@@ -16,7 +16,7 @@ from fastelm._sweep.design import Design
 
 def related_in(rows: Rows, groups: np.ndarray | None, team: _core.Team) -> Related:
     if isinstance(rows.X, Blocks):
-        from fastelm._sweep.spread import related_where_they_lie  # loads Dask
+        from fastelm._sweep.dask_inputs import related_where_they_lie  # loads Dask
 
         return related_where_they_lie(rows, groups)
     return rows.related(team, groups)
@@ -42,7 +42,7 @@ def with_own_matrices(
 
 def _columns(rows: Rows, source: Any, team: _core.Team) -> Columns:
     if isinstance(rows.X, Blocks):
-        from fastelm._sweep.spread import columns_where_they_lie  # loads Dask
+        from fastelm._sweep.dask_inputs import columns_where_they_lie  # loads Dask
 
         return columns_where_they_lie(rows, source)
     columns = Columns.of(rows, team)

@@ -11,7 +11,7 @@ from scipy import sparse
 from fastelm import _core
 from fastelm._backend.types import Matrix, TableLike, is_frame
 from fastelm._backend.validation import as_float_array
-from fastelm._model.blocks import Blocks, is_spread
+from fastelm._model.blocks import Blocks, is_on_dask
 from fastelm._model.ranges import encoded_numbers, encoding_of_numbers
 from fastelm._model.rows import with_absent_rows_replaced
 from fastelm._runtime.team import team
@@ -35,8 +35,8 @@ class Encoded(NamedTuple):
         """As in the estimators, a frame may hold anything, but an array only finite numbers."""
         if isinstance(X, Encoded):
             return X
-        if is_spread(X):
-            from fastelm._sweep.spread import encoded_where_it_lies  # loads Dask
+        if is_on_dask(X):
+            from fastelm._sweep.dask_inputs import encoded_where_it_lies  # loads Dask
 
             return cls(*encoded_where_it_lies(X, weights))
         X = X if weights is None else with_absent_rows_replaced(X, weights)

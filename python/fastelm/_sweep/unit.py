@@ -114,7 +114,7 @@ def feature_map(unit: Unit, data: Dataset, split: Split, caller: Caller) -> tupl
     if not (split.is_partition or design.as_in_papers):
         encoding, X, _ = data.encoded.learnt_from(data.seen(split), caller.team)
     if data.local_X is None:
-        from fastelm._sweep.spread import scaler_of  # loads Dask
+        from fastelm._sweep.dask_inputs import scaler_of  # loads Dask
 
         return X, recipe.draw(scaler_of(X, weights, encoding, design.scale, caller))
     features = recipe.draw(

@@ -2,7 +2,7 @@
 
 from fastelm._runtime.text import terminal_text
 from fastelm._tools.report.findings import Findings
-from fastelm._tools.report.tables import Cell, Table
+from fastelm._tools.report.tables import Cell, TextTable
 
 COUNTS = (
     "Best five and worst five count the datasets on which an activation is among them; exact ties "
@@ -16,7 +16,7 @@ def markdown(findings: Findings, every_name: bool = False) -> str:
         [title, *(findings.cell(each, name) for name in findings.study), *findings.counts.loc[each]]
         for each, title in _rows(findings, every_name)
     ]
-    table = Table(["activation", *findings.study, "best five", "worst five"], rows)
+    table = TextTable(["activation", *findings.study, "best five", "worst five"], rows)
     legend = Cell(terminal_text(f"{findings.legend()} {COUNTS}"))
     return f"{table.markdown()}\n{legend.markdown()}\n"
 
@@ -33,7 +33,7 @@ def latex(findings: Findings, every_name: bool = False) -> str:
     return (
         f"% {terminal_text(findings.legend())} The spread is the standard deviation of the fits.\n"
         "% Needs \\usepackage{booktabs}.\n"
-    ) + Table(["activation", *header], rows).latex(groups=list(findings.study))
+    ) + TextTable(["activation", *header], rows).latex(groups=list(findings.study))
 
 
 def _rows(findings: Findings, every_name: bool) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from fastelm._runtime.text import terminal_text
-from fastelm._tools.report.tables import Table
+from fastelm._tools.report.tables import TextTable
 
 _STYLE = {
     "svg.fonttype": "none",  # text stays text, so the browser finds a font for any script
@@ -55,10 +55,10 @@ class Folded:
     """A table that is closed until the reader asks for it."""
 
     summary: str
-    table: Table
+    table: TextTable
 
 
-Element = str | Table | Picture | Folded
+Element = str | TextTable | Picture | Folded
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from fastelm._tools.report.conclusion import conclusion, on_dataset
 from fastelm._tools.report.findings import PERCENT, Findings, score_text, unit_of
 from fastelm._tools.report.main_table import COUNTS
 from fastelm._tools.report.page import Element, Folded, Picture, Section
-from fastelm._tools.report.tables import Cell, Table, number
+from fastelm._tools.report.tables import Cell, TextTable, number
 
 _CROSS_SELECTED = "score, L from other folds"
 
@@ -42,12 +42,12 @@ def sections_of(findings: Findings) -> list[Section]:
     ]
 
 
-def environment_table() -> Table:
+def environment_table() -> TextTable:
     """The versions and the build that wrote the report."""
     libraries = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
     facts = {"fastelm": fastelm.__version__, "Python": platform.python_version(), **libraries}
     facts |= {"platform": platform.platform(), **fastelm.build_info()}
-    return Table(["component", "version or value"], facts.items(), n_labels=2)
+    return TextTable(["component", "version or value"], facts.items(), n_labels=2)
 
 
 def _file_stems(names: list[str]) -> dict[str, str]:
@@ -87,7 +87,7 @@ def _summary(findings: Findings) -> Section:
         "The estimate needs two or more "
         "folds that share no test rows."
     )
-    return Section("Summary", [Table(header, rows, n_labels=3), caution])
+    return Section("Summary", [TextTable(header, rows, n_labels=3), caution])
 
 
 def _heat_map(findings: Findings) -> Picture:
@@ -127,7 +127,7 @@ def _across_datasets(findings: Findings, test: statistics.RankTest) -> Section:
         ),
         Folded(
             f"Mean ranks as a table. {COUNTS}",
-            Table(["activation", "mean rank", "best five", "worst five"], rows),
+            TextTable(["activation", "mean rank", "best five", "worst five"], rows),
         ),
     ]
     return Section("Ranks across datasets", blocks)
@@ -177,7 +177,7 @@ def _dataset(findings: Findings, name: str, stem: str) -> Section:
     return Section(name, [*blocks, ranking])
 
 
-def _ranking(findings: Findings, name: str) -> Table:
+def _ranking(findings: Findings, name: str) -> TextTable:
     metric, *others = findings.study[name].metrics
     rows = [
         [
@@ -192,7 +192,7 @@ def _ranking(findings: Findings, name: str) -> Table:
         for each, row in findings.boards[name].iterrows()
     ]
     header = ["activation", *findings.setting_header(), "best score", "std", _CROSS_SELECTED]
-    return Table([*header, "p (Holm)", *map(unit_of, others)], rows)
+    return TextTable([*header, "p (Holm)", *map(unit_of, others)], rows)
 
 
 def _settings(findings: Findings) -> Section:
@@ -207,5 +207,5 @@ def _settings(findings: Findings) -> Section:
         for key, values in datasets.items()
         for text, names in values.items()
     ]
-    settings = Table(["setting", "value", "datasets"], rows, n_labels=3)
+    settings = TextTable(["setting", "value", "datasets"], rows, n_labels=3)
     return Section("Settings and versions", [settings, environment_table()])

@@ -56,7 +56,7 @@ class Cell:
         return rf"\textbf{{{text}}}" if self.best else text + r"\rlap{$^\downarrow$}" * self.worse
 
 
-class Table:
+class TextTable:
     """A header and rows. The first `n_labels` columns are words, and the rest numbers."""
 
     def __init__(

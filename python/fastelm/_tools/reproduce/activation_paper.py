@@ -17,7 +17,7 @@ from fastelm._selection import statistics
 from fastelm._sweep.design import Design
 from fastelm._tools.report import write_csv, write_outputs
 from fastelm._tools.report.page import Element, Picture, Section
-from fastelm._tools.report.tables import Table, number
+from fastelm._tools.report.tables import TextTable, number
 from fastelm._tools.reproduce.figures import agreement_panels
 from fastelm._tools.reproduce.protocols import PROTOCOLS
 from fastelm._tools.reproduce.published import ACTIVATION_PAPER, activation_table
@@ -97,16 +97,16 @@ class Comparison:
         self.paper = activation_table().reindex_like(self.ours).astype(float)
         self.difference = self.ours - self.paper
 
-    def cells(self) -> Table:
+    def cells(self) -> TextTable:
         """Each of our figures, with the paper's in brackets."""
         both = self.ours.map(number, form=".1f") + " (" + self.paper.map(number, form=".0f") + ")"
-        return Table(["activation", *both], both.itertuples())
+        return TextTable(["activation", *both], both.itertuples())
 
-    def differences(self) -> Table:
+    def differences(self) -> TextTable:
         signed = self.difference.map(number, form="+.1f")
-        return Table(["activation", *signed], signed.itertuples())
+        return TextTable(["activation", *signed], signed.itertuples())
 
-    def agreement(self) -> Table:
+    def agreement(self) -> TextTable:
         """By dataset: the size of the differences, and whether the activations rank alike."""
         rows = []
         for name, difference in self.difference.items():
@@ -123,16 +123,16 @@ class Comparison:
                 ]
             )
         header = ["mean absolute error", "mean difference", "rank correlation", "furthest cell"]
-        return Table(["dataset", *header], rows)
+        return TextTable(["dataset", *header], rows)
 
-    def counts(self) -> Table:
+    def counts(self) -> TextTable:
         """The best-five and worst-five counts, ours and those of the paper's rounded table."""
         ours = statistics.extreme_counts(self.ours)
         paper = statistics.extreme_counts(self.paper.dropna())
         both = ours.join(paper.add_suffix("_paper")).sort_index(axis=1)
         both = both.sort_values(["best_five", "worst_five"], ascending=[False, True])
         header = ["best five", "best five, paper", "worst five", "worst five, paper"]
-        return Table(["activation", *header], both.map(number, form=".0f").itertuples())
+        return TextTable(["activation", *header], both.map(number, form=".0f").itertuples())
 
     def figure(self) -> Figure:
         return agreement_panels(self.paper, self.ours)

@@ -10,7 +10,7 @@ from fastelm._selection.statistics import half_width
 from fastelm._tools.report import write_csv, write_page
 from fastelm._tools.report.page import Picture, Section
 from fastelm._tools.report.sections import environment_table
-from fastelm._tools.report.tables import Cell, Table, number
+from fastelm._tools.report.tables import Cell, TextTable, number
 from fastelm._tools.reproduce.dropout_paper import (
     INNER_FOLDS,
     METHODS,
@@ -51,15 +51,15 @@ class DropoutResults:
         }
         return self.paper[["n_hidden"]].assign(**columns)
 
-    def beside_paper(self) -> Table:
+    def beside_paper(self) -> TextTable:
         ours, paper = (
             table.iloc[:, 1:].map("{:.1f}".format) for table in (self.ours(), self.paper)
         )
         both = pd.concat([self.paper["n_hidden"], ours + " (" + paper + ")"], axis=1)
         header = ["L", "plain, train", "plain, test", "dropout, train", "dropout, test"]
-        return Table(["dataset", *header], both.itertuples())
+        return TextTable(["dataset", *header], both.itertuples())
 
-    def test_accuracy(self) -> Table:
+    def test_accuracy(self) -> TextTable:
         """Each method's mean test accuracy, and the median rate or penalty that it chose."""
         accuracy = self.means["test"][list(METHODS)].copy()
         accuracy.loc["mean"] = accuracy.mean()
@@ -67,17 +67,17 @@ class DropoutResults:
         medians = chosen.quantile(0.5, interpolation="lower").map("{:g}".format)
         both = accuracy.map("{:.2f}".format).join(medians.add_suffix("_chosen")).fillna("")
         header = [*METHODS, "rate, sampled", "rate, expected", "penalty"]
-        return Table(["dataset", *header], both.itertuples())
+        return TextTable(["dataset", *header], both.itertuples())
 
-    def gaps(self) -> Table:
+    def gaps(self) -> TextTable:
         """Training accuracy less test accuracy."""
         gaps = (self.means["train"] - self.means["test"])[list(METHODS)].copy()
         for label, prefix in (("paper, plain", "elm"), ("paper, dropout", "dropout")):
             gaps[label] = self.paper[f"{prefix}_train"] - self.paper[f"{prefix}_test"]
         gaps.loc["mean"] = gaps.mean()
-        return Table(["dataset", *gaps], gaps.map("{:.2f}".format).itertuples())
+        return TextTable(["dataset", *gaps], gaps.map("{:.2f}".format).itertuples())
 
-    def intervals(self, corrected: bool = False) -> Table:
+    def intervals(self, corrected: bool = False) -> TextTable:
         """Paired differences in test accuracy; bold where the 95% interval excludes zero."""
         test_to_train = TEST_SHARE / (1 - TEST_SHARE) if corrected else 0.0
 
@@ -90,7 +90,7 @@ class DropoutResults:
             [name, *(cell(test.loc[name, a] - test.loc[name, b]) for a, b in _CONTRASTS)]
             for name in self.paper.index
         ]
-        return Table(["dataset", *(f"{a} - {b}" for a, b in _CONTRASTS)], rows)
+        return TextTable(["dataset", *(f"{a} - {b}" for a, b in _CONTRASTS)], rows)
 
     def figure(self) -> Figure:
         fixed = self.records[~self.records["tuned"]]

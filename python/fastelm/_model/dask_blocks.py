@@ -28,7 +28,7 @@ UNWATCHED = Caller(ONE_THREAD)  # for a pass that reports no progress
 _submitting = threading.Lock()  # warning filters belong to the process
 
 
-class SpreadBlocks(Blocks):
+class DaskBlocks(Blocks):
     """`pieces` are Dask's delayed values, with these numbers of rows."""
 
     def __init__(self, pieces: Sequence[Any], lengths: Sequence[int], n_columns: int = 0) -> None:
@@ -50,7 +50,7 @@ class SpreadBlocks(Blocks):
         """The blocks `work(piece, *pieces of the others)`, which have the same rows."""
         shared = parcel(work)
         pieces = [task(_call, shared, *each) for each in zip(self.pieces, *others, strict=True)]
-        return SpreadBlocks(pieces, self.lengths, width)
+        return DaskBlocks(pieces, self.lengths, width)
 
     def cut(self, values: Any) -> list[Any]:
         """A piece for each block, of local `values`: one for each row, or one for them all."""

@@ -24,10 +24,10 @@ from fastelm._estimators.dask_inputs import (
 )
 from fastelm._model.blocks import Caller
 from fastelm._model.copies import Fingerprints, Related
+from fastelm._model.dask_blocks import DaskBlocks, computed, task
 from fastelm._model.pairing import Partitions
 from fastelm._model.rows import Rows, with_absent_rows_replaced
 from fastelm._model.scaling import ColumnStatistics, Scaler
-from fastelm._model.spread import SpreadBlocks, computed, task
 from fastelm._model.targets import Targets
 from fastelm._runtime.team import ONE_THREAD, team
 from fastelm._selection.sharing import Columns
@@ -37,10 +37,10 @@ from fastelm._tables.features import Number
 Indices = NDArray[np.int64]
 
 
-class _Matrix(SpreadBlocks):
+class _Matrix(DaskBlocks):
     """Encoded blocks, with their survey under the dataset's own weights."""
 
-    def __init__(self, blocks: SpreadBlocks, weights: Weights) -> None:
+    def __init__(self, blocks: DaskBlocks, weights: Weights) -> None:
         super().__init__(blocks.pieces, blocks.lengths, blocks.shape[1])
         self.survey = survey_of(blocks, weights)
 
@@ -51,7 +51,7 @@ class Source(NamedTuple):
     table: Partitions
     weights: Weights
 
-    def learnt_from(self, weights: np.ndarray, whole: Encoding) -> tuple[Encoding, SpreadBlocks]:
+    def learnt_from(self, weights: np.ndarray, whole: Encoding) -> tuple[Encoding, DaskBlocks]:
         """All the rows, under the encoding that those with these weights give."""
         some = Weights.cut(self.table, weights)
         encoding, _ = learn_encoding(self.table, some, raw=not whole.plain, quiet=True)
