@@ -37,7 +37,7 @@ from fastelm._sweep.matrix import Encoded
 from fastelm._tables import Encoding
 
 _BLOCK_CELLS = 2**18
-_SCORING_COPIES = 3  # of the outputs, that a metric may make
+_SCORING_COPIES = 3  # of the outputs, that a protocol or a scorer may make
 _ARRAYS_PER_ROW = 6  # a split's rows, folds and weights, and the lists that a pass makes of them
 _UNIT_OVERHEAD = 1000  # bytes of Python objects for each unit that is planned
 

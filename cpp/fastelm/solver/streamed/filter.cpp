@@ -23,6 +23,10 @@ Filter::Filter(const Training& training, double ridge, Indices widths)
     : training_(training), ridge_(ridge), widths_(widths) {
   constexpr Index kProbes = 4;
   Matrix half = probes(widths.back(), kProbes);
+  // A neuron that is zero on all the training rows gets a weight of exactly zero, with no filter.
+  for (Index j = 0; j < half.rows && training.is_gram() && !training.is_whitened(); ++j) {
+    if (training.lengths()[j] == 0) fill(half.row_range(j, 1), 0);
+  }
   training.solve(Op::T, widths.last(1), half);
   scale(half, ridge);
   std::vector<double> damped;
