@@ -194,7 +194,10 @@ def test_ctrl_c_reaches_the_core(n_threads):
     out = []
 
     def long_call(members):  # with `map`, no bytecode runs between the return and the append
-        arguments = members, H, T, np.arange(10, 4001, 10), np.arange(4000) % 10, 0.0, False
+        request = fastelm._core.Request(
+            range(10, 4001, 10), [0.0], False, False, fastelm._core.Routes.any
+        )
+        arguments = members, H, False, T, None, np.arange(4000) % 10, request
         out.extend(map(fastelm._core.cv_path, *zip(arguments)))
 
     with team(n_threads) as members:

@@ -18,7 +18,7 @@ std::shared_ptr<void> allocate(Index rows, Index cols, std::size_t element_size,
   const double wanted = double(rows) * double(cols) * double(element_size);
   if (rows < 0 || cols < 0 || wanted > 0x1p62) throw std::bad_alloc();
   const std::size_t bytes = std::size_t(rows * cols) * element_size;
-  const bool large = bytes >= kHugePage;
+  const bool large = bytes >= 2 * kHugePage;
   const std::align_val_t alignment{large ? kHugePage : 64};
   void* memory = ::operator new(bytes, alignment);
 #ifdef MADV_HUGEPAGE
