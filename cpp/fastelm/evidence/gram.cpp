@@ -44,8 +44,7 @@ class ChunkSum {
         block_(origin.rows, kGramBlock + 1),
         unwhitened_(origin.rows, whitener.empty() ? 0 : kGramBlock) {}
 
-  void sum(Indices rows, View out) {
-    team_.for_blocks(out.cols, 128, [&](Index j, Index n) { fill(out.block(0, j, j + n, n), 0); });
+  void add(Indices rows, View out) {
     for (Index first = 0; first < std::ssize(rows); first += kGramBlock) {
       const Indices some = rows.subspan(first, std::min(kGramBlock, std::ssize(rows) - first));
       whitener_.empty() ? load_block(some) : load_whitened_block(some);
@@ -139,7 +138,7 @@ Index chunks_at_once(Index order, Index n_chunks, int threads) {
 
 template <class T>
 Matrix sum_chunks(Team& team, const RowSource& source, Indices rows, ConstView origin,
-                  ConstView whitener) {
+                  ConstView whitener, Matrix total = {}) {
   const Index strip = kernel_for<T>().strip_rows;
   const Index order = source.length() + 1, padded = ceil_div(order, strip) * strip;
   Matrix padded_origin = Matrix::zeros(padded, 1);
@@ -150,16 +149,20 @@ Matrix sum_chunks(Team& team, const RowSource& source, Indices rows, ConstView o
   std::vector<ChunkSum<T>> workers;
   for (Index k = 0; k < at_once; ++k) workers.emplace_back(team, source, padded_origin, whitener);
 
-  Matrix total;
+  // The first chunk goes straight into the total, which is often all that a fold needs.
+  if (total.empty()) total = upper_zeros(team, padded, padded);
+  total.rows = total.cols = padded;
   std::vector<Matrix> parts(at_once);
   for (Index done = 0; done < n_chunks; done += at_once) {
     const Index count = std::min(at_once, n_chunks - done);
     team.parallel_for(count, [&](Index k) {
       const Indices rest = rows.subspan((done + k) * chunk);
+      const Indices own = rest.first(std::min(chunk, std::ssize(rest)));
+      if (done + k == 0) return workers[k].add(own, total);
       if (parts[k].empty()) parts[k] = upper_storage(padded, padded);
-      workers[k].sum(rest.first(std::min(chunk, std::ssize(rest))), parts[k]);
+      for_upper_columns(team, parts[k], [](Index, View column) { fill(column, 0); });
+      workers[k].add(own, parts[k]);
     });
-    if (done == 0) total = std::move(parts[0]);
     team.for_blocks(order, 32, [&](Index first, Index n) {
       for (Index j = first; j < first + n; ++j) {
         for (Index k = done == 0; k < count; ++k) {
@@ -193,8 +196,8 @@ class RoundedExamples final : public RowSource {
 }  // namespace
 
 Matrix shifted_gram(Team& team, const RowSource& source, Indices rows, ConstView origin,
-                    ConstView whitener) {
-  return sum_chunks<double>(team, source, rows, origin, whitener);
+                    ConstView whitener, Matrix earlier) {
+  return sum_chunks<double>(team, source, rows, origin, whitener, std::move(earlier));
 }
 
 Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstView origin,

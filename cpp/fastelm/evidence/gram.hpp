@@ -14,9 +14,9 @@ enum class Precision { kFloat64, kFloat32 };
 
 // The Gram matrix of the rows sqrt(w) [(h - h0) R0^-1, t - t0, 1], where `origin` is [h0; t0] and
 // R0 is the whitener (whitener.hpp). Only its upper triangle is written. Its memory does not grow
-// with the rows. Cost: N L^2.
+// with the rows. It is added to `earlier`, if that is such a result for other rows. Cost: N L^2.
 Matrix shifted_gram(Team& team, const RowSource& source, Indices rows, ConstView origin,
-                    ConstView whitener);
+                    ConstView whitener, Matrix earlier = {});
 Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstView origin,
                     Precision precision);
 

@@ -83,10 +83,13 @@ std::vector<Summary> LocalBlocks::summarise(Team& team, const SummaryPass& pass,
       }
       return absorb(team, total, source_, rows, pass.centred);
     }
+    if (pass.kind == Kind::kScatter) {  // it is centred once all the blocks are in
+      total.moments =
+          shifted_gram(team, source_, rows, pass.origin, pass.whitener, std::move(total.moments));
+      return;
+    }
     for (Index& place : places) place += first_place_;
-    Summary more = by_group
-                       ? scatter_from(team, source_, rows, pass.origin, pass.whitener, pass.centred)
-                       : sketch_from(team, source_, rows, places, pass.origin, pass.size);
+    Summary more = sketch_from(team, source_, rows, places, pass.origin, pass.size);
     if (!is_first) return absorb(team, total, more);
     total = std::move(more);
   };
@@ -98,6 +101,9 @@ std::vector<Summary> LocalBlocks::summarise(Team& team, const SummaryPass& pass,
       progress.add(1);
     });
     progress.add(0);
+  }
+  for (Index k = 0; k < std::ssize(totals) && pass.kind == Kind::kScatter; ++k) {
+    totals[k] = summary_of_gram(team, std::move(totals[k].moments), pass.centred);
   }
   return totals;
 }

@@ -254,8 +254,7 @@ double streamed_bytes(const Shape& shape, const Request& request, int threads) {
   const double factoring = std::min<double>({double(threads), n_fits, tuning::kMostFactorsAtOnce});
   const Index held_out = std::reduce(shape.fold_sizes.begin(), shape.fold_sizes.end());
   const Index most_rows = std::max(std::ranges::max(shape.fold_sizes), shape.n_rows - held_out);
-  const double one_sum = (shape.n_rows > tuning::kBlockPlaces) * upper_bytes(order) +
-                         gram_workspace_bytes(order, most_rows, threads);
+  const double one_sum = gram_workspace_bytes(order, most_rows, threads);
   const double beside = std::max(
       {summing * one_sum, factoring * upper_bytes(order), std::log2(n_folds) * upper_bytes(order)});
   const double sums = (n_folds + 1) * upper_bytes(order) + square + beside;
