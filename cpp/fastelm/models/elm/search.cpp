@@ -42,9 +42,10 @@ std::vector<double> squares_of(Team& team, const Examples& examples) {
   const Indices rows = examples.rows();
   const Index width = examples.n_neurons();
   Matrix parts = Matrix::zeros(width, ceil_div(std::ssize(rows), kPartRows));
-  team.for_blocks(std::ssize(rows), kPartRows, [&](Index start, Index length) {
+  team.parallel_for(parts.cols, [&](Index part) {
+    const Index start = part * kPartRows, length = std::min(kPartRows, std::ssize(rows) - start);
     Matrix block(examples.length(), kBlockRows);
-    double* sums = parts.column(start / kPartRows);
+    double* sums = parts.column(part);
     for (Index first = start; first < start + length; first += kBlockRows) {
       const Index count = std::min(kBlockRows, start + length - first);
       examples.clean(rows.subspan(first, count), block.columns(0, count));
