@@ -13,12 +13,6 @@ void RowSource::load_matrices(Team& team, Indices rows, View h, View t) const {
   });
 }
 
-std::vector<Index> RowSource::with_weight(Indices rows) const {
-  std::vector<Index> kept;
-  std::ranges::copy_if(rows, std::back_inserter(kept), [&](Index row) { return weight(row) > 0; });
-  return kept;
-}
-
 void GivenRows::load(Indices rows, View out) const {
   for (Index i = 0; i < out.cols; ++i) {
     std::copy_n(h_transposed_.column(rows[i]), n_neurons(), out.column(i));

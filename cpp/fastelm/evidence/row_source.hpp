@@ -18,9 +18,6 @@ class RowSource {
   virtual void load(Indices rows, View out) const = 0;
   // The same rows whole, as H (rows x L) and T (rows x M).
   virtual void load_matrices(Team& team, Indices rows, View h, View t) const;
-
-  // Those of `rows` that have any weight.
-  std::vector<Index> with_weight(Indices rows) const;
 };
 
 // The rows of an H that the caller holds. The arrays must outlive it.
