@@ -5,6 +5,7 @@ Needs the `peers` extra and the papers' datasets. Run nothing else meanwhile.
 
 import argparse
 import warnings
+from functools import partial
 from pathlib import Path
 
 from benchmarks.compare import (
@@ -19,11 +20,17 @@ from benchmarks.compare import (
     tables,
     tall,
 )
+from benchmarks.compare.backend import layer, linalg, readouts, streams
+from benchmarks.compare.backend.race import results
 from benchmarks.compare.timing import machine
 
 PARTS = {
     "sweeps": sweeps.against_loops,
     "floor": floor.against_floor,
+    "linalg": partial(results, linalg.races),
+    "layer": partial(results, layer.races),
+    "readouts": partial(results, readouts.races),
+    "streams": partial(results, streams.races),
     "activations": sweeps.slowest_activations,
     "cores": resources.cores,
     "serial": resources.serial_fractions,

@@ -14,10 +14,8 @@ void RowSource::load_matrices(Team& team, Indices rows, View h, View t) const {
 }
 
 void GivenRows::load(Indices rows, View out) const {
-  for (Index i = 0; i < out.cols; ++i) {
-    std::copy_n(h_transposed_.column(rows[i]), n_neurons(), out.column(i));
-    for (Index m = 0; m < t_.cols; ++m) out(n_neurons() + m, i) = t_(rows[i], m);
-  }
+  h_.load(rows, out.row_range(0, n_neurons()));
+  UserMatrix::of(t_).load(rows, out.row_range(n_neurons(), n_outputs()));
 }
 
 }  // namespace fastelm

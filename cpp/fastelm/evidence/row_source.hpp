@@ -1,6 +1,7 @@
 // Weighted rows as the solvers see them: columns [h; t] of length L + M, made a few at a time.
 #pragma once
 
+#include "fastelm/features/user_matrix.hpp"
 #include "fastelm/runtime/team.hpp"
 
 namespace fastelm {
@@ -20,20 +21,23 @@ class RowSource {
   virtual void load_matrices(Team& team, Indices rows, View h, View t) const;
 };
 
-// The rows of an H that the caller holds. The arrays must outlive it.
+// The rows of an H that the caller holds, in any layout and precision. The arrays must outlive it.
 class GivenRows final : public RowSource {
  public:
-  // H' is L x N and T is N x M. Without `weights`, each row has a weight of one.
+  // H is N x L and T is N x M. Without `weights`, each row has a weight of one.
+  GivenRows(const UserMatrix& h, ConstView t, std::span<const double> weights = {})
+      : h_(h), t_(t), weights_(weights) {}
   GivenRows(ConstView h_transposed, ConstView t, std::span<const double> weights = {})
-      : h_transposed_(h_transposed), t_(t), weights_(weights) {}
+      : GivenRows(UserMatrix::of(h_transposed).transposed(), t, weights) {}
 
-  Index n_neurons() const override { return h_transposed_.rows; }
+  Index n_neurons() const override { return h_.n_columns; }
   Index n_outputs() const override { return t_.cols; }
   double weight(Index row) const override { return weights_.empty() ? 1 : weights_[row]; }
   void load(Indices rows, View out) const override;
 
  private:
-  ConstView h_transposed_, t_;
+  UserMatrix h_;
+  ConstView t_;
   std::span<const double> weights_;
 };
 

@@ -14,7 +14,17 @@ struct UserMatrix {
   const Index* starts = nullptr;  // null if dense
   const Index* columns = nullptr;
 
+  static UserMatrix of(ConstView a) { return {a.rows, a.cols, a.data, nullptr, 1, a.stride}; }
+
   bool sparse() const { return starts != nullptr; }
+
+  // Of a dense matrix.
+  UserMatrix transposed() const {
+    return {n_columns, n_rows, doubles, floats, column_stride, row_stride};
+  }
+
+  // Writes each of `rows` to a column of `out`, which may be shorter than a row if that is dense.
+  void load(Indices rows, View out) const;
 
   // One cell. In a sparse row, that takes a search.
   double at(Index row, Index column) const {

@@ -25,6 +25,18 @@ def as_float_array(
     keep_float32: bool = False,
 ) -> NDArray[Any]:
     """`value` as a finite, aligned, native float array; a copy only where it has to be."""
+    array = as_real_array(value, name, ndim, keep_float32)
+    require_finite(array, name)
+    return array
+
+
+def as_real_array(
+    value: ArrayLike,
+    name: str,
+    ndim: int | tuple[int, ...] | None = None,
+    keep_float32: bool = False,
+) -> NDArray[Any]:
+    """The same, with the values unread: for work that shows a NaN or an infinity by itself."""
     if sparse.issparse(value):
         raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
     refuse_masked(value, name)
@@ -50,12 +62,15 @@ def as_float_array(
             array = np.require(array, dtype, "A")
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from None
+    return array
+
+
+def require_finite(array: NDArray[Any], name: str) -> None:
     if not (math.isfinite(array.min()) and math.isfinite(array.max())):
         where = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
         kind = "NaN" if np.isnan(array[where]) else "infinity"
         position = ", ".join(map(str, where))
         raise ValueError(f"{name} contains {kind}, first at [{position}]; fill or drop such values")
-    return array
 
 
 def refuse_masked(value: object, name: str) -> None:
@@ -80,6 +95,17 @@ def check_penalty(alpha: object, name: str = "alpha") -> float:
     if not isinstance(alpha, numbers.Real) or not 0 <= float(alpha) < math.inf:
         raise ValueError(f"{name} must be a finite number of at least 0, not {alpha!r}")
     return float(alpha)
+
+
+def check_penalties(alpha: object) -> tuple[list[float], bool]:
+    """One penalty or a list of them, and whether they were listed, which adds a first axis."""
+    if isinstance(alpha, np.ndarray):
+        alpha = alpha.tolist()
+    if isinstance(alpha, str) or not isinstance(alpha, Iterable):
+        return [check_penalty(alpha)], False
+    if not (penalties := [check_penalty(each, "each alpha") for each in alpha]):
+        raise ValueError("alpha is empty; give at least one penalty")
+    return penalties, True
 
 
 def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:

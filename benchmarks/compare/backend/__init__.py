@@ -1,0 +1,1 @@
+"""The backend's calls, each beside the NumPy, SciPy or scikit-learn that it replaces."""
