@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 import fastelm
-from fastelm._backend.linalg import held_out_outputs
+from fastelm._backend.path import held_out_outputs
 
 SHAPES = [(800, 3000), (3000, 1000), (10_000, 500), (50_000, 300)]
 

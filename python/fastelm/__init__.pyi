@@ -5,9 +5,9 @@ from fastelm._backend.activation import activations as activations
 from fastelm._backend.info import build_info as build_info
 from fastelm._backend.layer import hidden as hidden
 from fastelm._backend.layer import random_layer as random_layer
-from fastelm._backend.linalg import cv_path as cv_path
 from fastelm._backend.linalg import pinv as pinv
 from fastelm._backend.linalg import solve as solve
+from fastelm._backend.path import cv_path as cv_path
 from fastelm._estimators.auto import AutoELMClassifier as AutoELMClassifier
 from fastelm._estimators.auto import AutoELMRegressor as AutoELMRegressor
 from fastelm._estimators.cv import ELMClassifierCV as ELMClassifierCV

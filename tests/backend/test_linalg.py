@@ -131,12 +131,6 @@ def test_any_layout_gives_the_same_and_is_left_alone(convert):
         (lambda: solve(np.eye(2), [1, 2, 3]), "H has 2 rows but T has 3"),
         (lambda: solve(np.eye(2), [1, np.nan]), "T contains NaN"),
         (lambda: solve(np.eye(2), [1, 2], alpha=np.inf), "alpha"),
-        (lambda: cv_path(np.eye(2), [1, 2], [3], [0, 1]), "only 2 columns"),
-        (lambda: cv_path(np.eye(2), [1, 2], [0], [0, 1]), "at least 1"),
-        (lambda: cv_path(np.eye(2), [1, 2], [], [0, 1]), "sizes is empty"),
-        (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 0]), "one fold"),
-        (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 1, 2]), "each of the 2 rows"),
-        (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 0.5]), "whole numbers"),
     ],
 )
 def test_bad_input_names_its_cause(call, message):

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastelm
-from fastelm._backend.linalg import held_out_outputs
+from fastelm._backend.path import held_out_outputs
 from naive import contract_ratios, hidden_problem
 
 SIZES, FOLD_IDS = np.array([7, 110, 135, 260]), np.arange(150) % 5

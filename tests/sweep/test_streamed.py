@@ -12,7 +12,7 @@ from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit
 from threadpoolctl import threadpool_limits
 
 from fastelm import _core, cv_path, hidden, random_layer, sweep
-from fastelm._backend.linalg import held_out_outputs
+from fastelm._backend.path import held_out_outputs
 from fastelm._sweep import local
 from naive import contract_ratios, hidden_problem
 
