@@ -81,13 +81,22 @@ void bind_arguments(py::module_& m) {
              return Penalty{std::ranges::min(alphas), expected_dropout, alphas};
            }),
            "alpha"_a, "expected_dropout"_a)
-      .def(py::init<std::optional<double>, double>(), "alpha"_a, "expected_dropout"_a)
+      .def(py::init([](std::optional<double> alpha, double expected_dropout,
+                       const std::vector<double>& choices) {
+             const auto is_penalty = [](double each) { return each >= 0 && std::isfinite(each); };
+             require(choices.empty() || (!alpha && std::ranges::all_of(choices, is_penalty)),
+                     "the choices of alpha take its place, and are finite and at least 0");
+             return Penalty{alpha, expected_dropout, {}, choices};
+           }),
+           "alpha"_a, "expected_dropout"_a, "choices"_a = py::tuple())
+      .def_property_readonly("least", least_alpha)
       .def_readonly("alpha", &Penalty::alpha);
   py::class_<Task>(m, "Task")
-      .def(py::init([](bool classifies, bool fit_intercept, bool calibrates) {
-             return Task{classifies, fit_intercept, calibrates};
+      .def(py::init([](bool classifies, bool fit_intercept, bool calibrates, bool multilabel) {
+             return Task{classifies || multilabel, fit_intercept, calibrates, false, multilabel};
            }),
-           "classifies"_a, "fit_intercept"_a, "calibrates"_a)
+           "classifies"_a, "fit_intercept"_a, "calibrates"_a, "multilabel"_a = false)
+      .def_readonly("multilabel", &Task::multilabel)
       .def_readonly("calibrates", &Task::calibrates);
   py::class_<FitShape>(m, "FitShape")
       .def(py::init<Index, Index, Index, Index>(), "n_rows"_a, "n_features"_a, "n_neurons"_a,
@@ -129,6 +138,7 @@ void bind_results(py::module_& m) {
   py::class_<Link>(m, "Link")
       .def(py::init<double, double, std::vector<double>, std::vector<double>>(), "linear"_a,
            "logarithmic"_a, "slopes"_a = py::tuple(), "offsets"_a = py::tuple())
+      .def_property_readonly("multilabel", &Link::multilabel)
       .def_readonly("slopes", &Link::slopes)
       .def_readonly("offsets", &Link::offsets)
       .def_readonly("linear", &Link::linear)

@@ -123,33 +123,25 @@ Coefficients minimise(const std::function<Loss(const Coefficients&)>& objective,
   return {x(0, 0), x(1, 0)};
 }
 
-// The slope and offset of class k, by logistic regression of it against the rest, if it is rare and
-// they do better than the shared `logits`.
-std::optional<Coefficients> own_coefficients(Index k, ConstView logits, ConstView outputs,
-                                             ConstView targets, std::span<const double> weights,
-                                             std::span<const double> counts) {
-  double total = 0, own = 0, seen = 0;
-  for (Index i = 0; i < outputs.cols; ++i) {
-    total += weights[i];
-    own += weights[i] * targets(k, i);
-    seen += counts[i] * targets(k, i);
-  }
-  if (seen < kLeastRowsOfClass || own >= rare_share(outputs.rows) * total) return {};
+// Logistic regression of whether output k's target is set, on that output alone.
+class PlattObjective {
+ public:
+  // The weights count in multiples of `unit`. Platt's targets trust a side that was seen n times to
+  // (n + 1) / (n + 2).
+  PlattObjective(ConstView outputs, ConstView targets, std::span<const double> weights, double unit,
+                 double n_unset, double n_set)
+      : outputs_(outputs),
+        targets_(targets),
+        weights_(weights),
+        unit_(unit),
+        wanted_{1 / (n_unset + 2), (n_set + 1) / (n_set + 2)} {}
 
-  std::vector<double> log_odds, others(outputs.rows);
-  for (Index i = 0; i < outputs.cols; ++i) {
-    std::copy_n(logits.column(i), outputs.rows, others.data());
-    others[k] = others.back();
-    log_odds.push_back(logits(k, i) - softmax(others.data(), outputs.rows - 1));
-  }
-  // Platt's targets again. Weights and counts are in units of one sampled row of the class.
-  const double unit = own / seen;
-  const double wanted[] = {1 / ((total - own) / unit + 2), (seen + 1) / (seen + 2)};
-  const auto loss_of = [&](const auto& logit_of_row) {
+  Loss of_logits(const auto& logit_of_row) const {
     Loss loss;
-    for (Index i = 0; i < outputs.cols; ++i) {
-      const double o = outputs(k, i), w = weights[i] / unit, target = wanted[targets(k, i) > 0];
-      const double logit = logit_of_row(i);
+    for (Index i = 0; i < outputs_.cols; ++i) {
+      const double o = outputs_(0, i), w = weights_[i] / unit_;
+      const double target = std::lerp(wanted_[0], wanted_[1], targets_(0, i)),
+                   logit = logit_of_row(i);
       double p[] = {0, logit};
       loss.value += w * (softmax(p, 2) - target * logit);
       loss.a += w * (p[1] - target) * o;
@@ -159,14 +151,72 @@ std::optional<Coefficients> own_coefficients(Index k, ConstView logits, ConstVie
       loss.bb += w * p[0] * p[1];
     }
     return loss;
-  };
-  const auto objective = [&](const Coefficients& at) {
-    return loss_of([&](Index i) { return at.a * outputs(k, i) + at.b; });
-  };
+  }
+
+  // The coefficients are a = slope and b = offset.
+  Loss operator()(const Coefficients& at) const {
+    return of_logits([&](Index i) { return at.a * outputs_(0, i) + at.b; });
+  }
+
+ private:
+  ConstView outputs_, targets_;
+  std::span<const double> weights_;
+  double unit_, wanted_[2];
+};
+
+// The total of `values`, and the part of it in the columns where one row of targets is set.
+std::pair<double, double> total_and_own(std::span<const double> values, ConstView targets) {
+  double total = 0, own = 0;
+  for (Index i = 0; i < targets.cols; ++i) {
+    total += values[i];
+    own += values[i] * targets(0, i);
+  }
+  return {total, own};
+}
+
+// The slope and offset of class k, by logistic regression of it against the rest, if it is rare and
+// they do better than the shared `logits`.
+std::optional<Coefficients> own_coefficients(Index k, ConstView logits, ConstView outputs,
+                                             ConstView targets, std::span<const double> weights,
+                                             std::span<const double> counts) {
+  const auto [total, own] = total_and_own(weights, targets.row_range(k, 1));
+  const double seen = total_and_own(counts, targets.row_range(k, 1)).second;
+  if (seen < kLeastRowsOfClass || own >= rare_share(outputs.rows) * total) return {};
+
+  std::vector<double> log_odds, others(outputs.rows);
+  for (Index i = 0; i < outputs.cols; ++i) {
+    std::copy_n(logits.column(i), outputs.rows, others.data());
+    others[k] = others.back();
+    log_odds.push_back(logits(k, i) - softmax(others.data(), outputs.rows - 1));
+  }
+  const double unit = own / seen;  // the weight of one sampled row of the class
+  const PlattObjective objective(outputs.row_range(k, 1), targets.row_range(k, 1), weights, unit,
+                                 (total - own) / unit, seen);
   const Coefficients found = minimise(objective, {0, std::log(own / total)}, {0, kLeastOffset});
-  const Loss shared = loss_of([&](Index i) { return log_odds[i]; });
+  const Loss shared = objective.of_logits([&](Index i) { return log_odds[i]; });
   if (shared.value - objective(found).value > kLeastGain) return found;
   return {};
+}
+
+// The slope and offset of one label, from its row of the outputs and of the targets.
+Coefficients label_coefficients(ConstView outputs, ConstView targets,
+                                std::span<const double> weights, std::span<const double> counts) {
+  const auto [n_rows, n_set] = total_and_own(counts, targets);
+  const double n_unset = n_rows - n_set;
+  const Coefficients prior{kLeastGap, std::log((n_set + 1) / (n_unset + 1))};
+  if (n_set == 0 || n_unset == 0) return prior;
+  const double unit = total_and_own(weights, targets).first / n_rows;
+  return minimise(PlattObjective(outputs, targets, weights, unit, n_unset, n_set), prior,
+                  {kLeastGap, kLeastOffset});
+}
+
+double label_probability(const Link& link, Index k, double output) {
+  const double logit = link.slopes[k] * output + link.offsets[k];
+  const double limit = kLeastGap * (output - 0.5);
+  const bool predicted = output > 0.5;
+  const double p =
+      1 / (1 + std::exp(predicted ? -std::max(logit, limit) : -std::min(logit, limit)));
+  return predicted ? std::max(p, std::nextafter(0.5, 1.0)) : p;  // rounding may leave just a half
 }
 
 // Gives the rare classes their own logits, and then restores the order of the outputs `o`.
@@ -214,6 +264,18 @@ Link calibrate(ConstView outputs, ConstView targets, std::span<const double> wei
   return link;
 }
 
+Link calibrate_labels(Team& team, ConstView outputs, ConstView targets,
+                      std::span<const double> weights, std::span<const double> counts) {
+  Link link{0, 0, std::vector<double>(outputs.rows), std::vector<double>(outputs.rows)};
+  team.parallel_for(outputs.rows, [&](Index k) {
+    const auto [slope, offset] = label_coefficients(
+        copy_of(outputs.row_range(k, 1)), copy_of(targets.row_range(k, 1)), weights, counts);
+    link.slopes[k] = slope;
+    link.offsets[k] = offset;
+  });
+  return link;
+}
+
 Matrix probabilities(Team& team, const Link& link, ConstView outputs) {
   Matrix result(outputs.rows, outputs.cols);
   const Index n_classes = outputs.rows;
@@ -225,6 +287,10 @@ Matrix probabilities(Team& team, const Link& link, ConstView outputs) {
     for (Index i = first; i < first + count; ++i) {
       const double* o = outputs.column(i);
       double* p = result.column(i);
+      if (link.multilabel()) {
+        for (Index k = 0; k < n_classes; ++k) p[k] = label_probability(link, k, o[k]);
+        continue;
+      }
       const Index winner = std::max_element(o, o + n_classes) - o;
       for (Index k = 0; k < n_classes; ++k) p[k] = shared_logit(link, o[k]);
       if (!link.slopes.empty()) place_rare_classes(link, o, winner, p);

@@ -10,6 +10,9 @@
 // log-odds of such a class against all the common ones are slope_k * o_k + offset_k, as in Platt's
 // scaling. To keep the order, every logit is then held below that of the largest output, by at
 // least 0.001 times the gap between the two outputs.
+//
+// Labels that do not exclude each other have no g. Each has the log-odds slope_k * o_k + offset_k,
+// held on the side of zero that o_k - 1/2 is on, by at least 0.001 times that difference.
 #pragma once
 
 #include "fastelm/linalg/matrix.hpp"
@@ -21,6 +24,8 @@ struct Link {
   double linear = 0, logarithmic = 1;
   // One for each class, and zero for a common one. Empty if no class is rare.
   std::vector<double> slopes = {}, offsets = {};
+
+  bool multilabel() const { return linear == 0 && logarithmic == 0 && !slopes.empty(); }
 };
 
 // Minimises the weighted log loss of held-out `outputs` against one-hot `targets`, both M x n.
@@ -28,7 +33,12 @@ struct Link {
 Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights,
                std::span<const double> counts);
 
-// M x n, like `outputs`. The first largest output of a column has its one largest probability.
+// The same for each label apart, where `targets` may hold any zeros and ones.
+Link calibrate_labels(Team& team, ConstView outputs, ConstView targets,
+                      std::span<const double> weights, std::span<const double> counts);
+
+// M x n, like `outputs`. The first largest output of a column has its one largest probability. A
+// label's probability is above a half just where its output is.
 Matrix probabilities(Team& team, const Link& link, ConstView outputs);
 
 }  // namespace fastelm

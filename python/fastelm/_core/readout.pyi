@@ -30,13 +30,20 @@ class TrainingRows:
 
 class Penalty:
     alpha: float | None
+    least: float | None  # the least alpha that may be used; None if the core has the choices
     def __init__(
-        self, alpha: float | Sequence[float] | _Matrix | None, expected_dropout: float
+        self,
+        alpha: float | Sequence[float] | _Matrix | None,
+        expected_dropout: float,
+        choices: Sequence[float] | _Matrix = (),
     ) -> None: ...
 
 class Task:
     calibrates: bool
-    def __init__(self, classifies: bool, fit_intercept: bool, calibrates: bool) -> None: ...
+    multilabel: bool
+    def __init__(
+        self, classifies: bool, fit_intercept: bool, calibrates: bool, multilabel: bool = False
+    ) -> None: ...
 
 class FitShape:
     n_neurons: int
@@ -70,6 +77,7 @@ class Link:
     logarithmic: float
     slopes: list[float]
     offsets: list[float]
+    multilabel: bool  # linear and logarithmic are both zero
     def __init__(
         self,
         linear: float,

@@ -60,7 +60,7 @@ Fit fit(Team& team, const Source& source, const Penalty& penalty, const Task& ta
 Fit fit(Team& team, const Examples& examples, const Penalty& penalty, const Task& task) {
   // A fit without a penalty is the pseudo-inverse, which is always computed in float64.
   std::optional<double> least_penalty;
-  if (penalty.alpha != 0.0) least_penalty = penalty.alpha.value_or(0);
+  if (const auto least = least_alpha(penalty); least != 0.0) least_penalty = least.value_or(0);
   return fit(team, source_of(team, examples, nullptr, least_penalty), penalty, task);
 }
 

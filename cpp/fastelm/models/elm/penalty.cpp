@@ -1,6 +1,8 @@
 #include "fastelm/models/elm/penalty.hpp"
 
 #include <cmath>
+#include <functional>
+#include <stdexcept>
 
 namespace fastelm::elm {
 
@@ -20,7 +22,7 @@ std::vector<PenaltyGroup> group_penalties(std::span<const Penalty> penalties,
   std::vector<PenaltyGroup> groups(2);
   groups[1].column_scale = inverse_roots(0, 1);
   for (Index k = 0; k < std::ssize(penalties); ++k) {
-    const auto& [alpha, rate, by_target] = penalties[k];
+    const auto& [alpha, rate, by_target, choices] = penalties[k];
     const bool shares = alpha && (rate == 0 || *alpha == 0);
     PenaltyGroup& group = shares ? groups[rate > 0] : groups.emplace_back();
     group.members.push_back(k);
@@ -29,6 +31,10 @@ std::vector<PenaltyGroup> group_penalties(std::span<const Penalty> penalties,
     } else if (alpha) {
       group.column_scale = inverse_roots(*alpha, odds(rate));
       group.alphas = {1};
+    } else if (!choices.empty()) {
+      if (rate > 0) throw std::invalid_argument("expected dropout takes no list of penalties");
+      group.alphas = choices;
+      std::ranges::sort(group.alphas, std::greater());
     } else if (rate > 0) {
       for (double square : squares) group.base.push_back(odds(rate) * square);
     }

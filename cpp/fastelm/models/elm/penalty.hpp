@@ -15,16 +15,22 @@ struct Penalty {
   std::optional<double> alpha;
   double expected_dropout = 0;
   std::vector<double> by_target = {};  // if given, an alpha for each; `alpha` is then their least
+  std::vector<double> choices = {};    // if given, a missing alpha is one of these, in any order
 };
 
 inline double odds(double rate) { return rate / (1 - rate); }
 
 inline bool is_automatic(const Penalty& penalty) { return !penalty.alpha; }
 
+// The least alpha that may be used. Nothing if the solver chooses among its own.
+inline std::optional<double> least_alpha(const Penalty& penalty) {
+  return penalty.choices.empty() ? penalty.alpha : std::ranges::min(penalty.choices);
+}
+
 // Penalties that differ only by a multiple of the identity, once the neurons are scaled. The first
 // three fields are as in solver::Ridge.
 struct PenaltyGroup {
-  std::vector<double> alphas = {};  // empty for an automatic penalty, which is alone in its group
+  std::vector<double> alphas = {};  // or the choices of an automatic penalty, which is alone
   std::vector<double> column_scale = {}, base = {};
   std::vector<Index> members = {};  // their places in the caller's list
 };

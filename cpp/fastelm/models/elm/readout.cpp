@@ -50,7 +50,8 @@ std::vector<double> held_out_errors(const Evidence& evidence, const Task& task, 
   for (Index i = 0; i < t.cols; ++i) {
     for (Index m = 0; m < t.rows; ++m) {
       double error = (outputs(m, i) - t(m, i)) / spreads[m];
-      if (task.classifies) error = t(m, i) > 0 ? std::min(error, 0.0) : std::max(error, 0.0);
+      if (task.classifies && t(m, i) == 1) error = std::min(error, 0.0);
+      if (task.classifies && t(m, i) == 0) error = std::max(error, 0.0);
       sums[task.classifies ? 0 : m] += weights[i] * error * error;
     }
   }
@@ -113,7 +114,7 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
   const std::vector<double> weights = scoring_weights(evidence);
   std::vector<Readout> readouts(penalties.size());
   for (const PenaltyGroup& group : group_penalties(penalties, squares)) {
-    const bool automatic = group.alphas.empty();
+    const bool automatic = is_automatic(penalties[group.members[0]]);
     solver::Ridge ridge{
         width,        task.fit_intercept, task.wants_held_out || task.calibrates || automatic,
         group.alphas, group.column_scale, group.base};
@@ -135,8 +136,11 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
   for (Readout& readout : readouts) {
     const solver::Solution& solution = readout.solution;
     if (task.calibrates) {
-      readout.link =
-          calibrate(solution.held_out, sample_targets(evidence), weights, observations(evidence));
+      const ConstView targets = sample_targets(evidence);
+      const std::vector<double> counts = observations(evidence);
+      readout.link = task.multilabel
+                         ? calibrate_labels(team, solution.held_out, targets, weights, counts)
+                         : calibrate(solution.held_out, targets, weights, counts);
     }
     require_finite_squares(max_abs(solution.weights) + max_abs(solution.intercept));
     readout.amplification = amplification(evidence, solution.weights, squares, spreads);

@@ -14,6 +14,7 @@ struct Task {
   bool fit_intercept;
   bool calibrates;
   bool wants_held_out = false;
+  bool multilabel = false;  // if it classifies: a row may have any number of the labels
 };
 
 struct Readout {

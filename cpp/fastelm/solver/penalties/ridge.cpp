@@ -63,7 +63,13 @@ std::optional<std::vector<Solution>> solve_listed(const CentredSystem& system, R
     }
   }
   for (std::size_t k = 0; k < penalties.size(); ++k) solutions[k].penalties = {penalties[k]};
-  return solutions;
+  if (!system.ridge.errors) return solutions;
+  std::vector<Solution> best(1);
+  std::vector<double> least;
+  for (std::size_t k = 0; k < penalties.size(); ++k) {
+    system.keep_better(std::move(solutions[k]), penalties[k], best[0], least);
+  }
+  return best;
 }
 
 }  // namespace

@@ -42,9 +42,9 @@ struct Ridge {
   std::vector<double> column_scale = {};
   // If given, neuron j is penalised by p + base[j]. The list of penalties must then be empty.
   std::vector<double> base = {};
-  // If given, it judges the held-out outputs of the automatic penalties, with one error for all the
-  // outputs or else one for each. Only the solution of least error is kept, for each output its
-  // own. A tie goes to the larger penalty.
+  // If given, it judges the held-out outputs of the penalties, which descend, with one error for
+  // all the outputs or else one for each. Only the solution of least error is kept, for each output
+  // its own. A tie goes to the larger penalty.
   std::function<std::vector<double>(ConstView)> errors = {};
 };
 

@@ -120,7 +120,7 @@ std::vector<Solution> CentredSystem::solutions(
     for (Index k = first; k < first + count; ++k) {
       if (!inverses.usable(k)) continue;
       Solution solution = in_original_units(batch, k - first);
-      if (ridge.errors) {
+      if (ridge.errors && ridge.penalties.empty()) {
         keep_better(std::move(solution), automatic_penalty(k), result[0], least);
       } else {
         result[k] = std::move(solution);

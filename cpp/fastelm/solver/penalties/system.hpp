@@ -43,6 +43,8 @@ class CentredSystem {
   // usable. If the ridge asks for the least error, the first is the best, and the others are empty.
   std::vector<Solution> solutions(const Inverses& inverses,
                                   const std::function<SideBySide(Index, Index)>& solve) const;
+  void keep_better(Solution solution, double penalty, Solution& best,
+                   std::vector<double>& least) const;
 
   Team& team;
   const Evidence& evidence;
@@ -57,8 +59,6 @@ class CentredSystem {
   void scale_neurons(View columns) const;
   Matrix narrowed(ConstView a) const;
   Matrix stored_moments() const;
-  void keep_better(Solution solution, double penalty, Solution& best,
-                   std::vector<double>& least) const;
   Solution in_original_units(const SideBySide& batch, Index k) const;
 
   Matrix trained_, mean_;
