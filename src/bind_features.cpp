@@ -52,6 +52,21 @@ void activate_into(Team& team, const Activation& f, const Array<T>& z, Array<T>&
   without_gil([&] { activate(team, f, values, results); });
 }
 
+// The kernel of an activation reports this in passing, so the identity's makes one quick pass.
+template <class T>
+bool all_finite(const Array<T>& array) {
+  static const Activation identity("identity");
+  const std::span<const T> values = elements(array);
+  return without_gil([&] {
+    T unused[1024];
+    for (Index first = 0; first < std::ssize(values); first += std::ssize(unused)) {
+      const Index count = std::min<Index>(std::ssize(unused), std::ssize(values) - first);
+      if (!identity.apply<T>({.in = &values[first], .out = unused, .length = count})) return false;
+    }
+    return true;
+  });
+}
+
 template <class T>
 void hidden_into(Team& team, const Activation& f, const Array<T>& x_transposed,
                  const Array<T>& weights_transposed, const Array<T>& biases,
@@ -64,6 +79,7 @@ void hidden_into(Team& team, const Activation& f, const Array<T>& x_transposed,
 
 template <class T>
 void bind_precision(py::module_& m) {
+  m.def("all_finite", all_finite<T>);
   m.def("activate", activate_into<T>, "team"_a, "f"_a, "z"_a.noconvert(), "out"_a.noconvert());
   m.def("hidden", hidden_into<T>, "team"_a, "f"_a, "x_transposed"_a.noconvert(),
         "weights_transposed"_a.noconvert(), "biases"_a.noconvert(), "slopes"_a.noconvert(),

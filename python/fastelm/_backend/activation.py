@@ -17,14 +17,14 @@ from numpy.typing import ArrayLike
 from fastelm import _core
 from fastelm._backend.custom import Function, Runner, fingerprint_of
 from fastelm._backend.validation import as_float_array
-from fastelm._runtime.resources import require_memory, resolve_threads
-from fastelm._runtime.team import ONE_THREAD, team
+from fastelm._runtime.resources import require_memory
+from fastelm._runtime.team import team_for
 
 _DEFINITIONS: dict[str, Any] = {str(row["name"]): row for row in _core.describe_activations()}
 _NOT_IN_THE_PAPER = ("gaussian", "radbas", "tribas", "hardlim")
 _WITH_PARAMETERS = re.compile(r"([^()]*)\((.*)\)\s*")
 _find_kernel = lru_cache(maxsize=256)(_core.Activation)
-_SERIAL_VALUES = 1 << 17  # fewer are done before other threads would have started
+ACTIVATION_COST = 16  # a value takes about as long as this many multiply-adds
 
 
 def _defaults(name: str) -> dict[str, float]:
@@ -322,12 +322,6 @@ def activate(
     if not usable:
         values = np.array(values, dtype, order="C")
     result = np.empty_like(values)
-    flat = values.ravel("K"), result.ravel("K")
-    if values.size > _SERIAL_VALUES:
-        with team(n_threads) as t:
-            _core.activate(t, function, *flat)
-    else:
-        if n_threads is not None:
-            resolve_threads(n_threads)
-        _core.activate(ONE_THREAD, function, *flat)
+    with team_for(ACTIVATION_COST * values.size, n_threads) as t:
+        _core.activate(t, function, values.ravel("K"), result.ravel("K"))
     return result

@@ -16,6 +16,7 @@ from fastelm._runtime.resources import require_memory
 
 MOST_WIDTHS = 100_000
 LAPACK_INT_MAX = 2**31 - 1
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def as_float_array(
@@ -37,6 +38,16 @@ def as_real_array(
     keep_float32: bool = False,
 ) -> NDArray[Any]:
     """The same, with the values unread: for work that shows a NaN or an infinity by itself."""
+    allowed = (ndim,) if isinstance(ndim, int) else ndim
+    if (
+        type(value) is np.ndarray
+        and (value.dtype is FLOAT64 or (keep_float32 and value.dtype is FLOAT32))
+        and (allowed is None or value.ndim in allowed)
+        and (flags := value.flags).forc
+        and flags.aligned
+        and value.size
+    ):
+        return value
     if sparse.issparse(value):
         raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
     refuse_masked(value, name)
@@ -46,7 +57,6 @@ def as_real_array(
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
     if array.dtype.kind in "cmM":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype.name}")
-    allowed = (ndim,) if isinstance(ndim, int) else ndim
     if allowed is not None and array.ndim not in allowed:
         wanted = " or ".join(f"{n}-dimensional" for n in allowed)
         raise ValueError(f"{name} must be {wanted}, but has shape {array.shape}")
@@ -54,7 +64,7 @@ def as_real_array(
         raise ValueError(f"{name} is empty: its shape is {array.shape}")
 
     single = keep_float32 and array.dtype.kind == "f" and array.dtype.itemsize == 4
-    dtype = np.dtype(np.float32 if single else np.float64)
+    dtype = FLOAT32 if single else FLOAT64
     if array.dtype != dtype or 0 in array.strides:  # a copy, here or in the caller
         require_memory(array.size * dtype.itemsize, f"{name} as {dtype}", "use fewer rows")
     try:
@@ -66,7 +76,8 @@ def as_real_array(
 
 
 def require_finite(array: NDArray[Any], name: str) -> None:
-    if not (math.isfinite(array.min()) and math.isfinite(array.max())):
+    runs = np.nditer(array, ("external_loop", "buffered", "grow_inner"), [["readonly", "contig"]])
+    if not all(map(_core.all_finite, runs)):
         where = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
         kind = "NaN" if np.isnan(array[where]) else "infinity"
         position = ", ".join(map(str, where))

@@ -2,7 +2,6 @@
 
 import ctypes
 import sys
-from collections.abc import Iterable
 from functools import cache
 from typing import TypeAlias
 
@@ -12,7 +11,7 @@ from threadpoolctl import LibController, OpenBLASController, ThreadpoolControlle
 from fastelm import _core
 
 Library: TypeAlias = "LibController | Accelerate"
-Counts = list[tuple[Library, int]]
+Counts = dict[Library, int]
 
 _ACCELERATE = "/System/Library/Frameworks/Accelerate.framework/Accelerate"
 # Given 1, each holds the calling thread's BLAS to one thread. Given what it returned, it lets go:
@@ -64,22 +63,31 @@ def blas_libraries() -> list[Library]:
     return libraries
 
 
+@cache
 def _is_per_thread(library: Library) -> bool:
     if isinstance(library, OpenBLASController):
         return bool(library.threading_layer == "openmp")
     return library.internal_api in _PER_THREAD_SETTERS
 
 
-def get_counts(*, per_thread: bool) -> Counts:
-    chosen = (library for library in blas_libraries() if _is_per_thread(library) == per_thread)
-    return [(library, library.get_num_threads()) for library in chosen]
+def hold_counts(threads: int, shared: Counts, own: Counts) -> None:
+    """Give every library `threads`, and note a count that changes for the first time.
+
+    One that is process-wide goes into `shared`, and one of this thread alone into `own`.
+    """
+    changes = {}
+    for library in blas_libraries():
+        if (count := library.get_num_threads()) != threads:
+            (own if _is_per_thread(library) else shared).setdefault(library, count)
+            changes[library] = threads
+    set_counts(changes)
 
 
-def set_counts(counts: Iterable[tuple[Library, int]]) -> None:
+def set_counts(counts: Counts) -> None:
     # threadpoolctl lets the first thread that sets OpenBLAS's count keep that right, and silently
     # ignores the others. Any thread may call fastelm, and none should keep the right afterwards.
-    for library, threads in counts:
-        if library.get_num_threads() != threads:
-            OpenBLASController.clear_controlling_thread(force=True)
+    if counts:
+        OpenBLASController.clear_controlling_thread(force=True)
+        for library, threads in counts.items():
             library.set_num_threads(threads)
-            OpenBLASController.clear_controlling_thread()
+        OpenBLASController.clear_controlling_thread(force=True)

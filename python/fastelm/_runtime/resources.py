@@ -17,6 +17,7 @@ if sys.platform == "linux":
 MOST_THREADS = 64  # OpenBLAS serves no more callers at once
 _UNCHECKED_BYTES = 32 << 20  # asking the system costs more than work of this size
 _THREAD_BYTES = 128 << 20  # of addresses: a stack, a heap and OpenBLAS's buffer
+_WHOLE = int, numbers.Integral  # asking the abstract class alone takes ten times as long
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
 
@@ -78,19 +79,26 @@ def _default_threads() -> int:
     return int(min(cores, _cpu_quota(), int(asked) or cores if asked.isdecimal() else cores))
 
 
+def check_threads(n_threads: int | None) -> int | None:
+    """The count that is asked for, or None for all. The system is not consulted."""
+    if n_threads is None or n_threads == -1:
+        return None
+    if isinstance(n_threads, bool) or not isinstance(n_threads, _WHOLE) or n_threads < 1:
+        raise ValueError(
+            f"n_threads must be a whole number of at least 1, or None for all, not {n_threads!r}"
+        )
+    return int(n_threads)
+
+
 def resolve_threads(n_threads: int | None) -> int:
     """None or -1: every core that affinity, a container's quota and OMP_NUM_THREADS allow.
 
     Under a `ulimit` on memory, the threads get at most a quarter of what is left.
     """
-    if n_threads is None or n_threads == -1:
-        n_threads = _default_threads()
-    if isinstance(n_threads, bool) or not isinstance(n_threads, numbers.Integral) or n_threads < 1:
-        raise ValueError(
-            f"n_threads must be a whole number of at least 1, or None for all, not {n_threads!r}"
-        )
-    fitting = max(_room_under_ulimit() / (4 * _THREAD_BYTES), 1)
-    return int(min(int(n_threads), MOST_THREADS, fitting))
+    threads = check_threads(n_threads) or _default_threads()
+    if threads == 1:
+        return 1
+    return int(min(threads, MOST_THREADS, max(_room_under_ulimit() / (4 * _THREAD_BYTES), 1)))
 
 
 def require_room_for_a_thread() -> None:

@@ -3,14 +3,16 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from fastelm import _core
-from fastelm._runtime.blas_threads import Counts, get_counts, set_counts
-from fastelm._runtime.resources import require_room_for_a_thread, resolve_threads
+from fastelm._runtime.blas_threads import Counts, hold_counts, set_counts
+from fastelm._runtime.resources import check_threads, require_room_for_a_thread, resolve_threads
 
 # For small work that calls no BLAS, where setting up a team would take longer than the work.
 ONE_THREAD = _core.Team(1, False)
+_NO_TEAM = nullcontext(ONE_THREAD)
+_SMALL_WORK = 1 << 21  # multiply-adds, which are done before other threads would have started
 
 
 class _RunningCalls:
@@ -19,19 +21,16 @@ class _RunningCalls:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._shares_cores: dict[_core.Team, bool] = {}
-        self._saved: Counts = []
+        self._saved: Counts = {}
 
-    def enter(self, member: _core.Team, shares_cores: bool, blas_threads: int) -> int:
-        """Returns how many of `blas_threads` the call may have."""
+    def enter(self, member: _core.Team, shares_cores: bool, blas_threads: int, own: Counts) -> None:
+        """BLAS gets `blas_threads` if the call is alone. `own` gets this thread's old counts."""
         with self._lock:
-            if not self._saved:
-                self._saved = get_counts(per_thread=False)
             self._shares_cores[member] = shares_cores
-            threads = blas_threads if len(self._shares_cores) == 1 else 1
-            set_counts((library, threads) for library, _ in self._saved)
-            if len(self._shares_cores) > 1:
+            alone = len(self._shares_cores) == 1
+            hold_counts(blas_threads if alone else 1, self._saved, own)
+            if not alone:
                 self._divide_cores()
-            return threads
 
     def leave(self, member: _core.Team) -> None:
         with self._lock:
@@ -54,7 +53,7 @@ class _RunningCalls:
 
     def _restore(self) -> None:
         set_counts(self._saved)
-        self._saved = []
+        self._saved = {}
 
 
 _running = _RunningCalls()
@@ -70,15 +69,23 @@ def team(n_threads: int | None, *, threaded_blas: bool = False) -> Iterator[_cor
     for work that is one LAPACK call, BLAS gets the threads instead while no other call runs.
     """
     threads = resolve_threads(n_threads)
-    require_room_for_a_thread()
-    on_main_thread = threading.current_thread() is threading.main_thread()
+    if threads == 1:  # more are granted only where there is room
+        require_room_for_a_thread()
+    on_main_thread = threading.get_ident() == threading.main_thread().ident
     member = _core.Team(1 if threaded_blas else threads, on_main_thread)
     shares_cores = n_threads in (None, -1) and not threaded_blas
-    own_counts = get_counts(per_thread=True)
+    own_counts: Counts = {}
     try:
-        granted = _running.enter(member, shares_cores, threads if threaded_blas else 1)
-        set_counts((library, granted) for library, _ in own_counts)
+        _running.enter(member, shares_cores, threads if threaded_blas else 1, own_counts)
         yield member
     finally:
         set_counts(own_counts)
         _running.leave(member)
+
+
+def team_for(multiply_adds: int, n_threads: int | None) -> AbstractContextManager[_core.Team]:
+    """The same for work that calls no BLAS, at no cost where that work is small."""
+    if multiply_adds > _SMALL_WORK:
+        return team(n_threads)
+    check_threads(n_threads)
+    return _NO_TEAM
