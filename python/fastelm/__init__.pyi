@@ -17,6 +17,8 @@ from fastelm._estimators.elm import ELMRegressor as ELMRegressor
 from fastelm._estimators.encoder import TableEncoder as TableEncoder
 from fastelm._estimators.kernel import KernelELMClassifier as KernelELMClassifier
 from fastelm._estimators.kernel import KernelELMRegressor as KernelELMRegressor
+from fastelm._estimators.ridge import ReadoutClassifier as ReadoutClassifier
+from fastelm._estimators.ridge import ReadoutRegressor as ReadoutRegressor
 from fastelm._estimators.storage import load as load
 from fastelm._estimators.storage import save as save
 from fastelm._estimators.transformer import RandomLayer as RandomLayer

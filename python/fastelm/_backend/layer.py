@@ -23,6 +23,7 @@ INITS = ("uniform", "normal", "orthogonal")
 
 _Drawn = tuple[Floats, Floats, Floats]
 _LEAST_SLOPE, _GREATEST_SLOPE = 1 / 8, 1 / 3  # of rrelu, as in PyTorch
+MEAN_SLOPE = (_LEAST_SLOPE + _GREATEST_SLOPE) / 2
 _DRAWS_PER_STEP = 1 << 20  # few enough that drawing takes hardly more memory than W
 
 
@@ -43,6 +44,11 @@ def as_seed(random_state: RandomStateLike) -> int:
 def check_init(init: object) -> str:
     if isinstance(init, str) and init in INITS:
         return init
+    if isinstance(init, tuple | list | np.ndarray):
+        raise ValueError(
+            "init must be 'uniform', 'normal' or 'orthogonal'; a layer of your own is taken only "
+            "by ELMClassifier and ELMRegressor, as the pair init=(W, b)"
+        )
     raise ValueError(f"init must be 'uniform', 'normal' or 'orthogonal', not {init!r}")
 
 

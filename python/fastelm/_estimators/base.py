@@ -22,6 +22,7 @@ from fastelm._estimators.data import encoded, record_inputs
 from fastelm._model.blocks import is_on_dask
 from fastelm._model.collecting import collected_beside
 from fastelm._model.fitted import Model
+from fastelm._model.given import GIVEN
 from fastelm._model.record import Record, require
 from fastelm._model.targets import decision_values
 from fastelm._model.values import decode_parameter, encode_activations, encode_parameter
@@ -50,6 +51,10 @@ class Estimator(BaseEstimator):
 
     # Whether arrays may hold gaps and text, as frames always may.
     __fastelm_raw_arrays__: ClassVar[bool] = False
+    # Whether X must be finite numbers, which like the targets are then used just as they are.
+    __fastelm_as_given__: ClassVar[bool] = False
+    # Whether a classifier's y may be a matrix with a column for each label.
+    __fastelm_multilabel__: ClassVar[bool] = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -84,6 +89,8 @@ class Estimator(BaseEstimator):
         params = self.get_params(deep=False)
         if isinstance(params.get("cv"), list | tuple):  # indices into rows that the file lacks
             params["cv"] = None
+        if isinstance(params.get("init"), list | tuple):
+            params["init"] = GIVEN
         record.fields["kind"] = type(self).__name__
         record.fields["params"] = {name: encode_parameter(value) for name, value in params.items()}
         if "activation" in params:
@@ -143,10 +150,13 @@ class Predictor(Estimator):
     @classmethod
     def __fastelm_read__(cls, record: Record) -> Self:
         estimator, model = super().__fastelm_read__(record), Model.read(record)
-        classes = model.meaning.classes
-        require((classes is not None) == issubclass(cls, Classifier), "its task is not its kind's")
-        if classes is not None:
-            estimator.classes_ = classes
+        meaning = model.meaning
+        fits = meaning.classifies == issubclass(cls, Classifier)
+        require(
+            fits and meaning.multilabel <= cls.__fastelm_multilabel__, "its task is not its kind's"
+        )
+        if meaning.classifies:
+            estimator.classes_ = meaning.labels(len(model.readout.intercept))
         estimator._take_model(model, record)
         record_inputs(estimator, model.encoding)
         return estimator

@@ -17,7 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.activation import ActivationLike, as_activation
-from fastelm._backend.layer import HiddenOverflowError, RandomStateLike, as_seed
+from fastelm._backend.layer import HiddenOverflowError, RandomStateLike, as_seed, check_init
 from fastelm._backend.types import ClassWeight, Floats, Scoring, TableLike
 from fastelm._backend.validation import check_count, check_flag
 from fastelm._estimators.base import Classifier, Estimator, Regressor, with_parameters
@@ -158,7 +158,8 @@ class BaseSearch(ExposedLayers):
         values = with_absent_rows_replaced(rows.targets.values, rows.weights)  # the wild ones too
         rows = rows._replace(targets=replace(rows.targets, values=values))
         scale = check_scale(self.scale)
-        init, direct_links, depth = check_variant(self.init, self.direct_links, self.depth)
+        init = check_init(self.init)
+        direct_links, depth = check_variant(self.direct_links, self.depth)
         within_error = check_flag(self.one_standard_error, "one_standard_error")
         grid = Grid.of(self, rows)
         metric = Metric.of(self.scoring, rows.targets, weights=rows.weights)

@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_X_y
 from sklearn.utils.validation import validate_data
 
-from fastelm._backend.types import Matrix, TableLike, is_frame
+from fastelm._backend.types import Floats, Matrix, TableLike, is_frame
 from fastelm._backend.validation import (
     as_float_array,
     check_weights,
+    dense,
     refuse_masked,
     require_some_weight,
 )
@@ -39,11 +40,15 @@ def check_numbers(estimator: BaseEstimator, X: TableLike, *, reset: bool) -> Mat
     refuse_masked(X, "X")
     if not reset and _is_ready(estimator, X):
         return X
-    if isinstance(X, np.ndarray) and X.dtype.kind == "f" and _has_nan(X):
-        raise ValueError(
-            "X contains NaN. Fill those cells, or pass X as a DataFrame, whose gaps are encoded"
-        )
-    X = validate_data(estimator, X, accept_sparse="csr", dtype=_FLOATS, reset=reset)
+    # Knowing this spares scikit-learn a second pass over X.
+    finite = isinstance(X, np.ndarray) and X.dtype in _FLOATS and not _may_have_gaps(X)
+    if isinstance(X, np.ndarray) and X.dtype.kind == "f" and not finite and np.isnan(X).any():
+        advice = ", or pass X as a DataFrame, whose gaps are encoded"
+        advice = "" if estimator.__fastelm_as_given__ else advice
+        raise ValueError(f"X contains NaN. Fill those cells{advice}")
+    X = validate_data(
+        estimator, X, accept_sparse="csr", dtype=_FLOATS, reset=reset, ensure_all_finite=not finite
+    )
     return canonical_csr(X) if sparse.issparse(X) else np.require(X, requirements="A")
 
 
@@ -53,6 +58,8 @@ def encoded(estimator: BaseEstimator, X: TableLike, encoding: Encoding) -> Matri
     A model that was fitted in Python to plain numbers follows scikit-learn, and wants its columns
     in their old order. Any other finds them by name.
     """
+    if estimator.__fastelm_as_given__:
+        return check_numbers(estimator, X, reset=False)
     if encoding.plain and not encoding.targets:
         if not _needs_encoder(estimator, X):
             X = check_numbers(estimator, X, reset=False)
@@ -79,17 +86,20 @@ def training_rows(
 ) -> tuple[Rows, Meaning]:
     """Check the arguments of `fit`, and record the features and classes in the estimator."""
     (X, targets, weights), meaning = checked_batch(estimator, given, y, sample_weight, None)
-    weights = without_wild_targets(targets, weights)
+    names = getattr(estimator, "feature_names_in_", None)
+    if not estimator.__fastelm_as_given__:
+        weights = without_wild_targets(targets, weights)
     require_some_weight(weights)
-    if isinstance(X, Table):
+    if estimator.__fastelm_as_given__:
+        encoding = Encoding.of_numbers(X.shape[1] if names is None else names)
+    elif isinstance(X, Table):
         encoding, X = Encoding.learn_and_apply(X, weights)
         record_inputs(estimator, encoding)
     else:
-        names = getattr(estimator, "feature_names_in_", None)
         with team(estimator.n_threads) as t:
             encoding, X = encoded_numbers(X, weights, names, t)
-    if meaning.classes is not None:
-        record_classes(estimator, meaning.classes)
+    if meaning.classifies:
+        record_classes(estimator, meaning.labels(targets.n_outputs))
     return Rows(X, targets, weights, encoding), meaning.of_rows(targets, weights)
 
 
@@ -108,15 +118,42 @@ def checked_batch(
         _compare_names(estimator, X)
     X = check_numbers(estimator, X, reset=earlier is None) if numbers else as_table(X)
     n_rows = X.shape[0]
+    targets, meaning = _checked_targets(estimator, y, n_rows)
+    return Batch(X, targets, check_weights(sample_weight, n_rows)), meaning
+
+
+def _checked_targets(estimator: BaseEstimator, y: Any, n_rows: int) -> tuple[Targets, Meaning]:
     classifies = is_classifier(estimator)
-    _, y = check_X_y(np.zeros((n_rows, 1)), y, multi_output=not classifies, estimator=estimator)
+    multilabel = estimator.__fastelm_multilabel__ and _has_several_columns(y)
+    several = multilabel or not classifies
+    _, y = check_X_y(np.zeros((n_rows, 1)), y, multi_output=several, estimator=estimator)
+    if multilabel:
+        if estimator.class_weight is not None:
+            raise ValueError(
+                "class_weight needs one class for each row, but y is a matrix of labels; "
+                "weigh the rows by sample_weight instead"
+            )
+        return Targets(_label_signs(dense(y))), Meaning(multilabel=True)
     if classifies:
         targets = Targets(*check_labels(y))
-    else:
-        y = as_float_array(y, "y", ndim=(1, 2))
-        targets = Targets(np.ascontiguousarray(y).reshape(len(y), -1))
-    meaning = Meaning(targets.classes, one_target=not classifies and y.ndim == 1)
-    return Batch(X, targets, check_weights(sample_weight, n_rows)), meaning
+        return targets, Meaning(targets.classes)
+    y = as_float_array(y, "y", ndim=(1, 2))
+    return Targets(np.ascontiguousarray(y).reshape(len(y), -1)), Meaning(one_target=y.ndim == 1)
+
+
+def _has_several_columns(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def _label_signs(y: np.ndarray) -> Floats:
+    present = y == 1
+    if not (present | (y == 0)).all():
+        raise ValueError(
+            "y has several columns, so each is a label, and must hold only 0 and 1; "
+            "for several targets with classes of their own, fit a model to each"
+        )
+    return np.ascontiguousarray(np.where(present, 1.0, -1.0))
 
 
 def check_labels(y: ArrayLike, name: str = "y") -> tuple[NDArray[np.int64], np.ndarray]:
@@ -136,6 +173,8 @@ def _compare_names(estimator: BaseEstimator, X: TableLike) -> None:
 
 
 def _needs_encoder(estimator: BaseEstimator, X: TableLike) -> bool:
+    if estimator.__fastelm_as_given__:
+        return False
     return is_raw_table(X) or estimator.__fastelm_raw_arrays__
 
 
@@ -150,10 +189,6 @@ def _is_ready(estimator: BaseEstimator, X: TableLike) -> bool:
         and not hasattr(estimator, "feature_names_in_")
         and not _may_have_gaps(X)
     )
-
-
-def _has_nan(X: np.ndarray) -> bool:
-    return _may_have_gaps(X) and bool(np.isnan(X).any())
 
 
 def _may_have_gaps(X: np.ndarray) -> bool:

@@ -1,4 +1,4 @@
-"""ELMClassifier and ELMRegressor."""
+"""ELMClassifier and ELMRegressor, and the `partial_fit` that the readouts share with them."""
 
 from __future__ import annotations
 
@@ -15,13 +15,136 @@ from fastelm._backend.types import ClassWeight, TableLike
 from fastelm._backend.validation import check_flag
 from fastelm._estimators.base import Classifier, Regressor, with_parameters
 from fastelm._estimators.data import check_labels
+from fastelm._estimators.readout import ExposedLayers
 from fastelm._estimators.single import SingleELM
 from fastelm._model.fitted import Model
+from fastelm._model.given import GIVEN
 from fastelm._model.record import Record
 from fastelm._model.rows import refuse_stray_class_weights
 from fastelm._model.targets import Meaning, Targets
 from fastelm._model.training import Training
 from fastelm._runtime.team import team
+
+
+class SingleClassifier(Classifier, SingleELM):
+    def partial_fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add a batch of any size to the rows seen so far. If it is refused, nothing changes.
+
+        Each new label adds a class, also after `fit` or `load`. Once `classes` has been given,
+        other labels are refused.
+        """
+        if isinstance(self.class_weight, str):
+            raise ValueError(
+                "partial_fit cannot know the class totals that class_weight='balanced' needs; "
+                "pass a dict of weights"
+            )
+        first = not self.__sklearn_is_fitted__()
+        with self._draft(afresh=False) as draft:
+            if draft._skips(X, sample_weight):
+                return self
+            rows, meaning = draft._batch(X, y, sample_weight)
+            if first:
+                draft._classes_may_grow = True
+            elif meaning.multilabel != draft._stream.training.meaning.multilabel:
+                raise ValueError(
+                    "y must be a matrix of labels in every batch, or in none; "
+                    "call fit to start afresh"
+                )
+            named = None if classes is None else check_labels(np.asarray(classes), "classes")[1]
+            if meaning.multilabel:
+                draft._number_labels(rows.targets.n_outputs, named)
+            else:
+                rows = rows._replace(targets=draft._among_classes(rows.targets, named))
+                meaning = Meaning(draft.classes_)
+            draft._add_batch(rows, meaning)
+        return self
+
+    def _number_labels(self, n_labels: int, named: np.ndarray | None) -> None:
+        self.classes_: np.ndarray = np.arange(n_labels)
+        if named is not None and len(named) != n_labels:
+            raise ValueError(f"classes names {len(named)} labels, but y has {n_labels} columns")
+
+    def _among_classes(self, targets: Targets, named: np.ndarray | None) -> Targets:
+        """A batch's targets under the model's classes, which grow by its own or the `named`."""
+        labels = np.asarray(targets.classes)
+        if not hasattr(self, "classes_"):
+            self.classes_ = labels[:0]
+        if named is not None:
+            self._fix_classes(named)
+        elif self._classes_may_grow:
+            self._grow_classes(labels)
+        places = pd.Index(self.classes_).get_indexer(labels).astype(np.int64)
+        if places.min() < 0:
+            raise ValueError(
+                f"y has the labels {labels[places < 0].tolist()}, which are not among the classes "
+                f"{self.classes_.tolist()} that `classes` fixed; list all there, or never pass it"
+            )
+        return Targets(places[targets.values], self.classes_)
+
+    def _fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Training, Model]:
+        self._classes_may_grow = True
+        return super()._fit(X, y, sample_weight)
+
+    def __fastelm_write__(self, record: Record) -> None:
+        super().__fastelm_write__(record)
+        record.fields["classes_may_grow"] = self._classes_may_grow
+
+    def _take_model(self, model: Model, record: Record) -> None:
+        super()._take_model(model, record)
+        self._classes_may_grow = check_flag(record.fields["classes_may_grow"], "classes_may_grow")
+
+    def _fix_classes(self, named: np.ndarray) -> None:
+        if self._classes_may_grow:
+            self._grow_classes(named)
+            refuse_stray_class_weights(self.class_weight, named)
+        if not np.array_equal(named, self.classes_):
+            raise ValueError(
+                f"classes={named.tolist()} differs from the model's, {self.classes_.tolist()}; "
+                "leave it out, or call fit to start afresh"
+            )
+        self._classes_may_grow = False
+
+    def _grow_classes(self, labels: np.ndarray) -> None:
+        known: np.ndarray = self.classes_
+        if len(known) and isinstance(known[0], str) != isinstance(labels[0], str):
+            raise ValueError(
+                f"the labels {labels.tolist()} are unlike the classes {known.tolist()}"
+            )
+        self.classes_ = np.union1d(known, labels)
+        if len(known):  # there have been rows
+            with team(self.n_threads) as t:
+                self._stream = self._stream.with_classes(self.classes_, t)
+
+
+class SingleRegressor(Regressor, SingleELM):
+    def partial_fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add a batch of any size to the rows seen so far. If it is refused, nothing changes."""
+        with self._draft(afresh=False) as draft:
+            if not draft._skips(X, sample_weight):
+                draft._add_batch(*draft._batch(X, y, sample_weight))
+        return self
+
+
+class _Layered(ExposedLayers, SingleELM):
+    @property
+    def weight_scale_(self) -> float:
+        return self._training.settings.weight_scale
+
+    def _take_model(self, model: Model, record: Record) -> None:
+        super()._take_model(model, record)
+        if record.fields["params"].get("init") == GIVEN:
+            layer = model.features.layer
+            self.set_params(init=(layer.weights.copy(), layer.biases.copy()))
 
 
 @with_parameters
@@ -35,7 +158,7 @@ class _Parameters:
     dropout_method: str = "expected"
     scale: str | None = "standard"
     weight_scale: float | str = 1.0
-    init: str = "uniform"
+    init: str | tuple[ArrayLike, ArrayLike | None] = "uniform"
     direct_links: bool = False
     depth: int = 1
     forgetting: float = 1.0
@@ -44,7 +167,7 @@ class _Parameters:
 
 
 @with_parameters
-class ELMClassifier(Classifier, SingleELM, _Parameters):
+class ELMClassifier(SingleClassifier, _Layered, _Parameters):
     """An Extreme Learning Machine: a random hidden layer, and output weights by least squares.
 
     With H = f(scaled(X) W + b), (N, L), one-hot targets T, (N, K), and row weights w,
@@ -73,8 +196,10 @@ class ELMClassifier(Classifier, SingleELM, _Parameters):
         The scaling of the features, learnt from the training rows.
     weight_scale : float or "auto"
         The factor on W. "auto" gives X W a variance of 1: for uniform weights, sqrt(3 / d).
-    init : "uniform", "normal" or "orthogonal"
-        How W and b are drawn; see `random_layer`.
+    init : "uniform", "normal", "orthogonal" or (W, b)
+        How W and b are drawn; see `random_layer`. Or a layer of your own, W (d, L) and b (L,) or
+        None, which is copied and used as given: it sets the width in the place of `n_hidden`, and
+        `weight_scale` must stay 1. `scale` still acts on X; with None, H is f(X W + b).
     direct_links : bool
         Whether H begins with the scaled X itself, which makes the model an RVFL network.
     depth : int
@@ -117,84 +242,9 @@ class ELMClassifier(Classifier, SingleELM, _Parameters):
     _: KW_ONLY
     class_weight: ClassWeight = None
 
-    def partial_fit(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        classes: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> Self:
-        """Add a batch of any size to the rows seen so far. If it is refused, nothing changes.
-
-        Once `classes` has been given, or after `fit`, other labels are refused. Until then each
-        new label adds a class.
-        """
-        if isinstance(self.class_weight, str):
-            raise ValueError(
-                "partial_fit cannot know the class totals that class_weight='balanced' needs; "
-                "pass a dict of weights"
-            )
-        first = not self.__sklearn_is_fitted__()
-        with self._draft(afresh=False) as draft:
-            if draft._skips(X, sample_weight):
-                return self
-            rows, meaning = draft._batch(X, y, sample_weight)
-            labels = np.asarray(meaning.classes)
-            if first:
-                draft.classes_, draft._classes_may_grow = labels[:0], True
-            if classes is not None:
-                draft._fix_classes(check_labels(np.asarray(classes), "classes")[1])
-            elif draft._classes_may_grow:
-                draft._grow_classes(labels)
-            places = pd.Index(draft.classes_).get_indexer(labels).astype(np.int64)
-            if places.min() < 0:
-                raise ValueError(
-                    f"y has the labels {labels[places < 0].tolist()}, which are not among the "
-                    f"classes {draft.classes_.tolist()}; list all in the first call's `classes`"
-                )
-            targets = Targets(places[rows.targets.values], draft.classes_)
-            draft._add_batch(rows._replace(targets=targets), Meaning(draft.classes_))
-        return self
-
-    def _fit(
-        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Training, Model]:
-        self._classes_may_grow = False
-        return super()._fit(X, y, sample_weight)
-
-    def __fastelm_write__(self, record: Record) -> None:
-        super().__fastelm_write__(record)
-        record.fields["classes_may_grow"] = self._classes_may_grow
-
-    def _take_model(self, model: Model, record: Record) -> None:
-        super()._take_model(model, record)
-        self._classes_may_grow = check_flag(record.fields["classes_may_grow"], "classes_may_grow")
-
-    def _fix_classes(self, named: np.ndarray) -> None:
-        if self._classes_may_grow:
-            self._grow_classes(named)
-            refuse_stray_class_weights(self.class_weight, named)
-        if not np.array_equal(named, self.classes_):
-            raise ValueError(
-                f"classes={named.tolist()} differs from the model's, {self.classes_.tolist()}; "
-                "leave it out, or call fit to start afresh"
-            )
-        self._classes_may_grow = False
-
-    def _grow_classes(self, labels: np.ndarray) -> None:
-        known: np.ndarray = self.classes_
-        if len(known) and isinstance(known[0], str) != isinstance(labels[0], str):
-            raise ValueError(
-                f"the labels {labels.tolist()} are unlike the classes {known.tolist()}"
-            )
-        self.classes_: np.ndarray = np.union1d(known, labels)
-        if len(known):  # there have been rows
-            with team(self.n_threads) as t:
-                self._stream = self._stream.with_classes(self.classes_, t)
-
 
 @with_parameters
-class ELMRegressor(Regressor, SingleELM, _Parameters):
+class ELMRegressor(SingleRegressor, _Layered, _Parameters):
     """An Extreme Learning Machine for one or several numeric targets.
 
     With H = f(scaled(X) W + b), (N, L), targets y, (N,) or (N, M), and row weights w,
@@ -215,12 +265,3 @@ class ELMRegressor(Regressor, SingleELM, _Parameters):
     >>> model.predict([[np.pi / 2]]).round(2)
     array([1.])
     """
-
-    def partial_fit(
-        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
-    ) -> Self:
-        """Add a batch of any size to the rows seen so far. If it is refused, nothing changes."""
-        with self._draft(afresh=False) as draft:
-            if not draft._skips(X, sample_weight):
-                draft._add_batch(*draft._batch(X, y, sample_weight))
-        return self

@@ -1,4 +1,4 @@
-"""What ELMClassifier and ELMRegressor share: fitting, streaming, and their fitted attributes."""
+"""What the plain ELMs and the readouts share: fitting, streaming, and their place in a file."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from fastelm._backend.layer import as_seed
 from fastelm._backend.types import TableLike
 from fastelm._backend.validation import check_weights, require_some_weight
 from fastelm._estimators.data import checked_batch, record_inputs, training_rows
-from fastelm._estimators.readout import ExposedLayers
+from fastelm._estimators.readout import ExposedReadout
 from fastelm._model.blocks import is_on_dask
 from fastelm._model.collecting import collected
 from fastelm._model.fitted import Model
@@ -29,7 +29,7 @@ from fastelm._runtime.team import team
 from fastelm._tables import Encoding, as_table
 
 
-class SingleELM(ExposedLayers):
+class SingleELM(ExposedReadout):
     """Its private fitting methods change the estimator, so they are called on a draft."""
 
     _stream: Stream
@@ -126,7 +126,3 @@ class SingleELM(ExposedLayers):
 
     def _take_model(self, model: Model, record: Record) -> None:
         self._stream = read_stream(record, model)
-
-    @property
-    def weight_scale_(self) -> float:
-        return self._training.settings.weight_scale

@@ -15,20 +15,20 @@ from fastelm._backend.types import Json
 from fastelm._backend.validation import check_flag
 from fastelm._model.copies import related_rows
 from fastelm._model.record import Record, require
-from fastelm._model.targets import Targets
+from fastelm._model.targets import Meaning, Targets
 
 _Arrays = dict[str, NDArray[Any]]
 
 
 def related_in_sample(
-    evidence: _core.Evidence, alpha: float | None, classifies: bool, team: _core.Team
+    evidence: _core.Evidence, alpha: float | None, meaning: Meaning, team: _core.Team
 ) -> tuple[list[int], list[float]]:
     """The sample's related rows, by their hidden outputs, as `_core.with_groups` takes them."""
     width, weights = evidence.n_neurons, evidence.weights
-    if not copies_matter(alpha, classifies):
+    if not copies_matter(alpha, meaning.classifies):
         return [], []
     H, T = evidence.sample[:, :width], evidence.sample[:, width:]
-    targets = Targets(T.argmax(axis=1), np.arange(T.shape[1])) if classifies else Targets(T)
+    targets = Targets(T) if meaning.classes is None else Targets(T.argmax(axis=1), meaning.classes)
     groups, held_weights = related_rows(H, team, weights).for_leave_one_out(targets, weights)
     return groups.tolist(), held_weights.tolist()
 

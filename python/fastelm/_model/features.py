@@ -13,6 +13,7 @@ from fastelm._backend.activation import Activation
 from fastelm._backend.layer import draw_layer, require_hidden_memory, resolve_weight_scale
 from fastelm._backend.types import Floats, Matrix
 from fastelm._backend.validation import user_matrix
+from fastelm._model.given import GivenLayer
 from fastelm._model.kernels import KernelNeurons
 from fastelm._model.neurons import DirectLinks, LayerNeurons, Neurons, StackedNeurons
 from fastelm._model.record import Record, require
@@ -114,13 +115,16 @@ def _parts(record: Record) -> list[Record]:
 
 
 class Recipe(NamedTuple):
-    """How random neurons are drawn. The sweep, the search and the estimators all draw here."""
+    """How random neurons are drawn. The sweep, the search and the estimators all draw here.
+
+    With direct links `n_hidden` may be 0, and H is then the scaled X alone.
+    """
 
     n_hidden: int
     activation: Activation
     weight_scale: float | str
     seed: int
-    init: str = "uniform"
+    init: str | GivenLayer = "uniform"
     direct_links: bool = False
     depth: int = 1
 
@@ -130,19 +134,28 @@ class Recipe(NamedTuple):
 
     def draw(self, scaler: Scaler) -> FeatureMap:
         n_inputs = len(scaler.offset)
-        first = self._layer(n_inputs, self.weight_scale, self.seed)
-        neurons = first if self.depth == 1 else self._stacked_on(first)
         links = (DirectLinks(n_inputs),) if self.direct_links else ()
+        if links and not self.n_hidden:
+            return FeatureMap(scaler, links)
+        if isinstance(self.init, GivenLayer):
+            first = self.init.neurons(n_inputs, self.activation)
+        else:
+            first = self._layer(n_inputs, self.weight_scale, self.seed)
+        neurons = first if self.depth == 1 else self._stacked_on(first)
         return FeatureMap(scaler, (*links, neurons))
 
     def _layer(self, n_inputs: int, weight_scale: float | str, seed: int) -> LayerNeurons:
-        factor = resolve_weight_scale(weight_scale, n_inputs, self.init)
-        weights, biases, slopes = draw_layer(n_inputs, self.n_hidden, seed, self.init)
+        init = "uniform" if isinstance(self.init, GivenLayer) else self.init
+        factor = resolve_weight_scale(weight_scale, n_inputs, init)
+        weights, biases, slopes = draw_layer(n_inputs, self.n_hidden, seed, init)
         weights *= factor
         return LayerNeurons(weights, biases, slopes, self.activation)
 
     def _stacked_on(self, first: LayerNeurons) -> StackedNeurons:
-        """The upper layers take the scale "auto". At 1, each would magnify by about sqrt(L / 3)."""
+        """The upper layers take the scale "auto". At 1, each would magnify by about sqrt(L / 3).
+
+        Above a given layer they are uniform.
+        """
         require_memory(
             (self.depth - 1) * (8 * self.n_hidden * (self.n_hidden + 2) + _LAYER_OVERHEAD),
             f"a stack of {self.depth:,} layers of {self.n_hidden:,} neurons",

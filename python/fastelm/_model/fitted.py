@@ -30,6 +30,9 @@ class Link:
     If a class is rare, there are `slopes` and `offsets`, which are zero for the common classes. A
     rare one's logit is `slope o + offset` plus the log-sum-exp of theirs. All logits z are then
     capped at `z[w] - 0.001 (o[w] - o)`, where w is the class of the largest output.
+
+    Labels of a multilabel model have only `slopes` and `offsets`. A label's log-odds are
+    `slope o + offset`, held on the side of `0.001 o` that is away from zero.
     """
 
     linear: float = 0.0
@@ -130,7 +133,7 @@ class Model:
         Numbers have the float type of X, unless that would round away what the targets say.
         """
         answers = self.meaning.answers(self.outputs(X, n_threads))
-        follows_x = self.meaning.classes is None and self.meaning.fit_float32
+        follows_x = not self.meaning.classifies and self.meaning.fit_float32
         return answers.astype(X.dtype, copy=False) if follows_x else answers
 
     def probabilities(self, X: Matrix, n_threads: int | None = None) -> Floats:

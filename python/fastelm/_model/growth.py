@@ -75,10 +75,18 @@ def left_out(encoding: Encoding) -> list[str]:
 
 
 def learnt_rows(
-    raw: RawRows, weights: Floats, names: list[str] | None, team: _core.Team, quiet: bool
+    raw: RawRows,
+    weights: Floats,
+    names: list[str] | None,
+    as_given: bool,
+    team: _core.Team,
+    quiet: bool,
 ) -> tuple[Rows, Constants]:
     """The rows as `fit` encodes them, but under an encoding that can grow however few they are."""
     X = raw.X
+    if as_given:
+        encoding = Encoding.of_numbers(X.shape[1] if names is None else names)
+        return Rows(X, raw.targets, weights, encoding), {}
     if not isinstance(X, Table):
         encoding, X = encoded_numbers(X, weights, names, team, quiet)
         if encoding.version == 1:  # all the rows are one, and it has no ranges

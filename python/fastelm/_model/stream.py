@@ -121,8 +121,8 @@ class Stream:
         """`names` are those of a matrix's columns. The first batch draws the warnings of `fit`."""
         raw, now = batch.timed(0.0, settings.forgetting)
         settings.require_memory(0, raw.X.shape[1], raw.targets.n_outputs, in_parts=True)
-        weights = without_wild_targets(raw.targets, raw.weights)
-        rows, constants = learnt_rows(raw, weights, names, team, quiet=False)
+        weights = settings.tame_weights(raw.targets, raw.weights)
+        rows, constants = learnt_rows(raw, weights, names, settings.as_given, team, quiet=False)
         training = _begun(settings, scales_weights, rows, constants, meaning, team)
         training = training.with_rows(rows, np.exp(raw.times - now), 1, team)
         raw = replace(raw, X=in_order_of(rows.encoding, raw.X)) if isinstance(raw.X, Table) else raw
@@ -216,7 +216,7 @@ class Stream:
         if self.settled is None and self._n_kept <= _FITTED_ROWS:
             raw = joined(self.kept)
             if raw.times.min() == self.now:  # nothing has been forgotten
-                weights = without_wild_targets(raw.targets, raw.weights)
+                weights = self.training.settings.tame_weights(raw.targets, raw.weights)
                 training, rows = self._begun_on(raw, weights, team)
                 return training.fitted_to(rows, team)
         stream = self._reviewed(team) if self.stale else self
@@ -246,7 +246,9 @@ class Stream:
         """A training without evidence, whose encoding and scaling are those of these rows."""
         earlier = self.training
         names = earlier.encoding.inputs if earlier.encoding.header else None
-        rows, constants = learnt_rows(raw, weights, names, team, quiet=True)
+        rows, constants = learnt_rows(
+            raw, weights, names, earlier.settings.as_given, team, quiet=True
+        )
         meaning = earlier.meaning.of_rows(raw.targets, weights)
         begun = _begun(earlier.settings, self.scales_weights, rows, constants, meaning, team)
         return begun, rows
@@ -254,9 +256,8 @@ class Stream:
     def _encoded_rows(self, team: _core.Team) -> Rows:
         """The stand-ins and the kept rows under the present encoding and weights."""
         raw, encoding = self._all_rows(), self.training.encoding
-        weights = without_wild_targets(raw.targets, raw.weights, quiet=True) * np.exp(
-            raw.times - self.now
-        )
+        weights = self.training.settings.tame_weights(raw.targets, raw.weights, quiet=True)
+        weights = weights * np.exp(raw.times - self.now)
         return Rows(quietly_encoded(encoding, raw.X), raw.targets, weights, encoding)
 
     def _reviewed(self, team: _core.Team) -> Stream:
@@ -264,7 +265,7 @@ class Stream:
         raw, settled = joined(self.kept), self.settled
         if settled is None:
             training, rows = self._begun_on(
-                raw, without_wild_targets(raw.targets, raw.weights, quiet=True), team
+                raw, self.training.settings.tame_weights(raw.targets, raw.weights, quiet=True), team
             )
         else:
             grown = grown_encoding(settled.encoded, raw, team, quiet=True)
@@ -314,7 +315,7 @@ def _begun(
     meaning: Meaning,
     team: _core.Team,
 ) -> Training:
-    if scales_weights:
+    if scales_weights and isinstance(settings.init, str):
         factor = resolve_weight_scale("auto", rows.X.shape[1], settings.init)
         settings = settings._replace(weight_scale=factor)
     return replace(Training.start(settings, rows, meaning, team), constants=constants)
@@ -322,7 +323,7 @@ def _begun(
 
 def _tame_weights(training: Training, raw: RawRows, quiet: bool) -> tuple[Floats, bool]:
     """Zero where a target is wild among these and the earlier ones; and whether any lies far."""
-    if raw.targets.classes is not None:
+    if raw.targets.classes is not None or training.settings.as_given:
         return raw.weights, False
     earlier, values = training.typical_targets(), raw.targets.values
     if not are_far(values, earlier.min(axis=0), earlier.max(axis=0)).any():

@@ -66,16 +66,26 @@ class Targets:
 class Meaning:
     """What a model's outputs stand for: `classes`, or numbers, whose y may have been (N,).
 
-    `fit_float32` says that float32 keeps enough of the targets' digits.
+    `fit_float32` says that float32 keeps enough of the targets' digits. With `multilabel`, each
+    output is a label, and is fitted as a number: 1 where a row has the label, and else -1.
     """
 
     classes: np.ndarray | None = None
     one_target: bool = False
     fit_float32: bool = True
+    multilabel: bool = False
+
+    @property
+    def classifies(self) -> bool:
+        return self.classes is not None or self.multilabel
+
+    def labels(self, n_outputs: int) -> np.ndarray:
+        """A classifier's `classes_`. As in scikit-learn, the columns of labels are numbered."""
+        return np.arange(n_outputs) if self.classes is None else self.classes
 
     def of_rows(self, targets: Targets, weights: np.ndarray) -> Meaning:
         """With `fit_float32` as these rows have it, of which some have weight."""
-        if self.classes is not None:
+        if self.classifies:
             return self
         return replace(self, fit_float32=fit_float32(*targets.ends(weights).T))
 
@@ -83,10 +93,14 @@ class Meaning:
         """Labels or numbers, from outputs (N, M). The first of the largest names the class."""
         if self.classes is not None:
             return self.classes[outputs.argmax(axis=1)]
+        if self.multilabel:
+            return (outputs > 0).astype(np.int64)
         return outputs[:, 0] if self.one_target else outputs
 
     def write(self, record: Record) -> None:
-        if self.classes is None:
+        if self.multilabel:
+            record.fields["multilabel"] = True
+        elif self.classes is None:
             record.fields |= {"one_target": self.one_target, "fit_float32": self.fit_float32}
         else:
             record.fields["classes"] = encode_classes(self.classes)
@@ -97,6 +111,8 @@ class Meaning:
             classes = decode_classes(record.fields["classes"])
             require(len(classes) == n_outputs, "its classes do not match its outputs")
             return cls(classes)
+        if check_flag(record.fields.get("multilabel", False), "multilabel"):
+            return cls(multilabel=True)
         one_target = check_flag(record.fields["one_target"], "one_target")
         require(n_outputs == 1 or not one_target, "it has too many outputs")
         return cls(

@@ -61,7 +61,7 @@ class Training:
     def fitted_to(self, rows: Rows, team: _core.Team) -> tuple[Training, Model]:
         """The fit of just these rows, under this feature map."""
         examples = self.examples(rows)
-        if copies_matter(self.settings.alpha, self.meaning.classes is not None):
+        if copies_matter(self.settings.alpha, self.meaning.classifies):
             related = rows.related_if_many(team)
             examples.set_related(*related.for_leave_one_out(rows.targets, rows.weights))
         return self.after_fit(*_core.fit(team, examples, self.settings.penalty, self.task()))
@@ -151,7 +151,7 @@ class Training:
 
         def add(evidence: _core.Evidence | None, weights: Floats) -> _core.Evidence:
             batch = self.examples(rows._replace(weights=weights), n_earlier)
-            evidence, trace = _core.add_batch(team, evidence, batch, self.settings.alpha)
+            evidence, trace = _core.add_batch(team, evidence, batch, self.settings.penalty.least)
             report_trace(f"batch of {np.count_nonzero(weights)} rows", trace)
             return evidence
 
@@ -164,9 +164,10 @@ class Training:
         The penalty and the link are chosen on the sample, unless it would mislead.
         """
         evidence, settings, task = self.expanded_evidence, self.settings, self.task()
-        if self.unsampled and self.unsampled.still_chooses(evidence, task.calibrates):
+        has_classes = self.meaning.classes is not None
+        if self.unsampled and self.unsampled.still_chooses(evidence, has_classes):
             return self._solved_like(self.unsampled.readout, team)
-        groups, held_weights = related_in_sample(evidence, settings.alpha, task.calibrates, team)
+        groups, held_weights = related_in_sample(evidence, settings.alpha, self.meaning, team)
         if groups and rows and not evidence.complete:  # most of a member's copies are not sampled
             return self._solved_like(self.fitted_to(rows(), team)[1].readout, team)
         if groups or held_weights:
@@ -190,8 +191,9 @@ class Training:
         return Model(self.features, readout, meaning, self.encoding)
 
     def task(self, calibrates: bool = True) -> _core.Task:
-        classifies = self.meaning.classes is not None
-        return _core.Task(classifies, self.settings.fit_intercept, classifies and calibrates)
+        classifies, multilabel = self.meaning.classifies, self.meaning.multilabel
+        intercept = self.settings.fit_intercept
+        return _core.Task(classifies, intercept, classifies and calibrates, multilabel)
 
     def without_rows(self, readout: Readout, team: _core.Team) -> Training:
         """With only sums that give no row back, of which `readout` is the solution."""
@@ -199,7 +201,7 @@ class Training:
         if not isinstance(evidence, _core.Evidence) or not len(evidence.keys):
             return self
         provenance = _core.Provenance(
-            classifies=self.meaning.classes is not None,
+            classifies=self.meaning.classifies,
             n_earlier=earlier.n_distinct if earlier else 0,
             earlier_exact=earlier is not None and not earlier.coarse,
             forgetting=self.settings.forgetting,
@@ -235,14 +237,10 @@ class Training:
         cls, record: Record, features: FeatureMap, encoding: Encoding, model: Model
     ) -> Training:
         """Of the `model`, or of its stream at some time, which had these features."""
-        settings, n_outputs = Settings.read(record), len(model.readout.intercept)
-        require(settings.n_hidden == features.layer.count, "n_hidden does not match its layer")
-        width = settings.recipe.n_columns(features.n_inputs)
-        same = (width, settings.depth) == (features.n_neurons, len(features.layers))
-        require(same, "depth or direct_links does not match its neurons")
+        settings, n_outputs = Settings.read(record, features), len(model.readout.intercept)
         evidence = unsampled = None
         if "evidence" in record.fields:
-            evidence = read_sums(record, width, n_outputs, settings.sampled_dropout)
+            evidence = read_sums(record, features.n_neurons, n_outputs, settings.sampled_dropout)
             sampled = isinstance(evidence, _core.Evidence) and len(evidence.keys)
             if not sampled or "unsampled" in record.fields:
                 unsampled = Unsampled.read(record, model.readout, n_outputs)
