@@ -91,13 +91,13 @@ def test_each_label_is_calibrated_apart(n_rows):
     truth = 1 / (1 + np.exp(-2 * H[:, :3] + [0, 2, 5]))
     T = np.column_stack([rng.random(truth.shape) < truth, np.zeros(n_rows), np.ones(n_rows)])
     with team(None) as t:
-        readout = _core.fit(t, rows_of(H, T), _core.Penalty(None, 0.0), LABELS)[0]
+        readout = _core.fit(t, rows_of(H, 2 * T - 1), _core.Penalty(None, 0.0), LABELS)[0]
         outputs = H @ readout.weights + readout.intercept
-        outputs[:2] = [[0.5], [np.nextafter(0.5, 1)]]
+        outputs[:2] = [[0], [1e-300]]
         p = _core.probabilities(t, readout.link, outputs.T).T
     assert readout.link.multilabel
     assert len(readout.alphas) == 1
-    assert_array_equal(p > 0.5, outputs > 0.5)
+    assert_array_equal(p > 0.5, outputs > 0)
     assert abs(p[:, :3] - truth).mean(0).max() < 0.03
     assert_allclose(p[2:, 3:], T[2:, 3:], atol=1e-3)
 
@@ -108,7 +108,7 @@ def test_labels_that_happen_to_exclude_each_other_keep_their_shares_in_a_stream(
     evidence = None
     with team(None) as t:
         for part in np.split(np.arange(6000), 6):
-            evidence = _core.add_batch(t, evidence, rows_of(H[part], T[part]), 1.0)[0]
+            evidence = _core.add_batch(t, evidence, rows_of(H[part], 2 * T[part] - 1), 1.0)[0]
         readout = _core.solve_evidence(t, evidence, _core.Penalty(1.0, 0.0), LABELS)[0]
         p = _core.probabilities(t, readout.link, (H @ readout.weights + readout.intercept).T).T
     assert_allclose(p.mean(0), T.mean(0), rtol=0.3)

@@ -212,8 +212,8 @@ Coefficients label_coefficients(ConstView outputs, ConstView targets,
 
 double label_probability(const Link& link, Index k, double output) {
   const double logit = link.slopes[k] * output + link.offsets[k];
-  const double limit = kLeastGap * (output - 0.5);
-  const bool predicted = output > 0.5;
+  const double limit = kLeastGap * output;
+  const bool predicted = output > 0;
   const double p =
       1 / (1 + std::exp(predicted ? -std::max(logit, limit) : -std::min(logit, limit)));
   return predicted ? std::max(p, std::nextafter(0.5, 1.0)) : p;  // rounding may leave just a half
@@ -268,8 +268,10 @@ Link calibrate_labels(Team& team, ConstView outputs, ConstView targets,
                       std::span<const double> weights, std::span<const double> counts) {
   Link link{0, 0, std::vector<double>(outputs.rows), std::vector<double>(outputs.rows)};
   team.parallel_for(outputs.rows, [&](Index k) {
-    const auto [slope, offset] = label_coefficients(
-        copy_of(outputs.row_range(k, 1)), copy_of(targets.row_range(k, 1)), weights, counts);
+    Matrix is_set(1, targets.cols);
+    for (Index i = 0; i < targets.cols; ++i) is_set(0, i) = (targets(k, i) + 1) / 2;
+    const auto [slope, offset] =
+        label_coefficients(copy_of(outputs.row_range(k, 1)), is_set, weights, counts);
     link.slopes[k] = slope;
     link.offsets[k] = offset;
   });

@@ -12,7 +12,7 @@
 // least 0.001 times the gap between the two outputs.
 //
 // Labels that do not exclude each other have no g. Each has the log-odds slope_k * o_k + offset_k,
-// held on the side of zero that o_k - 1/2 is on, by at least 0.001 times that difference.
+// held on the side of zero that o_k is on, by at least 0.001 times o_k.
 #pragma once
 
 #include "fastelm/linalg/matrix.hpp"
@@ -33,12 +33,12 @@ struct Link {
 Link calibrate(ConstView outputs, ConstView targets, std::span<const double> weights,
                std::span<const double> counts);
 
-// The same for each label apart, where `targets` may hold any zeros and ones.
+// The same for each label apart, whose `targets` are 1 where it is set and -1 elsewhere.
 Link calibrate_labels(Team& team, ConstView outputs, ConstView targets,
                       std::span<const double> weights, std::span<const double> counts);
 
 // M x n, like `outputs`. The first largest output of a column has its one largest probability. A
-// label's probability is above a half just where its output is.
+// label's probability is above a half just where its output is positive.
 Matrix probabilities(Team& team, const Link& link, ConstView outputs);
 
 }  // namespace fastelm

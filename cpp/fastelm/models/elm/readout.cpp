@@ -41,17 +41,18 @@ std::vector<double> target_spreads(const Evidence& evidence, const Task& task) {
 }
 
 // The squared error of each numeric target, or one for all the classes. An output beyond 1 for the
-// true class, or below 0 for another, is a confident answer and no error.
+// true class, or below its target for another, is a confident answer and no error.
 std::vector<double> held_out_errors(const Evidence& evidence, const Task& task, ConstView outputs,
                                     std::span<const double> weights,
                                     std::span<const double> spreads) {
   const ConstView t = sample_targets(evidence);
+  const double unset = task.multilabel ? -1 : 0;
   std::vector<double> sums(task.classifies ? 1 : t.rows);
   for (Index i = 0; i < t.cols; ++i) {
     for (Index m = 0; m < t.rows; ++m) {
       double error = (outputs(m, i) - t(m, i)) / spreads[m];
       if (task.classifies && t(m, i) == 1) error = std::min(error, 0.0);
-      if (task.classifies && t(m, i) == 0) error = std::max(error, 0.0);
+      if (task.classifies && t(m, i) == unset) error = std::max(error, 0.0);
       sums[task.classifies ? 0 : m] += weights[i] * error * error;
     }
   }

@@ -14,7 +14,7 @@ struct Task {
   bool fit_intercept;
   bool calibrates;
   bool wants_held_out = false;
-  bool multilabel = false;  // if it classifies: a row may have any number of the labels
+  bool multilabel = false;  // if it classifies: each label is 1 or -1, whatever the others are
 };
 
 struct Readout {
