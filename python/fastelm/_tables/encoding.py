@@ -64,8 +64,8 @@ class Encoding:
         table = as_table(X)
         self, values = cls._learn(table, weights)
         if values is None:
-            return self, self.apply(X if self._takes_as_it_is(X) else replace(table, quiet=True))
-        if self._takes_as_it_is(X):
+            return self, self.apply(X if self.takes_as_it_is(X) else replace(table, quiet=True))
+        if self.takes_as_it_is(X):
             return self, X
         return self, _in_precision_of(table, self, self._matrix(table, values))
 
@@ -178,7 +178,7 @@ class Encoding:
         Columns are matched by name if both tables have names, and else by position. A float
         array that needs no change is returned itself.
         """
-        if self._takes_as_it_is(X):
+        if self.takes_as_it_is(X):
             return X
         if (matrix := self._few_rows(X)) is not None:
             return matrix
@@ -193,7 +193,7 @@ class Encoding:
         )
         return _in_precision_of(table, self, self._matrix(table, values, new=True))
 
-    def _takes_as_it_is(self, X: TableLike) -> bool:
+    def takes_as_it_is(self, X: TableLike) -> bool:
         if not (self.plain and type(X) is np.ndarray and X.dtype in _FLOATS):
             return False
         if X.shape[1:] != (self.n_outputs,) or not len(X):

@@ -20,26 +20,6 @@ std::vector<double> observations(const Evidence& evidence) {
   return counts;
 }
 
-// The weighted standard deviation of each target over the sample; 1 for classes and for constants.
-std::vector<double> target_spreads(const Evidence& evidence, const Task& task) {
-  std::vector<double> spreads(evidence.n_outputs(), 1);
-  if (task.classifies) return spreads;
-  const ConstView t = sample_targets(evidence);
-  const std::vector<double>& w = evidence.sample.weights;
-  for (Index m = 0; m < t.rows; ++m) {
-    const double unit = unit_scale(max_abs(t.row_range(m, 1)));  // keeps the squares in range
-    double total = 0, mean = 0, squares = 0;
-    for (Index i = 0; i < t.cols; ++i) {
-      total += w[i];
-      const double step = t(m, i) * unit - mean;
-      mean += w[i] / total * step;
-      squares += w[i] * step * (t(m, i) * unit - mean);
-    }
-    if (const double spread = std::sqrt(squares / total) / unit; spread > 0) spreads[m] = spread;
-  }
-  return spreads;
-}
-
 // The squared error of each numeric target, or one for all the classes. An output beyond 1 for the
 // true class, or below its target for another, is a confident answer and no error.
 std::vector<double> held_out_errors(const Evidence& evidence, const Task& task, ConstView outputs,
@@ -84,14 +64,30 @@ std::optional<std::vector<Readout>> solve_by_target(Team& team, const Evidence& 
   return readouts;
 }
 
-// A relative error e in each entry of H moves output m by about e sqrt(sum_j h_j^2 B_jm^2). This is
-// the largest such factor, as a root mean square over the rows and in units of the target's spread.
-double amplification(const Evidence& evidence, ConstView weights, std::span<const double> squares,
-                     std::span<const double> spreads) {
-  double total_weight = evidence.summary.weight, most = 0;
-  if (total_weight == 0) {
-    for (double each : evidence.sample.weights) total_weight += each;
+}  // namespace
+
+std::vector<double> target_spreads(const Evidence& evidence, const Task& task) {
+  std::vector<double> spreads(evidence.n_outputs(), 1);
+  if (task.classifies) return spreads;
+  const ConstView t = sample_targets(evidence);
+  const std::vector<double>& w = evidence.sample.weights;
+  for (Index m = 0; m < t.rows; ++m) {
+    const double unit = unit_scale(max_abs(t.row_range(m, 1)));  // keeps the squares in range
+    double total = 0, mean = 0, squares = 0;
+    for (Index i = 0; i < t.cols; ++i) {
+      total += w[i];
+      const double step = t(m, i) * unit - mean;
+      mean += w[i] / total * step;
+      squares += w[i] * step * (t(m, i) * unit - mean);
+    }
+    if (const double spread = std::sqrt(squares / total) / unit; spread > 0) spreads[m] = spread;
   }
+  return spreads;
+}
+
+double amplification(ConstView weights, std::span<const double> squares, double total_weight,
+                     std::span<const double> spreads) {
+  double most = 0;
   for (Index m = 0; m < weights.cols; ++m) {
     double sum = 0;
     for (Index j = 0; j < weights.rows; ++j)
@@ -100,8 +96,6 @@ double amplification(const Evidence& evidence, ConstView weights, std::span<cons
   }
   return most;
 }
-
-}  // namespace
 
 std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& evidence,
                                                    Index width, std::span<const Penalty> penalties,
@@ -134,6 +128,10 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
     }
   }
 
+  double total_weight = evidence.summary.weight;
+  if (total_weight == 0) {
+    for (double each : evidence.sample.weights) total_weight += each;
+  }
   for (Readout& readout : readouts) {
     const solver::Solution& solution = readout.solution;
     if (task.calibrates) {
@@ -144,7 +142,7 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
                          : calibrate(solution.held_out, targets, weights, counts);
     }
     require_finite_squares(max_abs(solution.weights) + max_abs(solution.intercept));
-    readout.amplification = amplification(evidence, solution.weights, squares, spreads);
+    readout.amplification = amplification(solution.weights, squares, total_weight, spreads);
   }
   return readouts;
 }

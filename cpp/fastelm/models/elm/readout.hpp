@@ -24,6 +24,14 @@ struct Readout {
   double amplification = 0;
 };
 
+// The weighted standard deviation of each target over the sample; 1 for classes and for constants.
+std::vector<double> target_spreads(const Evidence& evidence, const Task& task);
+
+// A relative error e in each entry of H moves output m by about e sqrt(sum_j h_j^2 B_jm^2). This is
+// the largest such factor, as a root mean square over the rows and in units of the target's spread.
+double amplification(ConstView weights, std::span<const double> squares, double total_weight,
+                     std::span<const double> spreads);
+
 // A readout per penalty for the first `width` neurons, from as few decompositions as can serve
 // them. Returns nothing if the summary is a scatter matrix and a penalty is too small for that.
 std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& evidence,
