@@ -37,9 +37,13 @@ def test_a_stream_reports_each_batch_and_then_its_solve(steps):
     X, T = regression_data(3000)
     model = ELMRegressor(20, alpha=1, scale=None, random_state=0).partial_fit(X[:2990], T[:2990])
     model.partial_fit(X[2990:], T[2990:])
-    assert steps() == ["sums prepared", "triangle prepared"]
+    assert steps() == ["sums prepared"]  # the small batch waits
     model.predict(X)
-    assert steps()[2:] == ["primal solved"]
+    assert steps()[1:] == ["running solved"]
+    model.partial_fit(X[:300], T[:300]).predict(X)
+    assert steps()[2:] == ["sums prepared", "sums prepared", "primal solved"]
+    model.set_params(alpha=0).partial_fit(X[:250], T[:250]).partial_fit(X[:9], T[:9])
+    assert steps()[5:] == ["sums prepared"]
 
 
 @pytest.mark.parametrize(("cv", "n_passes"), [(None, 1), (3, 3), (12, 1)])

@@ -1,5 +1,6 @@
 # The types of the compiled module, in a file for each part of the bindings.
 # Matrices are float64 and column-major unless a signature says otherwise.
+from fastelm._core.batches import *
 from fastelm._core.features import *
 from fastelm._core.guided import *
 from fastelm._core.kernel import *

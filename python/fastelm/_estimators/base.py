@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -71,7 +70,8 @@ class Estimator(BaseEstimator):
 
         The two share their arrays, so those are to be replaced and never written to.
         """
-        draft = copy.copy(self)
+        draft = object.__new__(type(self))
+        draft.__dict__ = self.__dict__.copy()
         for name in list(vars(draft)) if afresh else []:
             if name.endswith("_"):
                 delattr(draft, name)
@@ -118,12 +118,17 @@ class Predictor(Estimator):
             check_is_fitted(self)
         return self._model
 
+    def _model_for_outputs(self, X: TableLike) -> Model:
+        """The model, or one that is quicker to come by and gives X the same outputs."""
+        return self.__fastelm_model__()
+
     def _answers(
         self, method: Callable[[Model, Matrix, int | None], np.ndarray], X: TableLike
     ) -> np.ndarray:
         """The model's answer for each row. Dask's rows stay put, and only the answers come here."""
         now = self.__fastelm_snapshot__()
-        model = now.__fastelm_model__()
+        needs_link = method is Model.probabilities
+        model = now.__fastelm_model__() if needs_link else now._model_for_outputs(X)
         if not is_on_dask(X):
             return method(model, encoded(now, X, model.encoding), self.n_threads)
         from fastelm._model.dask_blocks import computed

@@ -138,7 +138,7 @@ class SingleRegressor(Regressor, SingleELM):
 class _Layered(ExposedLayers, SingleELM):
     @property
     def weight_scale_(self) -> float:
-        return self._training.settings.weight_scale
+        return self._solved()[0].settings.weight_scale
 
     def _take_model(self, model: Model, record: Record) -> None:
         super()._take_model(model, record)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import replace
 from typing import Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
@@ -33,13 +35,20 @@ class SingleELM(ExposedReadout):
     """Its private fitting methods change the estimator, so they are called on a draft."""
 
     _stream: Stream
+    _checked: tuple[tuple[object, ...], Settings | None] = (), None
 
     @property
     def _training(self) -> Training:
-        return self._solved()[0]
+        with team(self.n_threads) as t:
+            return self._solved()[0].caught_up(t)
 
     def __fastelm_model__(self) -> Model:
         return self._solved()[1]
+
+    def _model_for_outputs(self, X: TableLike) -> Model:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._stream.model_for_outputs(X, self.n_threads)
 
     def _solved(self) -> tuple[Training, Model]:
         if not self.__sklearn_is_fitted__():
@@ -98,19 +107,34 @@ class SingleELM(ExposedReadout):
 
     def _add_batch(self, batch: Batch, meaning: Meaning) -> None:
         earlier: Stream | None = getattr(self, "_stream", None)  # none before the first batch
-        seed = earlier.training.settings.seed if earlier else as_seed(self.random_state)
-        settings = Settings.of(self, batch.X.shape[1], seed)
+        params = tuple(map(vars(self).get, self._declared.__dataclass_fields__))
+        settings = self._settings(params, batch.X.shape[1], earlier)
         scales_weights = isinstance(self.weight_scale, str)
-        weights = self._weighted(Rows(*batch, Encoding.of_numbers(1))).weights
-        batch = batch._replace(weights=weights)
+        if self.class_weight is not None:
+            batch = batch._replace(
+                weights=self._weighted(Rows(*batch, Encoding.of_numbers(1))).weights
+            )
         with team(self.n_threads) as t:
             if earlier:
                 self._stream = earlier.extended(settings, scales_weights, batch, t)
-                return
-            require_some_weight(weights)
-            names = getattr(self, "feature_names_in_", None)
-            self._stream = Stream.start(settings, scales_weights, batch, names, meaning, t)
-        record_inputs(self, self._stream.training.encoding)
+            else:
+                require_some_weight(batch.weights)
+                names = getattr(self, "feature_names_in_", None)
+                self._stream = Stream.start(settings, scales_weights, batch, names, meaning, t)
+                record_inputs(self, self._stream.training.encoding)
+        self._checked = params, self._stream.training.settings
+
+    def _settings(
+        self, params: tuple[object, ...], n_inputs: int, earlier: Stream | None
+    ) -> Settings:
+        """The checks take longer than a row does, so parameters that passed them are remembered."""
+        if earlier is None:
+            return Settings.of(self, n_inputs, as_seed(self.random_state))
+        known, (checked, found) = earlier.training.settings, self._checked
+        listed = isinstance(self.alpha, list | np.ndarray)  # and so may have been changed in place
+        if found is known and not listed and all(map(operator.is_, params, checked)):
+            return known
+        return Settings.of(self, n_inputs, known.seed)
 
     def _weighted(self, rows: Rows) -> Rows:
         return rows.weighted(rows.class_factors(self.class_weight))
@@ -118,7 +142,9 @@ class SingleELM(ExposedReadout):
     def __fastelm_forget__(self) -> None:
         """Drop what only `partial_fit` needs. At thousands of neurons it is most of the model."""
         training, model = self._solved()
-        self._stream = Stream.after(replace(training, evidence=None, constants={}), model)
+        self._stream = Stream.after(
+            replace(training, evidence=None, backlog=None, constants={}), model
+        )
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)

@@ -69,21 +69,6 @@ def read_evidence(part: Record, n_neurons: int, n_outputs: int, rate: float) -> 
     return assembled(fields | {"form": form, "weight": weight}, arrays)
 
 
-def with_zero_columns(
-    evidence: _core.Evidence, places: NDArray[np.intp], *, of_neurons: bool
-) -> _core.Evidence:
-    """Insert, before these columns of H or of T, ones that have been zero in every row so far."""
-    fields, arrays = _taken_apart(evidence)
-    in_rows = places if of_neurons else evidence.n_neurons + places
-    for name, axis in (("sample", 1), ("mean", 0), ("moments", 0)):
-        arrays[name] = np.insert(arrays[name], in_rows, 0, axis)
-    if not of_neurons:
-        return assembled(fields, arrays)
-    if evidence.form != _core.Form.none:
-        arrays["moments"] = np.insert(arrays["moments"], places, 0, 1)
-    return assembled(fields | {"n_neurons": evidence.n_neurons + len(places)}, arrays)
-
-
 def _taken_apart(evidence: _core.Evidence) -> tuple[Json, _Arrays]:
     names = "n_neurons", "n_rows", "mask_rate", "complete", "weight"
     fields = {name: getattr(evidence, name) for name in names} | {"form": evidence.form.name}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,13 @@ from fastelm._model.record import Record, require
 from fastelm._model.targets import Targets
 from fastelm._tables import Encoding, Table, as_table
 from fastelm._tables.column import Column
+from fastelm._tables.features import REACH
 from fastelm._tables.matching import match_columns, match_sparse
 from fastelm._tables.messages import quote
 from fastelm._tables.record import are_texts
 
 _CELL_OVERHEAD = 60  # about the bytes of a Python string beside its letters
+_FEW_WILD = 4  # so many cells on one side may be wild even in a short column
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,27 @@ class RawRows:
         X = replace(X, row_numbers=None) if isinstance(X, Table) else X
         return RawRows(X, self.targets.take(rows), self.weights[rows], self.times[rows])
 
-    @property
+    @cached_property
+    def ends(self) -> Floats:
+        """The least and the greatest of each column of a dense X, and then of numeric targets."""
+        numbers = self._numbers()
+        return np.array([numbers.min(axis=0), numbers.max(axis=0)])
+
+    @cached_property
+    def tame_bounds(self) -> Floats:
+        """Between these nothing is wild, so long as these rows are most of all the rows."""
+        depth = len(self) // 5 + _FEW_WILD  # more than can be wild on one side, of twice the rows
+        if len(self) <= 2 * depth:
+            return np.array([[np.inf], [-np.inf]])
+        low, high = np.sort(self._numbers(), axis=0)[[depth, -1 - depth]]
+        with np.errstate(over="ignore"):
+            return np.array([low - REACH * (high - low), high + REACH * (high - low)])
+
+    def _numbers(self) -> Floats:
+        numeric = self.targets.classes is None
+        return np.concatenate([self.X, self.targets.values], axis=1) if numeric else self.X
+
+    @cached_property
     def n_bytes(self) -> int:
         beside = self.targets.values.nbytes + self.weights.nbytes + self.times.nbytes
         if isinstance(self.X, Table):
@@ -159,7 +182,7 @@ def joined(chunks: Chunks) -> RawRows:
     elif any(map(sparse.issparse, parts)):
         X = sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")
     else:
-        X = np.vstack(parts)
+        X = np.concatenate(parts)
     return RawRows(
         X,
         Targets(np.concatenate([c.targets.values for c in chunks]), chunks[-1].targets.classes),

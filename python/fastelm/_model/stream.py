@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._backend.layer import resolve_weight_scale
-from fastelm._backend.types import Floats
+from fastelm._backend.types import Floats, TableLike
 from fastelm._model.fitted import Model
 from fastelm._model.forgetting import GONE
 from fastelm._model.growth import (
@@ -38,11 +38,11 @@ from fastelm._model.growth import (
 )
 from fastelm._model.kept import Batch, Chunks, RawRows, appended, in_order_of, joined
 from fastelm._model.rows import Rows
-from fastelm._model.scaling import ColumnStatistics, Scaler
+from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, Scaler
 from fastelm._model.settings import Settings
 from fastelm._model.targets import Meaning, Targets
 from fastelm._model.training import Training
-from fastelm._model.wild import without_wild_targets
+from fastelm._model.wild import are_tame, without_wild_targets
 from fastelm._runtime.team import team as make_team
 from fastelm._tables import Encoding, Table
 from fastelm._tables.wild import are_far
@@ -66,12 +66,16 @@ class Drift(NamedTuple):
     current: ColumnStatistics
 
     @classmethod
-    def of(cls, rows: Rows, team: _core.Team) -> Drift:
+    def of(cls, rows: Rows, scale: str | None, team: _core.Team) -> Drift | None:
+        """None under a scaling that does not follow the rows."""
+        if scale not in LEARNT_SCALES:
+            return None
         statistics = ColumnStatistics.of(rows.X, rows.weights, team)
         return cls(statistics, statistics)
 
     def with_rows(self, rows: Rows, team: _core.Team) -> Drift:
-        return Drift(self.reviewed, self.current.merged(Drift.of(rows, team).current))
+        later = ColumnStatistics.of(rows.X, rows.weights, team)
+        return Drift(self.reviewed, self.current.merged(later))
 
     def matters(self, scale: str | None, encoding: Encoding, n_rows: int) -> bool:
         scale = "standard" if scale == "robust" else scale  # medians cannot be merged
@@ -86,7 +90,8 @@ class Stream:
     """`training` has all the rows: the `settled` ones, if any, and the `kept` ones.
 
     `now` and `settled_at` are times on the clock of forgetting (see `RawRows`), and `idle` is the
-    time since `now` in which only rows without weight came.
+    time since `now` in which only rows without weight came. `verbatim` says that the last review
+    learnt no scaling from the rows and changed none, so that the evidence can equal that of `fit`.
     """
 
     training: Training
@@ -100,8 +105,11 @@ class Stream:
     now: float = 0.0
     settled_at: float = 0.0
     idle: float = 0.0
-    # The answer of `solved`. It lives here, so that it can never be taken for a later stream's.
+    verbatim: bool = False
+    # The answers of `solved` and `_unfinished`. They live here, so that they can never be taken for
+    # a later stream's.
     _solution: list[tuple[Training, Model]] = field(default_factory=list, init=False)
+    _weights: list[tuple[Training, Model]] = field(default_factory=list, init=False)
 
     @classmethod
     def after(cls, training: Training, model: Model) -> Stream:
@@ -124,20 +132,29 @@ class Stream:
         weights = settings.tame_weights(raw.targets, raw.weights)
         rows, constants = learnt_rows(raw, weights, names, settings.as_given, team, quiet=False)
         training = _begun(settings, scales_weights, rows, constants, meaning, team)
-        training = training.with_rows(rows, np.exp(raw.times - now), 1, team)
+        training = training.with_rows(rows, now - raw.times, 0, team)
         raw = replace(raw, X=in_order_of(rows.encoding, raw.X)) if isinstance(raw.X, Table) else raw
-        stream = cls(training, None, (raw,), scales_weights=scales_weights, now=now)
-        return replace(stream, drift=Drift.of(rows, team))._bounded(team)
+        return cls(
+            training,
+            None,
+            (raw,),
+            drift=Drift.of(rows, settings.scale, team),
+            scales_weights=scales_weights,
+            credit=_REVIEWED_PER_ROW * len(raw),
+            now=now,
+            verbatim=_is_verbatim(settings, raw, rows),
+        )._bounded(team)
 
     def extended(
         self, settings: Settings, scales_weights: bool, batch: Batch, team: _core.Team
     ) -> Stream:
         """After one more batch. `settings` may differ in what only the readout depends on."""
-        known = self.training.settings
-        if scales_weights:  # the factor follows the number of inputs, which may have grown
-            settings = settings._replace(weight_scale=known.weight_scale)
-        known.require_same_features(settings)
-        stream = self._with_each(lambda each: each.expanded(team).with_settings(settings))
+        stream, known = self, self.training.settings
+        if settings is not known:
+            if scales_weights:  # the factor follows the number of inputs, which may have grown
+                settings = settings._replace(weight_scale=known.weight_scale)
+            known.require_same_features(settings)
+            stream = self._with_each(lambda each: each.expanded(team).with_settings(settings))
         training, n_outputs = stream.training, stream.training.expanded_evidence.n_outputs
         if batch.targets.n_outputs != n_outputs:
             raise ValueError(
@@ -152,23 +169,34 @@ class Stream:
 
     def _with_rows(self, raw: RawRows, now: float, team: _core.Team) -> Stream:
         training = self.training
-        weights, far_targets = _tame_weights(training, raw, quiet=False)
+        weights, far_targets = _tame_weights(training, raw, team, quiet=False)
         grown = grown_encoding(training.encoded, raw, team, quiet=False)
         rows = Rows(grown.X, raw.targets, weights, grown.encoding)
-        credit = self.credit + _REVIEWED_PER_ROW * len(raw)
-        stream = replace(self, kept=appended(self.kept, raw), credit=credit, now=now, idle=0.0)
+        kept, credit = appended(self.kept, raw), self.credit + _REVIEWED_PER_ROW * len(raw)
+        n_kept, n_reviewed = self._n_kept + len(raw), self._n_reviewed + len(raw)
+        stale, drift = self.stale or grown.surprised or far_targets, self.drift
         # While `fit` gave the model, the evidence could miss what came too gradually to surprise.
-        outgrown = self.settled is None and self._n_kept <= _FITTED_ROWS < stream._n_kept
-        stale, drift = self.stale or grown.surprised or far_targets or outgrown, self.drift
+        if not stale and self.settled is None and n_kept - len(raw) <= _FITTED_ROWS < n_kept:
+            stale = not self._is_verbatim_fit(kept, team)
+            if not stale:
+                grown = grown._replace(encoding=self._learnt(joined(kept), team)[0].encoding)
         if drift and not stale:
             drift = drift.with_rows(rows, team)
-            stale = drift.matters(training.settings.scale, grown.encoding, stream._n_reviewed)
-        if stale and credit >= stream._n_reviewed:
-            stream = stream._reviewed(team)
-        else:
-            shares, discount = np.exp(raw.times - now), math.exp(self.now - now)
-            training = training.with_encoding(grown, team).with_rows(rows, shares, discount, team)
-            stream = replace(stream, training=training, drift=drift, stale=stale)
+            stale = drift.matters(training.settings.scale, grown.encoding, n_reviewed)
+        if not (reviews := stale and credit >= n_reviewed):
+            training = training.with_encoding(grown, team)
+            training = training.with_rows(rows, now - raw.times, now - self.now, team)
+        stream = replace(
+            self,
+            training=training,
+            kept=kept,
+            drift=drift,
+            stale=stale,
+            credit=credit,
+            now=now,
+            idle=0.0,
+        )
+        stream = stream._reviewed(team) if reviews else stream
         if grown.surprised:
             warn_of_wild_cells(stream.training.encoding, raw, team)
         return stream._bounded(team)
@@ -182,7 +210,7 @@ class Stream:
         if len(classes) == len(np.asarray(self.training.meaning.classes)):
             return self._with_each(lambda each: replace(each, meaning=Meaning(classes)))
         return replace(
-            self._with_each(lambda each: each.expanded(team).with_classes(classes)),
+            self._with_each(lambda each: each.expanded(team).with_classes(classes, team)),
             kept=tuple(chunk.with_classes(classes) for chunk in self.kept),
             stand_ins=self.stand_ins and self.stand_ins.with_classes(classes),
         )
@@ -207,22 +235,74 @@ class Stream:
                 self._solution.append(self._solve(team))
         return self._solution[0]
 
+    def model_for_outputs(self, X: TableLike, n_threads: int | None) -> Model:
+        """A model that gives X the outputs of `solved`'s, bit for bit, but may lack its link."""
+        if self._solution or self.training.settings.alpha is None:
+            return self.solved(n_threads)[1]
+        if not self._weights:
+            with make_team(n_threads) as team:
+                self._unfinished(team)
+        training, model = self._weights[0]
+        # What `fit` would put in a gap or in the place of a far cell moves with every row.
+        exact = training is not self.training or training.settings.as_given or not self._is_young
+        return model if exact or model.encoding.takes_as_it_is(X) else self.solved(n_threads)[1]
+
     def solved_as(self, training: Training, model: Model) -> Stream:
         stream = replace(self)
         stream._solution.append((training, model))
         return stream
 
+    def _unfinished(self, team: _core.Team) -> tuple[Training, Model]:
+        """The output weights under a fixed penalty, which need no rows held out."""
+        if not self._weights:
+            if self._is_young and not self._holds_the_fit(team):
+                self._weights.append(self._fitted(team, calibrates=False))
+            else:
+                training = (self._reviewed(team) if self.stale else self).training
+                self._weights.append((training, training.solve_weights(team)))
+        return self._weights[0]
+
     def _solve(self, team: _core.Team) -> tuple[Training, Model]:
-        if self.settled is None and self._n_kept <= _FITTED_ROWS:
-            raw = joined(self.kept)
-            if raw.times.min() == self.now:  # nothing has been forgotten
-                weights = self.training.settings.tame_weights(raw.targets, raw.weights)
-                training, rows = self._begun_on(raw, weights, team)
-                return training.fitted_to(rows, team)
-        stream = self._reviewed(team) if self.stale else self
-        has_all = stream.settled is None or stream.stand_ins is not None
-        rows_of_all = partial(stream._encoded_rows, team) if has_all else None
-        return stream.training, stream.training.solve(team, rows_of_all)
+        young, fixed = self._is_young, self.training.settings.alpha is not None
+        if young and not (fixed and (self._weights or self._holds_the_fit(team))):
+            return self._fitted(team, calibrates=True)
+        if not fixed:
+            stream = self._reviewed(team) if self.stale else self
+            return stream.training, stream._solve_evidence(team)
+        training, model = self._unfinished(team)
+        calibrates = training.meaning.classifies
+        if young and (calibrates or training is self.training):
+            training, whole = self._fitted(team, calibrates=True)
+        elif calibrates:
+            whole = replace(self, training=training)._solve_evidence(team)
+        else:
+            return training, model
+        readout = replace(model.readout, link=whole.readout.link)
+        return training, replace(model, readout=readout, encoding=whole.encoding)
+
+    def _solve_evidence(self, team: _core.Team) -> Model:
+        has_all = self.settled is None or self.stand_ins is not None
+        return self.training.solve(team, partial(self._encoded_rows, team) if has_all else None)
+
+    def _fitted(self, team: _core.Team, calibrates: bool) -> tuple[Training, Model]:
+        training, rows = self._begun_on(joined(self.kept), team, quiet=False)
+        return training.fitted_to(rows, team, calibrates)
+
+    @property
+    def _is_young(self) -> bool:
+        """Whether it has all its rows, so few and so unfaded that its model is their `fit`."""
+        few = self.settled is None and self._n_kept <= _FITTED_ROWS
+        return few and self.kept[0].times[0] == self.now
+
+    def _holds_the_fit(self, team: _core.Team) -> bool:
+        """Whether the evidence solves as `fit` would. Without a penalty, rounding parts them."""
+        if self.stale or not self.training.settings.alpha:
+            return False
+        just_reviewed = self.drift is not None and self.drift.current is self.drift.reviewed
+        return just_reviewed or self._is_verbatim_fit(self.kept, team)
+
+    def _is_verbatim_fit(self, kept: Chunks, team: _core.Team) -> bool:
+        return self.verbatim and (self.training.settings.as_given or are_tame(kept, team))
 
     @property
     def _n_kept(self) -> int:
@@ -242,14 +322,17 @@ class Stream:
         )
         return replace(self, training=training, settled=settled)
 
-    def _begun_on(self, raw: RawRows, weights: Floats, team: _core.Team) -> tuple[Training, Rows]:
+    def _learnt(self, raw: RawRows, team: _core.Team, quiet: bool = True) -> tuple[Rows, Constants]:
+        """The rows as `fit` would weigh and encode them. Unless `quiet`, wild targets are named."""
+        settings, encoding = self.training.settings, self.training.encoding
+        weights = settings.tame_weights(raw.targets, raw.weights, quiet)
+        names = encoding.inputs if encoding.header else None
+        return learnt_rows(raw, weights, names, settings.as_given, team, quiet=True)
+
+    def _begun_on(self, raw: RawRows, team: _core.Team, quiet: bool) -> tuple[Training, Rows]:
         """A training without evidence, whose encoding and scaling are those of these rows."""
-        earlier = self.training
-        names = earlier.encoding.inputs if earlier.encoding.header else None
-        rows, constants = learnt_rows(
-            raw, weights, names, earlier.settings.as_given, team, quiet=True
-        )
-        meaning = earlier.meaning.of_rows(raw.targets, weights)
+        earlier, (rows, constants) = self.training, self._learnt(raw, team, quiet)
+        meaning = earlier.meaning.of_rows(raw.targets, rows.weights)
         begun = _begun(earlier.settings, self.scales_weights, rows, constants, meaning, team)
         return begun, rows
 
@@ -264,13 +347,11 @@ class Stream:
         """With the kept rows trained on again, together."""
         raw, settled = joined(self.kept), self.settled
         if settled is None:
-            training, rows = self._begun_on(
-                raw, self.training.settings.tame_weights(raw.targets, raw.weights, quiet=True), team
-            )
+            training, rows = self._begun_on(raw, team, quiet=True)
         else:
             grown = grown_encoding(settled.encoded, raw, team, quiet=True)
             training = settled.with_encoding(grown, team)
-            weights = _tame_weights(settled, raw, quiet=True)[0]
+            weights = _tame_weights(settled, raw, team, quiet=True)[0]
             rows = Rows(grown.X, raw.targets, weights, grown.encoding)
         credit, drift = max(self.credit - self._n_reviewed, 0), None
         if self.stand_ins:
@@ -279,13 +360,19 @@ class Stream:
             if _is_worth_restarting(training, every, len(self.stand_ins), team):
                 kept = (self._all_rows(),)
                 return replace(self, settled=None, kept=kept, stand_ins=None)._reviewed(team)
-            drift = Drift.of(every, team)
+            drift = Drift.of(every, training.settings.scale, team)
         elif settled is None:
-            drift = Drift.of(rows, team)
-        shares, discount = np.exp(raw.times - self.now), math.exp(self.settled_at - self.now)
-        training = training.with_rows(rows, shares, discount, team)
+            drift = Drift.of(rows, training.settings.scale, team)
         return replace(
-            self, training=training, kept=(raw,), drift=drift, stale=False, credit=credit
+            self,
+            training=training.with_rows(
+                rows, self.now - raw.times, self.now - self.settled_at, team
+            ),
+            kept=(raw,),
+            drift=drift,
+            stale=False,
+            credit=credit,
+            verbatim=settled is None and _is_verbatim(training.settings, raw, rows),
         )
 
     def _bounded(self, team: _core.Team) -> Stream:
@@ -321,13 +408,23 @@ def _begun(
     return replace(Training.start(settings, rows, meaning, team), constants=constants)
 
 
-def _tame_weights(training: Training, raw: RawRows, quiet: bool) -> tuple[Floats, bool]:
+def _is_verbatim(settings: Settings, raw: RawRows, rows: Rows) -> bool:
+    return settings.scale not in LEARNT_SCALES and rows.X is raw.X and rows.weights is raw.weights
+
+
+def _tame_weights(
+    training: Training, raw: RawRows, team: _core.Team, quiet: bool
+) -> tuple[Floats, bool]:
     """Zero where a target is wild among these and the earlier ones; and whether any lies far."""
     if raw.targets.classes is not None or training.settings.as_given:
         return raw.weights, False
-    earlier, values = training.typical_targets(), raw.targets.values
-    if not are_far(values, earlier.min(axis=0), earlier.max(axis=0)).any():
+    values = raw.targets.values
+    far = are_far(values, *training.typical_ends()).any()
+    if far and training.backlog:  # whose targets may cover these
+        return _tame_weights(training.caught_up(team), raw, team, quiet)
+    if not far:
         return raw.weights, False
+    earlier = training.typical_targets()
     both, present = Targets(np.vstack([values, earlier])), np.ones(len(values) + len(earlier))
     tame = without_wild_targets(both, present, quiet)
     return raw.weights * tame[: len(raw)], True

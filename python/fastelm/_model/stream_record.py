@@ -27,7 +27,7 @@ def write_stream(stream: Stream, record: Record, n_threads: int | None) -> None:
     solved.write(record)
     if not (stream.kept or stream.stand_ins or stream.idle):
         return None
-    fields = {name: getattr(stream, name) for name in (*_FLAGS, *_TIMES, "credit")}
+    fields = {name: getattr(stream, name) for name in (*_FLAGS, *_TIMES, "credit", "verbatim")}
     record.fields["stream"] = fields
 
     def part(name: str) -> Record:
@@ -82,6 +82,7 @@ def read_stream(record: Record, model: Model) -> Stream:
         rows("stand_ins") if "stand_ins" in fields else None,
         drift,
         credit=check_count(fields["credit"], "credit", 0),
+        verbatim=check_flag(fields.get("verbatim", False), "verbatim"),
         **scalars,
     )
     return stream.solved_as(solved, model)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._backend.linalg import report_trace
 from fastelm._backend.types import Floats
-from fastelm._model.evidence import copies_matter, related_in_sample, with_zero_columns
+from fastelm._model.backlog import MOST_WAITING, Backlog
+from fastelm._model.evidence import copies_matter, related_in_sample
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
 from fastelm._model.forgetting import REMEMBERED_PER_SAMPLED, add_with_forgetting
@@ -35,7 +37,8 @@ class Training:
 
     `evidence` is None where there are no rows yet, or where it was dropped to save room. A model
     that comes from a file without rows has them `unsampled`. `target_ends` are those of the first
-    rows, and fix how all are sampled. Only a file that has the sample keeps them.
+    rows, and fix how all are sampled. Only a file that has the sample keeps them. The rows of
+    the `backlog` have yet to join the evidence.
     """
 
     settings: Settings
@@ -46,6 +49,7 @@ class Training:
     constants: Constants = field(default_factory=dict)
     unsampled: Unsampled | None = None
     target_ends: Floats | None = None
+    backlog: Backlog | None = None
 
     @classmethod
     def start(cls, settings: Settings, rows: Rows, meaning: Meaning, team: _core.Team) -> Training:
@@ -58,13 +62,15 @@ class Training:
         masking = self.settings.sampled_dropout, self.settings.seed, first_row
         return rows.core(self.features, self.target_ends, *masking)
 
-    def fitted_to(self, rows: Rows, team: _core.Team) -> tuple[Training, Model]:
+    def fitted_to(
+        self, rows: Rows, team: _core.Team, calibrates: bool = True
+    ) -> tuple[Training, Model]:
         """The fit of just these rows, under this feature map."""
-        examples = self.examples(rows)
-        if copies_matter(self.settings.alpha, self.meaning.classifies):
+        examples, task = self.examples(rows), self.task(calibrates)
+        if copies_matter(self.settings.alpha, task.calibrates):
             related = rows.related_if_many(team)
             examples.set_related(*related.for_leave_one_out(rows.targets, rows.weights))
-        return self.after_fit(*_core.fit(team, examples, self.settings.penalty, self.task()))
+        return self.after_fit(*_core.fit(team, examples, self.settings.penalty, task))
 
     def after_fit(
         self, readout: _core.Readout, evidence: _core.Evidence, trace: list[_core.PathStep]
@@ -72,7 +78,7 @@ class Training:
         """From what the core's fit gives."""
         report_trace(f"fit of {evidence.n_rows} rows", trace)
         model = Model(self.features, Readout.of(readout), self.meaning, self.encoding)
-        return replace(self, evidence=evidence), model
+        return replace(self, evidence=evidence, backlog=None), model
 
     @property
     def expanded_evidence(self) -> _core.Evidence:
@@ -80,8 +86,21 @@ class Training:
         return self.evidence
 
     @property
+    def n_rows(self) -> int:
+        return sum(part.n_rows for part in (self.evidence, self.backlog) if part is not None)
+
+    @property
     def encoded(self) -> Encoded:
-        return Encoded(self.encoding, self.constants, self.expanded_evidence.n_rows)
+        return Encoded(self.encoding, self.constants, self.n_rows)
+
+    def caught_up(self, team: _core.Team) -> Training:
+        """With all its rows in the evidence."""
+        if self.backlog is None:
+            return self
+        held, least = self.backlog.joined(), self.settings.penalty.least
+        evidence, trace = _core.add_held(team, self.expanded_evidence, held, least)
+        report_trace(f"batch of {held.n_rows} rows", trace)
+        return replace(self, evidence=evidence, backlog=None)
 
     def expanded(self, team: _core.Team) -> Training:
         """With evidence that the core can add rows to."""
@@ -101,7 +120,7 @@ class Training:
         return replace(self, settings=settings._replace(weight_scale=self.settings.weight_scale))
 
     def typical_targets(self) -> Floats:
-        """Values that stand for those of the earlier rows, (n, M)."""
+        """Values that stand for those of the evidence's rows, (n, M)."""
         evidence = self.expanded_evidence
         sampled = evidence.sample[:, evidence.n_neurons :]
         if self.unsampled is None:
@@ -110,16 +129,29 @@ class Training:
         mean = evidence.mean.ravel()[evidence.n_neurons :]
         return np.vstack([sampled, mean + steps * self.unsampled.spreads])
 
-    def with_classes(self, classes: NDArray[Any]) -> Training:
+    def typical_ends(self) -> Floats:
+        """The least and the greatest of those, (2, M)."""
+        if self.backlog:
+            return self.backlog.target_ends
+        targets = self.typical_targets()
+        return np.array([targets.min(axis=0), targets.max(axis=0)])
+
+    def with_classes(self, classes: NDArray[Any], team: _core.Team) -> Training:
         """With more classes, which are sorted. A new one is a column of T that has been zero."""
         known = np.asarray(self.meaning.classes)
         new = np.searchsorted(known, np.delete(classes, np.searchsorted(classes, known)))
         return replace(
-            self,
+            self._with_zero_columns(new, team, of_neurons=False),
             meaning=Meaning(classes),
-            evidence=with_zero_columns(self.expanded_evidence, new, of_neurons=False),
             unsampled=self.unsampled and self.unsampled.with_new_outputs(new),
         )
+
+    def _with_zero_columns(
+        self, places: NDArray[np.intp], team: _core.Team, *, of_neurons: bool
+    ) -> Training:
+        evidence = self.caught_up(team).expanded_evidence
+        evidence = _core.with_zero_columns(team, evidence, places.tolist(), of_neurons)
+        return replace(self, evidence=evidence, backlog=None)
 
     def with_columns(self, names: list[str]) -> Training:
         """With more columns, which have been empty so far."""
@@ -129,40 +161,67 @@ class Training:
     def with_encoding(self, grown: Grown, team: _core.Team) -> Training:
         """With an input for each output of a grown encoding. The evidence stays exact."""
         if not grown.surprised:
-            return replace(self, encoding=grown.encoding)
+            same = grown.encoding is self.encoding
+            return self if same else replace(self, encoding=grown.encoding)
         features, places = grown_features(
             self.features, self.settings.recipe, self.encoded, grown, team
         )
-        evidence = self.expanded_evidence
-        if self.settings.direct_links and len(places):
-            evidence = with_zero_columns(evidence, places, of_neurons=True)
+        linked = self.settings.direct_links and len(places)
+        wider = self._with_zero_columns(places, team, of_neurons=True) if linked else self
         constants = {n: self.constants[n] for n in left_out(grown.encoding) if n in self.constants}
-        return replace(
-            self, features=features, encoding=grown.encoding, evidence=evidence, constants=constants
-        )
+        return replace(wider, features=features, encoding=grown.encoding, constants=constants)
 
-    def with_rows(self, rows: Rows, shares: Floats, discount: float, team: _core.Team) -> Training:
-        """With rows that have kept these `shares` of their weight, and the rest `discount`."""
-        if not rows.weights.any():  # their targets are wild
+    def with_rows(self, rows: Rows, ages: Floats, age: float, team: _core.Team) -> Training:
+        """With rows of these `ages` on the clock of forgetting, while the rest grow by `age`."""
+        if not (n_rows := np.count_nonzero(rows.weights)):  # their targets are wild
             return self
-        self.settings.require_memory(0, rows.X.shape[1], rows.targets.n_outputs, in_parts=True)
-        earlier = None if self.evidence is None else self.expanded_evidence
-        n_earlier = earlier.n_rows if earlier else 0
+        if not self.backlog:
+            self.settings.require_memory(0, rows.X.shape[1], rows.targets.n_outputs, in_parts=True)
+        may_wait = self.evidence is not None and n_rows < MOST_WAITING and not (age or ages[0])
+        if may_wait and (held := _core.hold_batch(team, self.examples(rows, self.n_rows))):
+            return self._with_waiting(held, team)
+        earlier = None if self.evidence is None else self.caught_up(team).expanded_evidence
 
         def add(evidence: _core.Evidence | None, weights: Floats) -> _core.Evidence:
-            batch = self.examples(rows._replace(weights=weights), n_earlier)
+            batch = self.examples(rows._replace(weights=weights), self.n_rows)
             evidence, trace = _core.add_batch(team, evidence, batch, self.settings.penalty.least)
             report_trace(f"batch of {np.count_nonzero(weights)} rows", trace)
             return evidence
 
+        discount, shares = math.exp(-age), np.exp(-ages)
         evidence = add_with_forgetting(earlier, discount, rows.weights, shares, add, team)
-        return replace(self, evidence=evidence)
+        return replace(self, evidence=evidence, backlog=None)
+
+    def _with_waiting(self, held: _core.Evidence, team: _core.Team) -> Training:
+        backlog = (self.backlog or Backlog(self.typical_ends())).with_batch(held)
+        meaning = self.meaning if self.backlog else self._typical_meaning()
+        training = replace(self, meaning=meaning, backlog=backlog)
+        return training if backlog.n_rows < MOST_WAITING else training.caught_up(team)
+
+    def solve_weights(self, team: _core.Team) -> Model:
+        """The model but for its link, under a fixed penalty. It holds no rows out."""
+        backlog, task = self.backlog, self.task(calibrates=False)
+        ridge = backlog and backlog.ridge(self.expanded_evidence, self.settings, task, team)
+        if backlog and ridge:
+            readout, meaning = self._reported(*ridge.readout()), self.meaning
+            safe = backlog.n_rows <= self.expanded_evidence.n_rows  # on whose rows that is judged
+        else:
+            training = self.caught_up(team)
+            readout = training._solved(
+                training.expanded_evidence, self.settings.penalty, task, team
+            )
+            meaning, safe = training._typical_meaning(), True
+        if not safe or (self.unsampled and not self.unsampled.readout.float32_safe):
+            readout = replace(readout, float32_safe=False)
+        return Model(self.features, readout, meaning, self.encoding)
 
     def solve(self, team: _core.Team, rows: Callable[[], Rows] | None = None) -> Model:
         """`rows` gives rows that stand for all of the evidence's, if there are any.
 
         The penalty and the link are chosen on the sample, unless it would mislead.
         """
+        if self.backlog:
+            return self.caught_up(team).solve(team, rows)
         evidence, settings, task = self.expanded_evidence, self.settings, self.task()
         has_classes = self.meaning.classes is not None
         if self.unsampled and self.unsampled.still_chooses(evidence, has_classes):
@@ -172,7 +231,7 @@ class Training:
             return self._solved_like(self.fitted_to(rows(), team)[1].readout, team)
         if groups or held_weights:
             evidence = _core.with_groups(team, evidence, groups, held_weights)
-        return self._model(_solved(evidence, settings.penalty, task, team))
+        return self._model(self._solved(evidence, settings.penalty, task, team))
 
     def _solved_like(self, chosen: Readout, team: _core.Team) -> Model:
         """With the link of another readout, and its penalty if that is automatic."""
@@ -181,14 +240,24 @@ class Training:
             penalty = _core.Penalty(
                 np.asarray(chosen.alpha).tolist(), self.settings.expected_dropout
             )
-        solved = _solved(self.expanded_evidence, penalty, task, team)
+        solved = self._solved(self.expanded_evidence, penalty, task, team)
         safe = solved.float32_safe and chosen.float32_safe
         return self._model(replace(solved, link=chosen.link, float32_safe=safe))
 
+    def _solved(
+        self, evidence: _core.Evidence, penalty: _core.Penalty, task: _core.Task, team: _core.Team
+    ) -> Readout:
+        return self._reported(*_core.solve_evidence(team, evidence, penalty, task))
+
+    def _reported(self, readout: _core.Readout, trace: list[_core.PathStep]) -> Readout:
+        report_trace(f"solve of a stream's {self.n_rows} rows", trace)
+        return Readout.of(readout)
+
     def _model(self, readout: Readout) -> Model:
-        targets = self.typical_targets()
-        meaning = self.meaning.of_rows(Targets(targets), np.ones(len(targets)))
-        return Model(self.features, readout, meaning, self.encoding)
+        return Model(self.features, readout, self._typical_meaning(), self.encoding)
+
+    def _typical_meaning(self) -> Meaning:
+        return self.meaning.of_rows(Targets(self.typical_ends()), np.ones(2))
 
     def task(self, calibrates: bool = True) -> _core.Task:
         classifies, multilabel = self.meaning.classifies, self.meaning.multilabel
@@ -197,6 +266,8 @@ class Training:
 
     def without_rows(self, readout: Readout, team: _core.Team) -> Training:
         """With only sums that give no row back, of which `readout` is the solution."""
+        if self.backlog:
+            return self.caught_up(team).without_rows(readout, team)
         evidence, earlier = self.evidence, self.unsampled
         if not isinstance(evidence, _core.Evidence) or not len(evidence.keys):
             return self
@@ -227,6 +298,8 @@ class Training:
         if self.evidence is not None:
             write_sums(self.evidence, record)
             record.fields["constants"] = self.constants
+        if self.backlog is not None:
+            self.backlog.write(record)
         if self.unsampled is not None:
             self.unsampled.write(record)
         if record.keep_rows and self.target_ends is not None:
@@ -249,13 +322,15 @@ class Training:
         require(known and are_texts(list(constants.values())), "a constant column is damaged")
         n_numbers = n_outputs if model.meaning.classes is None else 0
         ends = record.take("target_ends", n_numbers, 2) if record.has("target_ends") else None
-        meaning = model.meaning
-        return cls(settings, features, meaning, encoding, evidence, constants, unsampled, ends)
-
-
-def _solved(
-    evidence: _core.Evidence, penalty: _core.Penalty, task: _core.Task, team: _core.Team
-) -> Readout:
-    readout, trace = _core.solve_evidence(team, evidence, penalty, task)
-    report_trace(f"solve of a stream's {evidence.n_rows} rows", trace)
-    return Readout.of(readout)
+        backlog = Backlog.read(record, evidence) if "backlog" in record.fields else None
+        return cls(
+            settings,
+            features,
+            model.meaning,
+            encoding,
+            evidence,
+            constants,
+            unsampled,
+            ends,
+            backlog,
+        )

@@ -5,10 +5,13 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
+from fastelm import _core
 from fastelm._backend.types import Floats
+from fastelm._model.kept import Chunks, joined
+from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.targets import Targets
 from fastelm._tables.messages import listing
-from fastelm._tables.wild import wild_among
+from fastelm._tables.wild import wild_among, wild_columns
 
 # The most of the rows whose target may be wild: with any values, and with a single one. That is far
 # fewer than of a feature's cells, since rare large targets are often what a model is for.
@@ -34,6 +37,19 @@ def without_wild_targets(targets: Targets, weights: Floats, quiet: bool = False)
         cells = list(zip(np.nonzero(wild)[0].tolist(), targets.values[wild], strict=True))
         warnings.warn(wild_target_warning(cells), stacklevel=2)
     return weights * ~wild.any(axis=1)
+
+
+def are_tame(chunks: Chunks, team: _core.Team) -> bool:
+    """Whether `fit` would find no wild cell or target in these rows of plain numbers."""
+    if all(isinstance(chunk.X, np.ndarray) for chunk in chunks):
+        low, high = chunks[0].tame_bounds  # the first chunk is longer than the others together
+        ends = np.concatenate([chunk.ends for chunk in chunks])
+        if ((ends >= low) & (ends <= high)).all():
+            return True
+    raw = joined(chunks)
+    seen = ColumnStatistics.of(raw.X, raw.weights, team)
+    wild = wild_columns(raw.X, raw.weights, seen.minimum, seen.maximum, team)
+    return not wild and not wild_targets(raw.targets, raw.weights).any()
 
 
 def wild_target_warning(cells: list[tuple[int, float]]) -> str:
