@@ -52,8 +52,11 @@ bool suits_dual(const Evidence& evidence, Index width, bool fit_intercept) {
 }
 
 Summary summarise_sample(Team& team, const Evidence& evidence, Index width, Form form) {
-  return summarise(team, trained_columns(team, evidence, width), evidence.sample.weights, width,
-                   form);
+  const Sample& sample = evidence.sample;
+  if (evidence.mask_rate == 0 && width == evidence.n_neurons) {
+    return summarise(team, sample.columns, sample.weights, width, form);
+  }
+  return summarise(team, trained_columns(team, evidence, width), sample.weights, width, form);
 }
 
 std::vector<double> scoring_weights(const Evidence& evidence) {

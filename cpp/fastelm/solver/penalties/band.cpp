@@ -1,10 +1,22 @@
 #include "fastelm/solver/penalties/band.hpp"
 
+#include "fastelm/runtime/instruction_set.hpp"
+#include "fastelm/simd/band_kernels.hpp"
+
 namespace fastelm::solver {
 namespace {
 
 constexpr Index kJoinedPanels = 4;  // wider runs of reflectors are faster to apply
-constexpr Index kStripVectors = 96;
+static_assert(kBandWidth <= simd::band::kMostWidth);
+
+const simd::band::Kernels& kernels() {
+  static const simd::band::Kernels& chosen = FASTELM_CHOSEN(simd::band);
+  return chosen;
+}
+
+simd::band::Factor as_factor(ConstView columns) {
+  return {columns.data, columns.cols, columns.rows - 1};
+}
 
 // S = Q'SQ in the upper triangle, for Q = I - V T V'. With X = S V T and W = X - V (T'V'X) / 2,
 // that is S - V W' - W V'.
@@ -33,22 +45,26 @@ void reflect_both_sides(Team& team, const Reflectors& q, View s) {
 
 Band reduce_to_band(Team& team, View s) {
   const Index n = s.rows;
-  Band band{Matrix::zeros(kBandWidth, n), Matrix::zeros(kBandWidth, n), {}};
+  Band band{Matrix::zeros(kBandWidth + 1, n), {}};
   for (Index j = 0; j < n; j += kBandWidth) {
     const Index width = std::min(kBandWidth, n - j), next = j + width, rest = n - next;
-    copy(s.block(j, j, width, width), band.diagonal.block(0, j, width, width));
-    if (rest <= kBandWidth) {  // what remains lies within the band
-      copy(s.block(j, next, width, rest), band.above.block(0, next, width, rest));
-      continue;
+    for (Index c = j; c < next; ++c) {
+      for (Index i = c; i < next; ++i) band.columns(i - c, c) = s(c, i);
     }
+    if (rest == 0) break;
     // The panel's reflectors take its place below the diagonal, under zeros.
     const View panel = s.block(next, j, rest, width);
     transpose(s.block(j, next, width, rest), panel);
     fill(s.block(0, j, next, width), 0);
-    Matrix r = Matrix::zeros(width, width);
-    Reflectors q = factor_panel(team, panel, r);
+    const Index k = std::min(rest, width);  // the last panel may be wider than it is high
+    Matrix r = Matrix::zeros(k, width);
+    Reflectors q = factor_panel(team, panel.columns(0, k), r.leading(k));
+    copy(panel.block(0, k, k, width - k), r.columns(k, width - k));
+    if (k < width) reflect(team, q, Op::T, r.columns(k, width - k));
+    for (Index c = 0; c < width; ++c) {
+      std::copy_n(r.column(c), std::min(c + 1, k), &band.columns(width - c, j + c));
+    }
     q.first = next;
-    transpose(r, band.above.columns(next, width));
     reflect_both_sides(team, q, s.block(next, next, rest, rest));
     if (j / kBandWidth % kJoinedPanels == 0) {
       band.reflections.push_back(std::move(q));
@@ -59,82 +75,49 @@ Band reduce_to_band(Team& team, View s) {
   return band;
 }
 
-std::optional<BandFactor> BandFactor::of(const Band& band, double shift) {
-  const Index n = band.diagonal.cols;
+std::optional<BandFactor> BandFactor::of(ConstView columns, double shift) {
   BandFactor factor;
-  factor.inverses_ = copy_of(band.diagonal);
-  factor.couplings_ = copy_of(band.above);
-  Matrix previous(kBandWidth, kBandWidth);  // U_(j-1)
-  for (Index j = 0; j < n; j += kBandWidth) {
-    const Index width = std::min(kBandWidth, n - j);
-    const View u = factor.inverses_.block(0, j, width, width),
-               c = factor.couplings_.columns(j, width);
-    add_to_diagonal(u, shift);
-    if (j > 0) {
-      blas::trsm(Side::Left, previous, Op::T, c);
-      blas::syrk(-1, c, Op::T, 1, u);
+  const View a = factor.columns_ = copy_of(columns);
+  for (Index j = 0; j < a.cols; ++j) {
+    double* own = a.column(j);
+    if (!(own[0] + shift > 0)) return {};
+    own[0] = 1 / (own[0] + shift);
+    const Index reach = std::min(a.rows, a.cols - j);
+    for (Index i = 1; i < reach; ++i) {
+      const double multiplier = -own[i] * own[0];
+      double* later = a.column(j + i);
+      for (Index k = i; k < reach; ++k) later[k - i] += multiplier * own[k];
+      own[i] = multiplier;
     }
-    if (blas::potrf(u) < width) return {};
-    clear_lower(u);
-    copy(u, previous.leading(width));
-    blas::trsm(Side::Right, u, Op::N, c);
-    blas::trtri(u);
   }
   return factor;
 }
 
-void BandFactor::forward_step(Index first, ConstView z, ConstView previous, View y) const {
-  blas::gemm(1, z, Op::N, inverses_.block(0, first, z.cols, z.cols), Op::N, 0, y);
-  if (first > 0) blas::gemm(-1, previous, Op::N, couplings_.columns(first, z.cols), Op::N, 1, y);
-}
-
 void BandFactor::solve(View z) const {
-  const Index n = z.rows;
-  const Matrix rows = transposed(z);
-  Matrix y(z.cols, n);
-  for (Index j = 0; j < n; j += kBandWidth) {
-    const Index width = std::min(kBandWidth, n - j);
-    forward_step(j, rows.columns(j, width), j > 0 ? y.columns(j - kBandWidth, kBandWidth) : View(),
-                 y.columns(j, width));
-  }
-  // Going back, block j of Y becomes U_j times that of the solution.
-  for (Index j = (n - 1) / kBandWidth * kBandWidth; j >= 0; j -= kBandWidth) {
-    const Index width = std::min(kBandWidth, n - j);
-    const ConstView own = y.columns(j, width);
-    blas::gemm(1, inverses_.block(0, j, width, width), Op::N, own, Op::T, 0, z.row_range(j, width));
-    if (j == 0) break;
-    blas::gemm(-1, own, Op::N, couplings_.columns(j, width), Op::T, 1,
-               y.columns(j - kBandWidth, kBandWidth));
+  Matrix strip = Matrix::zeros(kernels().strip_rows, z.rows);
+  for (Index first = 0; first < z.cols; first += strip.rows) {
+    const Index count = std::min(strip.rows, z.cols - first);
+    transpose(z.columns(first, count), strip.row_range(0, count));
+    kernels().solve(as_factor(columns_), strip.column(0));
+    transpose(strip.row_range(0, count), z.columns(first, count));
   }
 }
 
-Matrix band_forms(Team& team, std::span<const std::optional<BandFactor>> factors, ConstView y,
-                  ConstView z) {
-  const Index n_factors = std::ssize(factors), n_sides = y.data == z.data ? 1 : 2;
-  Matrix result(n_factors, y.cols);
-  team.for_blocks(y.cols, kStripVectors, [&](Index first, Index count) {
-    // The vectors are rows, those of z below those of y unless they are the same.
-    const Index height = n_sides * count, of_z = height - count;
-    Matrix block(height, kBandWidth), next(height, kBandWidth),
-        sums = Matrix::zeros(count, n_factors);
-    std::vector<Matrix> latest;
-    for (Index k = 0; k < n_factors; ++k) latest.emplace_back(height, kBandWidth);
-    for (Index j = 0; j < y.rows; j += kBandWidth) {
-      const Index width = std::min(kBandWidth, y.rows - j);
-      transpose(y.block(j, first, width, count), block.block(0, 0, count, width));
-      if (of_z > 0) transpose(z.block(j, first, width, count), block.block(of_z, 0, count, width));
-      for (Index k = 0; k < n_factors; ++k) {
-        if (!factors[k]) continue;
-        factors[k]->forward_step(j, block.columns(0, width), latest[k], next.columns(0, width));
-        double* sum = sums.column(k);
-        for (Index c = 0; c < width; ++c) {
-          const double* values = next.column(c);
-          for (Index i = 0; i < count; ++i) sum[i] += values[i] * values[of_z + i];
-        }
-        std::swap(latest[k], next);
-      }
+Matrix BandFactor::forms(Team& team, std::span<const std::optional<BandFactor>> factors,
+                         ConstView y, ConstView z) {
+  const bool paired = y.data != z.data;
+  const Index height = kernels().strip_rows, at_once = paired ? height / 2 : height;
+  Matrix result(std::ssize(factors), y.cols);
+  team.for_blocks(y.cols, at_once, [&](Index first, Index count) {
+    Matrix strip(height, y.rows), sums = Matrix::zeros(at_once, result.rows);
+    if (count < at_once) fill(strip, 0);
+    transpose(y.columns(first, count), strip.row_range(0, count));
+    if (paired) transpose(z.columns(first, count), strip.row_range(at_once, count));
+    for (Index k = 0; k < result.rows; ++k) {
+      if (!factors[k]) continue;
+      kernels().forms(as_factor(factors[k]->columns_), strip.data, paired, sums.column(k));
     }
-    transpose(sums, result.columns(first, count));
+    transpose(sums.row_range(0, count), result.columns(first, count));
   });
   return result;
 }

@@ -12,34 +12,32 @@
 
 namespace fastelm::solver {
 
-std::vector<Solution> solve_dual(const CentredSystem& system, std::span<const double> penalties,
-                                 double floor) {
+Outcome solve_dual(const CentredSystem& system, std::span<const double> penalties, double floor) {
   Team& team = system.team;
   const std::vector<double>& weights = system.evidence.sample.weights;
-  const Matrix rows = system.weighted_columns();
-  const ConstView h = rows.row_range(0, system.width);
-  const Index n = rows.cols;
+  const Index n = std::ssize(weights);
   const double lift = system.ridge.fit_intercept ? system.trace() / double(n) : 0;
   Matrix u(n, 1);
   for (Index i = 0; i < n; ++i) u(i, 0) = std::sqrt(weights[i] * system.intercept_leverage());
-  Matrix kernel = gram(team, h, Op::T);
-  rank_update(team, lift, u, Op::N, 1, kernel);
+  Matrix kernel(n, n);
+  for_upper_columns(team, kernel, [&](Index j, View column) {
+    for (Index i = 0; i <= j; ++i) column(i, 0) = lift * u(j, 0) * u(i, 0);
+  });
+  system.for_slabs([&](Index, ConstView slab) { rank_update(team, 1, slab, Op::T, 1, kernel); });
   const auto inverses = Inverses::of_gram(team, std::move(kernel), penalties, floor);
-  if (penalties.size() == 1 && !inverses.usable(0)) return std::vector<Solution>(1);
+  if (penalties.size() == 1 && !inverses.usable(0)) return {{}, {penalties[0]}};
 
-  const Matrix targets =
-      inverses.reduce(team, transposed(rows.row_range(system.width, system.n_outputs)));
+  const Matrix targets = inverses.reduce(team, transposed(system.weighted_targets()));
   Matrix diagonal;
   if (system.ridge.wants_held_out) {
-    const Matrix basis = inverses.reduce(team, system.groups.unit_vectors(team));
+    const Matrix basis = system.groups.times_unit_vectors(inverses.reduced_identity(team));
     diagonal = inverses.forms(team, basis, basis);
   }
   const Matrix t = system.held_out_targets();
-  return system.solutions(inverses, [&](Index first, Index count) {
-    const Matrix coefficients = inverses.expand(team, inverses.solve(targets, first, count));
-    SideBySide batch{product(team, h, Op::N, coefficients), {}};
+  const auto solve = [&](Index first, Index count) {
+    SideBySide batch{inverses.expand(team, inverses.solve(targets, first, count)), {}};
     if (!system.ridge.wants_held_out) return batch;
-    Matrix errors = transposed(coefficients);
+    Matrix errors = transposed(batch.coefficients);
     for (Index i = 0; i < n; ++i) scale(errors.columns(i, 1), 1 / std::sqrt(weights[i]));
     batch.held_out = system.groups.averaged(std::move(errors));
     for (Index i = 0; i < n; ++i) {
@@ -54,7 +52,15 @@ std::vector<Solution> solve_dual(const CentredSystem& system, std::span<const do
       }
     }
     return batch;
-  });
+  };
+  const auto weights_of = [&](Matrix coefficients) {
+    Matrix result(system.width, coefficients.cols);
+    system.for_slabs([&](Index first, ConstView slab) {
+      multiply(team, 1, slab, Op::N, coefficients, Op::N, 0, result.row_range(first, slab.rows));
+    });
+    return result;
+  };
+  return system.outcome(inverses, penalties, {solve, weights_of}, bool(system.ridge.errors));
 }
 
 }  // namespace fastelm::solver

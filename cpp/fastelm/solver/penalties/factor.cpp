@@ -30,7 +30,8 @@ std::optional<std::vector<Solution>> by_appending(const CentredSystem& system, C
   const double least = std::sqrt(sum_squares(square)) / condition_bound(team, square);
   if (!(least > cutoff_share(system) * std::sqrt(system.total_squares()))) return {};
   return solve_from_inverses(system, Inverses::of_triangle(copy_of(team, square)),
-                             r.columns(system.width, system.n_outputs));
+                             r.columns(system.width, system.n_outputs), {&penalty, 1}, false)
+      .solutions;
 }
 
 std::vector<Solution> by_svd(const CentredSystem& system, ConstView rows,
@@ -48,8 +49,9 @@ std::vector<Solution> by_svd(const CentredSystem& system, ConstView rows,
   std::vector<double> both(penalties.begin(), penalties.end());
   const double limit = rank > 0 ? threshold::kLimitRidge * kept.back() * kept.back() : 0;
   for (double penalty : penalties) both.push_back(std::max(penalty, limit));
-  auto result = solve_from_inverses(
-      system, Inverses::of_spectrum(parts.vt.row_range(0, rank), kept, both), targets);
+  const auto inverses = Inverses::of_spectrum(parts.vt.row_range(0, rank), kept, both);
+  auto result = solve_from_inverses(system, inverses, targets, both, false).solutions;
+  if (result.size() < both.size()) return {};  // a square has vanished
   for (Index k = 0; k < count; ++k) result[k].held_out = std::move(result[count + k].held_out);
   result.resize(count);
   return result;
@@ -59,7 +61,7 @@ std::vector<Solution> by_svd(const CentredSystem& system, ConstView rows,
 
 std::vector<Solution> solve_by_factor(const CentredSystem& system,
                                       std::span<const double> penalties, Recorder& recorder) {
-  const bool wide = system.evidence.sample.complete && system.trained().cols < system.width;
+  const bool wide = system.evidence.sample.complete && system.evidence.sample.size() < system.width;
   const Matrix rows = wide ? transposed(system.team, system.weighted_columns()) : system.triangle();
   if (penalties.size() == 1 && !wide) {
     if (auto solutions = by_appending(system, rows, penalties[0])) {

@@ -3,8 +3,6 @@
 #include <cmath>
 #include <map>
 
-#include "fastelm/linalg/dense.hpp"
-
 namespace fastelm::solver {
 
 HeldOutGroups::HeldOutGroups(const Evidence& evidence)
@@ -22,24 +20,21 @@ HeldOutGroups::HeldOutGroups(const Evidence& evidence)
   }
 }
 
-Matrix HeldOutGroups::averaged(Matrix columns) const {
+Matrix HeldOutGroups::combined(Matrix columns, double (*factor)(double share)) const {
   for (const std::vector<Index>& group : groups_) {
-    Matrix mean = Matrix::zeros(columns.rows, 1);
-    for (Index i : group) add_scaled(own_[i] / totals_[i], columns.columns(i, 1), mean);
-    for (Index i : group) copy(mean, columns.columns(i, 1));
+    Matrix sum = Matrix::zeros(columns.rows, 1);
+    for (Index i : group) add_scaled(factor(own_[i] / totals_[i]), columns.columns(i, 1), sum);
+    for (Index i : group) copy(sum, columns.columns(i, 1));
   }
   return columns;
 }
 
-Matrix HeldOutGroups::unit_vectors(Team& team) const {
-  Matrix vectors = zeros(team, std::ssize(own_), std::ssize(own_));
-  add_to_diagonal(vectors, 1);
-  for (const std::vector<Index>& group : groups_) {
-    for (Index j : group) {
-      for (Index i : group) vectors(i, j) = std::sqrt(own_[i] / totals_[i]);
-    }
-  }
-  return vectors;
+Matrix HeldOutGroups::averaged(Matrix columns) const {
+  return combined(std::move(columns), [](double share) { return share; });
+}
+
+Matrix HeldOutGroups::times_unit_vectors(Matrix columns) const {
+  return combined(std::move(columns), [](double share) { return std::sqrt(share); });
 }
 
 }  // namespace fastelm::solver

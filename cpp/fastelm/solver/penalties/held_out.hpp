@@ -18,11 +18,13 @@ class HeldOutGroups {
 
   // Replaces each member's column by the weighted mean of its group's.
   Matrix averaged(Matrix columns) const;
-  // For each member, the unit vector that is proportional to sqrt(w) on its group and zero
-  // elsewhere.
-  Matrix unit_vectors(Team& team) const;
+  // Multiplies the columns by each member's unit vector, which is proportional to sqrt(w) on its
+  // group and zero elsewhere.
+  Matrix times_unit_vectors(Matrix columns) const;
 
  private:
+  Matrix combined(Matrix columns, double (*factor)(double share)) const;
+
   std::span<const double> own_, held_;
   std::vector<double> totals_;
   std::vector<std::vector<Index>> groups_;  // those of several members

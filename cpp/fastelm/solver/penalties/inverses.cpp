@@ -1,5 +1,11 @@
 #include "fastelm/solver/penalties/inverses.hpp"
 
+#include <cmath>
+#include <numeric>
+
+#include "fastelm/solver/penalties/thresholds.hpp"
+#include "fastelm/solver/probes.hpp"
+
 namespace fastelm::solver {
 namespace {
 
@@ -10,30 +16,27 @@ constexpr Index kReflectionsAtOnce = 96;  // enough for matrix products to apply
 // forms, and to be reflected for a tridiagonal or for a band.
 constexpr Index kUpdateColumns = 128, kStripColumns = 512;
 constexpr Index kTridiagonalColumns = 256, kBandColumns = 504;
-constexpr Index kLanes = 8;  // columns whose recurrences advance together
 
-Matrix padded_transpose(ConstView a) {
-  Matrix strip = Matrix::zeros(kLanes, a.rows);
-  transpose(a, strip.row_range(0, a.cols));
-  return strip;
+// Whether every eigenvalue of R'R lies above `floor`, by power iteration on sqrt(floor) R^-1. A
+// step that lengthens the probes proves that one does not. Once they are short, all do.
+bool eigenvalues_exceed(Team& team, ConstView r, double floor) {
+  Matrix image = probes(r.rows, threshold::kFloorProbes);
+  double norm = probed_norm(image);
+  for (int step = 0; step < threshold::kFloorSteps && norm > threshold::kShortProbes; ++step) {
+    solve_triangular(team, Side::Left, r, step % 2 ? Op::N : Op::T, image);
+    scale(image, std::sqrt(floor));
+    const double before = std::exchange(norm, probed_norm(image));
+    if (norm >= before) return false;
+  }
+  return true;
 }
 
-// y' T^-1 z = sum_j (U^-T y)_j (U^-T z)_j / D_j, for kLanes pairs of vectors, each held as a row.
-template <bool kSame>
-void strip_forms(ConstView y, ConstView z, const double* multipliers, const double* inverse_pivots,
-                 double* out) {
-  double p[kLanes] = {}, q[kLanes] = {}, sum[kLanes] = {};
-  for (Index j = 0; j < y.cols; ++j) {
-    const double multiplier = multipliers[j], inverse_pivot = inverse_pivots[j];
-    const double *from_y = y.column(j), *from_z = z.column(j);
-#pragma GCC unroll 1  // unrolling would keep the compiler from vectorising this loop
-    for (Index i = 0; i < kLanes; ++i) {
-      p[i] = from_y[i] - multiplier * p[i];
-      if constexpr (!kSame) q[i] = from_z[i] - multiplier * q[i];
-      sum[i] += p[i] * inverse_pivot * (kSame ? p[i] : q[i]);
-    }
-  }
-  std::copy_n(sum, kLanes, out);
+Band as_band(Tridiagonal t) {
+  const Index n = std::ssize(t.diagonal);
+  Band band{Matrix(2, n), std::move(t.reflections)};
+  copy({t.diagonal.data(), 1, n, 1}, band.columns.row_range(0, 1));
+  copy({t.off_diagonal.data(), 1, n, 1}, band.columns.row_range(1, 1));
+  return band;
 }
 
 }  // namespace
@@ -74,95 +77,86 @@ Tridiagonal tridiagonalise(Team& team, View a) {
   return result;
 }
 
-void Inverses::factor(std::span<const double> diagonal, std::span<const double> off_diagonal,
-                      std::span<const double> penalties, double floor) {
-  const Index n = std::ssize(diagonal);
-  multipliers_ = Matrix::zeros(n, std::ssize(penalties));
-  inverse_pivots_ = Matrix::zeros(n, std::ssize(penalties));
-  const auto positive_definite = [&](Index k, double shift) {
-    for (Index j = 0; j < n; ++j) {
-      const double coupling = j > 0 && !off_diagonal.empty() ? off_diagonal[j - 1] : 0;
-      multipliers_(j, k) = j > 0 ? coupling * inverse_pivots_(j - 1, k) : 0;
-      const double pivot = diagonal[j] + shift - multipliers_(j, k) * coupling;
-      if (!(pivot > 0)) return false;
-      inverse_pivots_(j, k) = 1 / pivot;
-    }
-    return true;
-  };
-  for (Index k = 0; k < std::ssize(penalties); ++k) {
-    usable_.push_back(positive_definite(k, penalties[k] - floor) &&
-                      positive_definite(k, penalties[k]));
-  }
-}
-
 Inverses Inverses::of_triangle(Matrix r) {
-  const std::vector<double> ones(r.rows, 1), no_penalty{0};
   Inverses result(Basis::kTriangle, std::move(r));
-  result.factor(ones, {}, no_penalty, 0);
+  result.usable_ = {true};
   return result;
 }
 
 Inverses Inverses::of_gram(Team& team, Matrix s, std::span<const double> penalties, double floor) {
-  if (penalties.size() > 1 && s.rows >= kLeastBandOrder) {
-    Inverses result(Basis::kReflections, std::move(s));
-    Band band = reduce_to_band(team, result.basis_);
-    result.band_factors_.resize(penalties.size());
-    team.parallel_for(std::ssize(penalties), [&](Index k) {
-      if (floor > 0 && !BandFactor::of(band, penalties[k] - floor)) return;
-      result.band_factors_[k] = BandFactor::of(band, penalties[k]);
-    });
-    for (const auto& factor : result.band_factors_) result.usable_.push_back(factor.has_value());
-    result.reflections_ = std::move(band.reflections);
+  if (penalties.size() == 1) {
+    add_to_diagonal(s, penalties[0]);
+    const bool usable =
+        cholesky(team, s) == s.rows && (penalties[0] > floor || eigenvalues_exceed(team, s, floor));
+    Inverses result = of_triangle(std::move(s));
+    result.usable_[0] = usable;
     return result;
   }
-  if (penalties.size() > 1) {
-    Inverses result(Basis::kReflections, std::move(s));
-    Tridiagonal t = tridiagonalise(team, result.basis_);
-    result.reflections_ = std::move(t.reflections);
-    result.factor(t.diagonal, t.off_diagonal, penalties, floor);
-    return result;
-  }
-  const auto positive_definite = [&](View a, double shift) {
-    add_to_diagonal(a, shift);
-    return cholesky(team, a) == a.rows;
-  };
-  const double penalty = penalties[0];
-  const bool usable = (penalty > floor || positive_definite(copy_of(team, s), penalty - floor)) &&
-                      positive_definite(s, penalty);
-  Inverses result = of_triangle(std::move(s));
-  result.usable_[0] = usable;
+  Inverses result(Basis::kReflections, std::move(s));
+  const View a = result.basis_;
+  const bool large = a.rows >= kLeastBandOrder;
+  Band band = large ? reduce_to_band(team, a) : as_band(tridiagonalise(team, a));
+  result.reflections_ = std::move(band.reflections);
+  result.factors_.resize(penalties.size());
+  result.usable_.resize(penalties.size());
+  team.for_blocks(result.count(), large ? 1 : result.count(), [&](Index first, Index count) {
+    for (Index k = first; k < first + count; ++k) {
+      const auto exceeds = [&](double least) {
+        return penalties[k] > least || BandFactor::of(band.columns, penalties[k] - least);
+      };
+      const bool resolved = exceeds(floor);
+      if (!resolved && !exceeds(threshold::kRoughShare * floor)) continue;
+      result.factors_[k] = BandFactor::of(band.columns, penalties[k]);
+      result.usable_[k] = resolved && result.factors_[k];
+    }
+  });
   return result;
 }
 
 Inverses Inverses::of_spectrum(ConstView vt, std::span<const double> singular_values,
                                std::span<const double> penalties) {
-  std::vector<double> squares;
-  for (double value : singular_values) squares.push_back(value * value);
+  Matrix squares(1, vt.rows);
+  for (Index j = 0; j < vt.rows; ++j) squares(0, j) = singular_values[j] * singular_values[j];
   Inverses result(Basis::kVectors, copy_of(vt));
-  result.factor(squares, {}, penalties, 0);
+  for (double penalty : penalties) {
+    result.factors_.push_back(BandFactor::of(squares, penalty));
+    result.usable_.push_back(result.factors_.back().has_value());
+  }
   return result;
 }
 
 Matrix Inverses::reduce(Team& team, Matrix z) const {
   if (kind_ == Basis::kVectors) return product(team, basis_, Op::N, z);
   if (kind_ == Basis::kTriangle) {
-    // R' is lower triangular, so zeros at the top of Z stay zero. Passing over them saves two
-    // thirds of the work on the identity, which the dual route reduces.
-    team.for_blocks(z.cols, kStripColumns, [&](Index first, Index count) {
-      const View strip = z.columns(first, count);
-      Index top = 0;
-      while (top < z.rows && max_abs(strip.row_range(top, 1)) == 0) ++top;
-      const Index rest = z.rows - top;
-      solve_triangular(team, Side::Left, basis_.block(top, top, rest, rest), Op::T,
-                       strip.row_range(top, rest));
-    });
+    solve_triangular(team, Side::Left, basis_, Op::T, z);
     return z;
   }
-  team.for_blocks(z.cols, band_factors_.empty() ? kTridiagonalColumns : kBandColumns,
+  team.for_blocks(z.cols, z.rows < kLeastBandOrder ? kTridiagonalColumns : kBandColumns,
                   [&](Index first, Index count) {
                     for (const Reflectors& run : reflections_)
                       reflect(team, run, Op::T, z.columns(first, count));
                   });
+  return z;
+}
+
+Matrix Inverses::reduced_identity(Team& team) const {
+  if (kind_ == Basis::kVectors) return copy_of(team, basis_);
+  const Index n = basis_.rows;
+  Matrix z = zeros(team, n, n);
+  add_to_diagonal(z, 1);
+  if (kind_ == Basis::kTriangle) {  // R' is lower triangular, so the zeros at the top stay
+    team.for_blocks(n, kTridiagonalColumns, [&](Index j, Index count) {
+      solve_triangular(team, Side::Left, basis_.block(j, j, n - j, n - j), Op::T,
+                       z.block(j, j, n - j, count));
+    });
+    return z;
+  }
+  // Q' is built from its last run backwards, each of which then meets only a trailing block.
+  for (auto run = reflections_.rbegin(); run != reflections_.rend(); ++run) {
+    const View trailing = z.block(run->first, run->first, run->v.rows, run->v.rows);
+    const Matrix w = product(team, product(team, trailing, Op::N, run->v), Op::N, run->t, Op::T);
+    multiply(team, -1, w, Op::N, run->v, Op::T, 1, trailing);
+  }
   return z;
 }
 
@@ -178,46 +172,20 @@ Matrix Inverses::expand(Team& team, Matrix y) const {
 Matrix Inverses::solve(ConstView z, Index first, Index n_penalties) const {
   Matrix result = Matrix::zeros(z.rows, n_penalties * z.cols);
   for (Index k = first; k < first + n_penalties; ++k) {
-    if (!usable(k) || z.empty()) continue;
+    if (!usable(k) && !rough(k)) continue;
     const View solution = result.columns((k - first) * z.cols, z.cols);
-    if (!band_factors_.empty()) {
-      copy(z, solution);
-      band_factors_[k]->solve(solution);
-      continue;
-    }
-    const double* multipliers = multipliers_.column(k);
-    for (Index m = 0; m < z.cols; ++m) {
-      double* x = solution.column(m);
-      x[0] = z(0, m);
-      for (Index j = 1; j < z.rows; ++j) x[j] = z(j, m) - multipliers[j] * x[j - 1];
-      for (Index j = 0; j < z.rows; ++j) x[j] *= inverse_pivots_(j, k);
-      for (Index j = z.rows - 1; j > 0; --j) x[j - 1] -= multipliers[j] * x[j];
-    }
+    copy(z, solution);
+    if (kind_ != Basis::kTriangle) factors_[k]->solve(solution);
   }
   return result;
 }
 
 Matrix Inverses::forms(Team& team, ConstView y, ConstView z) const {
-  if (!band_factors_.empty()) return band_forms(team, band_factors_, y, z);
-  Matrix result = Matrix::zeros(count(), y.cols);
-  const bool same = y.data == z.data;
-  if (kind_ == Basis::kTriangle && same) {  // T is the identity
-    team.for_blocks(y.cols, kStripColumns, [&](Index first, Index n) {
-      for (Index i = first; i < first + n; ++i) result(0, i) = sum_squares(y.columns(i, 1));
-    });
-    return result;
-  }
-  team.parallel_for(ceil_div(y.cols, kLanes), [&](Index strip) {
-    const Index first = strip * kLanes, width = std::min(kLanes, y.cols - first);
-    const Matrix left = padded_transpose(y.columns(first, width));
-    const Matrix right = same ? Matrix() : padded_transpose(z.columns(first, width));
-    for (Index k = 0; k < count(); ++k) {
-      if (!usable(k)) continue;
-      double sums[kLanes];
-      (same ? strip_forms<true> : strip_forms<false>)(left, same ? left : right,
-                                                      multipliers_.column(k),
-                                                      inverse_pivots_.column(k), sums);
-      for (Index i = 0; i < width; ++i) result(k, first + i) = sums[i];
+  if (kind_ != Basis::kTriangle) return BandFactor::forms(team, factors_, y, z);
+  Matrix result(1, y.cols);
+  team.for_blocks(y.cols, kStripColumns, [&](Index first, Index n) {
+    for (Index i = first; i < first + n; ++i) {
+      result(0, i) = std::transform_reduce(y.column(i), y.column(i) + y.rows, z.column(i), 0.0);
     }
   });
   return result;

@@ -29,7 +29,8 @@ Tridiagonal tridiagonalise(Team& team, View a);
 class Inverses {
  public:
   // Destroys S, of which it reads the upper triangle. A penalty is `usable` only if
-  // S + (p - floor) I is positive definite. The results for the others mean nothing.
+  // S + (p - floor) I is positive definite. Of several, one that clears a far lower floor is
+  // `rough`, and its results keep a digit or two. Those of the others mean nothing.
   static Inverses of_gram(Team& team, Matrix s, std::span<const double> penalties, double floor);
   static Inverses of_triangle(Matrix r);
   static Inverses of_spectrum(ConstView vt, std::span<const double> singular_values,
@@ -37,8 +38,10 @@ class Inverses {
 
   Index count() const { return std::ssize(usable_); }
   bool usable(Index k) const { return usable_[k]; }
+  bool rough(Index k) const { return !usable_[k] && kind_ != Basis::kTriangle && factors_[k]; }
 
   Matrix reduce(Team& team, Matrix z) const;  // B'Z
+  Matrix reduced_identity(Team& team) const;  // B'
   Matrix expand(Team& team, Matrix y) const;  // B Y
 
   // T_k^-1 Z side by side, for each k or for `n_penalties` of them from `first` on.
@@ -51,17 +54,12 @@ class Inverses {
   enum class Basis { kTriangle, kReflections, kVectors };
 
   Inverses(Basis kind, Matrix basis) : kind_(kind), basis_(std::move(basis)) {}
-  void factor(std::span<const double> diagonal, std::span<const double> beside,
-              std::span<const double> penalties, double floor);
 
   Basis kind_;
   Matrix basis_;
-  std::vector<Reflectors> reflections_;  // views of basis_
-  // T_k = U' D U with a unit bidiagonal U: column k of the first holds a zero and then U's
-  // superdiagonal, and column k of the second holds 1 / D.
-  Matrix multipliers_, inverse_pivots_;
-  std::vector<std::optional<BandFactor>> band_factors_;  // in their place, if T_k is a band
-  std::vector<bool> usable_;
+  std::vector<Reflectors> reflections_;             // views of basis_
+  std::vector<std::optional<BandFactor>> factors_;  // of each T_k, unless that is the identity
+  std::vector<char> usable_;
 };
 
 }  // namespace fastelm::solver

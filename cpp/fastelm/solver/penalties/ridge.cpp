@@ -1,12 +1,11 @@
 // The choice among the routes.
 #include "fastelm/solver/penalties/ridge.hpp"
 
+#include "fastelm/solver/penalties/choice.hpp"
 #include "fastelm/solver/penalties/routes.hpp"
 
 namespace fastelm::solver {
 namespace {
-
-bool is_unsolved(const Solution& solution) { return solution.weights.empty(); }
 
 // The route that decomposes a Gram matrix: the smaller of the two, where there is a choice.
 struct GramRoute {
@@ -27,11 +26,7 @@ std::vector<Solution> solve_automatic(const CentredSystem& system, Recorder& rec
   std::vector<double> penalties;
   for (Index k = 0; k < kAutomaticPenalties; ++k) penalties.push_back(system.automatic_penalty(k));
   const GramRoute route = gram_route(system.evidence, system.ridge);
-  std::vector<Solution> solutions = route.solve(system, penalties, 0);
-  for (Index k = 0; k < kAutomaticPenalties && !system.ridge.errors; ++k) {
-    solutions[k].penalties = {penalties[k]};
-  }
-  std::erase_if(solutions, is_unsolved);
+  std::vector<Solution> solutions = route.solve(system, penalties, 0).solutions;
   const bool chose_one = solutions.size() == 1;
   recorder.add(route.name, Verdict::kSolved, "one decomposition serves the automatic penalties",
                chose_one ? solutions[0].penalties : penalties);
@@ -42,34 +37,36 @@ std::optional<std::vector<Solution>> solve_listed(const CentredSystem& system, R
   const Evidence& evidence = system.evidence;
   const std::vector<double>& penalties = system.ridge.penalties;
   const GramRoute route = gram_route(evidence, system.ridge);
-  std::vector<Solution> solutions = route.solve(system, penalties, kResolved * system.trace());
+  Outcome outcome = route.solve(system, penalties, kResolved * system.trace());
+  std::vector<Solution>& solutions = outcome.solutions;
+  const std::vector<double>& refused = outcome.refused;
 
-  std::vector<double> solved, refused;
-  for (std::size_t k = 0; k < penalties.size(); ++k) {
-    (is_unsolved(solutions[k]) ? refused : solved).push_back(penalties[k]);
-  }
+  const auto is_refused = [&](double penalty) { return std::ranges::count(refused, penalty) > 0; };
+  std::vector<double> solved = penalties;
+  std::erase_if(solved, is_refused);
   if (!solved.empty()) recorder.add(route.name, Verdict::kSolved, route.reason, solved);
-  if (!refused.empty()) {
-    recorder.add(route.name, Verdict::kRefused, "the penalty is too small for a Gram matrix",
-                 refused);
-    if (!evidence.sample.complete && evidence.summary.form != Form::kTriangle) {
-      recorder.add("factor", Verdict::kRefused, "only the sums H'H are at hand", refused);
-      return {};
-    }
-    auto accurate = solve_by_factor(system, refused, recorder);
-    auto next = accurate.begin();
-    for (Solution& solution : solutions) {
-      if (is_unsolved(solution)) solution = std::move(*next++);
-    }
+  if (refused.empty()) return std::move(solutions);
+  recorder.add(route.name, Verdict::kRefused, "the penalty is too small for a Gram matrix",
+               refused);
+  if (!evidence.sample.complete && evidence.summary.form != Form::kTriangle) {
+    recorder.add("factor", Verdict::kRefused, "only the sums H'H are at hand", refused);
+    return {};
   }
-  for (std::size_t k = 0; k < penalties.size(); ++k) solutions[k].penalties = {penalties[k]};
-  if (!system.ridge.errors) return solutions;
-  std::vector<Solution> best(1);
-  std::vector<double> least;
-  for (std::size_t k = 0; k < penalties.size(); ++k) {
-    system.keep_better(std::move(solutions[k]), penalties[k], best[0], least);
+  std::vector<Solution> accurate = solve_by_factor(system, refused, recorder), all;
+  if (accurate.empty()) return all;
+  if (system.ridge.errors) {
+    Choice choice(system.ridge);
+    for (auto* some : {&solutions, &accurate}) {
+      for (Solution& solution : *some) choice.offer(std::move(solution));
+    }
+    all.push_back(std::move(choice.best));
+    return all;
   }
-  return best;
+  auto by_gram = solutions.begin(), by_factor = accurate.begin();
+  for (double penalty : penalties) {
+    all.push_back(std::move(is_refused(penalty) ? *by_factor++ : *by_gram++));
+  }
+  return all;
 }
 
 }  // namespace

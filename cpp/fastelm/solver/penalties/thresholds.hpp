@@ -19,6 +19,18 @@ inline constexpr double kLeastTrace = 1e-250;
 // Held-out errors that differ by this share are equal but for rounding.
 inline constexpr double kTiedErrors = 1e-9;
 
+// ---- Whether a Gram matrix resolves a penalty
+
+// After q steps of power iteration, 16 probes are shorter than a tenth of the q-th power of the
+// norm with a probability of about 1e-13. If the steps run out, the least eigenvalue is within a
+// factor of about two of the floor, and will do.
+inline constexpr Index kFloorProbes = 16;
+inline constexpr double kShortProbes = 0.1;
+inline constexpr int kFloorSteps = 16;
+// Eigenvalues down to this share of the floor keep two digits. That is enough to see that a penalty
+// loses to another, though not to solve with it.
+inline constexpr double kRoughShare = 1e-4;
+
 // ---- Rows of leverage 1
 
 // Without a penalty a row can have leverage 1, and its held-out error is then a limit 0 / 0. A
