@@ -17,6 +17,7 @@ constexpr Index kRowsPerDirection = 5;
 constexpr Index kFewRows = 5;
 // A neuron whose spread is less than this share of its sum of squares varies only by rounding.
 constexpr double kSquaresRounding = 1e-10;
+constexpr double kMeanRounding = 1e-13;  // of the mean of equal numbers, against their size
 // With this share of the weight, some rows are all that the sums tell of.
 constexpr double kNearlyAll = 0.999;
 
@@ -75,23 +76,37 @@ struct Usual {
   }
 };
 
+// Whether some rows, but very few, have `value` in an output that is otherwise `other`. They number
+// their total weight over the mean weight of the sampled ones.
+bool few_have(const Sample& sample, const Summary& all, Index entry, double value, double other) {
+  const auto share_in = [&](double mean) { return (mean - other) / (value - other); };
+  double n_sampled = 0, sampled_weight = 0;
+  for (Index i = 0; i < sample.size(); ++i) {
+    n_sampled += share_in(sample.columns(entry, i));
+    sampled_weight += share_in(sample.columns(entry, i)) * sample.weights[i];
+  }
+  const double typical = n_sampled > 0 ? sampled_weight / n_sampled : mean_weight(sample);
+  const double share = share_in(all.mean(entry, 0));
+  return share > kMeanRounding * std::abs(other) &&
+         std::rint(all.weight * share / typical) < kFewRows;
+}
+
 // Whether an output is the same in all rows but a very few. `all` has their weight and mean.
 bool an_output_singles_out(const Evidence& evidence, const Summary& all, bool classifies) {
   const Sample& sample = evidence.sample;
-  for (Index entry = evidence.n_neurons; entry < sample.columns.rows; ++entry) {
+  const Index first = evidence.n_neurons, end = sample.columns.rows;
+  // Classes are marked by 0 and 1, and the labels of a multilabel model by -1 and 1.
+  bool labels = false;
+  for (Index i = 0; i < sample.size(); ++i) {
+    for (Index entry = first; entry < end; ++entry) labels |= sample.columns(entry, i) < 0;
+  }
+  for (Index entry = first; entry < end; ++entry) {
     if (sample.complete) {
       const Index n_others = Usual(sample, entry).n_others;
       if (n_others > 0 && n_others < kFewRows) return true;
     } else if (classifies) {
-      // A class has as many rows as its total weight over the mean weight of its sampled ones.
-      double n_sampled = 0, sampled_weight = 0;
-      for (Index i = 0; i < sample.size(); ++i) {
-        n_sampled += sample.columns(entry, i);
-        sampled_weight += sample.columns(entry, i) * sample.weights[i];
-      }
-      const double typical = n_sampled > 0 ? sampled_weight / n_sampled : mean_weight(sample);
-      const double total = all.weight * all.mean(entry, 0);
-      if (total > 0 && std::rint(total / typical) < kFewRows) return true;
+      if (few_have(sample, all, entry, 1, labels ? -1 : 0)) return true;
+      if (labels && few_have(sample, all, entry, -1, 1)) return true;
     }
   }
   return false;
