@@ -19,6 +19,7 @@ from fastelm._estimators.readout import ExposedLayers
 from fastelm._estimators.single import SingleELM
 from fastelm._model.fitted import Model
 from fastelm._model.given import GIVEN
+from fastelm._model.kept import Batch
 from fastelm._model.record import Record
 from fastelm._model.rows import refuse_stray_class_weights
 from fastelm._model.targets import Meaning, Targets
@@ -139,6 +140,11 @@ class _Layered(ExposedLayers, SingleELM):
     @property
     def weight_scale_(self) -> float:
         return self._solved()[0].settings.weight_scale
+
+    def _add_batch(self, batch: Batch, meaning: Meaning) -> None:
+        super()._add_batch(batch, meaning)
+        if not isinstance(self.init, str) and not self._stream.training.encoding.plain:
+            self._solved()  # it may encode the table anew, and a misfit has to refuse this batch
 
     def _take_model(self, model: Model, record: Record) -> None:
         super()._take_model(model, record)

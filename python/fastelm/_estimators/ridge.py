@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from fastelm._backend.types import ClassWeight, Floats, TableLike
 from fastelm._estimators.base import with_parameters
 from fastelm._estimators.elm import SingleClassifier, SingleRegressor
 from fastelm._estimators.single import SingleELM
+from fastelm._model.collecting import collected
 from fastelm._model.fitted import Model
 from fastelm._model.targets import decision_values
+from fastelm._model.training import Training
 
 
 @with_parameters
@@ -28,6 +31,12 @@ class _Readout(SingleELM):
     __fastelm_as_given__ = True
     # What a stream asks of any estimator.
     forgetting, weight_scale, random_state = 1.0, 1.0, 0
+
+    def _fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Training, Model]:
+        """Dask's rows come here, since a fit on the workers would mend wild cells and targets."""
+        return super()._fit(*collected(X, y=y, sample_weight=sample_weight))
 
     @property
     def coef_(self) -> Floats:

@@ -129,7 +129,8 @@ class Settings(NamedTuple):
 
     def require_memory(self, n_rows: int, n_inputs: int, n_outputs: int, *, in_parts: bool) -> None:
         """Refuse a fit that is too large. Its rows come at once, or in batches or blocks."""
-        shape = _core.FitShape(n_rows, n_inputs, self.recipe.n_columns(n_inputs), n_outputs)
+        n_layer_inputs = 0 if self.as_given else n_inputs
+        shape = _core.FitShape(n_rows, n_layer_inputs, self.recipe.n_columns(n_inputs), n_outputs)
         shape = shape.in_parts() if in_parts else shape.under([self.penalty], self.sampled_dropout)
         n_bytes = _core.fit_bytes(shape)
         if self.as_given:

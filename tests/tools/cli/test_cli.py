@@ -210,6 +210,16 @@ def test_predict_with_a_model_saved_from_python(run, named):
     assert "warning" not in predicted.err
 
 
+def test_predict_gives_each_label_of_a_readout_its_columns(run):
+    X = plants()[["height", "mass"]].fillna(0)
+    model = fastelm.ReadoutClassifier().fit(X, X.median() < X)
+    fastelm.save(model, "m")
+    X.to_csv("new.csv", index=False)
+    table = pd.read_csv(io.StringIO(run("predict m new.csv --probabilities").out))
+    assert list(table) == ["prediction_1", "prediction_2", "probability_1", "probability_2"]
+    assert np.allclose(table, np.hstack([model.predict(X), model.predict_proba(X)]))
+
+
 def test_names_from_a_file_stay_text(run):
     labels = {"fern": "=1+1", "moss": "\x1b[2Jx", "reed": "[bold]é"}
     plants().replace(labels).rename(columns={"soil": "\x1b]0;t\x07"}).to_csv("p.csv", index=False)

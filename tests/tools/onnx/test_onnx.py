@@ -58,6 +58,21 @@ def test_a_classifier_with_each_activation(activation, tmp_path):
     assert_serves_alike(model, Served.of(model, tmp_path), ROWS)
 
 
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (fastelm.ReadoutRegressor(), X[:, :2] ** 2),
+        (fastelm.ReadoutClassifier(), LABELS),
+        (fastelm.ReadoutClassifier(), np.column_stack([NUMBERS > 0, X[:, 2] > 0.1, X[:, 0] > 9])),
+        (fastelm.ELMClassifier(activation="rrelu", init=(np.tri(4, 7), None)), LABELS),
+    ],
+    ids=["regressor", "classes", "labels", "given layer"],
+)
+def test_a_readout_and_a_given_layer(model, y, tmp_path):
+    model.fit(X, y)
+    assert_serves_alike(model, Served.of(model, tmp_path), ROWS[:60])
+
+
 @pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("y", [NUMBERS, NUMBERS[:, None], X[:, :2]], ids=["flat", "column", "two"])
 def test_a_regressor_with_each_scaling(scale, y, tmp_path):

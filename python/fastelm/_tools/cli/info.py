@@ -49,7 +49,7 @@ def _saved_model_facts(path: str) -> Json:
     facts: Json = {"estimator": fields["kind"]}
     if model is not None:
         encoding, classes = model.encoding, model.meaning.classes
-        facts["task"] = "regression" if classes is None else "classification"
+        facts["task"] = "classification" if model.meaning.classifies else "regression"
         facts |= {"targets": encoding.targets} if encoding.targets else {}
         facts |= {} if classes is None else {"classes": [str(label) for label in classes]}
         facts["columns"] = {feature.name: feature.kind for feature in encoding.features}

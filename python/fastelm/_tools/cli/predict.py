@@ -66,7 +66,7 @@ def predict(
             f"predictions are written as CSV, not {out.suffix}; use --out {out.with_suffix('.csv')}"
         )
     fitted = load_model(model)
-    if probabilities and fitted.meaning.classes is None:
+    if probabilities and not fitted.meaning.classifies:
         raise ValueError(f"{model} is a regression model, so it has no --probabilities")
     reading, report = file.for_reader(threads), _Report(warnings.showwarning)
 
@@ -167,9 +167,10 @@ def _outputs(
     if model.meaning.classes is not None:
         safe = {label: _cell(label) for label in model.meaning.classes.tolist()}
         predicted = [[safe[label] for label in labels] for labels in predicted]
-        if probabilities:
-            names += [f"probability_{label}" for label in safe]
-            predicted += model.probabilities(X, threads).T.tolist()
+        targets = list(safe)
+    if probabilities:
+        names += [f"probability_{label}" for label in targets]
+        predicted += model.probabilities(X, threads).T.tolist()
     return [*kept, *zip(names, predicted, strict=True)]
 
 

@@ -10,7 +10,7 @@ from fastelm._model.fitted import Link, Model
 from fastelm._tables import Encoding
 from fastelm._tables.column import spell
 from fastelm._tools.onnx.columns import encoded_inputs
-from fastelm._tools.onnx.functions import asinh
+from fastelm._tools.onnx.functions import asinh, sigmoid
 from fastelm._tools.onnx.graph import Graph, Tensor, look_up, side_by_side, where
 from fastelm._tools.onnx.neurons import hidden, scaled
 
@@ -27,6 +27,11 @@ def model_graph(model: Model) -> Graph:
     first, *others = (h.times(weights) for h, weights in pairs)
     outputs = _finite(sum(others, first) + readout.intercept)
 
+    if model.meaning.multilabel:
+        shape: list[str | int] = ["N", len(readout.intercept)]
+        graph.output("prediction", (outputs > 0).cast(np.int64), shape)
+        graph.output("probabilities", sigmoid(_label_logits(outputs, readout.link)), shape)
+        return graph
     if classes is None:
         if model.meaning.one_target:
             graph.output("prediction", outputs.reshape(-1), ["N"])
@@ -64,6 +69,11 @@ def _logits(outputs: Tensor, winner: Tensor, link: Link) -> Tensor:
     logits = logits + outputs * slopes + offsets
     top = logits.op("GatherElements", winner.reshape(-1, 1), axis=1)
     return logits.op("Min", top - _LINK_MARGIN * (outputs.per_row("ReduceMax") - outputs))
+
+
+def _label_logits(outputs: Tensor, link: Link) -> Tensor:
+    logits, limit = outputs * link.slopes + link.offsets, outputs * _LINK_MARGIN
+    return where(outputs > 0, logits.at_least(limit), logits.at_most(limit))
 
 
 def _groups(x: Tensor, features: FeatureMap) -> Iterator[Tensor]:

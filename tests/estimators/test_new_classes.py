@@ -1,0 +1,45 @@
+"""Classes that arrive after `fit`."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import fastelm
+from naive_models import class_data
+
+FIXED = {"alpha": 1.0, "scale": None, "weight_scale": 1.0, "dropout": 0.0, "random_state": 0}
+MODELS = [
+    fastelm.ELMClassifier(20, "tanh", **FIXED),
+    fastelm.ELMClassifierCV(20, "tanh", incremental=True, **FIXED),
+    fastelm.ReadoutClassifier(1.0),
+]
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("keep_rows", [None, False, True])
+def test_classes_arrive_after_fit_and_load(model, keep_rows, tmp_path):
+    X, y = class_data(600, n_classes=4)
+    y = np.array(["m", "x", "a longer name", "n"])[y]
+    first = np.isin(y, ["m", "x"])
+    whole, model = clone(model).fit(X, y), clone(model).fit(X[first], y[first])
+    for label in "n", "a longer name":
+        if keep_rows is not None:
+            fastelm.save(model, tmp_path / "a.elm", keep_rows=keep_rows)
+            model = fastelm.load(tmp_path / "a.elm")
+        model.partial_fit(X[y == label], y[y == label])
+    assert_array_equal(model.classes_, whole.classes_)
+    assert_allclose(model.decision_function(X), whole.decision_function(X), atol=1e-9)
+    assert_array_equal(model.classes_[model.predict_proba(X).argmax(axis=1)], whole.predict(X))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_only_naming_the_classes_fixes_them(model, tmp_path):
+    X, y = class_data(90)
+    model = clone(model).fit(X, y).partial_fit(X, y, classes=[0, 1, 2, 3])
+    fastelm.save(model, tmp_path / "a.elm")
+    for each in model, fastelm.load(tmp_path / "a.elm"):
+        each.partial_fit(X, y + 1)
+        with pytest.raises(ValueError, match=r"labels \[4\].*`classes` fixed"):
+            each.partial_fit(X, y + 2)
+        assert len(each.fit(X, y).partial_fit(X, y + 2).classes_) == 5
