@@ -15,7 +15,7 @@ import fastelm
 from fastelm import ReadoutClassifier, ReadoutRegressor
 from naive_models import class_data, regression_data
 
-PENALTIES = [1e3, 1e-2, 1e-1, 1.0, 10.0, 100.0]
+PENALTIES = np.roll(np.logspace(-2, 3, 31), 1).tolist()
 TASKS = ["two classes", "classes", "labels", "one target", "targets"]
 
 

@@ -20,10 +20,10 @@ std::vector<double> observations(const Evidence& evidence) {
   return counts;
 }
 
-// The squared error of each numeric target, or one for all the classes. An output beyond 1 for the
-// true class, or below its target for another, is a confident answer and no error.
-std::vector<double> held_out_errors(const Evidence& evidence, const Task& task, ConstView outputs,
-                                    std::span<const double> weights,
+// The squared error of each numeric target, or one for all the classes. If it is `lenient`, an
+// output beyond 1 for the true class, or below its target for another, is confident and no error.
+std::vector<double> held_out_errors(const Evidence& evidence, const Task& task, bool lenient,
+                                    ConstView outputs, std::span<const double> weights,
                                     std::span<const double> spreads) {
   const ConstView t = sample_targets(evidence);
   const double unset = task.multilabel ? -1 : 0;
@@ -31,8 +31,8 @@ std::vector<double> held_out_errors(const Evidence& evidence, const Task& task, 
   for (Index i = 0; i < t.cols; ++i) {
     for (Index m = 0; m < t.rows; ++m) {
       double error = (outputs(m, i) - t(m, i)) / spreads[m];
-      if (task.classifies && t(m, i) == 1) error = std::min(error, 0.0);
-      if (task.classifies && t(m, i) == unset) error = std::max(error, 0.0);
+      if (lenient && t(m, i) == 1) error = std::min(error, 0.0);
+      if (lenient && t(m, i) == unset) error = std::max(error, 0.0);
       sums[task.classifies ? 0 : m] += weights[i] * error * error;
     }
   }
@@ -114,8 +114,10 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
         width,        task.fit_intercept, task.wants_held_out || task.calibrates || automatic,
         group.alphas, group.column_scale, group.base};
     if (automatic) {
-      ridge.errors = [&](ConstView outputs) {
-        return held_out_errors(evidence, task, outputs, weights, spreads);
+      // A caller's choices are judged as RidgeClassifierCV judges them, so that it picks the same.
+      const bool lenient = task.classifies && group.alphas.empty();
+      ridge.errors = [&, lenient](ConstView outputs) {
+        return held_out_errors(evidence, task, lenient, outputs, weights, spreads);
       };
     }
     auto solutions = solver::solve_ridge(team, evidence, ridge, trace);
