@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import TypeGuard
 
@@ -100,10 +100,10 @@ class Encoding:
     @classmethod
     def of_numbers(cls, columns: int | Iterable[str]) -> Encoding:
         """Return the encoding of a model that takes these columns, or this many, as they are."""
-        named = not isinstance(columns, int)
-        names = [f"x{at}" for at in range(columns)] if isinstance(columns, int) else list(columns)
-        features: list[Feature] = [Number(str(name), "number", np.nan) for name in names]
-        return cls([*map(str, names)], features, named, version=1)
+        if isinstance(columns, int):
+            return _of_unnamed_numbers(columns)
+        names = list(map(str, columns))
+        return cls(names, [Number(name, "number", np.nan) for name in names], version=1)
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle leaves out what has been cached."""
@@ -329,6 +329,12 @@ class Encoding:
         except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
             raise ValueError("the record of its columns is damaged; fit the model again") from None
         raise ValueError("a newer fastelm recorded its columns; upgrade fastelm")
+
+
+@lru_cache(maxsize=2)
+def _of_unnamed_numbers(n_columns: int) -> Encoding:
+    """Fits of one width share it, since 10,000 features take as long to make as a short fit."""
+    return replace(Encoding.of_numbers(f"x{at}" for at in range(n_columns)), header=False)
 
 
 def _require_matrix(n_rows: int, width: int) -> None:
