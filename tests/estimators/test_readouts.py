@@ -107,6 +107,17 @@ def test_far_cells_and_targets_and_ids_are_used_as_they_are():
         assert_allclose(model.predict(X), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_features_are_read_in_any_layout_and_a_row_gives_the_same_bits_alone(dtype):
+    _, _, X, y = problem("classes", 130, 600)
+    model, X = ReadoutClassifier(1.0).fit(X, y), X.astype(dtype)
+    outputs = model.decision_function(X)
+    assert_allclose(outputs, X @ model.coef_.T + model.intercept_, atol=1e-12)
+    for same in np.asfortranarray(X), X[:, ::-1].copy()[:, ::-1], X.repeat(2, axis=1)[:, ::2]:
+        assert_array_equal(model.decision_function(same), outputs)
+    assert_array_equal(model.decision_function(X[100:101]), outputs[100:101])
+
+
 def test_a_few_rows_of_very_many_features_need_no_square_matrix():
     X = sparse.csr_array((np.ones(6), (np.arange(6), 10_000 * np.arange(6))), (6, 80_000))
     model = ReadoutRegressor(1.0, fit_intercept=False).fit(X, np.arange(6.0))

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fastelm/features/boxes.hpp"
+#include "fastelm/features/direct_links.hpp"
 #include "fastelm/features/neuron_kernels.hpp"
 #include "fastelm/features/warp.hpp"
 
@@ -105,6 +106,32 @@ void add_groups(const MappedRows& mapped, Indices rows, ConstView weights, View 
   }
 }
 
+// Whether H is X itself, as for a readout on the caller's own features.
+bool is_unchanged(const MappedRows& mapped) {
+  const Scaling& s = mapped.scaling();
+  return mapped.n_groups() == 1 && dynamic_cast<const DirectLinks*>(&mapped.group(0)) &&
+         !s.unit_rows && !s.soft_tails && std::ranges::count(s.offset, 0) == mapped.n_neurons() &&
+         std::ranges::count(s.spread, 1) == mapped.n_neurons();
+}
+
+// out += B' X'. The cost follows the stored entries, and a dense X passes through the cache once.
+void add_unchanged(const UserMatrix& x, Indices rows, ConstView weights, View out) {
+  if (x.sparse()) {
+    for (Index i = 0; i < out.cols; ++i) {
+      x.for_entries(rows[i], [&](Index j, double value) {
+        for (Index m = 0; m < out.rows; ++m) out(m, i) += value * weights(m, j);
+      });
+    }
+    return;
+  }
+  add_tiles(weights, HiddenOrder::kColumnPerSample, out, [&](Index first, View tile) {
+    UserMatrix rest = x;
+    if (x.floats) rest.floats += first * x.column_stride;
+    if (x.doubles) rest.doubles += first * x.column_stride;
+    rest.load(rows, tile);
+  });
+}
+
 }  // namespace
 
 Matrix predict(Team& team, const MappedRows& mapped, Indices rows, ConstView weights,
@@ -119,6 +146,11 @@ Matrix predict(Team& team, const MappedRows& mapped, Indices rows, ConstView wei
       add(rows.subspan(first, count), out.columns(first, count));
     });
   };
+  if (is_unchanged(mapped)) {
+    in_tasks(kTaskRows<double>,
+             [&](Indices some, View to) { add_unchanged(mapped.x(), some, weights, to); });
+    return out;
+  }
   const std::optional<FloatLayer> narrow = single ? FloatLayer::of(mapped) : std::nullopt;
   if (!narrow) {
     in_tasks(kTaskRows<double>,
