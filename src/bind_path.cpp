@@ -77,14 +77,12 @@ struct FoldedRows {
   Indices fold_ids;
 };
 
-auto cv_path(Team& team, const Array<>& h, bool h_is_transposed, const Array<>& t,
+auto cv_path(Team& team, const UserMatrix& h, const Array<>& t,
              const std::optional<Array<>>& weights, const Array<Index>& fold_ids,
              const Request& request) {
-  const ConstView matrix = view(h);
-  const Index n_rows = h_is_transposed ? matrix.cols : matrix.rows;
-  require(!request.widths.empty() && request.widths.back() * n_rows <= h.size() &&
-              view(t).rows == n_rows && fold_ids.size() == n_rows &&
-              (!weights || weights->size() == n_rows),
+  require(!request.widths.empty() && request.widths.back() == h.n_columns &&
+              view(t).rows == h.n_rows && fold_ids.size() == h.n_rows &&
+              (!weights || weights->size() == h.n_rows),
           "H, T, the weights, the folds and the widths do not belong together");
   const solver::PathRequest path{view(t),
                                  request.widths,
@@ -94,9 +92,12 @@ auto cv_path(Team& team, const Array<>& h, bool h_is_transposed, const Array<>& 
                                  request.fit_intercept,
                                  request.routes};
   solver::Path result = without_gil([&] {
-    if (!h_is_transposed) return solver::cv_path(team, solver::Hidden::borrowed(matrix), path);
-    const GivenRows source(matrix.row_range(0, path.sizes.back()), path.t, path.weights);
-    return solver::cv_path(team, source, all_rows(n_rows), path);
+    // An H that lies as the routes hold it can be borrowed.
+    if (h.doubles && h.row_stride == 1 && h.column_stride >= h.n_rows) {
+      const ConstView matrix{h.doubles, h.n_rows, h.n_columns, h.column_stride};
+      return solver::cv_path(team, solver::Hidden::borrowed(matrix), path);
+    }
+    return solver::cv_path(team, GivenRows(h, path.t, path.weights), all_rows(h.n_rows), path);
   });
   return std::pair(to_array(std::move(result.outputs)), result.trace);
 }
@@ -156,8 +157,8 @@ const Bindings bindings([](py::module_& m) {
     const auto [bytes, piece_values] = solver::footprint(shape, request.view(), threads);
     return std::pair(bytes, piece_values);
   });
-  m.def("cv_path", cv_path, "team"_a, "h"_a.noconvert(), "h_is_transposed"_a, "t"_a.noconvert(),
-        "weights"_a, "fold_ids"_a, "request"_a);
+  m.def("cv_path", cv_path, "team"_a, "h"_a, "t"_a.noconvert(), "weights"_a, "fold_ids"_a,
+        "request"_a);
   m.def("cross_validate", cross_validate);
   m.def("cross_validate_blocks", cross_validate_blocks);
   m.def("summarise_block", summarise_block);

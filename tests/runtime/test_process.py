@@ -197,7 +197,7 @@ def test_ctrl_c_reaches_the_core(n_threads):
         request = fastelm._core.Request(
             range(10, 4001, 10), [0.0], False, False, fastelm._core.Routes.any
         )
-        arguments = members, H, False, T, None, np.arange(4000) % 10, request
+        arguments = members, fastelm._core.UserMatrix(H), T, None, np.arange(4000) % 10, request
         out.extend(map(fastelm._core.cv_path, *zip(arguments)))
 
     with team(n_threads) as members:

@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastelm import _core
 from fastelm._backend.linalg import check_targets, column_major, finite_result, report_trace
-from fastelm._backend.validation import as_float_array, as_widths, check_penalty
+from fastelm._backend.validation import (
+    as_float_array,
+    as_widths,
+    check_flag,
+    check_penalties,
+    check_weights,
+    user_matrix,
+)
 from fastelm._runtime.resources import require_memory, resolve_threads
 from fastelm._runtime.team import team
 
@@ -41,11 +48,9 @@ def held_out_outputs(
         f"a path over {len(sizes):,} widths up to {sizes[-1]:,} on {len(H):,} rows",
         "use fewer rows, or fewer or smaller sizes",
     )
-    by_rows = not H.flags.f_contiguous  # the core reads H in the order in which it lies
-    H = H if H.dtype == np.float64 and H.flags.forc else H[:, : sizes[-1]]
     with team(n_threads) as t:
-        H = column_major(H.T if by_rows else H)
-        outputs, trace = _core.cv_path(t, H, by_rows, T, weights, fold_ids, request)
+        rows = user_matrix(H[:, : sizes[-1]])
+        outputs, trace = _core.cv_path(t, rows, T, weights, fold_ids, request)
     report_trace(f"cv_path on {len(T)} rows", trace)
     return outputs.T.reshape(len(alphas), len(sizes), len(T), -1)
 
@@ -72,8 +77,10 @@ def cv_path(
     T: ArrayLike,
     sizes: int | Iterable[int],
     fold_ids: ArrayLike,
-    alpha: float = 0.0,
+    alpha: ArrayLike = 0.0,
     *,
+    fit_intercept: bool = False,
+    sample_weight: ArrayLike | None = None,
     n_threads: int | None = None,
 ) -> NDArray[Any]:
     """Out-of-fold outputs (len(sizes), N, M) of the models on the first `size` columns of H.
@@ -81,6 +88,10 @@ def cv_path(
     H is (N, L), T is (N, M) or (N,), and `fold_ids` (N,) names each row's fold. For every size
     and fold the result is `H_test @ solve(H_train, T_train, alpha)`, at a small fraction of
     the cost of those refits. float32 is computed as float64, and returned as float32.
+
+    A list of penalties adds a first axis. With `fit_intercept` each model has an intercept, which
+    is not penalised. `sample_weight` (N,) weighs the rows in training; a row of weight zero trains
+    nothing, and still gets its outputs.
 
     Examples
     --------
@@ -97,12 +108,28 @@ def cv_path(
     """
     H = as_float_array(H, "H", ndim=2, keep_float32=True)
     targets = check_targets(T, len(H))
-    alpha = check_penalty(alpha)
+    alphas, listed = check_penalties(alpha)
+    fit_intercept = check_flag(fit_intercept, "fit_intercept")
     folds = _number_folds(fold_ids, len(H))
+    weights = None if sample_weight is None else check_weights(sample_weight, len(H))
+    if weights is not None and len(np.unique(folds[weights > 0])) < 2:
+        raise ValueError(
+            "sample_weight leaves a fold with no weight to train on; give a positive weight to "
+            "rows of at least two folds"
+        )
     widths, order = np.unique(as_widths(sizes, "sizes"), return_inverse=True)
     if widths[-1] > H.shape[1]:
         raise ValueError(f"sizes go up to {widths[-1]}, but H has only {H.shape[1]} columns")
-    [outputs] = held_out_outputs(H, targets, widths.tolist(), folds, [alpha], n_threads)
+    outputs = held_out_outputs(
+        H,
+        targets,
+        widths.tolist(),
+        folds,
+        alphas,
+        n_threads,
+        fit_intercept=fit_intercept,
+        weights=weights,
+    )
     if not np.array_equal(order, np.arange(len(widths))):
-        outputs = outputs[order]
-    return finite_result(outputs, H.dtype, "an output")
+        outputs = outputs[:, order]
+    return finite_result(outputs if listed else outputs[0], H.dtype, "an output")

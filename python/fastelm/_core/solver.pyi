@@ -2,6 +2,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import TypeAlias
 
+from fastelm._core.features import UserMatrix
 from fastelm._core.readout import TrainingRows
 from fastelm._core.runtime import Team, _Indices, _Matrix
 
@@ -51,8 +52,7 @@ _Plain: TypeAlias = dict[str, object]
 def footprint(shape: Shape, request: Request, threads: int, /) -> tuple[float, float]: ...
 def cv_path(
     team: Team,
-    h: _Matrix,
-    h_is_transposed: bool,
+    h: UserMatrix,
     t: _Matrix,
     weights: _Matrix | None,
     fold_ids: _Indices,
