@@ -20,7 +20,7 @@ from benchmarks.compare import (
     tables,
     tall,
 )
-from benchmarks.compare.backend import layer, linalg, readouts, streams
+from benchmarks.compare.backend import layer, linalg, readouts, streams, sums
 from benchmarks.compare.backend.race import results
 from benchmarks.compare.timing import machine
 
@@ -31,6 +31,7 @@ PARTS = {
     "layer": partial(results, layer.races),
     "readouts": partial(results, readouts.races),
     "streams": partial(results, streams.races),
+    "sums": partial(results, sums.races),
     "activations": sweeps.slowest_activations,
     "cores": resources.cores,
     "serial": resources.serial_fractions,

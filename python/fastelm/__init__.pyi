@@ -2,6 +2,7 @@
 from fastelm._backend.activation import Activation as Activation
 from fastelm._backend.activation import activate as activate
 from fastelm._backend.activation import activations as activations
+from fastelm._backend.evidence import Evidence as Evidence
 from fastelm._backend.info import build_info as build_info
 from fastelm._backend.layer import hidden as hidden
 from fastelm._backend.layer import random_layer as random_layer

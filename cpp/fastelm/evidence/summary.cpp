@@ -32,28 +32,17 @@ Summary first_moments(ConstView columns, std::span<const double> weights) {
 
 // The centred moments of two sets together are those of each, plus those of one more row,
 // sqrt(w1 w2 / (w1 + w2)) (mean2 - mean1) (Chan, Golub and LeVeque, 1979). This writes that row to
-// `extra` as a column, and gives `summary` the weight and the mean of both sets.
-void pool_means(Summary& summary, const Summary& other, View extra) {
+// `extra` as a column, and gives `summary` the weight and the mean of both sets. It returns the
+// sign with which that row counts: that of w1 w2 / (w1 + w2).
+double pool_means(Summary& summary, const Summary& other, View extra) {
   const double share = other.weight / (summary.weight + other.weight);
+  const double extra_weight = summary.weight * share;
   copy(other.mean, extra);
   add_scaled(-1, summary.mean, extra);
   add_scaled(share, extra, summary.mean);
-  scale(extra, std::sqrt(summary.weight * share));
+  scale(extra, std::sqrt(std::abs(extra_weight)));
   summary.weight += other.weight;
-}
-
-// `block` has a column [h; t] for each training row, and one more that receives the correction for
-// the difference of the means. It is destroyed.
-void absorb_block(Team& team, Summary& triangle, View block, std::span<const double> weights,
-                  bool centred) {
-  const Index count = block.cols - 1;
-  Summary part = first_moments(block.columns(0, count), weights);
-  if (!centred) fill(part.mean, 0);
-  for (Index i = 0; i < count; ++i) {
-    shift_and_weigh(block.column(i), part.mean.data, block.rows, weights[i]);
-  }
-  pool_means(triangle, part, block.columns(count, 1));
-  absorb_rows(team, triangle.moments, transposed(team, block));
+  return extra_weight < 0 ? -1 : 1;
 }
 
 // A slab of rows is zero to the left of its first, and so changes only the trailing block.
@@ -127,6 +116,19 @@ Summary empty_triangle(Index n_neurons, Index n_outputs) {
   return {Form::kTriangle, 0, Matrix::zeros(length, 1), Matrix::zeros(n_neurons, length)};
 }
 
+void absorb_block(Team& team, Summary& summary, View block, std::span<const double> weights,
+                  bool centred) {
+  const Index count = block.cols - 1;
+  Summary part = first_moments(block.columns(0, count), weights);
+  if (!centred) fill(part.mean, 0);
+  for (Index i = 0; i < count; ++i) {
+    shift_and_weigh(block.column(i), part.mean.data, block.rows, weights[i]);
+  }
+  pool_means(summary, part, block.columns(count, 1));
+  if (summary.form == Form::kScatter) return rank_update(team, 1, block, Op::N, 1, summary.moments);
+  absorb_rows(team, summary.moments, transposed(team, block));
+}
+
 void absorb(Team& team, Summary& triangle, const RowSource& source, Indices rows, bool centred) {
   for (Index first = 0; first < std::ssize(rows); first += kTriangleBlock) {
     const Index count = std::min(kTriangleBlock, std::ssize(rows) - first);
@@ -147,14 +149,14 @@ void absorb(Team& team, Summary& summary, const Summary& other) {
   }
   if (other.weight == 0) return;
   Matrix extra(summary.mean.rows, 1);
-  pool_means(summary, other, extra);
+  const double sign = pool_means(summary, other, extra);
   if (summary.form == Form::kSketch) return add_scaled(1, other.moments, summary.moments);
   if (summary.form == Form::kTriangle) {
     return absorb_triangle(team, summary.moments, other.moments, extra);
   }
   for_upper_columns(team, summary.moments, [&](Index j, View column) {
     add_scaled(1, other.moments.block(0, j, column.rows, 1), column);
-    add_scaled(extra(j, 0), extra.row_range(0, column.rows), column);
+    add_scaled(sign * extra(j, 0), extra.row_range(0, column.rows), column);
   });
 }
 

@@ -46,7 +46,13 @@ inline void absorb(Team& team, Summary& triangle, const Examples& examples) {
   absorb(team, triangle, examples, examples.rows(), true);
 }
 
-// Adds the rows behind `other` to a summary of the same form and size.
+// Adds rows to a triangle, or to a scatter that holds Tc'Tc. `block` has a column [h; t] for each
+// row, and one more that receives the correction for the difference of the means. It is destroyed.
+void absorb_block(Team& team, Summary& summary, View block, std::span<const double> weights,
+                  bool centred);
+
+// Adds the rows behind `other` to a summary of the same form and size. A scatter whose weight and
+// moments are negated stands for rows that are taken away.
 void absorb(Team& team, Summary& summary, const Summary& other);
 
 Summary copy_summary(Team& team, const Summary& summary);

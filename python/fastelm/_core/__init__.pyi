@@ -6,6 +6,7 @@ from fastelm._core.guided import *
 from fastelm._core.kernel import *
 from fastelm._core.readout import *
 from fastelm._core.rows import *
+from fastelm._core.running_sums import *
 from fastelm._core.runtime import *
 from fastelm._core.selection import *
 from fastelm._core.solver import *
