@@ -1,14 +1,46 @@
+#include "column_statistics.hpp"
 #include "fastelm/models/elm/batches.hpp"
 #include "fastelm/models/elm/running.hpp"
+#include "fastelm/selection/sharing.hpp"
 #include "training_rows.hpp"
 
 namespace fastelm::python::for_batches {
 namespace {
 
 using namespace elm;
+using namespace statistics_tuple;
+
+// `bounds` is d x 2. A NaN lies within none.
+bool lies_within(const UserMatrix& x, const Array<>& bounds) {
+  const ConstView ends = view(bounds);
+  require(!x.sparse() && ends.rows == x.n_columns && ends.cols == 2, "expected bounds for X");
+  bool within = true;
+  for (Index row = 0; row < x.n_rows; ++row) {
+    x.for_entries(row, [&](Index j, double v) { within &= v >= ends(j, 0) && v <= ends(j, 1); });
+  }
+  return within;
+}
+
+// The current statistics with more rows, and whether their scaling departs from the reviewed one.
+std::pair<Statistics, bool> drifted(Team& team, const Statistics& reviewed,
+                                    const Statistics& current, const UserMatrix& x,
+                                    const Array<>& weights, Scale scale,
+                                    const std::optional<Array<bool>>& indicators, double error) {
+  const Index d = x.n_columns;
+  const auto each = each_of(x.n_rows, weights);
+  const ColumnStatistics all = merged(
+      from_python(current, d), without_gil([&] { return column_statistics(team, x, each); }));
+  const auto marks = each_of(d, indicators);
+  const Scaler before = Scaler::of_statistics(from_python(reviewed, d), scale, marks);
+  const Scaler after = Scaler::of_statistics(all, scale, marks);
+  return {to_python(all), selection::departs_from({after.offset, after.spread},
+                                                  {before.offset, before.spread}, error)};
+}
 
 const Bindings bindings([](py::module_& m) {
   const py::call_guard<py::gil_scoped_release> released;
+  m.def("lies_within", lies_within);
+  m.def("drifted", drifted);
   m.def(
       "hold_batch",
       [](Team& team, const TrainingRows& batch) { return hold_batch(team, batch.examples); },
@@ -33,7 +65,7 @@ const Bindings bindings([](py::module_& m) {
       released);
   py::class_<RunningRidge>(m, "RunningRidge")
       .def_static("of", &RunningRidge::of, released)
-      .def("with_rows", &RunningRidge::with_rows, released)
+      .def("add", &RunningRidge::add, released)
       .def(
           "readout",
           [](const RunningRidge& ridge) {

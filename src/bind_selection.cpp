@@ -50,13 +50,6 @@ Array<> finish(const Formula& formula, const TruthFields& fields, const Array<>&
   return to_array(selection::finish(formula, truth_of(fields), view(total)));
 }
 
-bool departs_from(const Array<>& offset, const Array<>& spread, const Array<>& other_offset,
-                  const Array<>& other_spread, double error) {
-  const auto each = [&](const Array<>& values) { return each_of(offset.size(), values); };
-  return selection::departs_from({each(offset), each(spread)},
-                                 {each(other_offset), each(other_spread)}, error);
-}
-
 std::vector<bool> folds_apart(const Statistics& whole, const py::function& by_part,
                               const Optional<bool>& indicators, const py::function& extreme_rows,
                               const std::vector<Array<Index>>& wild_rows, Index least_wild_rows,
@@ -103,7 +96,6 @@ const Bindings bindings([](py::module_& m) {
   m.def("tally", tally);
   m.def("settle_and_tally", settle_and_tally, "team"_a, "formulas"_a, "truth"_a,
         "outputs"_a.noconvert());
-  m.def("scaling_departs", departs_from);
   m.def("folds_apart", folds_apart);
 });
 

@@ -25,19 +25,16 @@ Index skipped(Index i) { return i - i % kAlignment; }
 
 }  // namespace
 
-PackedTriangle::PackedTriangle(Index order, Index n_outputs)
-    : order_(order),
-      n_outputs_(n_outputs),
-      square_(padded(order)),
-      length_(square_ + padded(n_outputs)),
-      rows_(start(order), 1) {}
-
 PackedTriangle::PackedTriangle(Team& team, ConstView rz)
-    : PackedTriangle(rz.rows, rz.cols - rz.rows) {
+    : order_(rz.rows),
+      n_outputs_(rz.cols - rz.rows),
+      square_(padded(order_)),
+      length_(square_ + padded(n_outputs_)),
+      rows_(start(square_), 1) {
   team.for_blocks(order_, kAlignment, [&](Index first, Index count) {
     const Index length = length_ - first;
     const View rows{rows_.column(0) + start(first), length, count, length};
-    fill(rows, 0);
+    std::fill_n(rows.data, length * kAlignment, 0.0);
     transpose(rz.block(first, first, count, order_ - first), rows.row_range(0, order_ - first));
     transpose(rz.block(first, order_, count, n_outputs_),
               rows.row_range(square_ - first, n_outputs_));
@@ -50,32 +47,28 @@ Index PackedTriangle::start(Index i) const {
   return i * length_ - first * (first - kAlignment) / 2 - (i - first) * first;
 }
 
-PackedTriangle PackedTriangle::with_rows(Team& team, ConstView columns) const {
-  if (columns.rows != order_ + n_outputs_ || columns.cols == 0) {
-    throw std::invalid_argument("a triangle takes one or more rows of its own length");
+void PackedTriangle::add_rows(Team& team, ConstView columns) {
+  if (columns.rows != order_ + n_outputs_) {
+    throw std::invalid_argument("a triangle takes rows of its own length");
   }
-  PackedTriangle result(order_, n_outputs_);
-  double* to = result.rows_.column(0);
   for (Index first = 0; first < columns.cols; first += kRowsAtOnce) {
-    const double* from = first == 0 ? rows_.data : to;
     const Index count = std::min(kRowsAtOnce, columns.cols - first);
     Matrix others = Matrix::zeros(length_, count);
     copy(columns.block(0, first, order_, count), others.row_range(0, order_));
     copy(columns.block(order_, first, n_outputs_, count), others.row_range(square_, n_outputs_));
     for (Index i = 0; i < order_; ++i) {
       if (i % kRowsPerCheckpoint == 0) team.checkpoint();
-      kernels().rotate({from + start(i), to + start(i), others.column(0) + skipped(i),
+      kernels().rotate({rows_.column(0) + start(i), others.column(0) + skipped(i),
                         length_ - skipped(i), i - skipped(i), count, length_});
     }
   }
-  return result;
 }
 
 Matrix PackedTriangle::solve() const {
-  Matrix b = Matrix::zeros(square_, n_outputs_);
-  for (Index i = order_ - 1; i >= 0; --i) {
-    kernels().substitute({rows_.data + start(i), b.column(0) + skipped(i), square_ - skipped(i),
-                          i - skipped(i), n_outputs_, square_});
+  Matrix b(square_, n_outputs_);
+  for (Index i = square_ - kAlignment; i >= 0; i -= kAlignment) {
+    kernels().substitute({rows_.data + start(i), b.column(0) + i, length_ - i, square_ - i,
+                          std::min(kAlignment, order_ - i), n_outputs_, square_});
   }
   return copy_of(b.row_range(0, order_));
 }

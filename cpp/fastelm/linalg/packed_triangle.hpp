@@ -11,14 +11,14 @@ class PackedTriangle {
   // From the upper triangle of [R Z]. R's diagonal must have squares that do not underflow.
   PackedTriangle(Team& team, ConstView rz);
 
-  // The factor of [R Z; columns'], by Givens rotations, which unlike an update of the inverse are
-  // backward stable. The bits are the same whether the columns come together or one at a time.
-  PackedTriangle with_rows(Team& team, ConstView columns) const;
+  // It becomes the factor of [R Z; columns'], by Givens rotations, which unlike an update of the
+  // inverse are backward stable. The bits are the same whether the columns come together or one at
+  // a time. If the team is stopped, it is left in between.
+  void add_rows(Team& team, ConstView columns);
 
   Matrix solve() const;  // R^-1 Z
 
  private:
-  PackedTriangle(Index order, Index n_outputs);
   // Where row i is stored.
   Index start(Index i) const;
 

@@ -10,19 +10,19 @@ namespace fastelm::simd::rotation {
 inline constexpr std::int64_t kAlignment = 8;
 
 // Givens rotations of one stored row with each of `count` new ones, which lie `stride` apart and
-// lose their element at `pivot`. `to` may be `from`.
+// lose their element at `pivot`.
 struct Rotations {
-  const double* from;
-  double *to, *others;
+  double *row, *others;
   std::int64_t length, pivot, count, stride;
 };
 
-// One step of R B = Z, for the stored row whose R has `length` elements. `b` has `n_outputs`
-// columns that lie `stride` apart, and are solved after `pivot` and zero up to it.
+// The steps of R B = Z for the stored rows that start at one column, and whose R has `square`
+// elements. Rows of zeros follow the first `count`, up to kAlignment. `b` has `n_outputs` columns
+// that lie `stride` apart, and are solved after these rows.
 struct Substitution {
-  const double* row;
+  const double* rows;
   double* b;
-  std::int64_t length, pivot, n_outputs, stride;
+  std::int64_t length, square, count, n_outputs, stride;
 };
 
 struct Kernels {

@@ -21,9 +21,6 @@ def tally(
 def settle_and_tally(
     team: Team, formulas: list[Formula], truth: _Truth, outputs: _Matrix
 ) -> list[_Matrix]: ...
-def scaling_departs(
-    offset: _Matrix, spread: _Matrix, other_offset: _Matrix, other_spread: _Matrix, error: float, /
-) -> bool: ...
 def folds_apart(
     whole: _Statistics,
     by_part: Callable[[_Indices], Iterable[_Statistics]],

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_X_y
 from sklearn.utils.validation import validate_data
 
+from fastelm import _core
 from fastelm._backend.types import Floats, Matrix, TableLike, is_frame
 from fastelm._backend.validation import (
     as_float_array,
@@ -33,6 +34,7 @@ from fastelm._tables import Encoding, Table, as_table
 from fastelm._tables.frames import canonical_csr, is_raw_table
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_FEW_CELLS = 4096  # which cost less to copy than NumPy takes to start a sum
 
 
 def check_numbers(estimator: BaseEstimator, X: TableLike, *, reset: bool) -> Matrix:
@@ -123,10 +125,11 @@ def checked_batch(
 
 
 def _checked_targets(estimator: BaseEstimator, y: Any, n_rows: int) -> tuple[Targets, Meaning]:
-    classifies = is_classifier(estimator)
+    classifies = isinstance(estimator, ClassifierMixin)
     multilabel = estimator.__fastelm_multilabel__ and _has_several_columns(y)
     several = multilabel or not classifies
-    _, y = check_X_y(np.zeros((n_rows, 1)), y, multi_output=several, estimator=estimator)
+    if not _are_ready_targets(y, n_rows, several):
+        _, y = check_X_y(np.zeros((n_rows, 1)), y, multi_output=several, estimator=estimator)
     if multilabel:
         if estimator.class_weight is not None:
             raise ValueError(
@@ -191,6 +194,19 @@ def _is_ready(estimator: BaseEstimator, X: TableLike) -> bool:
     )
 
 
+def _are_ready_targets(y: Any, n_rows: int, several: bool) -> bool:
+    """The same of y, which may have `several` columns."""
+    return (
+        type(y) is np.ndarray
+        and 1 <= y.ndim <= 1 + several
+        and len(y) == n_rows
+        and y.size > 0
+        and (y.dtype.kind in "biuU" or (y.dtype in _FLOATS and not _may_have_gaps(y)))
+    )
+
+
 def _may_have_gaps(X: np.ndarray) -> bool:
+    if X.size <= _FEW_CELLS and X.flags.aligned:
+        return not _core.all_finite(X.ravel())
     with np.errstate(all="ignore"):
         return not np.isfinite(X.sum())

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from fastelm._backend.activation import ActivationLike
 from fastelm._backend.layer import RandomStateLike
@@ -25,6 +25,14 @@ from fastelm._model.rows import refuse_stray_class_weights
 from fastelm._model.targets import Meaning, Targets
 from fastelm._model.training import Training
 from fastelm._runtime.team import team
+
+
+def _places_among(classes: np.ndarray, labels: np.ndarray) -> NDArray[np.int64] | None:
+    """Of labels that are all among the sorted classes, and of their kind; else None."""
+    if not len(classes) or classes.dtype.kind != labels.dtype.kind or labels.dtype == object:
+        return None
+    places = classes.searchsorted(labels).astype(np.int64, copy=False)
+    return places if classes.take(places, mode="clip").tolist() == labels.tolist() else None
 
 
 class SingleClassifier(Classifier, SingleELM):
@@ -57,6 +65,8 @@ class SingleClassifier(Classifier, SingleELM):
                     "y must be a matrix of labels in every batch, or in none; "
                     "call fit to start afresh"
                 )
+            if not (classes is None or draft._classes_may_grow or meaning.multilabel):
+                classes = None if np.array_equal(classes, draft.classes_) else classes
             named = None if classes is None else check_labels(np.asarray(classes), "classes")[1]
             if meaning.multilabel:
                 draft._number_labels(rows.targets.n_outputs, named)
@@ -78,7 +88,9 @@ class SingleClassifier(Classifier, SingleELM):
             self.classes_ = labels[:0]
         if named is not None:
             self._fix_classes(named)
-        elif self._classes_may_grow:
+        if (known := _places_among(self.classes_, labels)) is not None:
+            return Targets(known[targets.values], self.classes_)
+        if self._classes_may_grow:
             self._grow_classes(labels)
         places = pd.Index(self.classes_).get_indexer(labels).astype(np.int64)
         if places.min() < 0:

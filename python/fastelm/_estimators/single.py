@@ -114,14 +114,14 @@ class SingleELM(ExposedReadout):
             batch = batch._replace(
                 weights=self._weighted(Rows(*batch, Encoding.of_numbers(1))).weights
             )
-        with team(self.n_threads) as t:
-            if earlier:
-                self._stream = earlier.extended(settings, scales_weights, batch, t)
-            else:
-                require_some_weight(batch.weights)
-                names = getattr(self, "feature_names_in_", None)
+        if earlier:
+            self._stream = earlier.extended(settings, scales_weights, batch, self.n_threads)
+        else:
+            require_some_weight(batch.weights)
+            names = getattr(self, "feature_names_in_", None)
+            with team(self.n_threads) as t:
                 self._stream = Stream.start(settings, scales_weights, batch, names, meaning, t)
-                record_inputs(self, self._stream.training.encoding)
+            record_inputs(self, self._stream.training.encoding)
         self._checked = params, self._stream.training.settings
 
     def _settings(

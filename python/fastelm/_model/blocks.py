@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from fastelm import _core
 
 
@@ -29,4 +31,6 @@ class Blocks:
 
 def is_on_dask(value: object) -> bool:
     """Whether `value` is a Dask collection, or the blocks of one. Asking loads no Dask."""
-    return hasattr(type(value), "__dask_graph__") or hasattr(type(value), "beside")
+    if value is None or (kind := type(value)) is np.ndarray:  # a missing attribute is slow to find
+        return False
+    return hasattr(kind, "__dask_graph__") or hasattr(kind, "beside")

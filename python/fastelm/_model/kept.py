@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +16,12 @@ from fastelm._model.record import Record, require
 from fastelm._model.targets import Targets
 from fastelm._tables import Encoding, Table, as_table
 from fastelm._tables.column import Column
-from fastelm._tables.features import REACH
 from fastelm._tables.matching import match_columns, match_sparse
 from fastelm._tables.messages import quote
 from fastelm._tables.record import are_texts
 
 _CELL_OVERHEAD = 60  # about the bytes of a Python string beside its letters
-_FEW_WILD = 4  # so many cells on one side may be wild even in a short column
+_MOST_CHUNKS = 64  # kept batches are joined once they are more
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,36 +46,16 @@ class RawRows:
         X = replace(X, row_numbers=None) if isinstance(X, Table) else X
         return RawRows(X, self.targets.take(rows), self.weights[rows], self.times[rows])
 
-    @cached_property
-    def ends(self) -> Floats:
-        """The least and the greatest of each column of a dense X, and then of numeric targets."""
-        numbers = self._numbers()
-        return np.array([numbers.min(axis=0), numbers.max(axis=0)])
-
-    @cached_property
-    def tame_bounds(self) -> Floats:
-        """Between these nothing is wild, so long as these rows are most of all the rows."""
-        depth = len(self) // 5 + _FEW_WILD  # more than can be wild on one side, of twice the rows
-        if len(self) <= 2 * depth:
-            return np.array([[np.inf], [-np.inf]])
-        low, high = np.sort(self._numbers(), axis=0)[[depth, -1 - depth]]
-        with np.errstate(over="ignore"):
-            return np.array([low - REACH * (high - low), high + REACH * (high - low)])
-
-    def _numbers(self) -> Floats:
-        numeric = self.targets.classes is None
-        return np.concatenate([self.X, self.targets.values], axis=1) if numeric else self.X
-
-    @cached_property
+    @property
     def n_bytes(self) -> int:
         beside = self.targets.values.nbytes + self.weights.nbytes + self.times.nbytes
         if isinstance(self.X, Table):
             cells = [cell for column in self.X.columns for cell in column.cells or ()]
             beside += sum(map(len, cells)) + _CELL_OVERHEAD * len(cells)
             return beside + sum(column.values.nbytes for column in self.X.columns)
-        if sparse.issparse(self.X):
-            return int(beside + self.X.data.nbytes + self.X.indices.nbytes)
-        return int(beside + self.X.nbytes)
+        if isinstance(self.X, np.ndarray):
+            return beside + self.X.nbytes
+        return int(beside + self.X.data.nbytes + self.X.indices.nbytes)
 
     def with_classes(self, classes: np.ndarray) -> RawRows:
         """Under more classes, which are sorted."""
@@ -157,18 +135,40 @@ class Batch(NamedTuple):
 
     def timed(self, start: float, forgetting: float) -> tuple[RawRows, float]:
         """A copy of the rows that have weight, and the time after the batch."""
-        times = start - math.log(forgetting) * np.arange(1, len(self.weights) + 1)
-        return RawRows(*self, times)[np.flatnonzero(self.weights)], float(times[-1])
+        (X, targets, weights), step = self, -math.log(forgetting)
+        times = start + step * np.arange(1, len(weights) + 1) if step else np.full(len(weights), start)
+        if isinstance(X, np.ndarray) and np.count_nonzero(weights) == len(weights):
+            copied = Targets(targets.values.copy(), targets.classes)
+            return RawRows(np.array(X, order="C"), copied, weights.copy(), times), float(times[-1])
+        return RawRows(*self, times)[np.flatnonzero(weights)], float(times[-1])
 
 
 Chunks = tuple[RawRows, ...]
 
 
-def appended(chunks: Chunks, rows: RawRows) -> Chunks:
-    """Chunks of like length are joined, so that there are log N, and a row is copied as often."""
-    if chunks and len(chunks[-1]) <= 2 * len(rows):
-        return appended(chunks[:-1], joined((chunks[-1], rows)))
-    return (*chunks, rows)
+class Kept(NamedTuple):
+    """Rows in their order, in chunks, with the totals of those."""
+
+    chunks: Chunks = ()
+    n_rows: int = 0
+    n_bytes: int = 0
+
+    @classmethod
+    def of(cls, *chunks: RawRows) -> Kept:
+        return cls(chunks, sum(map(len, chunks)), sum(chunk.n_bytes for chunk in chunks))
+
+    def with_rows(self, rows: RawRows) -> Kept:
+        """Only chunks of like length are joined, so that a row is copied log N times."""
+        chunks, first, n_joined = (*self.chunks, rows), len(self.chunks), len(rows)
+        if first < _MOST_CHUNKS:
+            return Kept(chunks, self.n_rows + n_joined, self.n_bytes + rows.n_bytes)
+        while first and len(chunks[first - 1]) <= 2 * n_joined:
+            first -= 1
+            n_joined += len(chunks[first])
+        return Kept.of(*chunks[:first], joined(chunks[first:]))
+
+    def joined(self) -> RawRows:
+        return joined(self.chunks)
 
 
 def joined(chunks: Chunks) -> RawRows:
@@ -179,7 +179,7 @@ def joined(chunks: Chunks) -> RawRows:
     if table := next((part for part in parts if isinstance(part, Table)), None):
         columns = zip(*(as_table(part).dense().columns for part in parts), strict=True)
         X = replace(table, columns=list(map(joined_column, columns)), notes=[])
-    elif any(map(sparse.issparse, parts)):
+    elif not all(isinstance(part, np.ndarray) for part in parts):
         X = sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")
     else:
         X = np.concatenate(parts)

@@ -97,13 +97,6 @@ class Scaler:
         learnt = _core.scaler_of_statistics(statistics, core_scale(scale), indicators)
         return cls(scale, learnt.offset, learnt.spread)
 
-    def departs_from(self, other: Scaler, error: float = 0.0) -> bool:
-        """Whether some column is scaled otherwise, by enough to matter and by more than chance.
-
-        `error` is the standard error that chance gives a column's mean, against its deviation.
-        """
-        return _core.scaling_departs(self.offset, self.spread, other.offset, other.spread, error)
-
     def core(self, groups: list[_core.Neurons]) -> _core.FeatureMap:
         """The core's feature map of this scaling and these neurons."""
         return _core.FeatureMap(

@@ -26,6 +26,7 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._backend.layer import resolve_weight_scale
 from fastelm._backend.types import Floats, TableLike
+from fastelm._backend.validation import user_matrix
 from fastelm._model.fitted import Model
 from fastelm._model.forgetting import GONE
 from fastelm._model.growth import (
@@ -36,16 +37,17 @@ from fastelm._model.growth import (
     quietly_encoded,
     warn_of_wild_cells,
 )
-from fastelm._model.kept import Batch, Chunks, RawRows, appended, in_order_of, joined
+from fastelm._model.kept import Batch, Kept, RawRows, in_order_of, joined
 from fastelm._model.rows import Rows
-from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, Scaler
+from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, core_scale
 from fastelm._model.settings import Settings
 from fastelm._model.targets import Meaning, Targets
 from fastelm._model.training import Training
-from fastelm._model.wild import are_tame, without_wild_targets
+from fastelm._model.wild import Calm, are_tame, without_wild_targets
 from fastelm._runtime.team import team as make_team
-from fastelm._tables import Encoding, Table
-from fastelm._tables.wild import are_far
+from fastelm._runtime.team import team_for
+from fastelm._tables import Table
+from fastelm._tables.wild import lies_within
 
 # Up to this many rows, `fit` costs little more than a solve does, and gives the model.
 _FITTED_ROWS = 2 * _core.kept_rows
@@ -57,6 +59,7 @@ _ROWS_PER_NEURON, _MOST_BYTES = 100, 32e6
 # A fit of n stand-ins errs by about L / n more than one of all the rows. It is made if the scaled
 # rows are further from where they should be than this times that, in shares of their mean square.
 _WORTH_RESTARTING = 3
+_NO_ROWS, _UNPROVEN = Kept(), Calm()
 
 
 class Drift(NamedTuple):
@@ -73,16 +76,16 @@ class Drift(NamedTuple):
         statistics = ColumnStatistics.of(rows.X, rows.weights, team)
         return cls(statistics, statistics)
 
-    def with_rows(self, rows: Rows, team: _core.Team) -> Drift:
-        later = ColumnStatistics.of(rows.X, rows.weights, team)
-        return Drift(self.reviewed, self.current.merged(later))
-
-    def matters(self, scale: str | None, encoding: Encoding, n_rows: int) -> bool:
-        scale = "standard" if scale == "robust" else scale  # medians cannot be merged
-        indicators = None if encoding.plain else encoding.indicators
-        before, after = (Scaler.from_statistics(each, scale, indicators) for each in self)
+    def with_rows(
+        self, rows: Rows, scale: str | None, n_rows: int, team: _core.Team
+    ) -> tuple[Drift, bool]:
+        """With more rows, which make `n_rows`; and whether they now need another scaling."""
+        merged = core_scale("standard" if scale == "robust" else scale)  # medians cannot be
         chance = 1 / math.sqrt(n_rows)  # the standard error of a mean, in deviations
-        return after.departs_from(before, chance)
+        current, matters = _core.drifted(
+            team, *self, user_matrix(rows.X), rows.weights, merged, rows.indicators, chance
+        )
+        return Drift(self.reviewed, ColumnStatistics(*current)), matters
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +99,7 @@ class Stream:
 
     training: Training
     settled: Training | None
-    kept: Chunks = ()
+    kept: Kept = _NO_ROWS
     stand_ins: RawRows | None = None
     drift: Drift | None = None
     stale: bool = False
@@ -106,6 +109,7 @@ class Stream:
     settled_at: float = 0.0
     idle: float = 0.0
     verbatim: bool = False
+    calm: Calm = _UNPROVEN  # it spares a young stream the search for wild cells
     # The answers of `solved` and `_unfinished`. They live here, so that they can never be taken for
     # a later stream's.
     _solution: list[tuple[Training, Model]] = field(default_factory=list, init=False)
@@ -134,19 +138,20 @@ class Stream:
         training = _begun(settings, scales_weights, rows, constants, meaning, team)
         training = training.with_rows(rows, now - raw.times, 0, team)
         raw = replace(raw, X=in_order_of(rows.encoding, raw.X)) if isinstance(raw.X, Table) else raw
-        return cls(
+        stream = cls(
             training,
             None,
-            (raw,),
+            Kept.of(raw),
             drift=Drift.of(rows, settings.scale, team),
             scales_weights=scales_weights,
             credit=_REVIEWED_PER_ROW * len(raw),
             now=now,
             verbatim=_is_verbatim(settings, raw, rows),
-        )._bounded(team)
+        )
+        return stream._settled(team) if stream._is_full else stream
 
     def extended(
-        self, settings: Settings, scales_weights: bool, batch: Batch, team: _core.Team
+        self, settings: Settings, scales_weights: bool, batch: Batch, n_threads: int | None
     ) -> Stream:
         """After one more batch. `settings` may differ in what only the readout depends on."""
         stream, known = self, self.training.settings
@@ -154,7 +159,8 @@ class Stream:
             if scales_weights:  # the factor follows the number of inputs, which may have grown
                 settings = settings._replace(weight_scale=known.weight_scale)
             known.require_same_features(settings)
-            stream = self._with_each(lambda each: each.expanded(team).with_settings(settings))
+            with make_team(n_threads) as team:
+                stream = self._with_each(lambda each: each.expanded(team).with_settings(settings))
         training, n_outputs = stream.training, stream.training.expanded_evidence.n_outputs
         if batch.targets.n_outputs != n_outputs:
             raise ValueError(
@@ -165,41 +171,61 @@ class Stream:
             return stream.idled(len(batch.weights), settings.forgetting)
         if isinstance(raw.X, Table) or not training.encoding.plain:
             raw = replace(raw, X=in_order_of(training.encoding, raw.X))
-        return stream._with_rows(raw, now, team)
+        stream = stream._with_rows(raw, now, n_threads)
+        if not stream._is_full:
+            return stream
+        with make_team(n_threads) as team:
+            return stream._settled(team)
 
-    def _with_rows(self, raw: RawRows, now: float, team: _core.Team) -> Stream:
-        training = self.training
-        weights, far_targets = _tame_weights(training, raw, team, quiet=False)
-        grown = grown_encoding(training.encoded, raw, team, quiet=False)
-        rows = Rows(grown.X, raw.targets, weights, grown.encoding)
-        kept, credit = appended(self.kept, raw), self.credit + _REVIEWED_PER_ROW * len(raw)
-        n_kept, n_reviewed = self._n_kept + len(raw), self._n_reviewed + len(raw)
-        stale, drift = self.stale or grown.surprised or far_targets, self.drift
-        # While `fit` gave the model, the evidence could miss what came too gradually to surprise.
-        if not stale and self.settled is None and n_kept - len(raw) <= _FITTED_ROWS < n_kept:
-            stale = not self._is_verbatim_fit(kept, team)
-            if not stale:
-                grown = grown._replace(encoding=self._learnt(joined(kept), team)[0].encoding)
-        if drift and not stale:
-            drift = drift.with_rows(rows, team)
-            stale = drift.matters(training.settings.scale, grown.encoding, n_reviewed)
-        if not (reviews := stale and credit >= n_reviewed):
-            training = training.with_encoding(grown, team)
-            training = training.with_rows(rows, now - raw.times, now - self.now, team)
+    def _with_rows(self, raw: RawRows, now: float, n_threads: int | None) -> Stream:
+        training, kept, drift = self.training, self.kept.with_rows(raw), self.drift
+        n_rows, features = len(raw), training.features
+        credit, n_reviewed = self.credit + _REVIEWED_PER_ROW * n_rows, self._n_reviewed + n_rows
+        with team_for(n_rows * features.n_inputs * features.n_neurons, n_threads) as team:
+            weights, far_targets = _tame_weights(training, raw, quiet=False)
+            grown = grown_encoding(training.encoded, raw, team, quiet=False)
+            stale = self.stale or grown.surprised or far_targets
+            verbatim, calm = self.verbatim and grown.X is raw.X, _UNPROVEN
+            # While `fit` gave the model, the evidence could miss what came too gradually to
+            # surprise.
+            if self.settled is None and self.kept.n_rows <= _FITTED_ROWS < kept.n_rows:
+                stale = stale or not (verbatim and self._are_tame(kept, team))
+                if not stale:
+                    grown = grown._replace(encoding=self._learnt(kept.joined(), team)[0].encoding)
+            rows = Rows(grown.X, raw.targets, weights, grown.encoding)
+            if drift and not stale:
+                drift, stale = drift.with_rows(rows, training.settings.scale, n_reviewed, team)
+            waiting = None
+            if not stale and now == self.now:
+                waiting = training.with_encoding(grown, team).with_waiting(rows, team)
+        if waiting and verbatim and kept.n_rows <= _FITTED_ROWS and not training.settings.as_given:
+            calm = self.calm.with_rows(raw, kept)
         stream = replace(
             self,
-            training=training,
+            training=waiting or training,
             kept=kept,
             drift=drift,
             stale=stale,
             credit=credit,
             now=now,
             idle=0.0,
+            verbatim=verbatim,
+            calm=calm,
         )
-        stream = stream._reviewed(team) if reviews else stream
-        if grown.surprised:
-            warn_of_wild_cells(stream.training.encoding, raw, team)
-        return stream._bounded(team)
+        if waiting and not waiting.is_behind:
+            return stream
+        with make_team(n_threads) as team:
+            if waiting:
+                return replace(stream, training=waiting.caught_up(team))
+            if stale and credit >= n_reviewed:
+                stream = stream._reviewed(team)
+            else:
+                training = training.with_encoding(grown, team)
+                training = training.with_rows(rows, now - raw.times, now - self.now, team)
+                stream = replace(stream, training=training)
+            if grown.surprised:
+                warn_of_wild_cells(stream.training.encoding, raw, team)
+        return stream
 
     def idled(self, n_rows: int, forgetting: float) -> Stream:
         """After rows without weight. They age the others, which the next batch will show."""
@@ -211,7 +237,7 @@ class Stream:
             return self._with_each(lambda each: replace(each, meaning=Meaning(classes)))
         return replace(
             self._with_each(lambda each: each.expanded(team).with_classes(classes, team)),
-            kept=tuple(chunk.with_classes(classes) for chunk in self.kept),
+            kept=Kept.of(*(chunk.with_classes(classes) for chunk in self.kept.chunks)),
             stand_ins=self.stand_ins and self.stand_ins.with_classes(classes),
         )
 
@@ -221,7 +247,7 @@ class Stream:
         encoding = stream.training.encoding
         return replace(
             stream,
-            kept=tuple(chunk.with_columns(encoding) for chunk in self.kept),
+            kept=Kept.of(*(chunk.with_columns(encoding) for chunk in self.kept.chunks)),
             stand_ins=self.stand_ins and self.stand_ins.with_columns(encoding),
         )
 
@@ -231,18 +257,14 @@ class Stream:
         A solve costs L^3 and a row L^2, so `partial_fit` leaves the solve to the first reader.
         """
         if not self._solution:
-            with make_team(n_threads) as team:
-                self._solution.append(self._solve(team))
+            self._solution.append(self._solve(n_threads))
         return self._solution[0]
 
     def model_for_outputs(self, X: TableLike, n_threads: int | None) -> Model:
         """A model that gives X the outputs of `solved`'s, bit for bit, but may lack its link."""
         if self._solution or self.training.settings.alpha is None:
             return self.solved(n_threads)[1]
-        if not self._weights:
-            with make_team(n_threads) as team:
-                self._unfinished(team)
-        training, model = self._weights[0]
+        training, model = self._unfinished(n_threads)
         # What `fit` would put in a gap or in the place of a far cell moves with every row.
         exact = training is not self.training or training.settings.as_given or not self._is_young
         return model if exact or model.encoding.takes_as_it_is(X) else self.solved(n_threads)[1]
@@ -252,68 +274,77 @@ class Stream:
         stream._solution.append((training, model))
         return stream
 
-    def _unfinished(self, team: _core.Team) -> tuple[Training, Model]:
+    def _unfinished(self, n_threads: int | None) -> tuple[Training, Model]:
         """The output weights under a fixed penalty, which need no rows held out."""
-        if not self._weights:
-            if self._is_young and not self._holds_the_fit(team):
-                self._weights.append(self._fitted(team, calibrates=False))
-            else:
-                training = (self._reviewed(team) if self.stale else self).training
-                self._weights.append((training, training.solve_weights(team)))
+        if self._weights:
+            return self._weights[0]
+        if self._is_young and not self._holds_the_fit(n_threads):
+            self._weights.append(self._fitted(n_threads, calibrates=False))
+        else:
+            training = self._current(n_threads).training
+            self._weights.append((training, training.solve_weights(n_threads)))
         return self._weights[0]
 
-    def _solve(self, team: _core.Team) -> tuple[Training, Model]:
+    def _solve(self, n_threads: int | None) -> tuple[Training, Model]:
         young, fixed = self._is_young, self.training.settings.alpha is not None
-        if young and not (fixed and (self._weights or self._holds_the_fit(team))):
-            return self._fitted(team, calibrates=True)
+        if young and not (fixed and (self._weights or self._holds_the_fit(n_threads))):
+            return self._fitted(n_threads, calibrates=True)
         if not fixed:
-            stream = self._reviewed(team) if self.stale else self
-            return stream.training, stream._solve_evidence(team)
-        training, model = self._unfinished(team)
+            return self._current(n_threads)._evidence_solved(n_threads)
+        training, model = self._unfinished(n_threads)
         calibrates = training.meaning.classifies
         if young and (calibrates or training is self.training):
-            training, whole = self._fitted(team, calibrates=True)
+            training, whole = self._fitted(n_threads, calibrates=True)
         elif calibrates:
-            whole = replace(self, training=training)._solve_evidence(team)
+            whole = replace(self, training=training)._evidence_solved(n_threads)[1]
         else:
             return training, model
         readout = replace(model.readout, link=whole.readout.link)
         return training, replace(model, readout=readout, encoding=whole.encoding)
 
-    def _solve_evidence(self, team: _core.Team) -> Model:
-        has_all = self.settled is None or self.stand_ins is not None
-        return self.training.solve(team, partial(self._encoded_rows, team) if has_all else None)
+    def _current(self, n_threads: int | None) -> Stream:
+        if not self.stale:
+            return self
+        with make_team(n_threads) as team:
+            return self._reviewed(team)
 
-    def _fitted(self, team: _core.Team, calibrates: bool) -> tuple[Training, Model]:
-        training, rows = self._begun_on(joined(self.kept), team, quiet=False)
-        return training.fitted_to(rows, team, calibrates)
+    def _evidence_solved(self, n_threads: int | None) -> tuple[Training, Model]:
+        has_all = self.settled is None or self.stand_ins is not None
+        with make_team(n_threads) as team:
+            rows_of_all = partial(self._encoded_rows, team) if has_all else None
+            return self.training, self.training.solve(team, rows_of_all)
+
+    def _fitted(self, n_threads: int | None, calibrates: bool) -> tuple[Training, Model]:
+        with make_team(n_threads) as team:
+            training, rows = self._begun_on(self.kept.joined(), team, quiet=False)
+            return training.fitted_to(rows, team, calibrates)
 
     @property
     def _is_young(self) -> bool:
         """Whether it has all its rows, so few and so unfaded that its model is their `fit`."""
-        few = self.settled is None and self._n_kept <= _FITTED_ROWS
-        return few and self.kept[0].times[0] == self.now
+        few = self.settled is None and self.kept.n_rows <= _FITTED_ROWS
+        return few and self.kept.chunks[0].times[0] == self.now
 
-    def _holds_the_fit(self, team: _core.Team) -> bool:
+    def _holds_the_fit(self, n_threads: int | None) -> bool:
         """Whether the evidence solves as `fit` would. Without a penalty, rounding parts them."""
         if self.stale or not self.training.settings.alpha:
             return False
-        just_reviewed = self.drift is not None and self.drift.current is self.drift.reviewed
-        return just_reviewed or self._is_verbatim_fit(self.kept, team)
+        if not self.verbatim:
+            return self.drift is not None and self.drift.current is self.drift.reviewed
+        if self.calm.bounds:
+            return True
+        with team_for(self.kept.n_bytes, n_threads) as team:
+            return self._are_tame(self.kept, team)
 
-    def _is_verbatim_fit(self, kept: Chunks, team: _core.Team) -> bool:
-        return self.verbatim and (self.training.settings.as_given or are_tame(kept, team))
-
-    @property
-    def _n_kept(self) -> int:
-        return sum(map(len, self.kept))
+    def _are_tame(self, kept: Kept, team: _core.Team) -> bool:
+        return self.training.settings.as_given or are_tame(kept.joined(), team)
 
     @property
     def _n_reviewed(self) -> int:
-        return self._n_kept + len(self.stand_ins or ())
+        return self.kept.n_rows + len(self.stand_ins or ())
 
     def _all_rows(self) -> RawRows:
-        return joined((self.stand_ins, *self.kept) if self.stand_ins else self.kept)
+        return joined((self.stand_ins, *self.kept.chunks)) if self.stand_ins else self.kept.joined()
 
     def _with_each(self, change: Callable[[Training], Training]) -> Stream:
         training = change(self.training)
@@ -345,20 +376,20 @@ class Stream:
 
     def _reviewed(self, team: _core.Team) -> Stream:
         """With the kept rows trained on again, together."""
-        raw, settled = joined(self.kept), self.settled
+        raw, settled = self.kept.joined(), self.settled
         if settled is None:
             training, rows = self._begun_on(raw, team, quiet=True)
         else:
             grown = grown_encoding(settled.encoded, raw, team, quiet=True)
             training = settled.with_encoding(grown, team)
-            weights = _tame_weights(settled, raw, team, quiet=True)[0]
+            weights = _tame_weights(settled, raw, quiet=True)[0]
             rows = Rows(grown.X, raw.targets, weights, grown.encoding)
         credit, drift = max(self.credit - self._n_reviewed, 0), None
         if self.stand_ins:
             every = replace(self, training=training)._encoded_rows(team)
             every = every._replace(weights=self._all_rows().weights)
             if _is_worth_restarting(training, every, len(self.stand_ins), team):
-                kept = (self._all_rows(),)
+                kept = Kept.of(self._all_rows())
                 return replace(self, settled=None, kept=kept, stand_ins=None)._reviewed(team)
             drift = Drift.of(every, training.settings.scale, team)
         elif settled is None:
@@ -368,30 +399,37 @@ class Stream:
             training=training.with_rows(
                 rows, self.now - raw.times, self.now - self.settled_at, team
             ),
-            kept=(raw,),
+            kept=Kept.of(raw),
             drift=drift,
             stale=False,
             credit=credit,
             verbatim=settled is None and _is_verbatim(training.settings, raw, rows),
         )
 
-    def _bounded(self, team: _core.Team) -> Stream:
-        """With the kept rows settled, if they have become too many."""
-        n_rows, n_bytes = self._n_kept, sum(chunk.n_bytes for chunk in self.kept)
+    @property
+    def _is_full(self) -> bool:
+        kept = self.kept
+        few = kept.n_rows <= 2 * _FITTED_ROWS and kept.n_bytes <= _MOST_BYTES
+        return not few and kept.n_rows > self._most_kept
+
+    @property
+    def _most_kept(self) -> int:
         most = max(_ROWS_PER_NEURON * self.training.features.n_neurons, 2 * _FITTED_ROWS)
-        most = min(most, int(n_rows * _MOST_BYTES / n_bytes))
-        if n_rows <= most:
-            return self
+        return min(most, int(self.kept.n_rows * _MOST_BYTES / self.kept.n_bytes))
+
+    def _settled(self, team: _core.Team) -> Stream:
+        """With stand-ins in the place of the kept rows."""
         # A table's column may have become worth having since the last review, as its values recur.
-        unsure = self.settled is None and len(self.kept) > 1 and left_out(self.training.encoding)
+        unreviewed = self.settled is None and len(self.kept.chunks) > 1
+        unsure = unreviewed and left_out(self.training.encoding)
         stream, stand_ins = self._reviewed(team) if self.stale or unsure else self, None
         if stream.settled is None or stream.stand_ins:
             raw = stream._all_rows()
-            random = np.random.default_rng([self.training.settings.seed, n_rows])
+            random = np.random.default_rng([self.training.settings.seed, self.kept.n_rows])
             remembered = replace(raw, weights=raw.weights * (np.exp(raw.times - self.now) > GONE))
-            stand_ins = remembered.thinned(most, random) or None
+            stand_ins = remembered.thinned(self._most_kept, random) or None
         training = stream.training
-        return replace(stream, settled=training, kept=(), stand_ins=stand_ins, settled_at=self.now)
+        return replace(stream, settled=training, kept=_NO_ROWS, stand_ins=stand_ins, settled_at=self.now)
 
 
 def _begun(
@@ -412,17 +450,13 @@ def _is_verbatim(settings: Settings, raw: RawRows, rows: Rows) -> bool:
     return settings.scale not in LEARNT_SCALES and rows.X is raw.X and rows.weights is raw.weights
 
 
-def _tame_weights(
-    training: Training, raw: RawRows, team: _core.Team, quiet: bool
-) -> tuple[Floats, bool]:
+def _tame_weights(training: Training, raw: RawRows, quiet: bool) -> tuple[Floats, bool]:
     """Zero where a target is wild among these and the earlier ones; and whether any lies far."""
     if raw.targets.classes is not None or training.settings.as_given:
         return raw.weights, False
-    values = raw.targets.values
-    far = are_far(values, *training.typical_ends()).any()
-    if far and training.backlog:  # whose targets may cover these
-        return _tame_weights(training.caught_up(team), raw, team, quiet)
-    if not far:
+    values, backlog = raw.targets.values, training.backlog
+    near = backlog and lies_within(values, backlog.target_bounds)  # the quick test, but a narrower
+    if near or lies_within(values, training.target_bounds()):
         return raw.weights, False
     earlier = training.typical_targets()
     both, present = Targets(np.vstack([values, earlier])), np.ones(len(values) + len(earlier))

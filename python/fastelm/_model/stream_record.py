@@ -8,7 +8,7 @@ import numpy as np
 from fastelm._backend.validation import check_count, check_flag, check_penalty
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, read_encoding, write_encoding
-from fastelm._model.kept import RawRows, joined
+from fastelm._model.kept import Kept, RawRows
 from fastelm._model.record import Record, require
 from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.stream import Drift, Stream
@@ -25,7 +25,7 @@ def write_stream(stream: Stream, record: Record, n_threads: int | None) -> None:
         with team(n_threads) as t:
             return solved.without_rows(model.readout, t).write(record)
     solved.write(record)
-    if not (stream.kept or stream.stand_ins or stream.idle):
+    if not (stream.kept.n_rows or stream.stand_ins or stream.idle):
         return None
     fields = {name: getattr(stream, name) for name in (*_FLAGS, *_TIMES, "credit", "verbatim")}
     record.fields["stream"] = fields
@@ -40,8 +40,8 @@ def write_stream(stream: Stream, record: Record, n_threads: int | None) -> None:
             training.features.write(part(name))
             write_encoding(training.encoding, part(name))
             training.write(part(name))
-    if stream.kept:
-        joined(stream.kept).write(part("kept"))
+    if stream.kept.n_rows:
+        stream.kept.joined().write(part("kept"))
     if stream.stand_ins:
         stream.stand_ins.write(part("stand_ins"))
     for name, statistics in stream.drift._asdict().items() if stream.drift else ():
@@ -78,7 +78,7 @@ def read_stream(record: Record, model: Model) -> Stream:
     stream = Stream(
         training("training"),
         training("settled") if "settled" in fields else None,
-        (rows("kept"),) if "kept" in fields else (),
+        Kept.of(rows("kept")) if "kept" in fields else Kept(),
         rows("stand_ins") if "stand_ins" in fields else None,
         drift,
         credit=check_count(fields["credit"], "credit", 0),
@@ -95,7 +95,7 @@ def _of_earlier_version(record: Record, solved: Training, model: Model) -> Strea
     first = _read_rows(record.part({}, "first."), model)
     times = -np.log(solved.settings.forgetting) * np.arange(len(first))
     first = replace(first, X=first.X.toarray(), times=times)[np.flatnonzero(first.weights)]
-    return Stream(solved, None, (first,), stale=True, now=float(times[-1]))
+    return Stream(solved, None, Kept.of(first), stale=True, now=float(times[-1]))
 
 
 def _read_rows(record: Record, model: Model) -> RawRows:

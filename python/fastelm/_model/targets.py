@@ -164,6 +164,8 @@ def encode_labels(labels: ArrayLike, name: str) -> tuple[np.ndarray, np.ndarray]
     values = _as_array(labels, name)
     if values.ndim != 1:
         raise ValueError(f"{name} must have one label for each row, but has shape {values.shape}.")
+    if len(values) == 1:  # as a stream often has, and sorting takes long to start
+        return np.zeros(1, np.intp), values.copy()
     if values.dtype != object:
         distinct, codes = np.unique(values, return_inverse=True)
         return codes, distinct
@@ -181,6 +183,8 @@ def are_whole_numbers(values: np.ndarray) -> bool:
 
 def _as_array(value: ArrayLike, name: str = "y") -> np.ndarray:
     """A 1-D array, or 2-D with several columns, in the narrowest type that holds every entry."""
+    if type(value) is np.ndarray and value.ndim == 1 and value.size and value.dtype.kind in "biuU":
+        return value
     import pandas as pd  # not at the top, since predicting from a file needs none of it
 
     refuse_masked(value, name)

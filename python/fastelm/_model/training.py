@@ -25,8 +25,10 @@ from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.settings import Settings
 from fastelm._model.sums import CoarseSums, Sums, Unsampled, read_sums, write_sums
 from fastelm._model.targets import Meaning, Targets
+from fastelm._runtime.team import team as make_team
 from fastelm._tables import Encoding
 from fastelm._tables.record import are_texts
+from fastelm._tables.wild import reach_of
 
 _TYPICAL_DEVIATIONS = 3  # how far from their mean the targets of a file are taken to have reached
 
@@ -87,7 +89,8 @@ class Training:
 
     @property
     def n_rows(self) -> int:
-        return sum(part.n_rows for part in (self.evidence, self.backlog) if part is not None)
+        waiting = self.backlog.n_rows if self.backlog else 0
+        return waiting + (self.evidence.n_rows if self.evidence else 0)
 
     @property
     def encoded(self) -> Encoded:
@@ -120,21 +123,20 @@ class Training:
         return replace(self, settings=settings._replace(weight_scale=self.settings.weight_scale))
 
     def typical_targets(self) -> Floats:
-        """Values that stand for those of the evidence's rows, (n, M)."""
+        """Values that stand for those of the earlier rows, (n, M)."""
         evidence = self.expanded_evidence
-        sampled = evidence.sample[:, evidence.n_neurons :]
+        parts = (evidence, *self.backlog.batches) if self.backlog else (evidence,)
+        sampled = np.vstack([part.sample[:, evidence.n_neurons :] for part in parts])
         if self.unsampled is None:
             return sampled
         steps = np.linspace(-_TYPICAL_DEVIATIONS, _TYPICAL_DEVIATIONS, N_TYPICAL)[:, None]
         mean = evidence.mean.ravel()[evidence.n_neurons :]
         return np.vstack([sampled, mean + steps * self.unsampled.spreads])
 
-    def typical_ends(self) -> Floats:
-        """The least and the greatest of those, (2, M)."""
-        if self.backlog:
-            return self.backlog.target_ends
+    def target_bounds(self) -> Floats:
+        """Those beyond which a target is far from the typical ones, (2, M)."""
         targets = self.typical_targets()
-        return np.array([targets.min(axis=0), targets.max(axis=0)])
+        return reach_of(np.array([targets.min(axis=0), targets.max(axis=0)]))
 
     def with_classes(self, classes: NDArray[Any], team: _core.Team) -> Training:
         """With more classes, which are sorted. A new one is a column of T that has been zero."""
@@ -173,13 +175,11 @@ class Training:
 
     def with_rows(self, rows: Rows, ages: Floats, age: float, team: _core.Team) -> Training:
         """With rows of these `ages` on the clock of forgetting, while the rest grow by `age`."""
-        if not (n_rows := np.count_nonzero(rows.weights)):  # their targets are wild
+        if not rows.weights.any():  # their targets are wild
             return self
-        if not self.backlog:
-            self.settings.require_memory(0, rows.X.shape[1], rows.targets.n_outputs, in_parts=True)
-        may_wait = self.evidence is not None and n_rows < MOST_WAITING and not (age or ages[0])
-        if may_wait and (held := _core.hold_batch(team, self.examples(rows, self.n_rows))):
-            return self._with_waiting(held, team)
+        if not (age or ages[0]) and (training := self.with_waiting(rows, team)):
+            return training.caught_up(team) if training.is_behind else training
+        self._require_memory(rows)
         earlier = None if self.evidence is None else self.caught_up(team).expanded_evidence
 
         def add(evidence: _core.Evidence | None, weights: Floats) -> _core.Evidence:
@@ -192,25 +192,37 @@ class Training:
         evidence = add_with_forgetting(earlier, discount, rows.weights, shares, add, team)
         return replace(self, evidence=evidence, backlog=None)
 
-    def _with_waiting(self, held: _core.Evidence, team: _core.Team) -> Training:
-        backlog = (self.backlog or Backlog(self.typical_ends())).with_batch(held)
-        meaning = self.meaning if self.backlog else self._typical_meaning()
-        training = replace(self, meaning=meaning, backlog=backlog)
-        return training if backlog.n_rows < MOST_WAITING else training.caught_up(team)
+    def with_waiting(self, rows: Rows, team: _core.Team) -> Training | None:
+        """With the rows in its backlog, if they are few and may wait. It calls no BLAS."""
+        if self.evidence is None or len(rows.weights) >= MOST_WAITING:
+            return None
+        if (held := _core.hold_batch(team, self.examples(rows, self.n_rows))) is None:
+            return None
+        if self.backlog:
+            return replace(self, backlog=self.backlog.with_batch(held))
+        self._require_memory(rows)
+        backlog = Backlog(self.target_bounds()).with_batch(held)
+        return replace(self, meaning=self._typical_meaning(), backlog=backlog)
 
-    def solve_weights(self, team: _core.Team) -> Model:
+    @property
+    def is_behind(self) -> bool:
+        """Whether enough rows wait for them to join the evidence."""
+        return self.backlog is not None and self.backlog.n_rows >= MOST_WAITING
+
+    def _require_memory(self, rows: Rows) -> None:
+        self.settings.require_memory(0, rows.X.shape[1], rows.targets.n_outputs, in_parts=True)
+
+    def solve_weights(self, n_threads: int | None) -> Model:
         """The model but for its link, under a fixed penalty. It holds no rows out."""
-        backlog, task = self.backlog, self.task(calibrates=False)
-        ridge = backlog and backlog.ridge(self.expanded_evidence, self.settings, task, team)
-        if backlog and ridge:
-            readout, meaning = self._reported(*ridge.readout()), self.meaning
-            safe = backlog.n_rows <= self.expanded_evidence.n_rows  # on whose rows that is judged
+        backlog, evidence, task = self.backlog, self.expanded_evidence, self.task(calibrates=False)
+        if backlog and (solution := backlog.solve(evidence, self.settings, task, n_threads)):
+            readout, meaning = self._reported(*solution), self.meaning
+            safe = backlog.n_rows <= evidence.n_rows  # on whose rows alone that was judged
         else:
-            training = self.caught_up(team)
-            readout = training._solved(
-                training.expanded_evidence, self.settings.penalty, task, team
-            )
-            meaning, safe = training._typical_meaning(), True
+            with make_team(n_threads) as team:
+                evidence = self.caught_up(team).expanded_evidence
+                readout = self._solved(evidence, self.settings.penalty, task, team)
+            meaning, safe = self._typical_meaning(), True
         if not safe or (self.unsampled and not self.unsampled.readout.float32_safe):
             readout = replace(readout, float32_safe=False)
         return Model(self.features, readout, meaning, self.encoding)
@@ -257,7 +269,8 @@ class Training:
         return Model(self.features, readout, self._typical_meaning(), self.encoding)
 
     def _typical_meaning(self) -> Meaning:
-        return self.meaning.of_rows(Targets(self.typical_ends()), np.ones(2))
+        targets = self.typical_targets()
+        return self.meaning.of_rows(Targets(targets), np.ones(len(targets)))
 
     def task(self, calibrates: bool = True) -> _core.Task:
         classifies, multilabel = self.meaning.classifies, self.meaning.multilabel

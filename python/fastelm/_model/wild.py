@@ -1,17 +1,20 @@
 """Rows whose target is wild. They cannot be mended, as a feature can, and so are left out."""
 
+from __future__ import annotations
+
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastelm import _core
 from fastelm._backend.types import Floats
-from fastelm._model.kept import Chunks, joined
+from fastelm._model.kept import Kept, RawRows
 from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.targets import Targets
 from fastelm._tables.messages import listing
-from fastelm._tables.wild import wild_among, wild_columns
+from fastelm._tables.wild import lies_within, most_wild, reach_of, wild_among, wild_columns
 
 # The most of the rows whose target may be wild: with any values, and with a single one. That is far
 # fewer than of a feature's cells, since rare large targets are often what a model is for.
@@ -39,14 +42,35 @@ def without_wild_targets(targets: Targets, weights: Floats, quiet: bool = False)
     return weights * ~wild.any(axis=1)
 
 
-def are_tame(chunks: Chunks, team: _core.Team) -> bool:
+class Calm(NamedTuple):
+    """Bounds that all of some rows keep, so that none is wild among up to `most_rows` that do.
+
+    The tame cells of a column span at least its middle, and a wild one lies far from them all.
+    There are no `bounds` once a row has left them; else one (2, d) for X, and for numeric targets.
+    """
+
+    most_rows: int = 0
+    bounds: tuple[Floats, ...] = ()
+
+    def with_rows(self, rows: RawRows, kept: Kept) -> Calm:
+        """`kept` has all the rows, these included."""
+        most_rows, bounds = self
+        if kept.n_rows > most_rows:
+            rows, most_rows, bounds = kept.joined(), 2 * kept.n_rows, ()
+            depth = most_wild(most_rows)
+            if isinstance(rows.X, np.ndarray) and len(rows) > 2 * depth:
+                middles = (np.sort(each, axis=0)[[depth, -1 - depth]] for each in _numbers(rows))
+                bounds = tuple(reach_of(middle.astype(float)) for middle in middles)
+        calm = isinstance(rows.X, np.ndarray) and all(map(lies_within, _numbers(rows), bounds))
+        return Calm(most_rows, bounds if calm else ())
+
+
+def _numbers(rows: RawRows) -> tuple[Floats, ...]:
+    return (rows.X, rows.targets.values) if rows.targets.classes is None else (rows.X,)
+
+
+def are_tame(raw: RawRows, team: _core.Team) -> bool:
     """Whether `fit` would find no wild cell or target in these rows of plain numbers."""
-    if all(isinstance(chunk.X, np.ndarray) for chunk in chunks):
-        low, high = chunks[0].tame_bounds  # the first chunk is longer than the others together
-        ends = np.concatenate([chunk.ends for chunk in chunks])
-        if ((ends >= low) & (ends <= high)).all():
-            return True
-    raw = joined(chunks)
     seen = ColumnStatistics.of(raw.X, raw.weights, team)
     wild = wild_columns(raw.X, raw.weights, seen.minimum, seen.maximum, team)
     return not wild and not wild_targets(raw.targets, raw.weights).any()

@@ -120,7 +120,7 @@ class Encoding:
 
     @cached_property
     def n_outputs(self) -> int:
-        return sum(self._widths)
+        return len(self.features) if self.plain else sum(self._widths)
 
     @cached_property
     def sources(self) -> np.ndarray:
@@ -167,6 +167,11 @@ class Encoding:
         return [feature for feature in self.features if isinstance(feature, Number)]
 
     @cached_property
+    def ranges(self) -> np.ndarray:
+        """The least and greatest training value of each output, (2, d), if all are numbers."""
+        return np.array([[f.low for f in self.numbers], [f.high for f in self.numbers]])
+
+    @cached_property
     def bounds(self) -> np.ndarray:
         """The least and greatest finite value of each output, (2, d), if all are numbers."""
         bounds = np.array([feature.bounds for feature in self.numbers])
@@ -198,8 +203,7 @@ class Encoding:
             return False
         if X.shape[1:] != (self.n_outputs,) or not len(X):
             return False
-        least, greatest = (X[0], X[0]) if len(X) == 1 else (X.min(axis=0), X.max(axis=0))
-        return bool(((least >= self.bounds[0]) & (greatest <= self.bounds[1])).all())
+        return wild.lies_within(X, self.bounds)
 
     def _few_rows(self, X: TableLike) -> np.ndarray | None:
         """Encode a small array cell by cell, unless a cell needs parsing or a warning."""

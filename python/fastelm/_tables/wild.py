@@ -15,8 +15,10 @@ from fastelm._tables.table import Table
 
 # The most of a column's rows that may be wild on one side: with any values, and with a single one.
 _FEATURE_SHARES = 0.01, 0.1
+_OFTEN_FEW = 4  # in a short column, the core allows so many whatever their share
 # From this many on, a side's wild cells get a value of their own, since they may mean something.
 LEAST_APART = 3
+_FEW_ROWS = 256  # of more, NumPy first takes the ends, in any layout and open to Ctrl-C
 
 
 def wild_columns(
@@ -38,6 +40,11 @@ def wild_among(
     column = np.require(values, np.float64, "A")[:, None]
     found = wild_columns(column, None, column.min(axis=0), column.max(axis=0), shares=shares)
     return found[0] if found else None
+
+
+def most_wild(n_rows: int) -> int:
+    """No more of a column's cells than this are wild on one side."""
+    return max(int(max(_FEATURE_SHARES) * n_rows), _OFTEN_FEW)
 
 
 def beyond_clean_range(n_rows: int) -> str:
@@ -75,8 +82,21 @@ def name_wild_cells(table: Table, index: int, feature: Number | Date, values: np
     )
 
 
+def lies_within(X: np.ndarray, bounds: np.ndarray) -> bool:
+    """Whether each cell of a float array (N, d) is within its column's `bounds`, (2, d)."""
+    short = len(X) <= _FEW_ROWS and X.flags.aligned
+    cells = X if short else np.array([X.min(axis=0), X.max(axis=0)])
+    return _core.lies_within(_core.UserMatrix(cells), bounds.T)
+
+
+def reach_of(ends: np.ndarray) -> np.ndarray:
+    """The bounds, (2, d), beyond which values are far from ranges with these ends."""
+    with np.errstate(over="ignore"):
+        reach = REACH * (ends[1] - ends[0])
+        return np.array([ends[0] - reach, ends[1] + reach])
+
+
 def are_far(values: np.ndarray, low: float | np.ndarray, high: float | np.ndarray) -> np.ndarray:
     """Which values are far enough from a range, or from their column's, to be wild."""
-    with np.errstate(over="ignore"):
-        reach = REACH * (high - low)
-        return (values < low - reach) | (values > high + reach)
+    least, greatest = reach_of(np.array([low, high]))
+    return np.asarray((values < least) | (values > greatest))

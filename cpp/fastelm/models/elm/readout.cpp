@@ -1,6 +1,7 @@
 #include "fastelm/models/elm/readout.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "fastelm/linalg/svd.hpp"
 
@@ -89,9 +90,11 @@ double amplification(ConstView weights, std::span<const double> squares, double 
                      std::span<const double> spreads) {
   double most = 0;
   for (Index m = 0; m < weights.cols; ++m) {
-    double sum = 0;
-    for (Index j = 0; j < weights.rows; ++j)
-      sum += squares[j] * std::pow(weights(j, m) / spreads[m], 2);
+    const auto term = [unit = 1 / spreads[m]](double square, double weight) {
+      return square * (weight * unit) * (weight * unit);
+    };
+    const double sum = std::transform_reduce(squares.data(), squares.data() + weights.rows,
+                                             weights.column(m), 0.0, std::plus(), term);
     most = std::max(most, std::sqrt(sum / total_weight));
   }
   return most;

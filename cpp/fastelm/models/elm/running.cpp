@@ -40,7 +40,7 @@ std::optional<RunningRidge> RunningRidge::of(Team& team, const Evidence& evidenc
                                              const Task& task) {
   const Index width = evidence.n_neurons;
   Summary summary = penalised_triangle(team, evidence, alpha);
-  std::vector<double> squares = neuron_squares(evidence, width);
+  const std::vector<double> squares = neuron_squares(evidence, width);
   const double norm = std::sqrt(std::reduce(squares.begin(), squares.end()));
   const double cutoff = double(std::max(evidence.n_rows, width)) * kEpsilon * norm;
   const double least = std::max(kRankMargin * cutoff, kLeastSingularValue);
@@ -49,48 +49,56 @@ std::optional<RunningRidge> RunningRidge::of(Team& team, const Evidence& evidenc
     clear_lower(r);
     if (!(std::sqrt(sum_squares(r)) / solver::condition_bound(team, r) > least)) return {};
   }
-  PackedTriangle triangle(team, std::exchange(summary.moments, {}));
-  if (!task.fit_intercept) {  // the moments about the origin are the centred ones and one more row
-    scale(summary.mean, std::sqrt(summary.weight));
-    triangle = triangle.with_rows(team, summary.mean);
-  }
-  auto fixed =
-      std::make_shared<const Fixed>(Fixed{alpha, task.fit_intercept, summary.weight,
-                                          std::move(squares), target_spreads(evidence, task)});
-  return RunningRidge(std::move(fixed), std::move(summary), std::move(triangle));
+  return RunningRidge(team, evidence, std::move(summary), alpha, task);
 }
 
-RunningRidge RunningRidge::with_rows(Team& team, const Evidence& held) const {
-  const Index width = std::ssize(fixed_->squares);
-  require_same_shape(held, width, centre_.mean.rows - width);
-  Matrix columns = trained_columns(team, held, width);
-  Summary centre{Form::kNone, centre_.weight, copy_of(centre_.mean), {}};
+RunningRidge::RunningRidge(Team& team, const Evidence& evidence, Summary penalised, double alpha,
+                           const Task& task)
+    : alpha_(alpha),
+      fit_intercept_(task.fit_intercept),
+      first_weight_(penalised.weight),
+      squares_(neuron_squares(evidence, evidence.n_neurons)),
+      spreads_(target_spreads(evidence, task)),
+      weight_(penalised.weight),
+      mean_(std::move(penalised.mean)),
+      triangle_(team, penalised.moments) {
+  if (fit_intercept_) return;
+  // The moments about the origin are the centred ones and those of one more row.
+  Matrix row = copy_of(mean_);
+  scale(row, std::sqrt(weight_));
+  triangle_.add_rows(team, row);
+}
+
+void RunningRidge::add(Team& team, const Evidence& held) {
+  require_same_shape(held, std::ssize(squares_), std::ssize(spreads_));
+  Matrix columns = trained_columns(team, held, held.n_neurons);
   for (Index i = 0; i < columns.cols; ++i) {
     const View column = columns.columns(i, 1);
-    const double weight = held.sample.weights[i], share = weight / (centre.weight + weight);
-    if (fixed_->fit_intercept) {  // Welford's update: the row counts by its distance from the mean
-      add_scaled(-1, centre.mean, column);
-      add_scaled(share, column, centre.mean);
+    const double weight = held.sample.weights[i], share = weight / (weight_ + weight);
+    if (fit_intercept_) {  // Welford's update: the row counts by its distance from the mean
+      add_scaled(-1, mean_, column);
+      add_scaled(share, column, mean_);
     }
-    scale(column, std::sqrt(fixed_->fit_intercept ? centre.weight * share : weight));
-    centre.weight += weight;
+    scale(column, std::sqrt(fit_intercept_ ? weight_ * share : weight));
+    weight_ += weight;
   }
-  return {fixed_, std::move(centre), triangle_.with_rows(team, columns)};
+  triangle_.add_rows(team, columns);
 }
 
 Readout RunningRidge::readout(Trace* trace) const {
-  solver::Recorder recorder(trace, std::ssize(fixed_->squares));
+  const Index width = std::ssize(squares_);
+  solver::Recorder recorder(trace, width);
   Matrix weights = triangle_.solve(), intercept = Matrix::zeros(weights.cols, 1);
-  const double* mean = centre_.mean.data;
-  for (Index m = 0; m < weights.cols && fixed_->fit_intercept; ++m) {
-    intercept(m, 0) = mean[weights.rows + m] -
-                      std::transform_reduce(mean, mean + weights.rows, weights.column(m), 0.0);
+  for (Index m = 0; m < weights.cols && fit_intercept_; ++m) {
+    intercept(m, 0) = mean_(width + m, 0) -
+                      std::transform_reduce(mean_.data, mean_.data + width, weights.column(m), 0.0);
   }
-  const double magnified = amplification(weights, fixed_->squares, fixed_->weight, fixed_->spreads);
-  if (!std::isfinite(magnified)) require_finite_squares(max_abs(weights) + max_abs(intercept));
+  // Each weight is solved from the later ones, so the first would show an overflow in any.
+  require_finite_squares(max_abs(weights.row_range(0, 1)) + max_abs(intercept));
+  const double magnified = amplification(weights, squares_, first_weight_, spreads_);
   recorder.add("running", solver::Verdict::kSolved, "the latest rows were rotated into a factor",
-               {&fixed_->alpha, 1});
-  return {{{fixed_->alpha}, std::move(weights), std::move(intercept), {}}, {}, magnified};
+               {&alpha_, 1});
+  return {{{alpha_}, std::move(weights), std::move(intercept), {}}, {}, magnified};
 }
 
 }  // namespace fastelm::elm

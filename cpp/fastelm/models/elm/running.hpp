@@ -15,25 +15,23 @@ class RunningRidge {
   static std::optional<RunningRidge> of(Team& team, const Evidence& evidence, double alpha,
                                         const Task& task);
 
-  // With the rows of a held batch (batches.hpp). Neither this nor `readout` calls BLAS.
-  RunningRidge with_rows(Team& team, const Evidence& held) const;
+  // Adds a held batch (batches.hpp). After a throw, the ridge is of no more use. Neither this nor
+  // `readout` calls BLAS.
+  void add(Team& team, const Evidence& held);
 
   // It has no link, and its amplification is judged on the rows of the first evidence.
   Readout readout(Trace* trace = nullptr) const;
 
  private:
-  struct Fixed {
-    double alpha;
-    bool fit_intercept;
-    double weight;  // this and the rest are as `amplification` takes them
-    std::vector<double> squares, spreads;
-  };
+  RunningRidge(Team& team, const Evidence& evidence, Summary penalised, double alpha,
+               const Task& task);
 
-  RunningRidge(std::shared_ptr<const Fixed> fixed, Summary centre, PackedTriangle triangle)
-      : fixed_(std::move(fixed)), centre_(std::move(centre)), triangle_(std::move(triangle)) {}
-
-  std::shared_ptr<const Fixed> fixed_;
-  Summary centre_;  // the weight and the mean, which matter only to an intercept
+  double alpha_;
+  bool fit_intercept_;
+  double first_weight_;  // this and the next two are as `amplification` takes them
+  std::vector<double> squares_, spreads_;
+  double weight_;  // this and the mean matter only to an intercept
+  Matrix mean_;
   PackedTriangle triangle_;
 };
 
