@@ -125,8 +125,13 @@ void absorb_block(Team& team, Summary& summary, View block, std::span<const doub
     shift_and_weigh(block.column(i), part.mean.data, block.rows, weights[i]);
   }
   pool_means(summary, part, block.columns(count, 1));
-  if (summary.form == Form::kScatter) return rank_update(team, 1, block, Op::N, 1, summary.moments);
-  absorb_rows(team, summary.moments, transposed(team, block));
+  if (summary.form != Form::kScatter) {
+    return absorb_rows(team, summary.moments, transposed(team, block));
+  }
+  const Index order = summary.moments.rows, n_beside = block.rows - order;
+  const ConstView squared = block.row_range(0, order), beside = block.row_range(order, n_beside);
+  rank_update(team, 1, squared, Op::N, 1, summary.moments.leading(order));
+  multiply(team, 1, squared, Op::N, beside, Op::T, 1, summary.moments.columns(order, n_beside));
 }
 
 void absorb(Team& team, Summary& triangle, const RowSource& source, Indices rows, bool centred) {

@@ -14,40 +14,57 @@ constexpr Index kLeastCheckedRows = 256;
 constexpr Index kTellingRowsPerNeuron = 2;
 // No number of held batches whose weighted squares are under this can overflow.
 constexpr double kModestSquares = 1e200;
+// Held rows join a scatter so many at a time, which is enough for full speed, and a triangle so many.
+constexpr Index kScatterBlock = 768, kTriangleBlock = 2048;
 
 // A batch, whether its rows are held or are made as they are needed.
 struct NewRows {
-  Index n_rows;
-  double mask_rate;
-  const Sample& sample;
-  const RowSource& source;
-  Indices rows;
-  std::function<Summary()> scatter;
+  const Evidence& sampled;               // it needs no summary
+  std::function<void(Summary&)> add_to;  // a scatter or a triangle, which may have no rows yet
 };
+
+void absorb_held(Team& team, Summary& summary, const Evidence& held) {
+  const Sample& sample = held.sample;
+  const Index most = summary.form == Form::kScatter ? kScatterBlock : kTriangleBlock;
+  Matrix block(sample.columns.rows, std::min(most, sample.size()) + 1);
+  for (Index first = 0; first < sample.size(); first += most) {
+    const Index count = std::min(most, sample.size() - first);
+    team.for_blocks(count, kBlockRows, [&](Index start, Index n) {
+      copy(sample.columns.columns(first + start, n), block.columns(start, n));
+      for (Index i = start; i < start + n && held.mask_rate > 0; ++i) {
+        apply_mask(held.mask_rate, sample.keys[first + i], block.column(i), held.n_neurons);
+      }
+    });
+    absorb_block(team, summary, block.columns(0, count + 1),
+                 std::span(sample.weights).subspan(first, count), true);
+  }
+}
 
 // The scatter of the earlier rows and the batch, unless it would lose accuracy under `alpha`.
 std::optional<Summary> scatter_with_batch(Team& team, const Evidence* earlier, const NewRows& batch,
                                           std::optional<double> alpha) {
-  const Index width = batch.source.n_neurons();
+  const Index width = batch.sampled.n_neurons, length = width + batch.sampled.n_outputs();
   // The automatic penalties are those that a scatter resolves.
   const auto is_safe = [&](const Summary& summary) {
     return !alpha || resolves(team, summary.moments.leading(width), *alpha);
   };
-  std::optional<Summary> converted;
-  if (earlier && !(earlier->summary.form == Form::kScatter && earlier->has_moments(width))) {
-    const bool triangular = earlier->summary.form == Form::kTriangle;
-    converted =
-        triangular ? squared(team, earlier->summary) : summary_in(team, *earlier, Form::kScatter);
-    if (earlier->n_rows > kTellingRowsPerNeuron * width && !is_safe(*converted)) return {};
+  Summary summary;
+  const bool summed = earlier && earlier->has_moments(width);
+  if (summed && earlier->summary.form == Form::kScatter) {
+    summary = copy_summary(team, earlier->summary);
+  } else {
+    summary = summed ? squared(team, earlier->summary)
+                     : Summary{Form::kScatter, 0, Matrix::zeros(length, 1), zeros(team, width, length)};
+    if (earlier && !summed) absorb_held(team, summary, *earlier);
+    if (earlier && earlier->n_rows > kTellingRowsPerNeuron * width && !is_safe(summary)) return {};
   }
-  Summary summary = batch.scatter();
-  if (earlier) absorb(team, summary, converted ? *converted : earlier->summary);
+  batch.add_to(summary);
   if (!is_safe(summary)) return {};
   return summary;
 }
 
-bool is_worth_summing(const Evidence* earlier, const NewRows& batch, std::optional<double> alpha) {
-  const Index width = batch.source.n_neurons();
+bool is_worth_summing(const Evidence* earlier, const Evidence& batch, std::optional<double> alpha) {
+  const Index width = batch.n_neurons;
   if (batch.n_rows >= std::max(width, kLeastCheckedRows)) return true;
   if (!earlier || earlier->summary.form == Form::kTriangle || alpha == 0.0) return false;
   if (!alpha || batch.n_rows >= kLeastCheckedRows) return true;
@@ -57,15 +74,16 @@ bool is_worth_summing(const Evidence* earlier, const NewRows& batch, std::option
 
 Evidence add_rows(Team& team, const Evidence* earlier, const NewRows& batch,
                   std::optional<double> alpha, Recorder& recorder) {
-  const Index width = batch.source.n_neurons(), n_outputs = batch.source.n_outputs();
+  const Evidence& later = batch.sampled;
+  const Index width = later.n_neurons, n_outputs = later.n_outputs();
   if (earlier) require_same_shape(*earlier, width, n_outputs);
   const Sample none;
   Evidence both{width,
-                batch.n_rows + (earlier ? earlier->n_rows : 0),
-                batch.mask_rate,
-                merge(earlier ? earlier->sample : none, batch.sample, n_outputs, kKeptRows),
+                later.n_rows + (earlier ? earlier->n_rows : 0),
+                later.mask_rate,
+                merge(earlier ? earlier->sample : none, later.sample, n_outputs, kKeptRows),
                 {}};
-  const bool sums = is_worth_summing(earlier, batch, alpha);
+  const bool sums = is_worth_summing(earlier, later, alpha);
   if (auto scatter = sums ? scatter_with_batch(team, earlier, batch, alpha) : std::nullopt) {
     both.summary = std::move(*scatter);
     recorder.add("sums", Verdict::kPrepared, "they lose nothing under the penalty");
@@ -73,9 +91,9 @@ Evidence add_rows(Team& team, const Evidence* earlier, const NewRows& batch,
     if (sums) recorder.add("sums", Verdict::kRefused, "the penalty is too small for a Gram matrix");
     both.summary =
         earlier ? summary_in(team, *earlier, Form::kTriangle) : empty_triangle(width, n_outputs);
-    absorb(team, both.summary, batch.source, batch.rows, true);
+    batch.add_to(both.summary);
     recorder.add("triangle", Verdict::kPrepared,
-                 sums ? "it is accurate under any penalty" : "the batch is small");
+                 "it is accurate under any penalty");
   }
   require_finite_squares(both);
   return both;
@@ -83,16 +101,8 @@ Evidence add_rows(Team& team, const Evidence* earlier, const NewRows& batch,
 
 Evidence add_held_rows(Team& team, const Evidence* earlier, const Evidence& held,
                        std::optional<double> alpha, Recorder& recorder) {
-  const Sample& sample = held.sample;
-  const Index width = held.n_neurons;
-  const Matrix masked = held.mask_rate > 0 ? trained_columns(team, held, width) : Matrix();
-  const ConstView columns = held.mask_rate > 0 ? masked : sample.columns;
-  const Matrix targets = transposed(columns.row_range(width, held.n_outputs()));
-  const GivenRows source(columns.row_range(0, width), targets, sample.weights);
-  const auto sum = [&] { return summarise(team, columns, sample.weights, width, Form::kScatter); };
-  return add_rows(team, earlier,
-                  {held.n_rows, held.mask_rate, sample, source, all_rows(sample.size()), sum},
-                  alpha, recorder);
+  const auto add_to = [&](Summary& summary) { absorb_held(team, summary, held); };
+  return add_rows(team, earlier, {held, add_to}, alpha, recorder);
 }
 
 // Fills `to` with the values, and a zero before each of the places among them.
@@ -133,13 +143,14 @@ Evidence add_batch(Team& team, const Evidence* earlier, const Examples& batch,
     recorder.add("sample", Verdict::kPrepared, "the sample holds every distinct row");
     return std::move(*held);
   }
-  const Sample sample = draw_sample(team, batch, kKeptRows);
-  const auto sum = [&] {
+  const Evidence sampled{width, n_rows, batch.mask_rate(), draw_sample(team, batch, kKeptRows), {}};
+  const auto add_to = [&](Summary& summary) {
+    if (summary.form == Form::kTriangle) return absorb(team, summary, batch);
+    const Sample& sample = sampled.sample;
     const Summary of_sample = summarise(team, sample.columns, sample.weights, width, Form::kNone);
-    return stream_scatter(team, batch, batch.rows(), of_sample.mean);
+    absorb(team, summary, stream_scatter(team, batch, batch.rows(), of_sample.mean));
   };
-  return add_rows(team, earlier, {n_rows, batch.mask_rate(), sample, batch, batch.rows(), sum},
-                  alpha, recorder);
+  return add_rows(team, earlier, {sampled, add_to}, alpha, recorder);
 }
 
 std::optional<Evidence> hold_batch(Team& team, const Examples& batch) {
