@@ -60,9 +60,18 @@ def _row_races() -> Iterator[Race]:
         ("after a batch of 3,000", "partial_fit", 3000, "standard", N_SINGLE_ROWS),
         ("after a batch of 1,000, scale=None", "partial_fit", 1000, None, N_SINGLE_ROWS),
         ("from the second row on, scale=None", "partial_fit", 1, None, N_SINGLE_ROWS),
-        ("after a batch of 1,000, so refitted to follow the scaling", "partial_fit", 1000, "standard", 16),
+        (
+            "after a batch of 1,000, so refitted to follow the scaling",
+            "partial_fit",
+            1000,
+            "standard",
+            16,
+        ),
     ]
-    tasks = (fastelm.ELMRegressor, numbers, numbers[:, None]), (fastelm.ELMClassifier, labels, np.eye(3)[labels])
+    tasks = (
+        (fastelm.ELMRegressor, numbers, numbers[:, None]),
+        (fastelm.ELMClassifier, labels, np.eye(3)[labels]),
+    )
     for kind, y, T in tasks:
         for name, method, n_first, scale, n_rows in starts:
             model = kind(500, "relu", alpha=ALPHA, scale=scale, random_state=0)

@@ -46,7 +46,7 @@ inline void absorb(Team& team, Summary& triangle, const Examples& examples) {
   absorb(team, triangle, examples, examples.rows(), true);
 }
 
-// Adds rows to a triangle, or to a scatter that holds Tc'Tc. `block` has a column [h; t] for each
+// Adds rows to a triangle, or to a scatter of any height. `block` has a column [h; t] for each
 // row, and one more that receives the correction for the difference of the means. It is destroyed.
 void absorb_block(Team& team, Summary& summary, View block, std::span<const double> weights,
                   bool centred);

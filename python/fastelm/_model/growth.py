@@ -28,7 +28,13 @@ from fastelm._tables.categories import GAP, UNSEEN, Matcher, learn_categories
 from fastelm._tables.column import Column
 from fastelm._tables.features import Date, Feature, Number, Text
 from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, learn_feature
-from fastelm._tables.wild import are_far, lies_within, name_wild_cells, wild_among, without_wild_cells
+from fastelm._tables.wild import (
+    are_far,
+    lies_within,
+    name_wild_cells,
+    wild_among,
+    without_wild_cells,
+)
 
 # For each column that is left out because it has never varied, its one cell; "" is a gap.
 Constants = dict[str, str]

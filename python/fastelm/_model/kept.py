@@ -136,7 +136,9 @@ class Batch(NamedTuple):
     def timed(self, start: float, forgetting: float) -> tuple[RawRows, float]:
         """A copy of the rows that have weight, and the time after the batch."""
         (X, targets, weights), step = self, -math.log(forgetting)
-        times = start + step * np.arange(1, len(weights) + 1) if step else np.full(len(weights), start)
+        times = (
+            start + step * np.arange(1, len(weights) + 1) if step else np.full(len(weights), start)
+        )
         if isinstance(X, np.ndarray) and np.count_nonzero(weights) == len(weights):
             copied = Targets(targets.values.copy(), targets.classes)
             return RawRows(np.array(X, order="C"), copied, weights.copy(), times), float(times[-1])

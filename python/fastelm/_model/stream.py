@@ -429,7 +429,9 @@ class Stream:
             remembered = replace(raw, weights=raw.weights * (np.exp(raw.times - self.now) > GONE))
             stand_ins = remembered.thinned(self._most_kept, random) or None
         training = stream.training
-        return replace(stream, settled=training, kept=_NO_ROWS, stand_ins=stand_ins, settled_at=self.now)
+        return replace(
+            stream, settled=training, kept=_NO_ROWS, stand_ins=stand_ins, settled_at=self.now
+        )
 
 
 def _begun(

@@ -14,7 +14,8 @@ constexpr Index kLeastCheckedRows = 256;
 constexpr Index kTellingRowsPerNeuron = 2;
 // No number of held batches whose weighted squares are under this can overflow.
 constexpr double kModestSquares = 1e200;
-// Held rows join a scatter so many at a time, which is enough for full speed, and a triangle so many.
+// Held rows join a scatter so many at a time, which is enough for full speed, and a triangle so
+// many.
 constexpr Index kScatterBlock = 768, kTriangleBlock = 2048;
 
 // A batch, whether its rows are held or are made as they are needed.
@@ -53,8 +54,9 @@ std::optional<Summary> scatter_with_batch(Team& team, const Evidence* earlier, c
   if (summed && earlier->summary.form == Form::kScatter) {
     summary = copy_summary(team, earlier->summary);
   } else {
-    summary = summed ? squared(team, earlier->summary)
-                     : Summary{Form::kScatter, 0, Matrix::zeros(length, 1), zeros(team, width, length)};
+    summary =
+        summed ? squared(team, earlier->summary)
+               : Summary{Form::kScatter, 0, Matrix::zeros(length, 1), zeros(team, width, length)};
     if (earlier && !summed) absorb_held(team, summary, *earlier);
     if (earlier && earlier->n_rows > kTellingRowsPerNeuron * width && !is_safe(summary)) return {};
   }
@@ -92,8 +94,7 @@ Evidence add_rows(Team& team, const Evidence* earlier, const NewRows& batch,
     both.summary =
         earlier ? summary_in(team, *earlier, Form::kTriangle) : empty_triangle(width, n_outputs);
     batch.add_to(both.summary);
-    recorder.add("triangle", Verdict::kPrepared,
-                 "it is accurate under any penalty");
+    recorder.add("triangle", Verdict::kPrepared, "it is accurate under any penalty");
   }
   require_finite_squares(both);
   return both;
