@@ -68,22 +68,9 @@ bool all_finite(const Array<T>& array) {
 }
 
 template <class T>
-void hidden_into(Team& team, const Activation& f, const Array<T>& x_transposed,
-                 const Array<T>& weights_transposed, const Array<T>& biases,
-                 const std::optional<Array<T>>& slopes, Array<T>& out, bool out_transposed) {
-  const Layer<T> layer = layer_view(weights_transposed, biases, slopes, f);
-  const BasicView<const T> x = view(x_transposed);
-  const BasicView<T> h = mutable_view(out);
-  without_gil([&] { hidden(team, layer, x, order_of(out_transposed), h); });
-}
-
-template <class T>
 void bind_precision(py::module_& m) {
   m.def("all_finite", all_finite<T>);
   m.def("activate", activate_into<T>, "team"_a, "f"_a, "z"_a.noconvert(), "out"_a.noconvert());
-  m.def("hidden", hidden_into<T>, "team"_a, "f"_a, "x_transposed"_a.noconvert(),
-        "weights_transposed"_a.noconvert(), "biases"_a.noconvert(), "slopes"_a.noconvert(),
-        "out"_a.noconvert(), "out_transposed"_a);
 }
 
 UserMatrix with_values(const py::array& values) {
@@ -121,6 +108,39 @@ UserMatrix sparse_matrix(const py::array& values, const Array<Index>& column_arr
   x.starts = starts.data();
   x.columns = columns.data();
   return x;
+}
+
+// One value for each of `count` neurons, or null for None.
+template <class T>
+const T* per_neuron(const std::optional<py::array>& values, Index count) {
+  if (!values) return nullptr;
+  require(py::isinstance<Array<T>>(*values) && values->size() == count,
+          "a layer's biases and slopes are one per neuron, in the precision of H");
+  return static_cast<const T*>(values->data());
+}
+
+// The arrays are taken as plain handles, since converting each would outlast the work for one row.
+template <class T>
+void hidden_into(Team& team, const Activation& f, const UserMatrix& x, const UserMatrix& w,
+                 const py::array& biases, const std::optional<py::array>& slopes, py::array& out) {
+  const bool transposed = out.flags() & py::array::c_style;
+  require(py::isinstance<py::array_t<T>>(out) && out.ndim() == 2 &&
+              (transposed || out.flags() & py::array::f_style),
+          "H must be a contiguous matrix in the precision of W");
+  const Index length = out.shape(transposed ? 1 : 0), lines = out.shape(transposed ? 0 : 1);
+  const BasicView<T> h{static_cast<T*>(out.mutable_data()), length, lines, length};
+  const UserLayer<T> layer{w, per_neuron<T>(biases, w.n_columns),
+                           per_neuron<T>(slopes, w.n_columns), f};
+  without_gil([&] { hidden(team, layer, x, order_of(transposed), h); });
+}
+
+void hidden_of(Team& team, const Activation& f, py::handle x, const py::array& weights,
+               const py::array& biases, const std::optional<py::array>& slopes, py::array& out) {
+  const UserMatrix w = dense_matrix(weights);
+  const UserMatrix rows = py::isinstance<py::array>(x)
+                              ? dense_matrix(py::reinterpret_borrow<py::array>(x))
+                              : x.cast<UserMatrix>();
+  (w.floats ? hidden_into<float> : hidden_into<double>)(team, f, rows, w, biases, slopes, out);
 }
 
 Array<> scaled(const UserMatrix& x, const FeatureMap& map) {
@@ -194,6 +214,7 @@ const Bindings bindings([](py::module_& m) {
         without_gil([&] { orthonormalise_runs(team, w); });
       },
       "team"_a, "weights"_a.noconvert());
+  m.def("hidden", hidden_of);
   bind_precision<double>(m);
   bind_precision<float>(m);
   bind_feature_map(m);

@@ -154,3 +154,28 @@ def test_the_environment_caps_the_instruction_set(setting, expected):
         text=True,
     )
     assert expected in run.stdout + run.stderr
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("function", ["mish", np.tanh])
+def test_out_takes_the_result_in_any_layout(function, dtype):
+    z = np.random.default_rng(0).normal(size=(400, 350)).astype(dtype)
+    expected = activate(z, function)
+    for out in (np.empty_like(z), np.empty_like(z, order="F"), np.empty((400, 700), dtype)[:, ::2]):
+        assert activate(z, function, out=out) is out
+        np.testing.assert_array_equal(out, expected)
+        out[...] = z
+        np.testing.assert_array_equal(activate(out, function, out=out), expected)
+    np.testing.assert_array_equal(activate(z[:-1], function, out=z[1:]), expected[:-1])
+
+
+def test_a_refused_call_leaves_out_as_it_was():
+    out = np.full(3, 7.0)
+    for z, n_threads, message in [
+        (np.ones(2), 1, "out has shape"),
+        (np.ones(3, np.float32), 1, "dtype float32"),
+        ([1, 2, 3], 0, "n_threads must be"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            activate(z, "relu", out=out, n_threads=n_threads)
+    assert (out == 7).all()

@@ -1,19 +1,14 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import sparse, stats
 
 from exact_activations import LEVELS, run_kernel
-from fastelm import Activation, activations, hidden, random_layer
+from fastelm import Activation, RandomLayer, activations, hidden, random_layer
 from fastelm._backend import activation as activation_module
-from fastelm._backend.layer import (
-    HiddenOverflowError,
-    as_seed,
-    draw_layer,
-    hidden_matrix,
-    resolve_weight_scale,
-)
-from fastelm._runtime.team import team
+from fastelm._backend.layer import HiddenOverflowError, as_seed, draw_layer, resolve_weight_scale
 
 both_precisions = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 
@@ -30,10 +25,9 @@ def problem(n_rows, n_features, n_hidden, dtype=np.float64):
 
 
 def in_both_orders(X, W, b, activation, slopes=None):
-    with team(1) as t:
-        C, F = (hidden_matrix(X, W, b, activation, slopes, t, order) for order in "CF")
-    assert C.flags.c_contiguous
-    assert F.flags.f_contiguous
+    C, F = (np.full((X.shape[0], W.shape[1]), np.nan, X.dtype, order) for order in "CF")
+    for out in (C, F):
+        assert hidden(X, W, b, activation, out=out, slopes=slopes) is out
     assert_array_equal(C, F)
     return C
 
@@ -116,6 +110,108 @@ def test_an_entry_depends_on_its_row_and_neuron_alone(dtype, level):
         assert_array_equal(in_both_orders(X[-n:], W[:, :n], b[:n], "mish"), H[-n:, :n])
 
 
+LAYOUTS = (
+    np.ascontiguousarray,
+    np.asfortranarray,
+    lambda a: np.repeat(a, 2, axis=1)[:, ::2],
+    lambda a: a[::-1, ::-1].copy()[::-1, ::-1],
+)
+
+
+@both_precisions
+@pytest.mark.parametrize("shape", [(1, 21, 67), (9, 3, 1), (530, 803, 75), (21, 130, 2100)])
+def test_layouts_and_deep_panels_change_no_bit(shape, dtype, level):
+    X, W, b = problem(*shape, dtype)
+    H = np.vstack([hidden(X[i : i + 50], W, b, "tanh") for i in range(0, len(X), 50)])
+    for layout in LAYOUTS:
+        assert_array_equal(in_both_orders(layout(X), W, b, "tanh"), H)
+        assert_array_equal(in_both_orders(X, layout(W), b, "tanh"), H)
+
+
+@both_precisions
+def test_long_blocks_change_no_bit(dtype):
+    X, W, b = problem(3300, 130, 520, dtype)
+    H = np.vstack([hidden(part, W, b, "relu") for part in np.split(X, 33)])
+    for n_threads in (1, 3):
+        assert_array_equal(hidden(X, W, b, "relu", n_threads=n_threads), H)
+
+
+@both_precisions
+@pytest.mark.parametrize("n_hidden", [1, 127, 300])
+def test_sparse_rows_give_the_bits_of_dense_ones(n_hidden, dtype, level):
+    X, W, b = problem(210, 40, n_hidden, dtype)
+    X[abs(X) < 1.5] = X[7] = 0
+    H = hidden(X, W, b, "mish")
+    for layout in LAYOUTS:
+        assert_array_equal(in_both_orders(sparse.csr_array(X), layout(W), b, "mish"), H)
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"])
+def test_any_sparse_format_and_type(form):
+    X, W, b = problem(6, 4, 5)
+    X = np.round(X)
+    for dtype in (np.float64, np.float32, np.int8):
+        rows = sparse.coo_matrix(X.astype(dtype)).asformat(form)
+        assert_array_equal(hidden(rows, W, b, "tanh"), hidden(X, W, b, "tanh"), strict=True)
+    assert_array_equal(hidden(sparse.coo_array((1, 4)).asformat(form), W, b, "identity"), [b])
+
+
+def test_repeated_sparse_entries_add_up_and_are_left_alone():
+    X = sparse.csr_array(([1.0, 2.0, 4.0], [1, 0, 1], [0, 3]), (1, 2))
+    assert_array_equal(hidden(X, np.eye(2), None, "identity"), [[2, 5]])
+    assert_array_equal(X.indices, [1, 0, 1])
+
+
+@both_precisions
+def test_without_biases(dtype):
+    X, W, b = problem(6, 4, 5, dtype)
+    assert_array_equal(hidden(X, W, None, "tanh"), hidden(X, W, 0 * b, "tanh"), strict=True)
+    assert hidden(X, W.astype(float), None, "tanh").dtype == np.float64
+
+
+@both_precisions
+def test_no_matrix_is_copied(dtype):
+    X, W, b = problem(300, 300, 300, dtype)
+    for layout in LAYOUTS:
+        rows, weights, out = layout(X), layout(W), np.empty_like(X)
+        tracemalloc.start()
+        hidden(rows, weights, b, "relu", out=out)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < X.nbytes / 2
+
+
+def test_out_may_be_part_of_the_array_that_holds_the_inputs():
+    X, W, b = problem(6, 4, 5)
+    both = np.hstack([X, np.zeros((6, 5))])
+    hidden(both[:, :4], W, b, "tanh", out=both[:, 4:])
+    assert_array_equal(both, np.hstack([X, hidden(X, W, b, "tanh")]))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda out: {"out": out[:2]}, r"out has shape \(2, 3\).* result has shape \(3, 3\)"),
+        (lambda out: {"out": out.view(np.int64)}, "dtype int64.* dtype float64"),
+        (lambda out: {"out": np.broadcast_to(out, (3, 3))}, "read-only"),
+        (lambda out: {"out": out.tolist()}, "out must be an array, not list"),
+        (lambda out: {"X": out}, "shares memory with X"),
+        (lambda out: {"W": out.T}, "shares memory with W"),
+        (lambda out: {"b": out[2]}, "shares memory with b"),
+        (lambda _: {"X": np.diag([1, 1, np.nan])}, "X contains NaN"),
+        (lambda _: {"W": np.diag([1, 1, np.inf])}, "W contains infinity"),
+        (lambda _: {"b": [1, 1, np.nan]}, "b contains NaN"),
+        (lambda _: {"n_threads": 0}, "n_threads must be"),
+    ],
+)
+def test_a_refused_call_leaves_out_as_it_was(change, message):
+    out = np.full((3, 3), 7.0)
+    good = {"X": np.eye(3), "W": np.eye(3), "b": np.ones(3), "activation": "relu", "out": out}
+    with pytest.raises(ValueError, match=message):
+        hidden(**(good | change(out)))
+    assert (out == 7).all()
+
+
 def test_rrelu_has_a_slope_per_neuron(level):
     X, W, b = problem(9, 3, 301)
     slopes = draw_layer(3, 301, 1)[2]
@@ -123,19 +219,20 @@ def test_rrelu_has_a_slope_per_neuron(level):
     assert_array_equal(hidden(X, W, b, "rrelu", slopes=slopes), np.where(z < 0, slopes * z, z))
     assert_array_equal(in_both_orders(X, W, b, "rrelu", slopes), np.where(z < 0, slopes * z, z))
     assert_allclose(hidden(X, W, b, "rrelu"), np.where(z < 0, z * 11 / 48, z), rtol=1e-15)
-    assert_array_equal(in_both_orders(X, W, b, "leaky_relu", slopes), np.where(z < 0, z * 0.01, z))
+    leaky = RandomLayer(301, activation="leaky_relu", weight_scale=1, random_state=1).fit(X)
+    for rows in (X, sparse.csr_array(X)):  # a fitted layer has slopes whatever its activation
+        assert_array_equal(leaky.transform(rows), np.where(z < 0, z * 0.01, z))
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_overflow_is_found_in_any_position_and_nowhere_else(order, level):
-    with team(1) as t:
-        for i in range(11):
-            spike = np.eye(11)[i] * 30
-            with pytest.raises(HiddenOverflowError, match="overflows float64 with max_elu"):
-                hidden_matrix(spike[:, None], spike[None], np.zeros(11), "max_elu", None, t, order)
-        # The bias alone would overflow, as it does in the lanes beyond the last row.
-        X, W, b = np.full((3, 1), -800.0), np.ones((1, 3)), np.full(3, 800.0)
-        assert not hidden_matrix(X, W, b, "max_elu", None, t, order).any()
+    for i in range(11):
+        spike, out = np.eye(11)[i] * 30, np.empty((11, 11), order=order)
+        with pytest.raises(HiddenOverflowError, match="overflows float64 with max_elu"):
+            hidden(spike[:, None], spike[None], np.zeros(11), "max_elu", out=out)
+    # The bias alone would overflow, as it does in the lanes beyond the last row.
+    X, W, b = np.full((3, 1), -800.0), np.ones((1, 3)), np.full(3, 800.0)
+    assert not hidden(X, W, b, "max_elu", out=np.ones((3, 3), order=order)).any()
 
 
 def test_an_overflowing_product_is_not_hidden_by_a_bounded_activation():
@@ -162,6 +259,14 @@ def test_any_layout_and_type():
     [
         ({"X": [[1, np.nan]]}, "X contains NaN"),
         ({"W": np.full((2, 3), np.inf)}, "W contains infinity"),
+        ({"X": np.zeros((1, 2)), "W": np.full((2, 3), -np.inf)}, "W contains infinity"),
+        ({"X": [[1, -np.inf]], "b": None, "activation": np.tanh}, "X contains infinity"),
+        ({"b": [0, -np.inf, 0]}, "b contains infinity"),
+        ({"slopes": [1, np.nan, 1], "activation": "rrelu"}, "slopes contains NaN"),
+        ({"X": sparse.csr_array([[1, np.nan]])}, "X contains NaN"),
+        ({"X": sparse.csr_array([[1, 0]]), "W": [[1] * 3, [np.nan] * 3]}, "W contains NaN"),
+        ({"X": sparse.csr_array((0, 2))}, "X is empty"),
+        ({"X": sparse.coo_array([1, 2])}, "X must be 2-dimensional"),
         ({"X": np.ones((0, 2))}, "X is empty"),
         ({"X": [1, 2]}, "X must be 2-dimensional"),
         ({"W": np.ones((3, 3))}, "a row per feature of X"),

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <numeric>
-#include <string>
 
 #include "fastelm/linalg/svd.hpp"
 
@@ -77,28 +76,25 @@ template BasicMatrix<double> MappedRows::scaled(Indices) const;
 template BasicMatrix<float> MappedRows::scaled(Indices) const;
 
 void MappedRows::fill_from_sparse(Index k, Indices rows, Index first, View out) const {
-  const Layer<double> part = group(k).as_layer()->neurons(first, out.rows);
-  fastelm::fill(out, 0);
-  for (Index i = 0; i < out.cols; ++i) {
-    const double factor = inverse_length(rows[i]);
-    x_.for_entries(rows[i], [&](Index j, double x) {
-      const Scaling& s = map_.scaling;
-      const double step = s.soft_tails ? s(j, x) - s(j, 0) : x / s.spread[j] * factor;
-      add_multiple(step, part.weights_transposed.column(j), out.column(i), out.rows);
+  std::vector<double> steps;  // s(x) - s(0)
+  std::vector<Index> columns, starts{0};
+  const Scaling& s = map_.scaling;
+  for (Index row : rows) {
+    const double factor = inverse_length(row);
+    x_.for_entries(row, [&](Index j, double x) {
+      steps.push_back(s.soft_tails ? s(j, x) - s(j, 0) : x / s.spread[j] * factor);
+      columns.push_back(j);
     });
+    starts.push_back(std::ssize(steps));
   }
-  const simd::Tile<double> tile{.in = out.data,
-                                .out = out.data,
-                                .length = out.rows,
-                                .lines = out.cols,
-                                .stride = out.stride,
-                                .bias = at_zero_[k].data() + first,
-                                .slopes = part.slopes,
-                                .neuron_per_line = false};
-  if (!part.activation.apply(tile)) {
-    throw HiddenOverflow(std::string("the hidden layer overflows with ") + part.activation.name() +
-                         "; scale the features, lower weight_scale or choose another activation");
-  }
+  Layer<double> part = group(k).as_layer()->neurons(first, out.rows);
+  part.biases = at_zero_[k].data() + first;
+  const UserMatrix x{.n_rows = std::ssize(rows),
+                     .n_columns = x_.n_columns,
+                     .doubles = steps.data(),
+                     .starts = starts.data(),
+                     .columns = columns.data()};
+  hidden_block(UserLayer<double>::of(part), x, HiddenOrder::kColumnPerSample, out);
 }
 
 void MappedRows::fill(Indices rows, View out) const {

@@ -34,6 +34,9 @@ struct Product {
   Factor<T> left, right;
   T* out;
   std::int64_t out_stride, lines, length, depth;
+  // If these are given, `left` is compressed rows: its data are the stored entries, without
+  // strides.
+  const std::int64_t *starts = nullptr, *columns = nullptr;
 };
 
 constexpr double kNoParameter = __builtin_nan("");

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from fastelm import _core
 from fastelm._backend.custom import Function, Runner, fingerprint_of
-from fastelm._backend.validation import as_float_array
+from fastelm._backend.validation import FLOAT32, FLOAT64, as_float_array, as_output, shared_array
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import team_for
 
@@ -195,13 +195,15 @@ def as_activation(activation: ActivationLike) -> Activation:
 
     A custom one is fingerprinted anew, since its function may read variables that have changed.
     """
+    if isinstance(activation, str):
+        return _parse(activation)
     if isinstance(activation, CustomActivation) and activation.function is not None:
         return Activation.custom(activation.name, activation.function)
     if isinstance(activation, Activation):
         return activation
     if callable(activation):
         return Activation.custom(_name_of(activation), activation)
-    return _parse(activation) if isinstance(activation, str) else Activation(activation)
+    return Activation(activation)
 
 
 def as_activations(listed: Iterable[ActivationLike]) -> list[Activation]:
@@ -288,7 +290,11 @@ def activations() -> tuple[str, ...]:
 
 
 def activate(
-    z: ArrayLike, activation: ActivationLike, *, n_threads: int | None = None
+    z: ArrayLike,
+    activation: ActivationLike,
+    *,
+    out: np.ndarray | None = None,
+    n_threads: int | None = None,
 ) -> np.ndarray:
     """Apply an activation function to every element of `z`.
 
@@ -298,13 +304,15 @@ def activate(
         As with a NumPy function, NaN gives NaN, and a value too large for the type gives infinity.
     activation : str, Activation or callable
         `rrelu` takes its mean slope here, since there are no neurons.
+    out : array of the shape and type of the result, optional
+        Where the result is written. It may be `z` itself.
     n_threads : int, optional
         By default, every core that the process may use.
 
     Returns
     -------
     ndarray of the shape of `z`
-        float32 if `z` is, and otherwise float64.
+        `out`, if given. float32 if `z` is, and otherwise float64.
 
     Examples
     --------
@@ -313,15 +321,24 @@ def activate(
     array([0., 0., 2.])
     """
     function = kernel(activation, in_layer=False)
+    z = shared_array(z, "z")
     values = np.asarray(z)
     if values.dtype.kind not in "biuf" or np.ma.is_masked(z):  # converted, or refused with a reason
         values = as_float_array(z, "z")
-    dtype = np.dtype(np.float32 if values.dtype.char == "f" else np.float64)
-    usable = values.dtype == dtype and values.flags.forc and values.flags.aligned
-    require_memory(values.size * dtype.itemsize * (2 - usable), "the result", "pass z in parts")
-    if not usable:
-        values = np.array(values, dtype, order="C")
-    result = np.empty_like(values)
+    dtype = FLOAT32 if values.dtype.char == "f" else FLOAT64
+    target = None if out is None else as_output(out, values.shape, dtype)
+    if target is not None and target.flags.forc:
+        result = target
+    else:
+        require_memory(values.size * dtype.itemsize, "the result", "pass z in parts")
+        result = np.empty_like(values, dtype)
+    alike = values.dtype == dtype and values.strides == result.strides and values.flags.aligned
     with team_for(ACTIVATION_COST * values.size, n_threads) as t:
+        if not alike or (result is target and np.may_share_memory(values, result)):
+            np.copyto(result, values)  # which is free where they are the same
+            values = result
         _core.activate(t, function, values.ravel("K"), result.ravel("K"))
-    return result
+    if out is None or target is None:
+        return result
+    np.copyto(target, result)
+    return out

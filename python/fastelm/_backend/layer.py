@@ -4,17 +4,30 @@ from __future__ import annotations
 
 import math
 import numbers
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastelm import _core
-from fastelm._backend.activation import ActivationLike, as_activation, kernel, takes_slopes
-from fastelm._backend.types import Floats
-from fastelm._backend.validation import as_float_array, check_count
-from fastelm._runtime.resources import require_memory
-from fastelm._runtime.team import team
+from fastelm._backend.activation import (
+    ACTIVATION_COST,
+    ActivationLike,
+    as_activation,
+    kernel,
+    takes_slopes,
+)
+from fastelm._backend.types import Floats, Matrix, Sparse
+from fastelm._backend.validation import (
+    FLOAT64,
+    as_output,
+    as_real_array,
+    as_real_matrix,
+    check_count,
+    require_finite,
+    user_matrix,
+)
+from fastelm._runtime.resources import UNCHECKED_BYTES, require_memory
+from fastelm._runtime.team import team, team_for
 
 HiddenOverflowError = _core.HiddenOverflowError
 RandomStateLike = int | np.random.RandomState | np.random.Generator | None
@@ -159,41 +172,14 @@ def random_layer(
     return W.astype(dtype, copy=False), b.astype(dtype, copy=False)
 
 
-def require_hidden_memory(shape: tuple[int, int], itemsize: int, n_copied: int = 0) -> None:
-    require_memory(
-        (math.prod(shape) + n_copied) * itemsize,
-        f"a hidden matrix of {shape[0]:,} rows and {shape[1]:,} neurons",
-        "use fewer neurons, or fewer rows at a time",
-    )
-
-
-def hidden_matrix(
-    X: np.ndarray,
-    W: np.ndarray,
-    b: np.ndarray,
-    activation: ActivationLike,
-    slopes: np.ndarray | None,
-    t: _core.Team,
-    order: Literal["C", "F"] = "C",
-) -> np.ndarray:
-    """H (N, L) in the float type of X, from arrays that are already checked.
-
-    Slopes are ignored unless the activation takes them. Raises HiddenOverflowError.
-    """
-    shape = len(X), W.shape[1]
-    copied = sum(a.size for a in (X, W) if not (a.flags.c_contiguous and a.dtype == X.dtype))
-    require_hidden_memory(shape, X.itemsize, copied)
-    X, W, b = (np.ascontiguousarray(a, X.dtype) for a in (X, W, b))
-    if slopes is not None:
-        slopes = np.ascontiguousarray(slopes, X.dtype)
-    H = np.empty(shape, X.dtype, order)
-    transposed = order == "C"
-    _core.hidden(t, kernel(activation), X.T, W.T, b, slopes, H.T if transposed else H, transposed)
-    return H
+def require_hidden_memory(shape: tuple[int, int], itemsize: int) -> None:
+    if (n_bytes := shape[0] * shape[1] * itemsize) > UNCHECKED_BYTES:
+        what = f"a hidden matrix of {shape[0]:,} rows and {shape[1]:,} neurons"
+        require_memory(n_bytes, what, "use fewer neurons, or fewer rows at a time")
 
 
 def _per_neuron(value: ArrayLike, name: str, W: np.ndarray) -> np.ndarray:
-    values = as_float_array(value, name, keep_float32=True)
+    values = as_real_array(value, name, None, True)
     if values.shape != W.shape[1:]:
         raise ValueError(
             f"{name} has shape {values.shape}, but W has shape {W.shape}; "
@@ -202,27 +188,45 @@ def _per_neuron(value: ArrayLike, name: str, W: np.ndarray) -> np.ndarray:
     return values
 
 
+def _in_float64(matrix: Matrix, name: str) -> Matrix:
+    if isinstance(matrix, np.ndarray):
+        return as_real_array(matrix, name)
+    return matrix.astype(FLOAT64, copy=False)
+
+
+def _require_all_finite(**arrays: Matrix) -> None:
+    for name, array in arrays.items():
+        if isinstance(array, np.ndarray):  # a sparse X has been read already
+            require_finite(array, name)
+
+
 def hidden(
-    X: ArrayLike,
+    X: ArrayLike | Sparse,
     W: ArrayLike,
-    b: ArrayLike,
+    b: ArrayLike | None,
     activation: ActivationLike,
     *,
+    out: np.ndarray | None = None,
     slopes: ArrayLike | None = None,
     n_threads: int | None = None,
 ) -> np.ndarray:
     """The hidden layer's outputs, H = f(X W + b).
 
     Each entry depends on its own row and neuron alone, to the last bit: equal rows of X give equal
-    rows of H, whatever the batch, the width of the layer or the number of threads.
+    rows of H, whatever the batch, the width of the layer, the storage or the number of threads.
 
     Parameters
     ----------
-    X : array of shape (N, d)
+    X : array or SciPy sparse matrix of shape (N, d)
     W : array of shape (d, L)
-    b : array of shape (L,)
+        X and W are read where they lie, in any order, if they have the type of H.
+    b : array of shape (L,), or None
     activation : str, Activation or callable
         A callable is a function of a NumPy array; see `Activation.custom`.
+    out : array of shape (N, L), optional
+        Where H is written; best in C or Fortran order. It has the type of H, and shares no memory
+        with an input. Refused arguments leave it as it was. An overflow, a failing custom
+        activation or Ctrl-C may leave it partly written.
     slopes : array of shape (L,), optional
         For `rrelu`, each neuron's slope below zero. By default all have the mean of U(1/8, 1/3).
     n_threads : int, optional
@@ -231,7 +235,7 @@ def hidden(
     Returns
     -------
     H : ndarray of shape (N, L)
-        float32 if X, W and b all are, and otherwise float64.
+        `out`, if given. float32 if X, W and any b all are, and otherwise float64.
 
     Raises
     ------
@@ -245,20 +249,50 @@ def hidden(
     >>> X, W, b = [[1.0, 2.0]], [[1.0, -1.0], [1.0, -1.0]], [0.5, 0.5]
     >>> fastelm.hidden(X, W, b, "relu")
     array([[3.5, 0. ]])
+    >>> import numpy as np
+    >>> H = np.empty((1, 2))
+    >>> fastelm.hidden(X, W, None, "relu", out=H) is H
+    True
     """
     function = as_activation(activation)
-    X = as_float_array(X, "X", ndim=2, keep_float32=True)
-    W = as_float_array(W, "W", ndim=2, keep_float32=True)
-    if X.shape[1] != len(W):
+    X = as_real_matrix(X, "X")
+    W = as_real_array(W, "W", 2, True)
+    (n_rows, n_features), (n_weights, n_neurons) = X.shape, W.shape
+    if n_features != n_weights:
         raise ValueError(
             f"X has shape {X.shape} and W has shape {W.shape}; W needs a row per feature of X"
         )
-    b = _per_neuron(b, "b", W)
+    dtype = W.dtype
+    b = np.zeros(n_neurons, dtype) if b is None else _per_neuron(b, "b", W)
+    if X.dtype != dtype or b.dtype != dtype:
+        X, W, dtype = _in_float64(X, "X"), as_real_array(W, "W"), FLOAT64
     if slopes is not None:
         if not takes_slopes(function):
             raise ValueError(f"slopes are for rrelu; leave them out for {function}")
-        slopes = _per_neuron(slopes, "slopes", W)
-    if X.dtype != np.result_type(X, W, b):
-        X = as_float_array(X, "X")
-    with team(n_threads) as t:
-        return hidden_matrix(X, W, b, function, slopes, t)
+        require_finite(slopes := _per_neuron(slopes, "slopes", W), "slopes")
+        slopes = np.ascontiguousarray(slopes, dtype)
+    b = np.ascontiguousarray(b, dtype)
+
+    # A NaN or an infinity shows in X W + b, so the inputs are searched only once one has. That is
+    # too late for `out`, and a sparse X skips rows of W.
+    is_dense = isinstance(X, np.ndarray)
+    if out is not None or not is_dense:
+        _require_all_finite(X=X, W=W, b=b)
+    shape = n_rows, n_neurons
+    target = None if out is None else as_output(out, shape, dtype, X=X, W=W, b=b, slopes=slopes)
+    if target is None or not target.flags.forc:
+        require_hidden_memory(shape, dtype.itemsize)
+        H = np.empty(shape, dtype)
+    else:
+        H = target
+    rows = X if is_dense else user_matrix(X)
+    try:
+        with team_for((X.size + ACTIVATION_COST * n_rows) * n_neurons, n_threads) as t:
+            _core.hidden(t, kernel(function), rows, W, b, slopes, H)
+    except HiddenOverflowError:
+        _require_all_finite(X=X, W=W, b=b)
+        raise
+    if out is None or target is None:
+        return H
+    np.copyto(target, H)
+    return out

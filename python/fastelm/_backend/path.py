@@ -16,6 +16,7 @@ from fastelm._backend.validation import (
     check_flag,
     check_penalties,
     check_weights,
+    shared_array,
     user_matrix,
 )
 from fastelm._runtime.resources import require_memory, resolve_threads
@@ -56,7 +57,7 @@ def held_out_outputs(
 
 
 def _number_folds(fold_ids: ArrayLike, n_rows: int) -> NDArray[np.int64]:
-    labels = np.asarray(fold_ids)
+    labels = np.asarray(shared_array(fold_ids, "fold_ids"))
     if labels.shape != (n_rows,):
         raise ValueError(
             f"fold_ids must give one fold for each of the {n_rows} rows of H, "

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -11,12 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from fastelm import _core
-from fastelm._backend.types import Floats, Matrix
+from fastelm._backend.types import Floats, Matrix, Sparse, is_frame
 from fastelm._runtime.resources import require_memory
 
 MOST_WIDTHS = 100_000
 LAPACK_INT_MAX = 2**31 - 1
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_HOST_DEVICES = 1, 3, 11  # DLPack's codes for the CPU's memory: plain, or pinned by CUDA or ROCm
+_IN_RUNS: Any = "readonly", "contig"
+_NOT_FOREIGN = np.ndarray, np.generic, list, tuple, bytes
 
 
 def as_float_array(
@@ -51,17 +55,14 @@ def as_real_array(
     if sparse.issparse(value):
         raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
     refuse_masked(value, name)
+    value = shared_array(value, name)
     try:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
     if array.dtype.kind in "cmM":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype.name}")
-    if allowed is not None and array.ndim not in allowed:
-        wanted = " or ".join(f"{n}-dimensional" for n in allowed)
-        raise ValueError(f"{name} must be {wanted}, but has shape {array.shape}")
-    if array.size == 0:
-        raise ValueError(f"{name} is empty: its shape is {array.shape}")
+    _require_shape(array.shape, name, allowed)
 
     single = keep_float32 and array.dtype.kind == "f" and array.dtype.itemsize == 4
     dtype = FLOAT32 if single else FLOAT64
@@ -75,13 +76,92 @@ def as_real_array(
     return array
 
 
+def as_real_matrix(value: Any, name: str) -> Matrix:
+    """Rows of float32 or float64: dense with the values unread, or finite and sparse."""
+    if isinstance(value, np.ndarray) or not sparse.issparse(value):
+        return as_real_array(value, name, 2, True)
+    _require_shape(value.shape, name, (2,))
+    return canonical_csr(value, name)
+
+
+def _require_shape(shape: tuple[int, ...], name: str, allowed: tuple[int, ...] | None) -> None:
+    if allowed is not None and len(shape) not in allowed:
+        wanted = " or ".join(f"{n}-dimensional" for n in allowed)
+        raise ValueError(f"{name} must be {wanted}, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} is empty: its shape is {shape}")
+
+
+def canonical_csr(X: Sparse, name: str = "X") -> Sparse:
+    """Return a sparse matrix as finite floats in CSR form, without repeated entries."""
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported; give real numbers")
+    X = X.tocsr()
+    if X.dtype not in (np.float32, np.float64):
+        X = X.astype(float)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    if not np.isfinite(X.data).all():
+        raise ValueError(f"the sparse {name} contains NaN or infinity; fill or drop such values")
+    return X
+
+
+def shared_array(value: Any, name: str) -> Any:
+    """NumPy's view of whatever offers DLPack or a buffer. Anything else comes back as it is."""
+    if value is None or isinstance(value, _NOT_FOREIGN) or is_frame(value):
+        return value
+    if hasattr(value, "__arrow_c_array__"):  # it may hold text or gaps, which DLPack cannot
+        return value
+    if not hasattr(value, "__dlpack__"):
+        with suppress(TypeError):  # it has no buffer
+            return np.asarray(memoryview(value))
+        return value
+    try:
+        if value.__dlpack_device__()[0] in _HOST_DEVICES:
+            return np.from_dlpack(value)
+    except Exception as error:  # each library has its own
+        if hasattr(value, "__array__"):  # a copy is better than a refusal
+            with suppress(Exception):
+                return np.asarray(value)
+        raise ValueError(
+            f"{name} refuses to share its values ({error}); pass a plain array of float32 or "
+            f"float64, such as {name}.detach().float() in PyTorch"
+        ) from error
+    raise ValueError(
+        f"{name} is on a GPU or another device, and fastelm computes on the CPU; "
+        f"move it there first, as with {name}.cpu()"
+    )
+
+
+def as_output(out: object, shape: tuple[int, ...], dtype: np.dtype, **inputs: Any) -> np.ndarray:
+    """A view of `out`, through which a result can be written without spoiling the inputs."""
+    array = shared_array(out, "out")
+    if not isinstance(array, np.ndarray):
+        raise ValueError(f"out must be an array, not {type(out).__name__}")
+    if array.shape != shape or array.dtype != dtype:
+        raise ValueError(
+            f"out has shape {array.shape} and dtype {array.dtype}, but the result has shape "
+            f"{shape} and dtype {dtype}"
+        )
+    if not array.flags.behaved:
+        fault = "not aligned" if array.flags.writeable else "read-only"
+        raise ValueError(f"out is {fault}; pass an array such as np.empty gives")
+    for name, given in inputs.items():
+        stored = given.data if sparse.issparse(given) else given
+        if stored is not None and np.shares_memory(array, stored):
+            raise ValueError(f"out shares memory with {name}, which it would overwrite too early")
+    return np.asarray(array)
+
+
 def require_finite(array: NDArray[Any], name: str) -> None:
-    runs = np.nditer(array, ("external_loop", "buffered", "grow_inner"), [["readonly", "contig"]])
+    runs: Any = np.nditer(array, ("external_loop", "buffered", "grow_inner"), _IN_RUNS)
     if not all(map(_core.all_finite, runs)):
         where = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
         kind = "NaN" if np.isnan(array[where]) else "infinity"
         position = ", ".join(map(str, where))
-        raise ValueError(f"{name} contains {kind}, first at [{position}]; fill or drop such values")
+        message = f"{name} contains {kind}, first at [{position}]; fill or drop such values"
+        raise ValueError(message) from None  # and not from the overflow that may have revealed it
 
 
 def refuse_masked(value: object, name: str) -> None:

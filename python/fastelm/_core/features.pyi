@@ -21,12 +21,12 @@ def activate(team: Team, f: Activation, z: _Floats, out: _Floats) -> None: ...
 def hidden(
     team: Team,
     f: Activation,
-    x_transposed: _Floats,
-    weights_transposed: _Floats,
+    x: _Floats | UserMatrix,
+    weights: _Floats,
     biases: _Floats,
     slopes: _Floats | None,
     out: _Floats,
-    out_transposed: bool,
+    /,
 ) -> None: ...
 def orthonormalise_runs(team: Team, weights: _Matrix) -> None: ...
 

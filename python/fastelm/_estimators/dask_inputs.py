@@ -20,7 +20,7 @@ from scipy import sparse
 
 from fastelm import _core
 from fastelm._backend.types import Floats, Matrix
-from fastelm._backend.validation import as_float_array, user_matrix
+from fastelm._backend.validation import as_float_array, canonical_csr, user_matrix
 from fastelm._estimators.data import is_raw_table
 from fastelm._model.blocks import Caller
 from fastelm._model.copies import Fingerprints
@@ -34,7 +34,6 @@ from fastelm._model.stand_in import StandIn
 from fastelm._runtime.team import ONE_THREAD
 from fastelm._tables import Encoding, as_table
 from fastelm._tables.features import Number
-from fastelm._tables.frames import canonical_csr
 from fastelm._tables.wild import wild_columns
 
 Learnt = TypeVar("Learnt")

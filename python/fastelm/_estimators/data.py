@@ -13,10 +13,12 @@ from fastelm import _core
 from fastelm._backend.types import Floats, Matrix, TableLike, is_frame
 from fastelm._backend.validation import (
     as_float_array,
+    canonical_csr,
     check_weights,
     dense,
     refuse_masked,
     require_some_weight,
+    shared_array,
 )
 from fastelm._model.collecting import collected
 from fastelm._model.kept import Batch
@@ -31,7 +33,7 @@ from fastelm._model.targets import Meaning, Targets, are_whole_numbers, encode_l
 from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding, Table, as_table
-from fastelm._tables.frames import canonical_csr, is_raw_table
+from fastelm._tables.frames import is_raw_table
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _FEW_CELLS = 4096  # which cost less to copy than NumPy takes to start a sum
@@ -39,7 +41,7 @@ _FEW_CELLS = 4096  # which cost less to copy than NumPy takes to start a sum
 
 def check_numbers(estimator: BaseEstimator, X: TableLike, *, reset: bool) -> Matrix:
     """X as a finite float array or CSR matrix, with its feature names recorded or compared."""
-    refuse_masked(X, "X")
+    refuse_masked(X := shared_array(X, "X"), "X")
     if not reset and _is_ready(estimator, X):
         return X
     # Knowing this spares scikit-learn a second pass over X.
@@ -67,7 +69,7 @@ def encoded(estimator: BaseEstimator, X: TableLike, encoding: Encoding) -> Matri
             X = check_numbers(estimator, X, reset=False)
         else:
             _compare_names(estimator, X)
-    return encoding.apply(X)
+    return encoding.apply(shared_array(X, "X"))
 
 
 def record_inputs(estimator: BaseEstimator, encoding: Encoding) -> None:

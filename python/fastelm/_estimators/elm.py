@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastelm._backend.activation import ActivationLike
 from fastelm._backend.layer import RandomStateLike
 from fastelm._backend.types import ClassWeight, TableLike
-from fastelm._backend.validation import check_flag
+from fastelm._backend.validation import check_flag, shared_array
 from fastelm._estimators.base import Classifier, Regressor, with_parameters
 from fastelm._estimators.data import check_labels
 from fastelm._estimators.readout import ExposedLayers
@@ -65,6 +65,7 @@ class SingleClassifier(Classifier, SingleELM):
                     "y must be a matrix of labels in every batch, or in none; "
                     "call fit to start afresh"
                 )
+            classes = shared_array(classes, "classes")
             if not (classes is None or draft._classes_may_grow or meaning.multilabel):
                 classes = None if np.array_equal(classes, draft.classes_) else classes
             named = None if classes is None else check_labels(np.asarray(classes), "classes")[1]

@@ -10,8 +10,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastelm._backend.activation import ActivationLike, as_activation
-from fastelm._backend.layer import RandomStateLike, as_seed, hidden_matrix
+from fastelm._backend.activation import ActivationLike, as_activation, takes_slopes
+from fastelm._backend.layer import RandomStateLike, as_seed, hidden
 from fastelm._backend.types import Floats, TableLike
 from fastelm._estimators.base import Estimator, with_parameters
 from fastelm._estimators.data import check_numbers, encoded, record_inputs
@@ -90,11 +90,11 @@ class RandomLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """H, (N, L): dense also for a sparse X, and in the float type of X."""
         features, encoding = self.__fastelm_parts__()
         X, layer = encoded(self, X, encoding), features.layer
-        with team(self.n_threads) as t:
-            if isinstance(X, np.ndarray):  # as `hidden` does it, in the precision of X
-                return hidden_matrix(
-                    X, layer.weights, layer.biases, layer.activation, layer.slopes, t
-                )
+        if isinstance(X, np.ndarray):
+            W, b = (a.astype(X.dtype, copy=False) for a in (layer.weights, layer.biases))
+            slopes = layer.slopes if takes_slopes(layer.activation) else None
+            return hidden(X, W, b, layer.activation, slopes=slopes, n_threads=self.n_threads)
+        with team(self.n_threads) as t:  # this reads only the rows of W that X's entries need
             return features.matrix(X, t).astype(X.dtype, copy=False)
 
     def __fastelm_parts__(self) -> tuple[FeatureMap, Encoding]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastelm._backend.validation import shared_array
 from fastelm._model.blocks import is_on_dask
 
 
@@ -13,6 +14,7 @@ def collected(X: Any, **beside: Any) -> tuple[Any, ...]:
 
 def collected_beside(X: Any, **beside: Any) -> tuple[Any, ...]:
     """The same, but the rows of a Dask collection X stay where they are, as its blocks."""
+    X, beside = shared_array(X, "X"), {name: shared_array(v, name) for name, v in beside.items()}
     if not any(map(is_on_dask, (X, *beside.values()))):
         return X, *beside.values()
     from fastelm._model.pairing import Partitions, collected_beside_local  # loads Dask

@@ -15,7 +15,7 @@ if sys.platform == "linux":
     import resource
 
 MOST_THREADS = 64  # OpenBLAS serves no more callers at once
-_UNCHECKED_BYTES = 32 << 20  # asking the system costs more than work of this size
+UNCHECKED_BYTES = 32 << 20  # asking the system costs more than work of this size
 _THREAD_BYTES = 128 << 20  # of addresses: a stack, a heap and OpenBLAS's buffer
 _WHOLE = int, numbers.Integral  # asking the abstract class alone takes ten times as long
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -122,7 +122,7 @@ def _in_units(n_bytes: float) -> str:
 
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
     """Refuse work before it starts, since an overcommitted process is killed without a word."""
-    if n_bytes > _UNCHECKED_BYTES and n_bytes > (available := available_memory()):
+    if n_bytes > UNCHECKED_BYTES and n_bytes > (available := available_memory()):
         raise MemoryError(
             f"{what} needs about {_in_units(n_bytes)} of memory, and {_in_units(available)} "
             f"is available; {advice}"

@@ -10,13 +10,13 @@ from scipy import sparse
 
 from fastelm import _core
 from fastelm._backend.types import Matrix, TableLike, is_frame
-from fastelm._backend.validation import as_float_array
+from fastelm._backend.validation import as_float_array, canonical_csr
 from fastelm._model.blocks import Blocks, is_on_dask
 from fastelm._model.ranges import encoded_numbers, encoding_of_numbers
 from fastelm._model.rows import with_absent_rows_replaced
 from fastelm._runtime.team import team
 from fastelm._tables import Encoding, Table, as_table
-from fastelm._tables.frames import canonical_csr, is_raw_table
+from fastelm._tables.frames import is_raw_table
 
 
 class Encoded(NamedTuple):

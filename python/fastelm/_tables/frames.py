@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from fastelm._backend.types import Sparse, TableLike, is_frame
-from fastelm._backend.validation import refuse_masked
+from fastelm._backend.validation import canonical_csr, refuse_masked, shared_array
 from fastelm._tables.column import Column, spell
 from fastelm._tables.row_numbers import names_an_id
 from fastelm._tables.table import Table, distinct_names
@@ -65,28 +65,13 @@ def _from_sparse(X: Sparse) -> Table:
 
 
 def _as_array(X: TableLike) -> np.ndarray:
-    refuse_masked(X, "X")
+    refuse_masked(X := shared_array(X, "X"), "X")
     try:
         array = np.asarray(X)
     except ValueError as error:
         raise ValueError(f"X is not a rectangular table: {error}") from None
     # Left to itself, NumPy would turn [["a", nan]] into the two words "a" and "nan".
     return np.asarray(X, object) if array.dtype.kind == "U" else array
-
-
-def canonical_csr(X: Sparse) -> Sparse:
-    """Return a sparse matrix as finite floats in CSR form, without repeated entries."""
-    if X.dtype.kind == "c":
-        raise ValueError("Complex data not supported; give real numbers")
-    X = X.tocsr()
-    if X.dtype not in (np.float32, np.float64):
-        X = X.astype(float)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    if not np.isfinite(X.data).all():
-        raise ValueError("the sparse X contains NaN or infinity; fill or drop such values")
-    return X
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
