@@ -43,3 +43,12 @@ def test_only_naming_the_classes_fixes_them(model, tmp_path):
         with pytest.raises(ValueError, match=r"labels \[4\].*`classes` fixed"):
             each.partial_fit(X, y + 2)
         assert len(each.fit(X, y).partial_fit(X, y + 2).classes_) == 5
+
+
+@pytest.mark.parametrize(("own", "later"), [(int, float), (bool, int), (np.int8, int), ("U1", "O")])
+def test_known_labels_in_another_type_leave_the_classes_as_they_are(own, later):
+    X, y = class_data(90, n_classes=2)
+    y = y.astype(own)
+    model = fastelm.ReadoutClassifier(1.0).fit(X[:50], y[:50])
+    model.partial_fit(X[50:], y[50:].astype(later))
+    assert_array_equal(model.predict(X), clone(model).fit(X, y).predict(X), strict=True)

@@ -93,13 +93,15 @@ class SingleClassifier(Classifier, SingleELM):
             return Targets(known[targets.values], self.classes_)
         if self._classes_may_grow:
             self._grow_classes(labels)
-        places = pd.Index(self.classes_).get_indexer(labels).astype(np.int64)
+            places = self.classes_.searchsorted(labels)
+        else:
+            places = pd.Index(self.classes_).get_indexer(labels)
         if places.min() < 0:
             raise ValueError(
                 f"y has the labels {labels[places < 0].tolist()}, which are not among the classes "
                 f"{self.classes_.tolist()} that `classes` fixed; list all there, or never pass it"
             )
-        return Targets(places[targets.values], self.classes_)
+        return Targets(places.astype(np.int64)[targets.values], self.classes_)
 
     def _fit(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
@@ -132,7 +134,10 @@ class SingleClassifier(Classifier, SingleELM):
             raise ValueError(
                 f"the labels {labels.tolist()} are unlike the classes {known.tolist()}"
             )
-        self.classes_ = np.union1d(known, labels)
+        classes = np.union1d(known, labels)
+        if len(classes) == len(known):  # 1.0 is no reason to make floats of the classes
+            return
+        self.classes_ = classes
         if len(known):  # there have been rows
             with team(self.n_threads) as t:
                 self._stream = self._stream.with_classes(self.classes_, t)

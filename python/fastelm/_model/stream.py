@@ -233,8 +233,6 @@ class Stream:
 
     def with_classes(self, classes: NDArray[Any], team: _core.Team) -> Stream:
         """With more classes, which are sorted."""
-        if len(classes) == len(np.asarray(self.training.meaning.classes)):
-            return self._with_each(lambda each: replace(each, meaning=Meaning(classes)))
         return replace(
             self._with_each(lambda each: each.expanded(team).with_classes(classes, team)),
             kept=Kept.of(*(chunk.with_classes(classes) for chunk in self.kept.chunks)),
