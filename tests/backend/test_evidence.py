@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.linalg import norm
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.linalg import LinAlgWarning
 
 from fastelm import Evidence
@@ -269,8 +270,9 @@ def test_the_error_of_an_exact_fit_is_tiny_and_not_negative(seed):
 
 def test_layout_precision_and_threads_change_no_bit():
     H, T = rows(700, 300)
-    H = H.astype(np.float32)
-    layouts = H.astype(float), H, np.asfortranarray(H), np.repeat(H, 2, axis=1)[:, ::2]
+    H = H.astype(np.float32).clip(1) - 1
+    strided = np.repeat(H, 2, axis=1)[:, ::2]
+    layouts = H.astype(float), H, np.asfortranarray(H), strided, sparse.csc_array(H)
     results = [
         Evidence(n_threads=1 + k % 3).add(given, T).add(given[:30], T[:30]).solve(MANY)[0]
         for k, given in enumerate(layouts)

@@ -16,7 +16,7 @@ from fastelm._backend.types import Floats, Sparse
 from fastelm._backend.validation import (
     FLOAT64,
     as_float_array,
-    as_real_array,
+    as_real_matrix,
     check_flag,
     check_penalties,
     check_weights,
@@ -33,8 +33,8 @@ class Evidence:
     """All that least squares needs of any number of rows: their sums, and never a row.
 
     Rows can be added and removed, `a + b` is the evidence of both sets of rows, and it pickles.
-    With L columns of H and M of T it holds (L + M)^2 / 2 numbers, always in float64. A call that
-    is refused or interrupted leaves it as it was.
+    With L columns of H and M of T it holds (L + M)^2 / 2 numbers, always in float64. A refused
+    call leaves it as it was, and so does Ctrl-C, unless the call was about to end and is whole.
 
     Examples
     --------
@@ -82,7 +82,7 @@ class Evidence:
     def add(
         self, H: ArrayLike | Sparse, T: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Add the rows H (N, L), with the targets T (N, M) or (N,).
+        """Add the rows H (N, L), with the targets T (N, M) or (N,). H may be sparse.
 
         T may have more columns than before, as for new classes, and the earlier rows count as
         zero in those. It may not have fewer.
@@ -103,8 +103,9 @@ class Evidence:
     def _change(
         self, H: ArrayLike | Sparse, T: ArrayLike, sample_weight: ArrayLike | None, removes: bool
     ) -> Self:
-        rows = as_real_array(H, "H", ndim=2, keep_float32=True)
-        require_finite(rows, "H")
+        rows = as_real_matrix(H, "H")
+        if isinstance(rows, np.ndarray):
+            require_finite(rows, "H")
         n_rows, n_features = rows.shape
         given = check_targets(T, n_rows)
         targets = column_major(given)
@@ -112,9 +113,10 @@ class Evidence:
         with self._lock, team(self.n_threads) as t:
             sums, was_empty, width = self._sums, self.n_rows == 0, targets.shape[1]
             if not was_empty and (width > self.n_outputs if removes else width < self.n_outputs):
+                advice = "give T as it was added" if removes else "pad T with columns of zeros"
                 raise ValueError(
-                    f"T has {width} columns, but the evidence has {self.n_outputs}; give each "
-                    "class its own column, with zeros for those that these rows lack"
+                    f"T has {width} columns, but the evidence has {self.n_outputs}; {advice}, so "
+                    "that each class keeps its column"
                 )
             n_bytes = sums.change_bytes(n_features + width, n_rows, removes, t.threads)
             require_memory(n_bytes, f"the evidence of {n_features + width:,} columns", _LESS_MEMORY)
@@ -158,8 +160,8 @@ class Evidence:
             what = f"solving for {self.n_features:,} columns"
             require_memory(self._sums.solve_bytes(len(penalties)), what, _LESS_MEMORY)
             weights, intercept, unresolved = self._sums.solve(t, penalties, fit_intercept)
-            shape = len(penalties), self.n_outputs
-            own = np.s_[:] if listed else 0, ..., 0 if self._is_flat else np.s_[:]
+            listing = (len(penalties),) if listed else ()
+            outputs = self._output_axes()[0]
         if unresolved:
             warnings.warn(
                 f"sums cannot resolve this H at alpha={max(unresolved):g} or below, so the weights "
@@ -167,10 +169,9 @@ class Evidence:
                 LinAlgWarning,
                 stacklevel=2,
             )
-        weights = finite_result(weights, FLOAT64, "a weight").T.reshape(*shape, -1).mT
-        return weights[own], finite_result(intercept, FLOAT64, "an intercept").reshape(shape)[own][
-            ()
-        ]
+        weights = finite_result(weights, FLOAT64, "a weight").T.reshape(*listing, *outputs, -1)
+        intercept = finite_result(intercept, FLOAT64, "an intercept").reshape(listing + outputs)
+        return weights.mT if outputs else weights, intercept[()]
 
     def error(self, weights: ArrayLike, intercept: ArrayLike) -> float | Floats:
         """The weighted mean of `(H @ weights + intercept - T)^2` over its rows and outputs.
@@ -196,11 +197,15 @@ class Evidence:
         errors = finite_result(errors, FLOAT64, "the error")
         return errors if listed else float(errors[0])
 
+    def _output_axes(self) -> list[tuple[int, ...]]:
+        """The shapes that one row's targets may have. The first is how they were given."""
+        if self.n_outputs > 1:
+            return [(self.n_outputs,)]
+        return [(), (1,)] if self._is_flat else [(1,), ()]
+
     def _axes_of(self, shape: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The axes of some weights before that of the features, and after it."""
-        forms: list[tuple[int, ...]] = [(self.n_outputs,)]
-        if self.n_outputs == 1:
-            forms.insert(0 if self._is_flat else 1, ())
+        forms = self._output_axes()
         for outputs in forms:
             for n_listed in 0, 1:
                 if shape[n_listed:] == (self.n_features, *outputs):
