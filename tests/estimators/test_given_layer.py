@@ -48,6 +48,7 @@ def test_the_callers_arrays_are_neither_kept_nor_written(method):
     assert_array_equal(
         model.predict_proba(X), ELMClassifier(init=layer()).fit(X, y).predict_proba(X)
     )
+    assert_array_equal(model.partial_fit(X, y).input_weights_, layer()[0])
     with pytest.raises(ValueError, match="init cannot change"):
         model.set_params(init=(W, b)).partial_fit(X, y)
 

@@ -62,7 +62,11 @@ class SingleELM(ExposedReadout):
         """
         with self._draft() as draft:
             draft._stream = Stream.after(*draft._fit(X, y, sample_weight))
+            draft._checked = draft._arguments(), draft._stream.training.settings
         return self
+
+    def _arguments(self) -> tuple[object, ...]:
+        return tuple(map(vars(self).get, self._declared.__dataclass_fields__))
 
     def _fit(
         self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None
@@ -107,7 +111,7 @@ class SingleELM(ExposedReadout):
 
     def _add_batch(self, batch: Batch, meaning: Meaning) -> None:
         earlier: Stream | None = getattr(self, "_stream", None)  # none before the first batch
-        params = tuple(map(vars(self).get, self._declared.__dataclass_fields__))
+        params = self._arguments()
         settings = self._settings(params, batch.X.shape[1], earlier)
         scales_weights = isinstance(self.weight_scale, str)
         if self.class_weight is not None:
