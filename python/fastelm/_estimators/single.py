@@ -146,6 +146,7 @@ class SingleELM(ExposedReadout):
     def __fastelm_forget__(self) -> None:
         """Drop what only `partial_fit` needs. At thousands of neurons it is most of the model."""
         training, model = self._solved()
+        self._checked = (), None  # so that the next batch is checked, and refused
         self._stream = Stream.after(
             replace(training, evidence=None, backlog=None, constants={}), model
         )
