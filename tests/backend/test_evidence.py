@@ -79,10 +79,20 @@ def test_a_deficient_h_gets_the_weights_of_least_norm(change, batch):
 @pytest.mark.parametrize("alpha", [0, [0] * 5])
 @pytest.mark.parametrize("intercept", [False, True])
 def test_a_small_column_is_not_taken_for_rounding(alpha, intercept):
-    (H, T), units = rows(), np.geomspace(1e-9, 1e9, 20)
+    (H, T), units = rows(), np.geomspace(1e-5, 1e5, 20)
     weights, _ = Evidence().add(H * units, T).solve(alpha, intercept)
     expected = np.broadcast_to(Refit(H, T, 0, intercept).beta(), weights.shape)
     assert_allclose(weights * units[:, None], expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("units", [1e-17, 1e-80, 1e-200])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_column_under_the_cutoff_of_the_pseudo_inverse_gets_no_weight(units, intercept):
+    H, T = rows()
+    for others in H[:, 1:], np.ones((len(H), 1)):
+        both = np.column_stack([units * H[:, 0], others])
+        weights, _ = Evidence().add(both, T).solve(0, intercept)
+        assert_allclose(weights, Refit(both, T, 0, intercept).beta(), atol=1e-9)
 
 
 @pytest.mark.parametrize("batch", [1, 70])

@@ -47,7 +47,11 @@ class SumsSolver {
         weights_(n_, std::ssize(penalties) * n_outputs_),
         errors_(penalties.size()) {
     for (Index j = 0; j < sums.length(); ++j) mean_(j, 0) = sums.mean(j);
-    for (Index j = 0; j < n_; ++j) roots_.push_back(std::sqrt(sums.rounding_scale(j)));
+    // What lies under the pseudo-inverse's cutoff counts as rounding, however exact its sums are.
+    const double least_root = cutoff() / least_pivot();
+    for (Index j = 0; j < n_; ++j) {
+      roots_.push_back(std::hypot(std::sqrt(sums.rounding_scale(j)), least_root));
+    }
   }
 
   SumsSolution run() && {
@@ -79,6 +83,20 @@ class SumsSolver {
  private:
   View weights_at(Index k) { return weights_.columns(k * n_outputs_, n_outputs_); }
   ConstView neuron_mean() const { return mean_.row_range(0, n_); }
+  double least_pivot() const {
+    return std::sqrt(kPivotRounding * double(std::max(n_, kLeastOrder)));
+  }
+
+  // Centring removes the means, but not their last digits.
+  double cutoff() const {
+    double centred = 0, uncentred = 0;
+    for (Index j = 0; j < n_; ++j) {
+      centred += std::abs(moments_(j, j));
+      uncentred += std::abs(sums_.uncentred_squares(j));
+    }
+    return cutoff_of(sums_.n_rows, n_, std::sqrt(fit_intercept_ ? centred : uncentred)) +
+           kEpsilon * std::sqrt(uncentred);
+  }
 
   std::vector<double> penalties_at(Indices places) const {
     std::vector<double> some;
@@ -155,7 +173,7 @@ class SumsSolver {
     for_upper_columns(team_, a, [&](Index j, View column) {
       for (Index i = 0; i <= j; ++i) column(i, 0) = moments_(i, j) / (roots_[i] * roots_[j]);
     });
-    const double least = std::sqrt(kPivotRounding * double(std::max(n_, kLeastOrder)));
+    const double least = least_pivot();
     std::vector<Index> order;
     const Index rank = std::min(pivoted_cholesky(team_, a, least, order), sums_.n_rows - 1);
     const double last = rank > 0 ? a(rank - 1, rank - 1) : 1;
@@ -204,11 +222,11 @@ class SumsSolver {
   }
 
   void solve_by_rows(ConstView rows, Indices places) {
-    const double cutoff = cutoff_of(sums_.n_rows, n_, 1);
+    const double rcond = cutoff_of(sums_.n_rows, n_, 1);
     for (Index k : places) {
       fill(weights_at(k), 0);
       if (rows.empty()) continue;
-      copy(solve(team_, rows.columns(0, n_), rows.columns(n_, n_outputs_), penalties_[k], cutoff),
+      copy(solve(team_, rows.columns(0, n_), rows.columns(n_, n_outputs_), penalties_[k], rcond),
            weights_at(k));
     }
   }
