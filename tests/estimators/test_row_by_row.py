@@ -152,7 +152,7 @@ def test_a_young_stream_finds_the_wild_first_row_as_fit_does(where, n_rows):
 
 
 @pytest.mark.parametrize("scale", [None, "standard"])
-def test_tasks_narrower_than_the_layer_are_summed_once(scale, routes):
+def test_tasks_narrower_than_the_layer_are_summed(scale, routes):
     X, y = class_data(2700)
     order = np.argsort(y, kind="stable")
     X, y = X[order], y[order]
@@ -165,3 +165,15 @@ def test_tasks_narrower_than_the_layer_are_summed_once(scale, routes):
     assert_allclose(
         model.decision_function(X), clone(model).fit(X, y).decision_function(X), atol=1e-8
     )
+
+
+@pytest.mark.parametrize(
+    ("n_first", "shift", "reviews"), [(1500, 0, False), (1500, 1, True), (700, 0, True)]
+)
+def test_outgrowing_fit_takes_a_review_only_if_the_scaling_is_in_doubt(n_first, shift, reviews):
+    X, T = regression_data(2400)
+    X[2000:] += shift
+    model = ELMRegressor(10, alpha=1, random_state=0).partial_fit(X[:n_first], T[:n_first])
+    model.partial_fit(X[n_first:2000], T[n_first:2000]).partial_fit(X[2000:], T[2000:])
+    offset = model.__fastelm_model__().features.scaler.offset
+    assert_allclose(offset, X[: None if reviews else n_first].mean(axis=0), atol=1e-12)

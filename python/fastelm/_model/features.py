@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -75,7 +76,15 @@ class FeatureMap:
         return widths + (self.n_neurons - self.layer.count)
 
     def core(self) -> _core.FeatureMap:
+        return self._view
+
+    @cached_property
+    def _view(self) -> _core.FeatureMap:
+        """It borrows the arrays. Making it takes as long as a row of H does."""
         return self.scaler.core([group.core() for group in self.groups])
+
+    def __reduce__(self) -> tuple[type[FeatureMap], tuple[Scaler, tuple[Neurons, ...]]]:
+        return FeatureMap, (self.scaler, self.groups)
 
     def matrix(
         self,

@@ -25,7 +25,7 @@ class Neurons(ABC):
 
     @abstractmethod
     def core(self) -> _core.Neurons:
-        """The core's view of them. It is made for every call, so it should copy nothing."""
+        """The core's view of them. It should copy nothing."""
 
     def guard_rows(self, keep_rows: bool) -> None:  # noqa: B027
         """Refuse to go into a file without `keep_rows`, if they hold training rows. Few do."""

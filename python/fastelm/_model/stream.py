@@ -6,6 +6,9 @@ brings something new, or the columns have drifted, it is *stale*, and a *review*
 those rows. Every row pays for a few rows of review, so a row's mean cost does not grow. If the
 stream cannot afford a review yet, whoever asks for the model makes one.
 
+While a stream is *young*, its model is exactly the `fit` of the kept rows. The evidence is solved
+in the place of that fit only where the two are known to agree.
+
 Once the kept rows are too many, they are *settled*: they stay in the evidence, whose encoding can
 only grow from then on (growth.py), and a sample of *stand-ins* is kept in their place. If their
 scaling turns out far off, the stream starts again from the stand-ins. The rows of `fit` and those
@@ -93,8 +96,8 @@ class Stream:
     """`training` has all the rows: the `settled` ones, if any, and the `kept` ones.
 
     `now` and `settled_at` are times on the clock of forgetting (see `RawRows`), and `idle` is the
-    time since `now` in which only rows without weight came. `verbatim` says that the last review
-    learnt no scaling from the rows and changed none, so that the evidence can equal that of `fit`.
+    time since `now` in which only rows without weight came. `verbatim` says that the evidence has
+    the kept rows as they came, with no cell encoded or replaced and no row left out.
     """
 
     training: Training
@@ -146,7 +149,7 @@ class Stream:
             scales_weights=scales_weights,
             credit=_REVIEWED_PER_ROW * len(raw),
             now=now,
-            verbatim=_is_verbatim(settings, raw, rows),
+            verbatim=_is_verbatim(raw, rows),
         )
         return stream._settled(team) if stream._is_full else stream
 
@@ -186,11 +189,13 @@ class Stream:
             grown = grown_encoding(training.encoded, raw, team, quiet=False)
             stale = self.stale or grown.surprised or far_targets
             verbatim, calm = self.verbatim and grown.X is raw.X, _UNPROVEN
-            # While `fit` gave the model, the evidence could miss what came too gradually to
-            # surprise.
-            if self.settled is None and self.kept.n_rows <= _FITTED_ROWS < kept.n_rows:
-                stale = stale or not (verbatim and self._are_tame(kept, team))
-                if not stale:
+            if (
+                not stale
+                and self.settled is None
+                and self.kept.n_rows <= _FITTED_ROWS < kept.n_rows
+            ):
+                stale = not (verbatim and self._outgrows_unchanged(kept, team))
+                if not stale:  # what stands in for gaps and far cells follows all the rows
                     grown = grown._replace(encoding=self._learnt(kept.joined(), team)[0].encoding)
             rows = Rows(grown.X, raw.targets, weights, grown.encoding)
             if drift and not stale:
@@ -198,8 +203,8 @@ class Stream:
             waiting = None
             if not stale and now == self.now:
                 waiting = training.with_encoding(grown, team).with_waiting(rows, team)
-        if waiting and verbatim and kept.n_rows <= _FITTED_ROWS and not training.settings.as_given:
-            calm = self.calm.with_rows(raw, kept)
+        if waiting and verbatim and not drift and kept.n_rows <= _FITTED_ROWS:
+            calm = calm if training.settings.as_given else self.calm.with_rows(raw, kept)
         stream = replace(
             self,
             training=waiting or training,
@@ -327,12 +332,20 @@ class Stream:
         """Whether the evidence solves as `fit` would. Without a penalty, rounding parts them."""
         if self.stale or not self.training.settings.alpha:
             return False
-        if not self.verbatim:
-            return self.drift is not None and self.drift.current is self.drift.reviewed
-        if self.calm.bounds:
-            return True
+        if self.drift:  # the scaling is that of all the rows only if none came since the review
+            return self.drift.current is self.drift.reviewed
+        if not self.verbatim or self.calm.bounds:
+            return self.verbatim
         with team_for(self.kept.n_bytes, n_threads) as team:
             return self._are_tame(self.kept, team)
+
+    def _outgrows_unchanged(self, kept: Kept, team: _core.Team) -> bool:
+        """Whether the evidence can take over from `fit` without a review.
+
+        It could have missed what came too gradually to surprise, or been scaled by too few rows.
+        """
+        scaled = not self.drift or 2 * self.drift.reviewed.weight >= self.drift.current.weight
+        return scaled and self._are_tame(kept, team)
 
     def _are_tame(self, kept: Kept, team: _core.Team) -> bool:
         return self.training.settings.as_given or are_tame(kept.joined(), team)
@@ -401,7 +414,7 @@ class Stream:
             drift=drift,
             stale=False,
             credit=credit,
-            verbatim=settled is None and _is_verbatim(training.settings, raw, rows),
+            verbatim=settled is None and _is_verbatim(raw, rows),
         )
 
     @property
@@ -446,8 +459,8 @@ def _begun(
     return replace(Training.start(settings, rows, meaning, team), constants=constants)
 
 
-def _is_verbatim(settings: Settings, raw: RawRows, rows: Rows) -> bool:
-    return settings.scale not in LEARNT_SCALES and rows.X is raw.X and rows.weights is raw.weights
+def _is_verbatim(raw: RawRows, rows: Rows) -> bool:
+    return rows.X is raw.X and rows.weights is raw.weights
 
 
 def _tame_weights(training: Training, raw: RawRows, quiet: bool) -> tuple[Floats, bool]:
