@@ -1,27 +1,32 @@
 #include <pybind11/stl.h>
 
 #include "bindings.hpp"
-#include "fastelm/linalg/svd.hpp"
+#include "fastelm/runtime/errors.hpp"
 #include "fastelm/solver/solve.hpp"
 #include "fastelm/solver/trace.hpp"
 
 namespace fastelm::python::for_linalg {
 namespace {
 
-using namespace py::literals;
-
-Array<> pinv(Team& team, const Array<>& a, double rcond) {
-  const ConstView matrix = view(a);
-  Matrix out(matrix.cols, matrix.rows);
-  without_gil([&] { pseudo_inverse(team, matrix, rcond, out); });
-  return to_array(std::move(out));
+auto pinv_of_tall(Team& team, const UserMatrix& h, double rcond) {
+  solver::Trace trace;
+  Matrix inverse =
+      without_gil([&] { return solver::pseudo_inverse_of_tall(team, h, rcond, &trace); });
+  return std::pair(to_array(std::move(inverse)), trace);
 }
 
-auto least_squares(Team& team, const Array<>& h, const Array<>& t, double alpha, double rcond) {
+auto least_squares(Team& team, const UserMatrix& h, const UserMatrix& t, const Array<>& weights,
+                   const std::vector<double>& alphas, double rcond) {
+  if (t.n_rows != h.n_rows || (weights.size() && weights.size() != h.n_rows) || alphas.empty()) {
+    throw std::invalid_argument("H, T, the weights and the penalties do not belong together");
+  }
   solver::Trace trace;
-  Matrix beta =
-      without_gil([&] { return solver::solve(team, view(h), view(t), alpha, rcond, &trace); });
-  return std::pair(to_array(std::move(beta)), trace);
+  const auto w = elements(weights);
+  py::list betas;
+  for (Matrix& beta : without_gil([&] { return solver::solve(team, h, t, w, alphas, rcond, &trace); })) {
+    betas.append(to_array(std::move(beta)));
+  }
+  return std::pair(betas, trace);
 }
 
 const char* verdict_of(const solver::Step& step) {
@@ -30,11 +35,11 @@ const char* verdict_of(const solver::Step& step) {
 }
 
 const Bindings bindings([](py::module_& m) {
-  m.def("pinv", pinv, "team"_a, "a"_a.noconvert(), "rcond"_a);
+  py::register_local_exception<NotFinite>(m, "NotFiniteError", PyExc_ValueError);
+  m.def("pinv_of_tall", pinv_of_tall);
+  m.def("pinv_bytes", solver::pseudo_inverse_bytes);
+  m.def("solve", least_squares);
   m.def("solve_bytes", solver::solve_bytes);
-  m.def("pinv_bytes", pseudo_inverse_bytes);
-  m.def("solve", least_squares, "team"_a, "h"_a.noconvert(), "t"_a.noconvert(), "alpha"_a,
-        "rcond"_a);
   py::class_<solver::Step>(m, "PathStep")
       .def_readonly("route", &solver::Step::route)
       .def_property_readonly("verdict", verdict_of)

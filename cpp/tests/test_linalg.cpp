@@ -39,8 +39,8 @@ TEST(pivoting_reveals_the_rank) {
 TEST(solve_applies_a_pseudo_inverse_that_meets_the_penrose_conditions) {
   for (const auto& [rows, cols] : kShapes) {
     const Matrix a = random_matrix(team, rows, cols, std::min<Index>(rows, 20));
-    Matrix inverse(cols, rows);
-    pseudo_inverse(team, a, kRounding, inverse);
+    Matrix inverse = solver::pseudo_inverse_of_tall(team, UserMatrix::of(a), kRounding);
+    if (rows < cols) inverse = transposed(inverse);
     const Matrix left = product(team, a, Op::N, inverse), right = product(team, inverse, Op::N, a);
     CHECK(relative_error(product(team, left, Op::N, a), a) < kRounding);
     CHECK(relative_error(product(team, right, Op::N, inverse), inverse) < kRounding);

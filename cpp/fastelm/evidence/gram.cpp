@@ -200,6 +200,12 @@ Matrix shifted_gram(Team& team, const RowSource& source, Indices rows, ConstView
   return sum_chunks<double>(team, source, rows, origin, whitener, std::move(earlier));
 }
 
+Matrix shifted_gram(Team& team, const RowSource& source, Indices rows, ConstView origin,
+                    Precision precision) {
+  if (precision == Precision::kFloat64) return sum_chunks<double>(team, source, rows, origin, {});
+  return sum_chunks<float>(team, source, rows, origin, {});
+}
+
 Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstView origin,
                     Precision precision) {
   if (precision == Precision::kFloat64) return sum_chunks<double>(team, examples, rows, origin, {});

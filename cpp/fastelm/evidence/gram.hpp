@@ -17,6 +17,8 @@ enum class Precision { kFloat64, kFloat32 };
 // with the rows. It is added to `earlier`, if that is such a result for other rows. Cost: N L^2.
 Matrix shifted_gram(Team& team, const RowSource& source, Indices rows, ConstView origin,
                     ConstView whitener, Matrix earlier = {});
+Matrix shifted_gram(Team& team, const RowSource& source, Indices rows, ConstView origin,
+                    Precision precision);
 Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstView origin,
                     Precision precision);
 

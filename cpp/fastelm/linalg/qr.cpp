@@ -1,5 +1,6 @@
 #include "fastelm/linalg/qr.hpp"
 
+#include <cmath>
 #include <numeric>
 
 namespace fastelm {
@@ -110,7 +111,7 @@ void form_q(Team& team, const std::vector<Reflectors>& panels, View v) {
   }
 }
 
-Qr::Qr(Team& team, Matrix a) : v_(std::move(a)) {
+Qr::Qr(Team& team, Matrix a, double negligible) : v_(std::move(a)) {
   const Index k = std::min(v_.rows, v_.cols), step = panel_width(k);
   r = zeros(team, k, v_.cols);
   for (Index j = 0; j < k; j += step) {
@@ -119,7 +120,38 @@ Qr::Qr(Team& team, Matrix a) : v_(std::move(a)) {
     panels_.back().first = j;
     reflect(team, panels_.back(), Op::T, v_.columns(j + n, rest));
     copy(v_.block(j, j + n, n, rest), r.block(j, j + n, n, rest));
+    fill(v_.block(j, j + n, n, rest), 0);
+    const Index end = j + n;
+    if (std::abs(r(end - 1, end - 1)) < negligible &&
+        sum_squares(v_.block(end, end, v_.rows - end, rest)) < negligible * negligible) {
+      r.rows = end;
+      break;
+    }
   }
+  v_.cols = r.rows;
+}
+
+// Q [Y; 0] = [Y; 0] - V W. For a long V and many columns, finding W first saves a long product.
+Matrix Qr::expand(Team& team, ConstView y) const {
+  Matrix result = zeros(team, v_.rows, y.cols);
+  copy(y, result.row_range(0, y.rows));
+  const Index k = v_.cols;
+  if (2 * y.cols < k || v_.rows < 3 * k) {
+    apply(team, Op::N, result);
+    return result;
+  }
+  // Each panel meets Y less what the later ones took from it, which V'V gives without the long side.
+  const Matrix overlaps = gram(team, v_, Op::T);
+  Matrix w = product(team, v_.row_range(0, y.rows), Op::T, y);
+  for (auto panel = panels_.rbegin(); panel != panels_.rend(); ++panel) {
+    const Index j = panel->first, n = panel->v.cols, rest = k - j - n;
+    const View own = w.row_range(j, n);
+    multiply(team, -1, overlaps.block(j, j + n, n, rest), Op::N, w.row_range(j + n, rest), Op::N, 1,
+             own);
+    multiply_triangular(team, Side::Left, panel->t, Op::N, own);
+  }
+  multiply(team, -1, v_, Op::N, w, Op::N, 1, result);
+  return result;
 }
 
 void Qr::apply(Team& team, Op op, View c) const {
@@ -128,7 +160,6 @@ void Qr::apply(Team& team, Op op, View c) const {
 }
 
 Matrix Qr::thin_q(Team& team) && {
-  v_.cols = std::min(v_.rows, v_.cols);
   form_q(team, panels_, v_);
   return std::move(v_);
 }
@@ -159,6 +190,27 @@ void absorb_rows(Team& team, View r, View rows) {
     });
     panels = std::move(next);
   }
+}
+
+// A slab of rows is zero to the left of its first, and so changes only the trailing block.
+void absorb_triangle(Team& team, View r, ConstView other, ConstView more) {
+  const Index step = std::clamp<Index>(r.rows / 4, 400, 768);
+  for (Index first = 0; first < r.rows; first += step) {
+    const Index count = std::min(step, r.rows - first), cols = r.cols - first;
+    Matrix slab(count + (first == 0 ? more.rows : 0), cols);
+    copy(other.block(first, first, count, cols), slab.row_range(0, count));
+    clear_lower(slab.leading(count));
+    if (first == 0) copy(more, slab.row_range(count, more.rows));
+    absorb_rows(team, r.block(first, first, r.rows - first, cols), slab);
+  }
+}
+
+// The ridge goes on top. Were it below and much the larger, the rows of R would be lost in rounding.
+Matrix with_ridge(Team& team, ConstView r, double root) {
+  Matrix result = zeros(team, r.rows, r.cols);
+  add_to_diagonal(result, root);
+  absorb_triangle(team, result, r);
+  return result;
 }
 
 Pivots pivoted_qr(Team& team, View a, Index candidates, double longest, double total) {

@@ -26,10 +26,14 @@ void form_q(Team& team, const std::vector<Reflectors>& panels, View v);
 // A = QR for any shape, with k = min(rows, cols). Cost: 2 rows cols^2 - 2/3 cols^3 when tall.
 class Qr {
  public:
-  Qr(Team& team, Matrix a);
+  // It stops early, with a smaller k, once the Frobenius norm of the rest is under `negligible`.
+  Qr(Team& team, Matrix a, double negligible = 0);
 
   Matrix r;  // k x cols, zero below the diagonal
 
+  Index rows() const { return v_.rows; }
+  // Q [Y; 0]
+  Matrix expand(Team& team, ConstView y) const;
   void apply(Team& team, Op op, View c) const;  // C = op(Q) C, with the square Q
   Matrix thin_q(Team& team) &&;                 // rows x k, built in the place of V
 
@@ -41,6 +45,10 @@ class Qr {
 // Replaces R by the triangular factor of [R; rows], destroying `rows`. R may have more columns
 // than rows (targets that ride along). Cost: 2 (new rows) cols^2.
 void absorb_rows(Team& team, View r, View rows);
+// The same for the rows of another such triangle, and any `more`. Cost: about order^3.
+void absorb_triangle(Team& team, View r, ConstView other, ConstView more = {});
+// The triangular factor of [root * I  0; R], which adds root^2 I to R'R.
+Matrix with_ridge(Team& team, ConstView r, double root);
 
 // Householder steps on the longest of the first `candidates` columns, while that is longer than
 // `longest` or all that remain are together longer than `total`. The other columns ride along.

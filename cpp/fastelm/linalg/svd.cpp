@@ -19,34 +19,8 @@ Svd svd(ConstView a) {
   throw NoConvergence("the singular value decomposition did not converge with either driver");
 }
 
-// A copy of A, U and Vt, and the workspace of divide and conquer.
-double svd_bytes(Index rows, Index cols) {
-  const double k = double(std::min(rows, cols)), workspace = 4 * k * k + 7 * k;
-  if (std::max({workspace, double(rows), double(cols)}) > std::numeric_limits<int>::max()) {
-    throw TooLarge(
-        "an SVD of this size needs a workspace beyond LAPACK's 32-bit integers; use fewer "
-        "rows or neurons (at most 23,169 of one of them)");
-  }
-  return sizeof(double) * (2 * double(rows) * double(cols) + k * k + workspace);
-}
-
-double pseudo_inverse_bytes(Index rows, Index cols) {
-  return svd_bytes(rows, cols) + 2 * sizeof(double) * double(rows) * double(cols);
-}
-
 double unit_scale(double magnitude) {
   return magnitude > 0 ? std::ldexp(1.0, -std::max(std::ilogb(magnitude), -1022)) : 1;
-}
-
-void pseudo_inverse(Team& team, ConstView a, double rcond, View out) {
-  const double factor = unit_scale(max_abs(a));
-  Matrix scaled = copy_of(team, a);
-  scale(scaled, factor);
-  Svd parts = svd(scaled);
-  const Index rank = parts.rank_above(rcond * parts.s[0]);
-  for (Index j = 0; j < rank; ++j) scale(parts.u.columns(j, 1), 1 / parts.s[j]);
-  multiply(team, 1, parts.vt.row_range(0, rank), Op::T, parts.u.columns(0, rank), Op::T, 0, out);
-  scale(out, factor);
 }
 
 }  // namespace fastelm

@@ -1,162 +1,177 @@
-// Three routes to one answer, cheapest first. Each proves its premise by `condition_bound`. A tall
-// H is first summed up (evidence/summary.hpp), as the rows of a fit or a fold are.
+// The choice among the routes in direct/, cheapest first. Each but the last checks its own answer.
 //
-//   cholesky   of H'H + alpha I (HH' if wide), refined once against H.   NL^2
-//   qr         where no singular value can be under the cutoff.          2NL^2
-//   svd        of that QR's triangle, for all the rest.                  2NL^2 + 20L^3
+//   solve   corrected      Cholesky of H'H (HH' if wide), corrected against H      N L^2
+//   pinv    gram           H = QR from Gram matrices, where H has full rank        3 N L^2
+//   both    householder    H = U R V', with the dropped directions taken out       2 or 5 N L^2
 #include "fastelm/solver/solve.hpp"
 
 #include <cmath>
-#include <optional>
 
 #include "fastelm/evidence/summary.hpp"
-#include "fastelm/linalg/qr.hpp"
 #include "fastelm/linalg/svd.hpp"
+#include "fastelm/runtime/errors.hpp"
+#include "fastelm/solver/direct/corrected.hpp"
+#include "fastelm/solver/direct/orthogonalised.hpp"
+#include "fastelm/solver/direct/two_sided.hpp"
+#include "fastelm/solver/probes.hpp"
 
 namespace fastelm::solver {
 namespace {
 
-// The rows of an H that is held by neurons. It is read in runs of consecutive rows.
-class RunsOfRows final : public RowSource {
- public:
-  RunsOfRows(ConstView h, ConstView t) : h_(h), t_(t) {}
+constexpr std::string_view kAlwaysApplies = "reflections hold at any rank and condition";
 
-  Index n_neurons() const override { return h_.cols; }
-  Index n_outputs() const override { return t_.cols; }
-  double weight(Index) const override { return 1; }
-  void load(Indices rows, View out) const override {
-    transpose(h_.row_range(rows[0], out.cols), out.row_range(0, h_.cols));
-    transpose(t_.row_range(rows[0], out.cols), out.row_range(h_.cols, t_.cols));
+// The power of two that brings the largest element of A near 1.
+double unit_factor(Team& team, const ScaledMatrix& a) {
+  const double largest = a.max_abs(team);
+  if (!std::isfinite(largest)) throw NotFinite();
+  return unit_scale(largest);
+}
+
+// Multiplies by 2^exponent, which may itself be out of range.
+void shift(Team& team, View a, int exponent) {
+  if (exponent == 0) return;
+  const double factors[] = {std::ldexp(1, exponent / 2), std::ldexp(1, exponent - exponent / 2)};
+  team.for_blocks(a.cols, (1 << 14) / (a.rows + 1) + 1, [&](Index first, Index count) {
+    for (double factor : factors) scale(a.columns(first, count), factor);
+  });
+}
+
+// A tall H is summed into a triangle, as the rows of a fit are, and so is never copied.
+std::vector<Matrix> solve_by_householder(Team& team, const ScaledMatrix& h, const ScaledMatrix& t,
+                                         std::span<const double> alphas, double rcond) {
+  Matrix targets;
+  const TwoSided parts = [&] {
+    if (h.is_wide()) {
+      targets = t.whole(team);
+      TwoSided wide = TwoSided::of_tall(team, h.transposed().whole(team), rcond);
+      wide.transpose();
+      return wide;
+    }
+    Summary triangle = empty_triangle(h.cols(), t.cols());
+    absorb(team, triangle, ScaledRows(h, t), all_rows(h.rows()), false);
+    targets = copy_of(triangle.moments.columns(h.cols(), t.cols()));
+    triangle.moments.cols = h.cols();
+    return TwoSided::of_triangle(team, std::move(triangle.moments), rcond);
+  }();
+  std::vector<Matrix> weights;
+  for (double alpha : alphas) weights.push_back(parts.solve(targets, alpha));
+  return weights;
+}
+
+// A request for several penalties, of which each route answers those that it can.
+class Penalties {
+ public:
+  Penalties(Team& team, std::span<const double> alphas, Recorder recorder)
+      : team_(team), alphas_(alphas), recorder_(std::move(recorder)), weights_(alphas.size()) {}
+
+  bool answered() const { return std::ranges::none_of(weights_, &Matrix::empty); }
+  std::vector<Matrix> weights() && { return std::move(weights_); }
+
+  // `route` gets the open penalties at the scale of `h`, and its weights are scaled back.
+  template <class Route>
+  void attempt(std::string_view name, std::string_view premise, const ScaledMatrix& h,
+               const ScaledMatrix& t, const Route& route) {
+    // A penalty that dwarfs H only divides the weights, so its excess can wait until afterwards.
+    const auto excess = [&](Index k) {
+      const double bits = std::logb(alphas_[k]) + 2 * std::logb(h.factor);
+      return int(std::max(bits - 3 * tolerance::kMostScaleBits, 0.0));
+    };
+    std::vector<Index> places;
+    std::vector<double> scaled, solved, refused;
+    for (Index k = 0; k < std::ssize(alphas_); ++k) {
+      if (!weights_[k].empty()) continue;
+      places.push_back(k);
+      scaled.push_back(std::ldexp(alphas_[k], 2 * std::ilogb(h.factor) - excess(k)));
+    }
+    if (places.empty()) return;
+    std::vector<Matrix> found = route(scaled);
+    for (Index k = 0; k < std::ssize(places); ++k) {
+      (found[k].empty() ? refused : solved).push_back(alphas_[places[k]]);
+      shift(team_, found[k], std::ilogb(h.factor) - std::ilogb(t.factor) - excess(places[k]));
+      weights_[places[k]] = std::move(found[k]);
+    }
+    if (!solved.empty()) recorder_.add(name, Verdict::kSolved, premise, solved);
+    if (!refused.empty()) recorder_.add(name, Verdict::kRefused, "H is too ill-conditioned", refused);
   }
 
  private:
-  ConstView h_, t_;
+  Team& team_;
+  std::span<const double> alphas_;
+  Recorder recorder_;
+  std::vector<Matrix> weights_;
 };
-
-// The smaller of H'H and HH'. The targets are left out, since the refinement needs H'T afresh.
-Matrix smaller_gram(Team& team, ConstView h) {
-  if (h.rows < h.cols) return gram(team, h, Op::N);
-  const RunsOfRows rows(h, h.columns(0, 0));
-  return scatter_from(team, rows, first_indices(h.rows), Matrix::zeros(h.cols, 1), {}, false)
-      .moments;
-}
-
-std::optional<Matrix> solve_by_cholesky(Team& team, ConstView h, ConstView t, double alpha,
-                                        double rcond) {
-  // A ridge hides small singular values from the test below. Dropping one, s, would change beta
-  // by s / alpha, which only a cutoff at rounding level makes negligible.
-  if (alpha > 0 && rcond > double(std::max(h.rows, h.cols)) * kEpsilon) return {};
-  const bool tall = h.rows >= h.cols;
-  Matrix r = smaller_gram(team, h);
-  add_to_diagonal(r, alpha);
-  if (cholesky(team, r) < r.rows) return {};
-  if (!(condition_bound(team, r) < std::min(tolerance::kRefinedCondition, 0.5 / rcond))) return {};
-
-  Matrix beta = Matrix::zeros(h.cols, t.cols), dual = Matrix::zeros(h.rows, t.cols);
-  for (int pass = 0; pass < 2; ++pass) {
-    Matrix residual = copy_of(t);
-    if (pass > 0) multiply(team, -1, h, Op::N, beta, Op::N, 1, residual);
-    if (tall) {
-      Matrix step = product(team, h, Op::T, residual);
-      add_scaled(-alpha, beta, step);
-      solve_cholesky(team, r, step);
-      add_scaled(1, step, beta);
-    } else {
-      add_scaled(-alpha, dual, residual);
-      solve_cholesky(team, r, residual);
-      add_scaled(1, residual, dual);
-      multiply(team, 1, h, Op::T, residual, Op::N, 1, beta);
-    }
-  }
-  return beta;
-}
-
-// Hears of the route that gave the answer, and why it could.
-using Solved = std::function<void(std::string_view route, std::string_view reason)>;
-
-// B = argmin |op(R) x - B|^2 + alpha |x|^2, for square triangular R.
-void solve_triangle(Team& team, ConstView r, Op op, double alpha, double rcond, View b,
-                    const Solved& solved) {
-  if (alpha == 0 && condition_bound(team, r) * std::max(rcond, kEpsilon) < 0.5) {
-    solve_triangular(team, Side::Left, r, op, b);
-    return solved("qr", "no singular value is under the cutoff");
-  }
-  const Svd parts = svd(op == Op::N ? copy_of(r) : transposed(r));
-  const Index rank = parts.rank_above(rcond * parts.s[0]);
-  Matrix c = product(team, parts.u.columns(0, rank), Op::T, b);
-  for (Index i = 0; i < rank; ++i) scale(c.row_range(i, 1), 1 / (parts.s[i] + alpha / parts.s[i]));
-  multiply(team, 1, parts.vt.row_range(0, rank), Op::T, c, Op::N, 0, b);
-  solved("svd", "the triangle's singular values give the weights of least norm");
-}
-
-Matrix solve_by_qr(Team& team, ConstView h, ConstView t, double alpha, double rcond,
-                   const Solved& solved) {
-  if (h.rows >= h.cols) {
-    Summary triangle = empty_triangle(h.cols, t.cols);
-    absorb(team, triangle, RunsOfRows(h, t), first_indices(h.rows), false);
-    Matrix beta = copy_of(triangle.moments.columns(h.cols, t.cols));
-    solve_triangle(team, triangle.moments.leading(h.cols), Op::N, alpha, rcond, beta, solved);
-    return beta;
-  }
-  const Qr qr(team, transposed(team, h));  // H = R'Q', and beta lies in the span of Q
-  Matrix beta = Matrix::zeros(h.cols, t.cols);
-  copy(t, beta.row_range(0, h.rows));
-  solve_triangle(team, qr.r, Op::T, alpha, rcond, beta.row_range(0, h.rows), solved);
-  qr.apply(team, Op::N, beta);
-  return beta;
-}
 
 }  // namespace
 
-double condition_bound(Team& team, ConstView r) {
-  constexpr double kSingular = std::numeric_limits<double>::infinity();
-  Matrix work = copy_of(team, r);
-  clear_lower(work);
-  scale(work, unit_scale(max_abs(work)));
-  for (Index i = 0; i < r.rows; ++i) {
-    if (work(i, i) == 0) return kSingular;
-  }
-  const double squares = sum_squares(work);
-  invert_triangular(team, work);
-  const double bound = std::sqrt(squares * sum_squares(work));
-  return std::isnan(bound) ? kSingular : bound;
-}
+std::vector<Matrix> solve(Team& team, const UserMatrix& given_h, const UserMatrix& given_t,
+                          std::span<const double> weights, std::span<const double> alphas,
+                          double rcond, Trace* trace) {
+  std::vector<double> roots;
+  for (double weight : weights) roots.push_back(std::sqrt(weight));
+  ScaledMatrix h{given_h, roots}, t{given_t, roots};
+  t.factor = unit_factor(team, t);
+  Penalties penalties(team, alphas, Recorder(trace, h.cols()));
 
-Matrix solve(Team& team, ConstView h, ConstView t, double alpha, double rcond, Trace* trace) {
-  Recorder recorder(trace, h.cols);
-  const double requested[] = {alpha};
-  const auto solved = [&](std::string_view route, std::string_view reason) {
-    recorder.add(route, Verdict::kSolved, reason, requested);
+  // A ridge hides small singular values from a Gram matrix. Dropping one, s, would change beta by
+  // s / alpha, which only a cutoff at rounding level makes negligible.
+  const bool suits_gram = std::ranges::max(alphas) == 0 || rcond <= cutoff_of(h.rows(), h.cols(), 1);
+  const auto try_corrected = [&](std::string_view name, Precision precision) {
+    if (!suits_gram) return;
+    penalties.attempt(name, "its corrections converge", h, t, [&](std::span<const double> open) {
+      return solve_corrected(team, h, t, open, rcond, precision);
+    });
   };
-  // H is copied only if its scale is extreme.
-  double h_scale = unit_scale(std::max(max_abs(h), std::sqrt(alpha)));
-  Matrix unit_h, unit_t = copy_of(t);
-  if (std::abs(std::ilogb(h_scale)) > tolerance::kMostScaleBits) {
-    h = unit_h = copy_of(team, h);
-    scale(unit_h, h_scale);
-    alpha = alpha * h_scale * h_scale;
-  } else {
-    h_scale = 1;
+  if (given_h.floats && std::ranges::min(alphas) > 0) {
+    try_corrected("float32 cholesky", Precision::kFloat32);
   }
-  const double t_scale = unit_scale(max_abs(t));
-  scale(unit_t, t_scale);
+  try_corrected("cholesky", Precision::kFloat64);
+  if (penalties.answered()) return std::move(penalties).weights();
 
-  std::optional<Matrix> fast = solve_by_cholesky(team, h, unit_t, alpha, rcond);
-  recorder.add("cholesky", fast ? Verdict::kSolved : Verdict::kRefused,
-               fast ? "H is well conditioned" : "H may be too ill-conditioned", requested);
-  Matrix beta = fast ? std::move(*fast) : solve_by_qr(team, h, unit_t, alpha, rcond, solved);
-  const int exponent = std::ilogb(h_scale) - std::ilogb(t_scale);
-  for (Index j = 0; j < beta.cols; ++j) {
-    for (Index i = 0; i < beta.rows; ++i) beta(i, j) = std::ldexp(beta(i, j), exponent);
+  // Only now is H read for its scale, since a Gram matrix shows whether that is extreme.
+  h.factor = unit_factor(team, h);
+  if (std::abs(std::ilogb(h.factor)) > tolerance::kMostScaleBits / 2) {
+    try_corrected("cholesky", Precision::kFloat64);
   }
-  return beta;
+  penalties.attempt("householder", kAlwaysApplies, h, t, [&](std::span<const double> open) {
+    return solve_by_householder(team, h, t, open, rcond);
+  });
+  return std::move(penalties).weights();
 }
 
-// H at another scale and its reflectors; the triangle, its copy for the SVD, and the SVD's own.
-double solve_bytes(Index rows, Index cols) {
+Matrix solve(Team& team, ConstView h, ConstView t, double alpha, double rcond) {
+  return std::move(solve(team, UserMatrix::of(h), UserMatrix::of(t), {}, {&alpha, 1}, rcond)[0]);
+}
+
+Matrix pseudo_inverse_of_tall(Team& team, const UserMatrix& h, double rcond, Trace* trace) {
+  Recorder recorder(trace, h.n_columns);
+  ScaledMatrix a = ScaledMatrix{h}.tall();
+  a.factor = unit_factor(team, a);
+  Matrix inverse = a.transposed().whole(team);
+  if (invert_by_gram(team, inverse, rcond)) {
+    recorder.add("gram", Verdict::kSolved, "H has full rank, and the inverse passes its check");
+  } else {
+    recorder.add("gram", Verdict::kRefused, "H is too ill-conditioned, or near the cutoff");
+    inverse = {};
+    inverse = TwoSided::of_tall(team, a.whole(team), rcond).pseudo_inverse();
+    recorder.add("householder", Verdict::kSolved, kAlwaysApplies);
+  }
+  shift(team, inverse, std::ilogb(a.factor));
+  return inverse;
+}
+
+// The reflectors of a wide H, the small matrices of the last route, and the iterates of the first.
+double solve_bytes(Index rows, Index cols, Index n_targets, Index n_penalties) {
+  constexpr double kSquares = 6, kIterates = 4;
+  const double order = double(std::min(rows, cols));
+  const double iterates = kIterates * double(cols) * double(n_targets + 1) * double(n_penalties);
+  const double reflectors = double(cols) * double(rows < cols ? rows : std::min<Index>(rows, 4096));
+  return sizeof(double) * (reflectors + kSquares * order * order + iterates + double(rows));
+}
+
+// The reflectors and the result, and the same small matrices.
+double pseudo_inverse_bytes(Index rows, Index cols) {
   const Index order = std::min(rows, cols);
-  const double size = double(rows) * double(cols), square = double(order) * double(order);
-  return sizeof(double) * ((rows < cols ? 2 : 1) * size + 2 * square) + svd_bytes(order, order);
+  return 2 * sizeof(double) * double(rows) * double(cols) + solve_bytes(order, order, 0, 0);
 }
 
 }  // namespace fastelm::solver

@@ -1,20 +1,29 @@
-// The least-norm minimiser of |H beta - T|^2 + alpha |beta|^2.
+// Least squares with nothing held out, and the pseudo-inverse.
 #pragma once
 
+#include "fastelm/features/user_matrix.hpp"
 #include "fastelm/solver/trace.hpp"
 
 namespace fastelm::solver {
 
-// Singular values of H up to rcond * sigma_max count as zero. H (N x L) and T (N x M) must be
-// finite; the result is L x M.
-Matrix solve(Team& team, ConstView h, ConstView t, double alpha, double rcond,
-             Trace* trace = nullptr);
+// For each alpha, the beta (L x M) of least norm that minimises
+//
+//     sum_i w_i |H_i beta - T_i|^2 + alpha |beta|^2,
+//
+// where singular values of the weighted H up to rcond * sigma_max count as zero. H (N x L) and
+// T (N x M) are dense, and without `weights` each row has a weight of one. If H is float32, beta
+// may be only as accurate as that. Throws NotFinite.
+std::vector<Matrix> solve(Team& team, const UserMatrix& h, const UserMatrix& t,
+                          std::span<const double> weights, std::span<const double> alphas,
+                          double rcond, Trace* trace = nullptr);
+Matrix solve(Team& team, ConstView h, ConstView t, double alpha, double rcond);
 
-// About the most bytes that it holds beside H and T.
-double solve_bytes(Index rows, Index cols);
+// The pseudo-inverse of whichever of H and H' has no more columns than rows. Throws NotFinite.
+Matrix pseudo_inverse_of_tall(Team& team, const UserMatrix& h, double rcond,
+                              Trace* trace = nullptr);
 
-// |R|_F |R^-1|_F, which is never below the condition number of the triangular R. Infinite if R is
-// singular. Cost: order^3 / 3.
-double condition_bound(Team& team, ConstView r);
+// About the most bytes that each holds beside H and T.
+double solve_bytes(Index rows, Index cols, Index n_targets, Index n_penalties);
+double pseudo_inverse_bytes(Index rows, Index cols);
 
 }  // namespace fastelm::solver

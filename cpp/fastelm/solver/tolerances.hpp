@@ -6,12 +6,6 @@
 
 namespace fastelm::solver::tolerance {
 
-// ---- One fit (solve.cpp)
-
-// The normal equations are off by eps kappa^2, and one refinement squares that. Up to this kappa
-// the result is as accurate as QR's (Bjorck, 1987).
-inline constexpr double kRefinedCondition = 1e5;
-
 // ---- Holding H
 
 // With fewer training rows and neurons than this, the cutoff is only a few dozen times eps, which

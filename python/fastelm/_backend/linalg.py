@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import logging
-import math
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastelm import _core
-from fastelm._backend.validation import as_float_array, check_penalty
+from fastelm._backend.validation import (as_float_array, as_real_array, check_penalties, check_penalty, check_weights, require_finite, require_some_weight, user_matrix)
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import team
 
@@ -35,18 +35,31 @@ def _relative_cutoff(shape: tuple[int, ...], dtype: np.dtype[Any], rcond: float 
     return max(float(np.finfo(np.float32).eps), factorisation_noise)
 
 
-def _require_room(H: ArrayLike, core_bytes: Callable[[int, int], float], what: str) -> None:
-    """For the core and a column-major copy of H, before reading a matrix too large to use."""
-    if len(shape := list(getattr(H, "shape", ()))) == 2:
-        what = f"{what} of a {shape[0]:,} x {shape[1]:,} matrix"
-        require_memory(core_bytes(*shape) + 8 * math.prod(shape), what, "use fewer rows or neurons")
+def _require_room(H: NDArray[Any], n_bytes: float, what: str) -> None:
+    what = f"{what} of a {H.shape[0]:,} x {H.shape[1]:,} matrix"
+    require_memory(n_bytes, what, "use fewer rows or neurons")
+
+
+@contextmanager
+def _naming_gaps(**arrays: NDArray[Any]) -> Iterator[None]:
+    """The core notices a NaN or an infinity as it works, which spares a pass over the arrays."""
+    try:
+        yield
+    except _core.NotFiniteError:
+        for name, array in arrays.items():
+            require_finite(array, name)
+        raise
 
 
 def check_targets(T: ArrayLike, n_rows: int) -> NDArray[np.float64]:
     targets = as_float_array(T, "T", ndim=(1, 2))
-    if len(targets) != n_rows:
-        raise ValueError(f"H has {n_rows} rows but T has {len(targets)}; they must match")
+    require_same_rows(targets, n_rows)
     return targets
+
+
+def require_same_rows(T: NDArray[Any], n_rows: int) -> None:
+    if len(T) != n_rows:
+        raise ValueError(f"H has {n_rows} rows but T has {len(T)}; they must match")
 
 
 def finite_result(result: NDArray[Any], dtype: np.dtype[Any], what: str) -> NDArray[Any]:
@@ -58,7 +71,7 @@ def finite_result(result: NDArray[Any], dtype: np.dtype[Any], what: str) -> NDAr
 
 
 def pinv(H: ArrayLike, rcond: float | None = None, *, n_threads: int | None = None) -> NDArray[Any]:
-    """The Moore-Penrose pseudo-inverse (L, N) of H (N, L), by SVD.
+    """The Moore-Penrose pseudo-inverse (L, N) of H (N, L): the SVD's, to its own rounding error.
 
     Singular values up to `rcond * sigma_max` count as zero. `rcond` defaults to `max(N, L) * eps`
     in float64. float32 is factorised in float64 and returned as float32, and its default is
@@ -71,26 +84,30 @@ def pinv(H: ArrayLike, rcond: float | None = None, *, n_threads: int | None = No
     array([[0.25, 0.25],
            [0.25, 0.25]])
     """
-    _require_room(H, _core.pinv_bytes, "the SVD")
-    H = as_float_array(H, "H", ndim=2, keep_float32=True)
+    H = as_real_array(H, "H", ndim=2, keep_float32=True)
+    _require_room(H, _core.pinv_bytes(*H.shape), "the pseudo-inverse")
     cutoff = _relative_cutoff(H.shape, H.dtype, rcond)
-    with team(n_threads, threaded_blas=True) as t:
-        inverse = _core.pinv(t, column_major(H), cutoff)
+    with team(n_threads) as t, _naming_gaps(H=H):
+        inverse, trace = _core.pinv_of_tall(t, user_matrix(H), cutoff)
+    report_trace(f"pinv of {len(H)} rows", trace)
+    inverse = inverse.T if H.shape[0] < H.shape[1] else inverse
     return finite_result(inverse, H.dtype, "the pseudo-inverse of H")
 
 
 def solve(
     H: ArrayLike,
     T: ArrayLike,
-    alpha: float = 0.0,
+    alpha: float | Iterable[float] = 0.0,
     rcond: float | None = None,
     *,
+    sample_weight: ArrayLike | None = None,
     n_threads: int | None = None,
 ) -> NDArray[Any]:
-    """The least-norm beta that minimises `|H beta - T|^2 + alpha |beta|^2`.
+    """The least-norm beta that minimises `sum_i w_i |H_i beta - T_i|^2 + alpha |beta|^2`.
 
-    H is (N, L) and T is (N, M) or (N,); beta is (L, M) or (L,), in H's precision. With
-    `alpha=0` it is `pinv(H, rcond) @ T`, by Cholesky or QR where those provably give the same.
+    H is (N, L) and T is (N, M) or (N,); beta is (L, M) or (L,), in H's precision. With `alpha=0`
+    and no weights it is `pinv(H, rcond) @ T`. A list of penalties adds a first axis, and they
+    share one H'H.
 
     Examples
     --------
@@ -100,19 +117,29 @@ def solve(
     >>> H, t = [[1.0, 1.0], [2.0, 2.0]], [2.0, 4.0]
     >>> fastelm.solve(H, t)
     array([1., 1.])
-    >>> fastelm.solve(H, t, alpha=10)
-    array([0.5, 0.5])
+    >>> fastelm.solve(H, t, alpha=[10, 30])
+    array([[0.5 , 0.5 ],
+           [0.25, 0.25]])
     """
-    _require_room(H, _core.solve_bytes, "the least-squares fit")
-    H = as_float_array(H, "H", ndim=2, keep_float32=True)
-    targets = check_targets(T, len(H))
-    alpha = check_penalty(alpha)
+    H = as_real_array(H, "H", ndim=2, keep_float32=True)
+    T = as_real_array(T, "T", ndim=(1, 2), keep_float32=True)
+    require_same_rows(T, len(H))
+    (alphas, listed), targets = check_penalties(alpha), T.reshape(len(T), -1)
+    _require_room(H, _core.solve_bytes(*H.shape, targets.shape[1], len(alphas)), "the fit")
+    weights = np.empty(0)
+    if sample_weight is not None:
+        require_some_weight(weights := check_weights(sample_weight, len(H)))
     # A ridge damps the noise that float32's cutoff is there to drop.
-    cutoff = _relative_cutoff(H.shape, np.dtype(float) if alpha > 0 else H.dtype, rcond)
-    with team(n_threads) as t:
-        beta, trace = _core.solve(t, column_major(H), column_major(targets), alpha, cutoff)
-    report_trace(f"solve on {len(H)} rows", trace)
-    return finite_result(beta.reshape(-1, *targets.shape[1:]), H.dtype, "beta")
+    cutoffs = {a: _relative_cutoff(H.shape, np.dtype(float) if a else H.dtype, rcond) for a in alphas}
+    betas: dict[float, NDArray[Any]] = {}
+    for cutoff in set(cutoffs.values()):
+        some = [each for each in cutoffs if cutoffs[each] == cutoff]
+        with team(n_threads) as t, _naming_gaps(H=H, T=T):
+            found, trace = _core.solve(t, user_matrix(H), user_matrix(targets), weights, some, cutoff)
+        report_trace(f"solve on {len(H)} rows", trace)
+        betas |= zip(some, (beta.reshape(-1, *T.shape[1:]) for beta in found), strict=True)
+    beta = np.stack([betas[each] for each in alphas]) if listed else betas[alphas[0]]
+    return finite_result(beta, H.dtype, "beta")
 
 
 def _describe(step: _core.PathStep) -> str:

@@ -4,9 +4,9 @@
 
 #include "fastelm/linalg/qr.hpp"
 #include "fastelm/linalg/svd.hpp"
+#include "fastelm/solver/direct/norms.hpp"
 #include "fastelm/solver/penalties/routes.hpp"
 #include "fastelm/solver/penalties/thresholds.hpp"
-#include "fastelm/solver/solve.hpp"
 
 namespace fastelm::solver {
 namespace {

@@ -1,0 +1,266 @@
+// Let A be H or H', whichever is tall, and G the computed A'A + alpha I. Both cases solve with G:
+//
+//     tall   beta = y      y += G^-1 (A'(T - A y) - alpha y)
+//     wide   beta = A y    y += G^-1 (T - A'(A y) - alpha y)
+//
+// The first y is off by about eps kappa^2, and each such correction multiplies its error by that
+// again (Bjorck, 1987). The factor is measured, not assumed: one more column, the probe, starts in
+// the weakest direction of G and has targets of zero, so what is left of it is its error.
+#include "fastelm/solver/direct/corrected.hpp"
+
+#include <cmath>
+
+#include "fastelm/evidence/summary.hpp"
+#include "fastelm/solver/direct/norms.hpp"
+#include "fastelm/solver/penalties/inverses.hpp"
+#include "fastelm/solver/probes.hpp"
+#include "fastelm/solver/direct/thresholds.hpp"
+
+namespace fastelm::solver {
+namespace {
+
+// The upper triangle of [A T]'[A T]. It is summed about a point among the rows: where they lie far
+// from the origin, as most activations' do, that spares most of the rounding.
+Matrix squares_of(Team& team, const ScaledMatrix& a, const ScaledMatrix& t, Precision precision) {
+  const ScaledRows source(a, t);
+  const std::vector<Index> rows = all_rows(a.rows());
+  const std::vector<double> ones(std::min(a.rows(), kBlockRows), 1);
+  Matrix first(source.length(), std::ssize(ones));
+  source.load(Indices(rows).first(ones.size()), first);
+  const Matrix origin = summarise(team, first, ones, a.cols(), Form::kNone).mean;
+  Summary summary = summary_of_gram(team, shifted_gram(team, source, rows, origin, precision), true);
+  add_scaled(1, origin, summary.mean);
+  for_upper_columns(team, summary.moments, [&](Index j, View column) {
+    add_scaled(summary.weight * summary.mean(j, 0), summary.mean.row_range(0, j + 1), column);
+  });
+  return std::move(summary.moments);
+}
+
+// Whether the first few columns of A have a Cholesky factor. If not, neither has the whole.
+bool starts_independent(Team& team, const ScaledMatrix& a) {
+  const Index count = a.cols() / tuning::kPilotDivisor;
+  if (a.cols() < tuning::kLeastPilotOrder) return true;
+  Matrix squares =
+      squares_of(team, a.first_columns(count), a.first_columns(0), Precision::kFloat64);
+  return cholesky(team, squares) == count;
+}
+
+// Calls `visit(first row, those rows of A as columns, sum)` for each block of rows, and returns all
+// that was added to `sum`, which has `width` columns. The order of the additions is fixed.
+Matrix sum_over_blocks(Team& team, const ScaledMatrix& a, Index width,
+                       const std::function<void(Index, ConstView, View)>& visit) {
+  const Index n = a.cols();
+  const bool thin = width <= tuning::kFewColumns;
+  const Index step = thin ? std::max<Index>(tuning::kCachedElements / n, 32) : tuning::kPassRows;
+  const Index n_blocks = ceil_div(a.rows(), step);
+  std::vector<Matrix> sums(thin ? std::min(ceil_div(n_blocks, 4), tuning::kMostPartialSums) : 1);
+  team.parallel_for(std::ssize(sums), [&](Index part) {
+    sums[part] = zeros(team, n, width);
+    Matrix room(n, std::min(step, a.rows()));
+    const auto start = [&](Index k) { return k * n_blocks / std::ssize(sums) * step; };
+    for (Index first = start(part); first < start(part + 1); first += step) {
+      const View block = room.columns(0, std::min(step, a.rows() - first));
+      team.for_blocks(block.cols, thin ? step : kBlockRows,
+                      [&](Index i, Index count) { a.load(first + i, block.columns(i, count)); });
+      visit(first, block, sums[part]);
+    }
+  });
+  for (std::size_t k = 1; k < sums.size(); ++k) add_scaled(1, sums[k], sums[0]);
+  return std::move(sums[0]);
+}
+
+// The rows of T from `first` on, as columns.
+Matrix target_columns(const ScaledMatrix& t, Index first, Index count) {
+  Matrix columns(t.cols(), count);
+  t.load(first, columns);
+  return columns;
+}
+
+// G^-1 for each penalty, with its condition number and its weakest direction.
+struct Systems {
+  Systems(Team& team, Matrix squares, std::span<const double> penalties)
+      : alphas(penalties),
+        largest(largest_eigenvalue(
+            team, squares.rows, [&](View x) { copy(symmetric_product(team, squares, x), x); },
+            tolerance::kRoughNorm)),
+        weakest(probes(squares.rows, std::ssize(alphas))),
+        kappas(alphas.size()),
+        inverses(Inverses::of_gram(team, std::move(squares), alphas, -1)) {
+    for (int pass = 0; pass < tolerance::kInversePasses; ++pass) {
+      weakest = divide(team, std::move(weakest));
+      for (Index k = 0; k < weakest.cols; ++k) {
+        const double growth = std::sqrt(column_squares(weakest, k));
+        scale(weakest.columns(k, 1), 1 / growth);
+        kappas[k] = std::sqrt((largest + alphas[k]) * growth);
+      }
+    }
+  }
+
+  // G^-1 Z, where each penalty has its own run of columns.
+  Matrix divide(Team& team, Matrix z) const {
+    z = inverses.reduce(team, std::move(z));
+    const Index width = z.cols / inverses.count();
+    team.parallel_for(inverses.count(), [&](Index k) {
+      copy(inverses.solve(z.columns(k * width, width), k, 1), z.columns(k * width, width));
+    });
+    return inverses.expand(team, std::move(z));
+  }
+
+  std::span<const double> alphas;
+  double largest;  // eigenvalue of A'A
+  Matrix weakest;
+  std::vector<double> kappas;  // of H stacked on its ridge
+  Inverses inverses;
+};
+
+// The solutions for all penalties side by side. Each has a column for each target, and its probe.
+class Iterates {
+ public:
+  // `right` is A'T, or T itself if H is wide.
+  Iterates(Team& team, const ScaledMatrix& h, const ScaledMatrix& t, const Systems& systems,
+           ConstView right)
+      : team_(team),
+        a_(h.tall()),
+        t_(t),
+        wide_(h.is_wide()),
+        systems_(systems),
+        right_(right),
+        y_(zeros(team, right.rows, count() * (t.cols() + 1))) {
+    for (Index k = 0; k < count(); ++k) copy(right, own(y_, k));
+    y_ = systems.divide(team, std::move(y_));
+    for (Index k = 0; k < count(); ++k) copy(systems.weakest.columns(k, 1), probe(k));
+    if (!wide_) return;
+    step_ = copy_of(team, y_);
+    beta_ = zeros(team, a_.rows(), y_.cols);
+  }
+
+  double probe_length(Index k) { return std::sqrt(sum_squares(probe(k))); }
+
+  void correct() {
+    Matrix errors = sum_over_blocks(team_, a_, y_.cols, [&](Index first, ConstView rows, View sum) {
+      if (wide_) return multiply(team_, -1, rows, Op::N, advance_beta(first, rows), Op::N, 1, sum);
+      multiply(team_, -1, rows, Op::N, misfit(first, rows), Op::N, 1, sum);
+    });
+    for (Index k = 0; k < count(); ++k) {
+      if (wide_) add_scaled(1, right_, own(errors, k));
+      add_scaled(-systems_.alphas[k], own(y_, k), own(errors, k));
+    }
+    step_ = systems_.divide(team_, std::move(errors));
+    add_scaled(1, step_, y_);
+  }
+
+  std::vector<Matrix> weights() && {
+    const auto finish = [&](Index first, ConstView rows, View) { advance_beta(first, rows); };
+    if (wide_) sum_over_blocks(team_, a_, y_.cols, finish);
+    std::vector<Matrix> result;
+    for (Index k = 0; k < count(); ++k) {
+      result.push_back(copy_of(team_, own(wide_ ? beta_ : y_, k).columns(0, t_.cols())));
+    }
+    return result;
+  }
+
+ private:
+  Index count() const { return std::ssize(systems_.alphas); }
+  View own(View all, Index k) const { return all.columns(k * (t_.cols() + 1), t_.cols() + 1); }
+  View probe(Index k) { return own(y_, k).columns(t_.cols(), 1); }
+
+  // A y - T, on these rows of A.
+  Matrix misfit(Index first, ConstView rows) const {
+    Matrix result = product(team_, rows, Op::T, y_);
+    const Matrix t = transposed(team_, target_columns(t_, first, rows.cols));
+    for (Index k = 0; k < count(); ++k) add_scaled(-1, t, own(result, k));
+    return result;
+  }
+
+  // A y is summed step by step, so that each correction also mends the rounding of the one before.
+  ConstView advance_beta(Index first, ConstView rows) {
+    const View part = beta_.row_range(first, rows.cols);
+    multiply(team_, 1, rows, Op::T, step_, Op::N, 1, part);
+    return part;
+  }
+
+  Team& team_;
+  ScaledMatrix a_, t_;
+  bool wide_;
+  const Systems& systems_;
+  ConstView right_;
+  Matrix y_, step_, beta_;
+};
+
+// Corrects until each open penalty has converged. Closes those that will not.
+void converge(Iterates& iterates, const Systems& systems, Precision precision,
+              std::vector<bool>& open) {
+  std::vector<double> errors(open.begin(), open.end());  // zero once a penalty is settled
+  while (std::ranges::max(errors) > 0) {
+    iterates.correct();
+    for (Index k = 0; k < std::ssize(errors); ++k) {
+      if (errors[k] == 0) continue;
+      const double left = iterates.probe_length(k), factor = left / errors[k];
+      const double wanted = precision == Precision::kFloat32 ? tolerance::kFloat32Error
+                                                             : kEpsilon * systems.kappas[k];
+      open[k] = factor < tolerance::kSlowestCorrection;
+      // The solutions began with about one such factor of error.
+      errors[k] = open[k] && left * factor > wanted ? left : 0;
+    }
+  }
+}
+
+// For many targets a correction costs more than the Gram matrix. A ridge then goes without, if the
+// probes alone show it to be within the rounding that the cutoff stands for.
+bool can_go_uncorrected(Team& team, const ScaledMatrix& h, const ScaledMatrix& t,
+                        const Systems& systems) {
+  if (t.cols() <= tuning::kFewColumns || std::ranges::min(systems.alphas) == 0) return false;
+  Iterates probes(team, h, t.first_columns(0), systems, systems.weakest.columns(0, 0));
+  probes.correct();
+  for (Index k = 0; k < std::ssize(systems.alphas); ++k) {
+    const double rounding = cutoff_of(h.rows(), h.cols(), systems.kappas[k]);
+    if (!(probes.probe_length(k) <= std::min(rounding, tolerance::kUncorrectedError))) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<Matrix> solve_corrected(Team& team, const ScaledMatrix& h, const ScaledMatrix& t,
+                                    std::span<const double> alphas, double rcond,
+                                    Precision precision) {
+  std::vector<Matrix> none(alphas.size());
+  const ScaledMatrix a = h.tall();
+  const Index n = a.cols();
+  if (std::ranges::max(alphas) == 0 && !starts_independent(team, a)) return none;
+
+  // A few targets are summed with H, in the same pass. Many would waste most of it on T'T.
+  const bool rides = !h.is_wide() && t.cols() <= std::max(tuning::kFewColumns, n / 8);
+  Matrix squares = squares_of(team, a, t.first_columns(rides ? t.cols() : 0), precision);
+  double trace = 0;
+  for (Index j = 0; j < n; ++j) trace += squares(j, j);
+  const double range = precision == Precision::kFloat32 ? tolerance::kMostFloat32ScaleBits
+                                                        : tolerance::kMostScaleBits;
+  if (!(std::abs(std::log2(trace + std::ranges::max(alphas))) < 2 * range)) return none;
+  Matrix right = rides ? copy_of(squares.block(0, n, n, t.cols())) : Matrix();
+  squares.rows = squares.cols = n;
+
+  const Systems systems(team, std::move(squares), alphas);
+  std::vector<bool> open;
+  for (Index k = 0; k < std::ssize(alphas); ++k) {
+    const double near_cutoff = systems.kappas[k] * rcond * tolerance::kCutoffMargin;
+    open.push_back(systems.inverses.usable(k) && (alphas[k] > 0 || near_cutoff < 1));
+  }
+  if (std::ranges::count(open, true) == 0) return none;
+  if (h.is_wide()) {
+    right = t.whole(team);
+  } else if (!rides) {
+    right = sum_over_blocks(team, a, t.cols(), [&](Index first, ConstView rows, View sum) {
+      multiply(team, 1, rows, Op::N, target_columns(t, first, rows.cols), Op::T, 1, sum);
+    });
+  }
+  Iterates iterates(team, h, t, systems, right);
+  if (!can_go_uncorrected(team, h, t, systems)) converge(iterates, systems, precision, open);
+  std::vector<Matrix> weights = std::move(iterates).weights();
+  for (Index k = 0; k < std::ssize(alphas); ++k) {
+    if (!open[k]) weights[k] = {};
+  }
+  return weights;
+}
+
+}  // namespace fastelm::solver

@@ -1,0 +1,22 @@
+// The extreme singular values of a matrix, from a few products with vectors.
+#pragma once
+
+#include "fastelm/linalg/dense.hpp"
+
+namespace fastelm::solver {
+
+// Of a positive semidefinite matrix, which `multiply` applies to a column in place. Lanczos steps
+// go on until one raises the estimate, which is never too large, by less than the share `accuracy`.
+// Infinite if a product overflows.
+double largest_eigenvalue(Team& team, Index order, const std::function<void(View)>& multiply,
+                          double accuracy);
+
+// |R|_2 and |R^-1|_2 of a triangle.
+double triangle_norm(Team& team, ConstView r, double accuracy);
+double triangle_inverse_norm(Team& team, ConstView r, double accuracy);
+
+// |R|_F |R^-1|_F, which is never below the condition number of the triangular R. Infinite if R is
+// singular. Cost: order^3 / 3.
+double condition_bound(Team& team, ConstView r);
+
+}  // namespace fastelm::solver
