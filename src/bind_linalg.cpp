@@ -23,7 +23,8 @@ auto least_squares(Team& team, const UserMatrix& h, const UserMatrix& t, const A
   solver::Trace trace;
   const auto w = elements(weights);
   py::list betas;
-  for (Matrix& beta : without_gil([&] { return solver::solve(team, h, t, w, alphas, rcond, &trace); })) {
+  for (Matrix& beta :
+       without_gil([&] { return solver::solve(team, h, t, w, alphas, rcond, &trace); })) {
     betas.append(to_array(std::move(beta)));
   }
   return std::pair(betas, trace);

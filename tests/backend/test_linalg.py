@@ -70,6 +70,77 @@ def test_solve_near_overflow_and_underflow(shape, h_scale, t_scale):
     assert_array_equal(solve(H * h_scale, T * t_scale), solve(H, T) * (t_scale / h_scale))
 
 
+def routes(caplog):
+    return [(step.route, step.verdict) for record in caplog.records for step in record.steps]
+
+
+@pytest.mark.parametrize(
+    ("call", "condition", "expected"),
+    [
+        (pinv, 1e6, [("gram", "solved")]),
+        (pinv, 1e12, [("gram", "refused"), ("householder", "solved")]),
+        (lambda H: solve(H, H[:, 0]), 3e6, [("cholesky", "solved")]),
+        (lambda H: solve(H, H[:, 0], 1e-13), 1e12, [("cholesky", "solved")]),
+        (lambda H: solve(H, H[:, 0]), 1e9, [("cholesky", "refused"), ("householder", "solved")]),
+        (lambda H: solve(np.float32(H), H[:, 0], 1e-3), 1e9, [("float32 cholesky", "solved")]),
+    ],
+)
+@pytest.mark.parametrize("shape", [(300, 70), (70, 300)], ids=str)
+def test_the_quick_routes_hold_as_far_as_they_can(call, condition, expected, shape, caplog):
+    with caplog.at_level("DEBUG", "fastelm.trace"):
+        call(matrix_with(shape, 70, condition, np.random.default_rng(0)))
+    assert routes(caplog) == expected
+
+
+@pytest.mark.parametrize("n_targets", [2, 40])
+@pytest.mark.parametrize("condition", [10, 1e6, 1e12])
+@pytest.mark.parametrize("shape", [(300, 70), (70, 300)], ids=str)
+def test_a_list_of_penalties_with_weights(shape, condition, n_targets):
+    rng = np.random.default_rng(0)
+    H, T = matrix_with(shape, 70, condition, rng), rng.normal(size=(shape[0], n_targets))
+    weights = rng.integers(0, 4, len(H)).astype(float)
+    for alphas in ([1, 0, 1e-20, 1e-12, 1, 1e-5], [1, 1e-3], [1e-11]):
+        betas = solve(H, T, alphas, sample_weight=weights)
+        assert betas.shape == (len(alphas), shape[1], n_targets)
+        for alpha, beta in zip(alphas, betas, strict=True):
+            refit = Refit(H, T, alpha, weights=weights)
+            expected, kappa = refit.beta(), refit.condition()
+            sensitivity = kappa * norm(expected) + kappa**2 * norm(refit.H @ expected - refit.T)
+            assert norm(beta - expected) < 2 * max(shape) * EPS * sensitivity
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-9, 1e-5, 1e-2, [0, 1e-2]], ids=str)
+@pytest.mark.parametrize("scale", [1, 2.0**-70, 2.0**70])
+@pytest.mark.parametrize("shape", [(300, 70), (70, 300)], ids=str)
+def test_float32_gives_the_float64_answer_rounded(shape, scale, alpha):
+    rng = np.random.default_rng(0)
+    H = np.float32(scale * matrix_with(shape, 70, 1e5, rng))
+    T, alpha = np.float32(rng.normal(size=(shape[0], 3))), np.multiply(alpha, scale**2)
+    beta, expected = solve(H, T, alpha), solve(np.float64(H), T, alpha)
+    assert beta.dtype == np.float32
+    assert np.abs(beta - expected).max() < 4e-7 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("rcond", [None, 1e-3])
+@pytest.mark.parametrize(("scale", "alpha"), [(1, 1e40), (1, 1e300), (1e-150, 1), (1e-200, 1e80)])
+@pytest.mark.parametrize("shape", [(30, 10), (10, 30)], ids=str)
+def test_a_penalty_that_dwarfs_h(shape, scale, alpha, rcond):
+    rng = np.random.default_rng(0)
+    H, T = scale * rng.normal(size=shape), rng.normal(size=shape[0])
+    assert_allclose(solve(H, T, alpha, rcond), H.T @ T / alpha, rtol=1e-11)
+
+
+@pytest.mark.parametrize("condition", [1e3, 1e20])
+@pytest.mark.parametrize("shape", [(900, 260), (260, 900)], ids=str)
+def test_threads_and_order_change_no_bit(shape, condition):
+    H = matrix_with(shape, 260, condition, np.random.default_rng(0))
+    first, second = (
+        (pinv(A, n_threads=n), solve(A, A[:, :3], [0, 1e-9], n_threads=n))
+        for A, n in [(H, 1), (np.asfortranarray(H), 3)]
+    )
+    np.testing.assert_equal(first, second)
+
+
 def test_a_result_that_overflows_is_refused():
     with pytest.raises(ValueError, match="overflows"):
         pinv([[1e-310]])
@@ -131,6 +202,14 @@ def test_any_layout_gives_the_same_and_is_left_alone(convert):
         (lambda: solve(np.eye(2), [1, 2, 3]), "H has 2 rows but T has 3"),
         (lambda: solve(np.eye(2), [1, np.nan]), "T contains NaN"),
         (lambda: solve(np.eye(2), [1, 2], alpha=np.inf), "alpha"),
+        (lambda: solve(np.eye(2), [1, 2], alpha=[1, -1]), "each alpha"),
+        (lambda: solve(np.eye(2), [1, 2], alpha=[]), "alpha is empty"),
+        (lambda: solve([[1, 2], [3, np.nan]], [1, 2], 1), r"H contains NaN, first at \[1, 1\]"),
+        (lambda: solve(np.float32([[1, np.inf]]), [1], 1), "H contains infinity"),
+        (lambda: solve([[1], [np.inf]], [1, 2], sample_weight=[1, 0]), "H contains infinity"),
+        (lambda: solve(np.eye(2), [1, 2], sample_weight=[0, 0]), "weight of zero"),
+        (lambda: solve(np.eye(2), [1, 2], sample_weight=[1, -1]), "negative"),
+        (lambda: solve(np.eye(2), [1, 2], sample_weight=[1]), "sample_weight has shape"),
     ],
 )
 def test_bad_input_names_its_cause(call, message):
@@ -160,9 +239,11 @@ def test_a_driver_that_does_not_converge(run_python, failing, printed):
         cython_lapack.__pyx_capi__.update(dict.fromkeys({failing}, capsule(routine, None, None)))
         import fastelm
 
-        A = np.random.default_rng(0).normal(size=(9, 4))
+        random = np.random.default_rng(0)
+        A = random.normal(size=(9, 2)) @ random.normal(size=(2, 4))
+        A += 1e-9 * random.normal(size=A.shape)  # only an SVD can sort these from the cutoff
         try:
-            print(np.allclose(fastelm.pinv(A) @ A, np.eye(4)))
+            print(np.allclose(fastelm.pinv(A, 1e-6), np.linalg.pinv(A, 1e-6)))
         except np.linalg.LinAlgError as error:
             print(type(error).__name__)
     """

@@ -8,8 +8,8 @@
 namespace fastelm {
 namespace {
 
-// The rows, and the rows of another triangle, that join a triangle at once.
-constexpr Index kTriangleBlock = 2048, kTriangleSlab = 768;
+// The rows that join a triangle at once.
+constexpr Index kTriangleBlock = 2048;
 
 // Column i becomes sqrt(w_i) (column i - origin).
 void shift_and_weigh(double* column, const double* origin, Index length, double weight) {
@@ -43,18 +43,6 @@ double pool_means(Summary& summary, const Summary& other, View extra) {
   scale(extra, std::sqrt(std::abs(extra_weight)));
   summary.weight += other.weight;
   return extra_weight < 0 ? -1 : 1;
-}
-
-// A slab of rows is zero to the left of its first, and so changes only the trailing block.
-void absorb_triangle(Team& team, View r, ConstView other, ConstView extra) {
-  for (Index first = 0; first < r.rows; first += kTriangleSlab) {
-    const Index count = std::min(kTriangleSlab, r.rows - first), cols = r.cols - first;
-    Matrix slab(count + (first == 0), cols);
-    copy(other.block(first, first, count, cols), slab.row_range(0, count));
-    clear_lower(slab.leading(count));
-    if (first == 0) transpose(extra, slab.row_range(count, 1));
-    absorb_rows(team, r.block(first, first, r.rows - first, cols), slab);
-  }
 }
 
 }  // namespace
@@ -157,7 +145,7 @@ void absorb(Team& team, Summary& summary, const Summary& other) {
   const double sign = pool_means(summary, other, extra);
   if (summary.form == Form::kSketch) return add_scaled(1, other.moments, summary.moments);
   if (summary.form == Form::kTriangle) {
-    return absorb_triangle(team, summary.moments, other.moments, extra);
+    return absorb_triangle(team, summary.moments, other.moments, transposed(extra));
   }
   for_upper_columns(team, summary.moments, [&](Index j, View column) {
     add_scaled(1, other.moments.block(0, j, column.rows, 1), column);

@@ -140,7 +140,8 @@ Matrix Qr::expand(Team& team, ConstView y) const {
     apply(team, Op::N, result);
     return result;
   }
-  // Each panel meets Y less what the later ones took from it, which V'V gives without the long side.
+  // Each panel meets Y less what the later ones took from it, which V'V gives without the long
+  // side.
   const Matrix overlaps = gram(team, v_, Op::T);
   Matrix w = product(team, v_.row_range(0, y.rows), Op::T, y);
   for (auto panel = panels_.rbegin(); panel != panels_.rend(); ++panel) {
@@ -205,7 +206,8 @@ void absorb_triangle(Team& team, View r, ConstView other, ConstView more) {
   }
 }
 
-// The ridge goes on top. Were it below and much the larger, the rows of R would be lost in rounding.
+// The ridge goes on top. Were it below and much the larger, the rows of R would be lost in
+// rounding.
 Matrix with_ridge(Team& team, ConstView r, double root) {
   Matrix result = zeros(team, r.rows, r.cols);
   add_to_diagonal(result, root);

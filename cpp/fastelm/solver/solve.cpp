@@ -91,7 +91,8 @@ class Penalties {
       weights_[places[k]] = std::move(found[k]);
     }
     if (!solved.empty()) recorder_.add(name, Verdict::kSolved, premise, solved);
-    if (!refused.empty()) recorder_.add(name, Verdict::kRefused, "H is too ill-conditioned", refused);
+    if (!refused.empty())
+      recorder_.add(name, Verdict::kRefused, "H is too ill-conditioned", refused);
   }
 
  private:
@@ -114,7 +115,8 @@ std::vector<Matrix> solve(Team& team, const UserMatrix& given_h, const UserMatri
 
   // A ridge hides small singular values from a Gram matrix. Dropping one, s, would change beta by
   // s / alpha, which only a cutoff at rounding level makes negligible.
-  const bool suits_gram = std::ranges::max(alphas) == 0 || rcond <= cutoff_of(h.rows(), h.cols(), 1);
+  const bool suits_gram =
+      std::ranges::max(alphas) == 0 || rcond <= cutoff_of(h.rows(), h.cols(), 1);
   const auto try_corrected = [&](std::string_view name, Precision precision) {
     if (!suits_gram) return;
     penalties.attempt(name, "its corrections converge", h, t, [&](std::span<const double> open) {

@@ -13,7 +13,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastelm import _core
-from fastelm._backend.validation import (as_float_array, as_real_array, check_penalties, check_penalty, check_weights, require_finite, require_some_weight, user_matrix)
+from fastelm._backend.validation import (
+    as_float_array,
+    as_real_array,
+    check_penalties,
+    check_penalty,
+    check_weights,
+    require_finite,
+    require_some_weight,
+    user_matrix,
+)
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import team
 
@@ -130,12 +139,16 @@ def solve(
     if sample_weight is not None:
         require_some_weight(weights := check_weights(sample_weight, len(H)))
     # A ridge damps the noise that float32's cutoff is there to drop.
-    cutoffs = {a: _relative_cutoff(H.shape, np.dtype(float) if a else H.dtype, rcond) for a in alphas}
+    cutoffs = {
+        a: _relative_cutoff(H.shape, np.dtype(float) if a else H.dtype, rcond) for a in alphas
+    }
     betas: dict[float, NDArray[Any]] = {}
     for cutoff in set(cutoffs.values()):
         some = [each for each in cutoffs if cutoffs[each] == cutoff]
         with team(n_threads) as t, _naming_gaps(H=H, T=T):
-            found, trace = _core.solve(t, user_matrix(H), user_matrix(targets), weights, some, cutoff)
+            found, trace = _core.solve(
+                t, user_matrix(H), user_matrix(targets), weights, some, cutoff
+            )
         report_trace(f"solve on {len(H)} rows", trace)
         betas |= zip(some, (beta.reshape(-1, *T.shape[1:]) for beta in found), strict=True)
     beta = np.stack([betas[each] for each in alphas]) if listed else betas[alphas[0]]

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "fastelm/linalg/qr.hpp"
-#include "fastelm/solver/solve.hpp"
+#include "fastelm/solver/direct/norms.hpp"
 
 namespace fastelm::elm {
 namespace {

@@ -12,9 +12,9 @@
 
 #include "fastelm/evidence/summary.hpp"
 #include "fastelm/solver/direct/norms.hpp"
+#include "fastelm/solver/direct/thresholds.hpp"
 #include "fastelm/solver/penalties/inverses.hpp"
 #include "fastelm/solver/probes.hpp"
-#include "fastelm/solver/direct/thresholds.hpp"
 
 namespace fastelm::solver {
 namespace {
@@ -28,7 +28,8 @@ Matrix squares_of(Team& team, const ScaledMatrix& a, const ScaledMatrix& t, Prec
   Matrix first(source.length(), std::ssize(ones));
   source.load(Indices(rows).first(ones.size()), first);
   const Matrix origin = summarise(team, first, ones, a.cols(), Form::kNone).mean;
-  Summary summary = summary_of_gram(team, shifted_gram(team, source, rows, origin, precision), true);
+  Summary summary =
+      summary_of_gram(team, shifted_gram(team, source, rows, origin, precision), true);
   add_scaled(1, origin, summary.mean);
   for_upper_columns(team, summary.moments, [&](Index j, View column) {
     add_scaled(summary.weight * summary.mean(j, 0), summary.mean.row_range(0, j + 1), column);

@@ -43,7 +43,8 @@ double largest_eigenvalue(Team& team, Index order, const std::function<void(View
     length = std::sqrt(sum_squares(next));
     if (!std::isfinite(length)) return std::numeric_limits<double>::infinity();
     const double before = std::exchange(estimate, largest_of_tridiagonal(diagonal, beside));
-    const bool settled = step >= tolerance::kLeastLanczosSteps && estimate < before * (1 + accuracy);
+    const bool settled =
+        step >= tolerance::kLeastLanczosSteps && estimate < before * (1 + accuracy);
     if (settled || length <= kEpsilon * estimate) break;
   }
   return estimate;

@@ -1,14 +1,15 @@
 // With R'R = A'A, the columns of Q = A R^-1 are orthonormal only to eps * kappa^2. Doing the same
-// to Q mends that, but costs as much again. So the first few columns, the head, are made orthonormal
-// on their own, and projected out of the rest. Any few random neurons span the directions of H's
-// large singular values, and what is left is then so well conditioned that once is often enough.
+// to Q mends that, but costs as much again. So the first few columns, the head, are made
+// orthonormal on their own, and projected out of the rest. Any few random neurons span the
+// directions of H's large singular values, and what is left is then so well conditioned that once
+// is often enough.
 #include "fastelm/solver/direct/orthogonalised.hpp"
 
 #include <cmath>
 
 #include "fastelm/solver/direct/norms.hpp"
-#include "fastelm/solver/probes.hpp"
 #include "fastelm/solver/direct/thresholds.hpp"
+#include "fastelm/solver/probes.hpp"
 
 namespace fastelm::solver {
 namespace {
@@ -36,7 +37,8 @@ class Orthogonalisation {
     rank_update(team_, 1, later, Op::N, 0, s.block(pilot, pilot, rest, rest));
     if (cholesky(team_, s) < count) return false;
     solve_triangular(team_, Side::Left, s, Op::T, all);
-    multiply_triangular(team_, Side::Left, s, Op::N, r_.block(first, first, count, r_.cols - first));
+    multiply_triangular(team_, Side::Left, s, Op::N,
+                        r_.block(first, first, count, r_.cols - first));
     return true;
   }
 
@@ -73,9 +75,7 @@ bool invert_by_gram(Team& team, View columns, double rcond) {
   // Whether X A = I on the probes, given X A w.
   const auto restores_probes = [&](Matrix found) {
     add_scaled(-1, w, found);
-    const double error = probed_norm(found) / (kEpsilon * kappa);
-    if (getenv("DBG")) fprintf(stderr, "n %ld kappa %g defect/epskappa %g\n", n, kappa, error);
-    return error <= tolerance::kInverseError * std::sqrt(double(n));
+    return probed_norm(found) <= tolerance::kInverseError * std::sqrt(double(n)) * kEpsilon * kappa;
   };
   Matrix found = product(team, columns, Op::N, image);
   solve_triangular(team, Side::Left, r, Op::N, found);

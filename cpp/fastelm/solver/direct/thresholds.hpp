@@ -31,7 +31,8 @@ inline constexpr double kMostFloat32ScaleBits = 30;
 
 // ---- The pseudo-inverse
 
-// An SVD leaves |X A - I|_F at about eps * kappa * sqrt(order), or less. This is the factor allowed.
+// An SVD leaves |X A - I|_F at about eps * kappa * sqrt(order), or less. This is the factor
+// allowed.
 inline constexpr double kInverseError = 2;
 // Reflections leave a matrix of low rank with a remainder of up to this share of its norm. That is
 // discarded, unless it passes the second share of the cutoff.

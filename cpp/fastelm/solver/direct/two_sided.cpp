@@ -4,8 +4,8 @@
 
 #include "fastelm/linalg/tiles.hpp"
 #include "fastelm/solver/direct/dropped.hpp"
-#include "fastelm/solver/probes.hpp"
 #include "fastelm/solver/direct/thresholds.hpp"
+#include "fastelm/solver/probes.hpp"
 
 namespace fastelm::solver {
 namespace {
