@@ -1,3 +1,4 @@
+#include "allocations.hpp"
 #include "check.hpp"
 #include "fastelm/linalg/qr.hpp"
 #include "fastelm/linalg/svd.hpp"
@@ -48,6 +49,14 @@ TEST(solve_applies_a_pseudo_inverse_that_meets_the_penrose_conditions) {
     CHECK(relative_error(transposed(right), right) < kRounding);
     const Matrix t = random_matrix(rows, 2), expected = product(team, inverse, Op::N, t);
     CHECK(relative_error(solver::solve(team, a, t, 0, kRounding), expected) < 10 * kRounding);
+  }
+}
+
+TEST(a_ridge_holds_no_copy_of_h) {
+  for (const auto& [rows, cols] : {std::pair<Index, Index>{30'000, 100}, {100, 30'000}}) {
+    const Matrix h = random_matrix(rows, cols), t = random_matrix(rows, 2);
+    const double peak = peak_allocated_bytes([&] { solver::solve(team, h, t, 1, kEpsilon); });
+    CHECK(peak < 0.5 * sizeof(double) * double(rows * cols));
   }
 }
 

@@ -10,22 +10,43 @@ namespace {
 constexpr Index kColumnsAtOnce = 8;
 
 template <class T>
-void load_dense(const UserMatrix& x, const T* values, Indices rows, View out) {
+void load_by_rows(const UserMatrix& x, const T* values, Indices rows, View out) {
   const Index step = x.column_stride;
-  const bool by_rows = std::abs(step) <= std::abs(x.row_stride);
-  const Index width = by_rows ? out.rows : kColumnsAtOnce;
-  for (Index first = 0; first < out.rows; first += width) {
-    const Index count = std::min(width, out.rows - first);
-    for (Index i = 0; i < out.cols; ++i) {
-      const T* from = values + rows[i] * x.row_stride + first * step;
-      double* to = out.column(i) + first;
-      if (step == 1) {
-        std::copy_n(from, count, to);
-      } else {
-        for (Index j = 0; j < count; ++j) to[j] = from[j * step];
-      }
+  for (Index i = 0; i < out.cols; ++i) {
+    const T* from = values + rows[i] * x.row_stride;
+    double* to = out.column(i);
+    if (step == 1) {
+      std::copy_n(from, out.rows, to);
+    } else {
+      for (Index j = 0; j < out.rows; ++j) to[j] = from[j * step];
     }
   }
+}
+
+// The runs are too short for the processor to foresee, so those of later columns are asked for: one
+// line of each at every eighth row.
+template <class T>
+void load_by_columns(const UserMatrix& x, const T* values, Indices rows, View out) {
+  constexpr Index kAhead = 2 * kColumnsAtOnce;
+  const Index step = x.column_stride, whole = out.rows / kColumnsAtOnce * kColumnsAtOnce;
+  for (Index first = 0; first < whole; first += kColumnsAtOnce) {
+    const bool looks_ahead = first + kAhead < whole;
+    for (Index i = 0; i < out.cols; ++i) {
+      const T* from = values + rows[i] * x.row_stride + first * step;
+      if (looks_ahead) __builtin_prefetch(from + (kAhead + i % kColumnsAtOnce) * step);
+      double* to = out.column(i) + first;
+      for (Index j = 0; j < kColumnsAtOnce; ++j) to[j] = from[j * step];
+    }
+  }
+  if (whole < out.rows) {
+    load_by_rows(x, values + whole * step, rows, out.row_range(whole, out.rows - whole));
+  }
+}
+
+template <class T>
+void load_dense(const UserMatrix& x, const T* values, Indices rows, View out) {
+  const bool by_rows = std::abs(x.column_stride) <= std::abs(x.row_stride);
+  (by_rows ? load_by_rows<T> : load_by_columns<T>)(x, values, rows, out);
 }
 
 }  // namespace

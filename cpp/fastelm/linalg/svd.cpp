@@ -19,6 +19,13 @@ Svd svd(ConstView a) {
   throw NoConvergence("the singular value decomposition did not converge with either driver");
 }
 
+void require_svd_order(Index order) {
+  if (double(order) * (4 * double(order) + 7) <= std::numeric_limits<int>::max()) return;
+  throw TooLarge(
+      "an SVD of this size needs a workspace beyond LAPACK's 32-bit integers; use fewer rows or "
+      "neurons (at most 23,169 of one of them)");
+}
+
 double unit_scale(double magnitude) {
   return magnitude > 0 ? std::ldexp(1.0, -std::max(std::ilogb(magnitude), -1022)) : 1;
 }

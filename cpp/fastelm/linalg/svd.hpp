@@ -17,6 +17,8 @@ struct Svd {
 // A must be finite. Divide and conquer can fail to converge, and then QR iteration takes over;
 // throws NoConvergence if both fail. One LAPACK call, which the team cannot interrupt.
 Svd svd(ConstView a);
+// Throws TooLarge if LAPACK could not count the workspace for this smaller side.
+void require_svd_order(Index order);
 
 // The power of two that brings `magnitude` near 1. Scaling by it rounds nothing, and keeps
 // squares clear of overflow and underflow.

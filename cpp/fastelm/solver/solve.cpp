@@ -164,6 +164,7 @@ Matrix pseudo_inverse_of_tall(Team& team, const UserMatrix& h, double rcond, Tra
 // The reflectors of a wide H, the small matrices of the last route, and the iterates of the first.
 double solve_bytes(Index rows, Index cols, Index n_targets, Index n_penalties) {
   constexpr double kSquares = 6, kIterates = 4;
+  require_svd_order(std::min(rows, cols));  // the last resort, which should not fail hours later
   const double order = double(std::min(rows, cols));
   const double iterates = kIterates * double(cols) * double(n_targets + 1) * double(n_penalties);
   const double reflectors = double(cols) * double(rows < cols ? rows : std::min<Index>(rows, 4096));

@@ -22,7 +22,7 @@ Matrix solve(Team& team, ConstView h, ConstView t, double alpha, double rcond);
 Matrix pseudo_inverse_of_tall(Team& team, const UserMatrix& h, double rcond,
                               Trace* trace = nullptr);
 
-// About the most bytes that each holds beside H and T.
+// About the most bytes that each holds beside H and T. Throws TooLarge.
 double solve_bytes(Index rows, Index cols, Index n_targets, Index n_penalties);
 double pseudo_inverse_bytes(Index rows, Index cols);
 
