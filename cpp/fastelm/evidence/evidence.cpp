@@ -6,6 +6,11 @@
 #include "fastelm/linalg/dense.hpp"
 
 namespace fastelm {
+namespace {
+
+constexpr Index kTaskEntries = 1024;  // of each member, that one thread sums over the sample
+
+}  // namespace
 
 Matrix trained_columns(Team& team, const Evidence& evidence, Index width) {
   const Sample& sample = evidence.sample;
@@ -53,10 +58,17 @@ bool suits_dual(const Evidence& evidence, Index width, bool fit_intercept) {
 
 Summary summarise_sample(Team& team, const Evidence& evidence, Index width, Form form) {
   const Sample& sample = evidence.sample;
-  if (evidence.mask_rate == 0 && width == evidence.n_neurons) {
-    return summarise(team, sample.columns, sample.weights, width, form);
-  }
-  return summarise(team, trained_columns(team, evidence, width), sample.weights, width, form);
+  const bool as_it_is = evidence.mask_rate == 0 && width == evidence.n_neurons;
+  const Matrix trained = as_it_is ? Matrix() : trained_columns(team, evidence, width);
+  const ConstView columns = as_it_is ? sample.columns : trained;
+  if (form != Form::kNone) return summarise(team, columns, sample.weights, width, form);
+  Summary summary{form, 0, Matrix(columns.rows, 1), {}};
+  team.for_blocks(columns.rows, kTaskEntries, [&](Index first, Index count) {
+    const Summary part = summarise(team, columns.row_range(first, count), sample.weights, 0, form);
+    copy(part.mean, summary.mean.row_range(first, count));
+    if (first == 0) summary.weight = part.weight;
+  });
+  return summary;
 }
 
 std::vector<double> scoring_weights(const Evidence& evidence) {

@@ -6,7 +6,7 @@ namespace fastelm {
 namespace {
 
 // Keys are computed for this many rows at a time, and by one thread for this many.
-constexpr Index kRoundRows = 1 << 16, kTaskRows = 1024;
+constexpr Index kRoundRows = 1 << 16, kTaskRows = 256;
 // A class's quota is of no use for calibration if it is under this.
 constexpr Index kLeastQuota = 4;
 

@@ -12,6 +12,7 @@ using Point = std::array<double, kPointDimensions>;
 // Adding and subtracting this rounds a scaled cell to a multiple of 2^-30, so that 0.1 + 0.2 equals
 // 0.3. A larger cell keeps about all its digits.
 constexpr double kRounder = 0x1.8p22;
+constexpr Index kTaskRows = 256;
 
 // Entries from U(-1, 1), the same on every call.
 std::array<float, kPointDimensions> direction(Index column) {
@@ -26,7 +27,8 @@ std::array<float, kPointDimensions> direction(Index column) {
 
 std::vector<Index> latest_overlaps(const UserMatrix& x, std::span<const double> weights) {
   std::vector<Index> overlaps(x.n_columns, -1);
-  for (Index row = 0; row < x.n_rows; ++row) {
+  Index settled = 1;  // the columns before this overlap their neighbours
+  for (Index row = 0; row < x.n_rows && settled < x.n_columns; ++row) {
     if (!(weights[row] > 0)) continue;
     Index previous = -1;
     x.for_entries(row, [&](Index j, double value) {
@@ -34,6 +36,7 @@ std::vector<Index> latest_overlaps(const UserMatrix& x, std::span<const double> 
       overlaps[j] = std::max(overlaps[j], previous);
       previous = j;
     });
+    while (settled < x.n_columns && overlaps[settled] == settled - 1) ++settled;
   }
   return overlaps;
 }
@@ -65,7 +68,7 @@ Fingerprints fingerprints(Team& team, const UserMatrix& x, Indices rows,
   }
   const Index n = std::ssize(rows);
   Fingerprints result{{kPointDimensions, n}, {n, fields.back() + 1}};
-  team.for_blocks(n, 1024, [&](Index first, Index count) {
+  team.for_blocks(n, kTaskRows, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       Point point{};
       std::array<std::uint64_t, kMostFields> hashes{};

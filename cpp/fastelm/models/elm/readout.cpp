@@ -116,6 +116,7 @@ std::optional<std::vector<Readout>> solve_readouts(Team& team, const Evidence& e
     solver::Ridge ridge{
         width,        task.fit_intercept, task.wants_held_out || task.calibrates || automatic,
         group.alphas, group.column_scale, group.base};
+    ridge.squares = squares;
     if (automatic) {
       // A caller's choices are judged as RidgeClassifierCV judges them, so that it picks the same.
       const bool lenient = task.classifies && group.alphas.empty();

@@ -46,6 +46,8 @@ struct Ridge {
   // all the outputs or else one for each. Only the solution of least error is kept, for each output
   // its own. A tie goes to the larger penalty.
   std::function<std::vector<double>(ConstView)> errors = {};
+  // The `neuron_squares` of this width, if the caller has them. That saves a pass over the sample.
+  std::vector<double> squares = {};
 };
 
 struct Solution {
