@@ -78,6 +78,64 @@ def test_no_penalty_may_be_chosen_for_collinear_features(n_rows):
     assert_allclose(readout.weights, np.linalg.pinv(H - H.mean(0), 1e-10) @ T, atol=1e-8)
 
 
+@pytest.mark.parametrize(("noise", "needs_rows"), [(1, False), (1e-7, True)])
+def test_a_choice_that_sums_resolve_roughly_is_factored_only_if_it_might_win(noise, needs_rows):
+    H, T = with_spectrum(400, 20, 1e-6, [noise])
+    H = np.column_stack([H, np.zeros(400)])
+    choices = [1, 1e-3, 1e-6, 1e-12]
+    with team(None) as t:
+        penalty = _core.Penalty(None, 0.0, choices=choices)
+        readout, _, trace = _core.fit(t, rows_of(H, T), penalty, REGRESSION)
+    assert ("factor" in [step.route for step in trace]) == needs_rows
+    assert_best_of(choices, readout, H, T)
+
+
+@pytest.mark.parametrize("least", np.geomspace(1e-3, 1e-7, 8))
+@pytest.mark.parametrize("shape", [(300, 100), (100, 300)])
+def test_a_gram_matrix_is_used_just_where_it_resolves_the_weakest_direction(shape, least):
+    H, T = with_spectrum(*shape, least, [0.1])
+    with team(None) as t:
+        task = _core.Task(False, False, False)
+        trace = _core.fit(t, rows_of(H, T), _core.Penalty(0.0, 0.0), task)[2]
+    assert (trace[-1].route != "factor") == (least**2 > 1e-10 * (H**2).sum())
+
+
+@pytest.mark.parametrize("n_rows", [1408, 1409, 1439])
+def test_a_band_may_end_anywhere_in_its_last_panel(n_rows):
+    rng = np.random.default_rng(0)
+    H, T = rng.normal(size=(n_rows, 1500)), rng.normal(size=(n_rows, 1))
+    with team(None) as t:
+        several, one = (
+            _core.try_layer(
+                t, rows_of(H, T), np.zeros(0, np.int64), np.array([1500]), penalties, REGRESSION
+            )
+            for penalties in (
+                [_core.Penalty(3.0, 0), _core.Penalty(50.0, 0)],
+                [_core.Penalty(3.0, 0)],
+            )
+        )
+    assert_allclose(several[0].outputs, one[0].outputs, atol=1e-9)
+
+
+@pytest.mark.parametrize("alpha", [0.0, 0.1])
+@pytest.mark.parametrize("summed", [False, True])
+def test_sums_are_solved_without_a_sample(summed, alpha):
+    H, T = with_spectrum(300, 30, 1e-2, [0.1])
+    with team(None) as t:
+        rows = rows_of(H, T)
+        evidence = _core.gather(t, rows, 10) if summed else _core.gather_triangle(t, rows)
+        bare = _core.discounted(t, evidence, 1, 1)
+        readout = _core.solve_evidence(t, bare, _core.Penalty(alpha, 0.0), REGRESSION)[0]
+    assert len(bare.keys) == 0
+    assert_allclose(readout.weights, ridge_by_svd(H, T, alpha)[0], atol=1e-9)
+
+
+def test_features_too_small_to_square_need_a_penalty():
+    H, T = with_spectrum(20, 30, 0.1, [0.1])
+    with team(None) as t, pytest.raises(ValueError, match="underflow; scale the features"):
+        _core.fit(t, rows_of(H * 1e-170, T), _core.Penalty(0.0, 0.0), REGRESSION)
+
+
 @pytest.mark.parametrize(("alpha", "choices"), [(None, [-1]), (None, [1, np.nan]), (1, [1])])
 def test_bad_choices_are_refused(alpha, choices):
     with pytest.raises(ValueError, match="choices of alpha"):

@@ -51,7 +51,10 @@ std::vector<Solution> by_svd(const CentredSystem& system, ConstView rows,
   for (double penalty : penalties) both.push_back(std::max(penalty, limit));
   const auto inverses = Inverses::of_spectrum(parts.vt.row_range(0, rank), kept, both);
   auto result = solve_from_inverses(system, inverses, targets, both, false).solutions;
-  if (result.size() < both.size()) return {};  // a square has vanished
+  if (result.size() < both.size()) {
+    throw std::invalid_argument(
+        "the squares of the hidden outputs underflow; scale the features, or give alpha above 0");
+  }
   for (Index k = 0; k < count; ++k) result[k].held_out = std::move(result[count + k].held_out);
   result.resize(count);
   return result;

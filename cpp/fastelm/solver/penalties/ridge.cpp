@@ -53,7 +53,6 @@ std::optional<std::vector<Solution>> solve_listed(const CentredSystem& system, R
     return {};
   }
   std::vector<Solution> accurate = solve_by_factor(system, refused, recorder), all;
-  if (accurate.empty()) return all;
   if (system.ridge.errors) {
     Choice choice(system.ridge);
     for (auto* some : {&solutions, &accurate}) {

@@ -41,7 +41,8 @@ CentredSystem::CentredSystem(Team& workers, const Evidence& rows, const Ridge& r
     add_scaled(-1, mean_.row_range(width, n_outputs), targets_.columns(i, 1));
   }
 
-  const std::vector<double> squares = ridge.squares.empty() ? neuron_squares(evidence, width) : ridge.squares;
+  const std::vector<double> squares =
+      ridge.squares.empty() ? neuron_squares(evidence, width) : ridge.squares;
   for (Index j = 0; j < width; ++j) total_squares_ += squares[j] * factor(j) * factor(j);
   require_finite_squares(total_squares_ + max_abs(targets_));
   trace_ = std::max({total_squares_ - removed_squares(),
