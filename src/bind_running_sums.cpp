@@ -1,3 +1,5 @@
+#include <pybind11/functional.h>
+
 #include "fastelm/solver/from_sums.hpp"
 #include "plain_passes.hpp"
 #include "rows.hpp"
@@ -18,10 +20,10 @@ void merge(RunningSums& sums, Team& team, const RunningSums& other) {
 }
 
 py::tuple solve(const RunningSums& sums, Team& team, const std::vector<double>& penalties,
-                bool fit_intercept) {
+                bool fit_intercept, const solver::RequireBytes& require_bytes) {
   require(sums.n_rows > 0, "the sums hold no rows");
-  auto [maps, unresolved] =
-      without_gil([&] { return solver::solve_from_sums(team, sums, penalties, fit_intercept); });
+  auto [maps, unresolved] = without_gil(
+      [&] { return solver::solve_from_sums(team, sums, penalties, fit_intercept, require_bytes); });
   return py::make_tuple(to_array(std::move(maps.weights)), to_array(std::move(maps.intercept)),
                         unresolved);
 }
@@ -77,8 +79,7 @@ const Bindings bindings([](py::module_& m) {
       .def("solve", solve)
       .def("errors", errors)
       .def("change_bytes", change_bytes)
-      .def("merge_bytes", merge_bytes)
-      .def("solve_bytes", solver::solve_from_sums_bytes);
+      .def("merge_bytes", merge_bytes);
 });
 
 }  // namespace

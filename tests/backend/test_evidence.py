@@ -242,9 +242,14 @@ def test_a_refused_call_names_its_cause_and_changes_nothing(call, message):
     assert pickle.dumps(evidence) == before
 
 
-def test_sums_beyond_the_memory_are_refused():
+def test_work_beyond_the_memory_is_refused(monkeypatch):
     with pytest.raises(MemoryError, match="fewer columns"):
         Evidence().add(np.zeros((1, 2_000_000), np.float32), [1])
+    evidence = Evidence().add(*rows(2, 2100))
+    monkeypatch.setattr("fastelm._runtime.resources.available_memory", lambda: 1e6)
+    for call in lambda: evidence.solve(1), lambda: evidence + evidence:
+        with pytest.raises(MemoryError, match="fewer columns"):
+            call()
 
 
 def test_ctrl_c_leaves_it_as_it_was():

@@ -35,8 +35,9 @@ struct EquivalentRows {
 class SumsSolver {
  public:
   SumsSolver(Team& team, const RunningSums& sums, std::span<const double> penalties,
-             bool fit_intercept)
+             bool fit_intercept, const RequireBytes& require_bytes)
       : team_(team),
+        require_bytes_(require_bytes),
         sums_(sums),
         moments_(sums.scatter.moments),
         penalties_(penalties),
@@ -169,6 +170,8 @@ class SumsSolver {
   // The columns are brought to one scale of rounding, so that a small one is not taken for noise.
   EquivalentRows equivalent_rows() const {
     require_no_underflow();
+    require_bytes_(sizeof(double) * double(sums_.length()) *
+                   double(n_ + std::min(n_, sums_.n_rows)));
     Matrix a(n_, n_);
     for_upper_columns(team_, a, [&](Index j, View column) {
       for (Index i = 0; i <= j; ++i) column(i, 0) = moments_(i, j) / (roots_[i] * roots_[j]);
@@ -222,13 +225,13 @@ class SumsSolver {
   }
 
   void solve_by_rows(ConstView rows, Indices places) {
-    const double rcond = cutoff_of(sums_.n_rows, n_, 1);
-    for (Index k : places) {
-      fill(weights_at(k), 0);
-      if (rows.empty()) continue;
-      copy(solve(team_, rows.columns(0, n_), rows.columns(n_, n_outputs_), penalties_[k], rcond),
-           weights_at(k));
-    }
+    for (Index k : places) fill(weights_at(k), 0);
+    if (rows.empty() || places.empty()) return;
+    require_bytes_(solve_bytes(rows.rows, n_, n_outputs_, std::ssize(places)));
+    const std::vector<Matrix> solutions = solve(
+        team_, UserMatrix::of(rows.columns(0, n_)), UserMatrix::of(rows.columns(n_, n_outputs_)),
+        {}, penalties_at(places), cutoff_of(sums_.n_rows, n_, 1));
+    for (std::size_t i = 0; i < places.size(); ++i) copy(solutions[i], weights_at(places[i]));
   }
 
   SumsSolution solution(Indices unresolved) {
@@ -241,6 +244,7 @@ class SumsSolver {
   }
 
   Team& team_;
+  const RequireBytes& require_bytes_;
   const RunningSums& sums_;
   ConstView moments_;
   std::span<const double> penalties_;
@@ -254,14 +258,11 @@ class SumsSolver {
 }  // namespace
 
 SumsSolution solve_from_sums(Team& team, const RunningSums& sums, std::span<const double> penalties,
-                             bool fit_intercept) {
-  return SumsSolver(team, sums, penalties, fit_intercept).run();
-}
-
-double solve_from_sums_bytes(const RunningSums& sums, Index n_penalties) {
-  const double n = double(sums.n_neurons), rank = std::min(n, double(sums.n_rows));
-  const double columns = double(n_penalties) * double(sums.n_outputs() + tolerance::kProbes);
-  return sizeof(double) * n * (n + 2 * rank + 3 * columns);
+                             bool fit_intercept, const RequireBytes& require_bytes) {
+  // The scatter's copy; and the weights, with the probes, as they are solved and as they are kept.
+  const double n = double(sums.n_neurons), width = double(sums.n_outputs() + tolerance::kProbes);
+  require_bytes(sizeof(double) * n * (n + 3 * double(penalties.size()) * width));
+  return SumsSolver(team, sums, penalties, fit_intercept, require_bytes).run();
 }
 
 std::vector<double> mean_squared_errors(Team& team, const RunningSums& sums, ConstView weights,

@@ -25,12 +25,12 @@ struct SumsSolution {
   std::vector<double> unresolved;
 };
 
+// Hears about how many more bytes a route is going to take, and may throw to refuse them.
+using RequireBytes = std::function<void(double)>;
+
 // The sums must hold some rows.
 SumsSolution solve_from_sums(Team& team, const RunningSums& sums, std::span<const double> penalties,
-                             bool fit_intercept);
-
-// About the most bytes that it holds.
-double solve_from_sums_bytes(const RunningSums& sums, Index n_penalties);
+                             bool fit_intercept, const RequireBytes& require_bytes);
 
 // The weighted mean of the squared errors over rows and outputs, for each of the maps that lie side
 // by side. An error too small for the sums to show is given as their rounding. Cost: L^2 M for

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -158,8 +159,10 @@ class Evidence:
         with self._lock, team(self.n_threads) as t:
             self._check_usable()
             what = f"solving for {self.n_features:,} columns"
-            require_memory(self._sums.solve_bytes(len(penalties)), what, _LESS_MEMORY)
-            weights, intercept, unresolved = self._sums.solve(t, penalties, fit_intercept)
+            require_bytes = partial(require_memory, what=what, advice=_LESS_MEMORY)
+            weights, intercept, unresolved = self._sums.solve(
+                t, penalties, fit_intercept, require_bytes
+            )
             listing = (len(penalties),) if listed else ()
             outputs = self._output_axes()[0]
         if unresolved:

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from fastelm._core.features import UserMatrix
 from fastelm._core.runtime import Team, _Matrix
@@ -16,9 +16,13 @@ class RunningSums:
     def merge(self, team: Team, other: RunningSums, /) -> None: ...
     # The weights and intercepts side by side, and the penalties that the sums do not resolve.
     def solve(
-        self, team: Team, penalties: Sequence[float], fit_intercept: bool, /
+        self,
+        team: Team,
+        penalties: Sequence[float],
+        fit_intercept: bool,
+        require_bytes: Callable[[float], None],
+        /,
     ) -> tuple[_Matrix, _Matrix, list[float]]: ...
     def errors(self, team: Team, weights: _Matrix, intercepts: _Matrix, /) -> _Matrix: ...
     def change_bytes(self, length: int, n_rows: int, removes: bool, threads: int, /) -> float: ...
     def merge_bytes(self, other: RunningSums, /) -> float: ...
-    def solve_bytes(self, n_penalties: int, /) -> float: ...
