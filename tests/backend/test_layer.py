@@ -13,8 +13,14 @@ from fastelm._backend.layer import HiddenOverflowError, as_seed, draw_layer, res
 both_precisions = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 
 
+@pytest.fixture
+def direct(monkeypatch):
+    """Has the kernels write even a small H straight to `out`, in its order."""
+    monkeypatch.setattr("fastelm._backend.layer._COPIED_BYTES", 0)
+
+
 @pytest.fixture(params=LEVELS)
-def level(request, monkeypatch):
+def level(request, monkeypatch, direct):
     monkeypatch.setattr(activation_module, "instruction_set", lambda: request.param)
     return request.param
 
@@ -137,10 +143,10 @@ def test_long_blocks_change_no_bit(dtype):
 
 
 @both_precisions
-@pytest.mark.parametrize("n_hidden", [1, 127, 300])
-def test_sparse_rows_give_the_bits_of_dense_ones(n_hidden, dtype, level):
-    X, W, b = problem(210, 40, n_hidden, dtype)
-    X[abs(X) < 1.5] = X[7] = 0
+@pytest.mark.parametrize("shape", [(210, 40, 1), (410, 131, 300), (2, 900, 127)])
+def test_sparse_rows_give_the_bits_of_dense_ones(shape, dtype, level):
+    X, W, b = problem(*shape, dtype)
+    X[abs(X) < 1.5] = X[1] = 0
     H = hidden(X, W, b, "mish")
     for layout in LAYOUTS:
         assert_array_equal(in_both_orders(sparse.csr_array(X), layout(W), b, "mish"), H)
@@ -191,22 +197,23 @@ def test_out_may_be_part_of_the_array_that_holds_the_inputs():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda out: {"out": out[:2]}, r"out has shape \(2, 3\).* result has shape \(3, 3\)"),
+        (lambda out: {"out": out[:2]}, r"out has shape \(2, .* but the result has shape"),
         (lambda out: {"out": out.view(np.int64)}, "dtype int64.* dtype float64"),
-        (lambda out: {"out": np.broadcast_to(out, (3, 3))}, "read-only"),
+        (lambda out: {"out": np.broadcast_to(out, out.shape)}, "read-only"),
         (lambda out: {"out": out.tolist()}, "out must be an array, not list"),
         (lambda out: {"X": out}, "shares memory with X"),
         (lambda out: {"W": out.T}, "shares memory with W"),
         (lambda out: {"b": out[2]}, "shares memory with b"),
-        (lambda _: {"X": np.diag([1, 1, np.nan])}, "X contains NaN"),
-        (lambda _: {"W": np.diag([1, 1, np.inf])}, "W contains infinity"),
-        (lambda _: {"b": [1, 1, np.nan]}, "b contains NaN"),
+        (lambda out: {"X": np.diag(out[0] * np.nan)}, "X contains NaN"),
+        (lambda out: {"W": np.diag(out[0] * np.inf)}, "W contains infinity"),
+        (lambda out: {"b": out[0] * np.nan}, "b contains NaN"),
         (lambda _: {"n_threads": 0}, "n_threads must be"),
     ],
 )
-def test_a_refused_call_leaves_out_as_it_was(change, message):
-    out = np.full((3, 3), 7.0)
-    good = {"X": np.eye(3), "W": np.eye(3), "b": np.ones(3), "activation": "relu", "out": out}
+@pytest.mark.parametrize("n", [3, 100])  # copied to `out`, and written there
+def test_a_refused_call_leaves_out_as_it_was(change, message, n):
+    out = np.full((n, n), 7.0)
+    good = {"X": np.eye(n), "W": np.eye(n), "b": np.ones(n), "activation": "relu", "out": out}
     with pytest.raises(ValueError, match=message):
         hidden(**(good | change(out)))
     assert (out == 7).all()

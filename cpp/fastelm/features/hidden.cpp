@@ -20,10 +20,12 @@ constexpr Index kBlocksPerThread = 8;
 constexpr Index kMostInputs = 1 << 24;  // of a long block, so that Ctrl-C is soon answered
 
 BlockShape block_shape(const UserMatrix& x, Index lines, Index length, int threads) {
-  if (x.sparse() || x.n_columns < kManyFeatures || lines <= kCachedBlock.lines) return kCachedBlock;
+  if (x.n_columns < kManyFeatures || lines <= kCachedBlock.lines) return kCachedBlock;
+  const Index row_entries =
+      x.sparse() ? (x.starts[x.n_rows] - x.starts[0]) / x.n_rows + 1 : x.n_columns;
   const Index for_threads =
       ceil_div(threads * kBlocksPerThread, ceil_div(length, kLongBlock.length));
-  const Index most = std::min({kLongBlock.lines, kMostInputs / x.n_columns, lines / for_threads});
+  const Index most = std::min({kLongBlock.lines, kMostInputs / row_entries, lines / for_threads});
   const Index count = ceil_div(lines, std::max(most, kCachedBlock.lines));
   return {ceil_div(ceil_div(lines, count), 6) * 6, kLongBlock.length};  // in whole patches
 }

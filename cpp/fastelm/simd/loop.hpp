@@ -7,6 +7,8 @@
 namespace fastelm::simd {
 namespace {
 
+constexpr int kLinesAhead = 4;
+
 template <class T>
 struct Parameters {
   Vector<T> a, b;
@@ -40,7 +42,10 @@ template <class Formula, bool kPerNeuron, class T>
     T* out = tile.out + line * tile.stride;
     const AlongLine<T> bias(tile.bias, -0.0, tile.neuron_per_line, line);
     const AlongLine<T> a(kPerNeuron ? tile.slopes : nullptr, tile.a, tile.neuron_per_line, line);
+    // The processor does not foresee the jump to another line, which is dear if lines are short.
+    const T* later = line + kLinesAhead < tile.lines ? in + kLinesAhead * tile.stride : in;
     const auto step = [&](std::int64_t i, int count) {
+      __builtin_prefetch(later + i);
       const V z = V::load(in + i, count) + bias.at(i, count);
       const V value = Formula{}(z, Parameters<T>{a.at(i, count), tile.b});
       value.store(out + i, count);

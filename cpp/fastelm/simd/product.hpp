@@ -31,6 +31,7 @@ constexpr int kShallow = 24 * 1024 / kPatchBytes;
 constexpr int kDeep = 768, kDeepPanels = 256 / kPatchBytes;
 constexpr int kLinesForDeep = 256, kDepthForDeep = 96;  // less does not repay the slower copy
 constexpr int kLinesPerTurn = 4 * kPatchLines;          // of a deep panel, before the one beside it
+constexpr int kDeepest = (32 << 20) / kPatchBytes;      // of a panel beside a sparse factor
 
 constexpr int up_to(std::int64_t n, int most) { return n < most ? static_cast<int>(n) : most; }
 
@@ -243,16 +244,59 @@ template <int kVectors, class T>
   if constexpr (kVectors > 1) multiply_sparse<kVectors / 2>(product, column);
 }
 
+// Room for panels that the stack of some threads could not hold. If there is none, a slower way
+// gives the same bits.
+template <class T>
+class Room {
+ public:
+  explicit Room(std::int64_t n_rows) : memory_(std::malloc(n_rows * kPatchBytes + 64)) {}
+  Room(const Room&) = delete;
+  ~Room() { std::free(memory_); }
+
+  explicit operator bool() const { return memory_ != nullptr; }
+  T* aligned() const {
+    return reinterpret_cast<T*>((reinterpret_cast<std::uintptr_t>(memory_) | 63) + 1);
+  }
+
+ private:
+  void* memory_;
+};
+
+// Where a row of the right factor is no run, it is better transposed once than gathered each time.
+template <class T>
+void multiply_sparse_by_panels(const Product<T>& product, T* buffer) {
+  constexpr int kWidth = kPatchVectors * Vector<T>::kLanes;
+  const Factor<T> right = product.right;
+  for (std::int64_t column = 0; column < product.length; column += kWidth) {
+    Panel<T> panel{right.data + column * right.column_stride,
+                   right.row_stride,
+                   0,
+                   column,
+                   static_cast<int>(product.depth),
+                   up_to(product.length - column, kWidth)};
+    pack(panel, right.column_stride, buffer);
+    Product<T> part = product;
+    part.right = {buffer, kWidth, 1};
+    part.out += column;
+    part.length = panel.width;
+    multiply_sparse<kPatchVectors>(part, 0);
+  }
+}
+
 template <class T>
 void multiply(const Product<T>& product) {
-  if (product.starts) return multiply_sparse<8>(product, 0);
-  if (product.lines >= kLinesForDeep && product.depth > kDepthForDeep) {
-    // Too large for the stack of some threads. The shallow way gives the same bits without it.
-    if (void* memory = std::malloc(kDeep * kDeepPanels * kPatchBytes + 64)) {
-      const std::uintptr_t aligned = (reinterpret_cast<std::uintptr_t>(memory) | 63) + 1;
-      multiply_dense<true>(product, reinterpret_cast<T*>(aligned));
-      return std::free(memory);
+  if (product.starts) {
+    const std::int64_t n_entries = product.starts[product.lines] - product.starts[0];
+    if (product.right.column_stride != 1 && product.depth <= up_to(4 * n_entries, kDeepest)) {
+      if (const Room<T> room{product.depth + Vector<T>::kLanes}) {
+        return multiply_sparse_by_panels(product, room.aligned());
+      }
     }
+    return multiply_sparse<8>(product, 0);
+  }
+  if (product.lines >= kLinesForDeep && product.depth > kDepthForDeep) {
+    if (const Room<T> room{kDeep * kDeepPanels})
+      return multiply_dense<true>(product, room.aligned());
   }
   alignas(64) T buffer[kShallow * kPatchBytes / sizeof(T)];
   multiply_dense<false>(product, buffer);

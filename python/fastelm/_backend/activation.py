@@ -8,7 +8,7 @@ import numbers
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -262,6 +262,7 @@ def takes_slopes(activation: Activation) -> bool:
     return activation.name in _DEFINITIONS and _DEFINITIONS[activation.name]["per_neuron"]
 
 
+@cache
 def instruction_set() -> str:
     """The level of the kernels in use: "avx512", "avx2" or "baseline"."""
     return _core.instruction_set()

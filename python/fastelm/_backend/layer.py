@@ -37,6 +37,7 @@ INITS = ("uniform", "normal", "orthogonal")
 _Drawn = tuple[Floats, Floats, Floats]
 _LEAST_SLOPE, _GREATEST_SLOPE = 1 / 8, 1 / 3  # of rrelu, as in PyTorch
 MEAN_SLOPE = (_LEAST_SLOPE + _GREATEST_SLOPE) / 2
+_COPIED_BYTES = 1 << 16  # so small an H is sooner copied to `out` than W is searched for NaN
 _DRAWS_PER_STEP = 1 << 20  # few enough that drawing takes hardly more memory than W
 
 
@@ -194,10 +195,9 @@ def _in_float64(matrix: Matrix, name: str) -> Matrix:
     return matrix.astype(FLOAT64, copy=False)
 
 
-def _require_all_finite(**arrays: Matrix) -> None:
+def _require_all_finite(**arrays: np.ndarray) -> None:
     for name, array in arrays.items():
-        if isinstance(array, np.ndarray):  # a sparse X has been read already
-            require_finite(array, name)
+        require_finite(array, name)
 
 
 def hidden(
@@ -273,24 +273,25 @@ def hidden(
         slopes = np.ascontiguousarray(slopes, dtype)
     b = np.ascontiguousarray(b, dtype)
 
-    # A NaN or an infinity shows in X W + b, so the inputs are searched only once one has. That is
-    # too late for `out`, and a sparse X skips rows of W.
-    is_dense = isinstance(X, np.ndarray)
-    if out is not None or not is_dense:
-        _require_all_finite(X=X, W=W, b=b)
     shape = n_rows, n_neurons
-    target = None if out is None else as_output(out, shape, dtype, X=X, W=W, b=b, slopes=slopes)
-    if target is None or not target.flags.forc:
+    rows, values = (X, X) if isinstance(X, np.ndarray) else (user_matrix(X), X.data)
+    target = (
+        None if out is None else as_output(out, shape, dtype, X=values, W=W, b=b, slopes=slopes)
+    )
+    if target is not None and target.flags.forc and target.nbytes > _COPIED_BYTES:
+        H = target
+    else:
         require_hidden_memory(shape, dtype.itemsize)
         H = np.empty(shape, dtype)
-    else:
-        H = target
-    rows = X if is_dense else user_matrix(X)
+    # A NaN or an infinity shows in X W + b, so the inputs are searched only once one has. But that
+    # is too late for `out`, and a sparse X skips rows of W.
+    if H is target or rows is not X:
+        _require_all_finite(X=values, W=W, b=b)
     try:
-        with team_for((X.size + ACTIVATION_COST * n_rows) * n_neurons, n_threads) as t:
+        with team_for((values.size + ACTIVATION_COST * n_rows) * n_neurons, n_threads) as t:
             _core.hidden(t, kernel(function), rows, W, b, slopes, H)
     except HiddenOverflowError:
-        _require_all_finite(X=X, W=W, b=b)
+        _require_all_finite(X=values, W=W, b=b)
         raise
     if out is None or target is None:
         return H

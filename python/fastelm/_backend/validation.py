@@ -134,7 +134,9 @@ def shared_array(value: Any, name: str) -> Any:
     )
 
 
-def as_output(out: object, shape: tuple[int, ...], dtype: np.dtype, **inputs: Any) -> np.ndarray:
+def as_output(
+    out: object, shape: tuple[int, ...], dtype: np.dtype, **inputs: np.ndarray | None
+) -> np.ndarray:
     """A view of `out`, through which a result can be written without spoiling the inputs."""
     array = shared_array(out, "out")
     if not isinstance(array, np.ndarray):
@@ -148,14 +150,15 @@ def as_output(out: object, shape: tuple[int, ...], dtype: np.dtype, **inputs: An
         fault = "not aligned" if array.flags.writeable else "read-only"
         raise ValueError(f"out is {fault}; pass an array such as np.empty gives")
     for name, given in inputs.items():
-        stored = given.data if sparse.issparse(given) else given
-        if stored is not None and np.shares_memory(array, stored):
+        if given is not None and np.shares_memory(array, given):
             raise ValueError(f"out shares memory with {name}, which it would overwrite too early")
     return np.asarray(array)
 
 
 def require_finite(array: NDArray[Any], name: str) -> None:
-    runs: Any = np.nditer(array, ("external_loop", "buffered", "grow_inner"), _IN_RUNS)
+    runs: Any = np.nditer(
+        array, ("external_loop", "buffered", "grow_inner", "zerosize_ok"), _IN_RUNS
+    )
     if not all(map(_core.all_finite, runs)):
         where = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
         kind = "NaN" if np.isnan(array[where]) else "infinity"
