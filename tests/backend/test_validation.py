@@ -50,6 +50,12 @@ class TensorWithGradient(Tensor):
         raise RuntimeError("Can't call numpy() on Tensor that requires grad")
 
 
+def evidence_of(*rows):
+    evidence = fastelm.Evidence()
+    evidence.add(*rows)
+    return evidence
+
+
 foreign = pytest.mark.parametrize("wrap", [Tensor, memoryview])
 X = np.random.default_rng(0).normal(size=(40, 3))
 y, weights, folds = (X[:, 0] > 0).astype(np.int64), 1.0 + np.arange(40) % 2, np.arange(40) % 4
@@ -80,7 +86,8 @@ def test_the_standard_librarys_array_is_read_and_written_in_place():
         lambda a: fastelm.activate(a(X), "mish"),
         lambda a: fastelm.hidden(a(X), a(X.T), a(weights), "rrelu", slopes=a(weights)),
         lambda a: fastelm.pinv(a(X)),
-        lambda a: fastelm.solve(a(X), a(y)),
+        lambda a: fastelm.solve(a(X), a(y), a(weights[:2]), sample_weight=a(weights)),
+        lambda a: evidence_of(a(X), a(y), a(weights)).solve(1.0)[0],
         lambda a: fastelm.cv_path(a(X), a(y), [2, 3], a(folds)),
         lambda a: fastelm.sweep(a(X), a(y), "relu", [5], cv=2, random_state=0).scores,
         lambda a: fastelm.RandomLayer(5, random_state=0).fit_transform(a(X)),

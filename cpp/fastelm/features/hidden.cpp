@@ -20,6 +20,8 @@ constexpr Index kBlocksPerThread = 8;
 constexpr Index kMostInputs = 1 << 24;  // of a long block, so that Ctrl-C is soon answered
 
 BlockShape block_shape(const UserMatrix& x, Index lines, Index length, int threads) {
+  if (threads == 1 && lines * length <= kCachedBlock.lines * kCachedBlock.length)
+    return {lines, length};
   if (x.n_columns < kManyFeatures || lines <= kCachedBlock.lines) return kCachedBlock;
   const Index row_entries =
       x.sparse() ? (x.starts[x.n_rows] - x.starts[0]) / x.n_rows + 1 : x.n_columns;

@@ -181,7 +181,7 @@ def require_hidden_memory(shape: tuple[int, int], itemsize: int) -> None:
 
 def _per_neuron(value: ArrayLike, name: str, W: np.ndarray) -> np.ndarray:
     values = as_real_array(value, name, None, True)
-    if values.shape != W.shape[1:]:
+    if values.ndim != 1 or len(values) != W.shape[1]:
         raise ValueError(
             f"{name} has shape {values.shape}, but W has shape {W.shape}; "
             f"it needs one value per neuron, shape {W.shape[1:]}"
@@ -264,7 +264,7 @@ def hidden(
         )
     dtype = W.dtype
     b = np.zeros(n_neurons, dtype) if b is None else _per_neuron(b, "b", W)
-    if X.dtype != dtype or b.dtype != dtype:
+    if not X.dtype == b.dtype == dtype:
         X, W, dtype = _in_float64(X, "X"), as_real_array(W, "W"), FLOAT64
     if slopes is not None:
         if not takes_slopes(function):

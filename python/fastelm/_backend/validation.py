@@ -20,7 +20,7 @@ LAPACK_INT_MAX = 2**31 - 1
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _HOST_DEVICES = 1, 3, 11  # DLPack's codes for the CPU's memory: plain, or pinned by CUDA or ROCm
 _IN_RUNS: Any = "readonly", "contig"
-_NOT_FOREIGN = np.ndarray, np.generic, list, tuple, bytes
+_NOT_FOREIGN = np.ndarray, np.generic, float, list, tuple, bytes
 
 
 def as_float_array(
@@ -42,11 +42,10 @@ def as_real_array(
     keep_float32: bool = False,
 ) -> NDArray[Any]:
     """The same, with the values unread: for work that shows a NaN or an infinity by itself."""
-    allowed = (ndim,) if isinstance(ndim, int) else ndim
     if (
         type(value) is np.ndarray
         and (value.dtype is FLOAT64 or (keep_float32 and value.dtype is FLOAT32))
-        and (allowed is None or value.ndim in allowed)
+        and (ndim is None or value.ndim == ndim or (isinstance(ndim, tuple) and value.ndim in ndim))
         and (flags := value.flags).forc
         and flags.aligned
         and value.size
@@ -62,7 +61,7 @@ def as_real_array(
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
     if array.dtype.kind in "cmM":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype.name}")
-    _require_shape(array.shape, name, allowed)
+    _require_shape(array.shape, name, (ndim,) if isinstance(ndim, int) else ndim)
 
     single = keep_float32 and array.dtype.kind == "f" and array.dtype.itemsize == 4
     dtype = FLOAT32 if single else FLOAT64
@@ -193,7 +192,7 @@ def check_penalty(alpha: object, name: str = "alpha") -> float:
 
 def check_penalties(alpha: object) -> tuple[list[float], bool]:
     """One penalty or a list of them, and whether they were listed, which adds a first axis."""
-    if isinstance(alpha, np.ndarray):
+    if isinstance(alpha := shared_array(alpha, "alpha"), np.ndarray):
         alpha = alpha.tolist()
     if isinstance(alpha, str) or not isinstance(alpha, Iterable):
         return [check_penalty(alpha)], False
