@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import fastelm
-from fastelm import ELMClassifier, ELMRegressor, ReadoutRegressor
+from fastelm import ELMClassifier, ELMRegressor, ReadoutClassifier, ReadoutRegressor
 from naive_models import class_data, regression_data
 
 PLAIN = {"scale": None, "random_state": 0}
@@ -177,3 +177,15 @@ def test_outgrowing_fit_takes_a_review_only_if_the_scaling_is_in_doubt(n_first, 
     model.partial_fit(X[n_first:2000], T[n_first:2000]).partial_fit(X[2000:], T[2000:])
     offset = model.__fastelm_model__().features.scaler.offset
     assert_allclose(offset, X[: None if reviews else n_first].mean(axis=0), atol=1e-12)
+
+
+def test_wide_sums_take_new_classes_and_are_zero_below_their_diagonal():
+    X, y = np.random.default_rng(0).normal(size=(600, 2611)), np.repeat([5, 0, 9, 3], 150)
+    model = ReadoutClassifier(50.0)
+    for rows in np.split(np.arange(600), [20, 300]):
+        model.partial_fit(X[rows], y[rows])
+    centred, T = X - X.mean(0), 2 * (y[:, None] == np.unique(y)) - 1
+    kernel = centred @ centred.T
+    expected = kernel @ np.linalg.solve(kernel + 50 * np.eye(600), T - T.mean(0)) + T.mean(0)
+    assert_allclose(model.decision_function(X), expected, atol=1e-9)
+    assert not np.triu(model._stream.training.evidence.moments[:2611], 64).any()

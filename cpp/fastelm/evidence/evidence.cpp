@@ -149,10 +149,12 @@ void require_same_shape(const Evidence& evidence, Index n_neurons, Index n_outpu
 void require_finite_squares(const Evidence& evidence) {
   const Summary& summary = evidence.summary;
   const Index width = evidence.n_neurons;  // the targets are never squared
-  const double squares =
-      summary.form == Form::kTriangle ? sum_squares(summary.moments.leading(width)) : 0;
-  require_finite_squares(squares + max_abs(summary.moments) +
-                         summary.weight * sum_squares(summary.mean.row_range(0, width)));
+  double squares = summary.weight * sum_squares(summary.mean.row_range(0, width));
+  for (Index j = 0; j < summary.moments.cols; ++j) {
+    const ConstView upper = summary.moments.block(0, j, std::min(j + 1, summary.moments.rows), 1);
+    squares += summary.form == Form::kTriangle && j < width ? sum_squares(upper) : max_abs(upper);
+  }
+  require_finite_squares(squares);
 }
 
 Evidence copy_evidence(Team& team, const Evidence& evidence) {

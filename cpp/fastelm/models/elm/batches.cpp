@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "fastelm/linalg/untouched.hpp"
+
 namespace fastelm::elm {
 namespace {
 
@@ -49,16 +51,16 @@ std::optional<Summary> scatter_with_batch(Team& team, const Evidence* earlier, c
   const auto is_safe = [&](const Summary& summary) {
     return !alpha || resolves(team, summary.moments.leading(width), *alpha);
   };
-  Summary summary;
   const bool summed = earlier && earlier->has_moments(width);
-  if (summed && earlier->summary.form == Form::kScatter) {
-    summary = copy_summary(team, earlier->summary);
-  } else {
-    summary =
-        summed ? squared(team, earlier->summary)
-               : Summary{Form::kScatter, 0, Matrix::zeros(length, 1), zeros(team, width, length)};
-    if (earlier && !summed) absorb_held(team, summary, *earlier);
-    if (earlier && earlier->n_rows > kTellingRowsPerNeuron * width && !is_safe(summary)) return {};
+  const bool triangular = summed && earlier->summary.form == Form::kTriangle;
+  Summary summary = triangular ? squared(team, earlier->summary)
+                               : Summary{Form::kScatter, 0, Matrix::zeros(length, 1),
+                                         untouched_zeros(team, width, length)};
+  if (summed && !triangular) {
+    absorb(team, summary, earlier->summary);
+  } else if (earlier) {
+    if (!summed) absorb_held(team, summary, *earlier);
+    if (earlier->n_rows > kTellingRowsPerNeuron * width && !is_safe(summary)) return {};
   }
   batch.add_to(summary);
   if (!is_safe(summary)) return {};
@@ -118,15 +120,19 @@ void spread_out(const double* from, Indices places, std::span<double> to) {
   std::copy_n(from + done, to.end() - out, out);
 }
 
-Matrix with_zeros(Team& team, ConstView a, Indices row_places, Indices column_places) {
-  Matrix result(a.rows + std::ssize(row_places), a.cols + std::ssize(column_places));
-  for (Index k = 0; k < std::ssize(column_places); ++k) {
-    fill(result.columns(column_places[k] + k, 1), 0);
-  }
+// Of moments that are `upper`, what lies below the diagonal is not read.
+Matrix with_zeros(Team& team, ConstView a, Indices row_places, Indices column_places, bool upper) {
+  const Index rows = a.rows + std::ssize(row_places), cols = a.cols + std::ssize(column_places);
+  Matrix result = upper ? untouched_zeros(team, rows, cols) : Matrix(rows, cols);
+  const auto before = [](Indices places, Index j) {
+    return std::ranges::upper_bound(places, j) - places.begin();
+  };
   team.for_blocks(a.cols, kBlockRows, [&](Index first, Index count) {
     for (Index j = first; j < first + count; ++j) {
-      const Index shift = std::ranges::upper_bound(column_places, j) - column_places.begin();
-      spread_out(a.column(j), row_places, {result.column(j + shift), std::size_t(result.rows)});
+      const Index length = upper ? std::min(j + 1, a.rows) : a.rows;
+      const Indices among = upper ? row_places.first(before(row_places, j)) : row_places;
+      spread_out(a.column(j), among,
+                 {result.column(j + before(column_places, j)), std::size_t(length) + among.size()});
     }
   });
   return result;
@@ -202,11 +208,11 @@ Evidence with_zero_columns(Team& team, const Evidence& evidence, Indices places,
   Evidence wider{width + (of_neurons ? std::ssize(places) : 0),
                  evidence.n_rows,
                  evidence.mask_rate,
-                 {keys, weights, with_zeros(team, columns, in_rows, {}), complete},
+                 {keys, weights, with_zeros(team, columns, in_rows, {}, false), complete},
                  {}};
   if (const Summary& old = evidence.summary; evidence.has_moments(width)) {
-    wider.summary = {old.form, old.weight, with_zeros(team, old.mean, in_rows, {}),
-                     with_zeros(team, old.moments, of_neurons ? places : Indices(), in_rows)};
+    wider.summary = {old.form, old.weight, with_zeros(team, old.mean, in_rows, {}, false),
+                     with_zeros(team, old.moments, of_neurons ? places : Indices(), in_rows, true)};
   }
   return wider;
 }
