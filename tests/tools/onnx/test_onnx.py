@@ -122,7 +122,8 @@ PREDICTORS = [name for name in fastelm.__all__ if "Classifier" in name or "Regre
 @pytest.mark.parametrize("name", PREDICTORS)
 def test_every_estimator(name, tmp_path):
     small = {"n_hidden": [10, 20], "activation": "gelu"} if name.endswith("CV") else {}
-    model = getattr(fastelm, name)(random_state=0, n_threads=1, **small)
+    seed = {} if "Readout" in name else {"random_state": 0}
+    model = getattr(fastelm, name)(n_threads=1, **seed, **small)
     model.fit(X, LABELS if "Classifier" in name else NUMBERS)
     assert_serves_alike(model, Served.of(model, tmp_path, keep_rows="Kernel" in name), ROWS)
 
