@@ -62,7 +62,9 @@ class SingleELM(ExposedReadout):
         """
         with self._draft() as draft:
             draft._stream = Stream.after(*draft._fit(X, y, sample_weight))
-            draft._checked = draft._arguments(), draft._stream.training.settings
+            settings = draft._stream.training.settings
+            if not isinstance(settings.init, str):  # later batches need not read the caller's W
+                draft._checked = draft._arguments(), settings
         return self
 
     def _arguments(self) -> tuple[object, ...]:
@@ -146,7 +148,6 @@ class SingleELM(ExposedReadout):
     def __fastelm_forget__(self) -> None:
         """Drop what only `partial_fit` needs. At thousands of neurons it is most of the model."""
         training, model = self._solved()
-        self._checked = (), None  # so that the next batch is checked, and refused
         self._stream = Stream.after(
             replace(training, evidence=None, backlog=None, constants={}), model
         )
