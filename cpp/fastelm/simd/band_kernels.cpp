@@ -1,4 +1,5 @@
-// Substitution with a band factor. The recurrences of many vectors advance together, one in a lane.
+// The products that reduce a matrix to a band, and substitution with its factor. In that, the
+// recurrences of many vectors advance together, one in each lane.
 #include "fastelm/simd/band_kernels.hpp"
 
 #include "fastelm/simd/vector.hpp"
@@ -78,8 +79,43 @@ void forms(const Factor& f, const double* strip, bool paired, double* out) {
   (paired ? sum_forms<kVectors / 2> : sum_forms<kVectors>)(f, strip, out);
 }
 
+// A patch of C stays in registers: 4 x 6 of 32, or 2 x 6 of 16.
+constexpr int kPatchVectors = V::kLanes == 8 ? 4 : 2, kPatchColumns = 6;
+
+template <int kColumns>
+void add_patches(const ThinProduct& p, Int j) {
+  constexpr int kSums = kPatchVectors * kColumns;
+  const Int depth_step = p.depth_step, column_step = p.column_step;
+  for (Int top = 0; top < kMostWidth; top += kPatchVectors * V::kLanes) {
+    const auto place = [corner = p.c + j * kMostWidth + top](int n) {
+      return corner + n / kPatchVectors * kMostWidth + n % kPatchVectors * V::kLanes;
+    };
+    V sums[kSums];
+#pragma GCC unroll 32
+    for (int n = 0; n < kSums; ++n) sums[n] = V::load(place(n));
+    const double *a = p.a + top, *b = p.b + j * column_step;
+    for (Int k = 0; k < p.depth; ++k, a += kMostWidth, b += depth_step) {
+      // The next patch's part of B, a cache line at a time.
+      __builtin_prefetch(b + (kColumns + (depth_step == 1 ? k % 8 : 2)) * column_step);
+#pragma GCC unroll 32
+      for (int n = 0; n < kSums; ++n) {
+        sums[n] = mul_add(V(b[n / kPatchVectors * column_step]),
+                          V::load(a + n % kPatchVectors * V::kLanes), sums[n]);
+      }
+    }
+#pragma GCC unroll 32
+    for (int n = 0; n < kSums; ++n) sums[n].store(place(n));
+  }
+}
+
+[[gnu::flatten]] void add_product(const ThinProduct& p) {
+  Int j = 0;
+  for (; j + kPatchColumns <= p.cols; j += kPatchColumns) add_patches<kPatchColumns>(p, j);
+  for (; j < p.cols; ++j) add_patches<1>(p, j);
+}
+
 }  // namespace
 
-constinit const Kernels FASTELM_CATALOGUE = {kRows, solve, forms};
+constinit const Kernels FASTELM_CATALOGUE = {kRows, solve, forms, add_product};
 
 }  // namespace fastelm::simd::band

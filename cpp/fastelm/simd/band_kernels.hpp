@@ -14,6 +14,14 @@ struct Factor {
   std::int64_t order, width;
 };
 
+// C += A B, where A and C are contiguous and have kMostWidth rows, and B (depth x cols) is read
+// where it lies. So few rows would not repay copying it into strips.
+struct ThinProduct {
+  const double *a, *b;
+  double* c;
+  std::int64_t depth, cols, depth_step, column_step;
+};
+
 // A strip is `strip_rows` x order and contiguous. Each of its rows is a vector z.
 struct Kernels {
   std::int64_t strip_rows;
@@ -21,6 +29,7 @@ struct Kernels {
   // z' T^-1 z for each row. If `paired`, y' T^-1 z for each y in the upper half of the strip, and
   // the z at its place in the lower.
   void (*forms)(const Factor&, const double* strip, bool paired, double* out);
+  void (*add_product)(const ThinProduct&);
 };
 
 extern const Kernels baseline, avx2, avx512;

@@ -1,5 +1,6 @@
 #include "fastelm/solver/penalties/band.hpp"
 
+#include "fastelm/linalg/tiles.hpp"
 #include "fastelm/runtime/instruction_set.hpp"
 #include "fastelm/simd/band_kernels.hpp"
 
@@ -7,7 +8,10 @@ namespace fastelm::solver {
 namespace {
 
 constexpr Index kJoinedPanels = 4;  // wider runs of reflectors are faster to apply
-static_assert(kBandWidth <= simd::band::kMostWidth);
+// One thread takes this many columns of S. It meets them in small blocks, which stay in the cache
+// from one use to the next, and which leave little waste along the diagonal.
+constexpr Index kTaskColumns = 384, kBlock = 48;
+static_assert(kTaskColumns % kBlock == 0 && kBandWidth == simd::band::kMostWidth);
 
 const simd::band::Kernels& kernels() {
   static const simd::band::Kernels& chosen = FASTELM_CHOSEN(simd::band);
@@ -18,11 +22,54 @@ simd::band::Factor as_factor(ConstView columns) {
   return {columns.data, columns.cols, columns.rows - 1};
 }
 
+// S V for a panel V, from one pass over the upper triangle of S.
+Matrix times_panel(Team& team, ConstView s, ConstView v) {
+  const Index n = s.rows;
+  Matrix vt = Matrix::zeros(kBandWidth, n);
+  transpose(v, vt.row_range(0, v.cols));
+  std::vector<Matrix> shares(ceil_div(n, kTaskColumns));  // of V'S, the longest first
+  team.parallel_for(std::ssize(shares), [&](Index task) {
+    const Index first = (std::ssize(shares) - 1 - task) * kTaskColumns;
+    const View w = shares[task] = Matrix::zeros(kBandWidth, std::min(first + kTaskColumns, n));
+    const auto add_product = kernels().add_product;
+    for (Index j = first; j < w.cols; j += kBlock) {
+      const Index m = std::min(kBlock, n - j);
+      Matrix diagonal = copy_of(s.block(j, j, m, m));
+      mirror_upper(diagonal);
+      add_product({vt.column(j), diagonal.data, w.column(j), m, m, 1, m});
+      for (Index i = 0; i < j; i += kBlock) {
+        add_product({vt.column(i), &s(i, j), w.column(j), kBlock, m, 1, s.stride});
+        add_product({vt.column(j), &s(i, j), w.column(i), m, kBlock, s.stride, 1});
+      }
+    }
+  });
+  for (std::size_t k = 1; k < shares.size(); ++k) {
+    add_scaled(1, shares[k], shares[0].columns(0, shares[k].cols));
+  }
+  return transposed(shares[0].row_range(0, v.cols));
+}
+
+// S -= A B' in the upper triangle, and in a little of the lower.
+void subtract_product(Team& team, ConstView a, ConstView b, View s) {
+  const auto tiles = upper_tiles(s.rows, kTaskColumns);
+  team.parallel_for(std::ssize(tiles), [&](Index tile) {
+    const auto [i, first] = tiles[tile];
+    const Index end = std::min(first + kTaskColumns, s.rows);
+    const Index step = i == first ? 2 * kBlock : kTaskColumns;
+    Team alone(1);
+    for (Index j = first; j < end; j += step) {
+      const Index cols = std::min(step, end - j), rows = std::min(kTaskColumns, j + cols - i);
+      multiply(alone, -1, a.row_range(i, rows), Op::N, b.row_range(j, cols), Op::T, 1,
+               s.block(i, j, rows, cols));
+    }
+  });
+}
+
 // S = Q'SQ in the upper triangle, for Q = I - V T V'. With X = S V T and W = X - V (T'V'X) / 2,
 // that is S - V W' - W V'.
 void reflect_both_sides(Team& team, const Reflectors& q, View s) {
   const Index n = s.rows, k = q.v.cols;
-  Matrix w = symmetric_product(team, s, q.v);
+  Matrix w = times_panel(team, s, q.v);
   blas::trmm(Side::Right, q.t, Op::N, w);
   Matrix inner = product(team, q.v, Op::T, w);
   blas::trmm(Side::Left, q.t, Op::T, inner);
@@ -32,13 +79,7 @@ void reflect_both_sides(Team& team, const Reflectors& q, View s) {
   copy(q.v, vwv.columns(0, k));
   copy(w, vwv.columns(k, k));
   copy(q.v, vwv.columns(2 * k, k));
-  constexpr Index kColumns = 192;
-  const Index n_strips = ceil_div(n, kColumns);
-  team.parallel_for(n_strips, [&](Index strip) {  // the longest first
-    const Index j = (n_strips - 1 - strip) * kColumns, count = std::min(kColumns, n - j);
-    blas::gemm(-1, vwv.block(0, 0, j + count, 2 * k), Op::N, vwv.block(j, k, count, 2 * k), Op::T,
-               1, s.block(0, j, j + count, count));
-  });
+  subtract_product(team, vwv.columns(0, 2 * k), vwv.columns(k, 2 * k), s);
 }
 
 }  // namespace

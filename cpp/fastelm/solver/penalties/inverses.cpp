@@ -153,9 +153,12 @@ Matrix Inverses::reduced_identity(Team& team) const {
   }
   // Q' is built from its last run backwards, each of which then meets only a trailing block.
   for (auto run = reflections_.rbegin(); run != reflections_.rend(); ++run) {
-    const View trailing = z.block(run->first, run->first, run->v.rows, run->v.rows);
-    const Matrix w = product(team, product(team, trailing, Op::N, run->v), Op::N, run->t, Op::T);
-    multiply(team, -1, w, Op::N, run->v, Op::T, 1, trailing);
+    const Index k = run->v.cols, rest = run->v.rows - k;
+    const View trailing = z.block(run->first, run->first, k + rest, k + rest);
+    Matrix w = copy_of(run->v);  // the first k rows and columns are still the identity's
+    multiply(team, 1, trailing.block(k, k, rest, rest), Op::N, run->v.row_range(k, rest), Op::N, 0,
+             w.row_range(k, rest));
+    multiply(team, -1, product(team, w, Op::N, run->t, Op::T), Op::N, run->v, Op::T, 1, trailing);
   }
   return z;
 }
