@@ -134,7 +134,8 @@ def solve(
     T = as_real_array(T, "T", ndim=(1, 2), keep_float32=True)
     require_same_rows(T, len(H))
     (alphas, listed), targets = check_penalties(alpha), T.reshape(len(T), -1)
-    _require_room(H, _core.solve_bytes(*H.shape, targets.shape[1], len(alphas)), "the fit")
+    n_bytes = _core.solve_bytes(len(H), H.shape[1], targets.shape[1], len(alphas))
+    _require_room(H, n_bytes, "the least-squares fit")
     weights = np.empty(0)
     if sample_weight is not None:
         require_some_weight(weights := check_weights(sample_weight, len(H)))

@@ -37,13 +37,12 @@ Matrix squares_of(Team& team, const ScaledMatrix& a, const ScaledMatrix& t, Prec
   return std::move(summary.moments);
 }
 
-// Whether the first few columns of A have a Cholesky factor. If not, neither has the whole.
+// The first few columns of A are better conditioned than the whole, and far cheaper to judge.
 bool starts_independent(Team& team, const ScaledMatrix& a) {
-  const Index count = a.cols() / tuning::kPilotDivisor;
   if (a.cols() < tuning::kLeastPilotOrder) return true;
-  Matrix squares =
-      squares_of(team, a.first_columns(count), a.first_columns(0), Precision::kFloat64);
-  return cholesky(team, squares) == count;
+  const ScaledMatrix pilot = a.first_columns(a.cols() / tuning::kPilotDivisor);
+  const Matrix squares = squares_of(team, pilot, a.first_columns(0), Precision::kFloat64);
+  return resolves(team, squares, 0, tuning::kPilotResolved);
 }
 
 // Calls `visit(first row, those rows of A as columns, sum)` for each block of rows, and returns all

@@ -50,6 +50,8 @@ namespace fastelm::solver::tuning {
 
 // The first 1 / kPilotDivisor of the columns are tried alone, if there are kLeastPilotOrder in all.
 inline constexpr Index kPilotDivisor = 4, kLeastPilotOrder = 64;
+// If they have an eigenvalue under this share of their trace, the whole is given up.
+inline constexpr double kPilotResolved = 1e-13;
 // The first 1 / kHeadDivisor of the columns are projected out of the rest.
 inline constexpr Index kHeadDivisor = 16;
 // A product with up to this many columns runs at the speed of memory. H then goes by in blocks of
@@ -59,6 +61,6 @@ inline constexpr Index kPassRows = 1024;
 // Up to this order an SVD takes a few milliseconds.
 inline constexpr Index kMostSvdOrder = 128;
 // Rows of a triangle that are only noise are cut off if that leaves at most this share.
-inline constexpr double kMostKeptShare = 0.95;
+inline constexpr double kMostKeptShare = 0.85;
 
 }  // namespace fastelm::solver::tuning

@@ -94,7 +94,8 @@ void TwoSided::truncate(double rcond, double negligible) {
   const std::vector<double> squares = row_squares(r_);
   Index kept = r_.rows;
   for (double sum = 0; kept > 0 && (sum += squares[kept - 1]) <= negligible * negligible;) --kept;
-  if (double(kept) <= tuning::kMostKeptShare * double(r_.cols)) r_.rows = kept;
+  // Any rows that the reflections did not reach are there, and zero.
+  r_.rows = double(kept) <= tuning::kMostKeptShare * double(r_.cols) ? kept : r_.cols;
   if (r_.rows == 0) return;
   if (r_.rows < r_.cols) flip();
 
