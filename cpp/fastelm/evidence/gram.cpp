@@ -17,7 +17,10 @@ constexpr Index kGramBlock = 4 * kBlockRows;
 constexpr Index kTileStrips = 24;  // a tile's rows of one block fit the second-level cache
 
 // A chunk has about six rows for each neuron, so that adding it to the total costs next to nothing.
-Index chunk_rows(Index order) { return 6 * kGramBlock * ceil_div(order, kGramBlock); }
+Index chunk_count(Index order, Index n_rows) {
+  const Index length = 6 * kGramBlock * ceil_div(order, kGramBlock);
+  return std::max<Index>((n_rows + length / 2) / length, 1);
+}
 
 const simd::gram::Kernels& kernels() { return FASTELM_CHOSEN(simd::gram); }
 
@@ -143,8 +146,8 @@ Matrix sum_chunks(Team& team, const RowSource& source, Indices rows, ConstView o
   const Index order = source.length() + 1, padded = ceil_div(order, strip) * strip;
   Matrix padded_origin = Matrix::zeros(padded, 1);
   copy(origin, padded_origin.row_range(0, origin.rows));
-  const Index chunk = chunk_rows(order);
-  const Index n_chunks = std::max<Index>(ceil_div(std::ssize(rows), chunk), 1);
+  const Index n_chunks = chunk_count(order, std::ssize(rows));
+  const auto start_of = [&](Index chunk) { return chunk * std::ssize(rows) / n_chunks; };
   const Index at_once = chunks_at_once(padded, n_chunks, team.threads());
   std::vector<ChunkSum<T>> workers;
   for (Index k = 0; k < at_once; ++k) workers.emplace_back(team, source, padded_origin, whitener);
@@ -156,8 +159,7 @@ Matrix sum_chunks(Team& team, const RowSource& source, Indices rows, ConstView o
   for (Index done = 0; done < n_chunks; done += at_once) {
     const Index count = std::min(at_once, n_chunks - done);
     team.parallel_for(count, [&](Index k) {
-      const Indices rest = rows.subspan((done + k) * chunk);
-      const Indices own = rest.first(std::min(chunk, std::ssize(rest)));
+      const Indices own = rows.first(start_of(done + k + 1)).subspan(start_of(done + k));
       if (done + k == 0) return workers[k].add(own, total);
       if (parts[k].empty()) parts[k] = upper_storage(padded, padded);
       for_upper_columns(team, parts[k], [](Index, View column) { fill(column, 0); });
@@ -213,7 +215,7 @@ Matrix shifted_gram(Team& team, const Examples& examples, Indices rows, ConstVie
 }
 
 double gram_workspace_bytes(Index order, Index n_rows, int threads) {
-  const Index n_chunks = std::max<Index>(ceil_div(n_rows, chunk_rows(order)), 1);
+  const Index n_chunks = chunk_count(order, n_rows);
   const double blocks = sizeof(double) * double(order) * (2 * kGramBlock + kBlockRows);
   return double(chunks_at_once(order, n_chunks, threads)) *
          (blocks + (n_chunks > 1) * upper_bytes(order));

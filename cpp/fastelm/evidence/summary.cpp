@@ -123,9 +123,10 @@ void absorb_block(Team& team, Summary& summary, View block, std::span<const doub
 }
 
 void absorb(Team& team, Summary& triangle, const RowSource& source, Indices rows, bool centred) {
+  Matrix room(source.length(), std::min(kTriangleBlock, std::ssize(rows)) + 1);
   for (Index first = 0; first < std::ssize(rows); first += kTriangleBlock) {
     const Index count = std::min(kTriangleBlock, std::ssize(rows) - first);
-    Matrix block(source.length(), count + 1);
+    const View block = room.columns(0, count + 1);
     std::vector<double> weights(count);
     for (Index i = 0; i < count; ++i) weights[i] = source.weight(rows[first + i]);
     team.for_blocks(count, kBlockRows, [&](Index start, Index n) {

@@ -12,6 +12,7 @@
 #include "fastelm/runtime/errors.hpp"
 #include "fastelm/solver/direct/corrected.hpp"
 #include "fastelm/solver/direct/orthogonalised.hpp"
+#include "fastelm/solver/direct/thresholds.hpp"
 #include "fastelm/solver/direct/two_sided.hpp"
 #include "fastelm/solver/probes.hpp"
 
@@ -36,16 +37,16 @@ void shift(Team& team, View a, int exponent) {
   });
 }
 
-// A tall H is summed into a triangle, as the rows of a fit are, and so is never copied.
+// A very tall H is summed into a triangle, as the rows of a fit are, and so is never copied.
 std::vector<Matrix> solve_by_householder(Team& team, const ScaledMatrix& h, const ScaledMatrix& t,
                                          std::span<const double> alphas, double rcond) {
   Matrix targets;
   const TwoSided parts = [&] {
-    if (h.is_wide()) {
+    if (h.rows() < tuning::kSummedRowsPerColumn * h.cols()) {
       targets = t.whole(team);
-      TwoSided wide = TwoSided::of_tall(team, h.transposed().whole(team), rcond);
-      wide.transpose();
-      return wide;
+      TwoSided whole = TwoSided::of_tall(team, h.tall().whole(team), rcond);
+      if (h.is_wide()) whole.transpose();
+      return whole;
     }
     Summary triangle = empty_triangle(h.cols(), t.cols());
     absorb(team, triangle, ScaledRows(h, t), all_rows(h.rows()), false);
@@ -56,6 +57,13 @@ std::vector<Matrix> solve_by_householder(Team& team, const ScaledMatrix& h, cons
   std::vector<Matrix> weights;
   for (double alpha : alphas) weights.push_back(parts.solve(targets, alpha));
   return weights;
+}
+
+bool suits_gram(const ScaledMatrix& h, std::span<const double> alphas, double rcond) {
+  // A ridge hides small singular values from a Gram matrix. Dropping one, s, would change beta by
+  // s / alpha, which only a cutoff at rounding level makes negligible.
+  if (std::ranges::max(alphas) > 0) return rcond <= cutoff_of(h.rows(), h.cols(), 1);
+  return double(h.tall().rows()) >= tuning::kLeastGramAspect * double(h.tall().cols());
 }
 
 // A request for several penalties, of which each route answers those that it can.
@@ -113,12 +121,8 @@ std::vector<Matrix> solve(Team& team, const UserMatrix& given_h, const UserMatri
   t.factor = unit_factor(team, t);
   Penalties penalties(team, alphas, Recorder(trace, h.cols()));
 
-  // A ridge hides small singular values from a Gram matrix. Dropping one, s, would change beta by
-  // s / alpha, which only a cutoff at rounding level makes negligible.
-  const bool suits_gram =
-      std::ranges::max(alphas) == 0 || rcond <= cutoff_of(h.rows(), h.cols(), 1);
   const auto try_corrected = [&](std::string_view name, Precision precision) {
-    if (!suits_gram) return;
+    if (!suits_gram(h, alphas, rcond)) return;
     penalties.attempt(name, "its corrections converge", h, t, [&](std::span<const double> open) {
       return solve_corrected(team, h, t, open, rcond, precision);
     });
@@ -161,13 +165,14 @@ Matrix pseudo_inverse_of_tall(Team& team, const UserMatrix& h, double rcond, Tra
   return inverse;
 }
 
-// The reflectors of a wide H, the small matrices of the last route, and the iterates of the first.
+// The reflectors of H or of a block of it, the small matrices of the last route, and the iterates of the first.
 double solve_bytes(Index rows, Index cols, Index n_targets, Index n_penalties) {
   constexpr double kSquares = 6, kIterates = 4;
   require_svd_order(std::min(rows, cols));  // the last resort, which should not fail hours later
   const double order = double(std::min(rows, cols));
   const double iterates = kIterates * double(cols) * double(n_targets + 1) * double(n_penalties);
-  const double reflectors = double(cols) * double(rows < cols ? rows : std::min<Index>(rows, 4096));
+  const Index held_rows = std::max<Index>(tuning::kSummedRowsPerColumn * cols, 4096);
+  const double reflectors = double(cols) * double(std::min(rows, held_rows));
   return sizeof(double) * (reflectors + kSquares * order * order + iterates + double(rows));
 }
 

@@ -243,8 +243,8 @@ std::vector<Matrix> solve_corrected(Team& team, const ScaledMatrix& h, const Sca
   const Systems systems(team, std::move(squares), alphas);
   std::vector<bool> open;
   for (Index k = 0; k < std::ssize(alphas); ++k) {
-    const double near_cutoff = systems.kappas[k] * rcond * tolerance::kCutoffMargin;
-    open.push_back(systems.inverses.usable(k) && (alphas[k] > 0 || near_cutoff < 1));
+    const bool drops_nothing = alphas[k] > 0 || clears_cutoff(systems.kappas[k], rcond);
+    open.push_back(systems.inverses.usable(k) && drops_nothing);
   }
   if (std::ranges::count(open, true) == 0) return none;
   if (h.is_wide()) {

@@ -95,7 +95,7 @@ Matrix by_products(Team& team, ConstView r, double rcond) {
 
 Matrix dropped_directions(Team& team, ConstView r, double rcond) {
   if (rcond >= 1) return identity(r.rows);
-  if (rcond * condition_bound(team, r) < 0.5) return Matrix(r.rows, 0);
+  if (clears_cutoff(condition_estimate(team, r), rcond)) return Matrix(r.rows, 0);
   const bool suits_products = r.rows > tuning::kMostSvdOrder && rcond >= tolerance::kLeastRcond;
   return suits_products ? by_products(team, r, rcond) : by_svd(r, rcond);
 }

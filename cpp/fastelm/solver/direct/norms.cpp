@@ -57,9 +57,14 @@ double triangle_norm(Team& team, ConstView r, double accuracy) {
   return std::sqrt(largest_eigenvalue(team, r.rows, multiply, accuracy));
 }
 
-double triangle_inverse_norm(Team& team, ConstView r, double accuracy) {
-  const auto multiply = [&](View x) { solve_cholesky(team, r, x); };
-  return std::sqrt(largest_eigenvalue(team, r.rows, multiply, accuracy));
+double condition_estimate(Team& team, ConstView r) {
+  const auto divide = [&](View x) { solve_cholesky(team, r, x); };
+  return triangle_norm(team, r, tolerance::kRoughNorm) *
+         std::sqrt(largest_eigenvalue(team, r.rows, divide, tolerance::kRoughNorm));
+}
+
+bool clears_cutoff(double kappa, double rcond) {
+  return kappa * rcond * tolerance::kCutoffMargin < 1;
 }
 
 double condition_bound(Team& team, ConstView r) {

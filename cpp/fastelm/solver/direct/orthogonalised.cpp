@@ -69,9 +69,8 @@ bool invert_by_gram(Team& team, View columns, double rcond) {
   if (!qr.normalise(head, n - head)) return false;
 
   const ConstView r = qr.triangle();
-  const double kappa = triangle_norm(team, r, tolerance::kRoughNorm) *
-                       triangle_inverse_norm(team, r, tolerance::kRoughNorm);
-  if (!(kappa * std::max(rcond, kEpsilon) * tolerance::kCutoffMargin < 1)) return false;
+  const double kappa = condition_estimate(team, r);
+  if (!clears_cutoff(kappa, std::max(rcond, kEpsilon))) return false;
   // Whether X A = I on the probes, given X A w.
   const auto restores_probes = [&](Matrix found) {
     add_scaled(-1, w, found);

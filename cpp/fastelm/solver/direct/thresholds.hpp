@@ -48,6 +48,11 @@ inline constexpr int kMostFlips = 4;
 
 namespace fastelm::solver::tuning {
 
+// Nearer to square than this, reflections take hardly more flops than a Gram matrix and its factor,
+// which without a ridge would often be refused.
+inline constexpr double kLeastGramAspect = 1.2;
+// From this many rows for each column, H is reflected a block at a time.
+inline constexpr Index kSummedRowsPerColumn = 2;
 // The first 1 / kPilotDivisor of the columns are tried alone, if there are kLeastPilotOrder in all.
 inline constexpr Index kPilotDivisor = 4, kLeastPilotOrder = 64;
 // If they have an eigenvalue under this share of their trace, the whole is given up.
