@@ -42,7 +42,13 @@ def interruptions(out: Path) -> Iterator[TextTable]:
     X, y = three_classes(2_000_000)
     H = fastelm.hidden(X[:14_000, :16], *fastelm.random_layer(16, 5000, 0), "relu")
     path = partial(fastelm.cv_path, H, y[:14_000], range(500, 5001, 500))
+    crowded = fastelm.hidden(X[:6000, :6], *fastelm.random_layer(6, 5000, 0), "sigmoid")
     jobs = {
+        "pinv, 14,000 x 5,000": partial(fastelm.pinv, H),
+        "pinv, 6,000 x 5,000, crowded at the cutoff": partial(fastelm.pinv, crowded),
+        "solve, the same, 20 penalties": partial(
+            fastelm.solve, crowded, y[:6000], [0, *np.logspace(-4, 5, 19)]
+        ),
         "fit, 2,000,000 rows, L = 500": partial(fastelm.ELMClassifier().fit, X, y),
         "fit, 6,000 rows, L = 20,000": partial(
             fastelm.ELMClassifier(20_000).fit, X[:6000], y[:6000]

@@ -31,7 +31,10 @@ TEST(products_follow_their_definition) {
                                     {17, 19, 277},
                                     {201, 31, 9},
                                     {25, 790, 3},
-                                    {50, 2, 1100}}) {
+                                    {50, 2, 1100},
+                                    {29, 11, 37},
+                                    {53, 5, 9},
+                                    {300, 7, 500}}) {
     for (Op op_a : {Op::N, Op::T}) {
       for (Op op_b : {Op::N, Op::T}) {
         const Matrix a = random_operand(m, depth, op_a), b = random_operand(depth, n, op_b);

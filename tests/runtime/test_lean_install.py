@@ -14,7 +14,10 @@ PAGE = (Path(__file__).parents[2] / "docs" / "backend.md").read_text("utf-8")
 
 
 def test_the_array_functions_work_and_the_rest_says_what_to_install(run_python):
-    [example] = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    examples = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    example = "\n".join(each for each in examples if "Readout" not in each)
+    assert "cv_path" in example
+    assert "Evidence" in example
     script = f"""
         import runpy, sys
 

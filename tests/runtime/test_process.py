@@ -48,9 +48,7 @@ def serial():
 
 def assert_same_answers(results, serial):
     for result, expected in zip(results, serial, strict=True):
-        np.testing.assert_equal(result[:-1], expected[:-1])
-        # The SVD is the one call that BLAS threads, so its last bits depend on their number.
-        np.testing.assert_allclose(result[-1], expected[-1], atol=1e-12)
+        np.testing.assert_equal(result, expected)
 
 
 def test_python_threads_get_the_serial_answers(serial):

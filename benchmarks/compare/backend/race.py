@@ -25,7 +25,8 @@ class Race(NamedTuple):
     def seconds(self, threads: int) -> tuple[float, float]:
         """Ours and the peer's."""
         with threadpool_limits(threads):
-            times = best_of({"ours": partial(self.ours, n_threads=threads), "peer": self.peer}, 1.5)
+            calls = {"ours": partial(self.ours, n_threads=threads), "peer": self.peer}
+            times = best_of(calls, budget=1.5, rounds=2)  # the first meets memory that is cold
         return times["ours"], times["peer"]
 
 

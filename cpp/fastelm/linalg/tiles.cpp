@@ -21,6 +21,7 @@ constexpr double kMostWork = 4e9;
 // With a side shorter than this, copying the other factor into strips costs more than it saves.
 constexpr Index kThin = 16;
 // Such a product runs at the speed of memory, in tiles of about this many elements of that factor.
+// A factor no larger than that is likely to be in the cache, and has a kernel of its own.
 constexpr Index kThinElements = 1 << 17;
 // A whole number of patches.
 constexpr Index kEdgeUnit = 24;
@@ -97,6 +98,13 @@ std::vector<std::pair<Index, Index>> upper_tiles(Index order, Index edge) {
 void multiply_tiles(Team& team, double alpha, ConstView a, Op op_a, ConstView b, Op op_b,
                     double beta, View c) {
   const Index depth = op_a == Op::N ? a.cols : a.rows;
+  if (kernels().multiply_thin && c.cols < kThin && op_b == Op::N &&
+      c.rows * depth <= kThinElements) {
+    team.checkpoint();
+    return kernels().multiply_thin({a.data, b.data, c.data, a.stride, b.stride, c.stride, c.rows,
+                                    c.cols, depth, op_a == Op::T, alpha, beta},
+                                   0);
+  }
   const double area = double(c.rows * c.cols), work = area * double(depth);
   const bool own = suits_own_kernels(c.rows, c.cols, depth), tall = c.rows >= c.cols;
   Index height = c.rows, width = c.cols;

@@ -1,7 +1,7 @@
 // How a product or a small triangular solve is cut into tiles for a team, without changing a bit.
 //
 // Where the processor has our own kernels (simd/strip_kernels.hpp), the tiles follow the number of
-// threads. Elsewhere, and for thin matrices, BLAS gets tiles that follow the shape alone.
+// threads. Elsewhere, and for long, thin matrices, BLAS gets tiles that follow the shape alone.
 #pragma once
 
 #include "fastelm/linalg/blas.hpp"

@@ -3,6 +3,8 @@
 #include "fastelm/simd/strip_kernels.hpp"
 
 #include "fastelm/simd/patch.hpp"
+#include "fastelm/simd/thin_product.hpp"
+#include "fastelm/simd/transpose.hpp"
 
 namespace fastelm::simd::strips {
 namespace {
@@ -16,32 +18,6 @@ constexpr Int least(Int a, Int b) { return a < b ? a : b; }
 constexpr Int strips_for(Int rows) { return (rows + kLanes - 1) / kLanes; }
 // How many lanes the first `rows` rows fill.
 constexpr int lanes_for(Int rows) { return int(rows < 0 ? 0 : least(rows, kLanes)); }
-
-void transpose(V (&v)[kLanes]) {
-  V pairs[kLanes];
-  for (int i = 0; i < kLanes; i += 2) {
-    pairs[i] = (V::Lanes)FASTELM_X86(unpacklo, pd)(v[i].lanes, v[i + 1].lanes);
-    pairs[i + 1] = (V::Lanes)FASTELM_X86(unpackhi, pd)(v[i].lanes, v[i + 1].lanes);
-  }
-#if defined(__AVX512F__)
-  const auto even = [](V a, V b) -> V {
-    return (V::Lanes)_mm512_shuffle_f64x2(a.lanes, b.lanes, 0x88);
-  };
-  const auto odd = [](V a, V b) -> V {
-    return (V::Lanes)_mm512_shuffle_f64x2(a.lanes, b.lanes, 0xdd);
-  };
-  for (int i = 0; i < 2; ++i) {
-    const V a = even(pairs[i], pairs[i + 2]), b = even(pairs[i + 4], pairs[i + 6]);
-    const V c = odd(pairs[i], pairs[i + 2]), d = odd(pairs[i + 4], pairs[i + 6]);
-    v[i] = even(a, b), v[i + 4] = odd(a, b), v[i + 2] = even(c, d), v[i + 6] = odd(c, d);
-  }
-#else
-  for (int i = 0; i < 2; ++i) {
-    v[i] = (V::Lanes)_mm256_permute2f128_pd(pairs[i].lanes, pairs[i + 2].lanes, 0x20);
-    v[i + 2] = (V::Lanes)_mm256_permute2f128_pd(pairs[i].lanes, pairs[i + 2].lanes, 0x31);
-  }
-#endif
-}
 
 // Copies a matrix into strips that lie `apart`, padded with zeros, or back if it is writable.
 template <class T>
@@ -207,7 +183,7 @@ void substitute_patch(double* x, const double* panel, Int apart, Int j) {
   }
 }
 
-constexpr Kernels kKernels{multiply, substitute};
+constexpr Kernels kKernels{multiply, substitute, multiply_thin};
 #else
 constexpr Kernels kKernels{};
 #endif

@@ -25,6 +25,15 @@ struct Product {
   double alpha, beta;
 };
 
+// C = alpha op(A) B + beta C, for column-major matrices (thin_product.hpp).
+struct ThinProduct {
+  const double *a, *b;
+  double* c;
+  std::int64_t a_stride, b_stride, c_stride, rows, cols, depth;
+  bool transposes_a;
+  double alpha, beta;
+};
+
 // X U = B in place, for B (rows x order) and the upper triangular U (order x order).
 struct Substitution {
   Strided<const double> u;
@@ -39,10 +48,11 @@ inline constexpr std::int64_t kPassDepth = 256, kPassRows = 192;
 // In doubles, aligned to a cache line.
 inline constexpr std::int64_t kWorkspace = (kMostColumns + kPassRows + 8) * (kPassDepth + 1);
 
-// Both functions are null where BLAS serves.
+// The functions are null where BLAS serves.
 struct Kernels {
   void (*multiply)(const Product&, double* workspace) = nullptr;
   void (*substitute)(const Substitution&, double* workspace) = nullptr;
+  void (*multiply_thin)(ThinProduct, std::int64_t first_column) = nullptr;
 };
 
 extern const Kernels baseline, avx2, avx512;

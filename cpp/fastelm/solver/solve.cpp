@@ -165,7 +165,8 @@ Matrix pseudo_inverse_of_tall(Team& team, const UserMatrix& h, double rcond, Tra
   return inverse;
 }
 
-// The reflectors of H or of a block of it, the small matrices of the last route, and the iterates of the first.
+// The reflectors of H or of a block of it, the small matrices of the last route, and the iterates
+// of the first.
 double solve_bytes(Index rows, Index cols, Index n_targets, Index n_penalties) {
   constexpr double kSquares = 6, kIterates = 4;
   require_svd_order(std::min(rows, cols));  // the last resort, which should not fail hours later

@@ -206,7 +206,7 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
         return np.ones(n_rows)
     weights = as_float_array(sample_weight, "sample_weight", ndim=(0, 1))
     if weights.shape not in ((), (n_rows,)):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows")
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows")
     if weights.min() < 0:
         raise ValueError("sample_weight has negative values; a weight must be at least zero")
     return weights * np.ones(n_rows)

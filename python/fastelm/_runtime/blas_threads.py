@@ -70,16 +70,16 @@ def _is_per_thread(library: Library) -> bool:
     return library.internal_api in _PER_THREAD_SETTERS
 
 
-def hold_counts(threads: int, shared: Counts, own: Counts) -> None:
-    """Give every library `threads`, and note a count that changes for the first time.
+def hold_to_one_thread(shared: Counts, own: Counts) -> None:
+    """Hold every library to one thread, and note a count that changes for the first time.
 
     One that is process-wide goes into `shared`, and one of this thread alone into `own`.
     """
     changes = {}
     for library in blas_libraries():
-        if (count := library.get_num_threads()) != threads:
+        if (count := library.get_num_threads()) != 1:
             (own if _is_per_thread(library) else shared).setdefault(library, count)
-            changes[library] = threads
+            changes[library] = 1
     set_counts(changes)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from fastelm import _core
-from fastelm._runtime.blas_threads import Counts, hold_counts, set_counts
+from fastelm._runtime.blas_threads import Counts, hold_to_one_thread, set_counts
 from fastelm._runtime.resources import check_threads, require_room_for_a_thread, resolve_threads
 
 # For small work that calls no BLAS, where setting up a team would take longer than the work.
@@ -23,13 +23,12 @@ class _RunningCalls:
         self._shares_cores: dict[_core.Team, bool] = {}
         self._saved: Counts = {}
 
-    def enter(self, member: _core.Team, shares_cores: bool, blas_threads: int, own: Counts) -> None:
-        """BLAS gets `blas_threads` if the call is alone. `own` gets this thread's old counts."""
+    def enter(self, member: _core.Team, shares_cores: bool, own: Counts) -> None:
+        """`own` gets this thread's old counts."""
         with self._lock:
             self._shares_cores[member] = shares_cores
-            alone = len(self._shares_cores) == 1
-            hold_counts(blas_threads if alone else 1, self._saved, own)
-            if not alone:
+            hold_to_one_thread(self._saved, own)
+            if len(self._shares_cores) > 1:
                 self._divide_cores()
 
     def leave(self, member: _core.Team) -> None:
@@ -62,21 +61,19 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def team(n_threads: int | None, *, threaded_blas: bool = False) -> Iterator[_core.Team]:
+def team(n_threads: int | None) -> Iterator[_core.Team]:
     """The team that a call into the core takes.
 
-    Concurrent calls with `n_threads=None` divide the cores between them. With `threaded_blas`,
-    for work that is one LAPACK call, BLAS gets the threads instead while no other call runs.
+    Concurrent calls with `n_threads=None` divide the cores between them.
     """
     threads = resolve_threads(n_threads)
     if threads == 1:  # more are granted only where there is room
         require_room_for_a_thread()
     on_main_thread = threading.get_ident() == threading.main_thread().ident
-    member = _core.Team(1 if threaded_blas else threads, on_main_thread)
-    shares_cores = n_threads in (None, -1) and not threaded_blas
+    member = _core.Team(threads, on_main_thread)
     own_counts: Counts = {}
     try:
-        _running.enter(member, shares_cores, threads if threaded_blas else 1, own_counts)
+        _running.enter(member, n_threads in (None, -1), own_counts)
         yield member
     finally:
         set_counts(own_counts)
