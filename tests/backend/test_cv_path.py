@@ -71,7 +71,7 @@ def test_h_is_read_where_it_lies(shape, convert):
         (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 1], [1, -1]), "each alpha"),
         (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 1], fit_intercept="no"), "True or False"),
         (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 1], sample_weight=[1, -1]), "negative"),
-        (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 1], sample_weight=[1]), "has 2 rows"),
+        (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 1], sample_weight=[1]), "there are 2 rows"),
         (lambda: cv_path(np.eye(2), [1, 2], [1], [0, 1], sample_weight=[1, 0]), "no weight"),
     ],
 )
