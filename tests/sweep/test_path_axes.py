@@ -108,7 +108,9 @@ def test_constant_neurons_leave_the_weighted_training_mean(n_rows, value):
     rng, fold_ids = np.random.default_rng(0), np.arange(n_rows) % 2
     T, weights = rng.random((n_rows, 1)), 1 + rng.random(n_rows)
     means = np.bincount(fold_ids, weights * T[:, 0]) / np.bincount(fold_ids, weights)
-    outputs = path(np.full((n_rows, 260), value), T, [0, 1], True, weights, fold_ids=fold_ids)
+    outputs = path(
+        np.full((n_rows, 260), float(value)), T, [0, 1], True, weights, fold_ids=fold_ids
+    )
     assert np.abs(outputs[..., 0] - means[1 - fold_ids]).max() < 1e-10
 
 
