@@ -63,6 +63,24 @@ def test_a_sample_of_many_rows_shows_whether_they_have_copies(noise):
     assert seem_unrelated(X, ONE_THREAD, weights, None, targets)
 
 
+@pytest.mark.parametrize("noise", [0, 1e-4])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_sample_of_many_columns_shows_whether_rows_have_copies(noise, order):
+    X, groups = copied(40, 2500, noise)
+    weights, targets = np.ones(len(X)), Targets(groups % 2, np.arange(2))
+    assert not seem_unrelated(np.asarray(X, order=order), ONE_THREAD, weights, None, targets)
+    X = np.random.default_rng(0).normal(size=X.shape)
+    assert seem_unrelated(np.asarray(X, order=order), ONE_THREAD, weights, None, targets)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-4])
+def test_long_rows_are_related_alike_in_any_layout(noise):
+    X, groups = copied(40, 700, noise)
+    X[:, 5:400:3] = 0
+    for form in X, np.asfortranarray(X), X.astype(np.float32), sparse.csr_array(X):
+        assert same_partition(related_rows(form, ONE_THREAD).leaders, groups)
+
+
 @pytest.mark.parametrize("n_features", [3, 8, 100])
 @pytest.mark.parametrize("differing", ["number", "date", "text", "dummies"])
 def test_records_that_differ_in_one_column_belong_together(differing, n_features):

@@ -3,10 +3,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "fastelm/features/direct_links.hpp"
 #include "fastelm/linalg/svd.hpp"
 
 namespace fastelm {
 namespace {
+
+constexpr Index kCachedCells = 1 << 13;
 
 void add_multiple(double factor, const double* from, double* to, Index count) {
   for (Index i = 0; i < count; ++i) to[i] += factor * from[i];
@@ -98,6 +101,15 @@ void MappedRows::fill_from_sparse(Index k, Indices rows, Index first, View out) 
 }
 
 void MappedRows::fill(Indices rows, View out) const {
+  if (n_groups() == 1 && dynamic_cast<const DirectLinks*>(&group(0))) {
+    // No product gains from many rows, so a few at a time stay in the cache.
+    const Index step = ceil_div(kCachedCells, n_neurons_);
+    for (Index first = 0; first < out.cols; first += step) {
+      const Index count = std::min(step, out.cols - first);
+      group(0).fill(scaled<double>(rows.subspan(first, count)), out.columns(first, count));
+    }
+    return;
+  }
   Matrix x;
   for (Index k = 0, first = 0; k < n_groups(); first += group(k++).count()) {
     const View part = out.row_range(first, group(k).count());

@@ -6,6 +6,7 @@
 #include "fastelm/features/direct_links.hpp"
 #include "fastelm/features/neuron_kernels.hpp"
 #include "fastelm/features/warp.hpp"
+#include "fastelm/rows/columns.hpp"
 
 #include "fastelm/evidence/float_layer.hpp"
 
@@ -124,12 +125,8 @@ void add_unchanged(const UserMatrix& x, Indices rows, ConstView weights, View ou
     }
     return;
   }
-  add_tiles(weights, HiddenOrder::kColumnPerSample, out, [&](Index first, View tile) {
-    UserMatrix rest = x;
-    if (x.floats) rest.floats += first * x.column_stride;
-    if (x.doubles) rest.doubles += first * x.column_stride;
-    rest.load(rows, tile);
-  });
+  add_tiles(weights, HiddenOrder::kColumnPerSample, out,
+            [&](Index first, View tile) { load_columns(x, rows, first, tile); });
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ constexpr double kCountRounding = 1e-6;
 constexpr double kLeastShare = 0.02;
 // A sample of this many times sqrt(N) rows keeps about 800 pairs if every row has one copy.
 constexpr double kSampleFactor = 40;
+// Rows that are related in all their columns are so in this many of them too.
+constexpr Index kSampledColumns = 512;
 
 // A code for each of `rows` that is equal for equal targets. Empty if the targets are unknown.
 std::vector<Index> target_codes(const Observations& observations, Indices rows) {
@@ -39,6 +41,14 @@ Fingerprints fingerprints_under(Team& team, const UserMatrix& x, Indices rows,
                                 std::span<const double> weights, Indices sources) {
   return standard_fingerprints(team, x, rows, column_statistics(team, x, weights),
                                latest_overlaps(x, weights), sources);
+}
+
+// Evenly spaced columns, if X is dense and has far more than a sample needs.
+UserMatrix some_columns(UserMatrix x) {
+  const Index step = x.sparse() ? 1 : std::max<Index>(x.n_columns / kSampledColumns, 1);
+  x.n_columns = ceil_div(x.n_columns, step);
+  x.column_stride *= step;
+  return x;
 }
 
 bool has_copies(const Related& related) {
@@ -99,13 +109,17 @@ bool seem_unrelated(Team& team, const UserMatrix& x, Indices sources,
                     const Observations& observations) {
   std::vector<Index> rows = present_rows(observations.weights);
   const double share = kSampleFactor / std::sqrt(double(rows.size()));
-  if (share >= 0.5) return false;  // the whole search costs hardly more
-  std::erase_if(rows, [&](Index row) { return double(simd::mix(0, row)) * 0x1p-64 >= share; });
+  const UserMatrix part = sources.empty() ? some_columns(x) : x;
+  if (share < 0.5) {
+    std::erase_if(rows, [&](Index row) { return double(simd::mix(0, row)) * 0x1p-64 >= share; });
+  } else if (4 * part.n_columns > x.n_columns) {
+    return false;  // the whole search costs hardly more
+  }
   if (rows.empty()) return false;
 
   std::vector<double> sampled(x.n_rows), weights;
   for (Index row : rows) weights.push_back(sampled[row] = observations.weights[row]);
-  const Fingerprints prints = fingerprints_under(team, x, rows, sampled, sources);
+  const Fingerprints prints = fingerprints_under(team, part, rows, sampled, sources);
   const std::vector<double> counts = row_counts(weights);
   const std::vector<Index> codes = target_codes(observations, rows);
   const Related found = related_rows(

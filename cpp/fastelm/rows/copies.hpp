@@ -36,8 +36,8 @@ Related find_related(Team& team, BasicView<const float> points, BasicView<const 
 Related find_related(Team& team, const UserMatrix& x, Indices sources,
                      const Observations& observations);
 
-// Whether a sample shows that hardly any of many rows repeat, at a small share of that cost. The
-// few copies that it may miss cannot sway a fit.
+// Whether a sample of many rows, or of many columns, shows that hardly any rows repeat, at a small
+// share of that cost. The few copies that it may miss cannot sway a fit.
 bool seem_unrelated(Team& team, const UserMatrix& x, Indices sources,
                     const Observations& observations);
 

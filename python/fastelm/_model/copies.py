@@ -90,7 +90,7 @@ def related_rows(
 def seem_unrelated(
     X: Matrix, team: _core.Team, weights: Floats, encoding: Encoding | None, targets: Targets
 ) -> bool:
-    """Whether a sample shows that hardly any of many rows repeat, at a small share of the cost."""
+    """Whether a sample of a large X shows that hardly any rows repeat, at far less cost."""
     observations = _observations(weights, targets)
     return _core.seem_unrelated(team, user_matrix(X), sources_of(encoding), observations)
 

@@ -76,6 +76,8 @@ def constant_cells(table: Table, names: list[str]) -> Constants:
 
 
 def left_out(encoding: Encoding) -> list[str]:
+    if len(encoding.features) == len(encoding.inputs):
+        return []
     used = {feature.name for feature in encoding.features}
     return [name for name in encoding.inputs if name not in used]
 
