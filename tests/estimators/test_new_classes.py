@@ -1,9 +1,13 @@
 """Classes that arrive after `fit`."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.datasets import load_digits
+from sklearn.metrics import log_loss
 
 import fastelm
 from naive_models import class_data
@@ -52,3 +56,34 @@ def test_known_labels_in_another_type_leave_the_classes_as_they_are(own, later):
     model = fastelm.ReadoutClassifier(1.0).fit(X[:50], y[:50])
     model.partial_fit(X[50:], y[50:].astype(later))
     assert_array_equal(model.predict(X), clone(model).fit(X, y).predict(X), strict=True)
+
+
+@pytest.mark.parametrize("per_task", [1, 2, 5])
+def test_a_file_between_tasks_leaves_the_probabilities_calibrated(per_task, tmp_path):
+    X, y = load_digits(return_X_y=True)
+    # Every row stirs every neuron, so the files hold exact sums.
+    H = fastelm.hidden(X / 32, *fastelm.random_layer(64, 100, random_state=0), "tanh")
+    train, test = np.split(np.random.default_rng(0).permutation(len(y)), [1400])
+    model = fastelm.ReadoutClassifier()
+    for task in range(10 // per_task):
+        rows = train[y[train] // per_task == task]
+        fastelm.save(model.partial_fit(H[rows], y[rows]), tmp_path / "a.elm")
+        model = fastelm.load(tmp_path / "a.elm")
+    whole = clone(model).fit(H[train], y[train])
+    ours, best = (log_loss(y[test], each.predict_proba(H[test])) for each in (model, whole))
+    assert ours < best + 0.05
+
+
+def test_an_old_file_takes_the_classes_that_are_named(tmp_path):
+    model = fastelm.load(Path(__file__).parents[1] / "data" / "models-v1" / "classifier.elm")
+    X = np.zeros((1, model.n_features_in_))
+    for _ in range(2):
+        new = [model.classes_[-1] * 2]
+        with pytest.raises(ValueError, match="pass `classes` with the old and the new"):
+            model.partial_fit(X, new)
+        with pytest.raises(ValueError, match="differs from the model's"):
+            model.partial_fit(X, new, classes=new)
+        classes = [*model.classes_, *new]
+        assert model.partial_fit(X, new, classes=classes).classes_.tolist() == classes
+        fastelm.save(model, tmp_path / "a.elm")
+        model = fastelm.load(tmp_path / "a.elm")

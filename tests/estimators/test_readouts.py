@@ -195,3 +195,32 @@ def test_what_a_readout_refuses_leaves_it_as_it_was():
     for alpha in "best", -1, [], [1, np.nan], [[1, 2]], None:
         with pytest.raises(ValueError, match="alpha"):
             ReadoutClassifier(alpha).fit(X, Y)
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_a_loaded_readout_keeps_to_its_list_of_penalties(kind, tmp_path):
+    X = np.random.default_rng(0).normal(size=(80, 3))
+    y = np.c_[X[:, 0], np.sin(50 * X[:, 1])]
+    fastelm.save(fastelm.ReadoutRegressor(kind([1e-3, 1e4])).fit(X, y), tmp_path / "a.elm")
+    model = fastelm.load(tmp_path / "a.elm").partial_fit(X[:1], y[:1])
+    assert model.alpha_.tolist() == [1e-3, 1e4]
+    model.set_params(alpha=[0, 0.1, 5, 100]).partial_fit(X[1:2], y[1:2])
+    assert model.alpha_.tolist() == [0.1, 100]
+
+
+@pytest.mark.parametrize("alpha", [10.0, "auto", [1, 1e4]])
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+def test_a_wide_stream_holds_its_few_rows_and_no_square(alpha, start):
+    rng = np.random.default_rng(0)
+    X, y, w = rng.normal(size=(100, 3000)), np.arange(100) // 25, rng.uniform(1, 2, 100)
+    X[70] = X[60]
+    model = fastelm.ReadoutClassifier(alpha)
+    getattr(model, start)(X[:40], y[:40], sample_weight=w[:40])
+    for rows in slice(40, 41), slice(41, 65), slice(65, 100):
+        model.partial_fit(X[rows], y[rows], sample_weight=w[rows]).predict(X[:1])
+    whole = fastelm.ReadoutClassifier(alpha).fit(X, y, w)
+    assert_allclose(model.coef_, whole.coef_, atol=1e-10)
+    assert_allclose(model.predict_proba(X + 1), whole.predict_proba(X + 1), atol=1e-6)
+    assert len(pickle.dumps(model)) < 8 * 3000**2 / 4
+    with pytest.raises(ValueError, match="overflow"):
+        model.partial_fit(X[:1] * 1e200, y[:1])

@@ -11,8 +11,8 @@ from sklearn.utils import Tags
 
 from fastelm._backend.types import ClassWeight, Floats, TableLike
 from fastelm._estimators.base import with_parameters
-from fastelm._estimators.elm import SingleClassifier, SingleRegressor
-from fastelm._estimators.single import SingleELM
+from fastelm._estimators.classes import SingleClassifier
+from fastelm._estimators.single import SingleELM, SingleRegressor
 from fastelm._model.collecting import collected
 from fastelm._model.fitted import Model
 from fastelm._model.targets import decision_values
@@ -95,7 +95,8 @@ class ReadoutClassifier(_Readout, SingleClassifier, _Parameters):
 
     def decision_function(self, X: TableLike) -> Floats:
         """The outputs, (N, K); with two classes, that of the second, (N,)."""
-        return self._signed(self._answers(Model.outputs, X))
+        now = self.__fastelm_snapshot__()
+        return now._signed(now._answers(Model.outputs, X))
 
     @property
     def output_weights_(self) -> Floats:
@@ -107,7 +108,7 @@ class ReadoutClassifier(_Readout, SingleClassifier, _Parameters):
 
     def _signed(self, outputs: Floats) -> Floats:
         """From a fit to one-hot targets, that to -1 and 1: a class's output less the others'."""
-        if self.__fastelm_model__().meaning.multilabel:
+        if self._stream.training.meaning.multilabel:
             return outputs
         if outputs.shape[1] == 2:
             return decision_values(outputs)

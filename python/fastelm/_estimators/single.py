@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastelm._backend.layer import as_seed
 from fastelm._backend.types import TableLike
 from fastelm._backend.validation import check_weights, require_some_weight
+from fastelm._estimators.base import Regressor
 from fastelm._estimators.data import checked_batch, record_inputs, training_rows
 from fastelm._estimators.readout import ExposedReadout
 from fastelm._model.blocks import is_on_dask
@@ -46,14 +47,15 @@ class SingleELM(ExposedReadout):
         return self._solved()[1]
 
     def _model_for_outputs(self, X: TableLike) -> Model:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self._stream.model_for_outputs(X, self.n_threads)
+        return self._fitted_stream().model_for_outputs(X, self.n_threads)
 
     def _solved(self) -> tuple[Training, Model]:
+        return self._fitted_stream().solved(self.n_threads)
+
+    def _fitted_stream(self) -> Stream:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return self._stream.solved(self.n_threads)
+        return self._stream
 
     def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to a raw frame or a matrix X, and y: (N,), or for several targets (N, M).
@@ -158,3 +160,14 @@ class SingleELM(ExposedReadout):
 
     def _take_model(self, model: Model, record: Record) -> None:
         self._stream = read_stream(record, model)
+
+
+class SingleRegressor(Regressor, SingleELM):
+    def partial_fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add a batch of any size to the rows seen so far. If it is refused, nothing changes."""
+        with self._draft(afresh=False) as draft:
+            if not draft._skips(X, sample_weight):
+                draft._add_batch(*draft._batch(X, y, sample_weight))
+        return self

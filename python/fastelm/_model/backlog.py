@@ -18,6 +18,9 @@ from fastelm._runtime.team import team, team_for
 
 # So many rows share the cost of joining the evidence, and of factoring it afresh.
 MOST_WAITING = 256
+# Solving n held rows afresh costs n^2 L. With this many neurons for each row, and at least this
+# many in all, that is less than one row's rotation and its share of the factor.
+_NEURONS_PER_ROW, _LEAST_NEURONS = 16, 2048
 
 
 class _Rotated(NamedTuple):
@@ -58,8 +61,14 @@ class Backlog:
     def solve(
         self, evidence: _core.Evidence, settings: Settings, task: _core.Task, n_threads: int | None
     ) -> tuple[_core.Readout, list[_core.PathStep]] | None:
-        """The evidence and these rows, if one penalty serves all and leaves them of full rank."""
+        """The solution of the evidence and these rows, or None where a fresh solve is to be made.
+
+        One penalty must serve all the outputs, and leave the rows of full rank.
+        """
         if settings.alpha is None or settings.expected_dropout or settings.target_alphas:
+            return None
+        wide = max(_NEURONS_PER_ROW * (evidence.n_rows + self.n_rows), _LEAST_NEURONS)
+        if evidence.n_neurons >= wide and evidence.form == _core.Form.none:
             return None
         key = settings.alpha, settings.fit_intercept
         if (known := self._taken(key)) is None:

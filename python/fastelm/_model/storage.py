@@ -102,6 +102,8 @@ def read_file(path: str | os.PathLike[str], build: Callable[[Record], Built]) ->
             record.fields = _long_description(record)
         if version == 1:
             _upgrade_version_1(record)
+        if version <= 2:
+            _upgrade_version_2(record)
         return build(record)
     except (
         ValueError,
@@ -136,6 +138,13 @@ def _upgrade_version_1(record: Record) -> None:
     columns = record.fields.get("columns")
     is_record = isinstance(columns, dict) and {"version", "features"} <= columns.keys()
     fields["encoding"] = columns if is_record else None
+
+
+def _upgrade_version_2(record: Record) -> None:
+    """There `fit` fixed the classes just as `classes=` did, and only a short stream tells which."""
+    fields = record.fields.get("best", record.fields)
+    if fields.get("classes_may_grow") is False and "n_first_rows" not in fields:
+        fields["classes_may_grow"] = None
 
 
 def _format_version(metadata: dict[str, str], name: str) -> int:

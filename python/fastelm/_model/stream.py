@@ -21,7 +21,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,7 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._backend.layer import resolve_weight_scale
 from fastelm._backend.types import Floats, TableLike
-from fastelm._backend.validation import user_matrix
+from fastelm._model.drift import Drift, is_worth_restarting
 from fastelm._model.fitted import Model
 from fastelm._model.forgetting import GONE
 from fastelm._model.growth import (
@@ -42,7 +42,6 @@ from fastelm._model.growth import (
 )
 from fastelm._model.kept import Batch, Kept, RawRows, in_order_of, joined
 from fastelm._model.rows import Rows
-from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, core_scale
 from fastelm._model.settings import Settings
 from fastelm._model.targets import Meaning, Targets
 from fastelm._model.training import Training
@@ -59,36 +58,7 @@ _REVIEWED_PER_ROW = 4
 # Rows are kept up to this many for each neuron, which are so many that more would improve a fit
 # by about 1%. But they may number twice `_FITTED_ROWS`, and never take more than these bytes.
 _ROWS_PER_NEURON, _MOST_BYTES = 100, 32e6
-# A fit of n stand-ins errs by about L / n more than one of all the rows. It is made if the scaled
-# rows are further from where they should be than this times that, in shares of their mean square.
-_WORTH_RESTARTING = 3
 _NO_ROWS, _UNPROVEN = Kept(), Calm()
-
-
-class Drift(NamedTuple):
-    """The encoded columns' statistics at the last review, and with the rows since."""
-
-    reviewed: ColumnStatistics
-    current: ColumnStatistics
-
-    @classmethod
-    def of(cls, rows: Rows, scale: str | None, team: _core.Team) -> Drift | None:
-        """None under a scaling that does not follow the rows."""
-        if scale not in LEARNT_SCALES:
-            return None
-        statistics = ColumnStatistics.of(rows.X, rows.weights, team)
-        return cls(statistics, statistics)
-
-    def with_rows(
-        self, rows: Rows, scale: str | None, n_rows: int, team: _core.Team
-    ) -> tuple[Drift, bool]:
-        """With more rows, which make `n_rows`; and whether they now need another scaling."""
-        merged = core_scale("standard" if scale == "robust" else scale)  # medians cannot be
-        chance = 1 / math.sqrt(n_rows)  # the standard error of a mean, in deviations
-        current, matters = _core.drifted(
-            team, *self, user_matrix(rows.X), rows.weights, merged, rows.indicators, chance
-        )
-        return Drift(self.reviewed, ColumnStatistics(*current)), matters
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,6 +151,7 @@ class Stream:
             return stream._settled(team)
 
     def _with_rows(self, raw: RawRows, now: float, n_threads: int | None) -> Stream:
+        """The first half calls no BLAS, and is all that a few ordinary rows need."""
         training, kept, drift = self.training, self.kept.with_rows(raw), self.drift
         n_rows, features = len(raw), training.features
         credit, n_reviewed = self.credit + _REVIEWED_PER_ROW * n_rows, self._n_reviewed + n_rows
@@ -203,8 +174,9 @@ class Stream:
             waiting = None
             if not stale and now == self.now:
                 waiting = training.with_encoding(grown, team).with_waiting(rows, team)
-        if waiting and verbatim and not drift and kept.n_rows <= _FITTED_ROWS:
-            calm = calm if training.settings.as_given else self.calm.with_rows(raw, kept)
+        judged = verbatim and not drift and not training.settings.as_given
+        if waiting and judged and kept.n_rows <= _FITTED_ROWS:
+            calm = self.calm.with_rows(raw, kept)
         stream = replace(
             self,
             training=waiting or training,
@@ -289,6 +261,7 @@ class Stream:
         return self._weights[0]
 
     def _solve(self, n_threads: int | None) -> tuple[Training, Model]:
+        """A fixed penalty keeps the weights that `predict` may have used, and adds the link."""
         young, fixed = self._is_young, self.training.settings.alpha is not None
         if young and not (fixed and (self._weights or self._holds_the_fit(n_threads))):
             return self._fitted(n_threads, calibrates=True)
@@ -399,7 +372,7 @@ class Stream:
         if self.stand_ins:
             every = replace(self, training=training)._encoded_rows(team)
             every = every._replace(weights=self._all_rows().weights)
-            if _is_worth_restarting(training, every, len(self.stand_ins), team):
+            if is_worth_restarting(training, every, len(self.stand_ins), team):
                 kept = Kept.of(self._all_rows())
                 return replace(self, settled=None, kept=kept, stand_ins=None)._reviewed(team)
             drift = Drift.of(every, training.settings.scale, team)
@@ -475,16 +448,3 @@ def _tame_weights(training: Training, raw: RawRows, quiet: bool) -> tuple[Floats
     both, present = Targets(np.vstack([values, earlier])), np.ones(len(values) + len(earlier))
     tame = without_wild_targets(both, present, quiet)
     return raw.weights * tame[: len(raw)], True
-
-
-def _is_worth_restarting(
-    training: Training, rows: Rows, n_stand_ins: int, team: _core.Team
-) -> bool:
-    """Compares the mean square distance between the rows under two scalings with their own."""
-    used, right = training.features.scaler, rows.scaler(training.settings.scale, team)
-    seen = ColumnStatistics.of(rows.X, rows.weights, team)
-    means = [(seen.mean - each.offset) / each.spread for each in (used, right)]
-    deviations = [seen.std / each.spread for each in (used, right)]
-    off = np.square(np.subtract(*means)).sum() + np.square(np.subtract(*deviations)).sum()
-    size = np.square(means[1]).sum() + np.square(deviations[1]).sum()
-    return bool(off > size * _WORTH_RESTARTING * training.features.n_neurons / n_stand_ins)

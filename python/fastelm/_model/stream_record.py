@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from fastelm._backend.validation import check_count, check_flag, check_penalty
+from fastelm._model.drift import Drift
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, read_encoding, write_encoding
 from fastelm._model.kept import Kept, RawRows
 from fastelm._model.record import Record, require
 from fastelm._model.scaling import ColumnStatistics
-from fastelm._model.stream import Drift, Stream
+from fastelm._model.stream import Stream
 from fastelm._model.training import Training
 from fastelm._runtime.team import team
 

@@ -21,6 +21,8 @@ from fastelm._model.record import Record, require
 # The penalty and the link of a loaded model are chosen again once this many rows have come, or as
 # many as it had, and their classes make up this share of all the weight.
 _ENOUGH_TO_CHOOSE, _ENOUGH_CLASSES = 256, 0.9
+# This many rows of classes that it never had are enough, since its choice did not allow for those.
+_ENOUGH_OF_NEW_CLASSES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +40,14 @@ class Unsampled:
 
     def still_chooses(self, evidence: _core.Evidence, classifies: bool) -> bool:
         """Whether the later rows, in the sample, are too few or too one-sided to choose again."""
-        if len(evidence.keys) < min(self.n_distinct, _ENOUGH_TO_CHOOSE):
+        targets = evidence.sample[:, evidence.n_neurons :]
+        if classifies and targets[:, self.spreads == 0].sum() >= _ENOUGH_OF_NEW_CLASSES:
+            return False
+        if len(targets) < min(self.n_distinct, _ENOUGH_TO_CHOOSE):
             return True
         if not classifies or np.count_nonzero(self.spreads) < 2:  # one class taught it nothing
             return False
-        sampled = evidence.sample[:, evidence.n_neurons :].any(axis=0)
+        sampled = targets.any(axis=0)
         return bool(evidence.mean.ravel()[evidence.n_neurons :] @ sampled < _ENOUGH_CLASSES)
 
     def with_new_outputs(self, places: NDArray[np.intp]) -> Unsampled:

@@ -246,12 +246,17 @@ class Training:
         return self._model(self._solved(evidence, settings.penalty, task, team))
 
     def _solved_like(self, chosen: Readout, team: _core.Team) -> Model:
-        """With the link of another readout, and its penalty if that is automatic."""
+        """With the link of another readout, and its penalty if that is to be chosen.
+
+        The list to choose from may have changed since, so its nearest penalty is taken.
+        """
         penalty, task = self.settings.penalty, self.task(calibrates=False)
         if self.settings.alpha is None:
-            penalty = _core.Penalty(
-                np.asarray(chosen.alpha).tolist(), self.settings.expected_dropout
-            )
+            alpha = np.asarray(chosen.alpha)
+            if choices := self.settings.alpha_choices:
+                logs = [np.log(np.maximum(each, np.finfo(float).tiny)) for each in (alpha, choices)]
+                alpha = np.take(choices, np.abs(np.subtract.outer(*logs)).argmin(axis=-1))
+            penalty = _core.Penalty(alpha.tolist(), self.settings.expected_dropout)
         solved = self._solved(self.expanded_evidence, penalty, task, team)
         safe = solved.float32_safe and chosen.float32_safe
         return self._model(replace(solved, link=chosen.link, float32_safe=safe))

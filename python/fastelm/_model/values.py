@@ -18,8 +18,8 @@ from fastelm._backend.types import Json
 
 def encode_parameter(value: object) -> Any:
     """What is code rather than data (a splitter, a scorer, a generator) becomes None."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
+    if hasattr(value, "__array__"):
+        value = np.asarray(value).tolist()
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, numbers.Real):

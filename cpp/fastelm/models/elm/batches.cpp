@@ -14,6 +14,8 @@ using solver::Recorder, solver::Verdict;
 constexpr Index kLeastCheckedRows = 256;
 // Neurons that are collinear on this many rows for each of them will stay so.
 constexpr Index kTellingRowsPerNeuron = 2;
+// From this width on, sums cost far more to keep and to solve than half as many rows do.
+constexpr Index kLeastWide = 2048;
 // No number of held batches whose weighted squares are under this can overflow.
 constexpr double kModestSquares = 1e200;
 // Held rows join a scatter so many at a time, which is enough for full speed, and a triangle so
@@ -76,17 +78,32 @@ bool is_worth_summing(const Evidence* earlier, const Evidence& batch, std::optio
   return *alpha > kResolved * std::reduce(squares.begin(), squares.end());  // it needs no check
 }
 
+bool stay_held(const Evidence& earlier, const Evidence& later) {
+  const Index width = later.n_neurons;
+  return width >= kLeastWide && 2 * (earlier.n_rows + later.n_rows) <= width &&
+         !earlier.has_moments(width) && earlier.sample.complete && later.sample.complete;
+}
+
 Evidence add_rows(Team& team, const Evidence* earlier, const NewRows& batch,
                   std::optional<double> alpha, Recorder& recorder) {
   const Evidence& later = batch.sampled;
   const Index width = later.n_neurons, n_outputs = later.n_outputs();
   if (earlier) require_same_shape(*earlier, width, n_outputs);
   const Sample none;
-  Evidence both{width,
-                later.n_rows + (earlier ? earlier->n_rows : 0),
-                later.mask_rate,
-                merge(earlier ? earlier->sample : none, later.sample, n_outputs, kKeptRows),
-                {}};
+  const Index n_rows = later.n_rows + (earlier ? earlier->n_rows : 0);
+  const bool held = earlier && stay_held(*earlier, later);
+  Evidence both{
+      width,
+      n_rows,
+      later.mask_rate,
+      merge(earlier ? earlier->sample : none, later.sample, n_outputs, held ? n_rows : kKeptRows),
+      {}};
+  if (held) {
+    const std::vector<double> squares = neuron_squares(both, width);
+    require_finite_squares(std::reduce(squares.begin(), squares.end()));
+    recorder.add("sample", Verdict::kPrepared, "the sample holds every distinct row");
+    return both;
+  }
   const bool sums = is_worth_summing(earlier, later, alpha);
   if (auto scatter = sums ? scatter_with_batch(team, earlier, batch, alpha) : std::nullopt) {
     both.summary = std::move(*scatter);
