@@ -19,6 +19,15 @@ function(fastelm_add_kernels level)
   target_sources(fastelm_core PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
+if(FASTELM_SANITIZE)
+  # These loops keep their sums in registers only if they are optimised, and if the scopes of those
+  # sums are not watched. The sanitized tests would otherwise spend most of their time here.
+  set_source_files_properties(
+    cpp/fastelm/simd/band_kernels.cpp cpp/fastelm/simd/gram_kernels.cpp
+    cpp/fastelm/simd/strip_kernels.cpp
+    PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize-address-use-after-scope")
+endif()
+
 # Ask the compiler: CMAKE_SYSTEM_PROCESSOR names the host when macOS builds for the other CPU.
 check_cxx_source_compiles("int main() { return __x86_64__; }" FASTELM_X86_64)
 
