@@ -122,7 +122,7 @@ def test_what_few_rows_hold_is_learnt_beyond_the_sample_too(monkeypatch, n_sampl
         # Beyond the sample, a typical value is the sample's.
         typical = {k: v for k, v in vars(theirs).items() if k in ("fill", "words")}
         assert replace(ours, **typical if n_sampled < len(frame) else {}) == theirs
-    assert fitted._training.constants == model._training.constants == {"same": "one"}
+    assert fitted._solved()[0].constants == model._solved()[0].constants == {"same": "one"}
     if n_sampled == len(frame):
         assert_allclose(fitted.output_weights_, model.output_weights_, atol=1e-8)
 

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from fastelm import ELMClassifier, ELMClassifierCV, ELMRegressor
+from fastelm._runtime.team import ONE_THREAD
 from naive_models import class_data, regression_data
 
 PLAIN = {"scale": None, "random_state": 0}
@@ -66,7 +67,7 @@ def test_large_batches_square_collinear_neurons_only_under_enough_ridge(alpha, f
     X = np.random.default_rng(0).uniform(-1, 1, (2400, 2))
     y = np.sin(3 * X[:, :1]) * np.cos(2 * X[:, 1:])
     model = stream(ELMRegressor(200, "sigmoid", alpha=alpha, **PLAIN), X, y, [600, 610, 1500])
-    assert model._training.evidence.form.name == form
+    assert model._solved()[0].caught_up(ONE_THREAD).evidence.form.name == form
     in_small_batches = stream(clone(model), X, y, range(100, 2400, 100))
     assert_allclose(model.predict(X), in_small_batches.predict(X), atol=1e-8 if alpha else 1e-6)
     assert np.abs(model.set_params(alpha=0).partial_fit(X, y).predict(X) - y).max() < 0.05

@@ -78,7 +78,7 @@ def test_a_file_with_rows_goes_on_with_the_same_sample(name, tmp_path):
     model = clone(ESTIMATORS[name]).fit(X[:6000], y[:6000])
     fastelm.save(model, tmp_path / "model.elm", keep_rows=True)
     ours, loaded = (
-        each.partial_fit(X[3000:], y[3000:])._training.evidence.keys
+        each.partial_fit(X[3000:], y[3000:])._solved()[0].evidence.keys
         for each in (model, fastelm.load(tmp_path / "model.elm"))
     )
     assert_array_equal(loaded, ours)

@@ -38,11 +38,6 @@ class SingleELM(ExposedReadout):
     _stream: Stream
     _checked: tuple[tuple[object, ...], Settings | None] = (), None
 
-    @property
-    def _training(self) -> Training:
-        with team(self.n_threads) as t:
-            return self._solved()[0].caught_up(t)
-
     def __fastelm_model__(self) -> Model:
         return self._solved()[1]
 

@@ -67,8 +67,7 @@ class Backlog:
         """
         if settings.alpha is None or settings.expected_dropout or settings.target_alphas:
             return None
-        wide = max(_NEURONS_PER_ROW * (evidence.n_rows + self.n_rows), _LEAST_NEURONS)
-        if evidence.n_neurons >= wide and evidence.form == _core.Form.none:
+        if evidence.n_neurons >= _LEAST_NEURONS and self._are_few(evidence):
             return None
         key = settings.alpha, settings.fit_intercept
         if (known := self._taken(key)) is None:
@@ -81,6 +80,10 @@ class Backlog:
         solution = ridge.readout() if ridge else None
         self._shelf[:] = [_Rotated(key, self.batches, ridge)]
         return solution
+
+    def _are_few(self, evidence: _core.Evidence) -> bool:
+        few = _NEURONS_PER_ROW * (evidence.n_rows + self.n_rows) <= evidence.n_neurons
+        return few and evidence.form == _core.Form.none
 
     def _taken(self, key: tuple[float, bool]) -> _Rotated | None:
         try:

@@ -2,12 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+
 from fastelm._backend.validation import shared_array
 from fastelm._model.blocks import is_on_dask
+
+_AT_HAND = {np.ndarray, type(None)}
 
 
 def collected(X: Any, **beside: Any) -> tuple[Any, ...]:
     """X and the values `beside` it, such as y, all in this process and paired row by row."""
+    given = X, *beside.values()
+    if _AT_HAND.issuperset(map(type, given)):
+        return given
     X, *values = collected_beside(X, **beside)
     return X.whole() if is_on_dask(X) else X, *values
 

@@ -79,7 +79,7 @@ class Readout:
     @classmethod
     def of(cls, solved: _core.Readout) -> Readout:
         safe = solved.amplification <= _MOST_AMPLIFICATION
-        alpha = solved.alphas[0] if len(solved.alphas) == 1 else np.array(solved.alphas)
+        alpha = alphas[0] if len(alphas := solved.alphas) == 1 else np.array(alphas)
         return cls(solved.weights, solved.intercept, alpha, Link.of(solved.link), safe)
 
     def write(self, record: Record) -> None:

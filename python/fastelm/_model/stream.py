@@ -32,6 +32,7 @@ from fastelm._backend.types import Floats, TableLike
 from fastelm._model.drift import Drift, is_worth_restarting
 from fastelm._model.fitted import Model
 from fastelm._model.forgetting import GONE
+from fastelm._model.frozen import changed
 from fastelm._model.growth import (
     Constants,
     grown_encoding,
@@ -177,8 +178,10 @@ class Stream:
         judged = verbatim and not drift and not training.settings.as_given
         if waiting and judged and kept.n_rows <= _FITTED_ROWS:
             calm = self.calm.with_rows(raw, kept)
-        stream = replace(
+        stream = changed(
             self,
+            _solution=[],
+            _weights=[],
             training=waiting or training,
             kept=kept,
             drift=drift,

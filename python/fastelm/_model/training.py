@@ -18,6 +18,7 @@ from fastelm._model.evidence import copies_matter, related_in_sample
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Model, Readout
 from fastelm._model.forgetting import REMEMBERED_PER_SAMPLED, add_with_forgetting
+from fastelm._model.frozen import changed
 from fastelm._model.growth import N_TYPICAL, Constants, Encoded, Grown, grown_features, left_out
 from fastelm._model.record import Record, require, require_keep_rows
 from fastelm._model.rows import Rows
@@ -199,7 +200,7 @@ class Training:
         if (held := _core.hold_batch(team, self.examples(rows, self.n_rows))) is None:
             return None
         if self.backlog:
-            return replace(self, backlog=self.backlog.with_batch(held))
+            return changed(self, backlog=self.backlog.with_batch(held))
         self._require_memory(rows)
         backlog = Backlog(self.target_bounds()).with_batch(held)
         return replace(self, meaning=self._typical_meaning(), backlog=backlog)
