@@ -151,15 +151,18 @@ void multiply_triangular(Team& team, Side side, ConstView r, Op op, View b) {
   apply_triangular(team, false, side, r, op, b);
 }
 
+// X R = I is solved from left to right, as in LAPACK. Inverting the two halves independently, with
+// X12 from a solve with each, would be off by eps * kappa^2.
 void invert_triangular(Team& team, View r) {
   if (r.rows <= kLeaf) return blas::trtri(r);
   const Index h = half(r.rows), rest = r.rows - h;
-  const View halves[] = {r.leading(h), r.block(h, h, rest, rest)}, r12 = r.block(0, h, h, rest);
-  solve_triangular(team, Side::Left, halves[0], Op::N, r12);
-  solve_triangular(team, Side::Right, halves[1], Op::N, r12);
+  const View r12 = r.block(0, h, h, rest), r22 = r.block(h, h, rest, rest);
+  invert_triangular(team, r.leading(h));
+  multiply_triangular(team, Side::Left, r.leading(h), Op::N, r12);
+  solve_triangular(team, Side::Right, r22, Op::N, r12);
   team.for_blocks(rest, columns_per_piece(h),
                   [&](Index j, Index n) { scale(r12.columns(j, n), -1); });
-  team.parallel_for(2, [&](Index k) { invert_triangular(team, halves[k]); });
+  invert_triangular(team, r22);
 }
 
 void square_triangular(Team& team, View r) {
