@@ -1,3 +1,4 @@
+#include <pybind11/functional.h>
 #include <pybind11/stl.h>
 
 #include "bindings.hpp"
@@ -16,15 +17,16 @@ auto pinv_of_tall(Team& team, const UserMatrix& h, double rcond) {
 }
 
 auto least_squares(Team& team, const UserMatrix& h, const UserMatrix& t, const Array<>& weights,
-                   const std::vector<double>& alphas, double rcond) {
+                   const std::vector<double>& alphas, double rcond,
+                   const solver::RequireBytes& require_bytes) {
   if (t.n_rows != h.n_rows || (weights.size() && weights.size() != h.n_rows) || alphas.empty()) {
     throw std::invalid_argument("H, T, the weights and the penalties do not belong together");
   }
   solver::Trace trace;
   const auto w = elements(weights);
   py::list betas;
-  for (Matrix& beta :
-       without_gil([&] { return solver::solve(team, h, t, w, alphas, rcond, &trace); })) {
+  for (Matrix& beta : without_gil(
+           [&] { return solver::solve(team, h, t, w, alphas, rcond, &trace, require_bytes); })) {
     betas.append(to_array(std::move(beta)));
   }
   return std::pair(betas, trace);
@@ -40,7 +42,6 @@ const Bindings bindings([](py::module_& m) {
   m.def("pinv_of_tall", pinv_of_tall);
   m.def("pinv_bytes", solver::pseudo_inverse_bytes);
   m.def("solve", least_squares);
-  m.def("solve_bytes", solver::solve_bytes);
   py::class_<solver::Step>(m, "PathStep")
       .def_readonly("route", &solver::Step::route)
       .def_property_readonly("verdict", verdict_of)

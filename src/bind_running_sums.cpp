@@ -1,5 +1,7 @@
 #include <pybind11/functional.h>
 
+#include <cmath>
+
 #include "fastelm/solver/from_sums.hpp"
 #include "plain_passes.hpp"
 #include "rows.hpp"
@@ -53,13 +55,21 @@ RunningSums from_state(const py::dict& state) {
                    summary_from(state),
                    matrix_at(state, "most_squares"),
                    value_at<double>(state, "most_weight")};
+  constexpr auto kDamaged = "the pickled evidence is damaged";
   const Summary& scatter = sums.scatter;
   const auto is_column = [&](ConstView a) { return a.rows == sums.length() && a.cols == 1; };
   require(sums.n_rows > 0 && sums.n_neurons > 0 && sums.n_outputs() > 0 && is_column(sums.origin) &&
               is_column(sums.most_squares) && is_column(scatter.mean) &&
               scatter.form == Form::kScatter && scatter.moments.rows == sums.length() &&
               scatter.moments.cols == sums.length(),
-          "the pickled evidence is damaged");
+          kDamaged);
+  const auto is_positive = [](double value) { return value > 0 && std::isfinite(value); };
+  bool is_sound = sums.n_steps > 0 && is_positive(scatter.weight) && is_positive(sums.most_weight);
+  for (Index j = 0; j < sums.length() && is_sound; ++j) {
+    is_sound = is_positive(sums.rounding_scale(j)) &&
+               std::isfinite(max_abs(scatter.moments.block(0, j, j + 1, 1)));
+  }
+  require(is_sound, kDamaged);
   return sums;
 }
 

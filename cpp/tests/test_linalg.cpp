@@ -52,6 +52,37 @@ TEST(solve_applies_a_pseudo_inverse_that_meets_the_penrose_conditions) {
   }
 }
 
+TEST(the_estimates_of_memory_are_near_the_peaks) {
+  const auto check = [](double estimate, double peak) {
+    CHECK(peak < 1.05 * estimate);
+    CHECK(estimate < 3 * peak + 16e6);
+  };
+  struct Job {
+    Index rows, cols, n_targets, n_penalties;
+  };
+  for (const auto& [rows, cols, n_targets, n_penalties] : {Job{6000, 150, 1, 1},
+                                                           {150, 6000, 3, 4},
+                                                           {400, 320, 1, 4},
+                                                           {2500, 8, 300, 6},
+                                                           {30, 2000, 100, 6}}) {
+    for (Index rank : {std::min(rows, cols), std::min(rows, cols) * 9 / 10}) {
+      const Matrix h = random_matrix(team, rows, cols, rank), t = random_matrix(rows, n_targets);
+      const auto bytes = solver::solve_bytes(rows, cols, n_targets, n_penalties);
+      const auto peak_at = [&](double rcond) {
+        return peak_allocated_bytes([&] {
+          solver::solve(team, UserMatrix::of(h), UserMatrix::of(t), {},
+                        std::vector<double>(n_penalties, 1), rcond);
+        });
+      };
+      check(bytes.corrected, peak_at(kEpsilon));
+      check(bytes.householder, peak_at(1e-3));
+      check(solver::pseudo_inverse_bytes(rows, cols), peak_allocated_bytes([&] {
+              solver::pseudo_inverse_of_tall(team, UserMatrix::of(h), 1e-3);
+            }));
+    }
+  }
+}
+
 TEST(a_ridge_holds_no_copy_of_h) {
   for (const auto& [rows, cols] : {std::pair<Index, Index>{30'000, 100}, {100, 30'000}}) {
     const Matrix h = random_matrix(rows, cols), t = random_matrix(rows, 2);

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.linalg import norm
 from numpy.testing import assert_allclose
+from scipy.linalg import block_diag
 
 import fastelm
 from fastelm import pinv, solve
@@ -36,6 +37,20 @@ def neurons(n_rows, n_features, activation):
     return fastelm.hidden(X, *fastelm.random_layer(n_features, ORDER, 0), activation)
 
 
+def one_hot(n_rows):
+    """Four features. Their dependent columns lie in both halves of the triangle."""
+    levels = np.random.default_rng(0).permuted(np.tile(np.arange(n_rows) % 40, (4, 1)), axis=1)
+    return np.hstack(np.eye(40)[levels])
+
+
+def beside_a_tiny_column(n_rows):
+    """The weakest direction has no rounding error, and so says nothing of the next one's."""
+    random = np.random.default_rng(0)
+    A = random.normal(size=(n_rows - 1, ORDER - 1))
+    A[:, -1] = A[:, 0] + 3e-6 * A[:, -1]
+    return block_diag(A, 1e-7)
+
+
 def tall_matrices(n):
     """Of n rows. Each cutoff is n * eps."""
     cutoff, decay = n * EPS, np.geomspace
@@ -62,6 +77,8 @@ def tall_matrices(n):
     yield "twin neurons", np.repeat(full[:, ::2], 2, axis=1)
     yield "a late twin", np.column_stack([full[:, 1:], full[:, 5]])
     yield "repeated rows", full[np.arange(n) % 150]
+    yield "one-hot", one_hot(n)
+    yield "a tiny neuron apart", beside_a_tiny_column(n)
 
 
 def errors(A, P, rcond):
@@ -145,3 +162,53 @@ def test_smooth_neurons_on_few_features_crowd_the_cutoff(n_features):
     rcond = np.sqrt(values[rank - 1] * values[rank]) / values[0]
     assert values[rank - 1] < 10 * values[rank]
     assert max(errors(A, pinv(A, rcond), rcond).values()) < MOST_ERROR
+
+
+@pytest.mark.parametrize("shape", [(130, 130), (390, 131), (140, 200)])
+def test_a_vandermonde_matrix_is_ill_conditioned_in_every_part(shape):
+    A = np.vander(np.linspace(-1, 1, shape[0]), shape[1])
+    values = np.linalg.svd(A, compute_uv=False)
+    rank = np.count_nonzero(values > 1e-12 * values[0])
+    rcond = np.sqrt(values[rank - 1] * values[rank]) / values[0]
+    assert max(errors(A, pinv(A, rcond), rcond).values()) < MOST_ERROR
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_small_singular_values_in_no_order_leave_both_projections_symmetric(seed):
+    A = np.eye(100) + 1.5 * np.eye(100, k=1)
+    A *= 10 ** np.random.default_rng(seed).uniform(-6, 6, 100)
+    assert max(errors(A, pinv(A), 100 * EPS).values()) < MOST_ERROR
+
+
+def test_a_dead_neuron_does_not_hide_the_rounding_of_a_float32_ridge():
+    A = np.random.default_rng(0).normal(size=(200, 20)).astype(np.float32)
+    A[:, 0], A[:, 1] = 0, A[:, 2] + 3e-3 * A[:, 1]
+    t = A[:, 1] - A[:, 3]
+    expected = solve(A.astype(float), t, 1e-7)
+    assert norm(solve(A, t, 1e-7) - expected) < 2e-7 * norm(expected)
+
+
+@pytest.mark.parametrize("shape", [(260, ORDER), (ORDER, 260)])
+def test_dead_neurons_keep_the_quick_routes(shape, caplog):
+    dead = np.arange(ORDER) % 7 == 0
+    A = neurons(260, 30, "relu") * ~dead
+    A = A if A.shape == shape else A.T
+    with caplog.at_level("DEBUG", "fastelm.trace"):
+        P, beta = pinv(A), solve(A, np.ones(len(A)))
+    assert [step.route for each in caplog.records for step in each.steps] == ["gram", "cholesky"]
+    assert_allclose(beta, P.sum(axis=1), atol=1e-10)
+    assert not (P[dead] if A.shape[1] == ORDER else P[:, dead]).any()
+
+
+@pytest.mark.parametrize("shape", [(30, 8), (8, 8), (8, 30)])
+@pytest.mark.parametrize("order", "CF")
+def test_each_target_and_the_weights_have_their_own_scale(shape, order):
+    random = np.random.default_rng(0)
+    A, T = random.normal(size=shape), random.normal(size=(shape[0], 3))
+    w, sizes = random.uniform(1, 2, shape[0]), np.array([1e200, 1, 1e-200])
+    expected = solve(A, T, sample_weight=w)
+    assert_allclose(solve(A, np.array(T * sizes, order=order), sample_weight=w), expected * sizes)
+    for size in 1e250, 1e-250:
+        assert_allclose(solve(A * size, T, sample_weight=w * size), expected / size)
+    A, T = np.vstack([A * 1e-100, np.full(shape[1], 1e300)]), np.vstack([T, np.full(3, 1e300)])
+    assert_allclose(solve(A, T, sample_weight=[*w, 0]), expected * 1e100)

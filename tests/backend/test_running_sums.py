@@ -317,3 +317,22 @@ def test_a_pickle_is_half_a_square_with_no_row_and_crosses_processes(run_python,
     """
     assert run_python(script) == f"{evidence} {evidence.solve(1)[0].sum()}"
     assert pickle.loads(pickle.dumps(Evidence())).add(H, T).n_rows == 50
+
+
+def test_a_long_list_of_penalties_is_as_accurate_as_one_for_columns_of_unlike_sizes():
+    random = np.random.default_rng(0)
+    H, t = random.normal(size=(200, 20)), random.normal(size=200)
+    H *= random.permutation(np.geomspace(1e-3, 3e2, 20))
+    evidence, alphas = Evidence().add(H, t), [0, 1e-9, 1e-6, 1e-3, 1, 1e3]
+    for alpha, weights in zip(alphas, evidence.solve(alphas)[0], strict=True):
+        expected = evidence.solve(alpha)[0]
+        assert np.linalg.norm(weights - expected) < 1e-7 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("factor", [np.nan, -1])
+@pytest.mark.parametrize("key", ["n_steps", "weight", "most_weight", "most_squares"])
+def test_a_state_that_no_rows_could_have_is_refused(key, factor):
+    state = Evidence().add(np.eye(3), np.arange(3)).__getstate__()
+    state[key] = -1 if key == "n_steps" else state[key] * factor
+    with pytest.raises(ValueError, match="damaged"):
+        Evidence().__setstate__(state)

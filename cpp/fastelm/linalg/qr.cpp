@@ -206,8 +206,7 @@ void absorb_triangle(Team& team, View r, ConstView other, ConstView more) {
   }
 }
 
-// The ridge goes on top. Were it below and much the larger, the rows of R would be lost in
-// rounding.
+// The ridge goes on top. Were it below and much the larger, rounding would swamp the rows of R.
 Matrix with_ridge(Team& team, ConstView r, double root) {
   Matrix result = zeros(team, r.rows, r.cols);
   add_to_diagonal(result, root);

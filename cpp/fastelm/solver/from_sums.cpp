@@ -7,7 +7,6 @@
 #include "fastelm/linalg/pivoted_cholesky.hpp"
 #include "fastelm/solver/penalties/inverses.hpp"
 #include "fastelm/solver/probes.hpp"
-#include "fastelm/solver/solve.hpp"
 
 namespace fastelm::solver {
 namespace {
@@ -15,8 +14,8 @@ namespace {
 // The relative error of B that the direct route may have; and the one that it may have where the
 // route by rows would be no better.
 constexpr double kAccurate = 1e-7, kTolerable = 1e-3;
-// Up to this many penalties, a Cholesky factor for each is quicker than one reduction for all.
-constexpr Index kMostFactors = 4;
+// A factor of its own is worth its time if it makes the error this many times smaller.
+constexpr double kWorthwhileGain = 1e3;
 // A squared pivot is rounding below this share of its column's scale, times the number of neurons.
 // At fewer than kLeastOrder, the rounding of the sums themselves takes over.
 constexpr double kPivotRounding = 8 * kEpsilon;
@@ -68,12 +67,16 @@ class SumsSolver {
 
     const auto [rows, has_clear_null_space] = equivalent_rows();
     if (!has_clear_null_space) {
-      // A Cholesky factor is blind to the scales of the columns, and a reduction is not. Below a
-      // penalty at which it fails, it need not be tried.
+      // A Cholesky factor is blind to the scales of the columns, and a reduction is not. Once it
+      // gains little, it is kept for what the reduction cannot do at all. Below a penalty at which
+      // it fails, it need not be tried.
       std::ranges::sort(pending, std::greater(), [&](Index k) { return penalties_[k]; });
+      bool gains = true;
       for (Index k : pending) {
-        if (shared && errors_[k] > kTolerable) solve_directly({&k, 1});
+        const double before = errors_[k];
+        if (shared && (gains || before > kTolerable)) solve_directly({&k, 1});
         if (errors_[k] > kTolerable) break;
+        gains = kWorthwhileGain * errors_[k] < before;
       }
       std::erase_if(pending, [&](Index k) { return errors_[k] <= kTolerable; });
     }
@@ -227,10 +230,9 @@ class SumsSolver {
   void solve_by_rows(ConstView rows, Indices places) {
     for (Index k : places) fill(weights_at(k), 0);
     if (rows.empty() || places.empty()) return;
-    require_bytes_(solve_bytes(rows.rows, n_, n_outputs_, std::ssize(places)));
     const std::vector<Matrix> solutions = solve(
         team_, UserMatrix::of(rows.columns(0, n_)), UserMatrix::of(rows.columns(n_, n_outputs_)),
-        {}, penalties_at(places), cutoff_of(sums_.n_rows, n_, 1));
+        {}, penalties_at(places), cutoff_of(sums_.n_rows, n_, 1), nullptr, require_bytes_);
     for (std::size_t i = 0; i < places.size(); ++i) copy(solutions[i], weights_at(places[i]));
   }
 

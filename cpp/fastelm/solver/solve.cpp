@@ -14,26 +14,35 @@
 #include "fastelm/solver/direct/orthogonalised.hpp"
 #include "fastelm/solver/direct/thresholds.hpp"
 #include "fastelm/solver/direct/two_sided.hpp"
+#include "fastelm/solver/penalties/inverses.hpp"
 #include "fastelm/solver/probes.hpp"
 
 namespace fastelm::solver {
 namespace {
 
+// For the estimates of memory: the most square matrices that reflections hold at once, and the most
+// rows of H that any route reads at once.
+constexpr double kSquares = 8, kBlockBound = 2048;
+
 constexpr std::string_view kAlwaysApplies = "reflections hold at any rank and condition";
 
 // The power of two that brings the largest element of A near 1.
-double unit_factor(Team& team, const ScaledMatrix& a) {
-  const double largest = a.max_abs(team);
+double unit_factor(ConstView a) {
+  const double largest = max_abs(a);
   if (!std::isfinite(largest)) throw NotFinite();
   return unit_scale(largest);
 }
 
-// Multiplies by 2^exponent, which may itself be out of range.
-void shift(Team& team, View a, int exponent) {
-  if (exponent == 0) return;
-  const double factors[] = {std::ldexp(1, exponent / 2), std::ldexp(1, exponent - exponent / 2)};
+// Multiplies each column j by 2^exponent_of(j), which may itself be out of range.
+void shift(Team& team, View a, const std::function<int(Index)>& exponent_of) {
+  constexpr int kMostBits = 1000;
   team.for_blocks(a.cols, (1 << 14) / (a.rows + 1) + 1, [&](Index first, Index count) {
-    for (double factor : factors) scale(a.columns(first, count), factor);
+    for (Index j = first; j < first + count; ++j) {
+      for (int left = exponent_of(j), bits; left != 0; left -= bits) {
+        bits = std::clamp(left, -kMostBits, kMostBits);
+        scale(a.columns(j, 1), std::ldexp(1, bits));
+      }
+    }
   });
 }
 
@@ -66,11 +75,37 @@ bool suits_gram(const ScaledMatrix& h, std::span<const double> alphas, double rc
   return double(h.tall().rows()) >= tuning::kLeastGramAspect * double(h.tall().cols());
 }
 
+// As `invert_by_gram`, where A may have columns of zeros. Their rows of the result are zero.
+bool invert_nonzero_by_gram(Team& team, View columns, ConstView maxima, double rcond) {
+  std::vector<Index> places = all_rows(columns.rows);
+  std::erase_if(places, [&](Index j) { return maxima(j, 0) == 0; });
+  const Index count = std::ssize(places);
+  if (count == columns.rows || count == 0) return invert_by_gram(team, columns, rcond);
+  const auto exchange = [&](Indices order) {
+    team.for_blocks(columns.cols, kBlockRows, [&](Index first, Index n) {
+      for (Index i = first; i < first + n; ++i) {
+        for (Index k : order) std::swap(columns(k, i), columns(places[k], i));
+      }
+    });
+  };
+  std::vector<Index> order = all_rows(count);
+  exchange(order);
+  if (!invert_by_gram(team, columns.row_range(0, count), rcond)) return false;
+  std::ranges::reverse(order);
+  exchange(order);
+  return true;
+}
+
 // A request for several penalties, of which each route answers those that it can.
 class Penalties {
  public:
-  Penalties(Team& team, std::span<const double> alphas, Recorder recorder)
-      : team_(team), alphas_(alphas), recorder_(std::move(recorder)), weights_(alphas.size()) {}
+  // The roots of the rows' weights have been multiplied by `root_factor`.
+  Penalties(Team& team, std::span<const double> alphas, double root_factor, Recorder recorder)
+      : team_(team),
+        alphas_(alphas),
+        root_bits_(std::ilogb(root_factor)),
+        recorder_(std::move(recorder)),
+        weights_(alphas.size()) {}
 
   bool answered() const { return std::ranges::none_of(weights_, &Matrix::empty); }
   std::vector<Matrix> weights() && { return std::move(weights_); }
@@ -79,9 +114,10 @@ class Penalties {
   template <class Route>
   void attempt(std::string_view name, std::string_view premise, const ScaledMatrix& h,
                const ScaledMatrix& t, const Route& route) {
+    const int h_bits = std::ilogb(h.factor), penalty_bits = 2 * (h_bits + root_bits_);
     // A penalty that dwarfs H only divides the weights, so its excess can wait until afterwards.
     const auto excess = [&](Index k) {
-      const double bits = std::logb(alphas_[k]) + 2 * std::logb(h.factor);
+      const double bits = std::logb(alphas_[k]) + penalty_bits;
       return int(std::max(bits - 3 * tolerance::kMostScaleBits, 0.0));
     };
     std::vector<Index> places;
@@ -89,13 +125,14 @@ class Penalties {
     for (Index k = 0; k < std::ssize(alphas_); ++k) {
       if (!weights_[k].empty()) continue;
       places.push_back(k);
-      scaled.push_back(std::ldexp(alphas_[k], 2 * std::ilogb(h.factor) - excess(k)));
+      scaled.push_back(std::ldexp(alphas_[k], penalty_bits - excess(k)));
     }
     if (places.empty()) return;
     std::vector<Matrix> found = route(scaled);
     for (Index k = 0; k < std::ssize(places); ++k) {
       (found[k].empty() ? refused : solved).push_back(alphas_[places[k]]);
-      shift(team_, found[k], std::ilogb(h.factor) - std::ilogb(t.factor) - excess(places[k]));
+      shift(team_, found[k],
+            [&](Index m) { return h_bits - std::ilogb(t.column_factors[m]) - excess(places[k]); });
       weights_[places[k]] = std::move(found[k]);
     }
     if (!solved.empty()) recorder_.add(name, Verdict::kSolved, premise, solved);
@@ -106,6 +143,7 @@ class Penalties {
  private:
   Team& team_;
   std::span<const double> alphas_;
+  int root_bits_;
   Recorder recorder_;
   std::vector<Matrix> weights_;
 };
@@ -114,12 +152,21 @@ class Penalties {
 
 std::vector<Matrix> solve(Team& team, const UserMatrix& given_h, const UserMatrix& given_t,
                           std::span<const double> weights, std::span<const double> alphas,
-                          double rcond, Trace* trace) {
+                          double rcond, Trace* trace, const RequireBytes& require_bytes) {
+  const auto bytes =
+      solve_bytes(given_h.n_rows, given_h.n_columns, given_t.n_columns, std::ssize(alphas));
+  if (require_bytes) require_bytes(bytes.corrected);
   std::vector<double> roots;
   for (double weight : weights) roots.push_back(std::sqrt(weight));
+  const double root_factor = roots.empty() ? 1 : unit_scale(std::ranges::max(roots));
+  for (double& root : roots) root *= root_factor;
   ScaledMatrix h{given_h, roots}, t{given_t, roots};
-  t.factor = unit_factor(team, t);
-  Penalties penalties(team, alphas, Recorder(trace, h.cols()));
+  // Each target is a problem of its own, and so has its own scale.
+  Matrix target_factors = t.column_maxima(team);
+  for (Index m = 0; m < t.cols(); ++m)
+    target_factors(m, 0) = unit_factor(target_factors.row_range(m, 1));
+  t.column_factors = {target_factors.data, std::size_t(t.cols())};
+  Penalties penalties(team, alphas, root_factor, Recorder(trace, h.cols()));
 
   const auto try_corrected = [&](std::string_view name, Precision precision) {
     if (!suits_gram(h, alphas, rcond)) return;
@@ -134,11 +181,12 @@ std::vector<Matrix> solve(Team& team, const UserMatrix& given_h, const UserMatri
   if (penalties.answered()) return std::move(penalties).weights();
 
   // Only now is H read for its scale, since a Gram matrix shows whether that is extreme.
-  h.factor = unit_factor(team, h);
+  h.factor = unit_factor(h.column_maxima(team));
   if (std::abs(std::ilogb(h.factor)) > tolerance::kMostScaleBits / 2) {
     try_corrected("cholesky", Precision::kFloat64);
   }
   penalties.attempt("householder", kAlwaysApplies, h, t, [&](std::span<const double> open) {
+    if (require_bytes) require_bytes(bytes.householder);
     return solve_by_householder(team, h, t, open, rcond);
   });
   return std::move(penalties).weights();
@@ -151,9 +199,10 @@ Matrix solve(Team& team, ConstView h, ConstView t, double alpha, double rcond) {
 Matrix pseudo_inverse_of_tall(Team& team, const UserMatrix& h, double rcond, Trace* trace) {
   Recorder recorder(trace, h.n_columns);
   ScaledMatrix a = ScaledMatrix{h}.tall();
-  a.factor = unit_factor(team, a);
+  const Matrix maxima = a.column_maxima(team);
+  a.factor = unit_factor(maxima);
   Matrix inverse = a.transposed().whole(team);
-  if (invert_by_gram(team, inverse, rcond)) {
+  if (invert_nonzero_by_gram(team, inverse, maxima, rcond)) {
     recorder.add("gram", Verdict::kSolved, "H has full rank, and the inverse passes its check");
   } else {
     recorder.add("gram", Verdict::kRefused, "H is too ill-conditioned, or near the cutoff");
@@ -161,26 +210,32 @@ Matrix pseudo_inverse_of_tall(Team& team, const UserMatrix& h, double rcond, Tra
     inverse = TwoSided::of_tall(team, a.whole(team), rcond).pseudo_inverse();
     recorder.add("householder", Verdict::kSolved, kAlwaysApplies);
   }
-  shift(team, inverse, std::ilogb(a.factor));
+  shift(team, inverse, [bits = std::ilogb(a.factor)](Index) { return bits; });
   return inverse;
 }
 
-// The reflectors of H or of a block of it, the small matrices of the last route, and the iterates
-// of the first.
-double solve_bytes(Index rows, Index cols, Index n_targets, Index n_penalties) {
-  constexpr double kSquares = 6, kIterates = 4;
+SolveBytes solve_bytes(Index rows, Index cols, Index n_targets, Index n_penalties) {
   require_svd_order(std::min(rows, cols));  // the last resort, which should not fail hours later
-  const double order = double(std::min(rows, cols));
-  const double iterates = kIterates * double(cols) * double(n_targets + 1) * double(n_penalties);
-  const Index held_rows = std::max<Index>(tuning::kSummedRowsPerColumn * cols, 4096);
-  const double reflectors = double(cols) * double(std::min(rows, held_rows));
-  return sizeof(double) * (reflectors + kSquares * order * order + iterates + double(rows));
+  const double order = double(std::min(rows, cols)), length = double(std::max(rows, cols));
+  const double width = double(n_targets + 1), count = double(n_penalties);
+  const double block = std::min(length, kBlockBound) * (order + width);
+  // The weights for each penalty, and an index and a root for each row.
+  const double both = block + 2 * double(cols) * width * count + 2 * length;
+  const double factors = n_penalties <= kMostFactors ? count : 1;
+  const double iterates =
+      (4 * order + (rows < cols ? 0 : std::min<double>(length, tuning::kPassRows))) * width * count;
+  const bool summed = rows >= tuning::kSummedRowsPerColumn * cols;
+  const double copies = summed ? 2 * block : double(rows) * double(cols) + 3 * length * width;
+  return {sizeof(double) * (both + (factors + 1) * order * order + iterates),
+          sizeof(double) * (both + kSquares * order * order + copies)};
 }
 
-// The reflectors and the result, and the same small matrices.
+// The reflectors and the result, and the small matrices.
 double pseudo_inverse_bytes(Index rows, Index cols) {
   const Index order = std::min(rows, cols);
-  return 2 * sizeof(double) * double(rows) * double(cols) + solve_bytes(order, order, 0, 0);
+  require_svd_order(order);
+  return sizeof(double) * double(order) *
+         (2 * double(std::max(rows, cols)) + kSquares * double(order));
 }
 
 }  // namespace fastelm::solver

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -134,8 +135,7 @@ def solve(
     T = as_real_array(T, "T", ndim=(1, 2), keep_float32=True)
     require_same_rows(T, len(H))
     (alphas, listed), targets = check_penalties(alpha), T.reshape(len(T), -1)
-    n_bytes = _core.solve_bytes(len(H), H.shape[1], targets.shape[1], len(alphas))
-    _require_room(H, n_bytes, "the least-squares fit")
+    require_bytes = partial(_require_room, H, what="the least-squares fit")
     weights = np.empty(0)
     if sample_weight is not None:
         require_some_weight(weights := check_weights(sample_weight, len(H)))
@@ -148,7 +148,7 @@ def solve(
         some = [each for each in cutoffs if cutoffs[each] == cutoff]
         with team(n_threads) as t, _naming_gaps(H=H, T=T):
             found, trace = _core.solve(
-                t, user_matrix(H), user_matrix(targets), weights, some, cutoff
+                t, user_matrix(H), user_matrix(targets), weights, some, cutoff, require_bytes
             )
         report_trace(f"solve on {len(H)} rows", trace)
         betas |= zip(some, (beta.reshape(-1, *T.shape[1:]) for beta in found), strict=True)

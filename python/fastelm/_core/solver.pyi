@@ -10,10 +10,16 @@ class NotFiniteError(ValueError): ...
 
 def pinv_of_tall(team: Team, h: UserMatrix, rcond: float, /) -> tuple[_Matrix, list[PathStep]]: ...
 def solve(
-    team: Team, h: UserMatrix, t: UserMatrix, weights: _Matrix, alphas: list[float], rcond: float, /
+    team: Team,
+    h: UserMatrix,
+    t: UserMatrix,
+    weights: _Matrix,
+    alphas: list[float],
+    rcond: float,
+    require_bytes: Callable[[float], None],
+    /,
 ) -> tuple[list[_Matrix], list[PathStep]]: ...
 def pinv_bytes(rows: int, cols: int, /) -> float: ...
-def solve_bytes(rows: int, cols: int, n_targets: int, n_penalties: int, /) -> float: ...
 
 class PathStep:
     route: str

@@ -4,8 +4,10 @@
 //     wide   beta = A y    y += G^-1 (T - A'(A y) - alpha y)
 //
 // The first y is off by about eps kappa^2, and each such correction multiplies its error by that
-// again (Bjorck, 1987). The factor is measured, not assumed: one more column, the probe, starts in
-// the weakest direction of G and has targets of zero, so what is left of it is its error.
+// again (Bjorck, 1987). The factor is measured, not assumed: one more column, the probe, has
+// targets of zero, so what is left of it is its error. It starts as the weakest direction of G plus
+// a random one. The first is usually the slowest to converge, but a very small column is weak and
+// exact.
 #include "fastelm/solver/direct/corrected.hpp"
 
 #include <cmath>
@@ -37,11 +39,31 @@ Matrix squares_of(Team& team, const ScaledMatrix& a, const ScaledMatrix& t, Prec
   return std::move(summary.moments);
 }
 
+// A column of zeros, such as a dead neuron, gets a weight of zero whatever stands on its diagonal.
+// It is given an ordinary entry there, so that G has a factor. Returns a random direction without
+// such columns.
+Matrix set_aside_zero_columns(View squares, double trace) {
+  Matrix random = probes(squares.rows, 1);
+  for (Index j = 0; j < squares.rows; ++j) {
+    if (squares(j, j) != 0) continue;
+    squares(j, j) = trace / double(squares.rows);
+    random(j, 0) = 0;
+  }
+  return random;
+}
+
+double trace_of(ConstView squares, Index order) {
+  double trace = 0;
+  for (Index j = 0; j < order; ++j) trace += squares(j, j);
+  return trace;
+}
+
 // The first few columns of A are better conditioned than the whole, and far cheaper to judge.
 bool starts_independent(Team& team, const ScaledMatrix& a) {
   if (a.cols() < tuning::kLeastPilotOrder) return true;
   const ScaledMatrix pilot = a.first_columns(a.cols() / tuning::kPilotDivisor);
-  const Matrix squares = squares_of(team, pilot, a.first_columns(0), Precision::kFloat64);
+  Matrix squares = squares_of(team, pilot, a.first_columns(0), Precision::kFloat64);
+  set_aside_zero_columns(squares, trace_of(squares, squares.rows));
   return resolves(team, squares, 0, tuning::kPilotResolved);
 }
 
@@ -78,14 +100,22 @@ Matrix target_columns(const ScaledMatrix& t, Index first, Index count) {
 
 // G^-1 for each penalty, with its condition number and its weakest direction.
 struct Systems {
-  Systems(Team& team, Matrix squares, std::span<const double> penalties)
+  Systems(Team& team, Matrix squares, std::span<const double> penalties, Matrix direction)
       : alphas(penalties),
-        largest(largest_eigenvalue(
-            team, squares.rows, [&](View x) { copy(symmetric_product(team, squares, x), x); },
-            tolerance::kRoughNorm)),
-        weakest(probes(squares.rows, std::ssize(alphas))),
-        kappas(alphas.size()),
-        inverses(Inverses::of_gram(team, std::move(squares), alphas, -1)) {
+        random(std::move(direction)),
+        weakest(squares.rows, std::ssize(alphas)),
+        kappas(alphas.size()) {
+    const double largest = largest_eigenvalue(
+        team, squares.rows, [&](View x) { copy(symmetric_product(team, squares, x), x); },
+        tolerance::kRoughNorm);
+    std::span<const double> rest = alphas;
+    for (; rest.size() > 1 && std::ssize(rest) <= kMostFactors; rest = rest.subspan(1)) {
+      groups.push_back(Inverses::of_gram(team, copy_of(team, squares), rest.first(1), -1));
+    }
+    groups.push_back(Inverses::of_gram(team, std::move(squares), rest, -1));
+
+    scale(random, 1 / std::sqrt(sum_squares(random)));
+    for (Index k = 0; k < weakest.cols; ++k) copy(random, weakest.columns(k, 1));
     for (int pass = 0; pass < tolerance::kInversePasses; ++pass) {
       weakest = divide(team, std::move(weakest));
       for (Index k = 0; k < weakest.cols; ++k) {
@@ -96,21 +126,29 @@ struct Systems {
     }
   }
 
+  bool usable(Index k) const {
+    return groups.size() > 1 ? groups[k].usable(0) : groups[0].usable(k);
+  }
+
   // G^-1 Z, where each penalty has its own run of columns.
   Matrix divide(Team& team, Matrix z) const {
-    z = inverses.reduce(team, std::move(z));
-    const Index width = z.cols / inverses.count();
-    team.parallel_for(inverses.count(), [&](Index k) {
-      copy(inverses.solve(z.columns(k * width, width), k, 1), z.columns(k * width, width));
-    });
-    return inverses.expand(team, std::move(z));
+    const Index width = z.cols / std::ssize(alphas);
+    for (Index first = 0; const Inverses& inverses : groups) {
+      const View own = z.columns(first, inverses.count() * width);
+      Matrix y = inverses.reduce(team, copy_of(team, own));
+      team.parallel_for(inverses.count(), [&](Index k) {
+        copy(inverses.solve(y.columns(k * width, width), k, 1), y.columns(k * width, width));
+      });
+      copy(inverses.expand(team, std::move(y)), own);
+      first += own.cols;
+    }
+    return z;
   }
 
   std::span<const double> alphas;
-  double largest;  // eigenvalue of A'A
-  Matrix weakest;
-  std::vector<double> kappas;  // of H stacked on its ridge
-  Inverses inverses;
+  Matrix random, weakest;        // directions of length 1
+  std::vector<double> kappas;    // of H stacked on its ridge
+  std::vector<Inverses> groups;  // one for each penalty, or one for all
 };
 
 // The solutions for all penalties side by side. Each has a column for each target, and its probe.
@@ -128,7 +166,10 @@ class Iterates {
         y_(zeros(team, right.rows, count() * (t.cols() + 1))) {
     for (Index k = 0; k < count(); ++k) copy(right, own(y_, k));
     y_ = systems.divide(team, std::move(y_));
-    for (Index k = 0; k < count(); ++k) copy(systems.weakest.columns(k, 1), probe(k));
+    for (Index k = 0; k < count(); ++k) {
+      copy(systems.weakest.columns(k, 1), probe(k));
+      add_scaled(1, systems.random, probe(k));
+    }
     if (!wide_) return;
     step_ = copy_of(team, y_);
     beta_ = zeros(team, a_.rows(), y_.cols);
@@ -232,19 +273,24 @@ std::vector<Matrix> solve_corrected(Team& team, const ScaledMatrix& h, const Sca
   // A few targets are summed with H, in the same pass. Many would waste most of it on T'T.
   const bool rides = !h.is_wide() && t.cols() <= std::max(tuning::kFewColumns, n / 8);
   Matrix squares = squares_of(team, a, t.first_columns(rides ? t.cols() : 0), precision);
-  double trace = 0;
-  for (Index j = 0; j < n; ++j) trace += squares(j, j);
+  const double trace = trace_of(squares, n);
   const double range = precision == Precision::kFloat32 ? tolerance::kMostFloat32ScaleBits
                                                         : tolerance::kMostScaleBits;
-  if (!(std::abs(std::log2(trace + std::ranges::max(alphas))) < 2 * range)) return none;
+  const auto in_range = [&](double alpha) {
+    return std::abs(std::log2(trace + alpha)) < 2 * range;
+  };
+  if (!std::ranges::all_of(alphas, in_range)) return none;
   Matrix right = rides ? copy_of(squares.block(0, n, n, t.cols())) : Matrix();
   squares.rows = squares.cols = n;
 
-  const Systems systems(team, std::move(squares), alphas);
+  // A square that has only underflowed is zero too, for any cutoff that is not itself near zero.
+  const bool needs_rank = std::ranges::min(alphas) == 0 && rcond >= kEpsilon;
+  Matrix random = needs_rank ? set_aside_zero_columns(squares, trace) : probes(n, 1);
+  const Systems systems(team, std::move(squares), alphas, std::move(random));
   std::vector<bool> open;
   for (Index k = 0; k < std::ssize(alphas); ++k) {
     const bool drops_nothing = alphas[k] > 0 || clears_cutoff(systems.kappas[k], rcond);
-    open.push_back(systems.inverses.usable(k) && drops_nothing);
+    open.push_back(systems.usable(k) && drops_nothing);
   }
   if (std::ranges::count(open, true) == 0) return none;
   if (h.is_wide()) {

@@ -8,7 +8,8 @@ namespace fastelm::solver {
 
 // The output weights for each penalty. They are empty where the corrections do not converge, or a
 // singular value may be under rcond * sigma_max; and all are, if the squares of H are out of range
-// or not finite. The largest target must be near 1. Cost: N L min(N, L), and 4 N L M a correction.
+// or not finite. Each target must be at most about 1. Cost: N L min(N, L), and 4 N L M a
+// correction.
 std::vector<Matrix> solve_corrected(Team& team, const ScaledMatrix& h, const ScaledMatrix& t,
                                     std::span<const double> alphas, double rcond,
                                     Precision precision);

@@ -58,8 +58,8 @@ void take_sign(Team& team, Matrix& s) {
 
 // Orthonormal columns that span the eigenvectors of M with eigenvalues from 1/2 to 1.
 Matrix upper_half(Team& team, Matrix m) {
-  scale(m, 2);
-  add_to_diagonal(m, -1 + 8 * kEpsilon);  // a singular value at the cutoff itself is dropped
+  // Rounding can take an eigenvalue well past 1, for which the shift alone leaves room.
+  add_to_diagonal(m, -0.5 + 4 * kEpsilon);  // a singular value at the cutoff itself is dropped
   mirror_upper(m);
   take_sign(team, m);
   add_to_diagonal(m, 1);

@@ -1,5 +1,6 @@
 #include "fastelm/solver/direct/scaled_matrix.hpp"
 
+#include <cmath>
 #include <numeric>
 
 namespace fastelm::solver {
@@ -19,11 +20,15 @@ ScaledMatrix ScaledMatrix::first_columns(Index count) const {
 void ScaledMatrix::load(Indices rows, View out) const {
   values.load(rows, out);
   if (factor == 1 && row_factors.empty() && column_factors.empty()) return;
+  // The factors meet each other first, so a huge value of little weight does not overflow.
   for (Index i = 0; i < out.cols; ++i) {
-    if (factor != 1) scale(out.columns(i, 1), factor);
-    if (!row_factors.empty()) scale(out.columns(i, 1), row_factors[rows[i]]);
-    double* row = out.column(i);
-    for (Index j = 0; j < out.rows && !column_factors.empty(); ++j) row[j] *= column_factors[j];
+    const double shared = row_factors.empty() ? factor : factor * row_factors[rows[i]];
+    if (column_factors.empty()) {
+      scale(out.columns(i, 1), shared);
+    } else {
+      double* row = out.column(i);
+      for (Index j = 0; j < out.rows; ++j) row[j] *= shared * column_factors[j];
+    }
   }
 }
 
@@ -41,18 +46,36 @@ Matrix ScaledMatrix::whole(Team& team) const {
   return result;
 }
 
-double ScaledMatrix::max_abs(Team& team) const {
-  if (std::abs(values.row_stride) < std::abs(values.column_stride)) {
-    return transposed().max_abs(team);
+Matrix ScaledMatrix::column_maxima(Team& team) const {
+  const bool by_columns = std::abs(values.row_stride) < std::abs(values.column_stride);
+  Matrix maxima = Matrix::zeros(cols(), 1);
+  if (by_columns || cols() == 1) {
+    team.for_blocks(cols(), (1 << 15) / rows() + 1, [&](Index first, Index count) {
+      Matrix column(rows(), 1);
+      for (Index j = first; j < first + count; ++j) {
+        transposed().load(j, column);
+        maxima(j, 0) = max_abs(column);
+      }
+    });
+    return maxima;
   }
+  const auto raise = [](ConstView a, double* most) {
+    for (Index i = 0; i < a.cols; ++i) {
+      for (Index j = 0; j < a.rows; ++j) {
+        const double size = std::abs(a.column(i)[j]);
+        most[j] = (size > most[j]) | (size != size) ? size : most[j];
+      }
+    }
+  };
   const Index step = block_rows(cols());
-  Matrix largest(ceil_div(rows(), step), 1);
-  team.parallel_for(largest.rows, [&](Index k) {
+  Matrix of_blocks = Matrix::zeros(cols(), ceil_div(rows(), step));
+  team.parallel_for(of_blocks.cols, [&](Index k) {
     Matrix block(cols(), std::min(step, rows() - k * step));
     load(k * step, block);
-    largest(k, 0) = fastelm::max_abs(block);
+    raise(block, of_blocks.column(k));
   });
-  return fastelm::max_abs(largest);
+  raise(of_blocks, maxima.column(0));
+  return maxima;
 }
 
 void ScaledRows::load(Indices rows, View out) const {

@@ -26,8 +26,8 @@ struct ScaledMatrix {
   void load(Index first, View out) const;
   void load(Indices rows, View out) const;
   Matrix whole(Team& team) const;
-  // The largest magnitude, or NaN if there is one.
-  double max_abs(Team& team) const;
+  // The largest magnitude in each column, or NaN if there is one: cols x 1.
+  Matrix column_maxima(Team& team) const;
 };
 
 // The rows [a t], for a summary.

@@ -31,8 +31,7 @@ inline constexpr double kMostFloat32ScaleBits = 30;
 
 // ---- The pseudo-inverse
 
-// An SVD leaves |X A - I|_F at about eps * kappa * sqrt(order), or less. This is the factor
-// allowed.
+// An SVD leaves |X A - I|_F at about eps * kappa * sqrt(order), or less. The factor allowed:
 inline constexpr double kInverseError = 2;
 // Reflections leave a matrix of low rank with a remainder of up to this share of its norm. That is
 // discarded, unless it passes the second share of the cutoff.
@@ -40,9 +39,9 @@ inline constexpr double kRoundingNoise = 4 * kEpsilon, kNegligibleShare = 0.25;
 // A cutoff under this share of sigma_max is lost in the rounding of a stacked QR.
 inline constexpr double kLeastRcond = 32 * kEpsilon;
 // A triangle is graded if, with rows of length 1, its inverse is no longer than this times its
-// order. Each flip makes it more so, and one is nearly always enough.
+// order. Each flip makes it more so, and one is usually enough.
 inline constexpr double kGraded = 2;
-inline constexpr int kMostFlips = 4;
+inline constexpr int kMostFlips = 8;
 
 }  // namespace fastelm::solver::tolerance
 

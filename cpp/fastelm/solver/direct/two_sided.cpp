@@ -90,6 +90,15 @@ void TwoSided::flip() {
   factor(transposed(team_, r_), 0);
 }
 
+// With the longest rows first, a flip is nearly a pivoted QR. Without that, each one moves a small
+// singular value only some way down.
+void TwoSided::sort_rows() {
+  const std::vector<double> squares = row_squares(r_);
+  std::vector<Index>& order = row_side().factors.back().order = first_indices(r_.rows);
+  std::ranges::stable_sort(order, std::greater(), [&](Index i) { return squares[i]; });
+  r_ = gather_rows(team_, r_, order);
+}
+
 void TwoSided::truncate(double rcond, double negligible) {
   const std::vector<double> squares = row_squares(r_);
   Index kept = r_.rows;
@@ -120,7 +129,7 @@ void TwoSided::truncate(double rcond, double negligible) {
 Matrix TwoSided::reduce(const Bases& side, ConstView b) const {
   Matrix work = copy_of(team_, b);
   View rest = work;
-  for (const auto& [qr, skipped] : side.factors) {
+  for (const auto& [qr, skipped, order] : side.factors) {  // only `pseudo_inverse` sorts
     qr.apply(team_, Op::T, rest.row_range(0, qr.rows()));
     rest = rest.row_range(skipped, qr.rows() - skipped);
   }
@@ -134,6 +143,7 @@ Matrix TwoSided::expand(const Bases& side, Matrix y) const {
     return longer;
   };
   for (auto basis = side.factors.rbegin(); basis != side.factors.rend(); ++basis) {
+    if (!basis->order.empty()) scatter_rows(copy_of(team_, y), basis->order, y);
     if (basis->skipped > 0) y = padded(basis->skipped, basis->skipped + y.rows);
     y = basis->qr.expand(team_, y);
   }
@@ -155,7 +165,10 @@ Matrix TwoSided::solve(ConstView b, double alpha) const {
 // V op(R)^-1 U' is built as its transpose, so that the long side, U, is applied last.
 Matrix TwoSided::pseudo_inverse() && {
   if (r_.empty()) return zeros(team_, right_.length, left_.length);
-  for (int flips = 0; flips < tolerance::kMostFlips && !is_graded(team_, r_); ++flips) flip();
+  for (int flips = 0; flips < tolerance::kMostFlips && !is_graded(team_, r_); ++flips) {
+    sort_rows();
+    flip();
+  }
   invert_triangular(team_, r_);
   if (op_ == Op::T) r_ = transposed(team_, r_);
   Matrix result = expand(left_, transposed(team_, expand(right_, std::move(r_))));

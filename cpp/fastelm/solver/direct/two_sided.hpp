@@ -27,6 +27,7 @@ class TwoSided {
   struct Basis {
     Qr qr;
     Index skipped = 0;
+    std::vector<Index> order = {};  // in which they are taken, once `sort_rows` has changed it
   };
   struct Bases {
     Index length;  // the rows of U or V
@@ -41,6 +42,7 @@ class TwoSided {
 
   void factor(Matrix a, double negligible);
   void flip();
+  void sort_rows();
   void truncate(double rcond, double negligible);
   Matrix reduce(const Bases& side, ConstView b) const;  // U'B or V'B
   Matrix expand(const Bases& side, Matrix y) const;     // U Y or V Y

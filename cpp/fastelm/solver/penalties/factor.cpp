@@ -20,12 +20,8 @@ double cutoff_share(const CentredSystem& system) {
 std::optional<std::vector<Solution>> by_appending(const CentredSystem& system, ConstView triangle,
                                                   double penalty) {
   Team& team = system.team;
-  Matrix r = copy_of(team, triangle);
-  if (penalty > 0) {
-    Matrix ridge_rows = zeros(team, system.width, r.cols);
-    add_to_diagonal(ridge_rows.leading(system.width), std::sqrt(penalty));
-    absorb_rows(team, r, ridge_rows);
-  }
+  const Matrix r =
+      penalty > 0 ? with_ridge(team, triangle, std::sqrt(penalty)) : copy_of(team, triangle);
   const ConstView square = r.leading(system.width);
   const double least = std::sqrt(sum_squares(square)) / condition_bound(team, square);
   if (!(least > cutoff_share(system) * std::sqrt(system.total_squares()))) return {};

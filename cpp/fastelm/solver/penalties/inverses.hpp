@@ -26,6 +26,9 @@ struct Tridiagonal {
 // 4/3 n^3, half of it bound by memory.
 Tridiagonal tridiagonalise(Team& team, View a);
 
+// Up to this many penalties, a Cholesky factor for each is quicker than one reduction for all.
+inline constexpr Index kMostFactors = 4;
+
 class Inverses {
  public:
   // Destroys S, of which it reads the upper triangle. A penalty is `usable` only if
