@@ -212,3 +212,18 @@ def test_each_target_and_the_weights_have_their_own_scale(shape, order):
         assert_allclose(solve(A * size, T, sample_weight=w * size), expected / size)
     A, T = np.vstack([A * 1e-100, np.full(shape[1], 1e300)]), np.vstack([T, np.full(3, 1e300)])
     assert_allclose(solve(A, T, sample_weight=[*w, 0]), expected * 1e100)
+
+
+@pytest.mark.parametrize("rank", [140, 150, 157, 159])
+def test_a_flat_spectrum_does_not_inflate_the_cutoff(rank):
+    A = with_spectrum(np.ones(rank), 260)
+    assert_allclose(pinv(A, 0.5), A.T, atol=1e-13)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_float32_ridge_on_exact_sums_is_not_trusted_beyond_its_targets(seed):
+    random = np.random.default_rng(seed)
+    A = np.hstack(np.eye(4, dtype=np.float32)[random.integers(4, size=(3, 16))])
+    t = random.normal(size=16)
+    expected = solve(A.astype(float), t, 1e-10)
+    assert norm(solve(A, t, 1e-10) - expected) < 1e-4 * norm(expected)

@@ -290,7 +290,10 @@ std::vector<Matrix> solve_corrected(Team& team, const ScaledMatrix& h, const Sca
   std::vector<bool> open;
   for (Index k = 0; k < std::ssize(alphas); ++k) {
     const bool drops_nothing = alphas[k] > 0 || clears_cutoff(systems.kappas[k], rcond);
-    open.push_back(systems.usable(k) && drops_nothing);
+    // The probe has no targets, and so cannot show how G^-1 magnifies the rounding of A'T.
+    const bool starts_near = precision == Precision::kFloat64 ||
+                             tolerance::kFloat32Error * systems.kappas[k] * systems.kappas[k] < 1;
+    open.push_back(systems.usable(k) && drops_nothing && starts_near);
   }
   if (std::ranges::count(open, true) == 0) return none;
   if (h.is_wide()) {

@@ -39,12 +39,14 @@ double largest_eigenvalue(Team& team, Index order, const std::function<void(View
     beside.push_back(step > 0 ? length : 0);
     multiply(next);
     diagonal.push_back(product(team, basis.columns(step, 1), Op::T, next)(0, 0));
-    for (int pass = 0; pass < 2; ++pass) project_out(team, basis.columns(0, step + 1), next);
+    // In a flat spectrum only rounding is left. Two passes would then let the basis lose its
+    // orthogonality, and the estimate grow without bound.
+    for (int pass = 0; pass < 3; ++pass) project_out(team, basis.columns(0, step + 1), next);
     length = std::sqrt(sum_squares(next));
     if (!std::isfinite(length)) return std::numeric_limits<double>::infinity();
     const double before = std::exchange(estimate, largest_of_tridiagonal(diagonal, beside));
     const bool settled =
-        step >= tolerance::kLeastLanczosSteps && estimate < before * (1 + accuracy);
+        step >= tolerance::kLeastLanczosSteps && estimate <= before * (1 + accuracy);
     if (settled || length <= kEpsilon * estimate) break;
   }
   return estimate;
