@@ -18,6 +18,7 @@ ScaledMatrix ScaledMatrix::first_columns(Index count) const {
 }
 
 void ScaledMatrix::load(Indices rows, View out) const {
+  if (out.empty()) return;  // a matrix without columns may stand beside one of more rows
   values.load(rows, out);
   if (factor == 1 && row_factors.empty() && column_factors.empty()) return;
   // The factors meet each other first, so a huge value of little weight does not overflow.
