@@ -17,11 +17,18 @@ def seconds(call: Call) -> float:
     return time.perf_counter() - start
 
 
-def best_of(calls: Mapping[str, Call], budget: float = 2, rounds: int = 1) -> dict[str, float]:
-    """The least time of each call. They take turns, so that a noisy spell slows them all."""
+def best_of(
+    calls: Mapping[str, Call], budget: float = 2, rounds: int = 1, pause: float = 0
+) -> dict[str, float]:
+    """The least time of each call. They take turns, so that a noisy spell slows them all.
+
+    A `pause` before each lets the threads of the one before stop spinning.
+    """
     best, deadline = dict.fromkeys(calls, math.inf), time.perf_counter() + budget
     while rounds > 0 or time.perf_counter() < deadline:
-        best = {name: min(best[name], seconds(call)) for name, call in calls.items()}
+        for name, call in calls.items():
+            time.sleep(pause)
+            best[name] = min(best[name], seconds(call))
         rounds -= 1
     return best
 

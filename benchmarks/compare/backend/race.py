@@ -26,7 +26,7 @@ class Race(NamedTuple):
         """Ours and the peer's."""
         with threadpool_limits(threads):
             calls = {"ours": partial(self.ours, n_threads=threads), "peer": self.peer}
-            times = best_of(calls, budget=1.5, rounds=2)  # the first meets memory that is cold
+            times = best_of(calls, budget=2, rounds=2, pause=0.12 if threads > 1 else 0)
         return times["ours"], times["peer"]
 
 
@@ -36,4 +36,4 @@ def results(races: Callable[[], Iterable[Race]], out: Path) -> Iterator[TextTabl
         times = [race.seconds(threads) for threads in THREADS]
         cells = (f"{peer / ours:.2f} ({ours:.3g} s)" for ours, peer in times)
         rows.append([race.name, *cells])
-    yield TextTable(["call", *(f"speed on {n} threads (our time)" for n in THREADS)], rows)
+    yield TextTable(["call", *(f"speed (our time), threads: {n}" for n in THREADS)], rows)

@@ -13,6 +13,7 @@
 #include "fastelm/linalg/pivoted_cholesky.hpp"
 #include "fastelm/linalg/qr.hpp"
 #include "fastelm/linalg/svd.hpp"
+#include "fastelm/linalg/tiles.hpp"
 #include "fastelm/solver/direct/norms.hpp"
 #include "fastelm/solver/direct/thresholds.hpp"
 
@@ -36,6 +37,18 @@ Matrix low_rank_factor(Team& team, Matrix s, double least) {
   return factor;
 }
 
+// A B, where that is symmetric: strips of it are computed down to the diagonal, and mirrored.
+Matrix product_if_symmetric(Team& team, ConstView a, Op op_a, ConstView b) {
+  constexpr Index kStrip = 120;
+  Matrix c(b.cols, b.cols);
+  team.for_blocks(b.cols, kStrip, [&](Index first, Index count) {
+    multiply(team, 1, rows_of(a, op_a, 0, first + count), op_a, b.columns(first, count), Op::N, 0,
+             c.block(0, first, first + count, count));
+  });
+  mirror_upper(c);
+  return c;
+}
+
 // Moves the eigenvalues of the symmetric S from [-1, 1] to -1 and 1, by the Newton-Schulz step
 // s -> a s (3 - (a s)^2) / 2. With a = 1 it converges quadratically, and before that a larger a
 // drives the small ones apart faster.
@@ -50,8 +63,7 @@ void take_sign(Team& team, Matrix& s) {
     const double a = step < kStretchedSteps && defect > 0.9 ? kStretch : 1;
     scale(factor, -a * a * a / 2);
     add_to_diagonal(factor, a * (3 - a * a) / 2);
-    s = product(team, s, Op::N, factor);
-    mirror_upper(s);
+    s = product_if_symmetric(team, s, Op::N, factor);
     if (defect < std::sqrt(kEpsilon)) return;
   }
 }
@@ -60,7 +72,6 @@ void take_sign(Team& team, Matrix& s) {
 Matrix upper_half(Team& team, Matrix m) {
   // Rounding can take an eigenvalue well past 1, for which the shift alone leaves room.
   add_to_diagonal(m, -0.5 + 4 * kEpsilon);  // a singular value at the cutoff itself is dropped
-  mirror_upper(m);
   take_sign(team, m);
   add_to_diagonal(m, 1);
   scale(m, 0.5);
@@ -79,13 +90,15 @@ Matrix by_products(Team& team, ConstView r, double rcond) {
   square_triangular(team, m);
   mirror_upper(m);
 
-  // The factor leaves out eigenvalues up to some e, and is then off by e. Two more products with M
-  // make that e^3, where a direction with that eigenvalue may be off by error * sqrt(e).
-  const double least = std::pow(error, 0.4) / double(r.rows);
+  // The factor leaves out eigenvalues up to some e, and is then off by e. Three more products with
+  // M make that e^4, where a direction with that eigenvalue may be off by error * sqrt(e).
+  const double least = std::pow(error, 1 / 3.5) / double(r.rows);
   const Matrix factor = low_rank_factor(team, copy_of(team, m), least);
   if (factor.empty()) return Matrix(r.rows, 0);
-  const Matrix near = Qr(team, product(team, m, Op::N, factor)).thin_q(team);
-  const Matrix within = upper_half(team, product(team, near, Op::T, product(team, m, Op::N, near)));
+  const Matrix near =
+      Qr(team, product(team, m, Op::N, product(team, m, Op::N, factor))).thin_q(team);
+  const Matrix within =
+      upper_half(team, product_if_symmetric(team, near, Op::T, product(team, m, Op::N, near)));
   Matrix dropped = product(team, near, Op::N, within);
   solve_cholesky(team, stacked, dropped);
   return dropped;

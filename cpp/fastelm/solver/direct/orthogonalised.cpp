@@ -24,15 +24,17 @@ class Orthogonalisation {
 
   ConstView triangle() const { return r_; }
 
-  // One Cholesky step on some of the vectors. False if they are dependent to its precision, which
-  // the first of them often show before the products of the others are paid for.
-  bool normalise(Index first, Index count) {
+  // One Cholesky step on some of the vectors. False if they are dependent to its precision; or, and
+  // before the products of the others are paid for, if the first have an eigenvalue under `floor`.
+  bool normalise(Index first, Index count, double floor = 0) {
     const Index pilot = count / tuning::kPilotDivisor, rest = count - pilot;
     const View all = q_.row_range(first, count);
     const ConstView leading = all.row_range(0, pilot), later = all.row_range(pilot, rest);
     Matrix s = zeros(team_, count, count);
     rank_update(team_, 1, leading, Op::N, 0, s.leading(pilot));
-    if (cholesky(team_, copy_of(s.leading(pilot))) < pilot) return false;
+    Matrix lowered = copy_of(s.leading(pilot));
+    add_to_diagonal(lowered, -floor);
+    if (cholesky(team_, lowered) < pilot) return false;
     multiply(team_, 1, leading, Op::N, later, Op::T, 0, s.block(0, pilot, pilot, rest));
     rank_update(team_, 1, later, Op::N, 0, s.block(pilot, pilot, rest, rest));
     if (cholesky(team_, s) < count) return false;
@@ -66,9 +68,10 @@ bool invert_by_gram(Team& team, View columns, double rcond) {
   // Twice is enough, for both (Giraud, Langou and Rozloznik, 2005).
   if (!qr.normalise(0, head) || !qr.normalise(0, head)) return false;
   for (int pass = 0; pass < 2; ++pass) qr.project_out_head(head);
-  if (!qr.normalise(head, n - head)) return false;
-
   const ConstView r = qr.triangle();
+  const double pilot_trace = sum_squares(r.row_range(0, head)) / tuning::kPilotDivisor;
+  if (!qr.normalise(head, n - head, tuning::kPilotResolved * pilot_trace)) return false;
+
   const double kappa = condition_estimate(team, r);
   if (!clears_cutoff(kappa, std::max(rcond, kEpsilon))) return false;
   // Whether X A = I on the probes, given X A w.

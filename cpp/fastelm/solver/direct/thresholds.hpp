@@ -35,7 +35,7 @@ inline constexpr double kMostFloat32ScaleBits = 30;
 inline constexpr double kInverseError = 2;
 // Reflections leave a matrix of low rank with a remainder of up to this share of its norm. That is
 // discarded, unless it passes the second share of the cutoff.
-inline constexpr double kRoundingNoise = 4 * kEpsilon, kNegligibleShare = 0.25;
+inline constexpr double kRoundingNoise = 16 * kEpsilon, kNegligibleShare = 0.25;
 // A cutoff under this share of sigma_max is lost in the rounding of a stacked QR.
 inline constexpr double kLeastRcond = 32 * kEpsilon;
 // A triangle is graded if, with rows of length 1, its inverse is no longer than this times its
@@ -64,7 +64,8 @@ inline constexpr Index kFewColumns = 24, kCachedElements = 1 << 15, kMostPartial
 inline constexpr Index kPassRows = 1024;
 // Up to this order an SVD takes a few milliseconds.
 inline constexpr Index kMostSvdOrder = 128;
-// Rows of a triangle that are only noise are cut off if that leaves at most this share.
-inline constexpr double kMostKeptShare = 0.85;
+// Rows of a triangle that are only noise are cut off if that leaves at most this share, or if
+// the row above them is this many times the noise.
+inline constexpr double kMostKeptShare = 0.85, kClearGap = 1e5;
 
 }  // namespace fastelm::solver::tuning

@@ -103,8 +103,11 @@ void TwoSided::truncate(double rcond, double negligible) {
   const std::vector<double> squares = row_squares(r_);
   Index kept = r_.rows;
   for (double sum = 0; kept > 0 && (sum += squares[kept - 1]) <= negligible * negligible;) --kept;
+  // Cutting rows off costs a flip, which pays if they are many, or if it leaves nothing to drop.
   // Any rows that the reflections did not reach are there, and zero.
-  r_.rows = double(kept) <= tuning::kMostKeptShare * double(r_.cols) ? kept : r_.cols;
+  const bool pays = double(kept) <= tuning::kMostKeptShare * double(r_.cols) ||
+                    std::sqrt(squares[kept - 1]) > tuning::kClearGap * negligible;
+  r_.rows = pays ? kept : r_.cols;
   if (r_.rows == 0) return;
   if (r_.rows < r_.cols) flip();
 
