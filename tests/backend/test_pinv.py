@@ -227,3 +227,12 @@ def test_a_float32_ridge_on_exact_sums_is_not_trusted_beyond_its_targets(seed):
     t = random.normal(size=16)
     expected = solve(A.astype(float), t, 1e-10)
     assert norm(solve(A, t, 1e-10) - expected) < 1e-4 * norm(expected)
+
+
+@pytest.mark.parametrize("order", [16, 27, 40])
+def test_a_singular_value_that_only_a_second_gram_matrix_shows(order):
+    """The tiny row is lost in the rounding of the first, whose factor clears the cutoff."""
+    for seed in range(20):
+        A = 1 + 1e-3 * np.random.default_rng(seed).normal(size=(order, order))
+        A[seed % order] *= 1e-12
+        assert max(errors(A, pinv(A), order * EPS).values()) < MOST_ERROR, seed

@@ -177,6 +177,16 @@ class Iterates {
 
   double probe_length(Index k) { return std::sqrt(sum_squares(probe(k))); }
 
+  // The largest share of itself, up to 1, by which a target's y moved in the last correction.
+  double largest_move(Index k) {
+    double most = 0;
+    for (Index m = 0; m < t_.cols(); ++m) {
+      const double moved = column_squares(own(step_, k), m);
+      if (moved > 0) most = std::max(most, moved / column_squares(own(y_, k), m));
+    }
+    return std::sqrt(std::min(most, 1.0));
+  }
+
   void correct() {
     Matrix errors = sum_over_blocks(team_, a_, y_.cols, [&](Index first, ConstView rows, View sum) {
       if (wide_) return multiply(team_, -1, rows, Op::N, advance_beta(first, rows), Op::N, 1, sum);
@@ -232,16 +242,18 @@ class Iterates {
 void converge(Iterates& iterates, const Systems& systems, Precision precision,
               std::vector<bool>& open) {
   std::vector<double> errors(open.begin(), open.end());  // zero once a penalty is settled
+  std::vector<double> first_errors;
   while (std::ranges::max(errors) > 0) {
     iterates.correct();
     for (Index k = 0; k < std::ssize(errors); ++k) {
+      if (std::ssize(first_errors) == k) first_errors.push_back(iterates.largest_move(k));
       if (errors[k] == 0) continue;
       const double left = iterates.probe_length(k), factor = left / errors[k];
       const double wanted = precision == Precision::kFloat32 ? tolerance::kFloat32Error
                                                              : kEpsilon * systems.kappas[k];
       open[k] = factor < tolerance::kSlowestCorrection;
-      // The solutions began with about one such factor of error.
-      errors[k] = open[k] && left * factor > wanted ? left : 0;
+      // The first correction shows the error that the solutions began with. It shrinks as the probe.
+      errors[k] = open[k] && left * std::max(factor, first_errors[k]) > wanted ? left : 0;
     }
   }
 }

@@ -72,8 +72,12 @@ bool invert_by_gram(Team& team, View columns, double rcond) {
   const double pilot_trace = sum_squares(r.row_range(0, head)) / tuning::kPilotDivisor;
   if (!qr.normalise(head, n - head, tuning::kPilotResolved * pilot_trace)) return false;
 
-  const double kappa = condition_estimate(team, r);
-  if (!clears_cutoff(kappa, std::max(rcond, kEpsilon))) return false;
+  double kappa = 0;
+  const auto is_clear_of_cutoff = [&] {
+    kappa = condition_estimate(team, r);
+    return clears_cutoff(kappa, std::max(rcond, kEpsilon));
+  };
+  if (!is_clear_of_cutoff()) return false;
   // Whether X A = I on the probes, given X A w.
   const auto restores_probes = [&](Matrix found) {
     add_scaled(-1, w, found);
@@ -81,7 +85,10 @@ bool invert_by_gram(Team& team, View columns, double rcond) {
   };
   Matrix found = product(team, columns, Op::N, image);
   solve_triangular(team, Side::Left, r, Op::N, found);
-  if (!restores_probes(std::move(found)) && !qr.normalise(0, n)) return false;
+  if (!restores_probes(std::move(found))) {
+    // The second Gram matrix can show a tiny singular value that the first one's rounding hid.
+    if (!qr.normalise(0, n) || !is_clear_of_cutoff()) return false;
+  }
   solve_triangular(team, Side::Left, r, Op::N, columns);
   return restores_probes(product(team, columns, Op::N, image));
 }
