@@ -13,7 +13,7 @@ from reservoirpy.datasets import mackey_glass, to_forecasting
 from reservoirpy.nodes import Reservoir, Ridge
 
 import fastelm
-from benchmarks.compare.timing import best_of
+from benchmarks.compare.timing import SPINNING, best_of
 
 DATASETS = load_arrow_head, load_gunpoint, load_italy_power_demand  # they ship inside aeon
 PENALTIES = np.logspace(-3, 3, 10)  # aeon's own
@@ -30,7 +30,7 @@ def rocket_rows() -> Iterator[list[str]]:
         pair = {"theirs": theirs, "ours": ours.fit(X, y)}
         H = theirs.pipeline_[:-1].transform(X)
         answers = [model.predict(X_test) for model in pair.values()]
-        times = best_of({k: partial(model.estimator_.fit, H, y) for k, model in pair.items()})
+        times = best_of({k: partial(model.estimator_.fit, H, y) for k, model in pair.items()}, pause=SPINNING)
         yield [
             f"{load.__name__.removeprefix('load_')}, {H.shape[0]:,} x {H.shape[1]:,}",
             " / ".join(f"{model.estimator_.alpha_:.3g}" for model in pair.values()),
@@ -49,7 +49,7 @@ def reservoir_rows() -> Iterator[list[str]]:
         nodes = Ridge(alpha), Ridge(alpha, solver="qr")
         ours = fastelm.ReadoutRegressor(alpha)
         fits = [partial(each.fit, states[train], y[train]) for each in (*nodes, ours)]
-        times = best_of(dict(zip(("default", "qr", "ours"), fits, strict=True)))
+        times = best_of(dict(zip(("default", "qr", "ours"), fits, strict=True)), pause=SPINNING)
         in_their_node = Ridge(Wout=ours.coef_.T, bias=ours.intercept_)
         answers = [node.run(states[test]) for node in (*nodes, in_their_node)]
         yield [

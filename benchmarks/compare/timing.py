@@ -9,6 +9,7 @@ from importlib.metadata import version
 import fastelm
 
 Call = Callable[[], object]
+SPINNING = 0.12  # about the seconds for which OpenBLAS's threads stay busy after a call
 
 
 def seconds(call: Call) -> float:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.compare.timing import Call, best_of
+from benchmarks.compare.timing import SPINNING, Call, best_of
 from fastelm._tools.report.tables import TextTable
 
 THREADS = 1, 2
@@ -26,7 +26,7 @@ class Race(NamedTuple):
         """Ours and the peer's."""
         with threadpool_limits(threads):
             calls = {"ours": partial(self.ours, n_threads=threads), "peer": self.peer}
-            times = best_of(calls, budget=2, rounds=2, pause=0.12 if threads > 1 else 0)
+            times = best_of(calls, budget=2, rounds=2, pause=SPINNING if threads > 1 else 0)
         return times["ours"], times["peer"]
 
 
