@@ -30,7 +30,9 @@ def rocket_rows() -> Iterator[list[str]]:
         pair = {"theirs": theirs, "ours": ours.fit(X, y)}
         H = theirs.pipeline_[:-1].transform(X)
         answers = [model.predict(X_test) for model in pair.values()]
-        times = best_of({k: partial(model.estimator_.fit, H, y) for k, model in pair.items()}, pause=SPINNING)
+        times = best_of(
+            {k: partial(model.estimator_.fit, H, y) for k, model in pair.items()}, pause=SPINNING
+        )
         yield [
             f"{load.__name__.removeprefix('load_')}, {H.shape[0]:,} x {H.shape[1]:,}",
             " / ".join(f"{model.estimator_.alpha_:.3g}" for model in pair.values()),

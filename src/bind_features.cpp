@@ -145,7 +145,7 @@ void hidden_of(Team& team, const Activation& f, py::handle x, const py::array& w
 
 Array<> scaled(const UserMatrix& x, const FeatureMap& map) {
   return to_array(
-      without_gil([&] { return MappedRows(x, map).scaled<double>(all_rows(x.n_rows)); }));
+      without_gil([&] { return MappedRows(x, map).scaled<double>(first_indices(x.n_rows)); }));
 }
 
 void fill_hidden(Team& team, const UserMatrix& x, const FeatureMap& map,

@@ -97,7 +97,7 @@ auto cv_path(Team& team, const UserMatrix& h, const Array<>& t,
       const ConstView matrix{h.doubles, h.n_rows, h.n_columns, h.column_stride};
       return solver::cv_path(team, solver::Hidden::borrowed(matrix), path);
     }
-    return solver::cv_path(team, GivenRows(h, path.t, path.weights), all_rows(h.n_rows), path);
+    return solver::cv_path(team, GivenRows(h, path.t, path.weights), first_indices(h.n_rows), path);
   });
   return std::pair(to_array(std::move(result.outputs)), result.trace);
 }

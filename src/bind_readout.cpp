@@ -304,8 +304,9 @@ Array<> predict_rows(Team& team, const UserMatrix& x, const FeatureMap& map, con
                      const Array<>& intercept, bool single) {
   const ConstView b = view(weights), c = view(intercept);
   require(c.rows == b.rows, "the output weights and the intercept differ in their outputs");
-  return to_array(without_gil(
-      [&] { return predict(team, MappedRows(x, map), all_rows(x.n_rows), b, c.data, single); }));
+  return to_array(without_gil([&] {
+    return predict(team, MappedRows(x, map), first_indices(x.n_rows), b, c.data, single);
+  }));
 }
 
 const Bindings bindings([](py::module_& m) {

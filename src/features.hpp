@@ -29,7 +29,7 @@ Layer<T> layer_view(const Array<T>& weights_transposed, const Array<T>& biases,
 // The numbers of some rows of X. Python's None stands for all of them.
 inline std::vector<Index> chosen_rows(const UserMatrix& x,
                                       const std::optional<Array<Index>>& rows) {
-  if (!rows) return all_rows(x.n_rows);
+  if (!rows) return first_indices(x.n_rows);
   const Indices chosen = elements(*rows);
   for (Index row : chosen) require(row >= 0 && row < x.n_rows, "a chosen row is not in X");
   return {chosen.begin(), chosen.end()};

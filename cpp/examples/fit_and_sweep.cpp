@@ -50,14 +50,14 @@ int main() {
   for (Index i = 0; i < n_train; ++i) folds[i] = i % n_folds;
   Matrix errors(n_train, std::ssize(widths));
   const MappedRows widest(x_train, feature_map(widths.back()));
-  solver::cross_validate(team, Examples(widest, targets, row_weights.data(), {}), all_rows(n_train),
-                         folds, {.widths = widths, .alphas = {&alpha, 1}, .fit_intercept = true},
-                         [&](solver::HeldOut piece) {
-                           const double* output = piece.outputs.data;
-                           for (Index s = 0; s < errors.cols; ++s) {
-                             for (Index row : piece.places) errors(row, s) = *output++ - y(0, row);
-                           }
-                         });
+  solver::cross_validate(
+      team, Examples(widest, targets, row_weights.data(), {}), first_indices(n_train), folds,
+      {.widths = widths, .alphas = {&alpha, 1}, .fit_intercept = true}, [&](solver::HeldOut piece) {
+        const double* output = piece.outputs.data;
+        for (Index s = 0; s < errors.cols; ++s) {
+          for (Index row : piece.places) errors(row, s) = *output++ - y(0, row);
+        }
+      });
   Index best = 0;
   for (Index s = 0; s < errors.cols; ++s) {
     const double error = std::sqrt(column_squares(errors, s) / n_train);
@@ -78,7 +78,7 @@ int main() {
   const elm::Fit fit = elm::fit(team, Examples(mapped, targets, row_weights.data(), {}), {alpha},
                                 {.classifies = false, .fit_intercept = true, .calibrates = false});
   const solver::Solution& readout = fit.readout.solution;
-  score("ELM", predict(team, MappedRows(x_test, chosen), all_rows(n_test),
+  score("ELM", predict(team, MappedRows(x_test, chosen), first_indices(n_test),
                        transposed(readout.weights), readout.intercept.data));
 
   const kernel::Model with_kernel =

@@ -110,7 +110,7 @@ struct Data {
 
   Matrix predictions(Team& team, const Readout& readout) const {
     const solver::Solution& solution = readout.solution;
-    return predict(team, mapped, all_rows(h.cols), transposed(solution.weights),
+    return predict(team, mapped, first_indices(h.cols), transposed(solution.weights),
                    solution.intercept.data);
   }
 
@@ -204,7 +204,7 @@ TEST(rows_in_batches_or_blocks_give_the_fit_of_them_all) {
 
 TEST(each_target_takes_the_penalty_of_least_leave_one_out_error) {
   const Data data(25, 8, 2);
-  const std::vector<Index> rows = all_rows(25);
+  const std::vector<Index> rows = first_indices(25);
   const Fit found = fit(team, data.examples(data.weights), {}, kRegression);
   for (Index m = 0; m < 2; ++m) {
     const auto error = [&](double alpha) {
@@ -258,7 +258,7 @@ TEST(a_search_gives_the_outputs_of_refits) {
   for (Index k = 0; k < 4; ++k) {
     const auto penalty = data.penalties(widths[k / 2], *penalties[k % 2].alpha);
     CHECK(relative_error(left_out.trials[k].outputs,
-                         data.refits(all_rows(14), left_out.rows, penalty)) < 1e-9);
+                         data.refits(first_indices(14), left_out.rows, penalty)) < 1e-9);
     CHECK(relative_error(split.trials[k].outputs, data.refits(one_fold, tested, penalty)) < 1e-9);
   }
 }

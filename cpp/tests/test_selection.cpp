@@ -50,7 +50,7 @@ TEST(settling_gives_a_tie_to_the_first_class_and_refuses_an_overflow) {
 TEST(a_streamed_sweep_is_scored_as_its_outputs_arrive) {
   constexpr Index kRows = 3000, kFolds = 3, kFoldSize = kRows / kFolds;
   const Matrix h = random_matrix(20, kRows), t = random_matrix(kRows, 2), numbers = transposed(t);
-  const std::vector<Index> widths = {5, 20}, rows = all_rows(kRows), sizes(kFolds, kFoldSize);
+  const std::vector<Index> widths = {5, 20}, rows = first_indices(kRows), sizes(kFolds, kFoldSize);
   std::vector<Index> fold_ids;
   for (Index row : rows) fold_ids.push_back(row / kFoldSize);
   const double alphas[] = {0}, units[] = {1, 1};
@@ -102,7 +102,7 @@ TEST(tallies_do_not_depend_on_the_threads) {
 std::vector<bool> apart(Team& team, ConstView x, Scale scale) {
   const UserMatrix rows = columns_as_rows(x);
   const std::vector<double> ones(x.cols, 1);
-  std::vector<Index> fold_ids = all_rows(x.cols);
+  std::vector<Index> fold_ids = first_indices(x.cols);
   for (Index& id : fold_ids) id %= 4;
   const auto by_part = [&](Indices parts, const Columns::Listener& tell) {
     for (Index part = 0; part < 4; ++part) {

@@ -216,7 +216,7 @@ void require_finite_squares(double sum) {
   if (sum < std::numeric_limits<double>::max()) return;
   throw HiddenOverflow(
       "the weighted squares of the hidden outputs or targets overflow; scale the features, targets "
-      "or weights, lower weight_scale or choose another activation");
+      "or weights, or for an ELM lower weight_scale or choose another activation");
 }
 
 }  // namespace fastelm

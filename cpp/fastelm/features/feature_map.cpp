@@ -1,7 +1,6 @@
 #include "fastelm/features/feature_map.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "fastelm/features/direct_links.hpp"
 #include "fastelm/linalg/svd.hpp"
@@ -120,12 +119,6 @@ void MappedRows::fill(Indices rows, View out) const {
     if (x.empty()) x = scaled<double>(rows);
     group(k).fill(x, part);
   }
-}
-
-std::vector<Index> all_rows(Index count) {
-  std::vector<Index> rows(count);
-  std::iota(rows.begin(), rows.end(), Index{0});
-  return rows;
 }
 
 void hidden_matrix(Team& team, const MappedRows& mapped, Indices rows, HiddenOrder order,

@@ -62,8 +62,6 @@ class MappedRows {
   std::vector<std::vector<double>> at_zero_;
 };
 
-std::vector<Index> all_rows(Index count);
-
 // Some rows of H, in either order.
 void hidden_matrix(Team& team, const MappedRows& mapped, Indices rows, HiddenOrder order, View out);
 

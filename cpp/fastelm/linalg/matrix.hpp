@@ -103,6 +103,9 @@ class BasicMatrix : public BasicView<const T> {
 
 using Matrix = BasicMatrix<double>;
 
+// 0, 1, ..., count - 1
+std::vector<Index> first_indices(Index count);
+
 // Element-wise helpers, on one thread.
 void fill(View a, double value);
 void copy(ConstView from, View to);

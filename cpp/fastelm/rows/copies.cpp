@@ -83,7 +83,7 @@ std::vector<double> row_counts(std::span<const double> weights) {
 Fingerprints standard_fingerprints(Team& team, const UserMatrix& x, Indices rows,
                                    const ColumnStatistics& statistics, Indices overlaps,
                                    Indices sources) {
-  const std::vector<Index> own = all_rows(x.n_columns);
+  const std::vector<Index> own = first_indices(x.n_columns);
   return fingerprints(team, x, rows, statistics.mean,
                       Scaler::of_statistics(statistics, Scale::kStandard).spread,
                       fields_of(overlaps, sources.empty() ? Indices(own) : sources));
@@ -92,7 +92,7 @@ Fingerprints standard_fingerprints(Team& team, const UserMatrix& x, Indices rows
 Related find_related(Team& team, BasicView<const float> points, BasicView<const std::uint32_t> keys,
                      const Observations& observations) {
   const std::vector<double> counts = row_counts(observations.weights);
-  const std::vector<Index> codes = target_codes(observations, all_rows(keys.rows));
+  const std::vector<Index> codes = target_codes(observations, first_indices(keys.rows));
   const bool classifies = !observations.labels.empty();
   return related_rows(team, {points, keys, counts, codes, classifies, observations.groups},
                       kLeastShare);
@@ -101,7 +101,7 @@ Related find_related(Team& team, BasicView<const float> points, BasicView<const 
 Related find_related(Team& team, const UserMatrix& x, Indices sources,
                      const Observations& observations) {
   const Fingerprints prints =
-      fingerprints_under(team, x, all_rows(x.n_rows), observations.weights, sources);
+      fingerprints_under(team, x, first_indices(x.n_rows), observations.weights, sources);
   return find_related(team, prints.points, prints.keys, observations);
 }
 

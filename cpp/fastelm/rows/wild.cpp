@@ -144,7 +144,7 @@ std::vector<WildColumn> wild_columns(Team& team, const UserMatrix& x,
                                      std::span<const double> weights,
                                      std::span<const double> minimum,
                                      std::span<const double> maximum, WildShares shares) {
-  const std::vector<Index> rows = weights.empty() ? all_rows(x.n_rows) : present_rows(weights);
+  const std::vector<Index> rows = weights.empty() ? first_indices(x.n_rows) : present_rows(weights);
   const Index n = std::ssize(rows);
   if (n < kLeastRowsForWild) return {};
 

@@ -105,7 +105,7 @@ std::vector<bool> folds_apart(const Columns& columns, Indices fold_ids,
     return counts;
   };
   const auto sum = [](const auto& counts) { return std::reduce(counts.begin(), counts.end()); };
-  const std::vector<double> sizes = count_by_fold(all_rows(std::ssize(fold_ids)));
+  const std::vector<double> sizes = count_by_fold(first_indices(std::ssize(fold_ids)));
   const double n_rows = sum(sizes), least_size = kSmallFold * n_rows;
 
   // Each fold that is examined is a part, and the others make up one last part.

@@ -1,7 +1,5 @@
 #include "fastelm/solver/problem.hpp"
 
-#include <numeric>
-
 namespace fastelm::solver {
 
 View Hidden::rearrange(Team& team, Indices order, Index width, Index extra_rows) {
@@ -78,12 +76,6 @@ void scatter_rows(ConstView from, Indices rows, View to) {
   for (Index j = 0; j < from.cols; ++j) {
     for (Index i = 0; i < std::ssize(rows); ++i) to(rows[i], j) = from(i, j);
   }
-}
-
-std::vector<Index> first_indices(Index count) {
-  std::vector<Index> indices(count);
-  std::iota(indices.begin(), indices.end(), 0);
-  return indices;
 }
 
 }  // namespace fastelm::solver

@@ -78,7 +78,5 @@ void gather_rows(Team& team, ConstView from, Indices rows, View to);
 Matrix gather_rows(Team& team, ConstView from, Indices rows);
 // to(rows[i], :) = from(i, :)
 void scatter_rows(ConstView from, Indices rows, View to);
-// 0, 1, ..., count - 1
-std::vector<Index> first_indices(Index count);
 
 }  // namespace fastelm::solver

@@ -58,7 +58,7 @@ std::vector<Matrix> solve_by_householder(Team& team, const ScaledMatrix& h, cons
       return whole;
     }
     Summary triangle = empty_triangle(h.cols(), t.cols());
-    absorb(team, triangle, ScaledRows(h, t), all_rows(h.rows()), false);
+    absorb(team, triangle, ScaledRows(h, t), first_indices(h.rows()), false);
     targets = copy_of(triangle.moments.columns(h.cols(), t.cols()));
     triangle.moments.cols = h.cols();
     return TwoSided::of_triangle(team, std::move(triangle.moments), rcond);
@@ -77,7 +77,7 @@ bool suits_gram(const ScaledMatrix& h, std::span<const double> alphas, double rc
 
 // As `invert_by_gram`, where A may have columns of zeros. Their rows of the result are zero.
 bool invert_nonzero_by_gram(Team& team, View columns, ConstView maxima, double rcond) {
-  std::vector<Index> places = all_rows(columns.rows);
+  std::vector<Index> places = first_indices(columns.rows);
   std::erase_if(places, [&](Index j) { return maxima(j, 0) == 0; });
   const Index count = std::ssize(places);
   if (count == columns.rows || count == 0) return invert_by_gram(team, columns, rcond);
@@ -88,7 +88,7 @@ bool invert_nonzero_by_gram(Team& team, View columns, ConstView maxima, double r
       }
     });
   };
-  std::vector<Index> order = all_rows(count);
+  std::vector<Index> order = first_indices(count);
   exchange(order);
   if (!invert_by_gram(team, columns.row_range(0, count), rcond)) return false;
   std::ranges::reverse(order);

@@ -69,7 +69,7 @@ bool joining_pays(const Call& call, const FoldedRows& folded) {
 
 std::vector<Call> calls_for(const PenaltyGroup& group, std::span<const Places> places,
                             const FoldedRows& folded) {
-  std::vector<Index> order = solver::first_indices(std::ssize(group.members));
+  std::vector<Index> order = first_indices(std::ssize(group.members));
   std::ranges::stable_sort(order, std::greater(),
                            [&](Index k) { return widest(places[group.members[k]]); });
   std::vector<Call> calls;

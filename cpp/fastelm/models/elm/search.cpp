@@ -99,7 +99,7 @@ std::vector<Matrix> outputs_of_folds(Team& team, const Examples& examples, Indic
   });
   const Matrix t = transposed(columns.row_range(width, examples.n_outputs()));
   const GivenRows held(columns.row_range(0, width), t, result.weights);
-  return fold_outputs(team, {held, all_rows(n_rows), fold_ids}, models, squares, fit_intercept,
+  return fold_outputs(team, {held, first_indices(n_rows), fold_ids}, models, squares, fit_intercept,
                       result.trace);
 }
 

@@ -58,7 +58,7 @@ bool is_one_batch(const Table& table) { return table.classifies() || table.targe
 std::vector<Batch> alike_in_noise(std::vector<double> noise) {
   const Index n = std::ssize(noise);
   for (double& share : noise) share = std::log(std::max(share, kLeastNoise));
-  std::vector<Index> order = all_rows(n), cuts;
+  std::vector<Index> order = first_indices(n), cuts;
   std::ranges::stable_sort(order, {}, [&](Index k) { return noise[k]; });
   const auto gap_before = [&](Index place) {
     return noise[order[place]] - noise[order[place - 1]];
@@ -82,7 +82,7 @@ std::vector<Batch> alike_in_noise(std::vector<double> noise) {
 // noisy.
 std::vector<Batch> choose_batches(Team& team, const Table& table, const Options& options) {
   const Index n_outputs = table.targets.n_outputs;
-  if (is_one_batch(table)) return {all_rows(n_outputs)};
+  if (is_one_batch(table)) return {first_indices(n_outputs)};
   if (n_outputs > kMostBatches) {
     return alike_in_noise(fit_jointly(team, table, options, n_outputs).noise);
   }

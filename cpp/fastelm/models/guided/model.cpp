@@ -86,7 +86,7 @@ Matrix predict(Team& team, const Model& model, const UserMatrix& x) {
   for (const NeuronGroup& group : model.groups) {
     map.groups.push_back(neurons_of(group, model.n_columns));
   }
-  return fastelm::predict(team, MappedRows(x, map), all_rows(x.n_rows), model.weights,
+  return fastelm::predict(team, MappedRows(x, map), first_indices(x.n_rows), model.weights,
                           model.intercept.data);
 }
 

@@ -89,7 +89,7 @@ Centres choose_centres(Team& team, const MappedRows& scaled, std::span<const dou
   }
   if (!most || *most >= all.count()) return all;
 
-  std::vector<Index> order = all_rows(all.count());
+  std::vector<Index> order = first_indices(all.count());
   std::ranges::stable_partition(order, [&](Index c) { return all.large[all.rows[c]]; });
   Centres some{{}, {}, {}, std::move(all.large)};
   for (Index c : Indices(order).first(*most)) {

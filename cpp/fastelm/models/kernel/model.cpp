@@ -305,7 +305,7 @@ Matrix predict(Team& team, const Model& model, const UserMatrix& x) {
   const FeatureMap map{model.scaler.scaling(),
                        {std::make_shared<KernelNeurons>(model.kernel, prepared)}};
   const solver::Solution& solution = model.readout.solution;
-  return fastelm::predict(team, MappedRows(x, map), all_rows(x.n_rows),
+  return fastelm::predict(team, MappedRows(x, map), first_indices(x.n_rows),
                           transposed(solution.weights), solution.intercept.data);
 }
 

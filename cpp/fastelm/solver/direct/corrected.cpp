@@ -25,7 +25,7 @@ namespace {
 // from the origin, as most activations' do, that spares most of the rounding.
 Matrix squares_of(Team& team, const ScaledMatrix& a, const ScaledMatrix& t, Precision precision) {
   const ScaledRows source(a, t);
-  const std::vector<Index> rows = all_rows(a.rows());
+  const std::vector<Index> rows = first_indices(a.rows());
   const std::vector<double> ones(std::min(a.rows(), kBlockRows), 1);
   Matrix first(source.length(), std::ssize(ones));
   source.load(Indices(rows).first(ones.size()), first);
@@ -252,7 +252,8 @@ void converge(Iterates& iterates, const Systems& systems, Precision precision,
       const double wanted = precision == Precision::kFloat32 ? tolerance::kFloat32Error
                                                              : kEpsilon * systems.kappas[k];
       open[k] = factor < tolerance::kSlowestCorrection;
-      // The first correction shows the error that the solutions began with. It shrinks as the probe.
+      // The first correction shows the error that the solutions began with. It shrinks as the
+      // probe.
       errors[k] = open[k] && left * std::max(factor, first_errors[k]) > wanted ? left : 0;
     }
   }
