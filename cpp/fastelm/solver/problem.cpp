@@ -1,5 +1,7 @@
 #include "fastelm/solver/problem.hpp"
 
+#include <numeric>
+
 namespace fastelm::solver {
 
 View Hidden::rearrange(Team& team, Indices order, Index width, Index extra_rows) {
