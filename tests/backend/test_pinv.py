@@ -65,7 +65,8 @@ def tall_matrices(n):
         yield f"Kahan {condition:g}", np.eye(n, ORDER) @ kahan(condition)
         yield f"turned Kahan {condition:g}", orthonormal(n, 0) @ kahan(condition)
         yield f"transposed Kahan {condition:g}", orthonormal(n, 0) @ kahan(condition).T
-    for gap in (1.1, 3, 30):
+    # Any nearer, and LAPACK itself can miscount the rank. Given cutoffs are tested more finely.
+    for gap in (1.3, 3, 30):
         sides = [*[gap * cutoff] * 40, *[cutoff / gap] * 40]
         yield f"both sides by {gap}", with_spectrum([*decay(1, 1e-9, 80), *sides], n)
     yield "one under the cutoff", with_spectrum([*[1] * (ORDER - 1), cutoff / 2], n)
