@@ -5,6 +5,7 @@
 
 #include "fastelm/linalg/qr.hpp"
 #include "fastelm/solver/direct/norms.hpp"
+#include "fastelm/solver/probes.hpp"
 
 namespace fastelm::elm {
 namespace {
@@ -28,9 +29,7 @@ Summary penalised_triangle(Team& team, const Evidence& evidence, double alpha) {
     }
   }
   Summary summary = summary_in(team, evidence, Form::kTriangle);
-  Matrix penalty = zeros(team, alpha > 0 ? width : 0, summary.moments.cols);
-  add_to_diagonal(penalty.leading(penalty.rows), std::sqrt(alpha));
-  absorb_rows(team, summary.moments, penalty);
+  if (alpha > 0) summary.moments = with_ridge(team, summary.moments, std::sqrt(alpha));
   return summary;
 }
 
@@ -42,7 +41,7 @@ std::optional<RunningRidge> RunningRidge::of(Team& team, const Evidence& evidenc
   Summary summary = penalised_triangle(team, evidence, alpha);
   const std::vector<double> squares = neuron_squares(evidence, width);
   const double norm = std::sqrt(std::reduce(squares.begin(), squares.end()));
-  const double cutoff = double(std::max(evidence.n_rows, width)) * kEpsilon * norm;
+  const double cutoff = solver::cutoff_of(evidence.n_rows, width, norm);
   const double least = std::max(kRankMargin * cutoff, kLeastSingularValue);
   if (std::sqrt(alpha) <= least) {
     const View r = summary.moments.leading(width);
