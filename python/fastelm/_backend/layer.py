@@ -23,6 +23,7 @@ from fastelm._backend.validation import (
     as_real_array,
     as_real_matrix,
     check_count,
+    require_all_finite,
     require_finite,
     user_matrix,
 )
@@ -195,11 +196,6 @@ def _in_float64(matrix: Matrix, name: str) -> Matrix:
     return matrix.astype(FLOAT64, copy=False)
 
 
-def _require_all_finite(**arrays: np.ndarray) -> None:
-    for name, array in arrays.items():
-        require_finite(array, name)
-
-
 def hidden(
     X: ArrayLike | Sparse,
     W: ArrayLike,
@@ -286,12 +282,12 @@ def hidden(
     # A NaN or an infinity shows in X W + b, so the inputs are searched only once one has. But that
     # is too late for `out`, and a sparse X skips rows of W.
     if H is target or rows is not X:
-        _require_all_finite(X=values, W=W, b=b)
+        require_all_finite(X=values, W=W, b=b)
     try:
         with team_for((values.size + ACTIVATION_COST * n_rows) * n_neurons, n_threads) as t:
             _core.hidden(t, kernel(function), rows, W, b, slopes, H)
     except HiddenOverflowError:
-        _require_all_finite(X=values, W=W, b=b)
+        require_all_finite(X=values, W=W, b=b)
         raise
     if out is None or target is None:
         return H

@@ -20,7 +20,7 @@ from fastelm._backend.validation import (
     check_penalties,
     check_penalty,
     check_weights,
-    require_finite,
+    require_all_finite,
     require_some_weight,
     user_matrix,
 )
@@ -56,8 +56,7 @@ def _naming_gaps(**arrays: NDArray[Any]) -> Iterator[None]:
     try:
         yield
     except _core.NotFiniteError:
-        for name, array in arrays.items():
-            require_finite(array, name)
+        require_all_finite(**arrays)
         raise
 
 

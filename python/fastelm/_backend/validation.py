@@ -154,6 +154,11 @@ def as_output(
     return np.asarray(array)
 
 
+def require_all_finite(**arrays: NDArray[Any]) -> None:
+    for name, array in arrays.items():
+        require_finite(array, name)
+
+
 def require_finite(array: NDArray[Any], name: str) -> None:
     runs: Any = np.nditer(
         array, ("external_loop", "buffered", "grow_inner", "zerosize_ok"), _IN_RUNS

@@ -36,7 +36,8 @@ class Drift(NamedTuple):
         self, rows: Rows, scale: str | None, n_rows: int, team: _core.Team
     ) -> tuple[Drift, bool]:
         """With more rows, which make `n_rows`; and whether they now need another scaling."""
-        merged = core_scale("standard" if scale == "robust" else scale)  # medians cannot be
+        # Medians cannot be merged, so the mean and the deviation stand in for them.
+        merged = core_scale("standard" if scale == "robust" else scale)
         chance = 1 / math.sqrt(n_rows)  # the standard error of a mean, in deviations
         current, matters = _core.drifted(
             team, *self, user_matrix(rows.X), rows.weights, merged, rows.indicators, chance
