@@ -184,7 +184,25 @@ void bind_feature_map(py::module_& m) {
             std::vector<std::shared_ptr<const Neurons>>(layers.begin(), layers.end()), shows_all);
       },
       "layers"_a, "shows_all"_a, keep_alive<0, 1>());
+  using CodebookArrays = std::tuple<Index, Array<>, double>;
+  using LookupArrays = std::tuple<std::vector<Index>, Array<Index>, std::vector<Index>, Array<>>;
   py::class_<FeatureMap>(m, "FeatureMap")
+      .def("set_lookups",
+           [](FeatureMap& map, Index n_outputs, const std::vector<CodebookArrays>& codebooks,
+              const std::vector<LookupArrays>& tables) {
+             const auto copied = [](const auto& a) {
+               return std::vector(a.data(), a.data() + a.size());
+             };
+             Lookups lookups{n_outputs, {}, {}};
+             for (const auto& [column, values, tolerance] : codebooks) {
+               lookups.codebooks.push_back({column, copied(values), tolerance});
+             }
+             for (const auto& [books, keys, outputs, levels] : tables) {
+               lookups.tables.push_back({books, copied(keys), outputs, copied(levels)});
+             }
+             lookups.check(std::ssize(map.scaling.offset));
+             map.lookups = std::make_shared<const Lookups>(std::move(lookups));
+           })
       .def(py::init([](const Array<>& offset, const Array<>& spread, bool unit_rows,
                        bool soft_tails, const std::vector<std::shared_ptr<Neurons>>& groups) {
              return FeatureMap{{elements(offset), elements(spread), unit_rows, soft_tails},

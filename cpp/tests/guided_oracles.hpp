@@ -5,6 +5,8 @@
 #include "check.hpp"
 #include "fastelm/evidence/float_scatter.hpp"
 #include "fastelm/models/guided/member.hpp"
+#include "fastelm/models/guided/tuning/members.hpp"
+#include "fastelm/models/guided/tuning/targets.hpp"
 
 namespace fastelm::test::of_guided {
 

@@ -171,6 +171,7 @@ TEST(a_walls_gain_is_twice_the_fall_in_the_loss_beside_the_box_so_far) {
 // round of walls. The loss's derivatives are finite differences.
 Matrix textbook_rounds(const SplitExample& example, Index s, std::span<const Wall> walls, Index n) {
   using namespace tuning::boxes;
+  using namespace tuning::loss;
   const bool classifies = example.table.classifies();
   const std::vector<float>& weights = example.splits[s].targets.weights;
   const Matrix t = in_float64(example.splits[s].targets.values),
@@ -220,7 +221,9 @@ TEST(each_round_of_boxes_is_a_damped_newton_step) {
     std::vector<Term> terms;
     terms.push_back(std::move(boxes.member.finish()[s]));
     const Matrix x = example.x_of(s);
-    CHECK(relative_error(predict(team, sum_of(x.rows, std::move(terms)), as_rows(x)),
+    Matrix intercept = copy_of(terms[0].intercept);
+    const Model model = sum_of(x.rows, std::move(terms), std::move(intercept));
+    CHECK(relative_error(predict(team, model, as_rows(x)),
                          textbook_rounds(example, s, boxes.walls[s], split.n_rows())) < 1e-3);
   }
 }

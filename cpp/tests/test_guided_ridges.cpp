@@ -126,12 +126,14 @@ TEST(ridges_take_the_penalty_of_least_held_out_error_and_then_all_the_rows) {
     for (const FloatMatrix& h : layers) {
       designs.push_back({count, rows_of(h, {}, {}).fill, copy_of(penalty)});
     }
-    const Ridges ridges(example.data, std::move(designs), 1000, first_step);
+    const auto shared =
+        std::make_shared<Ridges>(example.data, std::move(designs), 1000, first_step);
+    const Ridges& ridges = *shared;
     const int step = ridges.step();
     CHECK(step > -4 && step < 4 && is_near(ridges.held_out_error(), error_at(step), 1e-5));
     CHECK(error_at(step) < error_at(step + 1));
     CHECK((1 - tuning::ridges::kLeastGain) * error_at(step) <= error_at(step - 1));
-    const std::vector<Term> terms = ridges.finish([](Index, Term&) {});
+    const std::vector<Term> terms = member_of(shared, [](Index, Term&) {}).finish();
     for (Index s = 0; s < 3; ++s) {
       const Matrix guided = textbook[s].solution(step, example.splits[s].n_guides);
       CHECK(relative_error(ridges.weights(s), guided.row_range(0, count)) < 1e-4);
@@ -256,7 +258,7 @@ TEST(radial_members_are_kernel_ridges_on_their_centres) {
                            ? wall_space(example.data, s, skew_metric(), walls)
                            : metric_space(example.data, s, skew_metric(), 0.1, Random(1)));
     }
-    const Member member = Radials(example.data, std::move(spaces), {}, Random(2)).fit(25);
+    const Member member = Radials(example.data, std::move(spaces), Random(2)).fit(25);
     const std::vector<Term> terms = member.finish();
     for (Index s = 0; s < 3; ++s) {
       const auto& arrays = std::get<RadialArrays>(terms[s].neurons);

@@ -37,8 +37,9 @@ MappedRows::MappedRows(const UserMatrix& x, const FeatureMap& map) : x_(x), map_
   };
   require_columns(std::ssize(map.scaling.offset));
   require_columns(std::ssize(map.scaling.spread));
+  const Index n_looked_up = map.lookups ? map.lookups->n_outputs : 0;
   for (const auto& neurons : map.groups) {
-    require_columns(neurons->n_inputs());
+    require_columns(neurons->n_inputs() - (neurons->as_layer() ? 0 : n_looked_up));
     n_neurons_ += neurons->count();
     if (!x.sparse()) continue;
     const Layer<double>* layer = neurons->as_layer();
@@ -76,6 +77,15 @@ BasicMatrix<T> MappedRows::scaled(Indices rows) const {
 
 template BasicMatrix<double> MappedRows::scaled(Indices) const;
 template BasicMatrix<float> MappedRows::scaled(Indices) const;
+
+Matrix MappedRows::inputs(Indices rows) const {
+  Matrix x = scaled<double>(rows);
+  if (!map_.lookups) return x;
+  Matrix both(x.rows + map_.lookups->n_outputs, x.cols);
+  copy(x, both.row_range(0, x.rows));
+  map_.lookups->fill(x, both.row_range(x.rows, both.rows - x.rows));
+  return both;
+}
 
 void MappedRows::fill_from_sparse(Index k, Indices rows, Index first, View out) const {
   std::vector<double> steps;  // s(x) - s(0)
@@ -116,8 +126,8 @@ void MappedRows::fill(Indices rows, View out) const {
       fill_from_sparse(k, rows, 0, part);
       continue;
     }
-    if (x.empty()) x = scaled<double>(rows);
-    group(k).fill(x, part);
+    if (x.empty()) x = inputs(rows);
+    group(k).fill(x.row_range(0, group(k).n_inputs()), part);
   }
 }
 

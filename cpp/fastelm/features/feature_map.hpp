@@ -2,6 +2,7 @@
 // Rows are read a few at a time and scaled as they are read, so X is never copied.
 #pragma once
 
+#include "fastelm/features/lookups.hpp"
 #include "fastelm/features/neurons.hpp"
 #include "fastelm/features/user_matrix.hpp"
 
@@ -26,6 +27,8 @@ struct Scaling {
 struct FeatureMap {
   Scaling scaling;
   std::vector<std::shared_ptr<const Neurons>> groups;
+  // If there are any, their outputs follow the scaled columns, for every group but a plain layer.
+  std::shared_ptr<const Lookups> lookups = nullptr;
 };
 
 // The rows of X seen through a feature map. The arrays behind both must outlive it.
@@ -39,11 +42,14 @@ class MappedRows {
   Index n_groups() const { return std::ssize(map_.groups); }
   const Neurons& group(Index k) const { return *map_.groups[k]; }
 
-  // The next three run on the calling thread.
+  // The next four run on the calling thread.
 
   // s(x) for some rows, d x rows. It is dense even if X is sparse.
   template <class T>
   BasicMatrix<T> scaled(Indices rows) const;
+
+  // The same with the lookups' outputs below. A group takes as many of the first as it has inputs.
+  Matrix inputs(Indices rows) const;
 
   // Those rows of H, transposed: n_neurons x rows.
   void fill(Indices rows, View out) const;

@@ -102,8 +102,8 @@ void add_groups(const MappedRows& mapped, Indices rows, ConstView weights, View 
                 [&](Index first, View tile) { mapped.fill_from_sparse(k, rows, first, tile); });
       continue;
     }
-    if (x.empty()) x = mapped.scaled<double>(rows);
-    add_group(group, x, own, out);
+    if (x.empty()) x = mapped.inputs(rows);
+    add_group(group, x.row_range(0, group.n_inputs()), own, out);
   }
 }
 

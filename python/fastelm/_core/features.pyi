@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import overload
 
 import numpy as np
@@ -43,6 +43,10 @@ class UserMatrix:
 
 class Neurons: ...
 
+_Codebooks = Sequence[tuple[int, _Matrix, float]]
+_Lookups = Sequence[tuple[list[int], _Indices, list[int], _Matrix]]
+LookupArrays = tuple[int, _Codebooks, _Lookups]
+
 class FeatureMap:
     def __init__(
         self,
@@ -52,6 +56,7 @@ class FeatureMap:
         soft_tails: bool,
         groups: list[Neurons],
     ) -> None: ...
+    def set_lookups(self, n_outputs: int, codebooks: _Codebooks, tables: _Lookups) -> None: ...
 
 def layer_neurons(
     weights_transposed: _Matrix, biases: _Matrix, slopes: _Matrix, f: Activation

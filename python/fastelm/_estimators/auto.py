@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastelm._backend.layer import RandomStateLike, as_seed
 from fastelm._backend.types import ClassWeight, Floats, TableLike
-from fastelm._estimators.base import Classifier, Predictor, Regressor, with_parameters
+from fastelm._estimators.base import Classifier, Regressor, with_parameters
 from fastelm._estimators.data import training_rows
+from fastelm._estimators.explaining import Explaining
 from fastelm._model.collecting import collected
 from fastelm._model.fitted import Model
 from fastelm._model.guided import fit_guided
@@ -25,10 +26,11 @@ from fastelm._selection.splits import group_codes
 _LEAST_EFFORT, _MOST_EFFORT = 0.01, 100
 
 
-class AutoELM(Predictor):
+class AutoELM(Explaining):
     """What the classifier and the regressor share."""
 
     __fastelm_raw_arrays__ = True
+    __fastelm_codes__ = True
 
     def fit(
         self,
@@ -58,17 +60,9 @@ class AutoELM(Predictor):
             rows, meaning = training_rows(draft, X, y, sample_weight)
             codes = _check_groups(groups, rows.weights)
             with team(self.n_threads) as t:
-                fitted = fit_guided(rows, meaning, self.class_weight, codes, effort, seed, t)
-            draft._model, draft.feature_importances_, draft._errors = fitted
+                fitted = fit_guided(rows, meaning, self.class_weight, codes, None, effort, seed, t)
+            draft._model, draft.feature_importances_, draft._background, draft._errors = fitted
         return self
-
-    def __fastelm_write__(self, record: Record) -> None:
-        super().__fastelm_write__(record)
-        record.put(feature_importances=self.feature_importances_)
-
-    def _take_model(self, model: Model, record: Record) -> None:
-        super()._take_model(model, record)
-        self.feature_importances_ = record.take("feature_importances", len(model.encoding.inputs))
 
 
 @with_parameters

@@ -52,6 +52,8 @@ class Estimator(BaseEstimator):
     __fastelm_raw_arrays__: ClassVar[bool] = False
     # Whether X must be finite numbers, which like the targets are then used just as they are.
     __fastelm_as_given__: ClassVar[bool] = False
+    # Whether a text column also gives its categories' codes, and only the commonest indicators.
+    __fastelm_codes__: ClassVar[bool] = False
     # Whether a classifier's y may be a matrix with a column for each label.
     __fastelm_multilabel__: ClassVar[bool] = False
 

@@ -97,7 +97,7 @@ def training_rows(
     if estimator.__fastelm_as_given__:
         encoding = Encoding.of_numbers(X.shape[1] if names is None else names)
     elif isinstance(X, Table):
-        encoding, X = Encoding.learn_and_apply(X, weights)
+        encoding, X = Encoding.learn_and_apply(X, weights, estimator.__fastelm_codes__)
         record_inputs(estimator, encoding)
     else:
         with team(estimator.n_threads) as t:

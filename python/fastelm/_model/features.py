@@ -16,6 +16,7 @@ from fastelm._backend.types import Floats, Matrix
 from fastelm._backend.validation import user_matrix
 from fastelm._model.given import GivenLayer
 from fastelm._model.kernels import KernelNeurons
+from fastelm._model.lookups import NO_LOOKUPS, Lookups
 from fastelm._model.neurons import DirectLinks, LayerNeurons, Neurons, StackedNeurons
 from fastelm._model.record import Record, require
 from fastelm._model.scaling import Scaler
@@ -32,10 +33,14 @@ _LAYER_OVERHEAD = 1024  # about the bytes of a layer's Python objects
 
 @dataclass(frozen=True, eq=False)
 class FeatureMap:
-    """A scaling, and then groups of neurons whose outputs stand side by side in H."""
+    """A scaling, and then groups of neurons whose outputs stand side by side in H.
+
+    Warped neurons also see the outputs of the `lookups`, after the scaled columns.
+    """
 
     scaler: Scaler
     groups: tuple[Neurons, ...]
+    lookups: Lookups = NO_LOOKUPS
 
     @property
     def n_inputs(self) -> int:
@@ -81,10 +86,13 @@ class FeatureMap:
     @cached_property
     def _view(self) -> _core.FeatureMap:
         """It borrows the arrays. Making it takes as long as a row of H does."""
-        return self.scaler.core([group.core() for group in self.groups])
+        view = self.scaler.core([group.core() for group in self.groups])
+        if self.lookups.n_outputs:
+            view.set_lookups(*self.lookups)
+        return view
 
-    def __reduce__(self) -> tuple[type[FeatureMap], tuple[Scaler, tuple[Neurons, ...]]]:
-        return FeatureMap, (self.scaler, self.groups)
+    def __reduce__(self) -> tuple[type[FeatureMap], tuple[Scaler, tuple[Neurons, ...], Lookups]]:
+        return FeatureMap, (self.scaler, self.groups, self.lookups)
 
     def matrix(
         self,
@@ -104,18 +112,24 @@ class FeatureMap:
 
     def write(self, record: Record) -> None:
         self.scaler.write(record)
+        self.lookups.write(record)
         record.fields["neurons"] = [{"kind": group.kind} for group in self.groups]
         for group, part in zip(self.groups, _parts(record), strict=True):
             group.write(part)
 
     @classmethod
     def read(cls, record: Record) -> FeatureMap:
-        scaler, groups = Scaler.read(record), []
+        scaler, lookups, groups = Scaler.read(record), Lookups.read(record), []
         for part in _parts(record):
             require(part.fields["kind"] in _KINDS, "its neurons are of an unknown kind")
-            groups.append(_KINDS[part.fields["kind"]].read(part, len(scaler.offset)))
+            kind = _KINDS[part.fields["kind"]]
+            n_looked_up = lookups.n_outputs if kind is WarpedNeurons else 0
+            groups.append(kind.read(part, len(scaler.offset) + n_looked_up))
         require(groups, "it has no neurons")
-        return cls(scaler, tuple(groups))
+        features = cls(scaler, tuple(groups), lookups)
+        if lookups.n_outputs:
+            features.core()  # which checks them
+        return features
 
 
 def _parts(record: Record) -> list[Record]:

@@ -12,6 +12,7 @@ from fastelm._backend.types import Floats, Matrix
 from fastelm._backend.validation import check_flag, check_penalty, user_matrix
 from fastelm._model.features import FeatureMap
 from fastelm._model.record import Record, require
+from fastelm._model.response import Response
 from fastelm._model.targets import Meaning
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.team import ONE_THREAD, team
@@ -113,9 +114,10 @@ class Model:
     readout: Readout
     meaning: Meaning
     encoding: Encoding
+    response: Response | None = None
 
     def outputs(self, X: Matrix, n_threads: int | None = None) -> Floats:
-        """H B + c, (N, M). For classes, outputs that are tied up to rounding are made equal."""
+        """H B + c through any response, (N, M). Classes that tie up to rounding are made equal."""
         single = X.dtype == np.float32 and self.readout.float32_safe and self.meaning.fit_float32
         try:
             outputs = self._compute(X, single, n_threads)
@@ -125,7 +127,7 @@ class Model:
             outputs = self._compute(X, False, n_threads)
         if self.meaning.classes is not None:
             _core.level_ties(outputs.T)
-        return outputs
+        return outputs if self.response is None else self.response(outputs)
 
     def predict(self, X: Matrix, n_threads: int | None = None) -> np.ndarray:
         """Labels, or numbers shaped like the training targets.
@@ -159,13 +161,16 @@ class Model:
         for part in (self.features, self.readout, self.meaning):
             part.write(record)
         write_encoding(self.encoding, record)
+        if self.response is not None:
+            self.response.write(record)
 
     @classmethod
     def read(cls, record: Record) -> Model:
         features = FeatureMap.read(record)
         readout = Readout.read(record, features.n_neurons)
         meaning = Meaning.read(record, len(readout.intercept))
-        return cls(features, readout, meaning, read_encoding(record, features))
+        response = Response.read(record, len(readout.intercept))
+        return cls(features, readout, meaning, read_encoding(record, features), response)
 
 
 def write_encoding(encoding: Encoding, record: Record) -> None:

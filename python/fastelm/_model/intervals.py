@@ -7,6 +7,7 @@ from numbers import Real
 
 import numpy as np
 
+from fastelm import _core
 from fastelm._backend.types import Floats
 from fastelm._model.record import Record, require
 
@@ -25,7 +26,8 @@ class HeldOutErrors:
     coverages: Floats
 
     @classmethod
-    def of(cls, residuals: Floats, weights: Floats) -> HeldOutErrors:
+    def of(cls, arrays: _core.ErrorArrays) -> HeldOutErrors:
+        residuals, weights = arrays["residuals"], arrays["weights"]
         order = np.argsort(np.abs(residuals), kind="stable")
         shares = weights[order] / weights.sum()
         return cls(np.abs(residuals)[order], np.cumsum(shares) / (1 + shares @ shares))

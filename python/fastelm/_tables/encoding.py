@@ -58,11 +58,11 @@ class Encoding:
 
     @classmethod
     def learn_and_apply(
-        cls, X: TableLike, weights: ArrayLike | None = None
+        cls, X: TableLike, weights: ArrayLike | None = None, coded: bool = False
     ) -> tuple[Encoding, Matrix]:
         """Return the encoding and the matrix of X, which is parsed and warned about only once."""
         table = as_table(X)
-        self, values = cls._learn(table, weights)
+        self, values = cls._learn(table, weights, coded)
         if values is None:
             return self, self.apply(X if self.takes_as_it_is(X) else replace(table, quiet=True))
         if self.takes_as_it_is(X):
@@ -71,7 +71,7 @@ class Encoding:
 
     @classmethod
     def _learn(
-        cls, table: Table, weights: ArrayLike | None
+        cls, table: Table, weights: ArrayLike | None, coded: bool = False
     ) -> tuple[Encoding, list[Values] | None]:
         """Return the encoding, and each feature's values if every row was read for them."""
         rows, weights = _weighted_rows(table, weights)
@@ -80,7 +80,7 @@ class Encoding:
         if table.sparse is not None:
             features, values = _sparse_features(rows, used), None
         else:
-            learnt = [learn_feature(rows, index, weights) for index in used]
+            learnt = [learn_feature(rows, index, weights, coded) for index in used]
             features = [pair[0] for pair in learnt if pair]
             values = [pair[1] for pair in learnt if pair] if rows is table else None
         return cls.of_features(table, features, len(used)), values
@@ -144,6 +144,12 @@ class Encoding:
         if self.plain:  # a stream asks this of each new encoding, and the widths are slow to list
             return np.arange(len(self.features))
         return np.cumsum([0, *self._widths[:-1]])
+
+    @cached_property
+    def code_outputs(self) -> np.ndarray:
+        """The indices of the outputs that number a column's categories."""
+        coded = [isinstance(f, Text) and f.coded is not None for f in self.features]
+        return self.first_outputs[coded]
 
     @cached_property
     def linked_dates(self) -> dict[int, Date]:

@@ -234,6 +234,9 @@ class Text:
     no gaps, a gap counts as `fill`, the commonest category. All zeros, or an average of the known
     ones, would be a point unlike any training row, where an ELM's answer is arbitrary even if the
     column is irrelevant.
+
+    Unless `coded` is None, a first output numbers the categories, then those in `coded`, which
+    have no indicator and join the pool, and then a gap. An unseen category's number is -1.
     """
 
     name: str
@@ -242,15 +245,21 @@ class Text:
     categories: list[str]
     pooled: bool = False
     gaps: bool = False
+    coded: list[str] | None = None
 
     def outputs(self) -> list[Output]:
+        code = [Output(f"{self.name} (code)", False)] * (self.coded is not None)
         names = [f"{self.name}={name}" for name in self.categories]
         names += [f"{self.name} (other)"] * self.pooled
-        return [*(Output(name, True) for name in names), *_gap_output(self)]
+        return [*code, *(Output(name, True) for name in names), *_gap_output(self)]
 
     @cached_property
     def _matcher(self) -> Matcher:
-        return Matcher(self.categories)
+        return Matcher(self.known)
+
+    @cached_property
+    def known(self) -> list[str]:
+        return self.categories + (self.coded or [])
 
     def read(self, table: Table, index: int, version: int) -> Values:
         codes = _match(table.column(index), table, self._matcher)
@@ -265,9 +274,12 @@ class Text:
         return Values(codes=np.maximum(codes, GAP))
 
     def write(self, values: Values, out: np.ndarray) -> None:
-        n = len(self.categories)
+        n, n_known = len(self.categories), len(self.known)
         gap = n + self.pooled if self.gaps else self.categories.index(self.fill)
-        place = np.array([*range(n), n, gap])  # UNSEEN and GAP index the last two
+        if self.coded is not None:  # UNSEEN and GAP index the last two, here and below
+            out[:, 0] = np.r_[:n_known, -1, n_known if self.gaps else gap][values.codes]
+            out = out[:, 1:]
+        place = np.r_[:n, np.full(n_known - n, n), n, gap]
         out[np.arange(len(out)), place[values.codes]] = 1.0
 
     def write_one(self, value: object) -> list[float] | None:
@@ -276,10 +288,11 @@ class Text:
             code = self._matcher.code(spell(value), ())
             if not {GAP: self.gaps, UNSEEN: self.pooled}.get(code, True):
                 return None
-            code = len(self.categories) if code == UNSEEN else code
-        row = [0.0] * (len(self.categories) + self.pooled + self.gaps)
-        row[code] = 1.0
-        return row
+        n = len(self.categories)
+        row = [0.0] * (n + self.pooled + self.gaps)
+        row[n if code == UNSEEN else min(code, n)] = 1.0
+        number = {UNSEEN: -1, GAP: len(self.known)}.get(code, code)
+        return row if self.coded is None else [number, *row]
 
 
 Feature: TypeAlias = Number | Date | Text

@@ -20,6 +20,7 @@ from fastelm._tables.wild import beyond_clean_range, name_wild_cells, wild_among
 FEW_VALUES = 20
 MANY_ROWS = 50_000  # from here on, sampling and threads save time
 MOST_CATEGORIES = 200  # with an indicator of their own; the rest are pooled
+_INDICATORS_BESIDE_CODES = 16
 RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is rare if it falls short of both
 _MOST_WORDS = 10  # among a column's numbers, with an indicator each
 # A column of this many different cells is first tried on a sample. Where no row of that is of some
@@ -40,7 +41,7 @@ _BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?\
 
 
 def learn_feature(
-    table: Table, index: int, weights: np.ndarray | None
+    table: Table, index: int, weights: np.ndarray | None, coded: bool = False
 ) -> tuple[Feature, Values] | None:
     """Return the feature for column `index` and its values, or None if it is left out.
 
@@ -55,7 +56,7 @@ def learn_feature(
         # Declared codes are categories, but two of them need no more than the one column.
         if found and not (column.declared and _n_distinct(found[1].values) > 2):
             return _learn_quantity(table, index, *found, weights, counts)
-    return _learn_text(table, index, counts)
+    return _learn_text(table, index, counts, coded)
 
 
 def _holds_codes(table: Table, column: Column) -> bool:
@@ -205,7 +206,7 @@ def _with_calendar(feature: Date, days: np.ndarray) -> Date:
 
 
 def _learn_text(
-    table: Table, index: int, counts: np.ndarray | None
+    table: Table, index: int, counts: np.ndarray | None, coded: bool
 ) -> tuple[Feature, Values] | None:
     name = table.names[index]
     found = learn_categories(table.column(index), table.missing, counts)
@@ -217,20 +218,25 @@ def _learn_text(
         return None
     fill = found.names[sizes.argmax()]
     note_spellings(table, index, found)
-    commonest = np.argsort(-sizes, kind="stable")[:MOST_CATEGORIES]
+    commonest = np.argsort(-sizes, kind="stable")[
+        : _INDICATORS_BESIDE_CODES if coded else MOST_CATEGORIES
+    ]
     kept = np.sort(commonest[sizes[commonest] >= min(RARE_ROWS, _RARE_SHARE * sizes.sum())])
     recoded = np.append(np.full(len(sizes), UNSEEN), GAP)
-    recoded[kept] = np.arange(len(kept))
+    others = np.setdiff1d(np.flatnonzero(coded & (sizes > 1)), kept)
+    recoded[np.r_[kept, others]] = np.arange(len(kept) + len(others))
     codes = recoded[found.codes]
     n_pooled, gaps = len(sizes) - len(kept), bool((codes == GAP).any())
-    if len(kept) + bool(n_pooled) + gaps == 1:
+    if len(kept) + bool(n_pooled) + gaps == 1 and not len(others):
         reason = "has only rare values" if n_pooled else "never varies"
         table.notes.append(f"left out {quote(name)}, which {reason}")
         return None
-    if n_pooled:
-        table.notes.append(f"in {quote(name)}, pooled {count(n_pooled, 'rare value')}")
+    if n_lost := n_pooled - len(others):
+        table.notes.append(f"in {quote(name)}, pooled {count(n_lost, 'rare value')}")
     names = [found.names[at] for at in kept]
-    return Text(name, "text", fill, names, bool(n_pooled), gaps), Values(codes=codes)
+    more = [found.names[at] for at in others] if coded else None
+    gaps = gaps or not names  # a gap cannot count as a category that has no indicator
+    return Text(name, "text", fill, names, bool(n_pooled), gaps, more), Values(codes=codes)
 
 
 def _is_free_text(table: Table, index: int, found: Categories, n_present: float) -> bool:

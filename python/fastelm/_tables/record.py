@@ -24,6 +24,8 @@ def _field_names(kind: str) -> list[str]:
 def entry_of(feature: Feature, version: int) -> Json:
     if version > 1:
         entry = {name: getattr(feature, name) for name in _field_names(feature.kind)}
+        if isinstance(feature, Text) and feature.coded is None:
+            del entry["coded"]
         return {k: v.copy() if type(v) in (list, dict) else v for k, v in entry.items()}
     short = {"name": feature.name, "kind": feature.kind}
     if isinstance(feature, Text):
@@ -40,6 +42,8 @@ def feature_of(entry: Json, version: int) -> Feature:
     require(isinstance(feature.name, str) and isinstance(feature.gaps, bool))
     if isinstance(feature, Text):
         require(are_texts(feature.categories) and isinstance(feature.pooled, bool))
+        require(feature.coded is None or are_texts(feature.coded))
+        require(feature.pooled or not feature.coded)
         require(feature.fill in feature.categories or (feature.gaps and are_texts([feature.fill])))
         return feature
     require(isinstance(feature.style, str) and _is_finite(feature.fill))

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "fastelm/models/guided/likelihood.hpp"
+#include "fastelm/models/guided/tuning/targets.hpp"
 
 namespace fastelm::guided {
 namespace {

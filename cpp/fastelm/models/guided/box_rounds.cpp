@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "fastelm/features/neuron_kernels.hpp"
+#include "fastelm/models/guided/loss.hpp"
 
 namespace fastelm::guided {
 namespace {
@@ -34,24 +35,15 @@ class Readouts {
  public:
   Readouts(const Data& data, const Split& split, ConstFloats x, Index n_fitted)
       : team_(data.team),
-        is_logistic_(data.table.classifies()),
+        loss_(data, split),
         x_(x),
-        weights_(split.targets.weights),
         n_fitted_(n_fitted),
-        targets_(transposed(team_, split.targets.values)),
         outputs_(x.rows, data.n_outputs()),
         residuals_(x.rows, data.n_outputs()),
-        curvatures_(x.rows, data.n_outputs()),
-        intercept_(data.n_outputs(), 1) {
-    const double total = std::accumulate(weights_.begin(), weights_.begin() + n_fitted, 0.0);
+        curvatures_(x.rows, data.n_outputs()) {
+    const Matrix constant = loss_.best_constant(n_fitted);
     for (Index k = 0; k < outputs_.cols; ++k) {
-      const double sum = std::inner_product(weights_.begin(), weights_.begin() + n_fitted,
-                                            targets_.column(k), 0.0);
-      const double against = outputs_.cols == 1 ? total - sum : total;
-      intercept_(k, 0) = is_logistic_
-                             ? std::log((sum + kPriorRows) / (std::max(against, 0.0) + kPriorRows))
-                             : sum / total;
-      std::fill_n(outputs_.column(k), x.rows, float(intercept_(k, 0)));
+      std::fill_n(outputs_.column(k), x.rows, float(constant(k, 0)));
     }
     team_.for_blocks(n_fitted, kRowsPerTask,
                      [&](Index first, Index count) { differentiate(first, count); });
@@ -60,8 +52,7 @@ class Readouts {
   ConstFloats outputs() const { return outputs_; }
   ConstFloats residuals() const { return residuals_; }
   ConstFloats curvatures() const { return curvatures_; }
-  ConstView intercept() const { return intercept_; }
-  float loss_scale() const { return is_logistic_ ? kLogLossScale : 1; }
+  float loss_scale() const { return loss_.scale(); }
 
   // What one holds: four numbers for each row and output, and the tasks' sums.
   static double bytes(const Shape& shape) {
@@ -74,7 +65,6 @@ class Readouts {
   // Returns the round's readout, kColumns x n_outputs.
   FloatMatrix add_round(std::span<const Wall> walls, double length) {
     FloatMatrix readout = newton_step(walls, length);
-    for (Index k = 0; k < readout.cols; ++k) intercept_(k, 0) += readout(kWidth, k);
     team_.for_blocks(x_.rows, kRowsPerTask, [&](Index first, Index count) {
       FloatMatrix h = hidden(walls, first, count);
       for (Index k = 0; k < readout.cols; ++k) {
@@ -89,22 +79,8 @@ class Readouts {
   // The weighted sum of the losses of the rows that are not fitted.
   double held_out_loss() {
     const Index n = x_.rows - n_fitted_;
-    const Floats fitted = (is_logistic_ ? residuals_ : outputs_).row_range(n_fitted_, n);
-    if (is_logistic_)
-      neuron_kernels().probabilities(block_of(outputs_.row_range(n_fitted_, n)), block_of(fitted));
-    double loss = 0;
-    for (Index k = 0; k < fitted.cols; ++k) {
-      for (Index i = 0; i < n; ++i) {
-        const float target = targets_(n_fitted_ + i, k), p = fitted(i, k),
-                    weight = weights_[n_fitted_ + i];
-        if (!is_logistic_) {
-          loss += weight * (target - p) * (target - p);
-        } else if (target > 0 || fitted.cols == 1) {
-          loss -= weight * std::log((target > 0 ? p : 1 - p) + kLeastProbability);
-        }
-      }
-    }
-    return loss;
+    return loss_.total(n_fitted_, outputs_.row_range(n_fitted_, n),
+                       residuals_.row_range(n_fitted_, n));
   }
 
  private:
@@ -122,21 +98,8 @@ class Readouts {
   }
 
   void differentiate(Index first, Index count) {
-    const Floats fitted = (is_logistic_ ? residuals_ : outputs_).row_range(first, count);
-    if (is_logistic_)
-      neuron_kernels().probabilities(block_of(outputs_.row_range(first, count)), block_of(fitted));
-    const float* weight = weights_.data() + first;
-    for (Index k = 0; k < fitted.cols; ++k) {
-      const float *p = fitted.column(k), *target = &targets_(first, k);
-      float *residual = &residuals_(first, k), *curvature = &curvatures_(first, k);
-      if (is_logistic_) {
-        for (Index i = 0; i < count; ++i)
-          curvature[i] = weight[i] * (p[i] * (1 - p[i]) + kLeastCurvature);
-      } else {
-        std::copy_n(weight, count, curvature);
-      }
-      for (Index i = 0; i < count; ++i) residual[i] = weight[i] * (target[i] - p[i]);
-    }
+    loss_.differentiate(first, outputs_.row_range(first, count), residuals_.row_range(first, count),
+                        curvatures_.row_range(first, count));
   }
 
   // Each output has its own normal equations; the curvature between classes is left out.
@@ -171,8 +134,8 @@ class Readouts {
         if (blas::potrf(system) < kUnknowns) continue;
         blas::trsm(Side::Left, system, Op::T, step);
         blas::trsm(Side::Left, system, Op::N, step);
-        const double longest = kLongestLogitStep / (max_abs(step) + tuning::kTiny);
-        const double share = is_logistic_ ? std::min(length, longest) : length;
+        const double share =
+            std::min(length, loss_.longest_step() / (max_abs(step) + tuning::kTiny));
         for (Index j = 0; j < kUnknowns; ++j) readout(j, k) = float(share * step(j, 0));
       }
     });
@@ -180,12 +143,10 @@ class Readouts {
   }
 
   Team& team_;
-  bool is_logistic_;
+  Loss loss_;
   ConstFloats x_;
-  std::span<const float> weights_;
   Index n_fitted_;
-  FloatMatrix targets_, outputs_, residuals_, curvatures_;  // rows x n_outputs
-  Matrix intercept_;
+  FloatMatrix outputs_, residuals_, curvatures_;  // rows x n_outputs
 };
 
 // The rounds of one split, guided by its guiding rows.
@@ -206,6 +167,7 @@ class Rounds {
   }
 
   std::vector<Wall> walls;
+  std::vector<FloatMatrix> steps;  // the readout of each round
   Readouts& readouts() { return readouts_; }
 
   void add_round() {
@@ -225,7 +187,7 @@ class Rounds {
     });
     for (double& gain : recent_gains_) gain = kGainMemory * gain + kLeastInputGain;
     for (const Wall& wall : fresh) recent_gains_[wall.input] += wall.gain;
-    readouts_.add_round(fresh, step_length(round, data_.effort));
+    steps.push_back(readouts_.add_round(fresh, step_length(round, data_.effort)));
   }
 
  private:
@@ -262,17 +224,17 @@ class Rounds {
   std::vector<double> recent_gains_;
 };
 
-// The same neurons, round by round, with their readouts solved from all the rows.
-Term refit(const Data& data, Index s, ConstFloats x, std::span<const Wall> walls) {
-  const Split& split = data.splits[s];
+// `steps` has the readout of each round, from the split's first `n_fitted` rows.
+Term term_of(const Data& data, Index s, std::span<const Wall> walls,
+             std::span<const FloatMatrix> steps, Index n_fitted) {
   const Index n_nests = std::ssize(walls) / kDepth;
   BoxArrays boxes{BasicMatrix<Index>(n_nests, kDepth), Matrix(n_nests, kDepth),
                   Matrix(n_nests, kDepth)};
   Matrix weights(data.n_outputs(), n_nests * kDepth);
-  Readouts readouts(data, split, x, split.n_rows());
+  Matrix intercept = Loss(data, data.splits[s]).best_constant(n_fitted);
   for (Index round = 0; round < n_nests / kNests; ++round) {
     const std::span<const Wall> own = walls.subspan(round * kWidth, kWidth);
-    const FloatMatrix readout = readouts.add_round(own, step_length(round, data.effort));
+    const FloatMatrix& readout = steps[round];
     for (Index j = 0; j < kWidth; ++j) {
       const Index nest = round * kNests + j / kDepth, depth = j % kDepth;
       boxes.inputs(nest, depth) = own[j].input;
@@ -280,31 +242,23 @@ Term refit(const Data& data, Index s, ConstFloats x, std::span<const Wall> walls
       boxes.slopes(nest, depth) = own[j].ramp.slope;
       for (Index k = 0; k < weights.rows; ++k) weights(k, depth * n_nests + nest) = readout(j, k);
     }
+    for (Index k = 0; k < weights.rows; ++k) intercept(k, 0) += readout(kWidth, k);
   }
   return {{warp_arrays(data.columns[s], data.columns[s].squashed), std::move(boxes)},
           std::move(weights),
-          copy_of(readouts.intercept())};
+          std::move(intercept)};
 }
 
-// The gains of each input's walls, less what the best of many random walls gains by chance. Most
-// of a round's walls gain little more than that.
-std::vector<double> importance_of(const Data& data, std::span<const std::vector<Wall>> walls) {
-  std::vector<double> importance(data.table.n_inputs());
-  for (Index s = 0; s < data.n_splits(); ++s) {
-    for (Index round = 0; round < std::ssize(walls[s]) / kWidth; ++round) {
-      const auto own = std::span(walls[s]).subspan(round * kWidth, kWidth);
-      std::vector<float> gains;
-      for (const Wall& wall : own) gains.push_back(wall.gain);
-      std::ranges::sort(gains);
-      const float by_chance = kChanceFactor * gains[std::size_t(kChanceQuantile * kWidth)];
-      for (const Wall& wall : own) {
-        importance[data.columns[s].sources[wall.input]] +=
-            step_length(round, data.effort) *
-            std::max(wall.gain - by_chance, kLeastCredit * wall.gain);
-      }
-    }
+// The same neurons, round by round, with their readouts solved from all the rows.
+Term refit(const Data& data, Index s, ConstFloats x, std::span<const Wall> walls) {
+  const Split& split = data.splits[s];
+  Readouts readouts(data, split, x, split.n_rows());
+  std::vector<FloatMatrix> steps;
+  for (Index round = 0; round < std::ssize(walls) / kWidth; ++round) {
+    steps.push_back(
+        readouts.add_round(walls.subspan(round * kWidth, kWidth), step_length(round, data.effort)));
   }
-  return importance;
+  return term_of(data, s, walls, steps, split.n_rows());
 }
 
 }  // namespace
@@ -346,7 +300,13 @@ Boxes fit_boxes(const Data& data, Random random) {
 
   for (Rounds& rounds : splits)
     result.walls.emplace_back(rounds.walls.begin(), rounds.walls.begin() + best * kWidth);
-  result.member.importance = importance_of(data, result.walls);
+  const auto trials = std::make_shared<std::vector<std::vector<FloatMatrix>>>();
+  for (Rounds& rounds : splits) trials->push_back(std::move(rounds.steps));
+  result.member.trial = [&data, trials, walls = result.walls](Index s) {
+    std::vector<Term> terms;
+    terms.push_back(term_of(data, s, walls[s], (*trials)[s], data.splits[s].n_guides));
+    return terms;
+  };
   result.member.finish = [&data, inputs, walls = result.walls] {
     std::vector<Term> terms(walls.size());
     data.team.parallel_for(data.n_splits(),

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "fastelm/models/guided/tuning/members.hpp"
+
 namespace fastelm::guided {
 namespace {
 

@@ -3,11 +3,13 @@
 #include <numeric>
 
 #include "fastelm/linalg/svd.hpp"
+#include "fastelm/models/guided/tuning/inputs.hpp"
 
 namespace fastelm::guided {
 namespace {
 
 using namespace tuning::columns;
+using tuning::kKnots;
 
 constexpr double kTiniest = std::numeric_limits<double>::min();
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "fastelm/models/guided/columns.hpp"
+#include "fastelm/models/guided/tuning/inputs.hpp"
 
 namespace fastelm::guided {
 namespace {

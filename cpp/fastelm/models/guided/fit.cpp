@@ -32,11 +32,17 @@ void check(const Table& table, double effort) {
   require(!labels || std::all_of(labels, labels + n_rows,
                                  [&](Index k) { return k >= 0 && k < table.targets.n_outputs; }),
           "a label is not the number of a class");
-  require(has(table.weights, n_rows) && has(table.groups, n_rows) && has(table.recurrences, n_rows),
-          "the weights, groups and recurrences must each be empty or have an entry for each row");
+  require(has(table.weights, n_rows) && has(table.groups, n_rows) &&
+              has(table.recurrences, n_rows) && has(table.times, n_rows),
+          "the weights, groups, recurrences and times must each be empty or have an entry for each "
+          "row");
   require(has(table.class_weights, n_outputs), "there must be a weight for each class, or none");
   require(has(table.origins, table.x.n_columns),
           "there must be an origin for each column, or none");
+  require(std::ranges::is_sorted(table.codes) &&
+              std::ranges::all_of(table.codes,
+                                  [&](Index j) { return j >= 0 && j < table.x.n_columns; }),
+          "the codes must be columns of X, in ascending order");
   require(are_amounts(table.weights) && are_amounts(table.class_weights) &&
               are_amounts(table.recurrences),
           "weights and recurrences must be finite and at least zero");
@@ -108,10 +114,31 @@ Matrix among_all(Index n_outputs, const Batch& batch, ConstView own) {
   return all;
 }
 
-// A neuron that adds nothing, for a model that would have none.
-Term idle_term(Index n_columns, Index n_outputs) {
-  LayerArrays layer{"identity", Matrix::zeros(1, n_columns), Matrix::zeros(1, 1)};
-  return {{{}, std::move(layer)}, Matrix::zeros(n_outputs, 1), {}};
+// Puts the model of a batch beside those before it.
+void join(Model& whole, const Batch& batch, Model part) {
+  const Index n_outputs = whole.intercept.rows, n_before = whole.weights.cols;
+  Matrix weights(n_outputs, n_before + part.weights.cols);
+  copy(whole.weights, weights.columns(0, n_before));
+  copy(among_all(n_outputs, batch, part.weights), weights.columns(n_before, part.weights.cols));
+  whole.weights = std::move(weights);
+  add_scaled(1, among_all(n_outputs, batch, part.intercept), whole.intercept);
+  for (NeuronGroup& group : part.groups) {
+    for (std::vector<Index>* inputs : {&group.warp.columns, &group.warp.others}) {
+      for (Index& j : *inputs) j += j < whole.n_columns ? 0 : whole.lookups.n_outputs;
+    }
+    whole.groups.push_back(std::move(group));
+  }
+  whole.lookups.append(part.lookups);
+  if (!part.responses.empty()) whole.responses.resize(n_outputs);
+  for (std::size_t k = 0; k < part.responses.size(); ++k)
+    whole.responses[batch[k]] = part.responses[k];
+}
+
+// A model is stored with at least one neuron, so a constant gets one that adds nothing.
+void add_idle_neuron(Model& model) {
+  LayerArrays layer{"identity", Matrix::zeros(1, model.n_columns), Matrix::zeros(1, 1)};
+  model.groups.push_back({{}, std::move(layer)});
+  model.weights = Matrix::zeros(model.intercept.rows, 1);
 }
 
 }  // namespace
@@ -121,24 +148,16 @@ Fitted fit(Team& team, const Table& table, const Options& options) {
   const Index n_columns = table.x.n_columns, n_outputs = table.targets.n_outputs;
   Fitted fitted;
   fitted.importance.resize(n_columns);
-  std::vector<Term> terms;
-  Matrix intercept = Matrix::zeros(n_outputs, 1);
+  fitted.model = sum_of(n_columns, {}, Matrix::zeros(n_outputs, 1));
   for (const Batch& batch : choose_batches(team, table, options)) {
     JointFit joint = fit_batch(team, table, batch, options);
-    if (joint.terms.empty()) fitted.constants.push_back({batch, joint.why_constant});
-    for (Term& term : joint.terms) {
-      term.weights = among_all(n_outputs, batch, term.weights);
-      terms.push_back(std::move(term));
-    }
-    add_scaled(1, among_all(n_outputs, batch, joint.intercept), intercept);
+    if (joint.model.groups.empty()) fitted.constants.push_back({batch, joint.why_constant});
+    join(fitted.model, batch, std::move(joint.model));
     for (Index j = 0; j < n_columns; ++j) fitted.importance[j] += joint.importance[j];
-    if (n_outputs > 1) continue;
-    fitted.residuals.assign(joint.residuals.data, joint.residuals.data + joint.residuals.cols);
-    fitted.residual_weights = std::move(joint.residual_weights);
+    fitted.background = std::move(joint.background);
+    fitted.errors = std::move(joint.errors);
   }
-  if (terms.empty()) terms.push_back(idle_term(n_columns, n_outputs));
-  terms.front().intercept = std::move(intercept);
-  fitted.model = sum_of(n_columns, std::move(terms));
+  if (fitted.model.groups.empty()) add_idle_neuron(fitted.model);
   return fitted;
 }
 

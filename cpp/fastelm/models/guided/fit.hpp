@@ -7,8 +7,7 @@
 //   const Matrix outputs = guided::predict(team, fitted.model, new_x);
 #pragma once
 
-#include "fastelm/models/guided/model.hpp"
-#include "fastelm/models/guided/table.hpp"
+#include "fastelm/models/guided/errors.hpp"
 
 namespace fastelm::guided {
 
@@ -31,8 +30,8 @@ struct Fitted {
   Model model;
   std::vector<double> importance;  // of each column of X; all zero if the model is a constant
   std::vector<ConstantOutputs> constants;
-  // If there is one numeric target, the errors of the held-out rows, and those rows' weights.
-  std::vector<double> residuals, residual_weights;
+  Matrix background;  // the rows against which predictions are explained
+  ErrorModel errors;  // if there is one numeric target
 };
 
 // The result depends on the seed and the set of weighted rows, but not on their order, on their

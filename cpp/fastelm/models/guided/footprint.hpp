@@ -1,7 +1,7 @@
 // What the stages of a fit allocate. Each has a twin that says so, and their answers add up.
 #pragma once
 
-#include "fastelm/models/guided/tuning.hpp"
+#include "fastelm/models/guided/tuning/common.hpp"
 
 namespace fastelm::guided {
 
@@ -17,7 +17,7 @@ struct Shape {
 
   // The bytes of one term's warp and output weights, which are copied once on joining the model.
   double term_bytes(double n_warped, double n_neurons) const {
-    return 2 * sizeof(double) * (tuning::columns::kKnots * n_warped + n_neurons * n_model_outputs);
+    return 2 * sizeof(double) * (tuning::kKnots * n_warped + n_neurons * n_model_outputs);
   }
 };
 

@@ -5,6 +5,7 @@
 #include "fastelm/evidence/float_scatter.hpp"
 #include "fastelm/features/neuron_kernels.hpp"
 #include "fastelm/linalg/jitter.hpp"
+#include "fastelm/models/guided/tuning/members.hpp"
 
 namespace fastelm::guided {
 namespace {

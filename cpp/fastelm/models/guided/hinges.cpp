@@ -1,6 +1,5 @@
 #include "fastelm/models/guided/hinges.hpp"
 
-#include "fastelm/features/neuron_kernels.hpp"
 #include "fastelm/models/guided/hinge_layers.hpp"
 #include "fastelm/models/guided/ridges.hpp"
 
@@ -49,42 +48,8 @@ Design design_of(const HingeLayer& neurons, ConstFloats points) {
   return design;
 }
 
-// Adds to each column's importance the squared change of the outputs when its values move to the
-// next point. G would mislead here: between an indicator's two values the slope is arbitrary. So
-// is the output for a row in two categories or in none, so the columns of one origin move together.
-void add_importance(const Data& data, Index s, const HingeLayer& neurons, ConstView readout,
-                    std::span<double> importance) {
-  const ConstFloats points =
-      data.points[s].columns(0, std::min(data.points[s].cols, kRowsForImportance));
-  const FloatMatrix weights = in_float32(readout);
-  FloatMatrix z(neurons.count(), points.cols);
-  hidden_block<float>(neurons.layer(), points, HiddenOrder::kColumnPerSample, z);
-  const Columns& columns = data.columns[s];
-  data.team.parallel_for(std::ssize(columns.starts) - 1, [&](Index origin) {
-    const Index first = columns.starts[origin], end = columns.starts[origin + 1];
-    FloatMatrix h(z.rows, 2), change(weights.cols, 1);
-    for (Index i = 0; i < points.cols; ++i) {
-      const float *here = points.column(i), *next = points.column((i + 1) % points.cols);
-      if (std::equal(here + first, here + end, next + first)) continue;
-      for (Index k = 0; k < z.rows; ++k) h(k, 0) = h(k, 1) = z(k, i);
-      for (Index j = first; j < end; ++j) {
-        const float move = next[j] - here[j], *w = neurons.weights_transposed.column(j);
-        for (Index k = 0; k < z.rows && move != 0; ++k) h(k, 1) += move * w[k];
-      }
-      neuron_kernels().softplus({h.column(0), h.rows, h.cols, h.stride});
-      for (Index k = 0; k < z.rows; ++k) h(k, 1) -= h(k, 0);
-      blas::gemm(1, weights, Op::T, h.columns(1, 1), Op::N, 0, change);
-      for (Index m = 0; m < change.rows; ++m)
-        importance[columns.sources[first]] += change(m, 0) * change(m, 0);
-    }
-  });
-}
-
-Member member_of(const Data& data, std::shared_ptr<const Ridges> ridges,
-                 std::shared_ptr<const std::vector<HingeLayer>> layers, bool measures_importance) {
-  std::vector<double> importance(data.table.n_inputs());
-  for (Index s = 0; measures_importance && s < data.n_splits(); ++s)
-    add_importance(data, s, (*layers)[s], ridges->weights(s), importance);
+Member hinge_member(const Data& data, std::shared_ptr<const Ridges> ridges,
+                    std::shared_ptr<const std::vector<HingeLayer>> layers) {
   const auto describe = [layers, columns = data.columns](Index s, Term& term) {
     const HingeLayer& neurons = (*layers)[s];
     term.warp = warp_arrays(columns[s], columns[s].squashed);
@@ -92,7 +57,7 @@ Member member_of(const Data& data, std::shared_ptr<const Ridges> ridges,
         LayerArrays{"softplus", in_float64(neurons.weights_transposed),
                     in_float64({neurons.biases.data(), neurons.count(), 1, neurons.count()})};
   };
-  return {ridges->held_out(), importance, [=] { return ridges->finish(describe); }};
+  return member_of(ridges, describe);
 }
 
 // The number of rounds, how many of the last are kept, and their neurons, which are even in number.
@@ -150,7 +115,7 @@ Hinges fit_hinges(const Data& data, Random random) {
       lessons[s] = lesson_of(data, *ridges, s, (*layers)[s], projectors[s], n_fitted, stream(s));
       if (is_kept) add_scaled(1 / double(n_kept), lessons[s].metric, result.metrics[s]);
     });
-    if (is_kept) kept.push_back(member_of(data, ridges, layers, is_last));
+    if (is_kept) kept.push_back(hinge_member(data, ridges, layers));
   }
   result.member = mean_of(std::move(kept));
   return result;

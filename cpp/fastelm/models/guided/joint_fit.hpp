@@ -7,17 +7,13 @@
 namespace fastelm::guided {
 
 struct JointFit {
-  // The outputs are the sum of the terms and of `intercept`, which includes the terms' own. They
-  // are logits, one for each class, or in the targets' units.
-  std::vector<Term> terms;
-  Matrix intercept;
-  std::string_view why_constant;   // if there are no terms
-  std::vector<double> importance;  // of each column of X
-
-  // For numeric targets: the errors (n_outputs x n) of the held-out rows, those rows' weights, and
-  // each target's root mean square error over its standard deviation.
-  Matrix residuals;
-  std::vector<double> residual_weights, noise;
+  Model model;                          // which has no groups if it is a constant
+  std::string_view why_constant = {};   // if it is
+  std::vector<double> importance = {};  // of each column of X
+  Matrix background = {};
+  ErrorModel errors = {};  // if the whole model has one numeric target
+  // For numeric targets: each one's root mean square error over its standard deviation.
+  std::vector<double> noise = {};
 };
 
 // Of a table that `fit` has checked. The model that it is to join has `n_model_outputs`, which

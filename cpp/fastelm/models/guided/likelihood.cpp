@@ -3,6 +3,8 @@
 #include <map>
 #include <numeric>
 
+#include "fastelm/models/guided/tuning/targets.hpp"
+
 namespace fastelm::guided {
 
 using namespace tuning::blend;

@@ -36,12 +36,6 @@ class ConjugateGradients {
   }
 
   ConstView slopes() const { return slopes_; }
-  double importance(Index j) const {
-    double sum = 0;
-    for (Index k = 0; k < slopes_.rows && unit_[j] > 0; ++k)
-      sum += std::pow(slopes_(k, j) / unit_[j], 2);
-    return sum;
-  }
 
   Matrix intercept() const {
     Matrix result = copy_of(target_mean_), fitted = times_rows(slopes_, rows_);
@@ -123,6 +117,16 @@ double judge(const ConjugateGradients& solver, const Split& split, View outputs)
   return error;
 }
 
+std::vector<Term> wide_terms(const Data& data, const Split& split, Index n_fitted, Index n_steps) {
+  ConjugateGradients solver(data, split, n_fitted);
+  for (Index step = 0; step < n_steps; ++step) solver.step();
+  std::vector<Term> terms(1);
+  terms[0].weights = copy_of(solver.slopes());
+  terms[0].intercept = solver.intercept();
+  as_linear_neurons(terms[0]);
+  return terms;
+}
+
 }  // namespace
 
 Member fit_linear(const Data& data) {
@@ -130,9 +134,7 @@ Member fit_linear(const Data& data) {
   std::vector<FloatMatrix> points;
   std::vector<Design> designs;
   for (Index s = 0; s < data.n_splits(); ++s) {
-    const Columns& columns = data.columns[s];
-    points.push_back(
-        warped_rows(data.team, data.table, data.splits[s].rows, columns.warp(columns.straight)));
+    points.push_back(data.warped(s, data.columns[s].straight));
     const auto copy_rows = [x = ConstFloats(points.back())](Index first, Floats h) {
       for (Index i = 0; i < h.cols; ++i) std::copy_n(x.column(first + i), h.rows, h.column(i));
     };
@@ -141,27 +143,10 @@ Member fit_linear(const Data& data) {
   }
   const auto ridges = std::make_shared<Ridges>(
       data, std::move(designs), Index(tuning::ridges::kUsualGuides), tuning::ridges::kFirstStep);
-
-  std::vector<double> importance(data.table.n_inputs());
-  for (Index s = 0; s < data.n_splits(); ++s) {
-    const Columns& columns = data.columns[s];
-    const ConstFloats sample =
-        points[s].columns(0, std::min(points[s].cols, tuning::kRowsForVariance));
-    for (std::size_t k = 1; k < columns.starts.size(); ++k) {
-      // One origin's terms are added first, since the weights of its indicators share an arbitrary
-      // constant. The inputs are centred, so the squares are the sum's variance.
-      const Index first = columns.starts[k - 1], count = columns.starts[k] - first;
-      importance[columns.sources[first]] +=
-          sum_squares(product(data.team, ridges->weights(s).row_range(first, count), Op::T,
-                              in_float64(sample.row_range(first, count))));
-    }
-  }
-  return {ridges->held_out(), importance, [ridges, columns = data.columns] {
-            return ridges->finish([&](Index s, Term& term) {
-              term.warp = warp_arrays(columns[s], columns[s].straight);
-              as_linear_neurons(term);
-            });
-          }};
+  return member_of(ridges, [columns = data.columns](Index s, Term& term) {
+    term.warp = warp_arrays(columns[s], columns[s].straight);
+    as_linear_neurons(term);
+  });
 }
 
 Footprint linear_footprint(const Shape& shape) {
@@ -193,17 +178,11 @@ Member fit_wide_linear(const Data& data) {
     n_steps = step;
     member.held_out = in_float32(outputs);
   }
-  for (Index j = 0; j < data.table.x.n_columns; ++j)
-    member.importance.push_back(solvers[0].importance(j));
-  member.importance.resize(data.table.n_inputs());
+  member.trial = [&data, n_steps](Index s) {
+    return wide_terms(data, data.splits[s], data.splits[s].n_guides, n_steps);
+  };
   member.finish = [&data, n_steps] {
-    ConjugateGradients solver(data, data.splits[0], data.splits[0].n_rows());
-    for (Index step = 0; step < n_steps; ++step) solver.step();
-    std::vector<Term> terms(1);
-    terms[0].weights = copy_of(solver.slopes());
-    terms[0].intercept = solver.intercept();
-    as_linear_neurons(terms[0]);
-    return terms;
+    return wide_terms(data, data.splits[0], data.splits[0].n_rows(), n_steps);
   };
   return member;
 }

@@ -4,30 +4,45 @@
 
 namespace fastelm::guided {
 
+FloatMatrix Data::warped(Index s, ConstView levels) const {
+  return warped_rows(team, table, splits[s].rows, columns[s].warp(levels));
+}
+
+Lookups Data::lookups(Index) const { return {}; }
+
 Member mean_of(std::vector<Member> members) {
-  const Member& first = members.front();
-  Member mean{FloatMatrix::zeros(first.held_out.rows, first.held_out.cols),
-              std::vector<double>(first.importance.size()),
-              {}};
-  std::vector<std::function<std::vector<Term>()>> finishers;
-  for (Member& member : members) {
-    for (Index i = 0; i < mean.held_out.rows * mean.held_out.cols; ++i) {
-      mean.held_out.column(0)[i] += member.held_out.data[i] / float(members.size());
+  const auto parts = std::make_shared<std::vector<Member>>(std::move(members));
+  const ConstFloats first = parts->front().held_out;
+  FloatMatrix held_out = FloatMatrix::zeros(first.rows, first.cols);
+  for (Member& part : *parts) {
+    const FloatMatrix own = std::exchange(part.held_out, {});
+    for (Index i = 0; i < own.rows * own.cols; ++i) {
+      held_out.column(0)[i] += own.data[i] / float(parts->size());
     }
-    for (std::size_t j = 0; j < mean.importance.size(); ++j)
-      mean.importance[j] += member.importance[j];
-    finishers.push_back(std::move(member.finish));
   }
-  mean.finish = [finishers] {
+  const auto gathered = [parts](const auto& terms_of) {
     std::vector<Term> terms;
-    for (const auto& finish : finishers) std::ranges::move(finish(), std::back_inserter(terms));
+    for (const Member& part : *parts) std::ranges::move(terms_of(part), std::back_inserter(terms));
     return terms;
   };
-  return mean;
+  return {std::move(held_out),
+          [=](Index s) { return gathered([s](const Member& part) { return part.trial(s); }); },
+          [=] { return gathered([](const Member& part) { return part.finish(); }); }};
 }
 
 WarpArrays warp_arrays(const Columns& columns, ConstView levels) {
   return {columns.sources, copy_of(columns.knots), copy_of(levels)};
+}
+
+void spell_out_inputs(const WidenedTable& table, WarpArrays& warp) {
+  const Index n_columns = table.x.n_columns;
+  if (std::ranges::all_of(warp.columns, [&](Index j) { return j < n_columns; })) return;
+  for (Index& j : warp.columns) {
+    const Difference input = j < n_columns ? Difference{j, j, 0} : table.differences[j - n_columns];
+    j = input.column;
+    warp.others.push_back(input.other);
+    warp.factors.push_back(input.factor);
+  }
 }
 
 std::vector<double> normalised(std::vector<double> values) {

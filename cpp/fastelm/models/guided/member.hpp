@@ -20,6 +20,12 @@ struct Data {
   Index n_columns() const { return columns[0].count(); }
   Index n_outputs() const { return table.n_fitted_outputs(); }
 
+  // The rows of split `s` through the warp of its columns that has these levels.
+  FloatMatrix warped(Index s, ConstView levels) const;
+
+  // What the guiding rows of split `s` tell of the categories.
+  Lookups lookups(Index s) const;
+
   // The held-out rows of all splits stand in one line. This is where those of split `s` begin.
   Index first_held_out(Index s) const {
     return s == 0 ? 0 : first_held_out(s - 1) + splits[s - 1].n_held_out();
@@ -31,8 +37,8 @@ struct Member {
   // n_outputs x n_held_out. For classes these are logits or else estimates of the indicators, which
   // the blend turns into logits.
   FloatMatrix held_out;
-  // How much the member depends on each input, in any unit.
-  std::vector<double> importance;
+  // The terms of one split as they gave `held_out`, from its guiding rows. That is their mean.
+  std::function<std::vector<Term>(Index s)> trial;
   // Solves the readouts again with the held-out rows included. The member is the terms' mean.
   std::function<std::vector<Term>()> finish;
 };
@@ -42,6 +48,9 @@ Member mean_of(std::vector<Member> members);
 
 // The columns' warp with the given levels.
 WarpArrays warp_arrays(const Columns& columns, ConstView levels);
+
+// From the members' numbers for a warp's inputs to the model's. Differences become subtractions.
+void spell_out_inputs(const WidenedTable& table, WarpArrays& warp);
 
 // Scaled to sum to 1, unless all are zero.
 std::vector<double> normalised(std::vector<double> values);

@@ -51,8 +51,9 @@ SharedNeurons neurons_of(const RadialArrays& a, Index) {
   return std::make_shared<RadialNeurons>(a.projection, a.centres, a.norm);
 }
 
-SharedNeurons neurons_of(const NeuronGroup& group, Index n_inputs) {
+SharedNeurons neurons_of(const NeuronGroup& group, const Model& model) {
   const WarpArrays& warp = group.warp;
+  const Index n_inputs = model.n_columns + (warp.columns.empty() ? 0 : model.lookups.n_outputs);
   const Index n_inner = warp.columns.empty() ? n_inputs : std::ssize(warp.columns);
   const SharedNeurons inner =
       std::visit([&](const auto& arrays) { return neurons_of(arrays, n_inner); }, group.neurons);
@@ -63,16 +64,15 @@ SharedNeurons neurons_of(const NeuronGroup& group, Index n_inputs) {
 
 }  // namespace
 
-Model sum_of(Index n_columns, std::vector<Term> terms) {
-  const Index n_outputs = terms.front().weights.rows;
+Model sum_of(Index n_columns, std::vector<Term> terms, Matrix intercept) {
+  const Index n_outputs = intercept.rows;
   Index n_neurons = 0, first = 0;
   for (const Term& term : terms) n_neurons += term.weights.cols;
-  Model model{n_columns, {}, Matrix(n_outputs, n_neurons), Matrix::zeros(n_outputs, 1)};
+  Model model{n_columns, {}, Matrix(n_outputs, n_neurons), std::move(intercept)};
   for (Term& each : terms) {
     Term term = std::move(each);  // so that its arrays are freed once they are copied
     copy(term.weights, model.weights.columns(first, term.weights.cols));
     first += term.weights.cols;
-    add_scaled(1, term.intercept, model.intercept);
     if (model.groups.empty() || !try_to_join(model.groups.back(), term)) {
       model.groups.push_back(std::move(term));
     }
@@ -80,14 +80,22 @@ Model sum_of(Index n_columns, std::vector<Term> terms) {
   return model;
 }
 
+ModelMap::ModelMap(const Model& model)
+    : zeros_(model.n_columns, 0), ones_(model.n_columns, 1), map_{{zeros_, ones_}, {}} {
+  for (const NeuronGroup& group : model.groups) map_.groups.push_back(neurons_of(group, model));
+  if (model.lookups.n_outputs > 0) map_.lookups = {std::shared_ptr<void>(), &model.lookups};
+}
+
 Matrix predict(Team& team, const Model& model, const UserMatrix& x) {
-  const std::vector<double> zeros(model.n_columns, 0), ones(model.n_columns, 1);
-  FeatureMap map{{zeros, ones}, {}};
-  for (const NeuronGroup& group : model.groups) {
-    map.groups.push_back(neurons_of(group, model.n_columns));
-  }
-  return fastelm::predict(team, MappedRows(x, map), first_indices(x.n_rows), model.weights,
-                          model.intercept.data);
+  return predict(team, model, x, first_indices(x.n_rows));
+}
+
+Matrix predict(Team& team, const Model& model, const UserMatrix& x, Indices rows) {
+  const ModelMap map(model);
+  Matrix outputs =
+      fastelm::predict(team, MappedRows(x, map.get()), rows, model.weights, model.intercept.data);
+  respond(model.responses, outputs);
+  return outputs;
 }
 
 }  // namespace fastelm::guided

@@ -3,8 +3,9 @@
 
 #include <variant>
 
+#include "fastelm/features/feature_map.hpp"
 #include "fastelm/features/radial.hpp"
-#include "fastelm/features/user_matrix.hpp"
+#include "fastelm/models/guided/response.hpp"
 
 namespace fastelm::guided {
 
@@ -41,16 +42,32 @@ struct Term : NeuronGroup {
 
 struct Model {
   Index n_columns = 0;
-  std::vector<NeuronGroup> groups;  // at least one
-  Matrix weights;                   // B', n_outputs x all the neurons
-  Matrix intercept;                 // n_outputs x 1
+  std::vector<NeuronGroup> groups;
+  Matrix weights;                        // B', n_outputs x all the neurons
+  Matrix intercept;                      // n_outputs x 1
+  Lookups lookups = {};                  // a warp's columns from `n_columns` on are their outputs
+  std::vector<Response> responses = {};  // for each output, or none
 };
 
-// The sum of the terms, of which there is at least one. Neighbouring layers with one warp and
-// activation become one layer, which stores that warp once.
-Model sum_of(Index n_columns, std::vector<Term> terms);
+// The sum of `intercept` and the terms, whose own intercepts are left out. Neighbouring layers with
+// one warp and activation become one layer, which stores that warp once.
+Model sum_of(Index n_columns, std::vector<Term> terms, Matrix intercept);
 
-// n_outputs x rows: the targets in their own units, or a logit for each class.
+// The model's way from X to H. It borrows the model's arrays.
+class ModelMap {
+ public:
+  explicit ModelMap(const Model& model);
+  ModelMap(const ModelMap&) = delete;
+
+  const FeatureMap& get() const { return map_; }
+
+ private:
+  std::vector<double> zeros_, ones_;
+  FeatureMap map_;
+};
+
+// n_outputs x rows, for all of X or some of it: the targets' means, or a logit for each class.
 Matrix predict(Team& team, const Model& model, const UserMatrix& x);
+Matrix predict(Team& team, const Model& model, const UserMatrix& x, Indices rows);
 
 }  // namespace fastelm::guided

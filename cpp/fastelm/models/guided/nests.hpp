@@ -3,7 +3,7 @@
 
 #include "fastelm/linalg/blas.hpp"
 #include "fastelm/models/guided/random.hpp"
-#include "fastelm/models/guided/tuning.hpp"
+#include "fastelm/models/guided/tuning/members.hpp"
 #include "fastelm/simd/neurons.hpp"
 
 namespace fastelm::guided {

@@ -118,11 +118,9 @@ Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wa
   return space;
 }
 
-Radials::Radials(const Data& data, std::vector<Space> spaces, std::vector<double> importance,
-                 Random random)
+Radials::Radials(const Data& data, std::vector<Space> spaces, Random random)
     : data_(data),
       spaces_(std::make_shared<const std::vector<Space>>(std::move(spaces))),
-      importance_(std::move(importance)),
       random_(random) {}
 
 Member Radials::fit(Index n_centres) {
@@ -159,7 +157,7 @@ Member Radials::fit(Index n_centres) {
     term.neurons =
         RadialArrays{copy_of(space.projection), in_float64((*all_centres)[s]), space.norm};
   };
-  return {ridges->held_out(), importance_, [=] { return ridges->finish(describe); }};
+  return member_of(ridges, describe);
 }
 
 Footprint Radials::spaces_footprint(const Shape& shape) {

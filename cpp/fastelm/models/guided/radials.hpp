@@ -29,9 +29,7 @@ Space wall_space(const Data& data, Index s, ConstView metric, std::span<const Wa
 // Fits one member after another to the same spaces, which there is one of for each split.
 class Radials {
  public:
-  // `importance` is that of the members whose metric the spaces take.
-  Radials(const Data& data, std::vector<Space> spaces, std::vector<double> importance,
-          Random random);
+  Radials(const Data& data, std::vector<Space> spaces, Random random);
 
   Member fit(Index n_centres);
 
@@ -45,7 +43,6 @@ class Radials {
  private:
   const Data& data_;
   std::shared_ptr<const std::vector<Space>> spaces_;
-  std::vector<double> importance_;
   Random random_;
   double error_ = 0, gain_ = 0;
   int step_ = tuning::ridges::kFirstRadialStep;  // the last penalty, where the next search starts

@@ -9,6 +9,22 @@
 
 namespace fastelm::guided {
 
+// The streams of a fit's stages.
+enum Stream {
+  kRows,
+  kSplits,
+  kHinges,
+  kBoxes,
+  kSketches,
+  kWarps,
+  kCentres,
+  kMeans,
+  kResponse,
+  kImportances,
+  kErrors,
+  kBackground
+};
+
 class Random {
  public:
   explicit Random(std::uint64_t seed) : seed_(seed) {}

@@ -122,20 +122,33 @@ FloatMatrix Ridges::held_out() const {
   return result;
 }
 
-std::vector<Term> Ridges::finish(const std::function<void(Index, Term&)>& describe) const {
-  std::vector<Term> terms(ridges_.size());
-  data_.team.parallel_for(data_.n_splits(), [&](Index s) {
-    const Ridge& ridge = ridges_[s];
-    AffineMap readout = ridge.solve(data_.team, step_);
-    Term& term = terms[s];
-    term.weights = transposed(readout.weights);
-    term.intercept = std::move(readout.intercept);
-    for (Index j = 0; j < ridge.design.count; ++j) {
-      add_scaled(-ridge.origin[j], term.weights.columns(j, 1), term.intercept);
-    }
-    describe(s, term);
-  });
-  return terms;
+Term Ridges::Ridge::term(const AffineMap& solved) const {
+  Term term;
+  term.weights = transposed(solved.weights);
+  term.intercept = copy_of(solved.intercept);
+  for (Index j = 0; j < design.count; ++j) {
+    add_scaled(-origin[j], term.weights.columns(j, 1), term.intercept);
+  }
+  return term;
+}
+
+Member member_of(std::shared_ptr<const Ridges> ridges, std::function<void(Index, Term&)> describe) {
+  const auto trial = [=](Index s) {
+    std::vector<Term> terms;
+    terms.push_back(ridges->ridges_[s].term(ridges->ridges_[s].readout));
+    describe(s, terms[0]);
+    return terms;
+  };
+  const auto finish = [=] {
+    Team& team = ridges->data_.team;
+    std::vector<Term> terms(ridges->ridges_.size());
+    team.parallel_for(std::ssize(terms), [&](Index s) {
+      terms[s] = ridges->ridges_[s].term(ridges->ridges_[s].solve(team, ridges->step_));
+      describe(s, terms[s]);
+    });
+    return terms;
+  };
+  return {ridges->held_out(), trial, finish};
 }
 
 }  // namespace fastelm::guided

@@ -9,6 +9,7 @@
 
 #include "fastelm/evidence/float_scatter.hpp"
 #include "fastelm/models/guided/member.hpp"
+#include "fastelm/models/guided/tuning/members.hpp"
 #include "fastelm/solver/penalised.hpp"
 
 namespace fastelm::guided {
@@ -27,8 +28,8 @@ Index guide_limit(double effort, double usual = tuning::ridges::kUsualGuides);
 class Ridges {
  public:
   // Uses at most `most_guides` guiding rows. The penalties are numbered by their step, as
-  // tuning.hpp says. The search walks downhill from `first_step`, which without `search` is simply
-  // taken.
+  // tuning/members.hpp says. The search walks downhill from `first_step`, which without `search` is
+  // simply taken.
   Ridges(const Data& data, std::vector<Design> designs, Index most_guides, int first_step,
          bool search = true);
 
@@ -43,9 +44,9 @@ class Ridges {
   void outputs(Index s, Index first, Floats out) const;
   FloatMatrix held_out() const;
 
-  // A term for each split, with its readout solved from all its rows. `describe(s, term)` is to
-  // set the warp and the neurons.
-  std::vector<Term> finish(const std::function<void(Index, Term&)>& describe) const;
+  // The member that these ridges make. `describe(s, term)` is to set a term's warp and neurons.
+  friend Member member_of(std::shared_ptr<const Ridges> ridges,
+                          std::function<void(Index, Term&)> describe);
 
  private:
   struct Ridge {
@@ -58,6 +59,7 @@ class Ridges {
 
     void fill_centred(Index first, Floats h) const;
     AffineMap solve(Team& team, int step) const;
+    Term term(const AffineMap& solved) const;  // without its warp and neurons
   };
 
   Ridge summarised(const Split& split, Design design, Index most_guides) const;
@@ -68,5 +70,7 @@ class Ridges {
   int step_ = 0;
   double error_ = 0;
 };
+
+Member member_of(std::shared_ptr<const Ridges> ridges, std::function<void(Index, Term&)> describe);
 
 }  // namespace fastelm::guided

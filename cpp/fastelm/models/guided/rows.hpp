@@ -4,7 +4,7 @@
 #include "fastelm/linalg/dense.hpp"
 #include "fastelm/models/guided/random.hpp"
 #include "fastelm/models/guided/table.hpp"
-#include "fastelm/models/guided/tuning.hpp"
+#include "fastelm/models/guided/tuning/common.hpp"
 
 namespace fastelm::guided {
 

@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "fastelm/models/guided/tuning/splits.hpp"
+
 namespace fastelm::guided {
 namespace {
 

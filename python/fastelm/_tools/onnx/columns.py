@@ -147,11 +147,16 @@ def _numbers_and_words(
 
 
 def _indicators(cells: Tensor, feature: Text, missing: Collection[str]) -> Tensor:
-    n = len(feature.categories)
-    codes = category_codes(cells, feature.categories, missing)
+    n, n_known = len(feature.categories), len(feature.known)
+    codes = category_codes(cells, feature.known, missing)
     gap = n + feature.pooled if feature.gaps else feature.categories.index(feature.fill)
-    place = where(codes.equals(GAP), gap, where(codes < 0, n if feature.pooled else gap, codes))
-    return place.equals(np.arange(len(feature.outputs()))).cast(np.float64)
+    codes = codes if feature.pooled else codes.at_least(GAP)
+    place = where(codes.equals(GAP), gap, where(codes < 0, n, codes.at_most(n)))
+    flags = place.equals(np.arange(n + feature.pooled + feature.gaps)).cast(np.float64)
+    if feature.coded is None:
+        return flags
+    number = where(codes.equals(GAP), n_known if feature.gaps else gap, codes.at_least(-1))
+    return side_by_side([number.cast(np.float64), flags])
 
 
 def _trends(days: list[Tensor], features: list[Date], encoding: Encoding) -> Tensor:

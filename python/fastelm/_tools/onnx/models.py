@@ -13,6 +13,7 @@ from fastelm._tools.onnx.columns import encoded_inputs
 from fastelm._tools.onnx.functions import asinh, sigmoid
 from fastelm._tools.onnx.graph import Graph, Tensor, look_up, side_by_side, where
 from fastelm._tools.onnx.neurons import hidden, scaled
+from fastelm._tools.onnx.response import responded
 
 _TIED = 1e-6  # the share of the largest output within which `_core.level_ties` sees a tie
 _LINK_STRETCH, _LINK_MARGIN = 10, 1e-3  # the two constants in the formula of `Link`
@@ -25,7 +26,7 @@ def model_graph(model: Model) -> Graph:
     ends = np.cumsum([group.count for group in model.features.groups])
     pairs = zip(_groups(x, model.features), np.split(readout.weights, ends[:-1]), strict=True)
     first, *others = (h.times(weights) for h, weights in pairs)
-    outputs = _finite(sum(others, first) + readout.intercept)
+    outputs = _finite(responded(sum(others, first) + readout.intercept, model.response))
 
     if model.meaning.multilabel:
         shape: list[str | int] = ["N", len(readout.intercept)]

@@ -1,123 +1,10 @@
-// AutoELM's settings, stage by stage. Most were found by trial on the tables of docs/auto.md, so a
-// comment says what a value trades off, and claims no optimum. "Usual" means at an effort of 1.
-//
-// Inputs and numeric targets have about unit variance and weights have mean 1, so no value here
-// depends on the user's units. Those in float are compared with, or added to, float32 data.
+// How each kind of member is drawn and fitted.
+// common.hpp says how to read these settings.
 #pragma once
 
-#include "fastelm/linalg/matrix.hpp"
+#include "fastelm/models/guided/tuning/common.hpp"
 
 namespace fastelm::guided::tuning {
-
-// Added to a divisor that may be zero. It is far below any real one, and normal in float32.
-inline constexpr double kTiny = 1e-30;
-// The rows from which a mean square or a linear term's variance is estimated, to about 5%.
-inline constexpr Index kRowsForVariance = 1024;
-// The rows that one thread takes at a time where each costs little.
-inline constexpr Index kLightRowsPerTask = 512;
-
-namespace batches {
-
-// Numeric targets get at most this many joint fits, since time and size grow with them.
-inline constexpr Index kMostBatches = 8;
-// Targets whose noise differs by less than this in its logarithm lose little by sharing a fit.
-// Noise below kLeastNoise, as a share of a target's spread, is finer than a fit sees its targets.
-inline constexpr double kLeastGapInNoise = 0.1, kLeastNoise = 1e-3;
-
-}  // namespace batches
-
-namespace rows {
-
-// Numbers are seen in steps of 1 / kCoarseSteps. Finer steps let rounding in the data change the
-// model more often, and coarser ones add noise. The steps' edges lie off the halves, where round
-// numbers would sit just on them.
-inline constexpr double kCoarseSteps = 1024, kNearlyHalf = 0.4871;
-// Targets are noisy if this share of the recurring rows have another's features but not its target.
-inline constexpr double kLeastNoisyShare = 0.1;
-// Keeps every product of weights within the range of float32.
-inline constexpr double kLeastWeight = 1e-12;
-
-}  // namespace rows
-
-namespace splits {
-
-// A split holds out one fold. More folds leave more rows to guide, and fewer to judge. Their number
-// grows with the splits wanted, and to keep a fold near kMostHeldOut rows, which judge well enough.
-inline constexpr Index kLeastFolds = 5, kMostSplits = 20;
-inline constexpr double kMostHeldOut = 20000;
-// However low the effort, this many rows judge if there are so many.
-inline constexpr double kLeastHeldOut = 150;
-// The usual number of splits for up to so many rows; beyond them there is one. Each costs a whole
-// fit. A small table can afford more, and needs them for enough rows to judge.
-struct UsualSplits {
-  double most_rows, count;
-};
-inline constexpr UsualSplits kUsualSplits[] = {{1000, 5}, {2500, 4}, {12000, 2}};
-// Rare classes make many rows tell as little as few. A table counts as at most this many times its
-// rows outside the commonest class.
-inline constexpr double kRowsPerMinorityRow = 10;
-// A row that recurs more often than this is dealt out in heavier pieces, which do as well.
-inline constexpr double kMostPieces = 64;
-
-}  // namespace splits
-
-namespace differences {
-
-// Columns are compared by their steps from each row of a sample to the next, which have no offset.
-inline constexpr Index kSampleRows = 2048;
-// Among fewer rows, unrelated columns look close by chance.
-inline constexpr Index kLeastRows = 10;
-// A column is compared only if less than this share of its steps are zero, as for no indicator. It
-// then has at least that share of nonzero cells, which is quicker to check.
-inline constexpr double kMostStillSteps = 1.0 / 3;
-// Close columns step together more often than apart by this share of the steps, even with gaps.
-inline constexpr double kLeastAgreement = 1.0 / 3;
-// A pair's width is the median step of its difference over that of its column. The members find a
-// wider difference by themselves.
-inline constexpr double kWidest = 0.1;
-// Two copies of a column differ by rounding alone. A true difference exceeds that in this share of
-// its steps, at least.
-inline constexpr double kLeastTrueSteps = 0.05;
-// Each difference is one more input to every member, so only the narrowest are kept.
-inline constexpr std::size_t kMostDifferences = 64;
-
-}  // namespace differences
-
-namespace columns {
-
-// The most columns that are held as a dense matrix, since the hinges' metric costs their cube.
-// Wider data keeps those that are most correlated with the targets.
-inline constexpr Index kMostColumns = 512;
-// More knots follow a distribution more closely, but every group of neurons stores them all. They
-// are the ends of kEvenSpans spans, some in each tail, and two beyond each end of the range.
-inline constexpr Index kKnots = 128, kEvenSpans = 106, kKnotsInEachTail = 8;
-static_assert(kEvenSpans + 1 + 2 * kKnotsInEachTail + 4 <= kKnots);
-// The rows that place the knots: over a hundred for each.
-inline constexpr Index kSampleRows = 16384;
-// A value that fewer rows have is not stored as a knot, since it would give those rows away.
-inline constexpr Index kLeastRowsAtKnot = 5;
-// The first and last deciles of normal data lie this many standard deviations apart.
-inline constexpr double kNormalDecileRange = 2.56;
-
-// The next five are in units of a column's spread. This far beyond the training range, each warp
-// turns constant: a trend should go on for a little way, but a wild cell must do no harm.
-inline constexpr double kStraightReach = 2, kSquashedReach = 0.5;
-// The widest step from one knot's level to the next. A wild value thus lies just beyond the others.
-inline constexpr double kWidestStraightStep = 3, kWidestSquashedStep = 1;
-// The squashed warp turns from linear to logarithmic about this far from the median.
-inline constexpr double kSquashKnee = 1.5;
-// It also rises by this much with the rank, which separates values that a distant cluster, such as
-// -999, would crowd.
-inline constexpr double kRiseWithRank = 0.3;
-// Standard values are clipped here, so that their differences stay finite.
-inline constexpr double kLargestStandard = 1e15;
-// Between an indicator's two levels. A wider gap favours categories over numbers.
-inline constexpr double kIndicatorGap = 1.5;
-// A number is scaled to unit variance, but to a range of at most this, so that one which is nearly
-// always the same does not grow loud. The floor on the divisor is for one that never varies.
-inline constexpr double kWidestRange = 20, kLeastDeviation = 1e-9;
-
-}  // namespace columns
 
 namespace ridges {
 
@@ -200,7 +87,7 @@ inline constexpr float kLeastSlope = 1e-9f;
 
 // The rows behind each estimate, whose time grows with them, and whose noise falls with their root.
 inline constexpr Index kRowsForChoosing = 1536, kRowsForGradients = 1024, kRowsForCovariance = 4096;
-inline constexpr Index kRowsForSpread = 128, kRowsForImportance = 128;
+inline constexpr Index kRowsForSpread = 128;
 // Each task has its own random numbers, so this number is part of what a seed means.
 inline constexpr Index kNeuronsPerTask = 96;
 
@@ -234,17 +121,12 @@ namespace boxes {
 inline constexpr Index kNests = 4;
 // In rows of weight 1: a box with fewer than this inside takes less than half of its step.
 inline constexpr double kRidge = 4;
-// That ridge is scaled for the log loss, whose curvature is at most 1/4, against 1 for squares.
-inline constexpr float kLogLossScale = 0.2f;
 // The share of the diagonal that is added for the rounding of the equations' float32 sums.
 inline constexpr double kRounding = 1e-5;
 // The share of its Newton step that a round takes is kFirstShare + kShareGrowth * round, up to
 // kMostShare. Noisy problems stop within the first rounds, whose small steps average the noise out.
 // Those that go on for long have little noise, and gain from larger ones.
 inline constexpr double kFirstShare = 0.06, kShareGrowth = 0.001, kMostShare = 0.5;
-// Where a class is rare the curvature is tiny, and the quadratic model would leap too far. So no
-// neuron moves a logit by more than this in one round.
-inline constexpr double kLongestLogitStep = 1;
 
 // The usual limit on the rounds, which is lower with few rows: kSpareRounds and one for each row.
 inline constexpr double kMostRounds = 800, kSpareRounds = 100;
@@ -264,15 +146,7 @@ inline constexpr double kFirstInputGain = 1e-9, kLeastInputGain = 1e-12;
 // The rows whose residuals choose the output that a nest serves, and the least that they count for.
 inline constexpr Index kRowsForNeed = 1024;
 inline constexpr float kLeastNeed = 1e-9f;
-// For importances, chance is taken to explain kChanceFactor times this quantile of the gains of a
-// round's walls. A wall keeps kLeastCredit of its gain all the same, so that the sum is not zero.
-inline constexpr double kChanceQuantile = 0.75;
-inline constexpr float kChanceFactor = 2, kLeastCredit = 0.01f;
 
-// Rows added to each class, so that the first logits are finite even if it has none.
-inline constexpr double kPriorRows = 0.1;
-// Floors for probabilities that float32 has rounded to 0 or 1.
-inline constexpr float kLeastProbability = 1e-7f, kLeastCurvature = 1e-9f;
 // A task's neurons stay in the second-level cache. Each task has its own sums, which limits them.
 inline constexpr Index kRowsPerTask = 1024, kMostTasks = 64, kOutputsPerTask = 4;
 
@@ -335,28 +209,5 @@ inline constexpr double kMostGrowth = 16;
 inline constexpr double kLeastGainOfDoubling = 0.0005;
 
 }  // namespace radials
-
-namespace blend {
-
-// A member with a smaller share is not worth its time in predicting.
-inline constexpr double kLeastShare = 0.03;
-// The prior that draws the shares together. With few held-out rows, an even mix is the safer bet.
-inline constexpr double kPull = 20;
-// A faint pull to zero, which fixes what the loss leaves open, such as a constant on all logits.
-inline constexpr double kRidge = 1e-6;
-// What fitting the blend gains, in log likelihood, even if the targets are pure noise.
-inline constexpr double kGainByChance = 2;
-// A member that barely varies must not be magnified into a guess at the noise. A numeric one needs
-// a factor near 1, but estimates of indicators need a large one to become logits.
-inline constexpr double kMostNumericFactor = 2, kMostLogitFactor = 1e3;
-// Newton's method stops at a step that promises less than this share of the loss, which is far
-// below the loss's own sampling error.
-inline constexpr double kLeastGainOfStep = 1e-4;
-// Floors that keep an exact fit's likelihood, and an absent class's logit, finite.
-inline constexpr double kLeastNoise = 1e-12, kLeastClassWeight = 1e-9;
-// A task takes at least this many outputs of rows. Each has its own Hessian, which limits them.
-inline constexpr Index kOutputsPerTask = 1024, kMostTasks = 16;
-
-}  // namespace blend
 
 }  // namespace fastelm::guided::tuning

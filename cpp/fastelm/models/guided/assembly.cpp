@@ -1,0 +1,89 @@
+#include "fastelm/models/guided/assembly.hpp"
+
+#include "fastelm/models/guided/likelihood.hpp"
+
+namespace fastelm::guided {
+namespace {
+
+// From the outputs that were fitted to those that were asked for. The one logit of two classes is
+// shared out between them.
+Matrix in_users_terms(const Table& table, const StandardTargets& targets, ConstView fitted) {
+  Matrix result = Matrix::zeros(table.targets.n_outputs, fitted.cols);
+  for (Index k = 0; k < table.targets.n_outputs; ++k) {
+    const bool is_pair = fitted.rows < table.targets.n_outputs;
+    const double factor = is_pair ? double(k) - 0.5 : targets.spread[k];
+    add_scaled(factor, fitted.row_range(is_pair ? 0 : k, 1), result.row_range(k, 1));
+  }
+  return result;
+}
+
+Matrix column_of(std::span<const double> values) {
+  const Index n = std::ssize(values);
+  return copy_of({values.data(), n, 1, n});
+}
+
+Model model_of(const Table& table, const StandardTargets& targets, std::vector<Term> terms,
+               ConstView fitted_intercept) {
+  Matrix intercept = in_users_terms(table, targets, fitted_intercept);
+  if (table.targets.values) add_scaled(1, column_of(targets.offset), intercept);
+  return sum_of(table.x.n_columns, std::move(terms), std::move(intercept));
+}
+
+Model blended_model(const Data& data, const Ensemble& ensemble,
+                    const std::function<std::vector<Term>(const Member&)>& terms_of) {
+  const auto& [members, blended] = ensemble;
+  const StandardTargets& targets = data.splits[0].targets;
+  std::vector<std::vector<Term>> of_members(members.size());
+  data.team.parallel_for(std::ssize(members), [&](Index m) {
+    if (blended.factors[m] > 0) of_members[m] = terms_of(members[m]);
+  });
+  Matrix intercept = column_of(blended.intercept);
+  std::vector<Term> terms;
+  for (Index m = 0; m < std::ssize(members); ++m) {
+    for (Term& term : of_members[m]) {
+      const double factor = blended.factors[m] / double(of_members[m].size());
+      add_scaled(factor, std::exchange(term.intercept, {}), intercept);
+      scale(term.weights, factor);
+      term.weights = in_users_terms(data.table, targets, term.weights);
+      spell_out_inputs(data.table, term.warp);
+      terms.push_back(std::move(term));
+    }
+  }
+  return model_of(data.table, targets, std::move(terms), intercept);
+}
+
+}  // namespace
+
+std::vector<Trial> trials_of(const Data& data, const Ensemble& ensemble) {
+  const auto& [n_outputs, labels, values] = data.table.targets;
+  std::vector<Trial> trials;
+  for (Index s = 0; s < data.n_splits(); ++s) {
+    Trial trial{data.splits[s],
+                blended_model(data, ensemble, [s](const Member& each) { return each.trial(s); }),
+                {},
+                {}};
+    trial.model.lookups = data.lookups(s);
+    std::vector<Index> rows;
+    for (const Row& row : trial.held_out()) rows.push_back(row.source);
+    trial.outputs = predict(data.team, trial.model, data.table.x, rows);
+    if (values) {
+      trial.targets = Matrix(n_outputs, std::ssize(rows));
+      for (Index i = 0; i < std::ssize(rows); ++i) {
+        std::copy_n(values + rows[i] * n_outputs, n_outputs, trial.targets.column(i));
+      }
+    }
+    trials.push_back(std::move(trial));
+  }
+  return trials;
+}
+
+Model assemble(const Data& data, const Ensemble& ensemble, std::span<const Trial>) {
+  return blended_model(data, ensemble, [](const Member& each) { return each.finish(); });
+}
+
+Model constant_model(const Table& table, std::span<const Row> rows) {
+  const StandardTargets targets = standard_targets(table, rows);
+  return model_of(table, targets, {}, column_of(constant_outputs(targets, table.classifies())));
+}
+
+}  // namespace fastelm::guided

@@ -1,0 +1,17 @@
+// From the blended members to a model that takes the user's X and answers in the targets' units.
+#pragma once
+
+#include "fastelm/models/guided/ensemble.hpp"
+#include "fastelm/models/guided/trial.hpp"
+
+namespace fastelm::guided {
+
+std::vector<Trial> trials_of(const Data& data, const Ensemble& ensemble);
+
+// With every readout solved again from all the rows.
+Model assemble(const Data& data, const Ensemble& ensemble, std::span<const Trial> trials);
+
+// The model that ignores X.
+Model constant_model(const Table& table, std::span<const Row> rows);
+
+}  // namespace fastelm::guided

@@ -1,0 +1,31 @@
+// How the rows are divided.
+// common.hpp says how to read these settings.
+#pragma once
+
+#include "fastelm/models/guided/tuning/common.hpp"
+
+namespace fastelm::guided::tuning {
+
+namespace splits {
+
+// A split holds out one fold. More folds leave more rows to guide, and fewer to judge. Their number
+// grows with the splits wanted, and to keep a fold near kMostHeldOut rows, which judge well enough.
+inline constexpr Index kLeastFolds = 5, kMostSplits = 20;
+inline constexpr double kMostHeldOut = 20000;
+// However low the effort, this many rows judge if there are so many.
+inline constexpr double kLeastHeldOut = 150;
+// The usual number of splits for up to so many rows; beyond them there is one. Each costs a whole
+// fit. A small table can afford more, and needs them for enough rows to judge.
+struct UsualSplits {
+  double most_rows, count;
+};
+inline constexpr UsualSplits kUsualSplits[] = {{1000, 5}, {2500, 4}, {12000, 2}};
+// Rare classes make many rows tell as little as few. A table counts as at most this many times its
+// rows outside the commonest class.
+inline constexpr double kRowsPerMinorityRow = 10;
+// A row that recurs more often than this is dealt out in heavier pieces, which do as well.
+inline constexpr double kMostPieces = 64;
+
+}  // namespace splits
+
+}  // namespace fastelm::guided::tuning
