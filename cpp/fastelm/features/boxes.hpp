@@ -18,6 +18,10 @@ class BoxNeurons final : public Neurons {
   Index count() const override { return inputs_.rows * inputs_.cols; }
   void fill(ConstView x, View out) const override;
 
+  BasicView<const Index> inputs() const { return inputs_; }
+  ConstView thresholds() const { return thresholds_; }
+  ConstView slopes() const { return slopes_; }
+
   // Calls visit(first, h) for a few neurons at a time, where h has a row for each column of `x`.
   // There can be so many that a reader is several times faster if it never holds them all.
   void for_tiles(ConstView x, const std::function<void(Index, ConstView)>& visit) const;

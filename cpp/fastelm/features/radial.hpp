@@ -23,6 +23,10 @@ class RadialNeurons final : public Neurons {
   Index count() const override { return centres_.rows; }
   void fill(ConstView x, View out) const override;
 
+  ConstView projection() const { return projection_; }
+  ConstView centres() const { return centres_; }
+  Norm norm() const { return norm_; }
+
  private:
   ConstView projection_, centres_;
   Norm norm_;

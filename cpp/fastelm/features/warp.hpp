@@ -40,6 +40,8 @@ class WarpedNeurons final : public Neurons {
   Index count() const override { return inner_->count(); }
   void fill(ConstView x, View out) const override { inner_->fill(warped(x), out); }
 
+  const Warp& warp() const { return warp_; }
+  const Subtraction& subtraction() const { return subtraction_; }
   const Neurons& inner() const { return *inner_; }
   // What the inner neurons see, with a column for each of x.
   Matrix warped(ConstView x) const;
