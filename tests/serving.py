@@ -24,7 +24,7 @@ class Served:
         """`graph` is a file's bytes."""
         self.proto = onnx.load_from_string(graph)
         onnx.checker.check_model(self.proto, full_check=True)
-        assert [opset.domain for opset in self.proto.opset_import] == [""]
+        assert {opset.domain for opset in self.proto.opset_import} <= {"", "ai.onnx.ml"}
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         self.session = onnxruntime.InferenceSession(graph, options)

@@ -17,6 +17,7 @@ from onnx import helper, numpy_helper
 
 _OPSET = 18
 _TEXT_OPSET = 20  # the first with RegexFullMatch, StringSplit and StringConcat
+ML_DOMAIN, _ML_OPSET = "ai.onnx.ml", 2  # the part of the standard that has LabelEncoder
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GiB, and the nodes need a little
 
 
@@ -192,6 +193,8 @@ class Graph:
         require_memory(4 * size, "the ONNX file", "free some memory")
         has_text = any(i.type.tensor_type.elem_type == _element_type(object) for i in self._inputs)
         opsets = [helper.make_opsetid("", _TEXT_OPSET if has_text else _OPSET)]
+        if any(node.domain for node in self.nodes):
+            opsets.append(helper.make_opsetid(ML_DOMAIN, _ML_OPSET))
         model = helper.make_model(
             self._proto("fastelm"),
             opset_imports=opsets,

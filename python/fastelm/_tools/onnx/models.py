@@ -12,6 +12,7 @@ from fastelm._tables.column import spell
 from fastelm._tools.onnx.columns import encoded_inputs
 from fastelm._tools.onnx.functions import asinh, sigmoid
 from fastelm._tools.onnx.graph import Graph, Tensor, look_up, side_by_side, where
+from fastelm._tools.onnx.lookups import looked_up
 from fastelm._tools.onnx.neurons import hidden, scaled
 from fastelm._tools.onnx.response import responded
 
@@ -79,7 +80,8 @@ def _label_logits(outputs: Tensor, link: Link) -> Tensor:
 
 def _groups(x: Tensor, features: FeatureMap) -> Iterator[Tensor]:
     x = scaled(x, features.scaler)
-    return (hidden(x, group) for group in features.groups)
+    wide = side_by_side([x, looked_up(x, features.lookups)]) if features.lookups.n_outputs else x
+    return (hidden(wide if group.kind == "warped" else x, group) for group in features.groups)
 
 
 def _finite(values: Tensor) -> Tensor:
