@@ -30,6 +30,8 @@ struct Subtraction {
   std::span<const double> factors;
 };
 
+struct SparseHinges;
+
 // The arrays of the warp and the subtraction must outlive them.
 class WarpedNeurons final : public Neurons {
  public:
@@ -43,6 +45,8 @@ class WarpedNeurons final : public Neurons {
   const Warp& warp() const { return warp_; }
   const Subtraction& subtraction() const { return subtraction_; }
   const Neurons& inner() const { return *inner_; }
+  // The inner neurons without their zero weights, if they are a layer of softplus neurons.
+  const SparseHinges* hinges() const { return hinges_.get(); }
   // What the inner neurons see, with a column for each of x.
   Matrix warped(ConstView x) const;
 
@@ -51,6 +55,7 @@ class WarpedNeurons final : public Neurons {
   Warp warp_;
   Subtraction subtraction_;
   std::shared_ptr<const Neurons> inner_;
+  std::shared_ptr<const SparseHinges> hinges_;
 };
 
 }  // namespace fastelm

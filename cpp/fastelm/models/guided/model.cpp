@@ -73,6 +73,7 @@ Model sum_of(Index n_columns, std::vector<Term> terms, Matrix intercept) {
     Term term = std::move(each);  // so that its arrays are freed once they are copied
     copy(term.weights, model.weights.columns(first, term.weights.cols));
     first += term.weights.cols;
+    model.term_sizes.push_back(term.weights.cols);
     if (model.groups.empty() || !try_to_join(model.groups.back(), term)) {
       model.groups.push_back(std::move(term));
     }

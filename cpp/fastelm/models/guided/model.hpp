@@ -47,6 +47,7 @@ struct Model {
   Matrix intercept;                      // n_outputs x 1
   Lookups lookups = {};                  // a warp's columns from `n_columns` on are their outputs
   std::vector<Response> responses = {};  // for each output, or none
+  std::vector<Index> term_sizes = {};    // the neurons of each term that `sum_of` was given
 };
 
 // The sum of `intercept` and the terms, whose own intercepts are left out. Neighbouring layers with
