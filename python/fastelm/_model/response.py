@@ -4,23 +4,35 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fastelm import _core
 from fastelm._backend.types import Floats
-from fastelm._model.record import Record
+from fastelm._model.record import Record, require
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
+    """`terms` is (3, M): each target's floor, cap and softness. A bound may be infinite."""
+
+    terms: Floats
+
     @classmethod
     def of(cls, arrays: _core.ResponseArrays) -> Response | None:
-        return None
+        return None if arrays is None else cls(arrays)
 
     def __call__(self, outputs: Floats) -> Floats:
-        return outputs
+        """The means, (N, M), which may overwrite the outputs."""
+        return _core.respond(self.terms, outputs.T).T
 
     def write(self, record: Record) -> None:
-        pass
+        record.put(response=self.terms)
 
     @classmethod
     def read(cls, record: Record, n_outputs: int) -> Response | None:
-        return None
+        if not record.has("response"):
+            return None
+        floor, cap, softness = terms = record.take("response", 3, n_outputs, finite=False)
+        is_sound = (floor < cap) & (softness >= 0) & np.isfinite(softness)
+        require(is_sound.all(), "its response needs a floor below its cap, and a softness from 0")
+        return cls(terms)

@@ -1,4 +1,9 @@
-// From an output of the readout to the mean of its target.
+// From an output o of the readout to the mean of its target: o, held between two bounds.
+//
+//   mean = floor + s softplus((o - floor) / s) - s softplus((o - cap) / s)
+//
+// With a softness s of zero that is a plain clip. Otherwise the mean is exponential in o while it
+// is within about s of a bound, as under a log or logit link, and linear further from both.
 #pragma once
 
 #include "fastelm/linalg/matrix.hpp"
@@ -8,15 +13,18 @@ namespace fastelm::guided {
 // The default leaves an output as it is.
 struct Response {
   double floor = -std::numeric_limits<double>::infinity();
+  double cap = std::numeric_limits<double>::infinity();
+  double softness = 0;
 
-  double operator()(double output) const { return std::max(output, floor); }
+  double operator()(double output) const;
+  double slope(double output) const;
+  // The output that gives this mean. A soft response needs one strictly between the bounds.
+  double inverse(double mean) const;
+
+  bool operator==(const Response&) const = default;
 };
 
 // In place, with a row of `outputs` for each of the `responses`, if there are any.
-inline void respond(std::span<const Response> responses, View outputs) {
-  for (Index i = 0; i < outputs.cols; ++i) {
-    for (Index k = 0; k < std::ssize(responses); ++k) outputs(k, i) = responses[k](outputs(k, i));
-  }
-}
+void respond(std::span<const Response> responses, View outputs);
 
 }  // namespace fastelm::guided

@@ -1,5 +1,6 @@
 #include "fastelm/models/guided/rows.hpp"
 
+#include <bit>
 #include <unordered_map>
 
 #include "fastelm/linalg/svd.hpp"
@@ -37,7 +38,9 @@ std::vector<KeyedRow> keyed_rows(Team& team, const Table& table, std::uint64_t s
   for (std::size_t k = 0; k < present.size(); ++k) {
     const Index i = present[k],
                 target = table.targets.labels ? table.targets.labels[i] : Index(of_values[k]);
-    keyed.push_back({simd::mix(simd::mix(of_features[k] ^ salt, 0), target),
+    // Rows of different times are no copies.
+    const Index time = table.times.empty() ? 0 : std::bit_cast<Index>(table.times[i]);
+    keyed.push_back({simd::mix(simd::mix(of_features[k] ^ salt, time), target),
                      of_features[k],
                      std::uint64_t(target),
                      table.recurrences_of(i) > 0 ? kNoGroup : table.group(i),

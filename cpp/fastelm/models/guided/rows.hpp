@@ -3,6 +3,7 @@
 
 #include "fastelm/linalg/dense.hpp"
 #include "fastelm/models/guided/random.hpp"
+#include "fastelm/models/guided/response.hpp"
 #include "fastelm/models/guided/table.hpp"
 #include "fastelm/models/guided/tuning/common.hpp"
 
@@ -38,6 +39,19 @@ struct StandardTargets {
   FloatMatrix values;
   std::vector<float> weights;  // with the classes' weights, and of mean 1
   std::vector<double> offset, spread;
+
+  // For each numeric target, once its scale is chosen: the way from an output to the mean, in the
+  // user's units and in those of `values`.
+  std::vector<Response> responses = {}, standard_responses = {};
+  // Under a soft response, `values` and `weights` are those of a least-squares problem that stands
+  // in for its loss. These are then the targets and their weights, and are otherwise empty.
+  FloatMatrix plain_values = {};
+  std::vector<float> plain_weights = {};
+
+  ConstFloats observed() const { return plain_weights.empty() ? values : plain_values; }
+  std::span<const float> observed_weights() const {
+    return plain_weights.empty() ? weights : plain_weights;
+  }
 };
 
 StandardTargets standard_targets(const Table& table, std::span<const Row> rows);
