@@ -98,7 +98,7 @@ py::tuple fingerprint(Team& team, const UserMatrix& x, const Optional<Index>& ro
   const ColumnStatistics whole = from_python(fields, x.n_columns);
   const Indices latest = each_of(x.n_columns, overlaps), origins = each_of(x.n_columns, sources);
   Fingerprints prints =
-      without_gil([&] { return standard_fingerprints(team, x, chosen, whole, latest, origins); });
+      without_gil([&] { return fingerprints(team, x, chosen, whole, latest, origins); });
   return py::make_tuple(to_array(std::move(prints.points)), to_array(std::move(prints.keys)));
 }
 
@@ -113,10 +113,14 @@ py::tuple related_by_fingerprints(Team& team, const Array<float>& point_array,
 }
 
 py::tuple related(Team& team, const UserMatrix& x, const Optional<Index>& sources,
-                  const Observed& fields) {
+                  const Observed& fields, const Optional<Index>& code_columns) {
+  const Indices codes = code_columns ? elements(*code_columns) : Indices();
+  require(std::ranges::all_of(codes, [&](Index j) { return j >= 0 && j < x.n_columns; }),
+          "codes must be columns of X");
   const Indices origins = each_of(x.n_columns, sources);
   const Observations observations = observations_of(fields, x.n_rows);
-  return to_python(without_gil([&] { return find_related(team, x, origins, observations); }));
+  return to_python(
+      without_gil([&] { return find_related(team, x, origins, observations, codes); }));
 }
 
 bool unrelated(Team& team, const UserMatrix& x, const Optional<Index>& sources,

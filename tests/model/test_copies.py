@@ -146,3 +146,39 @@ def test_a_tight_cluster_that_is_a_whole_class_is_no_group_of_copies(noise):
     X, classes = copied(30, 6, noise, n_copies=6)
     assert related_rows(X, ONE_THREAD, targets=Targets(classes, np.arange(30))).n_copies == 0
     assert related_rows(X, ONE_THREAD, targets=Targets(classes % 2, np.arange(2))).n_copies == 150
+
+
+def shops(n_shops, n_each, beside):
+    rng = np.random.default_rng(0)
+    shop = rng.permutation(np.repeat(np.arange(n_shops), n_each))
+    columns = {
+        "shop": [f"S{each}" for each in shop],
+        "town": [f"T{each % 70}" for each in shop],
+        "area": rng.uniform(size=n_shops)[shop],
+        "item": [f"I{each}" for each in rng.integers(300, size=len(shop))],
+        "open": rng.integers(2, size=len(shop)),
+        "month": rng.integers(12, size=len(shop)),
+        "price": rng.normal(size=len(shop)),
+    }
+    frame = pd.DataFrame({name: columns[name] for name in ["shop", *beside.split()]})
+    return frame, rng.normal(size=n_shops)[shop] + 0.1 * rng.normal(size=len(shop))
+
+
+@pytest.mark.parametrize("coded", [True])
+@pytest.mark.parametrize(("n_shops", "n_each"), [(20, 7), (600, 2), (600, 10), (5000, 3)])
+@pytest.mark.parametrize("beside", ["", "town area", "item", "town open month", "price"])
+def test_rows_that_share_a_category_are_separate(beside, n_shops, n_each, coded):
+    frame, y = shops(n_shops, n_each, beside)
+    encoding, X = Encoding.learn_and_apply(frame, coded=coded)
+    related = related_rows(X, ONE_THREAD, None, encoding, None, encode_targets(y))
+    assert related.n_copies == 0
+
+
+@pytest.mark.parametrize("coded", [False, True])
+@pytest.mark.parametrize(("n_each", "beside"), [(3, "price"), (1, "town area"), (2, "item price")])
+def test_whole_records_with_a_category_are_still_copies(n_each, beside, coded):
+    frame, y = shops(600, n_each, beside)
+    originals = np.tile(np.arange(len(y)), 2)
+    encoding, X = Encoding.learn_and_apply(frame.iloc[originals], coded=coded)
+    related = related_rows(X, ONE_THREAD, None, encoding, None, encode_targets(y[originals]))
+    assert same_partition(related.leaders, originals)

@@ -5,7 +5,6 @@
 
 #include "fastelm/rows/cells.hpp"
 #include "fastelm/rows/partition.hpp"
-#include "fastelm/rows/scaler.hpp"
 #include "fastelm/simd/hash.hpp"
 
 namespace fastelm {
@@ -38,9 +37,10 @@ std::vector<Index> target_codes(const Observations& observations, Indices rows) 
 
 // Of some `rows`, scaled by the statistics of those that have `weights`.
 Fingerprints fingerprints_under(Team& team, const UserMatrix& x, Indices rows,
-                                std::span<const double> weights, Indices sources) {
-  return standard_fingerprints(team, x, rows, column_statistics(team, x, weights),
-                               latest_overlaps(x, weights), sources);
+                                std::span<const double> weights, Indices sources,
+                                Indices codes = {}) {
+  return fingerprints(team, x, rows, column_statistics(team, x, weights),
+                      latest_overlaps(x, weights), sources, codes);
 }
 
 // Evenly spaced columns, if X is dense and has far more than a sample needs.
@@ -80,15 +80,6 @@ std::vector<double> row_counts(std::span<const double> weights) {
   return counts;
 }
 
-Fingerprints standard_fingerprints(Team& team, const UserMatrix& x, Indices rows,
-                                   const ColumnStatistics& statistics, Indices overlaps,
-                                   Indices sources) {
-  const std::vector<Index> own = first_indices(x.n_columns);
-  return fingerprints(team, x, rows, statistics.mean,
-                      Scaler::of_statistics(statistics, Scale::kStandard).spread,
-                      fields_of(overlaps, sources.empty() ? Indices(own) : sources));
-}
-
 Related find_related(Team& team, BasicView<const float> points, BasicView<const std::uint32_t> keys,
                      const Observations& observations) {
   const std::vector<double> counts = row_counts(observations.weights);
@@ -99,9 +90,9 @@ Related find_related(Team& team, BasicView<const float> points, BasicView<const 
 }
 
 Related find_related(Team& team, const UserMatrix& x, Indices sources,
-                     const Observations& observations) {
+                     const Observations& observations, Indices codes) {
   const Fingerprints prints =
-      fingerprints_under(team, x, first_indices(x.n_rows), observations.weights, sources);
+      fingerprints_under(team, x, first_indices(x.n_rows), observations.weights, sources, codes);
   return find_related(team, prints.points, prints.keys, observations);
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "fastelm/rows/related.hpp"
-#include "fastelm/rows/statistics.hpp"
 
 namespace fastelm {
 
@@ -22,19 +21,12 @@ struct Observations {
 // observation, or none at weight zero. A factor on all the weights changes nothing.
 std::vector<double> row_counts(std::span<const double> weights);
 
-// In what follows, `sources` names the user's column from which each column of X was made. If it is
-// empty, each is its own.
-
-// Of some `rows` of a block, given the statistics and the `latest_overlaps` of all the blocks.
-Fingerprints standard_fingerprints(Team& team, const UserMatrix& x, Indices rows,
-                                   const ColumnStatistics& statistics, Indices overlaps,
-                                   Indices sources);
-
-// From the fingerprints of all the rows, or from X itself. Cost: about N (d + log N).
+// From the fingerprints of all the rows, or from X itself, with the `sources` and `codes` that
+// `fingerprints` takes. Cost: about N (d + log N).
 Related find_related(Team& team, BasicView<const float> points, BasicView<const std::uint32_t> keys,
                      const Observations& observations);
 Related find_related(Team& team, const UserMatrix& x, Indices sources,
-                     const Observations& observations);
+                     const Observations& observations, Indices codes = {});
 
 // Whether a sample of many rows, or of many columns, shows that hardly any rows repeat, at a small
 // share of that cost. The few copies that it may miss cannot sway a fit.

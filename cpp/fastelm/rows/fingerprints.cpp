@@ -1,10 +1,12 @@
 #include "fastelm/rows/fingerprints.hpp"
 
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "fastelm/linalg/blas.hpp"
 #include "fastelm/rows/columns.hpp"
+#include "fastelm/rows/scaler.hpp"
 #include "fastelm/runtime/instruction_set.hpp"
 #include "fastelm/simd/hash.hpp"
 
@@ -20,15 +22,72 @@ constexpr Index kLongRow = 256;
 
 double rounded(double scaled) { return (scaled + kRounder) - kRounder; }
 
-// A column for each of X's, with entries from U(-1, 1) that are the same on every call.
-Matrix directions_of(Index n_columns) {
+// From U(-1, 1), and the same on every call.
+double direction(std::uint64_t key, Index k) {
+  return double(std::int64_t(simd::mix(key, k)) >> 40) * 0x1p-23;
+}
+
+// A column for each of X's. Those of the `codes` are zero, since each code has its own direction.
+Matrix directions_of(Index n_columns, Indices codes) {
   Matrix directions(kPointDimensions, n_columns);
   for (Index j = 0; j < n_columns; ++j) {
-    for (Index k = 0; k < kPointDimensions; ++k) {
-      directions(k, j) = double(std::int64_t(simd::mix(j, k)) >> 40) * 0x1p-23;
+    for (Index k = 0; k < kPointDimensions; ++k) directions(k, j) = direction(j, k);
+  }
+  for (Index j : codes) std::fill_n(directions.column(j), kPointDimensions, 0);
+  return directions;
+}
+
+struct Field {
+  Index first, end;  // of its columns
+  bool is_category;
+};
+
+std::vector<Field> fields_of(const ColumnStatistics& statistics, Indices overlaps, Indices sources,
+                             Indices codes) {
+  std::vector<Field> fields;
+  for (Index j = 0; j < std::ssize(overlaps); ++j) {
+    const bool is_own = j == 0 || sources.empty() || sources[j] != sources[j - 1];
+    if (j == 0 || (is_own && overlaps[j] >= fields.back().first)) fields.push_back({j, j, true});
+    Field& field = fields.back();
+    const double greatest = statistics.maximum[j];
+    field.is_category &=
+        overlaps[j] < field.first && statistics.minimum[j] == 0 && (greatest == 0 || greatest == 1);
+    ++field.end;
+  }
+  for (Field& field : fields) {
+    field.is_category &= field.end - field.first > 1;
+    field.is_category |= std::ranges::binary_search(codes, field.first);
+  }
+  return fields;
+}
+
+// A category counts as one column. Were each of K indicators standardised, they would outweigh the
+// other columns K times, and the rows of one category would all be near copies.
+std::vector<double> spreads_of(const ColumnStatistics& statistics, std::span<const Field> fields,
+                               Indices codes) {
+  std::vector<double> spread = Scaler::of_statistics(statistics, Scale::kStandard).spread;
+  for (const auto [first, end, is_category] : fields) {
+    if (!is_category) continue;
+    double variance = 0;
+    for (Index j = first + std::ranges::binary_search(codes, first); j < end; ++j) {
+      variance += statistics.deviation[j] * statistics.deviation[j];
+    }
+    std::fill(&spread[first], spread.data() + end, variance > 0 ? std::sqrt(variance) : 1);
+  }
+  return spread;
+}
+
+std::vector<Field> joined_if_many(std::span<const Field> fields) {
+  const Index count = std::ssize(fields);
+  std::vector<Field> joined;
+  for (Index f = 0; f < count; ++f) {
+    if (f * std::min(count, kMostFields) / count == std::ssize(joined)) {
+      joined.push_back(fields[f]);
+    } else {
+      joined.back() = {joined.back().first, fields[f].end, false};
     }
   }
-  return directions;
+  return joined;
 }
 
 // Both methods add the rows' projections to `points`, and write their `keys`, in which a cell
@@ -36,7 +95,8 @@ Matrix directions_of(Index n_columns) {
 struct Printer {
   const UserMatrix& x;
   std::span<const double> spread;
-  Indices fields, starts;  // each column's field; each field's first column, and the end
+  std::span<const Field> fields;
+  Indices field_of;  // each column
   ConstView directions;
 
   void cell_by_cell(Indices rows, View points, BasicView<std::uint32_t> keys) const {
@@ -46,7 +106,7 @@ struct Printer {
       x.for_entries(rows[i], [&](Index j, double value) {
         const double scaled = value / spread[j];
         for (Index k = 0; k < kPointDimensions; ++k) point[k] += scaled * directions(k, j);
-        hashes[fields[j]] += simd::hash_entry(j - starts[fields[j]], rounded(scaled));
+        hashes[field_of[j]] += simd::hash_entry(j - fields[field_of[j]].first, rounded(scaled));
       });
       for (Index k = 0; k < kPointDimensions; ++k) points(k, i) += point[k];
       for (Index f = 0; f < keys.cols; ++f) keys(i, f) = std::uint32_t(hashes[f]);
@@ -55,7 +115,7 @@ struct Printer {
 
   void field_by_field(Indices rows, View points, BasicView<std::uint32_t> keys) const {
     for (Index f = 0; f < keys.cols; ++f) {
-      const Index first = starts[f], count = starts[f + 1] - first;
+      const Index first = fields[f].first, count = fields[f].end - first;
       Matrix cells(count, points.cols);
       load_columns(x, rows, first, cells);
       for (Index i = 0; i < cells.cols; ++i) {
@@ -99,34 +159,21 @@ std::vector<Index> latest_overlaps(const UserMatrix& x, std::span<const double> 
   return overlaps;
 }
 
-std::vector<Index> fields_of(Indices overlaps, Indices sources) {
-  std::vector<Index> fields(overlaps.size());
-  Index start = 0;
-  for (Index j = 1; j < std::ssize(fields); ++j) {
-    const bool is_new = sources[j] != sources[j - 1] && overlaps[j] >= start;
-    fields[j] = fields[j - 1] + is_new;
-    if (is_new) start = j;
-  }
-  if (const Index count = fields.back() + 1; count > kMostFields) {
-    for (Index& field : fields) field = field * kMostFields / count;
-  }
-  return fields;
-}
-
 Fingerprints fingerprints(Team& team, const UserMatrix& x, Indices rows,
-                          std::span<const double> offset, std::span<const double> spread,
-                          Indices fields) {
-  const Index n = std::ssize(rows), n_fields = fields.back() + 1;
-  std::vector<Index> starts;
-  for (Index f = 0; f <= n_fields; ++f) {
-    starts.push_back(std::ranges::lower_bound(fields, f) - fields.begin());
-  }
-  const Matrix directions = directions_of(x.n_columns);
-  const Printer printer{x, spread, fields, starts, directions};
+                          const ColumnStatistics& statistics, Indices overlaps, Indices sources,
+                          Indices codes) {
+  const std::vector<Field> own_fields = fields_of(statistics, overlaps, sources, codes);
+  const std::vector<double> spread = spreads_of(statistics, own_fields, codes);
+  const std::vector<Field> fields = joined_if_many(own_fields);
+  const Index n = std::ssize(rows), n_fields = std::ssize(fields);
+  std::vector<Index> field_of;
+  for (Index f = 0; f < n_fields; ++f) field_of.resize(fields[f].end, f);
+  const Matrix directions = directions_of(x.n_columns, codes);
+  const Printer printer{x, spread, fields, field_of, directions};
   std::array<double, kPointDimensions> origin{};  // apart, so a sparse row costs only its cells
   for (Index j = 0; j < x.n_columns; ++j) {
     for (Index k = 0; k < kPointDimensions; ++k) {
-      origin[k] += offset[j] / spread[j] * directions(k, j);
+      origin[k] += statistics.mean[j] / spread[j] * directions(k, j);
     }
   }
   const bool is_long = !x.sparse() && x.n_columns >= kLongRow;
@@ -137,8 +184,15 @@ Fingerprints fingerprints(Team& team, const UserMatrix& x, Indices rows,
     const auto keys = result.keys.row_range(first, count);
     is_long ? printer.field_by_field(some, points, keys) : printer.cell_by_cell(some, points, keys);
     for (Index i = 0; i < count; ++i) {
+      for (Index j : codes) {
+        const std::uint64_t key = simd::hash_entry(j, x.at(some[i], j));
+        for (Index k = 0; k < kPointDimensions; ++k) points(k, i) += direction(key, k);
+      }
       for (Index k = 0; k < kPointDimensions; ++k) {
         result.points(k, first + i) = float(points(k, i) - origin[k]);
+      }
+      for (Index f = 0; f < n_fields; ++f) {
+        keys(i, f) = fields[f].is_category ? keys(i, f) | kCategoryBit : keys(i, f) & ~kCategoryBit;
       }
     }
   });

@@ -2,8 +2,7 @@
 // be summarised apart, under one set of column statistics, and their fingerprints put together.
 #pragma once
 
-#include "fastelm/features/user_matrix.hpp"
-#include "fastelm/runtime/team.hpp"
+#include "fastelm/rows/statistics.hpp"
 
 namespace fastelm {
 
@@ -14,11 +13,9 @@ inline constexpr Index kMostFields = 24;
 // answer for two blocks of rows is the greater of theirs.
 std::vector<Index> latest_overlaps(const UserMatrix& x, std::span<const double> weights);
 
-// A field is what the user would call a column: the columns of X with one `source`, or neighbours
+// A field is what the user would call a column: the columns of X with one source, or neighbours
 // that are never nonzero together, as the indicators of a category are. Of more than kMostFields,
-// neighbours are joined. Returns each column's field, from 0.
-std::vector<Index> fields_of(Indices overlaps, Indices sources);
-
+// neighbours are joined.
 struct Fingerprints {
   // kPointDimensions x N: a random projection of the scaled rows, which about keeps distances.
   BasicMatrix<float> points;
@@ -26,9 +23,14 @@ struct Fingerprints {
   BasicMatrix<std::uint32_t> keys;
 };
 
-// Of some `rows`, under the scaling (x - offset) / spread.
+// Set in the keys of a field that holds categories, as indicators or as codes, and in no others.
+inline constexpr std::uint32_t kCategoryBit = 1;
+
+// Of some `rows` of a block, given the statistics and the `latest_overlaps` of all the blocks.
+// `sources` names the user's column from which each column of X was made. If it is empty, each is
+// its own. The columns in `codes` number categories, so any two of their values are as far apart.
 Fingerprints fingerprints(Team& team, const UserMatrix& x, Indices rows,
-                          std::span<const double> offset, std::span<const double> spread,
-                          Indices fields);
+                          const ColumnStatistics& statistics, Indices overlaps, Indices sources,
+                          Indices codes = {});
 
 }  // namespace fastelm

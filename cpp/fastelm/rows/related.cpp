@@ -22,7 +22,10 @@ constexpr double kExplainedShare = 0.25;
 constexpr Index kFewValues = 20;
 constexpr double kRecurringRows = 4;
 // Partners in a field may disagree in their targets this often, against two rows taken at random.
+// So may copies.
 constexpr double kMostDisagreement = 0.25;
+// A field follows from a category if it splits off no more than this share of the category's rows.
+constexpr double kMostExceptions = 0.1;
 
 // The rows that are present, in an order that their contents fix. Their place in it is an "item".
 class Table {
@@ -47,8 +50,9 @@ class Table {
 
   Index size() const { return std::ssize(rows); }
   Index n_fields() const { return records_.keys.cols; }
+  bool is_category(Index field) const { return records_.keys(0, field) & kCategoryBit; }
 
-  // For each item, the first that equals it: in all fields, in all but one, or in one.
+  // For each item, the first that equals it: in all fields, in all but one, in one, or in two.
   std::vector<Index> equals() const { return first_equal(whole_keys_); }
   std::vector<Index> equals_but_in(Index field) const {
     return equal_by([&](Index i) { return whole_keys_[i] - key(i, field); });
@@ -56,10 +60,36 @@ class Table {
   std::vector<Index> equals_in(Index field) const {
     return equal_by([&](Index i) { return key(i, field); });
   }
+  std::vector<Index> equals_in(Index field, Index other) const {
+    return equal_by([&](Index i) { return key(i, field) + key(i, other); });
+  }
 
   // For each item, the first with the same code. `codes` are by row.
   std::vector<Index> equal_codes(Indices codes) const {
     return equal_by([&](Index i) { return simd::mix(0, codes[rows[i]]); });
+  }
+
+  // The chance that two rows taken at random differ in `targets`, the items' first equals in them.
+  double disagreement_at_random(Indices targets) const {
+    const std::vector<double> sharing = group_totals(targets, counts);
+    double chance = 0;
+    for (Index i = 0; i < size(); ++i) chance += counts[i] / total * (1 - sharing[i] / total);
+    return chance;
+  }
+
+  // Whether rows and their `equals` differ in their `targets` more often than copies would.
+  bool disagree(Indices equals, Indices targets) const {
+    if (targets.empty()) return false;
+    const std::vector<double> sizes = group_totals(equals, counts);
+    const std::vector<double> agreeing = group_totals(
+        equal_by([&](Index i) { return simd::mix(simd::mix(0, equals[i]), targets[i]); }), counts);
+    double n_repeated = 0, n_disagreeing = 0;
+    for (Index i = 0; i < size(); ++i) {
+      if (sizes[i] <= 1) continue;
+      n_repeated += counts[i];
+      n_disagreeing += counts[i] * (sizes[i] - agreeing[i]) / (sizes[i] - 1);
+    }
+    return n_disagreeing > kMostDisagreement * disagreement_at_random(targets) * n_repeated;
   }
 
   // The most rows that may be copies of one.
@@ -118,9 +148,10 @@ class Frequencies {
       const bool recurs =
           n_values_[f] <= kFewValues ||
           (n_varying(left_out) == 1 && kRecurringRows * double(n_values_[f]) <= table_.total);
-      // The group itself is left out of the count, or copies would make their own values common.
       for (Index i = 0; i < table_.size(); ++i) {
-        expected[i] *= std::max(sharing_(i, f) - (recurs ? 0 : sizes[i]), 0.0) / table_.total;
+        // A quantity's group is left out of the count, or copies would make their values common.
+        const double own = recurs ? 0 : table_.is_category(f) ? 1 : sizes[i];
+        expected[i] *= std::max(sharing_(i, f) - own, 0.0) / table_.total;
       }
     }
     std::vector<char> chance(sizes.size());
@@ -129,6 +160,22 @@ class Frequencies {
       chance[i] = expected[i] >= enough || table_.is_cluster(Index(i), sizes[i]);
     }
     return chance;
+  }
+
+  // Whether equal rows share no more than categories: each field is one, has few values, or follows
+  // from the finest category.
+  bool has_only_categories() const {
+    Index finest = -1, most = 1;
+    for (Index f = 0; f < table_.n_fields(); ++f) {
+      if (table_.is_category(f) && n_values_[f] > most) most = n_values_[finest = f];
+    }
+    if (finest < 0) return false;
+    for (Index f = 0; f < table_.n_fields(); ++f) {
+      if (table_.is_category(f) || n_values_[f] <= kFewValues) continue;
+      const double n_exceptions = double(count_groups(table_.equals_in(finest, f)) - most);
+      if (n_exceptions > kMostExceptions * (table_.total - double(most))) return false;
+    }
+    return true;
   }
 
  private:
@@ -205,12 +252,7 @@ bool are_same_records(const Table& table, Indices partners, Indices equals,
     n_disagreeing += !targets.empty() && targets[i] != targets[partners[i]];
   }
   if (n_partners < least || targets.empty()) return n_partners >= least;
-  const std::vector<double> sharing = group_totals(targets, table.counts);
-  double at_random = 0;
-  for (Index i = 0; i < table.size(); ++i) {
-    at_random += table.counts[i] / table.total * (1 - sharing[i] / table.total);
-  }
-  return n_disagreeing <= kMostDisagreement * at_random * n_partners;
+  return n_disagreeing <= kMostDisagreement * table.disagreement_at_random(targets) * n_partners;
 }
 
 }  // namespace
@@ -235,16 +277,21 @@ Related related_rows(Team& team, const Records& records, double least_share) {
   if (double(n_distinct) < table.total || std::ranges::count(has_partners, true) > 0) {
     frequencies.emplace(team, table);
   }
-  const std::vector<char> by_chance =
-      frequencies ? frequencies->by_chance(equals) : std::vector<char>(table.size());
 
   const auto by_item = [&](Indices codes) {
     return codes.empty() ? std::vector<Index>() : table.equal_codes(codes);
   };
+  const std::vector<Index> targets = by_item(records.targets);
+  std::vector<char> by_chance(table.size());
+  if (frequencies) by_chance = frequencies->by_chance(equals);
+  if (frequencies && frequencies->has_only_categories() && table.disagree(equals, targets)) {
+    const std::vector<double> sizes = group_totals(equals, table.counts);
+    for (Index i = 0; i < table.size(); ++i) by_chance[i] |= sizes[i] > 1;
+  }
+
   Groups groups(table, by_item(records.groups));
   groups.join(equals, by_chance);
   groups.join(near_copies(team, records, table, equals, least), by_chance);
-  const std::vector<Index> targets = by_item(records.targets);
   for (Index f = 0; f < table.n_fields(); ++f) {
     // One field alone does not identify a record.
     if (!has_partners[f] || frequencies->n_varying(f) < 2) continue;

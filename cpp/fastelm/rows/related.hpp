@@ -13,6 +13,10 @@
 // way to explain are separate observations. Nor are rows copies if they make up a tenth of the
 // table, or most of a class: that is a cluster, which new rows will join.
 //
+// A category recurs however few rows it has. And the fields are not independent where some follow
+// from a category, as a shop's floor area does. So in a table of nothing else, equal rows are all
+// separate observations, unless they agree in their targets as copies would.
+//
 // The groups depend on neither the order of the rows nor the number of threads.
 #pragma once
 

@@ -65,7 +65,12 @@ def related_by_fingerprints(
     team: Team, points: NDArray[np.float32], keys: NDArray[np.uint32], of: _Observations, /
 ) -> tuple[_Indices, _Flags]: ...
 def related_rows(
-    team: Team, x: UserMatrix, sources: _Indices | None, of: _Observations, /
+    team: Team,
+    x: UserMatrix,
+    sources: _Indices | None,
+    of: _Observations,
+    codes: _Indices | None,
+    /,
 ) -> tuple[_Indices, _Flags]: ...
 def seem_unrelated(
     team: Team, x: UserMatrix, sources: _Indices | None, of: _Observations, /

@@ -84,7 +84,8 @@ def related_rows(
     """
     weights = np.ones(X.shape[0]) if weights is None else weights
     observations = _observations(weights, targets, groups)
-    return Related(*_core.related_rows(team, user_matrix(X), sources_of(encoding), observations))
+    sources, codes = sources_of(encoding), None if encoding is None else encoding.code_outputs
+    return Related(*_core.related_rows(team, user_matrix(X), sources, observations, codes))
 
 
 def seem_unrelated(
