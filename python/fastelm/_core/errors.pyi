@@ -1,7 +1,12 @@
 from typing import TypedDict
 
 from fastelm._core.runtime import _Matrix
+from fastelm._core.warped import ModelArrays
 
 class ErrorArrays(TypedDict):
-    residuals: _Matrix
+    scores: _Matrix
     weights: _Matrix
+    floor: float
+    knots: _Matrix
+    levels: _Matrix
+    by_columns: ModelArrays | None

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import KW_ONLY
+from functools import partial
 from numbers import Real
 from typing import Self
 
@@ -11,17 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastelm._backend.layer import RandomStateLike, as_seed
-from fastelm._backend.types import ClassWeight, Floats, TableLike
+from fastelm._backend.types import ClassWeight, Floats, Matrix, TableLike
 from fastelm._estimators.base import Classifier, Regressor, with_parameters
 from fastelm._estimators.data import training_rows
 from fastelm._estimators.explaining import Explaining
 from fastelm._model.collecting import collected
 from fastelm._model.fitted import Model
 from fastelm._model.guided import fit_guided
-from fastelm._model.intervals import HeldOutErrors
+from fastelm._model.intervals import ErrorModel
 from fastelm._model.record import Record
 from fastelm._runtime.team import team
 from fastelm._selection.splits import group_codes
+from fastelm._tables.times import time_ranks
 
 _LEAST_EFFORT, _MOST_EFFORT = 0.01, 100
 
@@ -38,6 +39,7 @@ class AutoELM(Explaining):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        time: str | ArrayLike | None = None,
     ) -> Self:
         """Fit the model.
 
@@ -53,15 +55,25 @@ class AutoELM(Explaining):
         groups : array, (N,), optional
             Rows of one group, such as one patient's, are held out together. Probabilities and
             intervals are then those for a new group.
+        time : str or array, (N,), optional
+            A column's name, or a date or a number for each row. The latest rows are then the ones
+            held out, so penalties, probabilities and intervals are those for the future. A group
+            is parted only if it lasts across the time from which rows are held out.
         """
         effort, seed = _check_effort(self.effort), as_seed(self.random_state)
-        X, y, sample_weight, groups = collected(X, y=y, sample_weight=sample_weight, groups=groups)
+        name, time = (time, None) if isinstance(time, str) else (None, time)
+        X, y, sample_weight, groups, time = collected(
+            X, y=y, sample_weight=sample_weight, groups=groups, time=time
+        )
+        time = time if name is None else name
         with self._draft() as draft:
             rows, meaning = training_rows(draft, X, y, sample_weight)
             codes = _check_groups(groups, rows.weights)
+            times = None if time is None else time_ranks(X, time, rows.weights > 0)
             with team(self.n_threads) as t:
-                fitted = fit_guided(rows, meaning, self.class_weight, codes, None, effort, seed, t)
+                fitted = fit_guided(rows, meaning, self.class_weight, codes, times, effort, seed, t)
             draft._model, draft.feature_importances_, draft._background, draft._errors = fitted
+            draft._errors = ErrorModel.of(draft._errors, draft._model)  # type: ignore[arg-type]
         return self
 
 
@@ -134,22 +146,20 @@ class AutoELMRegressor(AutoELM, Regressor, _Parameters):
     def predict_interval(self, X: TableLike, coverage: float = 0.9) -> Floats:
         """The lower and upper end of an interval for each row, (N, 2), by conformal prediction.
 
-        Over rows like those of `fit`, a share `coverage` of the targets fall inside. All the
-        intervals have one width. They are infinite, with a warning, if `fit` had too few rows.
+        Over rows like those of `fit`, a share `coverage` of the targets fall inside. Each side's
+        width follows a model of the row's error. The intervals are infinite, with a warning, if
+        `fit` had too few rows.
         """
-        n_targets = len(self.__fastelm_model__().readout.intercept)
+        now = self.__fastelm_snapshot__()
+        n_targets = len(now.__fastelm_model__().readout.intercept)
         if n_targets > 1:
             raise ValueError(
                 f"predict_interval is for one target, but y had {n_targets}; fit a model to each"
             )
-        half_width = self._errors.half_width(coverage)
-        if np.isinf(half_width):
-            warnings.warn(
-                f"{len(self._errors.errors)} held-out rows are too few for a coverage of "
-                f"{coverage}, so the intervals are infinite; ask for less, or fit to more rows",
-                stacklevel=2,
-            )
-        return self.predict(X).reshape(-1, 1) + np.array([-half_width, half_width])
+        return now._answers(partial(now._intervals, now._errors.checked(coverage)), X)
+
+    def _intervals(self, coverage: float, model: Model, X: Matrix, n_threads: int | None) -> Floats:
+        return self._errors.intervals(model.predict(X, n_threads), X, coverage, n_threads)
 
     def __fastelm_write__(self, record: Record) -> None:
         super().__fastelm_write__(record)
@@ -157,7 +167,7 @@ class AutoELMRegressor(AutoELM, Regressor, _Parameters):
 
     def _take_model(self, model: Model, record: Record) -> None:
         super()._take_model(model, record)
-        self._errors = HeldOutErrors.read(record)
+        self._errors = ErrorModel.read(record, model)
 
 
 def _check_effort(effort: object) -> float:

@@ -1,49 +1,123 @@
-"""Prediction intervals by conformal prediction, from the errors of held-out rows."""
+"""Prediction intervals by conformal prediction. The core's guided/errors.hpp has the method."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
 
 from fastelm import _core
-from fastelm._backend.types import Floats
+from fastelm._backend.types import Floats, Matrix
+from fastelm._model.fitted import Model, Readout
+from fastelm._model.guided_arrays import parts_of
+from fastelm._model.neurons import Neurons
 from fastelm._model.record import Record, require
+from fastelm._model.warped import WarpedNeurons
 
 _SUM_ROUNDING = 1e-12  # so that a coverage of 0.9 is met by nine shares of 0.1
+# Only the scores that give these coverages are kept. Any other coverage is rounded up.
+_KEPT_COVERAGES = np.r_[np.arange(1, 198) / 200, np.arange(9900, 10001) / 10000]
+
+
+class HeldOutErrors:
+    of = staticmethod(lambda arrays: arrays)
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOutErrors:
-    """Absolute errors in ascending order, (n,), and the coverage that each gives as a half-width.
+class ErrorModel:
+    """Held-out rows' `scores` in ascending order, (n,), and the `coverages` that they give.
 
-    With equal weights the k-th smallest covers k / (n + 1), since a new row's error is as likely to
-    take any of the n + 1 places among them. With unequal weights, n is their effective number.
+    With equal weights the k-th smallest of n covers k / (n + 1), since a new row's score is as
+    likely to take any of the n + 1 places among them. Otherwise n is the rows' effective number.
+
+    A score multiplies a row's reaches below and above its prediction. Their logarithms are the
+    `levels`, (2, K), interpolated between the `knots`, (K,), plus the outputs of `by_columns`.
     """
 
-    errors: Floats
+    scores: Floats
     coverages: Floats
+    floor: float
+    knots: Floats
+    levels: Floats
+    by_columns: Model | None = None
 
     @classmethod
-    def of(cls, arrays: _core.ErrorArrays) -> HeldOutErrors:
-        residuals, weights = arrays["residuals"], arrays["weights"]
-        order = np.argsort(np.abs(residuals), kind="stable")
-        shares = weights[order] / weights.sum()
-        return cls(np.abs(residuals)[order], np.cumsum(shares) / (1 + shares @ shares))
+    def of(cls, arrays: _core.ErrorArrays, model: Model) -> ErrorModel:
+        order = np.argsort(arrays["scores"], kind="stable")
+        shares = arrays["weights"][order] / arrays["weights"].sum()
+        coverages = np.cumsum(shares) / (1 + shares @ shares)
+        places = coverages[:-1].searchsorted(_KEPT_COVERAGES - _SUM_ROUNDING)
+        kept = np.intersect1d(places, order)  # of which there are none without rows
+        by_columns = None
+        if arrays["by_columns"] is not None:
+            features, readout, _ = parts_of(arrays["by_columns"], _n_warp_inputs(model))
+            by_columns = _on_inputs_of(model, features.groups[0], readout)
+        line = arrays["knots"], arrays["levels"].T
+        return cls(arrays["scores"][order[kept]], coverages[kept], arrays["floor"], *line, by_columns)
 
-    def half_width(self, coverage: object) -> float:
-        """The least error that gives this coverage. It is infinite if there are too few rows."""
+    def score(self, coverage: float) -> float:
+        """The least score that gives this coverage. It is infinite if there are too few rows."""
+        place = np.searchsorted(self.coverages, coverage - _SUM_ROUNDING)
+        return float(self.scores[place]) if place < len(self.scores) else np.inf
+
+    def checked(self, coverage: object) -> float:
         if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}")
-        place = np.searchsorted(self.coverages, float(coverage) - _SUM_ROUNDING)
-        return float(self.errors[place]) if place < len(self.errors) else np.inf
+        if np.isinf(self.score(float(coverage))):
+            most = self.coverages.max(initial=0)
+            warnings.warn(
+                f"{most / (1 - most):.0f} held-out rows are too few for a coverage of {coverage}, "
+                "so the intervals are infinite; ask for less, or fit to more rows",
+                stacklevel=3,
+            )
+        return float(coverage)
+
+    def intervals(
+        self, predictions: np.ndarray, X: Matrix, coverage: float, n_threads: int | None = None
+    ) -> Floats:
+        """The lower and upper ends, (N, 2), around the `predictions` for an encoded X."""
+        middle, score = predictions.ravel().astype(float), self.score(coverage)
+        logs = np.array([np.interp(middle, self.knots, side) for side in self.levels])
+        if self.by_columns is not None:
+            logs += self.by_columns.outputs(X, n_threads).T
+        below, above = np.exp(logs)
+        low = np.where(middle - below <= self.floor, self.floor, middle - score * below)
+        return np.column_stack([np.maximum(low, self.floor), middle + score * above])
 
     def write(self, record: Record) -> None:
-        record.put(held_out_errors=self.errors, coverages=self.coverages)
+        record.put(held_out_errors=self.scores, coverages=self.coverages)
+        fields = record.fields["reaches"] = {"floor": self.floor if self.floor > -np.inf else None}
+        part = record.part(fields, "reaches.")
+        part.put(prediction_knots=self.knots, prediction_levels=self.levels)
+        if self.by_columns is not None:
+            self.by_columns.features.groups[0].write(part)
+            self.by_columns.readout.write(part)
 
     @classmethod
-    def read(cls, record: Record) -> HeldOutErrors:
-        errors = record.take("held_out_errors", None)
-        require((errors >= 0).all(), "held_out_errors is negative")
-        return cls(errors, record.take("coverages", len(errors)))
+    def read(cls, record: Record, model: Model) -> ErrorModel:
+        scores = record.take("held_out_errors", None)
+        coverages = record.take("coverages", len(scores))
+        require((scores >= 0).all(), "held_out_errors is negative")
+        require((coverages < 1).all(), "coverages are not below 1")
+        if "reaches" not in record.fields:  # version 2, in which every reach is 1
+            return cls(scores, coverages, -np.inf, np.arange(2.0), np.zeros((2, 2)))
+        part, by_columns = record.part(record.fields["reaches"], "reaches."), None
+        knots, floor = part.take("prediction_knots", None), part.fields["floor"]
+        require(len(knots) > 1 and (knots[1:] > knots[:-1]).all(), "knots do not ascend")
+        if part.has("output_weights"):
+            neurons = WarpedNeurons.read(part, _n_warp_inputs(model))
+            by_columns = _on_inputs_of(model, neurons, Readout.read(part, neurons.count))
+            require(len(by_columns.readout.intercept) == 2, "a row does not have two reaches")
+        line = knots, part.take("prediction_levels", 2, len(knots))
+        return cls(scores, coverages, -np.inf if floor is None else float(floor), *line, by_columns)
+
+
+def _n_warp_inputs(model: Model) -> int:
+    return model.features.n_inputs + model.features.lookups.n_outputs
+
+
+def _on_inputs_of(model: Model, neurons: Neurons, readout: Readout) -> Model:
+    features = replace(model.features, groups=(neurons,))
+    return Model(features, readout, model.meaning, model.encoding)

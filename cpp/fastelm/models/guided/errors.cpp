@@ -1,18 +1,307 @@
 #include "fastelm/models/guided/errors.hpp"
 
-namespace fastelm::guided {
+#include <numeric>
 
-ErrorModel fit_errors(const Data&, std::span<const Trial> trials, Random) {
-  ErrorModel errors;
+#include "fastelm/models/guided/reaches.hpp"
+
+namespace fastelm::guided {
+namespace {
+
+using namespace tuning::errors;
+using namespace tuning::reaches;
+
+enum End { kLower, kUpper };
+using Sides = std::array<Matrix, 2>;  // the levels of each reach
+
+// The held-out rows of all the trials.
+struct Outcomes {
+  std::vector<double> predictions, targets, weights;
+  std::vector<Index> folds;
+  double floor;
+
+  Index count() const { return std::ssize(targets); }
+  double error(Index i) const { return targets[i] - predictions[i]; }
+  bool starts_at_floor(Index i, double reach) const { return predictions[i] - reach <= floor; }
+};
+
+// Rows that stay together share a fold. In time, a fold is a period, so that a pattern in the
+// errors counts only if it lasts.
+std::vector<Index> folds_of(const Table& table, std::span<const Trial> trials, Random random) {
+  std::vector<Index> folds;
+  std::vector<double> times;
   for (const Trial& trial : trials) {
-    for (Index i = 0; i < trial.outputs.cols; ++i) {
-      errors.residuals.push_back(trial.targets(0, i) - trial.outputs(0, i));
-      errors.weights.push_back(trial.held_out()[i].weight);
+    const Split& split = trial.split;
+    for (Index i = split.n_guides; i < split.n_rows(); ++i) {
+      folds.push_back(random.stream(split.clusters[i]).below(kFolds));
+      if (!table.times.empty()) times.push_back(table.times[split.rows[i].source]);
     }
   }
+  std::vector<double> sorted = times;
+  std::ranges::sort(sorted);
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    const Index n_earlier = std::ranges::lower_bound(sorted, times[i]) - sorted.begin();
+    folds[i] = n_earlier * kFolds / std::ssize(times);
+  }
+  return folds;
+}
+
+Outcomes outcomes_of(const Table& table, std::span<const Trial> trials, Random random) {
+  const std::vector<Response>& responses = trials[0].model.responses;
+  Outcomes outcomes{.folds = folds_of(table, trials, random),
+                    .floor = (responses.empty() ? Response() : responses[0]).floor};
+  for (const Trial& trial : trials) {
+    for (Index i = 0; i < trial.outputs.cols; ++i) {
+      outcomes.predictions.push_back(trial.outputs(0, i));
+      outcomes.targets.push_back(trial.targets(0, i));
+      outcomes.weights.push_back(trial.held_out()[i].weight);
+    }
+  }
+  return outcomes;
+}
+
+// At quantiles whose log-odds are evenly spaced, since errors change most in the tails.
+std::vector<double> knots_of(std::vector<double> predictions) {
+  std::ranges::sort(predictions);
+  const double last = double(predictions.size() - 1), widest = std::log(last / kRowsBeyondKnots);
+  std::vector<double> knots;
+  for (Index k = 0; k <= kMostRamps; ++k) {
+    const double odds = std::exp(widest * (2 * double(k) / kMostRamps - 1));
+    const double knot = predictions[std::lround(last * odds / (1 + odds))];
+    if (knots.empty() || Range{knots.back(), knot}.varies()) knots.push_back(knot);
+  }
+  return knots;
+}
+
+// The ramps of a column rise one after the other from `low`, on the scale of the squashed warp.
+struct Ramps {
+  Index count = 0;
+  double low = 0, width = 1;
+};
+
+// What the error model sees: the prediction, and then the columns of the first split.
+struct Inputs {
+  std::vector<double> knots;  // of the prediction
+  std::vector<Ramps> ramps;   // of each column
+  Places places;
+};
+
+// Whether a column's later values are new ones, to which nothing learnt of the earlier would carry.
+bool is_clock(const Data& data, Index j) {
+  const Split& split = data.splits[0];
+  float low = data.points[0](j, 0), high = low;
+  double n_outside = 0;
+  for (Index i = 0; i < split.n_rows(); ++i) {
+    const float value = data.points[0](j, i);
+    if (i < split.n_guides) std::tie(low, high) = std::pair(std::min(low, value), std::max(high, value));
+    n_outside += value < low || value > high;
+  }
+  return n_outside > kClockShare * double(split.n_held_out());
+}
+
+// Fills in the held-out rows' places along column j, unless some split lacks that column.
+Ramps place_along(const Data& data, Index j, std::span<float> places, Random random) {
+  if (!data.table.times.empty() && is_clock(data, j)) return {};
+  auto place = places.begin();
+  for (Index s = 0; s < data.n_splits(); ++s) {
+    const std::vector<Index>& sources = data.columns[s].sources;
+    const Index own = std::ranges::find(sources, data.columns[0].sources[j]) - sources.begin();
+    if (own == std::ssize(sources)) return {};
+    for (Index i = data.splits[s].n_guides; i < data.splits[s].n_rows(); ++i) {
+      *place++ = data.points[s](own, i);
+    }
+  }
+  const auto [low, high] = std::ranges::minmax(places);
+  if (low == high) return {};
+  Ramps ramps{1, low, high - low};
+  if (!data.columns[0].is_indicator(j)) {
+    const double width = (high - low) / double(kMostRamps - 1);
+    ramps = {kMostRamps, low - random.uniform() * width, width};
+  }
+  for (float& each : places) each = float((each - ramps.low) / ramps.width);
+  return ramps;
+}
+
+Inputs inputs_of(const Data& data, const Outcomes& outcomes, Random random) {
+  const Index n = outcomes.count(), d = data.n_columns();
+  Inputs inputs{knots_of(outcomes.predictions), std::vector<Ramps>(d)};
+  const Index n_knots = std::ssize(inputs.knots);
+  Places& places = inputs.places = {FloatMatrix::zeros(n, 1 + d), {n_knots - 1}};
+  std::vector<double> counted(n_knots);
+  std::iota(counted.begin(), counted.end(), 0);
+  const Warp warp{
+      {}, {inputs.knots.data(), n_knots, 1, n_knots}, {counted.data(), n_knots, 1, n_knots}};
+  for (Index i = 0; i < n; ++i) places.at(i, 0) = float(warp.at(0, outcomes.predictions[i]));
+  data.team.parallel_for(d, [&](Index j) {
+    inputs.ramps[j] = place_along(data, j, std::span(places.at.column(1 + j), n), random.stream(j));
+  });
+  for (const Ramps& ramps : inputs.ramps) places.n_ramps.push_back(ramps.count);
+  return inputs;
+}
+
+// The logarithms of the errors' sizes: of all, and of those on each side.
+struct Sizes {
+  std::vector<double> either;
+  std::array<std::vector<double>, 2> on_side;
+  double usual;
+
+  explicit Sizes(const Outcomes& outcomes) {
+    const std::vector<double> shares = normalised(outcomes.weights);
+    double mean = std::numeric_limits<double>::min();
+    for (Index i = 0; i < outcomes.count(); ++i) {
+      const bool is_at_floor = outcomes.targets[i] <= outcomes.floor;
+      const double error = outcomes.error(i) * (is_at_floor ? kBeyondFloor : 1);
+      mean += shares[i] * std::abs(error);
+      either.push_back(std::log(std::abs(error)));
+      on_side[kLower].push_back(std::log(std::max(-error, 0.0)));
+      on_side[kUpper].push_back(std::log(std::max(error, 0.0)));
+    }
+    usual = std::log(mean);
+  }
+
+  // The levels of a constant, from which a fit starts.
+  Matrix usual_levels(Index n_inputs) const {
+    Matrix levels = Matrix::zeros(kMostRamps + 1, n_inputs);
+    std::fill_n(levels.column(0), levels.rows, usual);
+    return levels;
+  }
+};
+
+// In time the two reaches are equal, since the side to which a series last strayed says little
+// about the next.
+Sides fit_sides(const Places& places, const Sizes& sizes, std::span<const double> weights,
+                bool in_time) {
+  const Matrix usual =
+      fit_quantile(places, sizes.either, weights, kUsualSize, sizes.usual_levels(places.at.cols));
+  if (in_time) {
+    Matrix both = fit_quantile(places, sizes.either, weights, kBothTails, usual);
+    return {copy_of(both), std::move(both)};
+  }
+  return {fit_quantile(places, sizes.on_side[kLower], weights, kOneTail, usual),
+          fit_quantile(places, sizes.on_side[kUpper], weights, kOneTail, usual)};
+}
+
+// `reaches` are sides x rows.
+std::vector<double> scores_of(const Outcomes& outcomes, ConstView reaches) {
+  std::vector<double> scores;
+  for (Index i = 0; i < outcomes.count(); ++i) {
+    const double error = outcomes.error(i);
+    const bool is_inside = error == 0 || (error < 0 && outcomes.starts_at_floor(i, reaches(kLower, i)));
+    scores.push_back(is_inside ? 0 : std::abs(error) / reaches(error < 0 ? kLower : kUpper, i));
+  }
+  return scores;
+}
+
+// Winkler's: an interval's width, plus 2 / kMissed times the distance by which it misses.
+double interval_loss(const Outcomes& outcomes, ConstView reaches) {
+  const std::vector<double> scores = scores_of(outcomes, reaches),
+                            shares = normalised(outcomes.weights);
+  std::vector<Index> order = first_indices(outcomes.count());
+  std::ranges::stable_sort(order, std::greater(), [&](Index i) { return scores[i]; });
+  auto last = order.begin();
+  for (double missed = shares[*last]; missed < kMissed;) missed += shares[*++last];
+  double loss = 0;
+  for (Index i = 0; i < outcomes.count(); ++i) {
+    const double p = outcomes.predictions[i], y = outcomes.targets[i];
+    const double below = scores[*last] * reaches(kLower, i), high = p + scores[*last] * reaches(kUpper, i);
+    const double low = outcomes.starts_at_floor(i, std::max(below, reaches(kLower, i))) ? outcomes.floor : p - below;
+    loss += shares[i] * (high - low + 2 / kMissed * std::max({low - y, y - high, 0.0}));
+  }
+  return loss;
+}
+
+// The ramps of the columns that have joined, as neurons.
+Model model_of(const Data& data, std::span<const Ramps> ramps, const Sides& sides) {
+  const Columns& columns = data.columns[0];
+  std::vector<Index> joined;
+  Index n_neurons = 0;
+  for (Index j = 0; j < columns.count(); ++j) {
+    const auto has_effect = [&](ConstView levels) { return max_abs(levels.columns(1 + j, 1)) > 0; };
+    if (!has_effect(sides[kLower]) && !has_effect(sides[kUpper])) continue;
+    joined.push_back(j);
+    n_neurons += ramps[j].count;
+  }
+  if (joined.empty()) return {};
+  const Index d = std::ssize(joined);
+  WarpArrays warp{{}, Matrix(columns.knots.rows, d), Matrix(columns.knots.rows, d)};
+  BoxArrays boxes{BasicMatrix<Index>(n_neurons, 1), Matrix(n_neurons, 1), Matrix(n_neurons, 1)};
+  Matrix weights(2, n_neurons), intercept = Matrix::zeros(2, 1);
+  for (Index input = 0, neuron = 0; input < d; ++input) {
+    const Index j = joined[input];
+    warp.columns.push_back(columns.sources[j]);
+    copy(columns.knots.columns(j, 1), warp.knots.columns(input, 1));
+    copy(columns.squashed.columns(j, 1), warp.levels.columns(input, 1));
+    for (End side : {kLower, kUpper}) intercept(side, 0) += sides[side](0, 1 + j);
+    for (Index k = 0; k < ramps[j].count; ++k, ++neuron) {
+      boxes.inputs(neuron, 0) = input;
+      boxes.thresholds(neuron, 0) = ramps[j].low + double(k) * ramps[j].width;
+      boxes.slopes(neuron, 0) = 1 / ramps[j].width;
+      for (End side : {kLower, kUpper}) {
+        weights(side, neuron) = sides[side](k + 1, 1 + j) - sides[side](k, 1 + j);
+      }
+    }
+  }
+  spell_out_inputs(data.table, warp);
+  Model model{data.table.x.n_columns, {}, std::move(weights), std::move(intercept)};
+  model.groups.push_back({std::move(warp), std::move(boxes)});
+  return model;
+}
+
+// Replaces the one width of `errors`, under which the rows have `loss`, if that is a gain.
+void follow_the_rows(const Data& data, const Outcomes& outcomes, const Sizes& sizes, double loss,
+                     ErrorModel& errors, Random random) {
+  const Index n = outcomes.count();
+  if (n < kLeastRows) return;
+  if (std::ranges::count(outcomes.folds, outcomes.folds[0]) == n) return;
+  const Inputs inputs = inputs_of(data, outcomes, random);
+  Matrix reaches(2, n);
+  Sides whole;
+  data.team.parallel_for(kFolds + 1, [&](Index fold) {  // the last has no rows
+    std::vector<double> weights = outcomes.weights;
+    for (Index i = 0; i < n; ++i) weights[i] *= outcomes.folds[i] != fold;
+    Sides sides = fit_sides(inputs.places, sizes, weights, !data.table.times.empty());
+    for (Index i = 0; i < n; ++i) {
+      if (outcomes.folds[i] != fold) continue;
+      for (End side : {kLower, kUpper}) {
+        reaches(side, i) = std::exp(output_of(inputs.places, sides[side], i));
+      }
+    }
+    if (fold == kFolds) whole = std::move(sides);
+  });
+  if (!(interval_loss(outcomes, reaches) < loss)) return;
+
+  errors.residuals = scores_of(outcomes, reaches);
+  if (inputs.knots.size() > 1) errors.knots = inputs.knots;
+  errors.levels = Matrix(std::ssize(errors.knots), 2);
+  for (End side : {kLower, kUpper}) {
+    std::copy_n(whole[side].column(0), errors.levels.rows, errors.levels.column(side));
+  }
+  errors.by_columns = model_of(data, inputs.ramps, whole);
+}
+
+}  // namespace
+
+ErrorModel fit_errors(const Data& data, std::span<const Trial> trials, Random random) {
+  const Outcomes outcomes = outcomes_of(data.table, trials, random.stream(0));
+  const Sizes sizes(outcomes);
+  const Places nowhere{FloatMatrix::zeros(outcomes.count(), 1), {0}};
+  const double level =
+      fit_quantile(nowhere, sizes.either, outcomes.weights, kBothTails, sizes.usual_levels(1))(0, 0);
+  Matrix reaches(2, outcomes.count());
+  std::fill_n(reaches.column(0), 2 * reaches.cols, std::exp(level));
+
+  ErrorModel errors{scores_of(outcomes, reaches), outcomes.weights, outcomes.floor};
+  std::fill_n(errors.levels.column(0), 2 * errors.levels.rows, level);
+  follow_the_rows(data, outcomes, sizes, interval_loss(outcomes, reaches), errors, random.stream(1));
   return errors;
 }
 
-Footprint errors_footprint(const Shape&) { return {}; }
+Footprint errors_footprint(const Shape& shape) {
+  // Of a held-out row: its outcome, sizes, reaches and scores, and its state in each fit that runs,
+  // all in vectors that grow by doubling.
+  constexpr double kBytesPerRow = 256, kBytesPerFit = 128;
+  const double n_fits = std::min(shape.n_threads, double(kFolds + 1));
+  return {.passing = shape.n_held_out() *
+                     (kBytesPerRow + n_fits * kBytesPerFit + sizeof(float) * shape.n_columns)};
+}
 
 }  // namespace fastelm::guided

@@ -63,9 +63,10 @@ Folding choose_folding(const Table& table, std::span<const Index> counts, double
   }
   const Index wanted = std::lround(
       std::max(effort * usual_splits(n), kLeastFolds * std::min(1.0, kLeastHeldOut / n)));
-  const Index n_folds =
-      std::max({kLeastFolds, Index(n / kMostHeldOut), std::min(wanted, kMostSplits)});
-  return {n_folds, std::clamp<Index>(wanted, 1, n_folds)};
+  const Index fewest = std::max(kLeastFolds, Index(n / kMostHeldOut));
+  const Index n_folds = std::max(fewest, std::min(wanted, kMostSplits));
+  // In time, smaller folds would look less far ahead.
+  return {table.times.empty() ? n_folds : fewest, std::clamp<Index>(wanted, 1, n_folds)};
 }
 
 // The fold of each observation. Clusters are dealt in turn, one class after another.
@@ -88,6 +89,59 @@ std::vector<Index> deal(const Table& table, std::span<const Observation> observa
   return folds;
 }
 
+// For each split, which observations it holds out. There are none if all fall in one fold.
+using HeldOut = std::vector<std::vector<bool>>;
+
+HeldOut whole_folds(std::span<const Index> folds, Index n_splits) {
+  const Index n_filled = std::ranges::max(folds) + 1;
+  HeldOut held(n_filled < 2 ? 0 : std::min(n_splits, n_filled));
+  for (Index s = 0; s < std::ssize(held); ++s) {
+    for (Index fold : folds) held[s].push_back(fold == s);
+  }
+  return held;
+}
+
+// A way to cut the observations in time.
+struct Cut {
+  double time;  // the earliest that is held out
+  Index n_later;
+  bool parts_a_cluster;
+};
+
+std::vector<Cut> possible_cuts(const Table& table, std::span<const Observation> unsorted) {
+  const auto time = [&](const Observation& each) { return table.times[each.row.source]; };
+  std::vector<Observation> sorted(unsorted.begin(), unsorted.end());
+  std::ranges::sort(sorted, {}, time);
+  const Index n = std::ssize(sorted);
+  std::vector<Index> last_of(n);
+  for (Index i = 0; i < n; ++i) last_of[sorted[i].cluster] = i;
+  std::vector<Cut> cuts;
+  for (Index i = 1, furthest = 0; i < n; ++i) {
+    furthest = std::max(furthest, last_of[sorted[i - 1].cluster]);
+    if (time(sorted[i - 1]) < time(sorted[i])) cuts.push_back({time(sorted[i]), n - i, furthest >= i});
+  }
+  return cuts;
+}
+
+// The splits hold out from half to one and a half times a fold's share, and the first about one.
+HeldOut latest(const Table& table, std::span<const Observation> observations, Folding folding) {
+  const std::vector<Cut> cuts = possible_cuts(table, observations);
+  const auto [n_folds, n_splits] = folding;
+  HeldOut held(cuts.empty() ? 0 : n_splits);
+  for (Index s = 0; s < std::ssize(held); ++s) {
+    const double stretch = 0.5 + (double((s + n_splits / 2) % n_splits) + 0.5) / double(n_splits);
+    const double wanted = stretch * double(observations.size()) / double(n_folds);
+    const Cut best = std::ranges::min(cuts, {}, [&](const Cut& cut) {
+      const double ratio = double(cut.n_later) / wanted;
+      return std::max(ratio, 1 / ratio) * (cut.parts_a_cluster ? kFactorForWholeGroups : 1);
+    });
+    for (const Observation& each : observations) {
+      held[s].push_back(table.times[each.row.source] >= best.time);
+    }
+  }
+  return held;
+}
+
 }  // namespace
 
 std::vector<Split> make_splits(Team& team, const Table& table, std::span<const Row> rows,
@@ -95,12 +149,14 @@ std::vector<Split> make_splits(Team& team, const Table& table, std::span<const R
   const std::vector<Observation> observations = clustered(table, rows, random);
   std::vector<Index> counts(table.targets.n_outputs);
   for (const Observation& each : observations) ++counts[class_of(table, each.row.source)];
-  const auto [n_folds, n_splits] = choose_folding(table, counts, effort);
-  const std::vector<Index> folds = deal(table, observations, counts, n_folds);
-  const Index n_filled = std::ranges::max(folds) + 1;
-  if (n_filled < 2) return {};
+  const Folding folding = choose_folding(table, counts, effort);
+  const HeldOut held =
+      table.times.empty()
+          ? whole_folds(deal(table, observations, counts, folding.n_folds), folding.n_splits)
+          : latest(table, observations, folding);
+  if (held.empty()) return {};
 
-  std::vector<Split> splits(std::min(n_splits, n_filled));
+  std::vector<Split> splits(held.size());
   std::vector<Row> every_row;
   for (const Observation& observation : observations) every_row.push_back(observation.row);
   const StandardTargets targets = standard_targets(table, every_row);
@@ -109,7 +165,7 @@ std::vector<Split> make_splits(Team& team, const Table& table, std::span<const R
     std::iota(order.begin(), order.end(), 0);
     random.stream(1 + fold).shuffle(order);
     const auto first_held = std::stable_partition(order.begin(), order.end(),
-                                                  [&](Index i) { return folds[i] != fold; });
+                                                  [&](Index i) { return !held[fold][i]; });
     Split& split = splits[fold];
     split.n_guides = first_held - order.begin();
     split.targets = {

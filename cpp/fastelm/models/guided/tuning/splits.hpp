@@ -25,6 +25,8 @@ inline constexpr UsualSplits kUsualSplits[] = {{1000, 5}, {2500, 4}, {12000, 2}}
 inline constexpr double kRowsPerMinorityRow = 10;
 // A row that recurs more often than this is dealt out in heavier pieces, which do as well.
 inline constexpr double kMostPieces = 64;
+// A cut in time may hold out this many times more or fewer rows than wanted, to part no group.
+inline constexpr double kFactorForWholeGroups = 2;
 
 }  // namespace splits
 
