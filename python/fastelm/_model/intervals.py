@@ -55,7 +55,9 @@ class ErrorModel:
             features, readout, _ = parts_of(arrays["by_columns"], _n_warp_inputs(model))
             by_columns = _on_inputs_of(model, features.groups[0], readout)
         line = arrays["knots"], arrays["levels"].T
-        return cls(arrays["scores"][order[kept]], coverages[kept], arrays["floor"], *line, by_columns)
+        return cls(
+            arrays["scores"][order[kept]], coverages[kept], arrays["floor"], *line, by_columns
+        )
 
     def score(self, coverage: float) -> float:
         """The least score that gives this coverage. It is infinite if there are too few rows."""

@@ -47,8 +47,9 @@ std::vector<Index> folds_of(const Table& table, std::span<const Trial> trials, R
 
 Outcomes outcomes_of(const Table& table, std::span<const Trial> trials, Random random) {
   const std::vector<Response>& responses = trials[0].model.responses;
-  Outcomes outcomes{.folds = folds_of(table, trials, random),
-                    .floor = (responses.empty() ? Response() : responses[0]).floor};
+  Outcomes outcomes;
+  outcomes.folds = folds_of(table, trials, random);
+  outcomes.floor = (responses.empty() ? Response() : responses[0]).floor;
   for (const Trial& trial : trials) {
     for (Index i = 0; i < trial.outputs.cols; ++i) {
       outcomes.predictions.push_back(trial.outputs(0, i));
@@ -82,7 +83,7 @@ struct Ramps {
 struct Inputs {
   std::vector<double> knots;  // of the prediction
   std::vector<Ramps> ramps;   // of each column
-  Places places;
+  Places places = {};
 };
 
 // Whether a column's later values are new ones, to which nothing learnt of the earlier would carry.
@@ -92,7 +93,8 @@ bool is_clock(const Data& data, Index j) {
   double n_outside = 0;
   for (Index i = 0; i < split.n_rows(); ++i) {
     const float value = data.points[0](j, i);
-    if (i < split.n_guides) std::tie(low, high) = std::pair(std::min(low, value), std::max(high, value));
+    if (i < split.n_guides)
+      std::tie(low, high) = std::pair(std::min(low, value), std::max(high, value));
     n_outside += value < low || value > high;
   }
   return n_outside > kClockShare * double(split.n_held_out());
@@ -185,7 +187,8 @@ std::vector<double> scores_of(const Outcomes& outcomes, ConstView reaches) {
   std::vector<double> scores;
   for (Index i = 0; i < outcomes.count(); ++i) {
     const double error = outcomes.error(i);
-    const bool is_inside = error == 0 || (error < 0 && outcomes.starts_at_floor(i, reaches(kLower, i)));
+    const bool is_inside =
+        error == 0 || (error < 0 && outcomes.starts_at_floor(i, reaches(kLower, i)));
     scores.push_back(is_inside ? 0 : std::abs(error) / reaches(error < 0 ? kLower : kUpper, i));
   }
   return scores;
@@ -202,8 +205,11 @@ double interval_loss(const Outcomes& outcomes, ConstView reaches) {
   double loss = 0;
   for (Index i = 0; i < outcomes.count(); ++i) {
     const double p = outcomes.predictions[i], y = outcomes.targets[i];
-    const double below = scores[*last] * reaches(kLower, i), high = p + scores[*last] * reaches(kUpper, i);
-    const double low = outcomes.starts_at_floor(i, std::max(below, reaches(kLower, i))) ? outcomes.floor : p - below;
+    const double below = scores[*last] * reaches(kLower, i),
+                 high = p + scores[*last] * reaches(kUpper, i);
+    const double low = outcomes.starts_at_floor(i, std::max(below, reaches(kLower, i)))
+                           ? outcomes.floor
+                           : p - below;
     loss += shares[i] * (high - low + 2 / kMissed * std::max({low - y, y - high, 0.0}));
   }
   return loss;
@@ -284,14 +290,15 @@ ErrorModel fit_errors(const Data& data, std::span<const Trial> trials, Random ra
   const Outcomes outcomes = outcomes_of(data.table, trials, random.stream(0));
   const Sizes sizes(outcomes);
   const Places nowhere{FloatMatrix::zeros(outcomes.count(), 1), {0}};
-  const double level =
-      fit_quantile(nowhere, sizes.either, outcomes.weights, kBothTails, sizes.usual_levels(1))(0, 0);
+  const double level = fit_quantile(nowhere, sizes.either, outcomes.weights, kBothTails,
+                                    sizes.usual_levels(1))(0, 0);
   Matrix reaches(2, outcomes.count());
   std::fill_n(reaches.column(0), 2 * reaches.cols, std::exp(level));
 
   ErrorModel errors{scores_of(outcomes, reaches), outcomes.weights, outcomes.floor};
   std::fill_n(errors.levels.column(0), 2 * errors.levels.rows, level);
-  follow_the_rows(data, outcomes, sizes, interval_loss(outcomes, reaches), errors, random.stream(1));
+  follow_the_rows(data, outcomes, sizes, interval_loss(outcomes, reaches), errors,
+                  random.stream(1));
   return errors;
 }
 

@@ -18,7 +18,7 @@ struct ErrorModel {
   double floor = -std::numeric_limits<double>::infinity();
   std::vector<double> knots = {0, 1};
   Matrix levels = Matrix::zeros(2, 2);  // knots x sides
-  Model by_columns = {};                // which reads the finished model's lookups, or has no groups
+  Model by_columns = {};  // which reads the finished model's lookups, or has no groups
 };
 
 ErrorModel fit_errors(const Data& data, std::span<const Trial> trials, Random random);

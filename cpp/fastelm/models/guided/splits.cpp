@@ -118,7 +118,8 @@ std::vector<Cut> possible_cuts(const Table& table, std::span<const Observation> 
   std::vector<Cut> cuts;
   for (Index i = 1, furthest = 0; i < n; ++i) {
     furthest = std::max(furthest, last_of[sorted[i - 1].cluster]);
-    if (time(sorted[i - 1]) < time(sorted[i])) cuts.push_back({time(sorted[i]), n - i, furthest >= i});
+    if (time(sorted[i - 1]) < time(sorted[i]))
+      cuts.push_back({time(sorted[i]), n - i, furthest >= i});
   }
   return cuts;
 }
@@ -164,8 +165,8 @@ std::vector<Split> make_splits(Team& team, const Table& table, std::span<const R
     std::vector<Index> order(observations.size());
     std::iota(order.begin(), order.end(), 0);
     random.stream(1 + fold).shuffle(order);
-    const auto first_held = std::stable_partition(order.begin(), order.end(),
-                                                  [&](Index i) { return !held[fold][i]; });
+    const auto first_held =
+        std::stable_partition(order.begin(), order.end(), [&](Index i) { return !held[fold][i]; });
     Split& split = splits[fold];
     split.n_guides = first_held - order.begin();
     split.targets = {

@@ -11,16 +11,19 @@ from sklearn.preprocessing import MaxAbsScaler
 
 from fastelm._backend.types import Matrix
 from fastelm._backend.validation import dense
+from fastelm._estimators.auto import AutoELMRegressor
 from fastelm._estimators.base import Predictor
 from fastelm._model.fitted import Model
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import Scaler
 from fastelm._model.targets import Targets
 from fastelm._runtime.team import team
+from fastelm._selection.coverage import coverage_by_tenths
 from fastelm._selection.metrics import Metric, Tested
 from fastelm._tables import Table
 from fastelm._tools.cli.trial import Trial
 
+COVERAGE = 0.9  # of the intervals that are judged
 _SHUFFLED_ROWS, _MOST_SHUFFLED_COLUMNS = 500, 300
 # Where one class is this many times as common as another, a model that knows something may still
 # never find the rarer one the likelier. Its accuracy is then a constant's, but not its log loss.
@@ -39,12 +42,14 @@ class HeldOut:
     the test rows, (n, M), and `scores` maps them to a value, or None, for each metric.
 
     `class_factors`, (K,), are the factors that the class weights put on the training rows.
+    `coverages`, (10,), are those of a model's intervals in each tenth of its predictions.
     """
 
     trial: Trial
     answers: dict[str, np.ndarray]
     scores: dict[str, dict[str, float | None]]
     class_factors: np.ndarray | None
+    coverages: np.ndarray | None
 
     @property
     def confusion(self) -> np.ndarray | None:
@@ -120,7 +125,17 @@ def assess(estimator: Predictor, trial: Trial, metrics: list[Metric]) -> HeldOut
             name: {metric.name: _score(metric, outputs, trial) for metric in metrics}
             for name, outputs in answers.items()
         }
-    return HeldOut(trial, answers, scores, class_factors)
+        coverages = _coverages(estimator, answers["model"], trial)
+    return HeldOut(trial, answers, scores, class_factors, coverages)
+
+
+def _coverages(estimator: Predictor, predictions: np.ndarray, trial: Trial) -> np.ndarray | None:
+    """None if there are no finite intervals, or too few rows to fill each tenth."""
+    if not isinstance(estimator, AutoELMRegressor) or predictions.shape[1] > 1:
+        return None
+    ends = estimator.predict_interval(replace(trial.test, quiet=True), COVERAGE)
+    shares = coverage_by_tenths(trial.test_targets.values, predictions, ends, trial.test_weights)
+    return shares if np.isfinite(ends).all() and np.isfinite(shares).all() else None
 
 
 def _matrix(model: Model, table: Table) -> Matrix:

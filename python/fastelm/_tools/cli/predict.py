@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+import fastelm
 from fastelm._runtime.output import refuse_overwriting, whole_file
 from fastelm._runtime.text import csv_text
 from fastelm._tools.cli import options
@@ -36,6 +37,13 @@ def predict(
     probabilities: Annotated[
         bool, Option("--probabilities", "--proba", help="Add a column for each class.")
     ] = False,
+    interval: Annotated[
+        float | None,
+        Option(metavar="COVERAGE", help="Add the ends of an interval, such as 0.9 for 90%."),
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add each column's part in the prediction.")
+    ] = False,
     keep: Annotated[
         list[str] | None,
         Option(metavar="COLUMN,...", help="Columns of DATA to copy, such as an id."),
@@ -55,6 +63,7 @@ def predict(
     Examples:
       fastelm predict plants.elm new.csv > predictions.csv
       fastelm predict plants.elm new.xlsx --probabilities --keep id --out predictions.csv
+      fastelm predict houses.elm new.csv --interval 0.9 --explain
     """
     from fastelm._model.storage import load_model
     from fastelm._tools.cli.data import files_of, open_batches
@@ -68,11 +77,13 @@ def predict(
     fitted = load_model(model)
     if probabilities and not fitted.meaning.classifies:
         raise ValueError(f"{model} is a regression model, so it has no --probabilities")
+    extras = _extras(model, interval, explain, threads)
     reading, report = file.for_reader(threads), _Report(warnings.showwarning)
 
     def texts() -> Iterator[str]:
-        for table in _slices(open_batches(data, reading, fitted.encoding), fitted):
+        for table in _slices(open_batches(data, reading, fitted.encoding), fitted, explain):
             outputs = _outputs(fitted, table, keep or [], probabilities, threads)
+            outputs += extras(replace(table, quiet=True, notes=[]))  # its faults have been told
             yield _as_csv(outputs, with_header=not report.n_rows)
             report.add(table)
 
@@ -103,12 +114,13 @@ def _write(texts: Iterable[str], out: Path | None) -> None:
             raise OSError(error.errno, error.strerror, "standard output") from None
 
 
-def _slices(batches: Iterable[Table], model: Model) -> Iterator[Table]:
+def _slices(batches: Iterable[Table], model: Model, explain: bool) -> Iterator[Table]:
     """Cut the batches short, since a narrow table can make a wide matrix."""
-    row_cells = model.encoding.n_outputs + _CELLS_PER_OUTPUT * len(model.readout.intercept)
+    n_outputs = len(model.readout.intercept) * (1 + explain * len(model.encoding.inputs))
+    row_cells = model.encoding.n_outputs + _CELLS_PER_OUTPUT * n_outputs
     n_rows = max(1, _SLICE_CELLS // row_cells)
     for batch in batches:
-        if len(batch) <= n_rows or batch.sparse is not None:
+        if len(batch) <= n_rows or (batch.sparse is not None and not explain):
             yield batch
         else:
             for start in range(0, len(batch), n_rows):
@@ -172,6 +184,35 @@ def _outputs(
         names += [f"probability_{label}" for label in targets]
         predicted += model.probabilities(X, threads).T.tolist()
     return [*kept, *zip(names, predicted, strict=True)]
+
+
+def _extras(
+    path: Path, coverage: float | None, explain: bool, threads: int | None
+) -> Callable[[Table], _Columns]:
+    """What --interval and --explain add. They take the whole estimator, which is slower to load."""
+    if coverage is None and not explain:
+        return lambda table: []
+    estimator = fastelm.load(path).set_params(n_threads=threads)
+    lacks = f"{path} holds a model of the kind {type(estimator).__name__}, which has no"
+    if coverage is not None and not hasattr(estimator, "predict_interval"):
+        raise ValueError(f"{lacks} --interval; only AutoELM for a numeric target has one")
+    if explain and not hasattr(estimator, "explain"):
+        raise ValueError(f"{lacks} --explain; fit without the plain ELM's settings to get AutoELM")
+    if coverage is not None and not 0 < coverage < 1:
+        raise ValueError(f"--interval must lie between 0 and 1, such as 0.9, not {coverage:g}")
+
+    def columns(table: Table) -> _Columns:
+        added: _Columns = []
+        if coverage is not None:
+            ends = estimator.predict_interval(table, coverage).T.tolist()
+            added += zip(["lower", "upper"], ends, strict=True)
+        if explain:
+            added += [
+                (f"part_{name}", parts.tolist()) for name, parts in estimator.explain(table).items()
+            ]
+        return added
+
+    return columns
 
 
 def _cell(value: object) -> object:

@@ -12,7 +12,7 @@ from fastelm._estimators.base import Predictor
 from fastelm._estimators.cv import BaseSearch
 from fastelm._runtime.text import aligned, terminal_text
 from fastelm._selection.metrics import Metric
-from fastelm._tools.cli.assessment import HeldOut, reliance
+from fastelm._tools.cli.assessment import COVERAGE, HeldOut, reliance
 from fastelm._tools.cli.info import leading_features, value_text
 from fastelm._tools.cli.training import Fitted
 from fastelm._tools.files import Examples
@@ -64,7 +64,8 @@ def _leading(estimator: Predictor, held: HeldOut | None) -> dict[str, float]:
 
 def _held_out_facts(held: HeldOut | None, metric: str) -> Json:
     if held is None:
-        return dict.fromkeys(["score", "split", "time", "scores", "confusion"]) | {"n_test": 0}
+        unknown = ["score", "split", "time", "scores", "confusion", "coverage_by_tenths"]
+        return dict.fromkeys(unknown) | {"n_test": 0}
     trial, confusion = held.trial, held.confusion
     return {
         "score": held.scores["model"][metric],
@@ -73,6 +74,7 @@ def _held_out_facts(held: HeldOut | None, metric: str) -> Json:
         "time": trial.time,
         "scores": held.scores,
         "confusion": None if confusion is None else confusion.tolist(),
+        "coverage_by_tenths": None if held.coverages is None else held.coverages.tolist(),
     }
 
 
@@ -113,6 +115,11 @@ def _held_out_lines(held: HeldOut) -> list[str]:
     table = [["", *(_TITLES.get(name, name) for name in names)]]
     table += [[who, *map(_figure, names, each.values())] for who, each in held.scores.items()]
     lines += _indented(table)
+    if held.coverages is not None:
+        title = (
+            f"Coverage of the {COVERAGE:.0%} interval, by tenths of the predictions, lowest first:"
+        )
+        lines += [title, *_indented([[f"{share:.0%}" for share in held.coverages]])]
     confusion, classes = held.confusion, trial.test_targets.classes
     if confusion is not None and classes is not None and len(classes) <= _MOST_CONFUSED_CLASSES:
         labels, form = [terminal_text(label) for label in classes], "{:.6g}" if weighted else "{}"

@@ -67,6 +67,11 @@ def _fitted(estimator: Predictor, examples: Examples, targets: Targets) -> Predi
     extra = {} if examples.weights is None else {"sample_weight": examples.weights}
     if examples.groups is not None and has_fit_parameter(estimator, "groups"):
         extra["groups"] = examples.groups
+    if examples.times and has_fit_parameter(estimator, "time"):
+        times = examples.times.values
+        if len(instants := np.unique(times[np.isfinite(times)])) > 1:
+            # A row without a time counts as one of the earliest, which are never held out.
+            extra["time"] = np.where(np.isfinite(times), times, instants[0])
     # The encoder has given its notes and warnings about this file once already.
     estimator.fit(replace(examples.table, quiet=True, notes=[]), examples.y, **extra)
     if isinstance(estimator, BaseSearch) and estimator.scoring:

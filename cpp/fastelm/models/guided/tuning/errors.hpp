@@ -50,7 +50,8 @@ struct Quantile {
 };
 // All the rows tell of the errors' usual size. Only those in a tail tell how it departs from that.
 inline constexpr Quantile kUsualSize{0.25, 3, 1.5};
-inline constexpr Quantile kOneTail{errors::kMissed / 2, 8, 0.7}, kBothTails{errors::kMissed, 8, 0.7};
+inline constexpr Quantile kOneTail{errors::kMissed / 2, 8, 0.7},
+    kBothTails{errors::kMissed, 8, 0.7};
 
 }  // namespace reaches
 
