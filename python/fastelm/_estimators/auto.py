@@ -73,7 +73,8 @@ class AutoELM(Explaining):
             with team(self.n_threads) as t:
                 fitted = fit_guided(rows, meaning, self.class_weight, codes, times, effort, seed, t)
             draft._model, draft.feature_importances_, draft._background, draft._errors = fitted
-            draft._errors = ErrorModel.of(draft._errors, draft._model)  # type: ignore[arg-type]
+            if isinstance(draft._errors, dict):
+                draft._errors = ErrorModel.of(draft._errors, draft._model)
         return self
 
 
