@@ -152,7 +152,7 @@ def shops(n_shops, n_each, beside):
     rng = np.random.default_rng(0)
     shop = rng.permutation(np.repeat(np.arange(n_shops), n_each))
     columns = {
-        "shop": [f"S{each}" for each in shop],
+        "shop": pd.Categorical(shop),
         "town": [f"T{each % 70}" for each in shop],
         "area": rng.uniform(size=n_shops)[shop],
         "item": [f"I{each}" for each in rng.integers(300, size=len(shop))],
@@ -164,8 +164,8 @@ def shops(n_shops, n_each, beside):
     return frame, rng.normal(size=n_shops)[shop] + 0.1 * rng.normal(size=len(shop))
 
 
-@pytest.mark.parametrize("coded", [True])
-@pytest.mark.parametrize(("n_shops", "n_each"), [(20, 7), (600, 2), (600, 10), (5000, 3)])
+@pytest.mark.parametrize("coded", [False, True])
+@pytest.mark.parametrize(("n_shops", "n_each"), [(20, 7), (600, 2), (300, 10), (2000, 3)])
 @pytest.mark.parametrize("beside", ["", "town area", "item", "town open month", "price"])
 def test_rows_that_share_a_category_are_separate(beside, n_shops, n_each, coded):
     frame, y = shops(n_shops, n_each, beside)

@@ -162,7 +162,7 @@ def test_rare_and_unseen_categories_share_a_pool():
     assert (names[2], X.tolist()) == ("x (other)", [[0, 0, 1], [0, 0, 1], [0, 1, 0]])
     with pytest.warns(UserWarning, match="unseen in training, in 1 row: 'new'"):
         assert one(list("aaab"), ["new"])[1].tolist() == [[1, 0]]
-    assert len(one([f"town {i % 500}" for i in range(5000)])[0]) == 201
+    assert len(one([f"town {i % 500}" for i in range(5000)])[0]) == 500
 
 
 def test_what_a_frame_declares_wins():

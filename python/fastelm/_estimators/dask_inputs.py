@@ -195,7 +195,8 @@ def _matrix(encoding: Encoding, unchanged: bool, X: Block, weights: Floats) -> M
     if not weights.any():  # a sweep still predicts these rows, so they get harmless values
         row = np.zeros((1, encoding.n_outputs))
         row = encoding.bounded(row) if encoding.plain else row
-        return (sparse.csr_array(row) if sparse.issparse(X) else row)[np.zeros(len(weights), int)]
+        is_sparse = sparse.issparse(X) or encoding.is_wide
+        return (sparse.csr_array(row) if is_sparse else row)[np.zeros(len(weights), int)]
     X = with_absent_rows_replaced(X, weights)
     if is_raw_table(X) or not encoding.plain:
         return encoding.apply(replace(as_table(X), quiet=True))

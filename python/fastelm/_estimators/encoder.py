@@ -7,12 +7,15 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastelm._backend.types import Matrix, TableLike
+from fastelm._backend.validation import check_flag, dense
 from fastelm._estimators.data import record_inputs
+from fastelm._runtime.resources import require_memory
 from fastelm._tables import Encoding
 
 
@@ -30,6 +33,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Columns are matched by name if both tables have names, and otherwise by position. Nothing is
     scaled. docs/files.md has the details.
+
+    Parameters
+    ----------
+    sparse_output : bool
+        Whether to give a CSR matrix, as suits thousands of categories. Otherwise the output is an
+        array, unless X is sparse.
 
     Attributes
     ----------
@@ -54,6 +63,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
            [0. , 1. , 5.5, 1. ]])
     """
 
+    sparse_output = False  # also of a pickle that predates the parameter
+
+    def __init__(self, *, sparse_output: bool = False) -> None:
+        self.sparse_output = sparse_output
+
     def fit(self, X: TableLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn what each column means. A weight of 2 counts as a repeated row."""
         return self._keep(Encoding.learn(X, sample_weight))
@@ -64,14 +78,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Learn from X and return its matrix, (N, n_outputs)."""
         encoding, matrix = Encoding.learn_and_apply(X, sample_weight)
         self._keep(encoding)
-        return _apart_from(X, matrix)
+        return self._output(X, matrix)
 
     def transform(self, X: TableLike) -> Matrix:
         """Return the matrix of X, (N, n_outputs)."""
         if not hasattr(self, "_encoding"):
             check_is_fitted(self)
         matrix = self._encoding.apply(X)
-        return _apart_from(X, matrix)
+        return self._output(X, matrix)
 
     def get_feature_names_out(self, input_features: Iterable[object] | None = None) -> np.ndarray:
         """Name the outputs, as in `age`, `age (missing)`, `colour=red` and `colour (other)`."""
@@ -89,6 +103,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         pairs = zip(encoding.output_names, encoding.sources, strict=True)
         return np.array([given[at] + name.removeprefix(own[at]) for name, at in pairs], object)
 
+    def _output(self, X: Matrix, matrix: Matrix) -> Matrix:
+        """An encoding hands back an X that needs no change, but this result is a copy."""
+        if check_flag(self.sparse_output, "sparse_output"):
+            return sparse.csr_array(matrix, copy=X is matrix)
+        if self._encoding.is_wide:
+            n_rows, width = matrix.shape
+            what = f"an array of {n_rows:,} rows by {width:,} features"
+            require_memory(8 * n_rows * width, what, "set sparse_output=True")
+            return dense(matrix)
+        return matrix.copy() if X is matrix else matrix
+
     def _keep(self, encoding: Encoding) -> Self:
         self._encoding = encoding
         self.sources_, self.indicators_ = encoding.sources, encoding.indicators
@@ -101,8 +126,3 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _apart_from(X: Matrix, matrix: Matrix) -> Matrix:
-    """An encoding hands back an X that needs no change, but a transformer's result is its own."""
-    return matrix.copy() if X is matrix else matrix

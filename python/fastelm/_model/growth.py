@@ -17,6 +17,7 @@ from scipy import sparse
 
 from fastelm import _core
 from fastelm._backend.types import Floats, Matrix
+from fastelm._backend.validation import dense
 from fastelm._core import row_counts
 from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.kept import RawRows, joined_column
@@ -24,10 +25,11 @@ from fastelm._model.ranges import encoded_numbers, widened
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, Scaler
 from fastelm._tables import Encoding, Table, as_table
-from fastelm._tables.categories import GAP, UNSEEN, Matcher, learn_categories
+from fastelm._tables.categories import GAP, UNSEEN, learn_categories
 from fastelm._tables.column import Column
+from fastelm._tables.encoding import NoColumnsError
 from fastelm._tables.features import Date, Feature, Number, Text
-from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, learn_feature
+from fastelm._tables.learning import RARE_ROWS, are_usual, learn_feature
 from fastelm._tables.wild import (
     are_far,
     lies_within,
@@ -107,13 +109,17 @@ def learnt_rows(
     table = replace(X, quiet=quiet, notes=[])
     try:
         encoding, X = Encoding.learn_and_apply(table, weights)
-    except ValueError:
+    except NoColumnsError:
+        # No column has told anything yet, so the model is a constant. It still needs an input.
         constants = constant_cells(table, table.names)
-        if len(constants) < len(table.names):
-            raise
-        # No column has varied yet, so the model is a constant. It still needs an input.
-        name, cell = max(constants.items(), key=lambda item: bool(item[1]))
-        feature = Text(name, "text", cell, [cell] * bool(cell), gaps=not cell)
+        if len(constants) == len(table.names):
+            name, cell = max(constants.items(), key=lambda item: bool(item[1]))
+            feature = Text(name, "text", cell, [cell] * bool(cell), gaps=not cell)
+        else:  # a text's values may yet recur
+            texts = (n for at, n in enumerate(table.names) if table.column(at).kind == "text")
+            if not (name := next((n for n in texts if n not in constants), "")):
+                raise
+            feature = Text(name, "text", "", [], pooled=True, gaps=True)
         encoding = Encoding(table.names, [feature], table.has_header)
         X = quietly_encoded(encoding, table)
     return Rows(X, raw.targets, weights, encoding), constant_cells(table, left_out(encoding))
@@ -215,19 +221,19 @@ def _widened(feature: Number | Date, values: Floats, n_earlier: int) -> Number |
 
 
 def _grown_text(feature: Text, column: Column, table: Table, weights: Floats) -> tuple[Text, bool]:
-    found, matcher = learn_categories(column, table.missing), Matcher(feature.categories)
-    codes = np.array([*(matcher.code(name, table.missing) for name in found.names), GAP])
+    found = learn_categories(column, table.missing)
+    codes = np.array([*(feature.matcher.code(name, table.missing) for name in found.names), GAP])
     sizes = np.bincount(found.codes % len(codes), row_counts(weights), len(codes))
     unseen = sorted(np.flatnonzero(codes == UNSEEN), key=lambda at: -sizes[at])
-    room = max(MOST_CATEGORIES - len(feature.categories), 0)
-    common = [found.names[at] for at in unseen[:room] if sizes[at] >= RARE_ROWS]
+    least = 2 if are_usual(sizes[(codes == UNSEEN) & (sizes < RARE_ROWS)]) else RARE_ROWS
+    common = [found.names[at] for at in unseen if sizes[at] >= least]
     grown = replace(
         feature,
         categories=feature.categories + common,
         pooled=feature.pooled or len(common) < len(unseen),
         gaps=feature.gaps or bool(sizes[codes == GAP].any()),
     )
-    return (feature if grown == feature else grown), grown != feature or bool(unseen and room)
+    return (feature if grown == feature else grown), grown != feature or bool(unseen)
 
 
 def _first_feature(constants: Constants, table: Table, index: int) -> Feature | None:
@@ -270,7 +276,7 @@ def _grown_scaler(
         if feature.name in earlier.constants and scaler.scale != "l2":
             alone = Encoding([feature.name], [feature], version=encoding.version)
             cell = Table("", "", alone.names, [Column.of_text([earlier.constants[feature.name]])])
-            [before] = quietly_encoded(alone, cell)
+            [before] = dense(quietly_encoded(alone, cell))
             offset[first : first + len(before)] = before
     if scaler.scale not in LEARNT_SCALES:
         return Scaler(scaler.scale, offset, spread)

@@ -17,13 +17,14 @@ import numpy as np
 from fastelm._model.kept import joined_column
 from fastelm._tables.encoding import Encoding
 from fastelm._tables.features import CYCLES
-from fastelm._tables.learning import MOST_CATEGORIES, RARE_ROWS, learn_feature, read_quantity
+from fastelm._tables.learning import RARE_ROWS, learn_feature, read_quantity
 from fastelm._tables.table import Table
 
 # On each side of a column. The rule for wild cells looks at some twenty tame ones next to them.
 _OUTERMOST = 32
-# With room to spare, since several spellings may be one category.
-_MOST_SPELLINGS = 2 * MOST_CATEGORIES
+# Beside those of the sample, or a column of ids would come whole. Fewer of cells that are numbers,
+# which are categories only if the other blocks hold mostly words.
+_MOST_WORDS, _MOST_NUMBERS = 100_000, 400
 # A cycle counts once the dates differ by a sixtieth of it, so it is cut a little finer than that.
 _PHASES = 100
 
@@ -53,9 +54,11 @@ class StandIn(NamedTuple):
     def encoding(self) -> tuple[Encoding, list[str]]:
         """What `Encoding.learn` gives, and its warnings."""
         features, notes, heard = [], list(self.sample.notes), list[str]()
-        for column in map(self.column, range(len(self.others))):
-            weights = None if np.all(column.weights == 1) else column.weights
-            if learnt := learn_feature(replace(column, notes=notes, heard=heard), 0, weights):
+        for index, others in enumerate(self.others):
+            # Beside the other columns, an id shows even where its records are repeated.
+            table, at = (self.column(index), 0) if len(others) else (self.sample, index)
+            weights = None if np.all(table.weights == 1) else table.weights
+            if learnt := learn_feature(replace(table, notes=notes, heard=heard), at, weights):
                 features.append(learnt[0])
         sample = replace(self.sample, notes=notes)
         return Encoding.of_features(sample, features, len(sample.names)), heard
@@ -82,18 +85,19 @@ def _telling(table: Table) -> Table:
     chosen = [np.flatnonzero(column.gaps())[:1], unread[:1]]
     if column.cells is not None:
         # Words are sought apart, lest the many numbers crowd them out.
-        chosen += [some[_some_of_each(column.values[some])] for some in (rows, unread)]
+        for some, most in (rows, _MOST_NUMBERS), (unread, _MOST_WORDS):
+            chosen.append(some[_some_of_each(column.values[some], most)])
     if reading is not None:
         read = np.delete(rows, unread)
         chosen.append(read[_telling_values(reading.values[read], kind)])
     return table[np.unique(np.concatenate(chosen))]
 
 
-def _some_of_each(codes: np.ndarray) -> np.ndarray:
+def _some_of_each(codes: np.ndarray, most: int) -> np.ndarray:
     """The first rows of the commonest codes: enough of each to tell whether it is rare."""
     order = np.argsort(codes, kind="stable")
     _, starts, sizes = np.unique(codes[order], return_index=True, return_counts=True)
-    commonest = np.argsort(-sizes, kind="stable")[:_MOST_SPELLINGS, None]
+    commonest = np.argsort(-sizes, kind="stable")[:most, None]
     return order[(starts[commonest] + np.arange(RARE_ROWS).clip(max=sizes[commonest] - 1)).ravel()]
 
 

@@ -159,7 +159,7 @@ class Stream:
         with team_for(n_rows * features.n_inputs * features.n_neurons, n_threads) as team:
             weights, far_targets = _tame_weights(training, raw, quiet=False)
             grown = grown_encoding(training.encoded, raw, team, quiet=False)
-            stale = self.stale or grown.surprised or far_targets
+            stale = self.stale or grown.surprised or far_targets or self._may_gain_a_column(kept)
             verbatim, calm = self.verbatim and grown.X is raw.X, _UNPROVEN
             if (
                 not stale
@@ -206,6 +206,13 @@ class Stream:
             if grown.surprised:
                 warn_of_wild_cells(stream.training.encoding, raw, team)
         return stream
+
+    def _may_gain_a_column(self, kept: Kept) -> bool:
+        """What looked like an id may recur. That is asked again each time that the rows double."""
+        doubled = kept.n_rows.bit_length() > self.kept.n_rows.bit_length()
+        if not doubled or self.settled is not None:
+            return False
+        return len(left_out(self.training.encoding)) > len(self.training.constants)
 
     def idled(self, n_rows: int, forgetting: float) -> Stream:
         """After rows without weight. They age the others, which the next batch will show."""

@@ -121,12 +121,21 @@ class Column:
         """Forget the cells that no row has."""
         if self.cells is None:
             return self
-        used = np.flatnonzero(np.bincount(self.values + 1)[1:])
+        used, codes = codes_in_use(self.values)
         if len(used) == len(self.cells):
             return self
-        codes = np.full(len(self.cells) + 1, -1, np.int32)
-        codes[used] = np.arange(len(used))
-        return replace(self, values=codes[self.values], cells=[self.cells[at] for at in used])
+        return replace(self, values=codes, cells=[self.cells[at] for at in used])
+
+
+def codes_in_use(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the codes that some row has, and each row's index in them. A gap stays -1."""
+    is_used = np.bincount(np.add(codes, 1, dtype=np.intp))[1:] > 0
+    used = np.flatnonzero(is_used)
+    if len(used) == len(is_used):
+        return used, codes
+    places = np.full(len(is_used) + 1, -1, np.int32)
+    places[used] = np.arange(len(used))
+    return used, places[codes]
 
 
 def spell(value: object) -> str:

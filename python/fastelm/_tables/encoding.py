@@ -11,6 +11,7 @@ from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from fastelm._backend.types import Json, Matrix, Sparse, TableLike
 from fastelm._backend.validation import check_weights, require_some_weight
@@ -19,16 +20,21 @@ from fastelm._tables import record as records
 from fastelm._tables import wild
 from fastelm._tables.categories import GAP
 from fastelm._tables.column import MISSING
-from fastelm._tables.features import Date, Feature, Number, Text, Values
+from fastelm._tables.features import Date, Feature, Number, Text, Values, width_of
 from fastelm._tables.frames import as_table
 from fastelm._tables.learning import MANY_ROWS, learn_feature
 from fastelm._tables.matching import match_columns, match_sparse
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.table import Table
-from fastelm._tables.trends import moved_together
+from fastelm._tables.trends import held_where_dates_overlap, moved_together
 
 _FEW_CELLS = 512  # up to here, plain Python on each cell beats NumPy on each column
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_MOST_DENSE_CATEGORIES = 200  # in one column; with more, the matrix is nearly all zeros
+
+
+class NoColumnsError(ValueError):
+    """Every column of a training table is left out."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ class Encoding:
             features, values = _sparse_features(rows, used), None
         else:
             learnt = [learn_feature(rows, index, weights, coded) for index in used]
-            features = [pair[0] for pair in learnt if pair]
+            features = held_where_dates_overlap([pair[0] for pair in learnt if pair])
             values = [pair[1] for pair in learnt if pair] if rows is table else None
         return cls.of_features(table, features, len(used)), values
 
@@ -89,7 +95,7 @@ class Encoding:
     def of_features(cls, table: Table, features: list[Feature], n_columns: int) -> Encoding:
         """Return the encoding of the features that were learnt from so many of its columns."""
         if not features:
-            raise ValueError(f"no column is left to learn from: {'; '.join(table.notes[-3:])}")
+            raise NoColumnsError(f"no column is left to learn from: {'; '.join(table.notes[-3:])}")
         # A table of plain numbers is scaled like any array, whatever its values happen to be.
         if len(features) == n_columns and all(map(_is_plain, features)):
             plain = filter(_is_plain, features)
@@ -130,8 +136,18 @@ class Encoding:
     @cached_property
     def indicators(self) -> np.ndarray:
         """For each output, whether it is a 0/1 indicator, which is not to be standardised."""
-        flags = [output.indicator for feature in self.features for output in feature.outputs()]
-        return np.array(flags) & (self.version > 1)
+        return np.concatenate(list(map(_indicators_of, self.features))) & (self.version > 1)
+
+    @cached_property
+    def is_wide(self) -> bool:
+        """Whether the matrix is CSR, since it is mostly the indicators of many categories."""
+        most = max((len(f.categories) for f in self.features if _is_one_hot(f)), default=0)
+        return most > _MOST_DENSE_CATEGORIES and 2 * sum(self._n_cells) < self.n_outputs
+
+    @cached_property
+    def row_cells(self) -> int:
+        """The most cells that the matrix stores for a row."""
+        return sum(self._n_cells) if self.is_wide else self.n_outputs
 
     @cached_property
     def plain(self) -> bool:
@@ -160,7 +176,13 @@ class Encoding:
 
     @cached_property
     def _widths(self) -> list[int]:
-        return [len(feature.outputs()) for feature in self.features]
+        return list(map(width_of, self.features))
+
+    @cached_property
+    def _n_cells(self) -> list[int]:
+        """For each feature, the most cells that a row of a sparse matrix stores."""
+        pairs = zip(self.features, self._widths, strict=True)
+        return [1 if _is_one_hot(feature) else width for feature, width in pairs]
 
     @cached_property
     def _input_indices(self) -> list[int]:
@@ -184,7 +206,7 @@ class Encoding:
         return np.ascontiguousarray(np.nan_to_num(bounds).T)
 
     def apply(self, X: TableLike) -> Matrix:
-        """Return the finite matrix of X, (N, n_outputs): CSR if X is sparse, else an array.
+        """Return the finite matrix of X, (N, n_outputs): an array, unless X is sparse or `is_wide`.
 
         Columns are matched by name if both tables have names, and else by position. A float
         array that needs no change is returned itself.
@@ -217,6 +239,8 @@ class Encoding:
             return None
         if not 0 < X.size <= _FEW_CELLS or X.dtype.kind not in "fiubOU" or self.version == 1:
             return None
+        if self.is_wide:
+            return None
         if self.missing and not set(self.missing) <= set(MISSING):  # a number may be a gap
             return None
         outputs: list[float] = []
@@ -227,12 +251,14 @@ class Encoding:
                 outputs += some
         dtype = np.float32 if self.plain and X.dtype == np.float32 else np.float64
         matrix = np.array(outputs, dtype).reshape(len(X), -1)
-        return None if self.linked_dates and self._rows_at_an_end(matrix).any() else matrix
+        if self.linked_dates and self._rows_at_an_end(matrix[:, list(self.linked_dates)]).any():
+            return None
+        return matrix
 
-    def _rows_at_an_end(self, X: np.ndarray) -> np.ndarray:
-        """Whether one of a row's linked dates may have been clipped, (N,)."""
-        ends = [(X[:, at] == f.low) | (X[:, at] == f.high) for at, f in self.linked_dates.items()]
-        return np.asarray(np.any(ends, axis=0))
+    def _rows_at_an_end(self, trends: np.ndarray) -> np.ndarray:
+        """Whether one of a row's linked dates, (N, m), may have been clipped."""
+        low, high = np.array([date.bounds for date in self.linked_dates.values()]).T
+        return np.asarray(((trends == low) | (trends == high)).any(axis=1))
 
     def _apply_sparse(self, table: Table) -> Sparse:
         if not all(map(_is_plain, self.features)):
@@ -269,28 +295,33 @@ class Encoding:
             stored[:] = self.numbers[at].bounded(stored)
         return X.tocsr()
 
-    def _matrix(self, table: Table, values: Iterable[Values], new: bool = False) -> np.ndarray:
-        _require_matrix(len(table), self.n_outputs)
-        X = np.zeros((len(table), self.n_outputs), order="F")
-        days = {}
+    def _matrix(self, table: Table, values: Iterable[Values], new: bool = False) -> Matrix:
+        """If it is wide, a text first takes one cell, with the place of its indicator."""
+        _require_matrix(len(table), self.row_cells, self.is_wide)
+        X = np.zeros((len(table), self.row_cells), order="F")
+        widths, days = self._n_cells if self.is_wide else self._widths, {}
 
         def write(feature: Feature, column: Values, stop: int, width: int) -> int:
-            feature.write(column, X[:, stop - width : stop])
-            if stop - width in self.linked_dates:
+            if self.is_wide and _is_one_hot(feature):
+                X[:, stop - 1] = feature.outcomes[1, column.codes]
+            else:
+                feature.write(column, X[:, stop - width : stop])
+            if isinstance(feature, Date):
                 days[stop - width] = column.numbers
             gaps = column.codes == GAP if isinstance(feature, Text) else np.isnan(column.numbers)
             return int(np.count_nonzero(gaps))
 
-        jobs = self.features, values, accumulate(self._widths), self._widths
+        jobs = self.features, values, accumulate(widths), widths
         if table.n_threads > 1 and len(table) > MANY_ROWS:
             with ThreadPoolExecutor(table.n_threads) as pool:
                 n_gaps = list(pool.map(write, *jobs))
         else:
             n_gaps = list(map(write, *jobs))
-        if dates := self.linked_dates:
-            rows = np.flatnonzero(self._rows_at_an_end(X))[:, None]
-            columns, cells = [days[at][rows] for at in dates], (rows, list(dates))
-            X[cells] = moved_together(X[cells], columns, list(dates.values()))
+        if dates := list(self.linked_dates.values()):
+            trends = sorted(days)
+            rows = np.flatnonzero(self._rows_at_an_end(X[:, trends]))[:, None]
+            columns = [days[at][rows] for at in trends]
+            X[rows, trends] = moved_together(X[rows, trends], columns, dates)
         if filled := [pair for pair in zip(self.features, n_gaps, strict=True) if pair[1]]:
             total = count(sum(n for _, n in filled), "missing value")
             shown = listing(filled, 12, lambda item: f"{item[1]:,} in {quote(item[0].name)}")
@@ -300,6 +331,20 @@ class Encoding:
         # A command shows the note instead, and version 1 did not record where training had gaps.
         if new and unexpected and not table.source and self.version > 1:
             table.warn(f"{listing(unexpected)} had no gaps in training; typical values fill them")
+        return self._spread_out(X) if self.is_wide else X
+
+    def _spread_out(self, cells: np.ndarray) -> Sparse:
+        """The CSR matrix of the cells that `_matrix` has written."""
+        (n_rows, width), counts = cells.shape, self._n_cells
+        starts = np.cumsum([0, *counts[:-1]])
+        texts = starts[list(map(_is_one_hot, self.features))]
+        own = np.arange(width) + np.repeat(self.first_outputs - starts, counts)
+        columns = np.tile(own, (n_rows, 1))
+        columns[:, texts] += cells[:, texts].astype(int)
+        cells[:, texts] = 1
+        arrays = cells.ravel(), columns.ravel(), width * np.arange(n_rows + 1)
+        X = sparse.csr_array(arrays, (n_rows, self.n_outputs))
+        X.eliminate_zeros()
         return X
 
     def wild_rows(self, X: TableLike) -> list[np.ndarray]:
@@ -347,9 +392,9 @@ def _of_unnamed_numbers(n_columns: int) -> Encoding:
     return replace(Encoding.of_numbers(f"x{at}" for at in range(n_columns)), header=False)
 
 
-def _require_matrix(n_rows: int, width: int) -> None:
+def _require_matrix(n_rows: int, width: int, is_sparse: bool) -> None:
     require_memory(
-        8 * n_rows * width,
+        (24 if is_sparse else 8) * n_rows * width,  # the cells twice, and their columns
         f"A matrix of {n_rows:,} rows by {width:,} features",
         "use fewer rows, or drop some columns, such as text with many values",
     )
@@ -360,7 +405,17 @@ def _is_plain(feature: Feature) -> TypeGuard[Number]:
     return is_bare and feature.kind == "number"
 
 
-def _in_precision_of(table: Table, encoding: Encoding, X: np.ndarray) -> np.ndarray:
+def _is_one_hot(feature: Feature) -> TypeGuard[Text]:
+    return isinstance(feature, Text) and feature.coded is None
+
+
+def _indicators_of(feature: Feature) -> list[bool]:
+    if _is_one_hot(feature):
+        return [True] * feature.n_indicators
+    return [output.indicator for output in feature.outputs()]
+
+
+def _in_precision_of(table: Table, encoding: Encoding, X: Matrix) -> Matrix:
     """Keep plain float32 numbers from a frame or an array in their own precision."""
     if encoding.plain and not table.source:
         types = {column.values.dtype for column in table.columns if column.kind == "number"}
@@ -413,7 +468,7 @@ def _note_kinds(table: Table, features: list[Feature]) -> None:
 
     texts = [f for f in features if isinstance(f, Text)]
     numbers = [f for f in features if isinstance(f, Number) and f.kind == "number"]
-    note("one-hot encoded", {f.name: count(len(f.categories), "value") for f in texts})
+    note("one-hot encoded", {f.name: count(len(f.known), "value") for f in texts})
     note("read as dates", {f.name: parts_of(f) for f in features if isinstance(f, Date)})
     note("read as times", {f.name: "in seconds" for f in features if f.kind == "duration"})
     note("read without their unit", {f.name: f.style for f in numbers})

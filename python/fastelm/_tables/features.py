@@ -159,8 +159,9 @@ class Date:
     """A trend, a sine and a cosine for each cycle, an indicator for each weekday, one for a gap.
 
     The trend is the date itself, in days, held within the training range: a later row is taken
-    to be as late as the last one seen, since nothing is known of how the trend goes on. A row's
-    several dates keep the time between them: see trends.py.
+    to be as late as the last one seen, since nothing is known of how the trend goes on. For a model
+    that judges that itself, the trend `goes_on` as far as a number does. A row's several dates keep
+    the time between them: see trends.py.
     """
 
     name: str
@@ -172,6 +173,7 @@ class Date:
     gaps: bool = False
     cycles: list[str] = field(default_factory=list)  # keys of CYCLES
     weekdays: list[int] = field(default_factory=list)  # whole days modulo 7
+    goes_on: bool = False
 
     def outputs(self) -> list[Output]:
         waves = [f"{self.name} ({wave} of {c})" for c in self.cycles for wave in ("sin", "cos")]
@@ -198,6 +200,12 @@ class Date:
         return Values(reading.values)
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        """Those of the trend."""
+        reach = REACH * (self.high - self.low) if self.goes_on else 0
+        return self.low - reach, self.high + reach
+
+    @property
     def _near(self) -> tuple[float, float]:
         reach = (self.high - self.low) / 2
         return self.low - reach, self.high + reach
@@ -205,7 +213,7 @@ class Date:
     def write(self, values: Values, out: np.ndarray) -> None:
         gaps = np.isnan(values.numbers)
         days = np.where(gaps, self.fill, values.numbers)
-        columns = [np.clip(days, self.low, self.high)]
+        columns = [np.clip(days, *self.bounds)]
         for cycle in self.cycles:
             angle = 2 * np.pi * (days / CYCLES[cycle] % 1)
             columns += [np.sin(angle), np.cos(angle)]
@@ -223,7 +231,8 @@ class Date:
         angles = [2 * math.pi * (days / CYCLES[cycle] % 1) for cycle in self.cycles]
         waves = [wave(angle) for angle in angles for wave in (math.sin, math.cos)]
         flags = [days // 1 % 7 == day for day in self.weekdays] + [False] * self.gaps
-        return [min(max(days, self.low), self.high), *waves, *flags]
+        low, high = self.bounds
+        return [min(max(days, low), high), *waves, *flags]
 
 
 @dataclass(frozen=True)
@@ -235,34 +244,56 @@ class Text:
     ones, would be a point unlike any training row, where an ELM's answer is arbitrary even if the
     column is irrelevant.
 
-    Unless `coded` is None, a first output numbers the categories, then those in `coded`, which
-    have no indicator and join the pool, and then a gap. An unseen category's number is -1.
+    Unless `coded` is None, a first output numbers the `known` categories, and then a gap. Those in
+    `coded` share the pool's indicator. A rare or unseen one has the number -1, and beside any that
+    are `coded` so has a gap that training never had.
     """
 
     name: str
     kind: str  # "text"
     fill: str
     categories: list[str]
-    pooled: bool = False
+    pooled: bool = False  # training had rare categories
     gaps: bool = False
     coded: list[str] | None = None
 
     def outputs(self) -> list[Output]:
         code = [Output(f"{self.name} (code)", False)] * (self.coded is not None)
         names = [f"{self.name}={name}" for name in self.categories]
-        names += [f"{self.name} (other)"] * self.pooled
+        names += [f"{self.name} (other)"] * self._has_pool
         return [*code, *(Output(name, True) for name in names), *_gap_output(self)]
 
-    @cached_property
-    def _matcher(self) -> Matcher:
-        return Matcher(self.known)
+    @property
+    def _has_pool(self) -> bool:
+        return self.pooled or bool(self.coded)
+
+    @property
+    def n_indicators(self) -> int:
+        return len(self.categories) + self._has_pool + self.gaps
 
     @cached_property
     def known(self) -> list[str]:
         return self.categories + (self.coded or [])
 
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.known)
+
+    @cached_property
+    def outcomes(self) -> np.ndarray:
+        """The number and indicator of each `known` category, of UNSEEN and of GAP, (2, K + 2)."""
+        n, numbers = len(self.categories), np.arange(len(self.known))
+        unknown = -1, n
+        if self.gaps:
+            gap = len(numbers), self.n_indicators - 1
+        else:
+            gap = unknown if self.coded else (self.categories.index(self.fill),) * 2
+        return np.column_stack(
+            [[numbers, numbers.clip(max=n)], unknown if self._has_pool else gap, gap]
+        )
+
     def read(self, table: Table, index: int, version: int) -> Values:
-        codes = _match(table.column(index), table, self._matcher)
+        codes = _match(table.column(index), table, self.matcher)
         if not len(rows := np.flatnonzero(codes == UNSEEN)):
             return Values(codes=codes)
         cells = list(dict.fromkeys(map(table.column(index).cell, rows[:1000])))
@@ -270,32 +301,35 @@ class Text:
         if self.pooled:
             table.notes.append(f"pooled values of {name} that were rare or unseen, {where}")
             return Values(codes=codes)
-        table.warn(f"{name} has values unseen in training, {where}; they count as missing")
-        return Values(codes=np.maximum(codes, GAP))
+        outcome = "an average category" if self.coded else "missing"
+        table.warn(f"{name} has values unseen in training, {where}; they count as {outcome}")
+        return Values(codes=codes if self.coded else np.maximum(codes, GAP))
 
     def write(self, values: Values, out: np.ndarray) -> None:
-        n, n_known = len(self.categories), len(self.known)
-        gap = n + self.pooled if self.gaps else self.categories.index(self.fill)
-        if self.coded is not None:  # UNSEEN and GAP index the last two, here and below
-            out[:, 0] = np.r_[:n_known, -1, n_known if self.gaps else gap][values.codes]
-            out = out[:, 1:]
-        place = np.r_[:n, np.full(n_known - n, n), n, gap]
-        out[np.arange(len(out)), place[values.codes]] = 1.0
+        numbers, places = self.outcomes
+        if has_code := self.coded is not None:
+            out[:, 0] = numbers[values.codes]
+        out[np.arange(len(out)), has_code + places[values.codes]] = 1.0
 
     def write_one(self, value: object) -> list[float] | None:
-        code = self._matcher.exact.get(value) if type(value) is str else None
+        code = self.matcher.exact.get(value) if type(value) is str else None
         if code is None:
-            code = self._matcher.code(spell(value), ())
+            code = self.matcher.code(spell(value), ())
             if not {GAP: self.gaps, UNSEEN: self.pooled}.get(code, True):
                 return None
-        n = len(self.categories)
-        row = [0.0] * (n + self.pooled + self.gaps)
-        row[n if code == UNSEEN else min(code, n)] = 1.0
-        number = {UNSEEN: -1, GAP: len(self.known)}.get(code, code)
-        return row if self.coded is None else [number, *row]
+        row = [0.0] * self.n_indicators
+        row[self.outcomes.item(1, code)] = 1.0
+        return row if self.coded is None else [self.outcomes.item(0, code), *row]
 
 
 Feature: TypeAlias = Number | Date | Text
+
+
+def width_of(feature: Feature) -> int:
+    """The number of its outputs, without naming thousands of them."""
+    if isinstance(feature, Text):
+        return feature.n_indicators + (feature.coded is not None)
+    return len(feature.outputs())
 
 
 def _gap_output(feature: Feature) -> list[Output]:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from fastelm._backend.types import Sparse, TableLike, is_frame
 from fastelm._backend.validation import canonical_csr, refuse_masked, shared_array
-from fastelm._tables.column import Column, spell
+from fastelm._tables.column import Column, codes_in_use, spell
 from fastelm._tables.row_numbers import names_an_id
 from fastelm._tables.table import Table, distinct_names
 
@@ -103,7 +103,8 @@ def _from_pandas(series: pd.Series) -> Column:
     if isinstance(dtype, np.dtype):
         return Column.of_array(series.to_numpy())
     if dtype.name == "category":
-        return Column.of_categories(dtype.categories.to_numpy(object), series.array.codes)
+        used, codes = codes_in_use(series.array.codes)  # a few rows may declare thousands
+        return Column.of_categories(dtype.categories[used].to_numpy(object), codes)
     if isinstance(dtype, pd.ArrowDtype):
         return from_arrow(series.array.__arrow_array__())
     if dtype.name.startswith("period"):
@@ -134,7 +135,9 @@ def from_arrow(array: pa.Array) -> Column:
     kind = array.type
     if pa.types.is_dictionary(kind):
         codes = fixed_width(array.indices, _numpy_type(kind.index_type), -1)
-        return Column.of_categories(array.dictionary.to_pylist(), codes.astype(np.int32))
+        used, codes = codes_in_use(codes.astype(np.int32))
+        places = pa.Array.from_buffers(pa.int64(), len(used), [None, pa.py_buffer(used)])
+        return Column.of_categories(array.dictionary.take(places).to_pylist(), codes)
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         values = fixed_width(array, _numpy_type(kind), np.nan)
         # Gaps make floats of whole numbers. Long ones are codes, and stay exact as text.

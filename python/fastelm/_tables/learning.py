@@ -19,9 +19,10 @@ from fastelm._tables.wild import beyond_clean_range, name_wild_cells, wild_among
 
 FEW_VALUES = 20
 MANY_ROWS = 50_000  # from here on, sampling and threads save time
-MOST_CATEGORIES = 200  # with an indicator of their own; the rest are pooled
-_INDICATORS_BESIDE_CODES = 16
-RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is rare if it falls short of both
+_INDICATORS_BESIDE_CODES = 16  # of the commonest categories; the others have only their code
+RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is small if it falls short of both
+# Small categories are rare, unless they are many and this share of their rows has company.
+_RECURRING_SHARE = 0.25
 _MOST_WORDS = 10  # among a column's numbers, with an indicator each
 # A column of this many different cells is first tried on a sample. Where no row of that is of some
 # kind, and nearly all hold something else, the other cells are not tried as that kind.
@@ -45,7 +46,8 @@ def learn_feature(
 ) -> tuple[Feature, Values] | None:
     """Return the feature for column `index` and its values, or None if it is left out.
 
-    `weights` are positive.
+    `weights` are positive. A `coded` feature is AutoELM's: text has a code for each category, and a
+    date's trend goes on.
     """
     # Whoever chose a table's targets has set its row numbers aside too, from all of its rows.
     if not table.targets and leave_out_row_number(table, index):
@@ -55,7 +57,7 @@ def learn_feature(
         found = read_quantity(table, column, counts)
         # Declared codes are categories, but two of them need no more than the one column.
         if found and not (column.declared and _n_distinct(found[1].values) > 2):
-            return _learn_quantity(table, index, *found, weights, counts)
+            return _learn_quantity(table, index, *found, weights, counts, coded)
     return _learn_text(table, index, counts, coded)
 
 
@@ -117,6 +119,7 @@ def _learn_quantity(
     reading: Reading,
     weights: np.ndarray | None,
     counts: np.ndarray | None,
+    coded: bool,
 ) -> tuple[Feature, Values]:
     name, values = table.names[index], Values(reading.values)
     read = ~np.isnan(reading.values)
@@ -130,6 +133,7 @@ def _learn_quantity(
     if kind == "date":
         feature = Date(name, kind, median, reading.style, low, high, gaps=not read.all())
         feature = _with_calendar(feature, present.clip(low, high))
+        feature = replace(feature, goes_on=coded and not wild)  # else those would lie far out
     else:
         beyond = beyond_clean_range(len(present))
         feature = Number(name, kind, median, reading.style, low, high, below=beyond, above=beyond)
@@ -216,27 +220,83 @@ def _learn_text(
     sizes = np.bincount(found.codes + 1, counts)[1:]
     if name not in table.categorical and _is_free_text(table, index, found, sizes.sum()):
         return None
-    fill = found.names[sizes.argmax()]
     note_spellings(table, index, found)
-    commonest = np.argsort(-sizes, kind="stable")[
-        : _INDICATORS_BESIDE_CODES if coded else MOST_CATEGORIES
-    ]
-    kept = np.sort(commonest[sizes[commonest] >= min(RARE_ROWS, _RARE_SHARE * sizes.sum())])
+    is_common = sizes >= min(RARE_ROWS, _RARE_SHARE * sizes.sum())
+    is_known = is_common | _small_but_not_rare(table, index, found, sizes, is_common, coded)
+    kept = np.flatnonzero(is_known)
+    if coded:
+        commonest = np.argsort(-sizes, kind="stable")[:_INDICATORS_BESIDE_CODES]
+        kept = np.sort(commonest[is_common[commonest]])
+    known = np.append(kept, np.setdiff1d(np.flatnonzero(is_known), kept))
     recoded = np.append(np.full(len(sizes), UNSEEN), GAP)
-    others = np.setdiff1d(np.flatnonzero(coded & (sizes > 1)), kept)
-    recoded[np.r_[kept, others]] = np.arange(len(kept) + len(others))
+    recoded[known] = np.arange(len(known))
     codes = recoded[found.codes]
-    n_pooled, gaps = len(sizes) - len(kept), bool((codes == GAP).any())
-    if len(kept) + bool(n_pooled) + gaps == 1 and not len(others):
+    n_pooled, gaps = len(sizes) - len(known), bool((codes == GAP).any())
+    if len(known) + bool(n_pooled) + gaps == 1:
         reason = "has only rare values" if n_pooled else "never varies"
         table.notes.append(f"left out {quote(name)}, which {reason}")
         return None
-    if n_lost := n_pooled - len(others):
-        table.notes.append(f"in {quote(name)}, pooled {count(n_lost, 'rare value')}")
-    names = [found.names[at] for at in kept]
-    more = [found.names[at] for at in others] if coded else None
-    gaps = gaps or not names  # a gap cannot count as a category that has no indicator
-    return Text(name, "text", fill, names, bool(n_pooled), gaps, more), Values(codes=codes)
+    if n_pooled:
+        table.notes.append(f"in {quote(name)}, pooled {count(n_pooled, 'rare value')}")
+    names, fill = [found.names[at] for at in known], found.names[sizes.argmax()]
+    others = names[len(kept) :] if coded else None
+    feature = Text(name, "text", fill, names[: len(kept)], bool(n_pooled), gaps, others)
+    return feature, Values(codes=codes)
+
+
+def _small_but_not_rare(
+    table: Table,
+    index: int,
+    found: Categories,
+    sizes: np.ndarray,
+    is_common: np.ndarray,
+    coded: bool,
+) -> np.ndarray:
+    """Which recur, if such are usual. In a column that is kept anyway, codes come free."""
+    recurs, none = ~is_common & (sizes > 1), np.zeros_like(is_common)
+    if not (are_usual(sizes[~is_common]) or (coded and is_common.any() and recurs.any())):
+        return none
+    name = table.names[index]
+    declared = name in table.categorical or table.column(index).declared
+    if declared or not _are_copied_records(table, index, found.codes, recurs):
+        return recurs
+    if not is_common.any():
+        fix = f"add --categorical {index + 1}" if table.source else "give it the type 'category'"
+        table.warn(
+            f"{quote(name)} looks like a row id, since its values recur only in rows that are "
+            f"equal throughout; to learn from it, {fix}"
+        )
+    return none
+
+
+def are_usual(sizes: np.ndarray) -> bool:
+    """Tell whether small categories of these sizes are so usual that only single rows are rare."""
+    recurring = sizes[sizes > 1]
+    return len(recurring) > FEW_VALUES and recurring.sum() >= _RECURRING_SHARE * sizes.sum()
+
+
+def _are_copied_records(table: Table, index: int, codes: np.ndarray, chosen: np.ndarray) -> bool:
+    """Tell whether the `chosen` categories are ids that recur only with their whole record.
+
+    The rows of each are then equal in all other columns, and the numbers tell most records apart.
+    """
+
+    def refined(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+        ranks = np.unique(values, return_inverse=True)[1]
+        return np.unique(groups * len(groups) + ranks, return_inverse=True)[1]
+
+    rows, n_chosen = np.flatnonzero(np.append(chosen, False)[codes]), np.count_nonzero(chosen)
+    records, by_numbers = codes[rows].astype(np.int64), np.zeros(len(rows), np.int64)
+    for at, name in enumerate(table.names):
+        if at == index or name in table.targets or name in table.ignored:
+            continue
+        column = table.column(at)
+        records = refined(records, column.values[rows])
+        if _FREE_TEXT_SHARE * (records.max() + 1) > n_chosen:
+            return False
+        if column.kind != "text":
+            by_numbers = refined(by_numbers, column.values[rows])
+    return bool(2 * by_numbers.max() >= n_chosen)
 
 
 def _is_free_text(table: Table, index: int, found: Categories, n_present: float) -> bool:

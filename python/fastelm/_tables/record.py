@@ -14,6 +14,8 @@ _KINDS: dict[str, type[Feature]] = {
     "date": Date,
     "text": Text,
 }
+# Only AutoELM's features have other values in these fields, and only those are stored.
+_LEFT_OUT = {"coded": None, "goes_on": False}
 
 
 @cache
@@ -24,8 +26,9 @@ def _field_names(kind: str) -> list[str]:
 def entry_of(feature: Feature, version: int) -> Json:
     if version > 1:
         entry = {name: getattr(feature, name) for name in _field_names(feature.kind)}
-        if isinstance(feature, Text) and feature.coded is None:
-            del entry["coded"]
+        for name, default in _LEFT_OUT.items():
+            if entry.get(name) is default:
+                entry.pop(name, None)
         return {k: v.copy() if type(v) in (list, dict) else v for k, v in entry.items()}
     short = {"name": feature.name, "kind": feature.kind}
     if isinstance(feature, Text):
@@ -43,15 +46,16 @@ def feature_of(entry: Json, version: int) -> Feature:
     if isinstance(feature, Text):
         require(are_texts(feature.categories) and isinstance(feature.pooled, bool))
         require(feature.coded is None or are_texts(feature.coded))
-        require(feature.pooled or not feature.coded)
-        require(feature.fill in feature.categories or (feature.gaps and are_texts([feature.fill])))
+        require(feature.coded is None or len(set(feature.known)) == len(feature.known))
+        unused = feature.gaps or bool(feature.coded)
+        require(feature.fill in feature.categories or (unused and are_texts([feature.fill])))
         return feature
     require(isinstance(feature.style, str) and _is_finite(feature.fill))
     require(feature.low <= feature.fill <= feature.high)
     require(version == 1 or (_is_finite(feature.low) and _is_finite(feature.high)))
     if isinstance(feature, Date):
         require(isinstance(feature.cycles, list) and set(feature.cycles) <= set(CYCLES))
-        require(isinstance(feature.weekdays, list))
+        require(isinstance(feature.weekdays, list) and isinstance(feature.goes_on, bool))
         require(all(type(day) is int and 0 <= day < 7 for day in feature.weekdays))
     else:
         require(isinstance(feature.indicator, bool) and are_texts(list(feature.words)))

@@ -1,15 +1,31 @@
 """The trends of a row's several dates, which keep the time between them.
 
-A trend stays within its training range. Were each date clipped alone, every later trip would start
-and end at the last ones of training, and its length would be lost.
+A trend stays within its bounds, as a rule its training range. Were each date clipped alone, every
+later trip would start and end at the last ones of training, and its length would be lost.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fastelm._tables.features import Date
+from fastelm._tables.features import Date, Feature
+
+
+def held_where_dates_overlap(features: list[Feature]) -> list[Feature]:
+    """Without `goes_on` in the dates that share some days, as the start and end of a trip do.
+
+    A model that holds each of them flat beyond its range would lose the time between them.
+    """
+    dates = [f for f in features if isinstance(f, Date)]
+
+    def overlaps(date: Date) -> bool:
+        return any(f is not date and f.low <= date.high and date.low <= f.high for f in dates)
+
+    return [
+        replace(f, goes_on=False) if isinstance(f, Date) and overlaps(f) else f for f in features
+    ]
 
 
 def moved_together(
@@ -27,10 +43,10 @@ def moved_together(
     may be an ONNX graph's tensors, with its two functions.
     """
     every = side_by_side(days)
-    low, high = np.array([(f.low, f.high) for f in features]).T
-    for own, f in zip(days, features, strict=True):
-        back, forward = every - own + f.high, every - own + f.low
-        late, early = (own > f.high) & (every > f.high), (own < f.low) & (every < f.low)
+    low, high = np.array([f.bounds for f in features]).T
+    for own, (first, last) in zip(days, (f.bounds for f in features), strict=True):
+        back, forward = every - own + last, every - own + first
+        late, early = (own > last) & (every > last), (own < first) & (every < first)
         trends = where(late & (back >= low) & (back < trends), back, trends)
         trends = where(early & (forward <= high) & (forward > trends), forward, trends)
     return trends

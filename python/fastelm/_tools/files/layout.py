@@ -122,7 +122,7 @@ class Layout:
     def _is_data(self, known: Encoding, index: int) -> bool:
         """Tell whether a row that looks like a header could be data to the model."""
         row = self.sample[index]
-        values = {name for f in known.features if isinstance(f, Text) for name in f.categories}
+        values = {name for f in known.features if isinstance(f, Text) for name in f.known}
         if any(values.intersection(cells) for cells in self.sample[: index + 1]):
             return True
         # 0,1,2 names the columns only above numbers that are not whole.
