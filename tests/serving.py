@@ -9,6 +9,10 @@ import pytest
 
 import fastelm
 import onnx
+from fastelm._model.fitted import Link, Model, Readout
+from fastelm._model.targets import Meaning
+from fastelm._tables import Encoding
+from fastelm._tools.onnx.models import model_graph
 
 if sys.version_info >= (3, 15):
     pytest.importorskip("onnxruntime", reason="ONNX Runtime has no wheels beyond Python 3.14")
@@ -42,6 +46,13 @@ class Served:
             feed = X if isinstance(X, dict) else {"X": np.asarray(X, float)}
         names = [each.name for each in self.session.get_outputs()]
         return dict(zip(names, self.session.run(None, feed), strict=True))
+
+
+def served_neurons(features, X):
+    """H, as the outputs of a model whose readout copies it."""
+    readout = Readout(np.eye(n := features.n_neurons), np.zeros(n), 0.0, Link(), False)
+    model = Model(features, readout, Meaning(None, False), Encoding.of_numbers(features.n_inputs))
+    return Served(model_graph(model).serialized())(X)["prediction"]
 
 
 def as_input(column, kind):

@@ -19,11 +19,12 @@ from fastelm._model.warped import BoxNeurons, RadialNeurons, WarpedNeurons
 from fastelm._runtime.team import ONE_THREAD
 from fastelm._tables import Encoding
 from fastelm._tools.onnx.activations import activate
-from fastelm._tools.onnx.centred import KERNELS
 from fastelm._tools.onnx.graph import Graph
+from fastelm._tools.onnx.kernels import KERNELS
 from fastelm._tools.onnx.models import layer_graph, model_graph
 from fastelm._tools.onnx.neurons import EXPORTERS
-from serving import RunFailed, Served, assert_serves_alike
+from fastelm._tools.onnx.warped import ADDERS
+from serving import RunFailed, Served, assert_serves_alike, served_neurons
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(120, 4)) * [1, 10, 0.1, 1] + [0, 5, 0, 100]
@@ -113,7 +114,7 @@ def test_every_kind_of_neurons_has_an_exporter():
     for name in fastelm.__all__:
         getattr(fastelm, name)  # loads every module that defines a kind
     kinds = {kind.kind for kind in Neurons.__subclasses__()}
-    assert {"layer", "stack"} <= kinds <= set(EXPORTERS)
+    assert {"layer", "stack"} <= kinds <= {*EXPORTERS, *ADDERS, "warped", "boxes"}
 
 
 PREDICTORS = [name for name in fastelm.__all__ if "Classifier" in name or "Regressor" in name]
@@ -142,9 +143,8 @@ def test_boxes_and_radial_neurons_behind_a_warp():
     ]
     groups = tuple(WarpedNeurons(4, np.array([0, 1]), knots, levels, each) for each in inner)
     features = FeatureMap(Scaler.fixed(4), groups)
-    served = Served(layer_graph(features, Encoding.of_numbers(4)).serialized())
     expected = features.matrix(ROWS, ONE_THREAD)
-    np.testing.assert_allclose(served(ROWS)["hidden"], expected, rtol=0, atol=1e-13)
+    np.testing.assert_allclose(served_neurons(features, ROWS), expected, rtol=0, atol=1e-13)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

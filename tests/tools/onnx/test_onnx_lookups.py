@@ -12,9 +12,7 @@ from fastelm._model.neurons import LayerNeurons
 from fastelm._model.scaling import Scaler
 from fastelm._model.warped import WarpedNeurons
 from fastelm._runtime.team import ONE_THREAD
-from fastelm._tables import Encoding
-from fastelm._tools.onnx.models import layer_graph
-from serving import Served
+from serving import served_neurons
 
 CODEBOOKS = (
     Codebook(0, np.arange(3000.0), 0.25),
@@ -50,7 +48,8 @@ def test_tables_of_one_to_three_codebooks_add_to_their_outputs(n_rows):
         [-7.5, 0.1, 0.1 + 0.2, 1e6, 0.1 - 2e-9, -1e300],
     ]
     X = np.column_stack([random.choice(each, n_rows) for each in cells])
-    served = Served(layer_graph(features, Encoding.of_numbers(3)).serialized())
     expected = features.matrix(X, ONE_THREAD) if n_rows else np.empty((0, 7))
     assert n_rows < 2 or expected[:, 3:].any(axis=0).all()
-    np.testing.assert_allclose(served(X)["hidden"], expected, rtol=0, atol=1e-13, strict=True)
+    np.testing.assert_allclose(
+        served_neurons(features, X), expected, rtol=0, atol=1e-13, strict=True
+    )

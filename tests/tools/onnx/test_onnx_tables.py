@@ -15,7 +15,7 @@ from fastelm._tables.column import MISSING, PADDING
 from fastelm._tables.features import BEYOND, Date, Number
 from fastelm._tools.cli import main
 from fastelm._tools.onnx.categories import category_codes
-from fastelm._tools.onnx.columns import encoded_inputs
+from fastelm._tools.onnx.columns import declared_inputs, encoded
 from fastelm._tools.onnx.graph import Graph
 from serving import RunFailed, Served, assert_serves_alike
 
@@ -54,7 +54,7 @@ def untidy_orders():
 
 
 def encoder_of(encoding):
-    x = encoded_inputs(encoding, ["matrix"])
+    x = encoded(declared_inputs(encoding, ["matrix"]), encoding)
     x.graph.output("matrix", x, ["N", encoding.n_outputs])
     return Served(x.graph.serialized())
 

@@ -100,7 +100,7 @@ FORMULAS: dict[str, Callable[[Tensor, Any, Any], Tensor]] = {
 }
 
 
-def activate(x: Tensor, activation: Activation, slopes: np.ndarray) -> Tensor:
+def activate(x: Tensor, activation: Activation, slopes: np.ndarray | Tensor) -> Tensor:
     if isinstance(activation, CustomActivation):
         raise ValueError(
             f"the activation {activation.name!r} is a Python function, which ONNX cannot hold; "

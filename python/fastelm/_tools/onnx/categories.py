@@ -1,13 +1,12 @@
-"""Finding cells among known categories, by regular expressions that follow `Matcher.code`.
+"""Finding cells among known categories, as `Matcher.code` does.
 
-ONNX cannot trim or normalise text, and its one operator that changes letter case needs a locale
-that many servers lack. So the cell stays as it is, and each category becomes a pattern that
-matches its spellings.
+A hash table finds those that are spelt as in training. For the rest, ONNX cannot trim or normalise
+text, and its one operator that changes letter case needs a locale that many servers lack. So the
+cell stays as it is, and each category becomes a pattern that matches its spellings.
 """
 
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -16,10 +15,14 @@ from fastelm._tables.categories import GAP, UNSEEN, Matcher, category_key
 from fastelm._tables.column import MISSING, PADDING
 from fastelm._tables.numbers import TRUTH
 from fastelm._tools.onnx.graph import Tensor, look_up, where
+from fastelm._tools.onnx.letters import MOST_LETTERS, codes_by_digits, codes_by_letters
+from fastelm._tools.onnx.patterns import SPACE, literal, padded, worth_of_matches
+from fastelm._tools.onnx.searching import translated
 
-# What Python's `str.split` splits at.
-_SPACE = r"\t-\r\x1c- \x85\xa0\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
 _MOST_CHARACTERS = 50_000  # in one expression, well within what the RE2 library will compile
+_MOST_LISTED = 300  # with more categories than this, reading a cell by its letters costs less
+_FOLDED_TO_TWO = "ßİ"  # Python folds each of these to two characters, which an expression does not
+_INVISIBLE = frozenset(PADDING) - {" "}
 # ONNX Runtime turns any object among its strings into text, and these are what the gaps become:
 # None, NaN, pandas' NA and NaT.
 GAPS_AS_TEXT = ("None", "nan", "<NA>", "NaT")
@@ -30,48 +33,77 @@ _Patterns = dict[int, list[str]]  # of each code. No cell matches those of two c
 def category_codes(cells: Tensor, names: Sequence[str], missing: Collection[str]) -> Tensor:
     """Each cell's index in `names`, or GAP, or UNSEEN."""
     matcher, missing = Matcher(names), (*missing, *GAPS_AS_TEXT)
-    in_any_case: _Patterns = defaultdict(list)
-    for key, code in matcher.by_key.items():
-        variants = {stem + end for stem in (key, names[code].lower()) for end in ("", ".", ".0")}
-        in_any_case[code] += [_any_case(v) for v in sorted(variants) if category_key(v) == key]
+    usual = {cell: matcher.code(cell.strip(PADDING), missing) for cell in (*names, "", *missing)}
+    codes = translated(cells, usual, UNSEEN)
+    missed = codes.equals(UNSEEN)
+
+    def with_other_spellings() -> Tensor:
+        rows = missed.reshape(-1).op("NonZero", dtype=np.int64).reshape(-1)
+        *earlier, found = _rules(cells.op("Gather", rows), names, matcher, missing)
+        for each in reversed(earlier):
+            found = where(each > UNSEEN, each, found)
+        return codes.op("ScatterElements", rows.reshape(-1, 1), found)
+
+    return (missed.count() > 0).choose(with_other_spellings, lambda: codes)
+
+
+def _rules(
+    cells: Tensor, names: Sequence[str], matcher: Matcher, missing: Collection[str]
+) -> Iterator[Tensor]:
+    """The codes by each rule. The first that knows a cell decides."""
     # Most names need no exact pattern, since the one in any case already finds them.
     exactly: _Patterns = {
         code: [_spellings(name)]
         for name, code in matcher.exact.items()
         if name in missing or matcher.by_key[category_key(name)] != code
     }
-    rules = [  # the first that matches decides
-        exactly,
-        {GAP: ["", *map(_literal, missing)]},
-        in_any_case,
-        {GAP: [*map(_literal, MISSING)]},
-        {code: _numerals(Decimal(str(value))) for value, code in matcher.by_value.items()},
-    ]
-    codes: Tensor | int = UNSEEN
-    for patterns in (batch for rule in reversed(rules) for batch in _batches(rule)):
-        number = _number_of_match(cells, list(patterns.values()))
-        codes = where(number > 0, look_up(np.array([UNSEEN, *patterns]), number), codes)
-    assert isinstance(codes, Tensor)
-    return codes
+    yield from _listed(cells, exactly)
+    yield from _listed(cells, {GAP: ["", *map(literal, missing)]})
+    yield from _in_any_case(cells, names, matcher)
+    yield from _listed(cells, {GAP: [*map(literal, MISSING)]})
+    yield from _by_value(cells, matcher)
 
 
-def matches(cells: Tensor, pattern: str) -> Tensor:
-    """Whether each cell, without the padding around it, is a match of the whole pattern."""
-    padding = f"[{_SPACE}{_literal(PADDING)}]*"
-    return cells.op("RegexFullMatch", pattern=f"{padding}(?:{pattern}){padding}", dtype=bool)
+def _in_any_case(cells: Tensor, names: Sequence[str], matcher: Matcher) -> Iterator[Tensor]:
+    """The longest few names are listed, and any others are read by their letters."""
+    lengths = sorted(map(len, matcher.by_key), reverse=True)
+    short = min(lengths[_MOST_LISTED], MOST_LETTERS) if len(lengths) > _MOST_LISTED else -1
+    listed: _Patterns = {}
+    spellings: dict[str, int] = {}
+    for key, code in matcher.by_key.items():
+        variants = {stem + end for stem in (key, names[code].lower()) for end in ("", ".", ".0")}
+        alike = sorted(v for v in variants if category_key(v) == key)
+        if len(key) <= short and _INVISIBLE.isdisjoint(key):
+            spellings |= {form: code for v in alike for form in _forms(v)}
+        elif alike:
+            listed[code] = [*map(_any_case, alike)]
+    yield from _listed(cells, listed)
+    if spellings:
+        yield codes_by_letters(cells, spellings)
 
 
-def _number_of_match(cells: Tensor, patterns: list[list[str]]) -> Tensor:
-    """Which entry each cell matches, counted from 1, or 0 for none.
+def _by_value(cells: Tensor, matcher: Matcher) -> Iterator[Tensor]:
+    """If there are many whole numbers, they are read by their digits. 0 and 1 are also words."""
+    values = {Decimal(str(value)): code for value, code in matcher.by_value.items()}
+    whole = {int(v): code for v, code in values.items() if 1 < v < 10**18 and v == int(v)}
+    if len(whole) > _MOST_LISTED:
+        yield codes_by_digits(cells, whole)
+        values = {v: code for v, code in values.items() if v not in whole}
+    yield from _listed(cells, {code: _numerals(v) for v, code in values.items()})
 
-    An expression costs the same however many alternatives it has. So there is one for each binary
-    digit of the answer, which holds the entries whose number has that digit set.
+
+def _listed(cells: Tensor, patterns: _Patterns) -> Iterator[Tensor]:
+    """The codes by each batch of the patterns.
+
+    An expression costs the same however many alternatives it has. So the entries are counted from
+    1, and there is an expression for each binary digit, which holds those that have it set.
     """
-    digits = []
-    for bit in (1 << place for place in range(len(patterns).bit_length())):
-        chosen = (p for number, entry in enumerate(patterns, 1) if number & bit for p in entry)
-        digits.append(matches(cells, "|".join(chosen)).cast(np.int64) * bit)
-    return sum(digits[1:], digits[0])
+    for batch in _batches(patterns):
+        bits = [1 << place for place in range(len(batch).bit_length())]
+        entries = list(enumerate(batch.values(), 1))
+        chosen = ("|".join(p for k, entry in entries if k & bit for p in entry) for bit in bits)
+        number = worth_of_matches(cells, [*map(padded, chosen)], bits)
+        yield look_up(np.array([UNSEEN, *batch]), number)
 
 
 def _batches(patterns: _Patterns) -> Iterator[_Patterns]:
@@ -87,8 +119,12 @@ def _batches(patterns: _Patterns) -> Iterator[_Patterns]:
         yield batch
 
 
-def _literal(text: Iterable[str]) -> str:
-    return "".join(c if c.isascii() and c.isalnum() else f"\\x{{{ord(c):x}}}" for c in text)
+def _forms(name: str) -> list[str]:
+    """The name with all its accents composed or none, and with the letters that fold to two."""
+    joined = name
+    for letter in _FOLDED_TO_TWO:
+        joined = joined.replace(letter.casefold(), letter)
+    return [" ".join(form.split()) for form in (name, joined, unicodedata.normalize("NFD", name))]
 
 
 def _spellings(name: str) -> str:
@@ -96,18 +132,17 @@ def _spellings(name: str) -> str:
 
     def either_form(c: str) -> str:
         parts = unicodedata.normalize("NFD", c)
-        return _literal(c) if parts == c else f"(?:{_literal(c)}|{_literal(parts)})"
+        return literal(c) if parts == c else f"(?:{literal(c)}|{literal(parts)})"
 
-    return f"[{_SPACE}]+".join("".join(map(either_form, word)) for word in name.split(" "))
+    return f"[{SPACE}]+".join("".join(map(either_form, word)) for word in name.split(" "))
 
 
 def _any_case(name: str) -> str:
     """The spellings of a name that is given in lower case, in any case."""
     pattern = _spellings(name)
-    # Python folds each of these letters to two characters, which an expression does not.
-    for letter in "ßİ":
-        pair = _literal(letter.casefold())
-        pattern = pattern.replace(pair, f"(?:{pair}|{_literal(letter)})")
+    for letter in _FOLDED_TO_TWO:
+        pair = literal(letter.casefold())
+        pattern = pattern.replace(pair, f"(?:{pair}|{literal(letter)})")
     return f"(?i:{pattern})"
 
 

@@ -20,8 +20,24 @@ from fastelm._tools.onnx.graph import Graph, Tensor, look_up, side_by_side, wher
 from fastelm._tools.onnx.parsing import days_in, numbers_in
 
 
-def encoded_inputs(encoding: Encoding, outputs: Collection[str]) -> Tensor:
-    """The matrix X in a new graph, whose outputs will have the given names."""
+def declared_inputs(encoding: Encoding, outputs: Collection[str]) -> list[Tensor]:
+    """The inputs of a new graph, whose outputs will have the given names."""
+    if _takes_one_matrix(encoding):
+        graph = Graph(frozenset({"X", *outputs}))
+        return [graph.input("X", np.float64, ["N", len(encoding.inputs)], "numbers; NaN is a gap")]
+    names = _input_names([f.name for f in encoding.features], outputs)
+    graph, inputs = Graph(frozenset({*names, *outputs})), []
+    for f, name in zip(encoding.features, names, strict=True):
+        inputs.append(
+            graph.input(name, object if _takes_text(f) else np.float64, ["N", 1], _form(f))
+        )
+        if not isinstance(f, Date):
+            _warn_of_names_like_gaps(f)
+    return inputs
+
+
+def encoded(inputs: Sequence[Tensor], encoding: Encoding) -> Tensor:
+    """The matrix X for some rows of the `declared_inputs`."""
     missing = encoding.missing if encoding.version > 1 else MISSING
     features = encoding.features
     numbers = encoding.numbers
@@ -34,17 +50,12 @@ def encoded_inputs(encoding: Encoding, outputs: Collection[str]) -> Tensor:
     days = []
 
     if _takes_one_matrix(encoding):
-        graph = Graph(frozenset({"X", *outputs}))
-        raw = graph.input("X", np.float64, ["N", len(encoding.inputs)], "numbers; NaN is a gap")
+        [raw] = inputs
         if len(features) < len(encoding.inputs):
             raw = raw.columns([encoding.inputs.index(name) for name in names])
     else:
-        input_names = _input_names(names, outputs)
-        graph, columns = Graph(frozenset({*input_names, *outputs})), []
-        for f, name in zip(features, input_names, strict=True):
-            cells = graph.input(name, object if _takes_text(f) else np.float64, ["N", 1], _form(f))
-            if not isinstance(f, Date):
-                _warn_of_names_like_gaps(f)
+        columns = []
+        for f, cells in zip(features, inputs, strict=True):
             if isinstance(f, Text):
                 blocks.append((_indicators(cells, f, missing), places[f.name]))
             elif isinstance(f, Date):

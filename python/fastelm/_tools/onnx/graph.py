@@ -18,6 +18,10 @@ from onnx import helper, numpy_helper
 _OPSET = 18
 _TEXT_OPSET = 20  # the first with RegexFullMatch, StringSplit and StringConcat
 ML_DOMAIN, _ML_OPSET = "ai.onnx.ml", 2  # the part of the standard that has LabelEncoder
+_LARGE_BYTES = (
+    4096  # a larger constant stays out of subgraphs, which the runtime copies as it loads
+)
+_LONG_RUN = 16
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GiB, and the nodes need a little
 
 
@@ -96,8 +100,38 @@ class Tensor:
     def reshape(self, *shape: int) -> Tensor:
         return self.op("Reshape", shape)
 
+    def shape(self) -> Tensor:
+        return self.op("Shape", dtype=np.int64)
+
+    def length(self, axis: int) -> Tensor:
+        return self.shape().op("Gather", axis)
+
+    def rows(self, indices: ArrayLike) -> Tensor:
+        return self.op("Gather", np.asarray(indices, np.int64))
+
     def columns(self, indices: ArrayLike) -> Tensor:
-        return self.op("Gather", np.asarray(indices, np.int64), axis=1)
+        """Gather copies each number alone, so long runs of columns are sliced instead."""
+        indices = np.asarray(indices, np.int64)
+        runs = np.split(indices, np.flatnonzero(np.diff(indices) != 1) + 1)
+        if len(indices) < _LONG_RUN * len(runs):
+            return self.op("Gather", indices, axis=1)
+        return side_by_side([self.op("Slice", run[:1], run[-1:] + 1, [1]) for run in runs])
+
+    def count(self) -> Tensor:
+        """How many entries are true."""
+        return self.cast(np.int64).op("ReduceSum", keepdims=0)
+
+    def choose(self, if_true: Callable[[], Tensor], if_false: Callable[[], Tensor]) -> Tensor:
+        """By this single truth value. Only the chosen branch is run."""
+        yes, no = (self.graph.subgraph(lambda f=branch: [f()]) for branch in (if_true, if_false))
+        dtype = helper.tensor_dtype_to_np_dtype(yes.output[0].type.tensor_type.elem_type)
+        return self.op("If", dtype=dtype, then_branch=yes, else_branch=no)
+
+    def folded(self, step: Callable[..., Tensor], *arrays: Tensor) -> Tensor:
+        """This after `total = step(total, a[k], b[k], ...)` for each k."""
+        types = (each.dtype for each in (self, *arrays))
+        body = self.graph.subgraph(lambda *slices: [step(*slices)], *types)
+        return self.op("Scan", *arrays, body=body, num_scan_inputs=len(arrays))
 
     def per_row(self, reduction: str) -> Tensor:
         """Such as the "ReduceMax" of each row, (N, 1)."""
@@ -113,8 +147,7 @@ class Tensor:
         ONNX has no assertion. An index out of range stops the run, though, and the runtime's
         message names the node, so `reason` is made the node's name.
         """
-        index = faults.cast(np.int64).op("ReduceSum", keepdims=0)
-        zero = look_up(np.zeros(1, self.dtype), index)
+        zero = look_up(np.zeros(1, self.dtype), faults.count())
         zero.graph.nodes[-1].name = reason
         return self + zero
 
@@ -146,8 +179,10 @@ class Graph:
     nodes: list[onnx.NodeProto] = field(default_factory=list)
     _inputs: list[onnx.ValueInfoProto] = field(default_factory=list)
     _outputs: list[onnx.ValueInfoProto] = field(default_factory=list)
-    _constants: dict[str, np.ndarray] = field(default_factory=dict)
+    _constants: dict[str, np.ndarray] = field(default_factory=dict)  # of the subgraph in hand
+    _shared: dict[str, np.ndarray] = field(default_factory=dict)  # of the outermost graph
     _numbers: Iterator[int] = field(default_factory=itertools.count)
+    _has_ml: bool = False
 
     def input(
         self, name: str, dtype: DTypeLike, shape: Sequence[int | str | None], meaning: str = ""
@@ -156,35 +191,57 @@ class Graph:
         self._inputs.append(helper.make_tensor_value_info(name, kind, shape, meaning))
         return Tensor(self, name, dtype)
 
+    def option(self, name: str, default: float, meaning: str) -> Tensor:
+        """An input of one number, which need not be fed."""
+        self._shared[name] = np.array(default)
+        return self.input(name, np.float64, [], meaning)
+
     def output(self, name: str, value: Tensor, shape: Sequence[int | str | None]) -> None:
         self.nodes.append(helper.make_node("Identity", [value.name], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, _element_type(value.dtype), shape))
 
     def constant(self, value: ArrayLike) -> Tensor:
         name, array = self._new_name("constant"), np.asarray(value)
-        self._constants[name] = array = array.astype(object) if array.dtype.kind == "U" else array
+        array = array.astype(object) if array.dtype.kind == "U" else array
+        (self._shared if array.nbytes > _LARGE_BYTES else self._constants)[name] = array
         return Tensor(self, name, array.dtype)
 
-    def node(
-        self, name: str, *inputs: Operand, dtype: DTypeLike, n_outputs: int = 1, **given: Any
-    ) -> Tensor:
-        """The first output of an operator. Any input that is not a tensor becomes a constant."""
+    def results(
+        self, name: str, inputs: Sequence[Operand], types: Sequence[DTypeLike], **given: Any
+    ) -> list[Tensor]:
+        """The outputs of an operator. Any input that is not a tensor becomes a constant."""
         names = [(v if isinstance(v, Tensor) else self.constant(v)).name for v in inputs]
-        outputs = [self._new_name(name) for _ in range(n_outputs)]
-        self.nodes.append(helper.make_node(name, names, outputs, **given))
-        return Tensor(self, outputs[0], dtype)
+        outputs = [Tensor(self, self._new_name(name), dtype) for dtype in types]
+        self.nodes.append(helper.make_node(name, names, [each.name for each in outputs], **given))
+        self._has_ml |= "domain" in given
+        return outputs
 
-    def sum_over(self, term: Callable[..., Tensor], zeros: Tensor, *arrays: Operand) -> Tensor:
-        """The sum of `term(a[k], b[k], ...)` over k, by a loop that holds one term at a time."""
-        body = Graph(self.reserved, _numbers=self._numbers)
-        total, *slices = (
-            body.input(body._new_name("slice"), np.float64, [None, None]) for _ in (zeros, *arrays)
+    def node(self, name: str, *inputs: Operand, dtype: DTypeLike, **given: Any) -> Tensor:
+        return self.results(name, inputs, [dtype], **given)[0]
+
+    def subgraph(
+        self,
+        body: Callable[..., Sequence[Tensor]],
+        *types: DTypeLike,
+        shape: Sequence[int] | None = None,
+    ) -> onnx.GraphProto:
+        """What `body` makes of inputs of these types. It may also use any tensor from outside."""
+        outside = self.nodes, self._constants
+        self.nodes, self._constants = [], {}
+        inputs = [Tensor(self, self._new_name("inner"), dtype) for dtype in types]
+        results = body(*inputs)
+        own = {name for node in self.nodes for name in node.output}
+        outputs = [each if each.name in own else each.op("Identity") for each in results]
+        name, constants = self._new_name("body"), _initializers(self._constants)
+        proto = helper.make_graph(
+            self.nodes, name, _typed(inputs, shape), _typed(outputs, None), constants
         )
-        body.output(body._new_name("sum"), total + term(*slices), [None, None])
-        return zeros.op("Scan", *arrays, body=body._proto("term"), num_scan_inputs=len(arrays))
+        self.nodes, self._constants = outside
+        return proto
 
     def serialized(self) -> bytes:
-        size = sum(array.nbytes for array in self._constants.values())
+        constants = self._shared | self._constants
+        size = sum(array.nbytes for array in constants.values())
         if size > _MOST_BYTES:
             raise MemoryError(
                 f"the model's weights take {size / 1e9:.1f} GB, and an ONNX file holds 2.1 GB; "
@@ -193,10 +250,12 @@ class Graph:
         require_memory(4 * size, "the ONNX file", "free some memory")
         has_text = any(i.type.tensor_type.elem_type == _element_type(object) for i in self._inputs)
         opsets = [helper.make_opsetid("", _TEXT_OPSET if has_text else _OPSET)]
-        if any(node.domain for node in self.nodes):
+        if self._has_ml:
             opsets.append(helper.make_opsetid(ML_DOMAIN, _ML_OPSET))
         model = helper.make_model(
-            self._proto("fastelm"),
+            helper.make_graph(
+                self.nodes, "fastelm", self._inputs, self._outputs, _initializers(constants)
+            ),
             opset_imports=opsets,
             ir_version=helper.find_min_ir_version_for(opsets),
             producer_name="fastelm",
@@ -205,13 +264,17 @@ class Graph:
         helper.set_model_props(model, self.metadata)
         return bytes(model.SerializeToString())
 
-    def _proto(self, name: str) -> onnx.GraphProto:
-        constants = [numpy_helper.from_array(array, key) for key, array in self._constants.items()]
-        return helper.make_graph(self.nodes, name, self._inputs, self._outputs, constants)
-
     def _new_name(self, stem: str) -> str:
         names = (f"{stem}_{number}" for number in self._numbers)
         return next(name for name in names if name not in self.reserved)
+
+
+def _initializers(constants: dict[str, np.ndarray]) -> list[onnx.TensorProto]:
+    return [numpy_helper.from_array(array, name) for name, array in constants.items()]
+
+
+def _typed(tensors: Sequence[Tensor], shape: Sequence[int] | None) -> list[onnx.ValueInfoProto]:
+    return [helper.make_tensor_value_info(t.name, _element_type(t.dtype), shape) for t in tensors]
 
 
 def _element_type(dtype: DTypeLike) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastelm._model.lookups import Codebook, Lookups
 from fastelm._tools.onnx.graph import Tensor, look_up, side_by_side, where
-from fastelm._tools.onnx.searching import last_up_to, place_among
+from fastelm._tools.onnx.searching import Lists, translated
 
 
 def looked_up(x: Tensor, lookups: Lookups) -> Tensor:
@@ -16,14 +16,15 @@ def looked_up(x: Tensor, lookups: Lookups) -> Tensor:
     found = []
     for table, keys in zip(lookups.tables, _keys(x, lookups), strict=True):
         levels = table.levels.reshape(len(table.keys), -1)
-        with_unknown = np.pad(levels, [(0, 1), (0, 0)])
-        found.append(look_up(with_unknown, place_among(table.keys, keys, len(levels))))
+        places = {key: place for place, key in enumerate(table.keys.tolist(), 1)}
+        found.append(look_up(np.pad(levels, [(1, 0), (0, 0)]), translated(keys, places, 0)))
     # Each output is a sum of columns of these. Shorter sums are filled up with a last, zero column.
     every = side_by_side(found).op("Pad", [0, 0, 0, 1])
     terms: list[list[int]] = [[] for _ in range(lookups.n_outputs)]
     for column, output in enumerate(o for table in lookups.tables for o in table.outputs):
         terms[output].append(column)
-    first, *others = map(every.columns, itertools.zip_longest(*terms, fillvalue=-1))
+    last = sum(map(len, terms))
+    first, *others = map(every.columns, itertools.zip_longest(*terms, fillvalue=last))
     return sum(others, first)
 
 
@@ -35,15 +36,14 @@ def _keys(x: Tensor, lookups: Lookups) -> list[Tensor]:
         for place, book in enumerate(table.codebooks):
             worth[book] += math.prod(bases[place + 1 :])
     keys = x.graph.node("MatMul", digits, _codes(x, lookups.codebooks), dtype=np.int64)
-    return [keys.op("Gather", np.int64(table)) for table in range(len(digits))]
+    return [keys.op("Gather", table) for table in range(len(digits))]
 
 
 def _codes(x: Tensor, codebooks: Sequence[Codebook]) -> Tensor:
     """(codebooks, N)."""
-    cells = x.op("Transpose").op("Gather", [book.column for book in codebooks])
+    cells = x.columns([book.column for book in codebooks]).op("Transpose")
     tolerances = np.array([[book.tolerance] for book in codebooks])
-    sizes = np.array([[len(book.values)] for book in codebooks])
-    starts = np.cumsum(sizes, axis=0) - sizes
-    values = x.graph.constant(np.concatenate([book.values for book in codebooks]))
-    at = last_up_to(values, starts, sizes, cells + tolerances)
-    return where(abs(cells - values.op("Gather", at)) <= tolerances, at - starts, sizes)
+    values = Lists([book.values for book in codebooks], x)
+    places = values.last_up_to(cells + tolerances)
+    is_known = abs(cells - values.at(places)) <= tolerances
+    return where(is_known, places - values.starts, values.sizes)

@@ -1,62 +1,92 @@
 """Whole graphs: from the inputs through the feature map and the readout to the outputs."""
 
 import json
-from collections.abc import Iterator
 
 import numpy as np
 
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Link, Model
+from fastelm._model.warped import WarpedNeurons
 from fastelm._tables import Encoding
 from fastelm._tables.column import spell
-from fastelm._tools.onnx.columns import encoded_inputs
+from fastelm._tools.onnx.blocks import Output, by_blocks
+from fastelm._tools.onnx.columns import declared_inputs, encoded
 from fastelm._tools.onnx.functions import asinh, sigmoid
 from fastelm._tools.onnx.graph import Graph, Tensor, look_up, side_by_side, where
 from fastelm._tools.onnx.lookups import looked_up
 from fastelm._tools.onnx.neurons import hidden, scaled
 from fastelm._tools.onnx.response import responded
+from fastelm._tools.onnx.warped import weighted_sum
 
 _TIED = 1e-6  # the share of the largest output within which `_core.level_ties` sees a tie
 _LINK_STRETCH, _LINK_MARGIN = 10, 1e-3  # the two constants in the formula of `Link`
 
 
 def model_graph(model: Model) -> Graph:
-    x = encoded_inputs(model.encoding, outputs=("prediction", "probabilities"))
-    graph, readout, classes = x.graph, model.readout, model.meaning.classes
-    # Each group is multiplied by its own rows of the weights, so that H is never held whole.
-    ends = np.cumsum([group.count for group in model.features.groups])
-    pairs = zip(_groups(x, model.features), np.split(readout.weights, ends[:-1]), strict=True)
-    first, *others = (h.times(weights) for h, weights in pairs)
-    outputs = _finite(responded(sum(others, first) + readout.intercept, model.response))
+    """With the `errors` of a regressor, it also gives intervals."""
+    inputs = declared_inputs(model.encoding, outputs=("prediction", "probabilities"))
+    graph, features, readout = inputs[0].graph, model.features, model.readout
 
-    if model.meaning.multilabel:
-        shape: list[str | int] = ["N", len(readout.intercept)]
-        graph.output("prediction", (outputs > 0).cast(np.int64), shape)
-        graph.output("probabilities", sigmoid(_label_logits(outputs, readout.link)), shape)
-        return graph
-    if classes is None:
-        if model.meaning.one_target:
-            graph.output("prediction", outputs.reshape(-1), ["N"])
-        else:
-            graph.output("prediction", outputs, ["N", len(readout.intercept)])
-        return graph
+    def block(rows: list[Tensor]) -> dict[str, Output]:
+        x = scaled(encoded(rows, model.encoding), features.scaler)
+        lookups = features.lookups
+        wide = side_by_side([x, looked_up(x, lookups)]) if lookups.n_outputs else x
+        outputs = _finite(responded(_read_out(x, wide, model), model.response))
+        return _answers(outputs, model)
 
-    top = outputs.per_row("ReduceMax")
-    outputs = where(outputs >= top - _TIED * abs(top), top, outputs)
-    labels = _labels(classes)
-    graph.metadata["classes"] = json.dumps(labels.tolist())
-    winner = outputs.op("ArgMax", axis=1, keepdims=0, dtype=np.int64)  # the first of the largest
-    graph.output("prediction", look_up(labels, winner), ["N"])
-    logits = _logits(outputs, winner, readout.link)
-    graph.output("probabilities", logits.op("Softmax", axis=1), ["N", len(labels)])
+    by_blocks(block, inputs, max(_width(features), len(readout.intercept)))
     return graph
 
 
 def layer_graph(features: FeatureMap, encoding: Encoding) -> Graph:
-    x = encoded_inputs(encoding, outputs=("hidden",))
-    h = side_by_side(list(_groups(x, features)))
-    x.graph.output("hidden", _finite(h), ["N", features.n_neurons])
-    return x.graph
+    inputs = declared_inputs(encoding, outputs=("hidden",))
+
+    def block(rows: list[Tensor]) -> dict[str, Output]:
+        x = scaled(encoded(rows, encoding), features.scaler)
+        h = side_by_side([hidden(x, group) for group in features.groups])
+        return {"hidden": Output(_finite(h), (features.n_neurons,))}
+
+    by_blocks(block, inputs, _width(features))
+    return inputs[0].graph
+
+
+def _width(features: FeatureMap) -> int:
+    plain = [group.count for group in features.groups if not isinstance(group, WarpedNeurons)]
+    return max([features.n_inputs + features.lookups.n_outputs, *plain])
+
+
+def _read_out(x: Tensor, wide: Tensor, model: Model) -> Tensor:
+    """H B + c, where each group meets its own rows of B. `wide` is x and the looked-up inputs."""
+    groups, readout = model.features.groups, model.readout
+    ends = np.cumsum([group.count for group in groups])
+    pairs = list(zip(groups, np.split(readout.weights, ends[:-1]), strict=True))
+    terms = [
+        hidden(x, g).times(weights) for g, weights in pairs if not isinstance(g, WarpedNeurons)
+    ]
+    if warped := [(g, weights) for g, weights in pairs if isinstance(g, WarpedNeurons)]:
+        terms.append(weighted_sum(wide, warped))
+    return sum(terms[1:], terms[0]) + readout.intercept
+
+
+def _answers(outputs: Tensor, model: Model) -> dict[str, Output]:
+    link, shape = model.readout.link, model.readout.intercept.shape
+    if model.meaning.multilabel:
+        return {
+            "prediction": Output((outputs > 0).cast(np.int64), shape),
+            "probabilities": Output(sigmoid(_label_logits(outputs, link)), shape),
+        }
+    if model.meaning.classes is None:
+        return {"prediction": Output(outputs, () if model.meaning.one_target else shape)}
+
+    top = outputs.per_row("ReduceMax")
+    outputs = where(outputs >= top - _TIED * abs(top), top, outputs)
+    labels = _labels(model.meaning.classes)
+    outputs.graph.metadata["classes"] = json.dumps(labels.tolist())
+    winner = outputs.op("ArgMax", axis=1, keepdims=0, dtype=np.int64)  # the first of the largest
+    return {
+        "prediction": Output(look_up(labels, winner)),
+        "probabilities": Output(_logits(outputs, winner, link).op("Softmax", axis=1), shape),
+    }
 
 
 def _logits(outputs: Tensor, winner: Tensor, link: Link) -> Tensor:
@@ -76,12 +106,6 @@ def _logits(outputs: Tensor, winner: Tensor, link: Link) -> Tensor:
 def _label_logits(outputs: Tensor, link: Link) -> Tensor:
     logits, limit = outputs * link.slopes + link.offsets, outputs * _LINK_MARGIN
     return where(outputs > 0, logits.at_least(limit), logits.at_most(limit))
-
-
-def _groups(x: Tensor, features: FeatureMap) -> Iterator[Tensor]:
-    x = scaled(x, features.scaler)
-    wide = side_by_side([x, looked_up(x, features.lookups)]) if features.lookups.n_outputs else x
-    return (hidden(wide if group.kind == "warped" else x, group) for group in features.groups)
 
 
 def _finite(values: Tensor) -> Tensor:

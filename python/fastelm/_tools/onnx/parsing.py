@@ -11,8 +11,8 @@ import numpy as np
 from fastelm._tables.dates import year_of
 from fastelm._tables.features import Date
 from fastelm._tables.numbers import TRUTH
-from fastelm._tools.onnx.categories import matches
 from fastelm._tools.onnx.graph import Tensor, where
+from fastelm._tools.onnx.patterns import fits, matches
 
 _NUMBER = r" *[+-]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][+-]?\d\d?)? *"
 _YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?"
@@ -25,17 +25,17 @@ _DAYS_BEFORE_EPOCH = 693_899  # from 1 March of the year 0 to 30 December 1899
 
 def numbers_in(cells: Tensor, column: str, forms: str = "1234.5") -> Tensor:
     """Each cell's number, or NaN. The refusal names the `column` and the `forms` that it takes."""
-    readable = _is(cells, _NUMBER)
+    readable = fits(cells, _NUMBER)
     values = where(readable, where(readable, cells, "0").cast(np.float64), np.nan)
     for word, value in TRUTH.items():
         values = where(matches(cells, f"(?i:{word})"), value, values)
-    unread = ~readable & _is(cells, r"(?s:.*\pN.*)")
+    unread = ~readable & fits(cells, r"(?s:.*\pN.*)")
     return values.refusing(unread, f"a cell of {column!r} is not written like {forms}")
 
 
 def days_in(cells: Tensor, feature: Date, version: int) -> Tensor:
     """Each cell's days since 1899-12-30, in UTC, or NaN. A bare number is such a count already."""
-    is_date = _is(cells, f" *(?:{_YEAR_FIRST}|{_YEAR_LAST}){_TIME} *")
+    is_date = fits(cells, f" *(?:{_YEAR_FIRST}|{_YEAR_LAST}){_TIME} *")
     serials = numbers_in(where(is_date, "", cells), feature.name, "2024-12-31 or 2024-12-31T23:59")
     text = where(is_date, cells, "2000-01-01")
     date, time = _split(_replaced(_replaced(text, "T", " "), "Z", ""), "", 2)
@@ -52,10 +52,10 @@ def days_in(cells: Tensor, feature: Date, version: int) -> Tensor:
 def _year_month_day(date: Tensor, feature: Date, version: int) -> tuple[Tensor, Tensor, Tensor]:
     dashed = _replaced(_replaced(date, "/", "-", 2), ".", "-", 2)
     first, second, third = map(_number, _split(dashed, "-", 3))
-    year_first = _is(date, _YEAR_FIRST)
+    year_first = fits(date, _YEAR_FIRST)
 
     # As in `read_dates`, a cell that can be read in one way only overrules the training order.
-    day_first = (first > 12) | _is(date, r"\d+\..*")
+    day_first = (first > 12) | fits(date, r"\d+\..*")
     either = ~day_first & (second <= 12)
     if feature.style == "dmy":
         day_first = day_first | either
@@ -68,7 +68,7 @@ def _year_month_day(date: Tensor, feature: Date, version: int) -> tuple[Tensor, 
     today = datetime.date.today()
     middle = year_of((feature.low + feature.high) / 2) if version > 1 else today.year
     nearest = third + 100 * ((middle - 50 - third) / 100).op("Ceil")
-    last_year = where(_is(date, r".*\d{4}"), third, nearest)
+    last_year = where(fits(date, r".*\d{4}"), third, nearest)
     return (
         where(year_first, first, last_year),
         where(year_first | day_first, second, first),
@@ -94,14 +94,10 @@ def _seconds_in_utc(time: Tensor) -> Tensor:
     clock, zone = _split(_replaced(time, "-", "+"), "+", 2)
     hours, minutes, seconds = map(_number, _split(clock, ":", 3))
     digits = _number(_replaced(zone, ":", ""))
-    digits = where(_is(zone, r"\d\d"), 100 * digits, digits)
+    digits = where(fits(zone, r"\d\d"), 100 * digits, digits)
     offset = digits - 40 * (digits / 100).op("Floor")  # from HHMM to minutes
-    minutes = minutes + where(_is(time, ".*-.*"), offset, -offset)
+    minutes = minutes + where(fits(time, ".*-.*"), offset, -offset)
     return 3600 * hours + 60 * minutes + seconds
-
-
-def _is(text: Tensor, pattern: str) -> Tensor:
-    return text.op("RegexFullMatch", pattern=pattern, dtype=bool)
 
 
 def _number(digits: Tensor) -> Tensor:
@@ -115,7 +111,7 @@ def _split(text: Tensor, mark: str, count: int) -> list[Tensor]:
     An empty `mark` splits at runs of spaces, and the missing parts are then "0".
     """
     padded = text.op("StringConcat", (mark or " 0") * count).reshape(-1)
-    parts = text.graph.node("StringSplit", padded, dtype=object, n_outputs=2, delimiter=mark)
+    parts, _ = text.graph.results("StringSplit", [padded], [object, np.int64], delimiter=mark)
     return [parts.op("Slice", [at], [at + 1], [1]).reshape(-1, 1) for at in range(count)]
 
 
@@ -123,6 +119,6 @@ def _replaced(text: Tensor, old: str, new: str, most: int = 1) -> Tensor:
     """With `new` for `old`, which occurs `most` times or fewer. One at the very end is dropped."""
     result, *rest = _split(text, old, most + 1)
     for part in rest:
-        joint = where(_is(part, ".+"), new, part)
+        joint = where(fits(part, ".+"), new, part)
         result = result.op("StringConcat", joint).op("StringConcat", part)
     return result

@@ -1,30 +1,39 @@
 """Finding values in stored lists, at a cost that hardly grows with the lists."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from fastelm._tools.onnx.graph import ML_DOMAIN, Tensor
 
 
-def last_up_to(lists: Tensor, starts: np.ndarray, sizes: np.ndarray, x: Tensor) -> Tensor:
-    """For each entry of x, (k, N), the place of the last in its row's list that is not above it.
+class Lists:
+    """Lists of numbers laid end to end. A place is an index into the whole."""
 
-    If there is none, it is the place of the list's first. The `lists` ascend and lie end to end,
-    and their `starts` and `sizes` are (k, 1).
-    """
-    at = x.graph.node("Expand", starts, x.op("Shape", dtype=np.int64), dtype=np.int64)
-    while (half := sizes // 2).any():
-        at = at + (lists.op("Gather", at + half) <= x).cast(np.int64) * half
-        sizes = sizes - half
-    return at
+    def __init__(self, lists: Sequence[np.ndarray], beside: Tensor) -> None:
+        self.sizes = np.array([[len(each)] for each in lists], np.int64)
+        self.starts = np.cumsum(self.sizes, axis=0) - self.sizes
+        self._whole = beside.graph.constant(np.concatenate(lists))
+
+    def at(self, places: Tensor) -> Tensor:
+        """GatherElements takes a quarter of the time that Gather does for single numbers."""
+        found = self._whole.op("GatherElements", places.reshape(-1))
+        return found.op("Reshape", places.shape())
+
+    def last_up_to(self, x: Tensor) -> Tensor:
+        """The place of the last entry that is not above x, or else of the first, by bisection.
+
+        x has a row for each list, and the lists ascend.
+        """
+        places, sizes = x.graph.constant(self.starts).op("Expand", x.shape()), self.sizes
+        while (half := sizes // 2).any():
+            places = places + (self.at(places + half) <= x).cast(np.int64) * half
+            sizes = sizes - half
+        return places
 
 
-def place_among(keys: np.ndarray, x: Tensor, otherwise: int) -> Tensor:
-    """The place of each entry of x among distinct whole numbers, by a hash table."""
-    return x.op(
-        "LabelEncoder",
-        dtype=np.int64,
-        domain=ML_DOMAIN,
-        keys_int64s=keys.tolist(),
-        values_int64s=range(len(keys)),
-        default_int64=otherwise,
-    )
+def translated(x: Tensor, table: Mapping[str, int] | Mapping[int, int], otherwise: int) -> Tensor:
+    """What a hash table gives for each text or whole number."""
+    keys = {"keys_strings" if x.dtype == np.dtype(object) else "keys_int64s": list(table)}
+    values = {"values_int64s": list(table.values()), "default_int64": otherwise}
+    return x.op("LabelEncoder", dtype=np.int64, domain=ML_DOMAIN, **keys, **values)

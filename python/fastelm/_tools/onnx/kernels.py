@@ -1,4 +1,4 @@
-"""Neurons that compare each row with centres: radial neurons and kernels.
+"""Kernels, which compare each row with centres.
 
 Rows x are (N, r), `centres` are (r, L), and each result is (N, L). No step holds N x L x r values.
 """
@@ -8,20 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from fastelm._model.kernels import KernelNeurons
-from fastelm._model.warped import RadialNeurons
-from fastelm._tools.onnx.functions import exp, sqrt, tanh, unit_rows
+from fastelm._tools.onnx.distances import SquaredDistances
+from fastelm._tools.onnx.functions import exp, tanh, unit_rows
 from fastelm._tools.onnx.graph import Tensor
 
 _FAR = 1e150  # a coordinate beyond this has no effect left, and its square would overflow
-_NEAR = 1e-6  # a squared distance below this share of |x|^2 has lost six digits to cancellation
-
-
-def radial(x: Tensor, neurons: RadialNeurons) -> Tensor:
-    if neurons.projection is not None:
-        x = x.times(neurons.projection)
-    if neurons.norm == 1:
-        return exp(-_manhattan(x, neurons.centres))
-    return exp(-sqrt(_squared_distances(x, neurons.centres)))
 
 
 def kernel(x: Tensor, neurons: KernelNeurons) -> Tensor:
@@ -45,11 +36,15 @@ def _chi_squared(x: Tensor, centres: np.ndarray) -> Tensor:
 
 
 def _rbf(x: Tensor, centres: np.ndarray, gamma: float, *_: float) -> Tensor:
-    return exp(-_squared_distances(x * gamma**0.5, centres * gamma**0.5))
+    origin, root = np.median(centres, axis=1), gamma**0.5
+    distances = SquaredDistances(((x - origin) * root).clip(-_FAR, _FAR).op("Transpose"))
+    lifted = SquaredDistances.lifted(((centres.T - origin) * root).clip(-_FAR, _FAR))
+    return distances.mapped(lambda s: exp(-s), x.graph.constant(lifted)).op("Transpose")
 
 
 def _laplacian(x: Tensor, centres: np.ndarray, gamma: float, *_: float) -> Tensor:
-    return exp(-_manhattan(x * gamma, centres * gamma))
+    x = (x * gamma).clip(-_FAR, _FAR)
+    return exp(-_sum_over_coordinates(lambda u, v: abs(u - v), x, centres * gamma))
 
 
 # Each takes x, the centres, gamma, the degree and coef0.
@@ -65,28 +60,8 @@ KERNELS: dict[str, Callable[..., Tensor]] = {
 }
 
 
-def _manhattan(x: Tensor, centres: np.ndarray) -> Tensor:
-    return _sum_over_coordinates(lambda u, v: abs(u - v), x.clip(-_FAR, _FAR), centres)
-
-
 def _sum_over_coordinates(term: Callable[..., Tensor], x: Tensor, centres: np.ndarray) -> Tensor:
     zeros = x.columns([0]) * np.zeros(centres.shape[1])
     coordinates = x.op("Transpose").op("Unsqueeze", [2])
-    return x.graph.sum_over(term, zeros, coordinates, centres[:, None, :])
-
-
-def _squared_distances(x: Tensor, centres: np.ndarray) -> Tensor:
-    """|x|^2 + |c|^2 - 2 x.c is one matrix product, but it cancels where x is near c.
-
-    Those few pairs, such as a training row and its own centre, are summed again from differences.
-    """
-    origin = np.median(centres, axis=1)
-    x, centres = (x - origin).clip(-_FAR, _FAR), (centres - origin[:, None]).clip(-_FAR, _FAR)
-    stored = x.graph.constant(centres.T)
-    lengths = (x * x).per_row("ReduceSum")
-    squares = x.op("Gemm", stored, (centres**2).sum(axis=0), alpha=-2.0, transB=1) + lengths
-    pairs = (squares < _NEAR * lengths).op("NonZero", dtype=np.int64)
-    rows, columns = (pairs.op("Gather", np.int64(axis)) for axis in (0, 1))
-    differences = x.op("Gather", rows) - stored.op("Gather", columns)
-    exact = (differences * differences).per_row("ReduceSum").reshape(-1)
-    return squares.op("ScatterND", pairs.op("Transpose"), exact)
+    stored = x.graph.constant(centres[:, None, :])
+    return zeros.folded(lambda total, u, v: total + term(u, v), coordinates, stored)
