@@ -13,8 +13,10 @@ from safetensors import SafetensorError, safe_open
 from fastelm._backend.types import Json
 from fastelm._backend.validation import check_count
 from fastelm._model.fitted import Model
+from fastelm._model.packing import packed, unpacked
 from fastelm._model.record import Record
 from fastelm._model.scaling import Scaler
+from fastelm._model.warped import WarpedNeurons
 from fastelm._runtime.output import write_whole
 from fastelm._runtime.resources import require_memory
 from fastelm._runtime.version import __version__
@@ -22,7 +24,7 @@ from fastelm._runtime.version import __version__
 FORMAT = "fastelm-model"
 VERSION = 3
 # A safetensors header may take 100 MB, and quoting can double a text. A description that is longer
-# than this, as that of a million columns is, goes into a tensor instead.
+# than this, as that of a million columns is, goes into a tensor instead. So does a packed record's.
 _LONGEST_IN_HEADER = 10**7
 _PARSED_PER_BYTE = 5  # about the memory that JSON takes once it is parsed
 
@@ -39,10 +41,13 @@ def checksum(description: str, tensors: dict[str, np.ndarray]) -> str:
 
 
 def write_file(record: Record, path: str | os.PathLike[str]) -> None:
+    require_memory(3 * sum(t.nbytes for t in record.tensors.values()), "saving", "free some memory")
+    packs = any(group["kind"] == WarpedNeurons.kind for group in record.fields.get("neurons", ()))
+    record = packed(record) if packs else record
     description, tensors = json.dumps(record.fields), record.tensors
-    if len(description) > _LONGEST_IN_HEADER:
-        packed = np.frombuffer(zlib.compress(description.encode(), level=1), np.uint8)
-        tensors = tensors | {"description": packed}
+    if packs or len(description) > _LONGEST_IN_HEADER:
+        deflated = np.frombuffer(zlib.compress(description.encode(), level=1), np.uint8)
+        tensors = tensors | {"description": deflated}
         description = json.dumps({"description_bytes": len(description)})
     metadata = {
         "format": FORMAT,
@@ -51,7 +56,6 @@ def write_file(record: Record, path: str | os.PathLike[str]) -> None:
         "model": description,
         "crc32": checksum(description, tensors),
     }
-    require_memory(2 * sum(t.nbytes for t in tensors.values()), "saving", "free some memory")
     write_whole(path, safetensors.numpy.save(tensors, metadata))
 
 
@@ -100,6 +104,8 @@ def read_file(path: str | os.PathLike[str], build: Callable[[Record], Built]) ->
         record = Record(json.loads(metadata["model"]), tensors)
         if "description_bytes" in record.fields:
             record.fields = _long_description(record)
+        if "packed" in record.fields:
+            record = unpacked(record)
         if version == 1:
             _upgrade_version_1(record)
         if version <= 2:
@@ -124,8 +130,8 @@ def read_file(path: str | os.PathLike[str], build: Callable[[Record], Built]) ->
 def _long_description(record: Record) -> Json:
     length = check_count(record.fields["description_bytes"], "description_bytes")
     require_memory(_PARSED_PER_BYTE * length, "the model's description", "free some memory")
-    packed = record.take("description", None, dtype=np.uint8)
-    return json.loads(zlib.decompressobj().decompress(packed.data, length))
+    deflated = record.take("description", None, dtype=np.uint8)
+    return json.loads(zlib.decompressobj().decompress(deflated.data, length))
 
 
 def _upgrade_version_1(record: Record) -> None:
