@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "fastelm/features/sparse_hinges.hpp"
+
 namespace fastelm {
 
 WarpedNeurons::WarpedNeurons(Index n_inputs, const Warp& warp, const Subtraction& subtraction,
@@ -18,6 +20,10 @@ WarpedNeurons::WarpedNeurons(Index n_inputs, const Warp& warp, const Subtraction
   if (others.size() != factors.size() || (!others.empty() && std::ssize(others) != count) ||
       !std::ranges::all_of(others, is_input)) {
     throw std::invalid_argument("each of a warp's columns needs another to subtract, and a factor");
+  }
+  const Layer<double>* layer = inner_->as_layer();
+  if (layer && layer->activation.name() == std::string_view("softplus")) {
+    hinges_ = std::make_shared<SparseHinges>(*layer);
   }
 }
 

@@ -5,7 +5,8 @@
 #include "fastelm/features/boxes.hpp"
 #include "fastelm/features/direct_links.hpp"
 #include "fastelm/features/neuron_kernels.hpp"
-#include "fastelm/features/warp.hpp"
+#include "fastelm/features/shared_warps.hpp"
+#include "fastelm/features/sparse_hinges.hpp"
 #include "fastelm/rows/columns.hpp"
 
 #include "fastelm/evidence/float_layer.hpp"
@@ -79,9 +80,6 @@ void add_layer(const Layer<T>& layer, BasicView<const T> x, BasicView<const T> w
 
 void add_group(const Neurons& group, ConstView x, ConstView weights, View out) {
   if (group.as_layer()) return add_layer<double>(*group.as_layer(), x, weights, out);
-  if (const auto* warped = dynamic_cast<const WarpedNeurons*>(&group)) {
-    return add_group(warped->inner(), warped->warped(x), weights, out);
-  }
   if (const auto* boxes = dynamic_cast<const BoxNeurons*>(&group)) {
     return boxes->for_tiles(x, [&](Index first, ConstView h) {
       add_share<double>(h, HiddenOrder::kColumnPerNeuron, weights.columns(first, h.cols), out);
@@ -92,20 +90,112 @@ void add_group(const Neurons& group, ConstView x, ConstView weights, View out) {
   add_share<double>(h, HiddenOrder::kColumnPerSample, weights, out);
 }
 
-void add_groups(const MappedRows& mapped, Indices rows, ConstView weights, View out) {
-  Matrix x;
-  for (Index k = 0, start = 0; k < mapped.n_groups(); start += mapped.group(k++).count()) {
-    const Neurons& group = mapped.group(k);
-    const ConstView own = weights.columns(start, group.count());
-    if (group.as_layer() && mapped.x().sparse()) {
-      add_tiles(own, HiddenOrder::kColumnPerSample, out,
-                [&](Index first, View tile) { mapped.fill_from_sparse(k, rows, first, tile); });
-      continue;
+// A group's weights, as one row of them and a factor of 0, 1 or -1 for each output if that is all
+// they are. So it is for two classes, and for a group that serves one of several targets.
+struct GroupWeights {
+  ConstView weights;
+  std::vector<double> factors = {};
+};
+
+GroupWeights as_one_row(ConstView weights) {
+  GroupWeights result{weights.row_range(0, 1), {}};
+  bool has_row = false;
+  for (Index m = 0; m < weights.rows; ++m) {
+    const auto is_multiple = [&](double factor) {
+      Index k = 0;
+      while (k < weights.cols && weights(m, k) == factor * result.weights(0, k)) ++k;
+      return k == weights.cols;
+    };
+    if (is_multiple(0)) {
+      result.factors.push_back(0);
+    } else if (!std::exchange(has_row, true)) {
+      result.weights = weights.row_range(m, 1);
+      result.factors.push_back(1);
+    } else if (is_multiple(-1)) {
+      result.factors.push_back(-1);
+    } else {
+      return {weights};
     }
-    if (x.empty()) x = mapped.inputs(rows);
-    add_group(group, x.row_range(0, group.n_inputs()), own, out);
   }
+  return result;
 }
+
+// The groups of a feature map with their weights. What all rows have in common is worked out once.
+class Groups {
+ public:
+  Groups(const MappedRows& mapped, ConstView weights, Index n_rows)
+      : mapped_(mapped), warps_(mapped, n_rows) {
+    for (Index k = 0, first = 0; k < mapped.n_groups(); first += mapped.group(k++).count()) {
+      const ConstView own = weights.columns(first, mapped.group(k).count());
+      weights_.push_back(warped(k) ? as_one_row(own) : GroupWeights{own});
+    }
+  }
+
+  // Adds the share of each group k to `out_of(k)`, which has a column for each of the rows.
+  template <class Out>
+  void add(Indices rows, const Out& out_of) const {
+    Matrix x;
+    Places places;
+    for (Index k = 0; k < mapped_.n_groups(); ++k) {
+      const Neurons& group = mapped_.group(k);
+      const ConstView weights = weights_[k].weights;
+      if (group.as_layer() && mapped_.x().sparse()) {
+        add_tiles(weights, HiddenOrder::kColumnPerSample, out_of(k),
+                  [&](Index first, View tile) { mapped_.fill_from_sparse(k, rows, first, tile); });
+        continue;
+      }
+      if (x.empty()) x = mapped_.inputs(rows);
+      if (!warped(k)) {
+        add_group(group, x.row_range(0, group.n_inputs()), weights, out_of(k));
+        continue;
+      }
+      if (places.shares.empty()) places = warps_.locate(x);
+      add_warped(k, places, out_of(k));
+    }
+  }
+
+ private:
+  const WarpedNeurons* warped(Index k) const {
+    return dynamic_cast<const WarpedNeurons*>(&mapped_.group(k));
+  }
+
+  void add_warped(Index k, const Places& places, View out) const {
+    using simd::fused::kRowsTogether;
+    const WarpedNeurons& group = *warped(k);
+    const auto& [weights, factors] = weights_[k];
+    const Index n = out.cols, n_padded = ceil_div(n, kRowsTogether) * kRowsTogether;
+    Matrix x(n_padded, group.inner().n_inputs());
+    fill(x.row_range(n, n_padded - n), 0);
+    warps_.fill(k, places, x);
+    const auto add_inner = [&, own = weights](View to) {
+      add_group(group.inner(), transposed(x.row_range(0, n)), own, to);
+    };
+    if (factors.empty()) return add_inner(out);
+
+    Matrix sums = Matrix::zeros(1, n_padded);
+    const simd::fused::Readout readout{x.data, weights.data, sums.column(0), n_padded,
+                                       weights.stride};
+    static const simd::fused::Kernels& kernels = FASTELM_CHOSEN(simd::fused);
+    if (const auto* boxes = dynamic_cast<const BoxNeurons*>(&group.inner())) {
+      const auto inputs = boxes->inputs();
+      const ConstView thresholds = boxes->thresholds(), slopes = boxes->slopes();
+      kernels.boxes({inputs.data, thresholds.data, slopes.data, inputs.stride, thresholds.stride,
+                     slopes.stride, inputs.rows, inputs.cols},
+                    readout);
+    } else if (group.hinges()) {
+      kernels.hinges(group.hinges()->view(), readout);
+    } else {
+      add_inner(sums.columns(0, n));
+    }
+    for (Index m = 0; m < out.rows; ++m) {
+      if (factors[m] != 0) add_scaled(factors[m], sums.columns(0, n), out.row_range(m, 1));
+    }
+  }
+
+  const MappedRows& mapped_;
+  SharedWarps warps_;
+  std::vector<GroupWeights> weights_;
+};
 
 // Whether H is X itself, as for a readout on the caller's own features.
 bool is_unchanged(const MappedRows& mapped) {
@@ -150,13 +240,25 @@ Matrix predict(Team& team, const MappedRows& mapped, Indices rows, ConstView wei
   }
   const std::optional<FloatLayer> narrow = single ? FloatLayer::of(mapped) : std::nullopt;
   if (!narrow) {
+    const Groups groups(mapped, weights, out.cols);
     in_tasks(kTaskRows<double>,
-             [&](Indices some, View to) { add_groups(mapped, some, weights, to); });
+             [&](Indices some, View to) { groups.add(some, [=](Index) { return to; }); });
     return out;
   }
   const auto output_weights = rounded(weights);
   in_tasks(kTaskRows<float>, [&](Indices some, View to) {
     add_layer<float>(narrow->layer, mapped.scaled<float>(some), output_weights, to);
+  });
+  return out;
+}
+
+Matrix group_outputs(Team& team, const MappedRows& mapped, Indices rows, ConstView weights) {
+  const Index m = weights.rows, n = std::ssize(rows);
+  Matrix out = Matrix::zeros(m * n, mapped.n_groups());
+  const Groups groups(mapped, weights, n);
+  team.for_blocks(n, kTaskRows<double>, [&](Index first, Index count) {
+    groups.add(rows.subspan(first, count),
+               [&](Index k) { return View{&out(first * m, k), m, count, m}; });
   });
   return out;
 }

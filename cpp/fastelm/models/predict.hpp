@@ -11,6 +11,9 @@ namespace fastelm {
 Matrix predict(Team& team, const MappedRows& mapped, Indices rows, ConstView weights,
                const double* intercept, bool single = false);
 
+// Each group's share in the outputs. Column k of the result is that of group k, M x rows laid flat.
+Matrix group_outputs(Team& team, const MappedRows& mapped, Indices rows, ConstView weights);
+
 // The one rule for tied classes. Outputs are tied in exact arithmetic wherever equal rows have each
 // of two labels equally often, and rounding would then pick the winner, differently for each
 // solver. So in each column of `outputs` (M x rows), those within rounding of the largest are made

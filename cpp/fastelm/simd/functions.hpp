@@ -90,11 +90,17 @@ Vector<T> tanh(Vector<T> x) {
   return with_sign_of(x, m / (m + 2));
 }
 
-// log(1 + e^x) = max(x, 0) + log(1 + e) with e = e^-|x|, and log(1 + e) = 2 atanh(e / (2 + e)).
+// log(1 + e) = 2 atanh(e / (2 + e)), for e from 0 to 1.
+template <class T>
+Vector<T> log_of_one_plus(Vector<T> e) {
+  const Vector<T> u = e / mul_add(e, 0.5, 1), square = u * u;
+  return mul_add(u * square, polynomial(square, Coefficients<T>::kLog), u);
+}
+
+// log(1 + e^x) = max(x, 0) + log(1 + e^-|x|)
 template <class T>
 Vector<T> softplus(Vector<T> x) {
-  const Vector<T> e = decay(x).value(), u = e / mul_add(e, 0.5, 1), square = u * u;
-  return at_least(x, 0) + mul_add(u * square, polynomial(square, Coefficients<T>::kLog), u);
+  return at_least(x, 0) + log_of_one_plus(decay(x).value());
 }
 
 // x tanh(softplus x) = x n / (n + 2) with n = e^x (e^x + 2). From zero up that is taken as
