@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.compare import (
     accuracy,
+    auto_growth,
     family,
     floor,
     models,
@@ -50,9 +51,11 @@ PARTS = {
     "kernels": models.kernels,
     "accuracy": accuracy.against_svms,
     "auto-small": accuracy.auto_against_search,
-    "auto-tables": tables.against_lightgbm,
-    "auto-threads": tables.threads,
-    "auto-growth": tables.growth,
+    "auto-tables": tables.against_rivals,
+    "auto-threads": auto_growth.threads,
+    "auto-growth": auto_growth.with_rows,
+    "auto-effort": auto_growth.with_effort,
+    "auto-classes": auto_growth.with_classes,
 }
 
 
