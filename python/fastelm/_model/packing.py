@@ -35,7 +35,9 @@ def packed(record: Record) -> Record:
         if name.endswith("centres"):
             narrow = array.astype(np.float32)
             tensors[name], source = narrow if np.array_equal(narrow, array) else array, name
-        elif (key := (array.dtype, array.shape, hashlib.sha256(array).digest())) in firsts:
+        elif (
+            key := (array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest())
+        ) in firsts:
             source = firsts[key]
         else:
             firsts[key] = name
