@@ -39,13 +39,13 @@ class Served:
         fastelm.to_onnx(model, folder / "model.onnx", keep_rows=keep_rows)
         return cls((folder / "model.onnx").read_bytes())
 
-    def __call__(self, X):
+    def __call__(self, X, **options):
         if isinstance(X, pd.DataFrame):
             feed = {name: as_input(X[name], kind) for name, kind in self.inputs.items()}
         else:
             feed = X if isinstance(X, dict) else {"X": np.asarray(X, float)}
         names = [each.name for each in self.session.get_outputs()]
-        return dict(zip(names, self.session.run(None, feed), strict=True))
+        return dict(zip(names, self.session.run(None, feed | options), strict=True))
 
 
 def served_neurons(features, X):
@@ -70,7 +70,12 @@ def assert_serves_alike(model, served, X):
         probabilities = model.predict_proba(X) if hasattr(model, "classes_") else None
     assert outputs["prediction"].shape == expected.shape
     if probabilities is None:
-        assert list(outputs) == ["prediction"]
+        has_intervals = hasattr(model, "predict_interval") and expected.size == len(expected)
+        assert list(outputs) == ["prediction", *["interval"] * has_intervals]
+        if has_intervals:
+            with warnings.catch_warnings(action="ignore"):
+                ends = model.predict_interval(X)
+            np.testing.assert_allclose(outputs["interval"], ends, TOLERANCE, TOLERANCE, strict=True)
         np.testing.assert_allclose(outputs["prediction"], expected, TOLERANCE, TOLERANCE)
     else:
         assert outputs["prediction"].tolist() == expected.tolist()

@@ -54,7 +54,7 @@ def untidy_orders():
 
 
 def encoder_of(encoding):
-    x = encoded(declared_inputs(encoding, ["matrix"]), encoding)
+    x = encoded(declared_inputs(encoding, ["matrix"]), encoding).matrix()
     x.graph.output("matrix", x, ["N", encoding.n_outputs])
     return Served(x.graph.serialized())
 
@@ -117,7 +117,10 @@ def codes_in_onnx(names, cells, missing):
 
 
 @pytest.mark.parametrize("missing", [(), MISSING, ("-3.0", "no")])
-def test_spellings_are_matched_as_in_python(missing):
+@pytest.mark.parametrize("n_more", [0, 400])
+def test_spellings_are_matched_as_in_python(missing, n_more):
+    """Among many names, all but the longest are read by their letters."""
+    names = NAMES + [f"a name that is long {k}" for k in range(n_more)] + ["very " * 20 + "long"]
     others = ["", "1", "false", "-0", "+2.00", "200%", "0.25", "1.5", "-03", "7.0", "07", "aXb"]
     others += ["12345678901234567891", "Inc", "élanvital", "2.5", "groß", *MISSING]
     changes = [
@@ -125,11 +128,20 @@ def test_spellings_are_matched_as_in_python(missing):
         lambda cell: unicodedata.normalize("NFD", cell),
         lambda cell: "\ufeff " + cell.replace(" ", "\u00a0\t") + "\r\n",
     ]
-    cells = [change(cell) for cell in NAMES + others for change in changes]
-    matcher = Matcher(NAMES)
+    cells = [change(cell) for cell in names[:30] + names[-1:] + others for change in changes]
+    matcher = Matcher(names)
     expected = [matcher.code(cell.strip(PADDING), missing) for cell in cells]
-    actual = codes_in_onnx(NAMES, cells, missing)
+    actual = codes_in_onnx(names, cells, missing)
     assert dict(zip(cells, actual, strict=True)) == dict(zip(cells, expected, strict=True))
+
+
+def test_many_numeric_codes_are_found_by_value():
+    names = [f"{k * 7:05}" for k in range(2000)] + ["2.5", "-14", "123456789012345678"]
+    forms = ["{}", "{:05}", "{:030}", "+{}", "-{}", "{}.0", " {}.000\n", "{}.5", "{} 0", "1{:018}"]
+    cells = [form.format(k) for form in forms for k in (0, 2, 14, 15, 13993, 123456789012345678)]
+    matcher = Matcher(names)
+    expected = [matcher.code(cell.strip(), ()) for cell in cells]
+    assert codes_in_onnx(names, cells, ()) == expected
 
 
 def test_more_categories_than_one_expression_holds(monkeypatch):

@@ -24,7 +24,8 @@ def to_onnx(model: Estimator, path: str | os.PathLike[str], *, keep_rows: bool =
     model : a fitted classifier, regressor or `RandomLayer` of fastelm
         If it was fitted to an array, the graph has one input, "X", (N, d). If to a table, it has
         an input of shape (N, 1) for each column in use, under the column's name. The outputs are
-        "prediction" and, for classes, "probabilities"; a `RandomLayer` gives "hidden".
+        "prediction" and, for classes, "probabilities"; a `RandomLayer` gives "hidden". An
+        `AutoELMRegressor` of one target also gives "interval", for the optional input "coverage".
     path : str or path
         The file is complete or absent: a failure leaves whatever was at `path` as it was.
     keep_rows : bool
@@ -48,6 +49,7 @@ def to_onnx(model: Estimator, path: str | os.PathLike[str], *, keep_rows: bool =
     """
     with naming_missing_package("export to ONNX"):
         from fastelm._tools.onnx.models import layer_graph, model_graph
+    from fastelm._estimators.auto import AutoELMRegressor
     from fastelm._estimators.base import Predictor
     from fastelm._estimators.transformer import RandomLayer
 
@@ -62,7 +64,8 @@ def to_onnx(model: Estimator, path: str | os.PathLike[str], *, keep_rows: bool =
         fitted = model.__fastelm_model__()
         for group in fitted.features.groups:
             group.guard_rows(keep_rows)
-        graph = model_graph(fitted)
+        has_intervals = isinstance(model, AutoELMRegressor) and len(fitted.readout.intercept) == 1
+        graph = model_graph(fitted, model._errors if has_intervals else None)
     else:
         graph = layer_graph(*model.__fastelm_parts__())
     write_whole(path, graph.serialized())

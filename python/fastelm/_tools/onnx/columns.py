@@ -9,7 +9,6 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from fastelm._tables import Encoding
-from fastelm._tables.categories import GAP
 from fastelm._tables.column import MISSING
 from fastelm._tables.features import CYCLES, Date, Feature, Number, Text
 from fastelm._tables.numbers import is_number
@@ -18,6 +17,7 @@ from fastelm._tools.onnx.categories import GAPS_AS_TEXT, category_codes
 from fastelm._tools.onnx.functions import cos, sin
 from fastelm._tools.onnx.graph import Graph, Tensor, look_up, side_by_side, where
 from fastelm._tools.onnx.parsing import days_in, numbers_in
+from fastelm._tools.onnx.rows import Part, Rows
 
 
 def declared_inputs(encoding: Encoding, outputs: Collection[str]) -> list[Tensor]:
@@ -36,8 +36,8 @@ def declared_inputs(encoding: Encoding, outputs: Collection[str]) -> list[Tensor
     return inputs
 
 
-def encoded(inputs: Sequence[Tensor], encoding: Encoding) -> Tensor:
-    """The matrix X for some rows of the `declared_inputs`."""
+def encoded(inputs: Sequence[Tensor], encoding: Encoding) -> Rows:
+    """The unscaled X for some rows of the `declared_inputs`."""
     missing = encoding.missing if encoding.version > 1 else MISSING
     features = encoding.features
     numbers = encoding.numbers
@@ -45,7 +45,8 @@ def encoded(inputs: Sequence[Tensor], encoding: Encoding) -> Tensor:
     ends = np.cumsum([len(f.outputs()) for f in features])
     names = [f.name for f in features]
     places = dict(zip(names, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
-    blocks: list[tuple[Tensor, Sequence[int] | np.ndarray]] = []
+    blocks: list[Part] = []
+    choices: list[Part] = []
     dates: list[Date] = []
     days = []
 
@@ -57,7 +58,11 @@ def encoded(inputs: Sequence[Tensor], encoding: Encoding) -> Tensor:
         columns = []
         for f, cells in zip(features, inputs, strict=True):
             if isinstance(f, Text):
-                blocks.append((_indicators(cells, f, missing), places[f.name]))
+                codes = category_codes(cells, f.known, missing)  # UNSEEN and GAP count from the end
+                code_values, indicators = f.outcomes
+                choices.append((look_up(indicators, codes), places[f.name][-f.n_indicators :]))
+                if f.coded is not None:
+                    blocks.append((look_up(code_values.astype(float), codes), places[f.name][:1]))
             elif isinstance(f, Date):
                 dates.append(f)
                 days.append(days_in(cells, f, encoding.version))
@@ -80,9 +85,7 @@ def encoded(inputs: Sequence[Tensor], encoding: Encoding) -> Tensor:
         if flagged := [at for at, f in enumerate(numbers) if f.gaps]:
             flags = gaps.columns(flagged).cast(np.float64)
             blocks.append((flags, [places[numbers[at].name][-1] for at in flagged]))
-    x = side_by_side([block for block, _ in blocks])
-    order = np.argsort(np.concatenate([where_to for _, where_to in blocks]))
-    return x if (order == np.arange(len(order))).all() else x.columns(order)
+    return Rows(blocks, choices)
 
 
 def _takes_text(feature: Feature) -> bool:
@@ -119,7 +122,7 @@ def _form(feature: Feature) -> str:
 
 
 def _warn_of_names_like_gaps(feature: Number | Text) -> None:
-    names = feature.categories if isinstance(feature, Text) else feature.words
+    names = feature.known if isinstance(feature, Text) else feature.words
     for name in set(names).intersection(GAPS_AS_TEXT):
         warnings.warn(
             f"{feature.name!r} has the value {name!r}, which is also the text that ONNX Runtime "
@@ -157,21 +160,8 @@ def _numbers_and_words(
     return values, codes.equals(np.arange(len(feature.words))).cast(np.float64)
 
 
-def _indicators(cells: Tensor, feature: Text, missing: Collection[str]) -> Tensor:
-    n, n_known = len(feature.categories), len(feature.known)
-    codes = category_codes(cells, feature.known, missing)
-    gap = n + feature.pooled if feature.gaps else feature.categories.index(feature.fill)
-    codes = codes if feature.pooled else codes.at_least(GAP)
-    place = where(codes.equals(GAP), gap, where(codes < 0, n, codes.at_most(n)))
-    flags = place.equals(np.arange(n + feature.pooled + feature.gaps)).cast(np.float64)
-    if feature.coded is None:
-        return flags
-    number = where(codes.equals(GAP), n_known if feature.gaps else gap, codes.at_least(-1))
-    return side_by_side([number.cast(np.float64), flags])
-
-
 def _trends(days: list[Tensor], features: list[Date], encoding: Encoding) -> Tensor:
-    fill, low, high = np.array([(f.fill, f.low, f.high) for f in features]).T
+    fill, low, high = np.array([(f.fill, *f.bounds) for f in features]).T
     every = side_by_side(days)
     trends = where(every.is_nan(), fill, every).clip(low, high)
     if encoding.linked_dates:

@@ -191,6 +191,13 @@ class Graph:
         self._inputs.append(helper.make_tensor_value_info(name, kind, shape, meaning))
         return Tensor(self, name, dtype)
 
+    def reserve(self, name: str, suffix: str) -> str:
+        """A name for a further input or output. It gains the `suffix` if it is taken."""
+        while name in self.reserved:
+            name += suffix
+        self.reserved |= {name}
+        return name
+
     def option(self, name: str, default: float, meaning: str) -> Tensor:
         """An input of one number, which need not be fed."""
         self._shared[name] = np.array(default)

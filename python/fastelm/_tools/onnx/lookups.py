@@ -11,8 +11,10 @@ from fastelm._tools.onnx.graph import Tensor, look_up, side_by_side, where
 from fastelm._tools.onnx.searching import Lists, translated
 
 
-def looked_up(x: Tensor, lookups: Lookups) -> Tensor:
-    """The outputs, (N, n_outputs), for the scaled rows."""
+def with_lookups(x: Tensor, lookups: Lookups) -> Tensor:
+    """The scaled rows, and after their columns the outputs of the lookups."""
+    if not lookups.n_outputs:
+        return x
     found = []
     for table, keys in zip(lookups.tables, _keys(x, lookups), strict=True):
         levels = table.levels.reshape(len(table.keys), -1)
@@ -25,7 +27,7 @@ def looked_up(x: Tensor, lookups: Lookups) -> Tensor:
         terms[output].append(column)
     last = sum(map(len, terms))
     first, *others = map(every.columns, itertools.zip_longest(*terms, fillvalue=last))
-    return sum(others, first)
+    return side_by_side([x, sum(others, first)])
 
 
 def _keys(x: Tensor, lookups: Lookups) -> list[Tensor]:

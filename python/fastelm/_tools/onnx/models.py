@@ -1,11 +1,15 @@
 """Whole graphs: from the inputs through the feature map and the readout to the outputs."""
 
 import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from fastelm._model.features import FeatureMap
 from fastelm._model.fitted import Link, Model
+from fastelm._model.intervals import ErrorModel
 from fastelm._model.warped import WarpedNeurons
 from fastelm._tables import Encoding
 from fastelm._tables.column import spell
@@ -13,28 +17,39 @@ from fastelm._tools.onnx.blocks import Output, by_blocks
 from fastelm._tools.onnx.columns import declared_inputs, encoded
 from fastelm._tools.onnx.functions import asinh, sigmoid
 from fastelm._tools.onnx.graph import Graph, Tensor, look_up, side_by_side, where
-from fastelm._tools.onnx.lookups import looked_up
-from fastelm._tools.onnx.neurons import hidden, scaled
+from fastelm._tools.onnx.intervals import intervals, score_for
+from fastelm._tools.onnx.lookups import with_lookups
+from fastelm._tools.onnx.neurons import hidden, weighted
 from fastelm._tools.onnx.response import responded
+from fastelm._tools.onnx.rows import Rows
 from fastelm._tools.onnx.warped import weighted_sum
 
+_COVERAGE = 0.9  # as in `predict_interval`
 _TIED = 1e-6  # the share of the largest output within which `_core.level_ties` sees a tie
 _LINK_STRETCH, _LINK_MARGIN = 10, 1e-3  # the two constants in the formula of `Link`
 
 
-def model_graph(model: Model) -> Graph:
+def model_graph(model: Model, errors: ErrorModel | None = None) -> Graph:
     """With the `errors` of a regressor, it also gives intervals."""
     inputs = declared_inputs(model.encoding, outputs=("prediction", "probabilities"))
-    graph, features, readout = inputs[0].graph, model.features, model.readout
+    graph, features = inputs[0].graph, model.features
+    if errors is not None:  # a column keeps its name, if it has one of these
+        interval = graph.reserve("interval", "_output")
+        meaning = "the share of rows that their intervals should hold"
+        coverage = graph.option(graph.reserve("coverage", "_input"), _COVERAGE, meaning)
+        score = score_for(coverage, errors)
 
     def block(rows: list[Tensor]) -> dict[str, Output]:
-        x = scaled(encoded(rows, model.encoding), features.scaler)
-        lookups = features.lookups
-        wide = side_by_side([x, looked_up(x, lookups)]) if lookups.n_outputs else x
-        outputs = _finite(responded(_read_out(x, wide, model), model.response))
-        return _answers(outputs, model)
+        x = replace(encoded(rows, model.encoding), scaler=features.scaler)
+        warp_inputs = cache(lambda: with_lookups(x.matrix(), features.lookups))
+        outputs = _finite(responded(_read_out(x, warp_inputs, model), model.response))
+        answers = _answers(outputs, model)
+        if errors is not None:
+            logs = errors.by_columns and _read_out(x, warp_inputs, errors.by_columns)
+            answers[interval] = Output(intervals(outputs, logs, score, errors), (2,))
+        return answers
 
-    by_blocks(block, inputs, max(_width(features), len(readout.intercept)))
+    by_blocks(block, inputs, max(_width(features), len(model.readout.intercept)))
     return graph
 
 
@@ -42,7 +57,7 @@ def layer_graph(features: FeatureMap, encoding: Encoding) -> Graph:
     inputs = declared_inputs(encoding, outputs=("hidden",))
 
     def block(rows: list[Tensor]) -> dict[str, Output]:
-        x = scaled(encoded(rows, encoding), features.scaler)
+        x = replace(encoded(rows, encoding), scaler=features.scaler)
         h = side_by_side([hidden(x, group) for group in features.groups])
         return {"hidden": Output(_finite(h), (features.n_neurons,))}
 
@@ -55,16 +70,14 @@ def _width(features: FeatureMap) -> int:
     return max([features.n_inputs + features.lookups.n_outputs, *plain])
 
 
-def _read_out(x: Tensor, wide: Tensor, model: Model) -> Tensor:
-    """H B + c, where each group meets its own rows of B. `wide` is x and the looked-up inputs."""
+def _read_out(x: Rows, warp_inputs: Callable[[], Tensor], model: Model) -> Tensor:
+    """H B + c, where each group meets its own rows of B."""
     groups, readout = model.features.groups, model.readout
     ends = np.cumsum([group.count for group in groups])
     pairs = list(zip(groups, np.split(readout.weights, ends[:-1]), strict=True))
-    terms = [
-        hidden(x, g).times(weights) for g, weights in pairs if not isinstance(g, WarpedNeurons)
-    ]
+    terms = [weighted(x, g, weights) for g, weights in pairs if not isinstance(g, WarpedNeurons)]
     if warped := [(g, weights) for g, weights in pairs if isinstance(g, WarpedNeurons)]:
-        terms.append(weighted_sum(wide, warped))
+        terms.append(weighted_sum(warp_inputs(), warped))
     return sum(terms[1:], terms[0]) + readout.intercept
 
 
