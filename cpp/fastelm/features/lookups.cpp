@@ -5,6 +5,9 @@
 namespace fastelm {
 namespace {
 
+// Far more than any fit makes. It keeps a damaged file from asking for all the memory.
+constexpr Index kMostOutputs = 1 << 16;
+
 // The place of the last entry that is not above x, or else of the first. It has no branch to miss.
 template <class T>
 Index last_up_to(const std::vector<T>& sorted, T x) {
@@ -33,11 +36,10 @@ Index Codebook::code(double cell) const {
 }
 
 void Lookups::check(Index n_columns) const {
-  bool valid = n_outputs >= 0;
+  bool valid = n_outputs >= 0 && n_outputs <= kMostOutputs;
   for (const Codebook& book : codebooks) {
     valid &= book.column >= 0 && book.column < n_columns && ascend(book.values);
   }
-  Index n_written = 0;
   for (const Lookup& table : tables) {
     valid = valid && !table.codebooks.empty() &&
             are_below(table.codebooks, std::ssize(codebooks)) &&
@@ -46,9 +48,8 @@ void Lookups::check(Index n_columns) const {
     double n_possible = 1;
     for (Index b : table.codebooks) n_possible *= valid ? double(codebooks[b].size() + 1) : 1;
     valid &= n_possible < 0x1p62;
-    n_written += std::ssize(table.outputs);
   }
-  if (!valid || n_written < n_outputs) {
+  if (!valid) {
     throw std::invalid_argument("the lookups' codebooks, keys and levels do not fit together");
   }
 }

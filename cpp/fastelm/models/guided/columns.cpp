@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "fastelm/linalg/svd.hpp"
+#include "fastelm/models/guided/relevance.hpp"
 #include "fastelm/models/guided/tuning/inputs.hpp"
 
 namespace fastelm::guided {
@@ -12,37 +12,6 @@ using namespace tuning::columns;
 using tuning::kKnots;
 
 constexpr double kTiniest = std::numeric_limits<double>::min();
-
-// For each column, the sum over outputs of its squared correlation with the target. Zeros are
-// skipped, so that dense and sparse rows give the same sums.
-std::vector<double> relevance(const WidenedTable& table, std::span<const Row> rows,
-                              std::span<const Range> ranges) {
-  const StandardTargets targets = standard_targets(table, rows);
-  const Index d = table.n_inputs(), n = std::ssize(rows);
-  std::vector<double> unit(d), sums(d), squares(d), result(d);
-  for (Index j = 0; j < d; ++j) unit[j] = 1 / std::max({-ranges[j].low, ranges[j].high, kTiniest});
-  for (Index i = 0; i < n; ++i) {
-    table.for_inputs(rows[i].source, [&](Index j, double value) {
-      sums[j] += targets.weights[i] * value * unit[j];
-      squares[j] += targets.weights[i] * (value * unit[j]) * (value * unit[j]);
-    });
-  }
-  for (Index k = 0; k < targets.values.rows; ++k) {
-    double mean = 0;
-    for (Index i = 0; i < n; ++i) mean += targets.weights[i] * targets.values(k, i) / double(n);
-    std::vector<double> products(d);
-    for (Index i = 0; i < n; ++i) {
-      const double target = targets.weights[i] * (targets.values(k, i) - mean);
-      table.for_inputs(rows[i].source,
-                       [&](Index j, double value) { products[j] += target * value * unit[j]; });
-    }
-    for (Index j = 0; j < d; ++j) {
-      const double scatter = squares[j] - sums[j] * sums[j] / double(n);
-      if (scatter > 0) result[j] += products[j] * products[j] / scatter;
-    }
-  }
-  return result;
-}
 
 // Calls visit(position among `sources`, value) for a row's stored entries in those columns.
 class Picker {
@@ -188,7 +157,7 @@ Columns learn_columns(Team& team, const WidenedTable& table, std::span<const Row
   if (std::ssize(sources) > kMostColumns) {
     std::vector<double> merit;
     for (const Range& range : ranges) merit.push_back(double(range.n_nonzero));
-    if (!guides.empty()) merit = relevance(table, guides, ranges);
+    if (!guides.empty()) merit = relevance(table, guides);
     std::ranges::stable_sort(sources, std::greater(), [&](Index j) { return merit[j]; });
     sources.resize(kMostColumns);
     std::ranges::sort(sources);
@@ -215,19 +184,44 @@ Columns learn_columns(Team& team, const WidenedTable& table, std::span<const Row
   return columns;
 }
 
+Columns widened(const Columns& columns, const WidenedTable& table, ConstFloats more,
+                Random random) {
+  const Index n_own = columns.count(), d = n_own + more.rows;
+  Columns all{columns.sources, columns.starts, Matrix(kKnots, d), Matrix(kKnots, d),
+              Matrix(kKnots, d)};
+  copy(columns.knots, all.knots.columns(0, n_own));
+  copy(columns.straight, all.straight.columns(0, n_own));
+  copy(columns.squashed, all.squashed.columns(0, n_own));
+  for (Index k = 0; k < more.rows; ++k) {
+    all.sources.push_back(table.n_inputs() + k);
+    all.starts.push_back(n_own + k + 1);
+    std::vector<double> sample;
+    Range range;
+    for (Index i = 0; i < more.cols; ++i) {
+      const double value = more(k, i);
+      range = {std::min(range.low, value), std::max(range.high, value)};
+      if (i < kSampleRows) sample.push_back(value);
+    }
+    learn_column(all, n_own + k, sample, range, random.stream(all.sources.back()));
+  }
+  return all;
+}
+
 FloatMatrix warped_rows(Team& team, const WidenedTable& table, std::span<const Row> rows,
-                        const Warp& warp, double (*round)(double)) {
+                        const Warp& warp, double (*round)(double), ConstFloats more) {
   const auto at = [&](Index j, double x) {
     return float(round ? round(warp.at(j, x)) : warp.at(j, x));
   };
   FloatMatrix points(warp.n_outputs(), std::ssize(rows));
   std::vector<float> at_zero(points.rows);
   for (Index j = 0; j < points.rows; ++j) at_zero[j] = at(j, 0);
-  const Picker pick(table, warp.columns);
+  const Index n_own = points.rows - more.rows;
+  const Picker pick(table, warp.columns.first(n_own));
   team.for_blocks(points.cols, tuning::kLightRowsPerTask, [&](Index first, Index count) {
     for (Index i = first; i < first + count; ++i) {
       std::ranges::copy(at_zero, points.column(i));
       pick(rows[i].source, [&](Index j, double value) { points(j, i) = at(j, value); });
+      for (Index k = 0; k < more.rows; ++k) points(n_own + k, i) = at(n_own + k, more(k, i));
     }
   });
   return points;

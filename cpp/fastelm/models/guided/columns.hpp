@@ -48,9 +48,12 @@ std::vector<Range> column_ranges(const WidenedTable& table, std::span<const Row>
 Columns learn_columns(Team& team, const WidenedTable& table, std::span<const Row> rows,
                       std::span<const Row> guides, Random random);
 
+// With further inputs after the table's, whose values for the rows are the columns of `more`.
+Columns widened(const Columns& columns, const WidenedTable& table, ConstFloats more, Random random);
+
 // The warp's outputs, with a column for each row, and through `round` if that is given.
 FloatMatrix warped_rows(Team& team, const WidenedTable& table, std::span<const Row> rows,
-                        const Warp& warp, double (*round)(double) = nullptr);
+                        const Warp& warp, double (*round)(double) = nullptr, ConstFloats more = {});
 
 // Of each split's columns, and its rows through one of their warps.
 Footprint columns_footprint(const Shape& shape);

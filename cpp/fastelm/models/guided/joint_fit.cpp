@@ -5,6 +5,7 @@
 #include "fastelm/models/guided/compact.hpp"
 #include "fastelm/models/guided/differences.hpp"
 #include "fastelm/models/guided/importances.hpp"
+#include "fastelm/models/guided/means.hpp"
 #include "fastelm/models/guided/target_scale.hpp"
 #include "fastelm/models/guided/tuning/inputs.hpp"
 
@@ -59,8 +60,7 @@ std::string_view why_constant(const WidenedTable& table, std::span<const Row> ro
 
 // Fits the members to rows that are already split.
 JointFit fit_splits(Team& team, const WidenedTable& table, std::span<const Row> rows,
-                    std::span<Split> splits, const Options& options, const Shape& shape,
-                    Random random) {
+                    std::span<Split> splits, const Options& options, Shape shape, Random random) {
   const Columns unguided = learn_columns(team, table, rows, {}, random.stream(kWarps));
   std::vector<Columns> columns(splits.size());
   std::vector<FloatMatrix> points(splits.size());
@@ -72,12 +72,27 @@ JointFit fit_splits(Team& team, const WidenedTable& table, std::span<const Row> 
                      : learn_columns(team, table, rows, guides, random.stream(kWarps));
     points[s] = warped_rows(team, table, split.rows, columns[s].warp(columns[s].squashed), coarse);
   });
-  const Data data{team, table, splits, columns, points, options.effort};
+  Data data{team, table, splits, columns, points, options.effort};
+  Means means = learn_means(data, unguided, options.reserve, random.stream(kMeans));
+  if (!means.of_splits.empty()) {
+    data.means = means.of_splits.data();
+    const double reserved = joint_footprint(shape).total();
+    shape.n_columns += double(means.lookups.n_outputs);
+    options.reserve(joint_footprint(shape).total() - reserved);
+  }
+  team.parallel_for(std::ssize(means.of_splits), [&](Index s) {
+    const ConstFloats more = means.of_splits[s].inputs;
+    columns[s] = widened(columns[s], table, more, random.stream(kWarps));
+    points[s] = {};
+    points[s] = warped_rows(team, table, splits[s].rows, columns[s].warp(columns[s].squashed),
+                            coarse, more);
+  });
   choose_response(data, splits, random.stream(kResponse));
   const Ensemble ensemble = fit_ensemble(data, shape, options.reserve, random);
   const std::vector<Trial> trials = trials_of(data, ensemble);
 
   JointFit result{assemble(data, ensemble, trials)};
+  result.model.lookups = std::move(means.lookups);
   compact(data, trials, result.model);
   result.importance = importances(data, trials, random.stream(kImportances));
   if (!table.classifies()) {

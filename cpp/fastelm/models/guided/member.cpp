@@ -2,13 +2,17 @@
 
 #include <numeric>
 
+#include "fastelm/models/guided/means.hpp"
+
 namespace fastelm::guided {
 
 FloatMatrix Data::warped(Index s, ConstView levels) const {
-  return warped_rows(team, table, splits[s].rows, columns[s].warp(levels));
+  const Warp warp = columns[s].warp(levels);
+  return warped_rows(team, table, splits[s].rows, warp, nullptr,
+                     means ? ConstFloats(means[s].inputs) : ConstFloats());
 }
 
-Lookups Data::lookups(Index) const { return {}; }
+Lookups Data::lookups(Index s) const { return means ? means[s].lookups : Lookups(); }
 
 Member mean_of(std::vector<Member> members) {
   const auto parts = std::make_shared<std::vector<Member>>(std::move(members));
@@ -36,10 +40,15 @@ WarpArrays warp_arrays(const Columns& columns, ConstView levels) {
 
 void spell_out_inputs(const WidenedTable& table, WarpArrays& warp) {
   const Index n_columns = table.x.n_columns;
-  if (std::ranges::all_of(warp.columns, [&](Index j) { return j < n_columns; })) return;
+  const Index n_differences = std::ssize(table.differences);
+  const auto is_difference = [&](Index j) { return j >= n_columns && j < table.n_inputs(); };
+  const bool subtracts = std::ranges::any_of(warp.columns, is_difference);
   for (Index& j : warp.columns) {
-    const Difference input = j < n_columns ? Difference{j, j, 0} : table.differences[j - n_columns];
+    const Index own = j < n_columns ? j : j - n_differences;
+    const Difference input =
+        is_difference(j) ? table.differences[j - n_columns] : Difference{own, own, 0};
     j = input.column;
+    if (!subtracts) continue;
     warp.others.push_back(input.other);
     warp.factors.push_back(input.factor);
   }

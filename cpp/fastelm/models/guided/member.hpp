@@ -7,6 +7,8 @@
 
 namespace fastelm::guided {
 
+struct SplitMeans;
+
 // What every member is fitted to.
 struct Data {
   Team& team;
@@ -15,6 +17,7 @@ struct Data {
   std::span<const Columns> columns;     // of each split, and as many for each
   std::span<const FloatMatrix> points;  // each split's rows through the squashed warp
   double effort;
+  const SplitMeans* means = nullptr;  // of each split, if its last columns are such inputs
 
   Index n_splits() const { return std::ssize(splits); }
   Index n_columns() const { return columns[0].count(); }

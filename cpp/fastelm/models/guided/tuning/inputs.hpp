@@ -28,6 +28,19 @@ inline constexpr std::size_t kMostDifferences = 64;
 
 }  // namespace differences
 
+namespace relevance {
+
+// A column's usual values are those of a sample, without this share at each end.
+inline constexpr Index kSampleRows = 256;
+inline constexpr double kTailShare = 0.04;
+// A square counts for less, since it matters less often, and gives each useless column a second
+// chance.
+inline constexpr double kCreditOfSquare = 0.5;
+// A scatter below this share of the sum of squares is that sum's rounding.
+inline constexpr double kLeastScatter = 1e-6;
+
+}  // namespace relevance
+
 namespace columns {
 
 // The most columns that are held as a dense matrix, since the hinges' metric costs their cube.

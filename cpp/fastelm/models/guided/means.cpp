@@ -1,0 +1,374 @@
+#include "fastelm/models/guided/means.hpp"
+
+#include <map>
+#include <numeric>
+#include <unordered_map>
+
+#include "fastelm/models/guided/effects.hpp"
+#include "fastelm/models/guided/fields.hpp"
+#include "fastelm/models/guided/tuning/means.hpp"
+
+namespace fastelm::guided {
+namespace {
+
+using namespace tuning::means;
+
+// One field or a few, by their numbers, whose values together make a group.
+using Cross = std::vector<Index>;
+
+// A cross's effect, and the key of each group as a `Lookup` has it.
+struct KeyedEffect : Effect {
+  std::vector<Index> keys;
+};
+
+// The part of each row. Folds take whole clusters, and where the model is to predict later rows,
+// each is a stretch of time: what holds only for a day must not look like an effect.
+std::vector<std::uint8_t> parts_of(const Table& table, const Split& split) {
+  std::vector<Index> order = first_indices(split.n_guides);
+  const auto time = [&](Index i) { return table.times[split.rows[i].source]; };
+  if (!table.times.empty()) std::ranges::stable_sort(order, {}, time);
+  std::vector<std::uint8_t> parts(split.n_rows(), kFolds);
+  std::unordered_map<Index, std::uint8_t> of_cluster;
+  for (Index k = 0; k < split.n_guides; ++k) {
+    const Index fold =
+        table.times.empty() ? std::ssize(of_cluster) % kFolds : k * kFolds / split.n_guides;
+    parts[order[k]] = of_cluster.try_emplace(split.clusters[order[k]], fold).first->second;
+  }
+  return parts;
+}
+
+// The split's targets or, if they are many, a few random mixtures of them.
+FloatMatrix few_targets(Team& team, const Split& split, Random random) {
+  const ConstFloats targets = split.targets.values;
+  if (targets.rows <= kMostOutputs) return converted<float>(targets);
+  FloatMatrix mixing(kMostOutputs, targets.rows);
+  std::generate_n(mixing.column(0), kMostOutputs * targets.rows, [&] { return random.normal(); });
+  return product(team, mixing, Op::N, targets);
+}
+
+// What one split's guiding rows make of the fields.
+class Study {
+ public:
+  Study(const Data& data, Index s, std::span<const Field> fields, Random random)
+      : team_(data.team),
+        split_(data.splits[s]),
+        fields_(fields),
+        parts_(parts_of(data.table, split_)),
+        targets_(few_targets(data.team, split_, random)),
+        constant_(split_, targets_, parts_, data.table.classifies() && data.n_outputs() == 1),
+        model_(constant_) {
+    for (const Field& field : fields) {
+      std::vector<std::int32_t>& codes = codes_.emplace_back();
+      for (const Row& row : split_.rows) {
+        codes.push_back(
+            std::int32_t(field.book.code(data.table.x.at(row.source, field.book.column))));
+      }
+    }
+    add_smooth_effects(data.columns[s], data.points[s]);
+    add_pairs(add_fields());
+    for (int pass = 0; pass < kPasses && !telling.empty(); ++pass) solve_again();
+  }
+
+  // The crosses that tell the members more than their indicators and thresholds can, best first.
+  std::vector<Cross> telling;
+
+  Index n_outputs() const { return targets_.rows; }
+  int lane_of(Index i) const { return parts_[i]; }
+  const std::map<Cross, KeyedEffect>& effects() const { return effects_; }
+
+  // With the levels that it has if it is the only effect.
+  KeyedEffect means_of(const Cross& cross) const {
+    KeyedEffect effect = effect_of(cross);
+    effect.levels = constant_.best_step(effect).levels;
+    return effect;
+  }
+
+ private:
+  KeyedEffect effect_of(const Cross& cross) const {
+    std::unordered_map<Index, std::int32_t> group_of;
+    std::vector<std::int32_t> groups(split_.n_rows());
+    std::vector<Index> keys{-1};
+    for (Index i = 0; i < split_.n_rows(); ++i) {
+      Index key = 0;
+      bool is_known = true;
+      for (Index f : cross) {
+        key = key * (fields_[f].book.size() + 1) + codes_[f][i];
+        is_known &= codes_[f][i] < fields_[f].book.size();
+      }
+      if (!is_known) continue;
+      const auto [entry, is_new] = group_of.try_emplace(key, std::ssize(keys));
+      if (is_new) keys.push_back(key);
+      groups[i] = entry->second;
+    }
+    return {model_.effect_of(std::move(groups), std::ssize(keys)), keys};
+  }
+
+  // A slope and steps for each number, so that a field is credited only with what those leave.
+  void add_smooth_effects(const Columns& columns, ConstFloats points) {
+    const auto try_to_add = [&](Effect effect) {
+      AdditiveModel::Step step = model_.best_step(effect);
+      if (step.gain < kLeastGainAmongMany) return;
+      model_.take(std::move(step), effect);
+      smooth_.push_back(std::move(effect));
+    };
+    for (std::size_t k = 1; k < columns.starts.size(); ++k) {
+      const Index j = columns.starts[k - 1];
+      if (columns.is_indicator(j) && columns.starts[k] > j + 1) continue;  // a category's
+      Effect slope = model_.effect_of(std::vector<std::int32_t>(points.cols, 1), 2);
+      std::vector<std::int32_t> steps;
+      for (Index i = 0; i < points.cols; ++i) {
+        slope.factors.push_back(points(j, i));
+        steps.push_back(std::int32_t(1 + kMostSteps +
+                                     std::clamp(points(j, i) / kStep, -kMostSteps, kMostSteps)));
+      }
+      try_to_add(std::move(slope));
+      if (!columns.is_indicator(j))
+        try_to_add(model_.effect_of(std::move(steps), Index(2 * kMostSteps) + 2));
+    }
+  }
+
+  bool try_to_add(const Cross& cross, KeyedEffect effect, double least_gain, double least_share,
+                  double gain_of_rival = 0) {
+    AdditiveModel::Step step = model_.best_step(effect);
+    const double gain = step.gain - gain_of_rival;
+    if (gain < least_gain || gain < least_share * double(split_.n_guides * n_outputs()))
+      return false;
+    model_.take(std::move(step), effect);
+    effects_.emplace(cross, std::move(effect));
+    if (cross.size() > 1 || fields_[cross[0]].kind != Field::kFewCategories)
+      telling.push_back(cross);
+    return true;
+  }
+
+  double gain_of_neighbours(Index f) const {
+    const std::int32_t n_values = std::int32_t(fields_[f].book.size());
+    std::vector<std::int32_t> groups;
+    for (std::int32_t code : codes_[f])
+      groups.push_back(code < n_values ? 1 + code / kNeighbours : 0);
+    return std::max(
+        model_.best_step(model_.effect_of(std::move(groups), 2 + n_values / kNeighbours)).gain,
+        0.0);
+  }
+
+  // Returns the fields that are worth pairing.
+  std::vector<Index> add_fields() {
+    std::vector<double> merits(fields_.size());
+    std::vector<Index> paired;
+    for (const Field::Kind kind : {Field::kFewCategories, Field::kManyCategories, Field::kNumber}) {
+      if (kind == Field::kNumber) solve_again();
+      for (Index f = 0; f < std::ssize(fields_); ++f) {
+        if (fields_[f].kind != kind) continue;
+        KeyedEffect effect = effect_of({f});
+        merits[f] = constant_.best_step(effect).gain;
+        if (kind != Field::kNumber) {
+          try_to_add({f}, std::move(effect), kLeastGain, 0);
+          paired.push_back(f);  // even so, since two categories may matter only together
+        } else if (try_to_add({f}, std::move(effect), kLeastGainAmongMany, kLeastShareOfNumber,
+                              gain_of_neighbours(f))) {
+          paired.push_back(f);
+        }
+      }
+    }
+    std::ranges::stable_sort(telling, std::greater(),
+                             [&](const Cross& one) { return merits[one[0]]; });
+    std::ranges::stable_sort(paired, std::greater(), [&](Index f) { return merits[f]; });
+    paired.resize(std::min(std::ssize(paired), kMostPaired));
+    std::ranges::sort(paired);
+    return paired;
+  }
+
+  void add_pairs(Indices paired) {
+    if (paired.size() < 2) return;
+    solve_again();
+    std::vector<std::pair<double, Cross>> pairs;
+    for (Index b = 0; b < std::ssize(paired); ++b) {
+      for (Index a = 0; a < b; ++a) pairs.push_back({0, {paired[a], paired[b]}});
+    }
+    team_.parallel_for(std::ssize(pairs), [&](Index k) {
+      pairs[k].first = model_.best_step(effect_of(pairs[k].second)).gain;
+    });
+    std::ranges::sort(pairs, std::greater());
+    Index n_added = 0;
+    for (const auto& [gain, cross] : pairs) {
+      if (gain < kLeastGainAmongMany || n_added == kMostPairs) break;
+      n_added += try_to_add(cross, effect_of(cross), kLeastGainAmongMany, kLeastShareOfPair);
+    }
+  }
+
+  void solve_again() {
+    for (Effect& effect : smooth_) model_.take(model_.best_step(effect), effect);
+    for (auto& [cross, effect] : effects_) model_.take(model_.best_step(effect), effect);
+  }
+
+  Team& team_;
+  const Split& split_;
+  std::span<const Field> fields_;
+  std::vector<std::uint8_t> parts_;
+  FloatMatrix targets_;
+  AdditiveModel constant_, model_;
+  std::vector<std::vector<std::int32_t>> codes_;  // of each field, for each row
+  std::vector<Effect> smooth_;
+  std::map<Cross, KeyedEffect> effects_;
+};
+
+// The inputs are the sum of the effects, and then each cross's means and, for one field, its count.
+struct Layout {
+  Layout(std::span<const std::unique_ptr<Study>> studies) : n_inputs(studies[0]->n_outputs()) {
+    const Index n_outputs = n_inputs;
+    for (const auto& study : studies) {
+      for (const Cross& cross : study->telling) {
+        if (n_inputs + n_outputs >= kMostInputs || !first_input.try_emplace(cross, n_inputs).second)
+          continue;
+        n_inputs += n_outputs + (cross.size() == 1);
+      }
+    }
+  }
+
+  Index n_inputs;
+  std::map<Cross, Index> first_input;
+};
+
+// All that one cross adds to the inputs, as one effect with a level for each of `inputs`.
+struct Contribution {
+  Cross cross;
+  KeyedEffect effect;
+  std::vector<Index> inputs;
+};
+
+// A split is shown only the means that its own guiding rows chose, unless it is to give them `all`.
+std::vector<Contribution> contributions(const Study& study, const Layout& layout, bool all) {
+  const Index n_outputs = study.n_outputs();
+  std::vector<Cross> crosses;
+  const auto shows = [&](const Cross& cross) {
+    return layout.first_input.contains(cross) && (all || std::ranges::count(study.telling, cross));
+  };
+  for (const auto& [cross, first] : layout.first_input) {
+    if (shows(cross)) crosses.push_back(cross);
+  }
+  for (const auto& [cross, effect] : study.effects()) {
+    if (!shows(cross)) crosses.push_back(cross);
+  }
+  std::vector<Contribution> result;
+  for (const Cross& cross : crosses) {
+    Contribution own{cross, study.means_of(cross), {}};
+    const auto joint = study.effects().find(cross);
+    const bool is_joint = joint != study.effects().end(), is_shown = shows(cross);
+    const bool counts = is_shown && cross.size() == 1;
+    for (Index k = 0; is_joint && k < n_outputs; ++k) own.inputs.push_back(k);
+    for (Index k = 0; is_shown && k < n_outputs + counts; ++k)
+      own.inputs.push_back(layout.first_input.at(cross) + k);
+    Lanes total{};
+    for (const Lanes& size : own.effect.sizes) {
+      for (int l = 0; l < kLanes; ++l) total[l] += size[l];
+    }
+    std::vector<Lanes> levels;
+    for (Index g = 0; g < own.effect.n_groups; ++g) {
+      for (Index k = 0; is_joint && k < n_outputs; ++k)
+        levels.push_back(joint->second.levels[g * n_outputs + k]);
+      for (Index k = 0; is_shown && k < n_outputs; ++k)
+        levels.push_back(own.effect.levels[g * n_outputs + k]);
+      if (!counts) continue;
+      // As among as many rows as the split has, so that the lanes agree and no weight's unit
+      // matters.
+      Lanes& count = levels.emplace_back();
+      for (int l = 0; l < kLanes; ++l) {
+        const float size = own.effect.sizes[g][l];
+        count[l] = size > 0 ? std::log1p(size / total[l] * float(own.effect.groups.size())) : 0;
+      }
+    }
+    own.effect.levels = std::move(levels);
+    result.push_back(std::move(own));
+  }
+  return result;
+}
+
+Lookups lookups_of(std::span<const Contribution> all, std::span<const Field> fields, Index n_inputs,
+                   int lane) {
+  Lookups lookups{n_inputs, {}, {}};
+  std::map<Index, Index> book_of;
+  for (const auto& [cross, effect, inputs] : all) {
+    std::vector<Index> stored;
+    for (Index g = 0; g < effect.n_groups; ++g) {
+      if (effect.sizes[g][lane] > 0) stored.push_back(g);
+    }
+    if (stored.empty()) continue;
+    std::ranges::sort(stored, {}, [&keys = effect.keys](Index g) { return keys[g]; });
+    Lookup& table = lookups.tables.emplace_back();
+    table.outputs = inputs;
+    for (Index f : cross) {
+      const auto [entry, is_new] = book_of.try_emplace(f, std::ssize(book_of));
+      if (is_new) lookups.codebooks.push_back(fields[f].book);
+      table.codebooks.push_back(entry->second);
+    }
+    for (Index g : stored) {
+      table.keys.push_back(effect.keys[g]);
+      for (Index k = 0; k < std::ssize(inputs); ++k)
+        table.levels.push_back(effect.levels[g * std::ssize(inputs) + k][lane]);
+    }
+  }
+  return lookups;
+}
+
+FloatMatrix inputs_of(std::span<const Contribution> all, const Study& study, Index n_inputs,
+                      Index n_rows) {
+  FloatMatrix result = FloatMatrix::zeros(n_inputs, n_rows);
+  for (const auto& [cross, effect, inputs] : all) {
+    const Index width = std::ssize(inputs);
+    for (Index i = 0; i < n_rows; ++i) {
+      for (Index k = 0; k < width; ++k) {
+        result(inputs[k], i) += effect.levels[effect.groups[i] * width + k][study.lane_of(i)];
+      }
+    }
+  }
+  return result;
+}
+
+// The most that the studies and their results hold at once.
+double study_bytes(const Data& data, std::span<const Field> fields) {
+  const double n_rows = double(data.splits[0].n_rows());
+  const double n_outputs = double(std::min(data.n_outputs(), kMostOutputs));
+  const double n_paired = double(std::min(std::ssize(fields), kMostPaired));
+  const double n_pairs = std::min(n_paired * (n_paired - 1) / 2, double(kMostPairs));
+  // A pair may have a group for every row, but those that are worth keeping have fewer.
+  double n_groups = n_pairs * n_rows / 2, n_numbers = 0;
+  for (const Field& field : fields) n_groups += double(field.book.size());
+  for (Index j = 0; j < data.n_columns(); ++j) n_numbers += !data.columns[0].is_indicator(j);
+  const double n_effects = double(fields.size()) + n_pairs;
+  const double of_row = 3 * sizeof(Lanes) * n_outputs +
+                        3 * sizeof(float) * (n_effects + n_numbers) +
+                        sizeof(float) * std::min(n_effects * (n_outputs + 1), double(kMostInputs));
+  const double of_group = sizeof(Lanes) * (3 * n_outputs + 3);
+  const double of_trial = sizeof(Lanes) * (5 * n_outputs + 6) * (n_pairs > 0 ? n_rows : n_groups);
+  return double(data.n_splits()) * (n_rows * of_row + n_groups * of_group) +
+         data.team.threads() * of_trial;
+}
+
+}  // namespace
+
+Means learn_means(const Data& data, const Columns& columns,
+                  const std::function<void(double bytes)>& reserve, Random random) {
+  const std::vector<Field> fields = find_fields(data.team, data.table, data.splits[0], columns);
+  const auto is_seen = [](const Field& field) { return field.kind == Field::kFewCategories; };
+  if (fields.size() < 2 && std::ranges::all_of(fields, is_seen)) return {};
+  reserve(study_bytes(data, fields));
+  std::vector<std::unique_ptr<Study>> studies(data.n_splits());
+  data.team.parallel_for(data.n_splits(), [&](Index s) {
+    studies[s] = std::make_unique<Study>(data, s, fields, random);
+  });
+  const Layout layout(studies);
+  if (layout.first_input.empty()) return {};
+
+  Means means{std::vector<SplitMeans>(studies.size()), {}};
+  data.team.parallel_for(data.n_splits(), [&](Index s) {
+    const std::vector<Contribution> own = contributions(*studies[s], layout, false);
+    means.of_splits[s] = {inputs_of(own, *studies[s], layout.n_inputs, data.splits[s].n_rows()),
+                          lookups_of(own, fields, layout.n_inputs, kGuidesLane)};
+  });
+  const Study& fullest = **std::ranges::max_element(
+      studies, {}, [](const auto& study) { return study->effects().size(); });
+  means.lookups =
+      lookups_of(contributions(fullest, layout, true), fields, layout.n_inputs, kAllRowsLane);
+  return means;
+}
+
+}  // namespace fastelm::guided
