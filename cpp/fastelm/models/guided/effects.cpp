@@ -43,10 +43,11 @@ AdditiveModel::AdditiveModel(const Split& split, ConstFloats targets,
         sum += weight * targets(k, i);
         total += weight;
       }
+      const double against = targets.rows == 1 ? total - sum : total;
       const double constant =
-          is_logistic ? std::log((sum + kPriorRowsOfClass) / (total - sum + kPriorRowsOfClass))
+          is_logistic ? std::log((sum + kPriorRowsOfClass) / (against + kPriorRowsOfClass))
                       : sum / total;
-      for (Index i = 0; i < targets.cols; ++i) outputs_[i * targets.rows + k][l] = float(constant);
+      for (Index i = 0; i < targets.cols; ++i) outputs_[k * targets.cols + i][l] = float(constant);
     }
   }
   differentiate();
@@ -84,14 +85,15 @@ Effect AdditiveModel::effect_of(std::vector<std::int32_t> groups, Index n_groups
 void AdditiveModel::differentiate() {
   if (is_logistic_) {
     means_.resize(outputs_.size());
-    const Index n = std::ssize(outputs_) * kLanes;
-    neuron_kernels().probabilities({outputs_[0].data(), n, 1, n}, {means_[0].data(), n, 1, n});
+    const Index n = targets_.cols * kLanes, n_outputs = targets_.rows;
+    neuron_kernels().probabilities({outputs_[0].data(), n, n_outputs, n},
+                                   {means_[0].data(), n, n_outputs, n});
   }
   const std::vector<Lanes>& means = is_logistic_ ? means_ : outputs_;
   loss_ = curvature_ = tuning::kTiny;
   for (Index i = 0; i < split_.n_guides; ++i) {
     for (Index k = 0; k < targets_.rows; ++k) {
-      const float p = means[i * targets_.rows + k][parts_[i]], weight = split_.targets.weights[i];
+      const float p = means[k * targets_.cols + i][parts_[i]], weight = split_.targets.weights[i];
       loss_ += weight * (targets_(k, i) - p) * (targets_(k, i) - p);
       curvature_ += weight * (is_logistic_ ? p * (1 - p) : 1);
     }
@@ -101,7 +103,9 @@ void AdditiveModel::differentiate() {
 AdditiveModel::Step AdditiveModel::best_step(const Effect& effect) const {
   const Index n_outputs = targets_.rows;
   const std::vector<Lanes>& means = is_logistic_ ? means_ : outputs_;
-  const float logistic = is_logistic_;
+  // All of K classes move at once, which takes K / (K - 1) times the curvature of each.
+  const float linear = !is_logistic_,
+              logistic = (1 - linear) * float(n_outputs) / float(std::max<Index>(n_outputs - 1, 1));
   std::vector<Sums> sums(effect.levels.size());
   for (Index i = 0; i < targets_.cols; ++i) {
     const int part = parts_[i];
@@ -109,12 +113,13 @@ AdditiveModel::Step AdditiveModel::best_step(const Effect& effect) const {
     const float weight = split_.targets.weights[i] * x;
     for (Index k = 0; k < n_outputs; ++k) {
       const Index at = effect.groups[i] * n_outputs + k;
-      const Lanes p = means[i * n_outputs + k], level = effect.levels[at], learns = kLearns[part];
+      const Lanes p = means[k * targets_.cols + i], level = effect.levels[at],
+                  learns = kLearns[part];
       const float target = targets_(k, i);
       Lanes slope, curvature;
       Sums& own = sums[at];
       for (int l = 0; l < kLanes; ++l) {
-        curvature[l] = weight * x * (logistic * p[l] * (1 - p[l]) + (1 - logistic));
+        curvature[l] = weight * x * (logistic * p[l] * (1 - p[l]) + linear);
         slope[l] = weight * (target - p[l]) + curvature[l] * level[l];
         own.slope[l] += learns[l] * slope[l];
         own.curvature[l] += learns[l] * curvature[l];
@@ -169,7 +174,7 @@ void AdditiveModel::take(Step step, Effect& effect) {
     const float x = effect.factors.empty() ? 1 : effect.factors[i];
     for (Index k = 0; k < targets_.rows; ++k) {
       const Lanes move = moves[effect.groups[i] * targets_.rows + k];
-      for (int l = 0; l < kLanes; ++l) outputs_[i * targets_.rows + k][l] += x * move[l];
+      for (int l = 0; l < kLanes; ++l) outputs_[k * targets_.cols + i][l] += x * move[l];
     }
   }
   differentiate();

@@ -34,7 +34,7 @@ struct Effect {
 
 class AdditiveModel {
  public:
-  // `targets` is n_outputs x rows. If `is_logistic`, there is one, of zeros and ones.
+  // `targets` is n_outputs x rows. If `is_logistic`, they are indicators of the classes.
   AdditiveModel(const Split& split, ConstFloats targets, std::span<const std::uint8_t> parts,
                 bool is_logistic);
 
@@ -51,6 +51,8 @@ class AdditiveModel {
   Step best_step(const Effect& effect) const;
   void take(Step step, Effect& effect);
 
+  double squared_error() const { return loss_; }  // of the folds
+
  private:
   void differentiate();
 
@@ -58,7 +60,7 @@ class AdditiveModel {
   ConstFloats targets_;
   std::span<const std::uint8_t> parts_;
   bool is_logistic_;
-  std::vector<Lanes> outputs_, means_;  // n_outputs for each row. Means are for logits alone.
+  std::vector<Lanes> outputs_, means_;  // rows x n_outputs. Only logits have means of their own.
   double loss_ = 0, curvature_ = 0;     // summed over the guiding rows, each in its own lane
 };
 

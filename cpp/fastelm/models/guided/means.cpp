@@ -55,7 +55,8 @@ class Study {
         fields_(fields),
         parts_(parts_of(data.table, split_)),
         targets_(few_targets(data.team, split_, random)),
-        constant_(split_, targets_, parts_, data.table.classifies() && data.n_outputs() == 1),
+        constant_(split_, targets_, parts_,
+                  data.table.classifies() && data.n_outputs() <= kMostOutputs),
         model_(constant_) {
     for (const Field& field : fields) {
       std::vector<std::int32_t>& codes = codes_.emplace_back();
@@ -64,9 +65,15 @@ class Study {
             std::int32_t(field.book.code(data.table.x.at(row.source, field.book.column))));
       }
     }
+    smooth_.push_back(
+        model_.effect_of(std::vector<std::int32_t>(split_.n_rows(), 1), 2));  // the constant
     add_smooth_effects(data.columns[s], data.points[s]);
     add_pairs(add_fields());
-    for (int pass = 0; pass < kPasses && !telling.empty(); ++pass) solve_again();
+    for (int pass = 0; pass < kMostPasses && !telling.empty(); ++pass) {
+      const double before = model_.squared_error();
+      solve_again();
+      if (model_.squared_error() > (1 - kLeastGainOfPass) * before) break;
+    }
   }
 
   // The crosses that tell the members more than their indicators and thresholds can, best first.
@@ -369,6 +376,32 @@ Means learn_means(const Data& data, const Columns& columns,
   means.lookups =
       lookups_of(contributions(fullest, layout, true), fields, layout.n_inputs, kAllRowsLane);
   return means;
+}
+
+std::optional<Member> additive_member(const Data& data) {
+  const Index n = data.n_outputs();
+  if (!data.means || !data.table.classifies() || n > kMostOutputs) return {};
+  FloatMatrix held_out(n, data.n_held_out());
+  for (Index s = 0; s < data.n_splits(); ++s) {
+    const Split& split = data.splits[s];
+    for (Index i = 0; i < split.n_held_out(); ++i) {
+      std::copy_n(data.means[s].inputs.column(split.n_guides + i), n,
+                  held_out.column(data.first_held_out(s) + i));
+    }
+  }
+  const auto as_terms = [n, first = data.table.n_inputs()] {
+    WarpArrays warp{{}, Matrix(tuning::kKnots, n), {}};
+    fill(warp.knots, kLargestSum);
+    fill(warp.knots.row_range(0, 1), -kLargestSum);
+    warp.levels = copy_of(warp.knots);
+    for (Index k = 0; k < n; ++k) warp.columns.push_back(first + k);
+    std::vector<Term> terms;
+    terms.push_back({{std::move(warp), LayerArrays{"identity", identity(n), Matrix::zeros(n, 1)}},
+                     identity(n),
+                     Matrix::zeros(n, 1)});
+    return terms;
+  };
+  return Member{std::move(held_out), [=](Index) { return as_terms(); }, as_terms};
 }
 
 }  // namespace fastelm::guided

@@ -6,6 +6,8 @@
 // effects, in which, unlike in the means, the fields do not repeat each other.
 #pragma once
 
+#include <optional>
+
 #include "fastelm/models/guided/member.hpp"
 
 namespace fastelm::guided {
@@ -25,5 +27,9 @@ struct Means {
 // Only the values show what memory this takes, so it tells `reserve` itself.
 Means learn_means(const Data& data, const Columns& columns,
                   const std::function<void(double bytes)>& reserve, Random random);
+
+// For classes, the sum of the effects is itself a logistic regression on the categories, which the
+// other members would only blur. This gives it as a member, if there is one.
+std::optional<Member> additive_member(const Data& data);
 
 }  // namespace fastelm::guided

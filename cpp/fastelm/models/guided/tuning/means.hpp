@@ -18,7 +18,7 @@ inline constexpr Index kMostNumbers = 64;
 inline constexpr double kTolerance = 0.25;
 
 // Every mean is an input for each output. More outputs than this are mixed into so many.
-inline constexpr Index kMostOutputs = 8;
+inline constexpr Index kMostOutputs = 32;
 // The steps in which a number's smooth effect is taken out, in standard deviations, and their
 // limit.
 inline constexpr float kStep = 0.25f, kMostSteps = 16;
@@ -30,8 +30,10 @@ inline constexpr double kLeastPriorRows = 1.0 / 32, kMostPriorRows = 1024;
 // Where a class is rare the quadratic model leaps too far, so a logit moves by at most this at
 // once.
 inline constexpr float kLongestLogitStep = 2;
-// After the pass that chooses them, the effects are solved in turn this many times more.
-inline constexpr int kPasses = 3;
+// Once chosen, the effects are solved in turn until a pass lowers the error by less than this
+// share.
+inline constexpr int kMostPasses = 24;
+inline constexpr double kLeastGainOfPass = 5e-4;
 
 // An effect must lower the cross-validated loss by this many times the variance of the noise. Pairs
 // and numbers need more, since many are tried, and also a share of the loss, to pay for their room.
@@ -44,5 +46,7 @@ inline constexpr std::int32_t kNeighbours = 4;
 inline constexpr Index kMostPaired = 10, kMostPairs = 16;
 // The most inputs that the means may add, since each costs every member time.
 inline constexpr Index kMostInputs = 96;
+// The sum of the effects passes unchanged through a warp with ends this far out, beyond any logit.
+inline constexpr double kLargestSum = 64;
 
 }  // namespace fastelm::guided::tuning::means
