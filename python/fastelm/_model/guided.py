@@ -16,7 +16,7 @@ from fastelm._core import row_counts
 from fastelm._model.explanations import Background
 from fastelm._model.fitted import Model
 from fastelm._model.guided_arrays import parts_of
-from fastelm._model.intervals import HeldOutErrors
+from fastelm._model.intervals import ErrorModel
 from fastelm._model.rows import Rows
 from fastelm._model.targets import Meaning
 from fastelm._runtime.resources import require_memory
@@ -28,7 +28,7 @@ class Guided(NamedTuple):
     model: Model
     importances: Floats  # of each of the user's columns
     background: Background
-    errors: HeldOutErrors  # of a single target
+    errors: ErrorModel  # of a single target
 
 
 def fit_guided(
@@ -73,9 +73,10 @@ def fit_guided(
     if not importances.any():
         importances += 1
     features, readout, response = parts_of(found["model"], n_columns)
+    model = Model(features, readout, meaning, encoding, response)
     return Guided(
-        Model(features, readout, meaning, encoding, response),
+        model,
         importances / importances.sum(),
         Background.of(found["background"]),
-        HeldOutErrors.of(found["errors"]),
+        ErrorModel.of(found["errors"], model),
     )
