@@ -19,6 +19,9 @@ from fastelm._tables.wild import lies_within, most_wild, reach_of, wild_among, w
 # The most of the rows whose target may be wild: with any values, and with a single one. That is far
 # fewer than of a feature's cells, since rare large targets are often what a model is for.
 _TARGET_SHARES = 0.001, 0.0
+# Where most amounts are zero, as claims are, the few others say little of how large one can be. A
+# large one is then wild only beyond this many times the next.
+_LEAP_AMONG_ZEROS = 1000
 
 
 def wild_targets(targets: Targets, weights: Floats) -> NDArray[np.bool_]:
@@ -27,7 +30,8 @@ def wild_targets(targets: Targets, weights: Floats) -> NDArray[np.bool_]:
     if targets.classes is None and present.any():
         for values, marks in zip(targets.values.T, wild.T, strict=True):
             if found := wild_among(values[present], _TARGET_SHARES):
-                marks[:] = present & ((values < found.low) | (values > found.high))
+                leap = _LEAP_AMONG_ZEROS if found.low == found.median == 0 else 1
+                marks[:] = present & ((values < found.low) | (values / leap > found.high))
     return wild
 
 

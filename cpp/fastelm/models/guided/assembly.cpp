@@ -1,5 +1,6 @@
 #include "fastelm/models/guided/assembly.hpp"
 
+#include "fastelm/models/guided/bounds.hpp"
 #include "fastelm/models/guided/likelihood.hpp"
 
 namespace fastelm::guided {
@@ -22,11 +23,21 @@ Matrix column_of(std::span<const double> values) {
   return copy_of({values.data(), n, 1, n});
 }
 
+// The same for whole outputs, which have an offset too.
+Matrix users_outputs(const Table& table, const StandardTargets& targets, ConstView fitted) {
+  Matrix outputs = in_users_terms(table, targets, fitted);
+  for (Index i = 0; i < outputs.cols && table.targets.values; ++i) {
+    for (Index k = 0; k < outputs.rows; ++k) outputs(k, i) += targets.offset[k];
+  }
+  return outputs;
+}
+
 Model model_of(const Table& table, const StandardTargets& targets, std::vector<Term> terms,
                ConstView fitted_intercept) {
-  Matrix intercept = in_users_terms(table, targets, fitted_intercept);
-  if (table.targets.values) add_scaled(1, column_of(targets.offset), intercept);
-  return sum_of(table.x.n_columns, std::move(terms), std::move(intercept));
+  Model model =
+      sum_of(table.x.n_columns, std::move(terms), users_outputs(table, targets, fitted_intercept));
+  model.responses = targets.responses;
+  return model;
 }
 
 Model blended_model(const Data& data, const Ensemble& ensemble,
@@ -63,13 +74,15 @@ std::vector<Trial> trials_of(const Data& data, const Ensemble& ensemble) {
                 {},
                 {}};
     trial.model.lookups = data.lookups(s);
-    std::vector<Index> rows;
-    for (const Row& row : trial.held_out()) rows.push_back(row.source);
-    trial.outputs = predict(data.team, trial.model, data.table.x, rows);
+    const std::span<const Row> rows = trial.held_out();
+    trial.outputs = users_outputs(data.table, trial.split.targets,
+                                  blended_outputs(ensemble.blend, ensemble.members,
+                                                  data.first_held_out(s), std::ssize(rows)));
+    respond(trial.model.responses, trial.outputs);
     if (values) {
       trial.targets = Matrix(n_outputs, std::ssize(rows));
       for (Index i = 0; i < std::ssize(rows); ++i) {
-        std::copy_n(values + rows[i] * n_outputs, n_outputs, trial.targets.column(i));
+        std::copy_n(values + rows[i].source * n_outputs, n_outputs, trial.targets.column(i));
       }
     }
     trials.push_back(std::move(trial));
@@ -82,7 +95,8 @@ Model assemble(const Data& data, const Ensemble& ensemble, std::span<const Trial
 }
 
 Model constant_model(const Table& table, std::span<const Row> rows) {
-  const StandardTargets targets = standard_targets(table, rows);
+  StandardTargets targets = standard_targets(table, rows);
+  targets.responses = bounds_of(table, rows);
   return model_of(table, targets, {}, column_of(constant_outputs(targets, table.classifies())));
 }
 

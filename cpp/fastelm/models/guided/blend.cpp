@@ -47,21 +47,18 @@ Blend blend(const Data& data, std::span<const Member> members) {
   // Each member is first calibrated alone. That makes their shares comparable.
   std::vector<Matrix> calibrated(n_members);
   std::vector<std::vector<double>> means(n_members);
-  std::vector<double> gains(n_members), values(n_members);
+  std::vector<double> gains(n_members), noises(n_members);
   data.team.parallel_for(n_members, [&](Index m) {
     calibrated[m] = in_float64(members[m].held_out);
     means[m] = likelihood.centre(calibrated[m]);
     const ConstView own = calibrated[m];
     const Minimum alone = minimise(likelihood, {&own, 1}, 0, 1);
     gains[m] = std::min(alone.x(0, 0), is_logistic ? kMostLogitFactor : kMostNumericFactor);
-    values[m] = alone.value;
+    noises[m] = is_logistic ? 1 : likelihood.dispersion({&own, 1}, alone.x) + kLeastNoise;
     scale(calibrated[m], gains[m]);
   });
   // The variance of the noise, in whose units a squared error is a log likelihood.
-  const double noise =
-      is_logistic ? 1
-                  : 2 * std::ranges::min(values) / likelihood.total_weight() / double(n_outputs) +
-                        kLeastNoise;
+  const double noise = std::ranges::min(noises);
 
   std::vector<Index> used;
   for (Index m = 0; m < n_members; ++m) {
@@ -84,36 +81,50 @@ Blend blend(const Data& data, std::span<const Member> members) {
   const double gain =
       (constant_value - best.value) / noise / likelihood.design_effect(inputs, best.x);
   const double trust = gain > kGainByChance ? 1 - std::pow(kGainByChance / gain, 2) : 0;
-  Blend result{std::vector<double>(n_members),
-               std::vector<double>(n_members),
-               likelihood.constant(),
-
-               {}};
-  if (!is_logistic) result.residuals = copy_of(likelihood.targets());
+  Blend result{std::vector<double>(n_members), std::vector<double>(n_members),
+               likelihood.constant()};
   for (Index k = 0; k < n_outputs; ++k)
     result.intercept[k] += trust * best.x(std::ssize(used) + k, 0);
-  for (Index i = 0; i < result.residuals.cols; ++i) {
-    for (Index k = 0; k < n_outputs; ++k) result.residuals(k, i) -= result.intercept[k];
-  }
   for (Index position = 0; position < std::ssize(used); ++position) {
     const Index m = used[position];
     result.shares[m] = trust * best.x(position, 0);
     result.factors[m] = result.shares[m] * gains[m];
     for (Index k = 0; k < n_outputs; ++k) result.intercept[k] -= result.factors[m] * means[m][k];
-    if (!is_logistic) add_scaled(-result.shares[m], calibrated[m], result.residuals);
+  }
+  // The latest rows differ from the others by more than chance, so they keep their own level.
+  const StandardTargets& targets = data.splits[0].targets;
+  if (trust > 0 && !targets.responses.empty() && data.table.times.empty()) {
+    const Matrix outputs = blended_outputs(result, members, 0, data.n_held_out());
+    for (Index k = 0; k < n_outputs; ++k)
+      result.intercept[k] += likelihood.shift_to_mean(outputs, k, observed_mean(targets, k));
   }
   return result;
 }
 
+Matrix blended_outputs(const Blend& blended, std::span<const Member> members, Index first,
+                       Index count) {
+  Matrix outputs(std::ssize(blended.intercept), count);
+  for (Index i = 0; i < count; ++i) {
+    std::ranges::copy(blended.intercept, outputs.column(i));
+    for (Index m = 0; m < std::ssize(members); ++m) {
+      for (Index k = 0; k < outputs.rows && blended.factors[m] > 0; ++k)
+        outputs(k, i) += blended.factors[m] * members[m].held_out(k, first + i);
+    }
+  }
+  return outputs;
+}
+
 Footprint blend_footprint(const Shape& shape, double n_members) {
   const double n_values = shape.n_held_out() * shape.n_outputs, order = n_members + shape.n_outputs;
-  // Besides the members' outputs in float64 there are the targets, and the residuals twice.
-  const double outputs = sizeof(double) * n_values * (n_members + 3);
+  // Besides the members' outputs in float64 there are the targets, and the blended outputs.
+  const double outputs = sizeof(double) * n_values * (n_members + 2);
   // A row's weight and cluster, and that cluster's node in a map.
   constexpr double kBytesPerRow = 80;
-  // Besides the tasks' Hessians, Newton's method holds five matrices of that size.
-  const double hessians = sizeof(double) * order * order * (kMostTasks + 5);
-  return {.kept = sizeof(float) * n_values * n_members,
+  // Newton's method holds the penalty, two Hessians, and two copies on the way to a factor.
+  const double hessians = sizeof(double) * order * (5 * order + kMostTasks * (n_members + 2));
+  // The trials keep the blended outputs, and a soft response a second value and weight of each row.
+  return {.kept = (sizeof(float) * n_members + sizeof(double)) * n_values +
+                  2 * sizeof(float) * shape.n_splits * shape.n_rows,
           .passing = outputs + kBytesPerRow * shape.n_held_out() +
                      hessians * std::min(n_members, shape.n_threads)};
 }

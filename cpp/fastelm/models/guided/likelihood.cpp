@@ -3,11 +3,28 @@
 #include <map>
 #include <numeric>
 
+#include "fastelm/models/guided/deviance.hpp"
 #include "fastelm/models/guided/tuning/targets.hpp"
 
 namespace fastelm::guided {
 
 using namespace tuning::blend;
+
+namespace {
+
+double dot(const double* a, const double* b, Index n) {
+  return std::transform_reduce(a, a + n, b, 0.0);
+}
+
+}  // namespace
+
+double observed_mean(const StandardTargets& targets, Index k) {
+  const ConstFloats values = targets.observed();
+  const std::span<const float> weights = targets.observed_weights();
+  double sum = 0;
+  for (Index i = 0; i < values.cols; ++i) sum += double(weights[i]) * values(k, i);
+  return sum / std::accumulate(weights.begin(), weights.end(), 0.0);
+}
 
 std::vector<double> constant_outputs(const StandardTargets& targets, bool as_logits) {
   const Index n_outputs = targets.values.rows, n = targets.values.cols;
@@ -18,6 +35,9 @@ std::vector<double> constant_outputs(const StandardTargets& targets, bool as_log
       (targets.values(k, i) > 0 ? in_class : others) += targets.weights[i];
     outputs[k] = std::log(in_class / (n_outputs == 1 ? others : in_class + others));
   }
+  if (const Response response = standard_responses(targets)[0]; response.softness > 0) {
+    outputs[0] = response.inverse(observed_mean(targets, 0));
+  }
   return outputs;
 }
 
@@ -25,12 +45,13 @@ Likelihood::Likelihood(const Data& data)
     : team_(data.team),
       is_logistic_(data.table.classifies()),
       constant_(constant_outputs(data.splits[0].targets, is_logistic_)),
+      responses_(standard_responses(data.splits[0].targets)),
       targets_(data.n_outputs(), data.n_held_out()) {
   for (const Split& split : data.splits) {
     for (Index i = split.n_guides; i < split.n_rows(); ++i) {
-      std::copy_n(split.targets.values.column(i), targets_.rows,
+      std::copy_n(split.targets.observed().column(i), targets_.rows,
                   targets_.column(std::ssize(weights_)));
-      weights_.push_back(split.targets.weights[i]);
+      weights_.push_back(split.targets.observed_weights()[i]);
       clusters_.push_back(split.clusters[i]);
     }
   }
@@ -57,31 +78,34 @@ std::vector<double> Likelihood::centre(View outputs) const {
 Quadratic Likelihood::at(std::span<const ConstView> inputs, ConstView x) const {
   const Index n_tasks =
       std::min(ceil_div(targets_.cols * n_outputs(), kOutputsPerTask), kMostTasks);
-  std::vector<Quadratic> parts(n_tasks);
+  const Index n_members = std::ssize(inputs);
+  std::vector<Sums> parts(n_tasks);
   team_.parallel_for(n_tasks, [&](Index task) {
-    parts[task] = Quadratic(x.rows);
-    add_rows(inputs, x, task * targets_.cols / n_tasks, (task + 1) * targets_.cols / n_tasks,
-             parts[task]);
+    parts[task] =
+        sum_rows(inputs, x, task * targets_.cols / n_tasks, (task + 1) * targets_.cols / n_tasks);
   });
-  for (Index task = 1; task < n_tasks; ++task) {
-    parts[0].value += parts[task].value;
-    add_scaled(1, parts[task].gradient, parts[0].gradient);
-    add_scaled(1, parts[task].hessian, parts[0].hessian);
+  Quadratic sum(x.rows);
+  for (const Sums& part : parts) {
+    sum.value += part.value;
+    add_scaled(1, part.gradient, sum.gradient);
+    add_scaled(1, transposed(part.by_shares), sum.hessian.row_range(0, n_members));
+    for (Index k = 0; k < n_outputs(); ++k)
+      sum.hessian(n_members + k, n_members + k) += part.by_intercepts[k];
   }
-  return std::move(parts[0]);
+  return sum;
 }
 
 double Likelihood::design_effect(std::span<const ConstView> inputs, ConstView x) const {
   std::map<Index, double> of_cluster;
-  std::vector<double> outputs(n_outputs()), p(n_outputs());
+  std::vector<double> outputs(n_outputs()), p(n_outputs()), errors(n_outputs()), spare(n_outputs());
   double apart = 0, together = 0;
   for (Index i = 0; i < targets_.cols; ++i) {
     fill_outputs(inputs, x, i, outputs);
     p = outputs;
-    predict(p, targets_.column(i));
+    differentiate(p, targets_.column(i), errors, spare);
     double slope = 0;
     for (Index k = 0; k < n_outputs(); ++k) {
-      slope += weights_[i] * (p[k] - targets_(k, i)) * (outputs[k] - constant_[k]);
+      slope += weights_[i] * errors[k] * (outputs[k] - constant_[k]);
     }
     of_cluster[clusters_[i]] += slope;
     apart += slope * slope;
@@ -90,12 +114,27 @@ double Likelihood::design_effect(std::span<const ConstView> inputs, ConstView x)
   return together > apart ? together / apart : 1;
 }
 
+double Likelihood::dispersion(std::span<const ConstView> inputs, ConstView x) const {
+  std::vector<double> outputs(n_outputs());
+  double squares = 0, curvatures = 0;
+  for (Index i = 0; i < targets_.cols; ++i) {
+    fill_outputs(inputs, x, i, outputs);
+    for (Index k = 0; k < n_outputs(); ++k) {
+      const auto [residual, curvature] = descent(responses_[k], outputs[k], targets_(k, i));
+      squares += weights_[i] * residual * residual;
+      curvatures += weights_[i] * curvature;
+    }
+  }
+  return squares / curvatures;
+}
+
 void Likelihood::fill_outputs(std::span<const ConstView> inputs, ConstView x, Index i,
                               std::span<double> o) const {
   const Index n_members = std::ssize(inputs);
-  for (Index k = 0; k < n_outputs(); ++k) {
-    o[k] = constant_[k] + x(n_members + k, 0);
-    for (Index m = 0; m < n_members; ++m) o[k] += x(m, 0) * inputs[m](k, i);
+  for (Index k = 0; k < n_outputs(); ++k) o[k] = constant_[k] + x(n_members + k, 0);
+  for (Index m = 0; m < n_members; ++m) {
+    const double share = x(m, 0), *input = inputs[m].column(i);
+    for (Index k = 0; k < std::ssize(o); ++k) o[k] += share * input[k];
   }
 }
 
@@ -108,48 +147,79 @@ void Likelihood::soften_targets() {
   }
 }
 
-double Likelihood::predict(std::span<double> o, const double* t) const {
+double Likelihood::differentiate(std::span<double> o, const double* t, std::span<double> errors,
+                                 std::span<double> curvatures) const {
   const Index n = n_outputs();
   double loss = 0;
   if (!is_logistic_) {
-    for (Index k = 0; k < n; ++k) loss += (o[k] - t[k]) * (o[k] - t[k]) / 2;
+    for (Index k = 0; k < n; ++k) {
+      const auto [residual, curvature] = descent(responses_[k], o[k], t[k]);
+      loss += deviance(responses_[k], o[k], t[k]);
+      errors[k] = -residual;
+      curvatures[k] = curvature;
+    }
     return loss;
   }
   const double top = n == 1 ? std::max(o[0], 0.0) : std::ranges::max(o);
   double sum = n == 1 ? std::exp(-top) : 0;
+  loss = top - dot(t, o.data(), n);
+  for (double& output : o) sum += output = std::exp(output - top);
   for (Index k = 0; k < n; ++k) {
-    loss -= t[k] * o[k];
-    sum += o[k] = std::exp(o[k] - top);
+    const double p = o[k] * (1 / sum);
+    errors[k] = p - t[k];
+    curvatures[k] = n == 1 ? p * (1 - p) : p;
   }
-  for (double& odds : o) odds /= sum;
-  return loss + top + std::log(sum);
+  return loss + std::log(sum);
 }
 
-void Likelihood::add_rows(std::span<const ConstView> inputs, ConstView x, Index first, Index end,
-                          Quadratic& sum) const {
+Likelihood::Sums Likelihood::sum_rows(std::span<const ConstView> inputs, ConstView x, Index first,
+                                      Index end) const {
   const Index n_members = std::ssize(inputs), n = n_outputs();
-  std::vector<double> p(n), mean(n_members), gap(n_members);
+  const bool is_softmax = is_logistic_ && n > 1;
+  Sums sum{0, Matrix::zeros(x.rows, 1), Matrix::zeros(x.rows, n_members), std::vector<double>(n)};
+  std::vector<double> o(n), errors(n), curvatures(n), weighted(n);
+  Matrix gaps(n, n_members);
   for (Index i = first; i < end; ++i) {
     const double w = weights_[i];
-    fill_outputs(inputs, x, i, p);
-    sum.value += w * predict(p, targets_.column(i));
-    const bool is_softmax = is_logistic_ && n > 1;
-    for (Index m = 0; m < n_members && is_softmax; ++m) {
-      mean[m] = std::inner_product(p.begin(), p.end(), inputs[m].column(i), 0.0);
-    }
+    fill_outputs(inputs, x, i, o);
+    sum.value += w * differentiate(o, targets_.column(i), errors, curvatures);
     for (Index k = 0; k < n; ++k) {
-      const double error = w * (p[k] - targets_(k, i));
-      const double curvature = w * (is_softmax ? p[k] : is_logistic_ ? p[k] * (1 - p[k]) : 1);
-      sum.gradient(n_members + k, 0) += error;
-      sum.hessian(n_members + k, n_members + k) += curvature * (is_softmax ? 2 * (1 - p[k]) : 1);
-      for (Index m = 0; m < n_members; ++m) {
-        gap[m] = inputs[m](k, i) - mean[m];
-        sum.gradient(m, 0) += error * gap[m];
-        sum.hessian(m, n_members + k) += curvature * gap[m];
-        for (Index l = 0; l <= m; ++l) sum.hessian(l, m) += curvature * gap[l] * gap[m];
+      sum.gradient(n_members + k, 0) += w * errors[k];
+      sum.by_intercepts[k] += w * curvatures[k] * (is_softmax ? 2 * (1 - curvatures[k]) : 1);
+    }
+    for (Index m = 0; m < n_members; ++m) {
+      const double* input = inputs[m].column(i);
+      const double mean = is_softmax ? dot(curvatures.data(), input, n) : 0;
+      double *gap = gaps.column(m), *mixed = &sum.by_shares(n_members, m);
+      for (Index k = 0; k < n; ++k) {
+        gap[k] = input[k] - mean;
+        mixed[k] += weighted[k] = w * curvatures[k] * gap[k];
       }
+      sum.gradient(m, 0) += w * dot(errors.data(), gap, n);
+      for (Index l = 0; l <= m; ++l) sum.by_shares(m, l) += dot(weighted.data(), gaps.column(l), n);
     }
   }
+  return sum;
+}
+
+double Likelihood::shift_to_mean(ConstView outputs, Index k, double mean_of_all) const {
+  const Response& response = responses_[k];
+  double mean = 0, variance = tuning::kTiny, error = 0, shift = 0;
+  for (Index i = 0; i < targets_.cols; ++i) mean += weights_[i] * targets_(k, i) / total_weight_;
+  for (Index i = 0; i < targets_.cols; ++i) {
+    variance += weights_[i] * std::pow(targets_(k, i) - mean, 2);
+    error += weights_[i] * std::pow(targets_(k, i) - response(outputs(k, i)), 2);
+  }
+  const double wanted = std::lerp(mean, mean_of_all, std::min(error / variance, 1.0));
+  for (int step = 0; step < kLevellingSteps; ++step) {
+    double gap = 0, slope = 0;
+    for (Index i = 0; i < targets_.cols; ++i) {
+      gap += weights_[i] * (wanted - response(outputs(k, i) + shift));
+      slope += weights_[i] * response.slope(outputs(k, i) + shift);
+    }
+    if (slope > 0) shift += gap / slope;
+  }
+  return shift;
 }
 
 }  // namespace fastelm::guided

@@ -1,10 +1,13 @@
-// The loss that the blend minimises: the log loss for classes, or else half the squared error.
+// The loss that the blend minimises: the log loss for classes, or else that of deviance.hpp.
 #pragma once
 
 #include "fastelm/models/guided/member.hpp"
 #include "fastelm/models/newton.hpp"
 
 namespace fastelm::guided {
+
+// The weighted mean of target k over all the rows, in standard units.
+double observed_mean(const StandardTargets& targets, Index k);
 
 // The outputs of a model that ignores X.
 std::vector<double> constant_outputs(const StandardTargets& targets, bool as_logits);
@@ -32,7 +35,25 @@ class Likelihood {
   // sum_clusters (sum s)^2 / sum s^2, as in a cluster-robust variance. For lone rows that is 1.
   double design_effect(std::span<const ConstView> inputs, ConstView x) const;
 
+  // The squared slopes of the rows' losses over their curvatures. Dividing by it makes a deviance
+  // a log likelihood.
+  double dispersion(std::span<const ConstView> inputs, ConstView x) const;
+
+  // What to add to output k so that the means which it gives are right on average. The held-out
+  // targets' own mean is off by chance. As far as the outputs do not explain those targets, the
+  // mean of all the rows is the better estimate, and where claims are rare it is far better.
+  double shift_to_mean(ConstView outputs, Index k, double mean_of_all) const;
+
  private:
+  // A Quadratic without the zeros between the intercepts, which would grow with the classes'
+  // square.
+  struct Sums {
+    double value = 0;
+    Matrix gradient,
+        by_shares;  // the latter has the Hessian's first columns, from the diagonal down
+    std::vector<double> by_intercepts;
+  };
+
   void fill_outputs(std::span<const ConstView> inputs, ConstView x, Index i,
                     std::span<double> o) const;
 
@@ -40,15 +61,16 @@ class Likelihood {
   // members separate perfectly then get high probabilities, but not certainty.
   void soften_targets();
 
-  // Replaces a row's outputs by the means that they predict, and returns its loss.
-  double predict(std::span<double> o, const double* t) const;
+  // Returns a row's loss, and overwrites its outputs. A softmax's curvatures are its probabilities.
+  double differentiate(std::span<double> o, const double* t, std::span<double> errors,
+                       std::span<double> curvatures) const;
 
-  void add_rows(std::span<const ConstView> inputs, ConstView x, Index first, Index end,
-                Quadratic& sum) const;
+  Sums sum_rows(std::span<const ConstView> inputs, ConstView x, Index first, Index end) const;
 
   Team& team_;
   bool is_logistic_;
   std::vector<double> constant_;
+  std::vector<Response> responses_;
   Matrix targets_;
   std::vector<double> weights_;
   std::vector<Index> clusters_;

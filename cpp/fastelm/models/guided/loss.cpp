@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "fastelm/features/neuron_kernels.hpp"
+#include "fastelm/models/guided/deviance.hpp"
 #include "fastelm/models/guided/tuning/targets.hpp"
 
 namespace fastelm::guided {
@@ -20,8 +21,17 @@ Floats probabilities(Floats logits, Floats out) {
 
 Loss::Loss(const Data& data, const Split& split)
     : is_logistic_(data.table.classifies()),
-      targets_(transposed(data.team, split.targets.values)),
-      weights_(split.targets.weights) {}
+      targets_(transposed(data.team, split.targets.observed())),
+      weights_(split.targets.observed_weights()),
+      responses_(standard_responses(split.targets)) {
+  if (is_logistic_) {
+    scale_ = kLogLossScale;
+    longest_step_ = kLongestLogitStep;
+  } else if (const Response& response = responses_[0]; response.softness > 0) {
+    scale_ = float(descent(response, best_constant(targets_.rows)(0, 0), 0).curvature);
+    longest_step_ = kLongestLogitStep * response.softness;
+  }
+}
 
 Matrix Loss::best_constant(Index n_fitted) const {
   const auto end = weights_.begin() + n_fitted;
@@ -30,9 +40,13 @@ Matrix Loss::best_constant(Index n_fitted) const {
   for (Index k = 0; k < targets_.cols; ++k) {
     const double sum = std::inner_product(weights_.begin(), end, targets_.column(k), 0.0);
     const double against = targets_.cols == 1 ? total - sum : total;
-    constant(k, 0) = is_logistic_
-                         ? std::log((sum + kPriorRows) / (std::max(against, 0.0) + kPriorRows))
-                         : sum / total;
+    if (is_logistic_) {
+      constant(k, 0) = std::log((sum + kPriorRows) / (std::max(against, 0.0) + kPriorRows));
+    } else if (responses_[k].softness > 0) {  // the floor is 0, and the guides may all be on it
+      constant(k, 0) = responses_[k].inverse((sum + kPriorRows) / total);
+    } else {
+      constant(k, 0) = sum / total;
+    }
   }
   return constant;
 }
@@ -44,12 +58,12 @@ void Loss::differentiate(Index first, Floats outputs, Floats residuals, Floats c
   for (Index k = 0; k < fitted.cols; ++k) {
     const float *p = fitted.column(k), *target = targets_.column(k) + first;
     float *residual = residuals.column(k), *curvature = curvatures.column(k);
-    if (is_logistic_) {
-      for (Index i = 0; i < count; ++i)
-        curvature[i] = weight[i] * (p[i] * (1 - p[i]) + kLeastCurvature);
-    } else {
-      std::copy_n(weight, count, curvature);
+    if (!is_logistic_) {
+      descend(responses_[k], p, target, weight, count, residual, curvature);
+      continue;
     }
+    for (Index i = 0; i < count; ++i)
+      curvature[i] = weight[i] * (p[i] * (1 - p[i]) + kLeastCurvature);
     for (Index i = 0; i < count; ++i) residual[i] = weight[i] * (target[i] - p[i]);
   }
 }
@@ -61,19 +75,13 @@ double Loss::total(Index first, Floats outputs, Floats spare) const {
     for (Index i = 0; i < fitted.rows; ++i) {
       const float target = targets_(first + i, k), p = fitted(i, k), weight = weights_[first + i];
       if (!is_logistic_) {
-        loss += weight * (target - p) * (target - p);
+        loss += weight * 2 * deviance(responses_[k], p, target);
       } else if (target > 0 || fitted.cols == 1) {
         loss -= weight * std::log((target > 0 ? p : 1 - p) + kLeastProbability);
       }
     }
   }
   return loss;
-}
-
-float Loss::scale() const { return is_logistic_ ? kLogLossScale : 1; }
-
-double Loss::longest_step() const {
-  return is_logistic_ ? kLongestLogitStep : std::numeric_limits<double>::infinity();
 }
 
 }  // namespace fastelm::guided

@@ -1,4 +1,4 @@
-// The loss of a split's rows that the boxes descend: the log loss for classes, or else the squares.
+// The loss of a split's rows that the boxes descend: the log loss for classes, or else a deviance.
 #pragma once
 
 #include "fastelm/models/guided/member.hpp"
@@ -19,13 +19,18 @@ class Loss {
   // The weighted sum of the rows' losses. It may write to `spare`.
   double total(Index first, Floats outputs, Floats spare) const;
 
-  float scale() const;          // of a ridge, against the one for squares
-  double longest_step() const;  // by which one neuron may move an output in a round
+  float scale() const { return scale_; }  // of a ridge, against the one for squares
+  double longest_step() const {
+    return longest_step_;
+  }  // by which one neuron may move an output in a round
 
  private:
   bool is_logistic_;
   FloatMatrix targets_;
   std::span<const float> weights_;
+  std::vector<Response> responses_;
+  float scale_ = 1;
+  double longest_step_ = std::numeric_limits<double>::infinity();
 };
 
 }  // namespace fastelm::guided

@@ -5,25 +5,19 @@
 namespace fastelm::guided {
 
 double Response::operator()(double output) const {
-  const double clipped = std::clamp(output, floor, cap);
-  if (softness == 0) return clipped;
+  if (softness == 0) return std::clamp(output, floor, cap);
   // softplus(x) = max(x, 0) + log(1 + exp(-|x|)), which cannot overflow.
-  const auto bend = [&](double bound) {
-    return std::isinf(bound) ? 0 : std::log1p(std::exp(-std::abs(output - bound) / softness));
-  };
-  return std::clamp(clipped + softness * (bend(floor) - bend(cap)), floor, cap);
+  const double bend = std::log1p(std::exp(-std::abs(output - floor) / softness));
+  return std::min(std::max(output, floor) + softness * bend, cap);
 }
 
 double Response::slope(double output) const {
   if (softness == 0) return output >= floor && output <= cap;
-  const auto rise = [&](double bound) { return 1 / (1 + std::exp((bound - output) / softness)); };
-  return rise(floor) - rise(cap);
+  return (*this)(output) < cap ? 1 / (1 + std::exp((floor - output) / softness)) : 0;
 }
 
 double Response::inverse(double mean) const {
-  if (softness == 0) return mean;
-  const auto bend = [&](double room) { return std::log(-std::expm1(-room / softness)); };
-  return mean + softness * (bend(mean - floor) - bend(cap - mean));
+  return softness == 0 ? mean : mean + softness * std::log(-std::expm1((floor - mean) / softness));
 }
 
 void respond(std::span<const Response> responses, View outputs) {

@@ -1,9 +1,9 @@
 // From an output o of the readout to the mean of its target: o, held between two bounds.
 //
-//   mean = floor + s softplus((o - floor) / s) - s softplus((o - cap) / s)
+//   mean = min(floor + s softplus((o - floor) / s), cap)
 //
 // With a softness s of zero that is a plain clip. Otherwise the mean is exponential in o while it
-// is within about s of a bound, as under a log or logit link, and linear further from both.
+// is within about s of the floor, as under a log link, and linear further up.
 #pragma once
 
 #include "fastelm/linalg/matrix.hpp"

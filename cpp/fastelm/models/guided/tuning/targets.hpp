@@ -1,10 +1,50 @@
-// How the members are blended into the targets.
+// How the targets are scaled, and how the members are blended into them.
 // common.hpp says how to read these settings.
 #pragma once
 
 #include "fastelm/models/guided/tuning/common.hpp"
 
 namespace fastelm::guided::tuning {
+
+namespace bounds {
+
+// Rows pile up at an end if that many have its value, and kLeastPileHeight times as many as the
+// next kValuesBehindPile values have on average. The top of a few evenly used values is no cap.
+inline constexpr Index kLeastRowsInPile = 10, kValuesBehindPile = 3;
+inline constexpr double kLeastShareInPile = 0.02, kLeastPileHeight = 3;
+
+}  // namespace bounds
+
+namespace scale {
+
+// A soft response is tried only for a target this skewed, whose floor is within so many standard
+// deviations of its mean. Any other is fitted about as well on its own scale.
+inline constexpr double kLeastSkewness = 0.5, kFarthestFloor = 5;
+// The response is exponential up to about this share of the target's range, and then linear, so
+// that a row which is unusual in several ways is not multiplied out of all proportion. One huge
+// target may set the range, so there is a limit too.
+inline constexpr double kSoftnessInRanges = 0.5, kMostSoftnessInMeans = 16;
+// The pilot's steps, which start halfway between each target and the mean.
+inline constexpr int kScoringSteps = 3;
+// No step starts from a mean nearer to the floor than this share of the target's mean is.
+inline constexpr double kLeastMargin = 1e-3;
+// A soft response weighs the rows by their noise, which helps the members more than the small
+// pilot. So the hard one must win by this many standard errors, times the square of the share of
+// the variance that the pilot leaves.
+inline constexpr double kDoubtInNoise = 3;
+
+}  // namespace scale
+
+namespace pilot {
+
+// Its cost grows with the guiding rows, and with the square of the columns plus the hinges.
+inline constexpr Index kMostGuides = 8192, kMostColumns = 32, kMostHinges = 64;
+// Each of the best kBentColumns columns gets hinges, but few rows get few.
+inline constexpr Index kBentColumns = 12, kGuidesPerHinge = 8;
+// So few neurons want a small penalty, and the search for it starts there.
+inline constexpr int kFirstStep = -5;
+
+}  // namespace pilot
 
 namespace loss {
 
@@ -18,6 +58,8 @@ inline constexpr double kLongestLogitStep = 1;
 inline constexpr double kPriorRows = 0.1;
 // Floors for probabilities that float32 has rounded to 0 or 1.
 inline constexpr float kLeastProbability = 1e-7f, kLeastCurvature = 1e-9f;
+// An output counts as at most this many softnesses below the floor, so its mean is never on it.
+inline constexpr float kDeepestBend = 16;
 
 }  // namespace loss
 
@@ -39,7 +81,9 @@ inline constexpr double kMostNumericFactor = 2, kMostLogitFactor = 1e3;
 inline constexpr double kLeastGainOfStep = 1e-4;
 // Floors that keep an exact fit's likelihood, and an absent class's logit, finite.
 inline constexpr double kLeastNoise = 1e-12, kLeastClassWeight = 1e-9;
-// A task takes at least this many outputs of rows. Each has its own Hessian, which limits them.
+// Newton's steps for the level of a numeric target, whose mean is nearly linear in it.
+inline constexpr int kLevellingSteps = 3;
+// A task takes at least this many outputs of rows. Each has its own sums, which limits them.
 inline constexpr Index kOutputsPerTask = 1024, kMostTasks = 16;
 
 }  // namespace blend
