@@ -73,8 +73,6 @@ class AutoELM(Explaining):
             with team(self.n_threads) as t:
                 fitted = fit_guided(rows, meaning, self.class_weight, codes, times, effort, seed, t)
             draft._model, draft.feature_importances_, draft._background, draft._errors = fitted
-            if isinstance(draft._errors, dict):
-                draft._errors = ErrorModel.of(draft._errors, draft._model)
         return self
 
 
@@ -105,7 +103,8 @@ class AutoELMClassifier(AutoELM, Classifier, _Parameters):
     ----------
     classes_ : ndarray, (K,)
     feature_importances_ : ndarray, (d,)
-        The share of each column of X in the model. They sum to 1.
+        Each column's share of what the model loses on held-out rows when that column is
+        shuffled. They sum to 1.
     n_features_in_ : int
     feature_names_in_ : ndarray, (d,)
         Only if X had column names.

@@ -21,10 +21,6 @@ _SUM_ROUNDING = 1e-12  # so that a coverage of 0.9 is met by nine shares of 0.1
 _KEPT_COVERAGES = np.r_[np.arange(1, 198) / 200, np.arange(9900, 10001) / 10000]
 
 
-class HeldOutErrors:
-    of = staticmethod(lambda arrays: arrays)
-
-
 @dataclass(frozen=True, eq=False)
 class ErrorModel:
     """Held-out rows' `scores` in ascending order, (n,), and the `coverages` that they give.

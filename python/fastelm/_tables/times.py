@@ -45,8 +45,8 @@ def time_ranks(X: TableLike, time: Any, present: np.ndarray) -> Floats:
         )
     if reading.doubtful is not None and reading.doubtful.any():
         raise ValueError(
-            f"time has {table.cell(index, int(reading.doubtful.argmax()))}, which can be read in two "
-            "ways; pass dates or numbers, or write its dates as 2024-01-31"
+            f"time has {table.cell(index, int(reading.doubtful.argmax()))}, which can be read in "
+            "two ways; pass dates or numbers, or write its dates as 2024-01-31"
         )
     ranks[present] = np.unique(reading.values, return_inverse=True)[1]
     if not ranks.any():

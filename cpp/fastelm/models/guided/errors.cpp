@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "fastelm/models/guided/drift.hpp"
 #include "fastelm/models/guided/reaches.hpp"
 
 namespace fastelm::guided {
@@ -45,14 +46,15 @@ std::vector<Index> folds_of(const Table& table, std::span<const Trial> trials, R
   return folds;
 }
 
-Outcomes outcomes_of(const Table& table, std::span<const Trial> trials, Random random) {
+Outcomes outcomes_of(const Data& data, std::span<const Trial> trials, Random random) {
   const std::vector<Response>& responses = trials[0].model.responses;
   Outcomes outcomes;
-  outcomes.folds = folds_of(table, trials, random);
+  outcomes.folds = folds_of(data.table, trials, random);
   outcomes.floor = (responses.empty() ? Response() : responses[0]).floor;
   for (const Trial& trial : trials) {
-    for (Index i = 0; i < trial.outputs.cols; ++i) {
-      outcomes.predictions.push_back(trial.outputs(0, i));
+    const Matrix predictions = levelled_outputs(data, trial);
+    for (Index i = 0; i < predictions.cols; ++i) {
+      outcomes.predictions.push_back(predictions(0, i));
       outcomes.targets.push_back(trial.targets(0, i));
       outcomes.weights.push_back(trial.held_out()[i].weight);
     }
@@ -170,16 +172,23 @@ struct Sizes {
 
 // In time the two reaches are equal, since the side to which a series last strayed says little
 // about the next.
-Sides fit_sides(const Places& places, const Sizes& sizes, std::span<const double> weights,
-                bool in_time) {
+Sides fit_sides(const Places& places, const Outcomes& outcomes, const Sizes& sizes,
+                std::span<const double> weights, bool in_time) {
   const Matrix usual =
       fit_quantile(places, sizes.either, weights, kUsualSize, sizes.usual_levels(places.at.cols));
   if (in_time) {
     Matrix both = fit_quantile(places, sizes.either, weights, kBothTails, usual);
     return {copy_of(both), std::move(both)};
   }
-  return {fit_quantile(places, sizes.on_side[kLower], weights, kOneTail, usual),
-          fit_quantile(places, sizes.on_side[kUpper], weights, kOneTail, usual)};
+  Matrix lower = fit_quantile(places, sizes.on_side[kLower], weights, kOneTail, usual);
+  // An interval that starts at the floor has all its misses above it.
+  std::vector<double> tails;
+  for (Index i = 0; i < outcomes.count(); ++i) {
+    const double reach = std::exp(output_of(places, lower, i));
+    tails.push_back(outcomes.starts_at_floor(i, reach) ? kMissed : kOneTail.tail);
+  }
+  return {std::move(lower),
+          fit_quantile(places, sizes.on_side[kUpper], weights, kOneTail, usual, tails)};
 }
 
 // `reaches` are sides x rows.
@@ -264,7 +273,7 @@ void follow_the_rows(const Data& data, const Outcomes& outcomes, const Sizes& si
   data.team.parallel_for(kFolds + 1, [&](Index fold) {  // the last has no rows
     std::vector<double> weights = outcomes.weights;
     for (Index i = 0; i < n; ++i) weights[i] *= outcomes.folds[i] != fold;
-    Sides sides = fit_sides(inputs.places, sizes, weights, !data.table.times.empty());
+    Sides sides = fit_sides(inputs.places, outcomes, sizes, weights, !data.table.times.empty());
     for (Index i = 0; i < n; ++i) {
       if (outcomes.folds[i] != fold) continue;
       for (End side : {kLower, kUpper}) {
@@ -287,7 +296,7 @@ void follow_the_rows(const Data& data, const Outcomes& outcomes, const Sizes& si
 }  // namespace
 
 ErrorModel fit_errors(const Data& data, std::span<const Trial> trials, Random random) {
-  const Outcomes outcomes = outcomes_of(data.table, trials, random.stream(0));
+  const Outcomes outcomes = outcomes_of(data, trials, random.stream(0));
   const Sizes sizes(outcomes);
   const Places nowhere{FloatMatrix::zeros(outcomes.count(), 1), {0}};
   const double level = fit_quantile(nowhere, sizes.either, outcomes.weights, kBothTails,

@@ -28,14 +28,15 @@ struct Step {
 class Descent {
  public:
   Descent(const Places& places, std::span<const double> log_sizes, std::span<const double> weights,
-          Quantile quantile, ConstView start)
+          Quantile quantile, ConstView start, std::span<const double> tails)
       : places_(places),
         quantile_(quantile),
         levels_(Matrix::zeros(start.rows, start.cols)),
         has_joined_(start.cols) {
     for (Index i = 0; i < places.at.rows; ++i) {
       if (weights[i] == 0) continue;
-      rows_.push_back({i, weights[i], log_sizes[i] - output_of(places, start, i)});
+      const double tail = tails.empty() ? quantile.tail : tails[i];
+      rows_.push_back({i, weights[i], tail, log_sizes[i] - output_of(places, start, i)});
     }
   }
 
@@ -43,13 +44,13 @@ class Descent {
 
   // Finds each row's derivatives, and from them the Newton step of the constant.
   double differentiate() {
-    const auto [tail, sharpness, effect] = quantile_;
+    const double sharpness = quantile_.sharpness;
     double squares = 0;
     pull_ = curvature_ = 0;
     for (Entry& row : rows_) {
       const double above = 1 / (1 + std::exp(-sharpness * row.excess));
-      row.pull = row.weight * (above - tail);
-      row.curvature = row.weight * (sharpness * above * (1 - above) + kDamping * tail);
+      row.pull = row.weight * (above - row.tail);
+      row.curvature = row.weight * (sharpness * above * (1 - above) + kDamping * row.tail);
       pull_ += row.pull;
       curvature_ += row.curvature;
       squares += row.pull * row.pull;
@@ -113,7 +114,7 @@ class Descent {
  private:
   struct Entry {
     Index index;
-    double weight, excess;           // the second is u
+    double weight, tail, excess;     // the last is u
     double pull = 0, curvature = 0;  // minus the first derivative of the loss, and the second
   };
 
@@ -138,8 +139,9 @@ double output_of(const Places& places, ConstView levels, Index row) {
 }
 
 Matrix fit_quantile(const Places& places, std::span<const double> log_sizes,
-                    std::span<const double> weights, Quantile quantile, ConstView start) {
-  Descent descent(places, log_sizes, weights, quantile, start);
+                    std::span<const double> weights, Quantile quantile, ConstView start,
+                    std::span<const double> tails) {
+  Descent descent(places, log_sizes, weights, quantile, start, tails);
   std::vector<Step> candidates;
   for (Index j = 0; j < start.cols; ++j) {
     if (places.n_ramps[j] > 0) candidates.push_back({j});

@@ -25,9 +25,10 @@ struct Places {
 double output_of(const Places& places, ConstView levels, Index row);
 
 // The levels that add to `start` to give the quantile, with `start` added. A size may be zero, and
-// then has a logarithm of minus infinity. Rows of weight zero have no part in it.
+// then has a logarithm of minus infinity. Rows of weight zero have no part in it. Any `tails` are
+// the rows' own, in place of the quantile's.
 Matrix fit_quantile(const Places& places, std::span<const double> log_sizes,
                     std::span<const double> weights, tuning::reaches::Quantile quantile,
-                    ConstView start);
+                    ConstView start, std::span<const double> tails = {});
 
 }  // namespace fastelm::guided

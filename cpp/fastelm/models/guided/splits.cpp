@@ -61,8 +61,10 @@ Folding choose_folding(const Table& table, std::span<const Index> counts, double
   if (table.classifies()) {
     n = std::min(n, kRowsPerMinorityRow * (n - double(std::ranges::max(counts))));
   }
+  // Beyond an effort of 1, the splits and the work in each both grow with its root.
+  const double factor = std::min(effort, std::sqrt(effort));
   const Index wanted = std::lround(
-      std::max(effort * usual_splits(n), kLeastFolds * std::min(1.0, kLeastHeldOut / n)));
+      std::max(factor * usual_splits(n), kLeastFolds * std::min(1.0, kLeastHeldOut / n)));
   const Index fewest = std::max(kLeastFolds, Index(n / kMostHeldOut));
   const Index n_folds = std::max(fewest, std::min(wanted, kMostSplits));
   // In time, smaller folds would look less far ahead.

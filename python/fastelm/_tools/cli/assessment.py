@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.preprocessing import MaxAbsScaler
 
 from fastelm._backend.types import Matrix
-from fastelm._backend.validation import dense
+from fastelm._backend.validation import canonical_csr, dense
 from fastelm._estimators.auto import AutoELMRegressor
 from fastelm._estimators.base import Predictor
 from fastelm._model.fitted import Model
@@ -208,9 +208,14 @@ def reliance(model: Model, table: Table, seed: int) -> np.ndarray | None:
     encoding, rng = model.encoding, np.random.default_rng(seed)
     if len(encoding.features) > _MOST_SHUFFLED_COLUMNS:
         return None
-    X = dense(_matrix(model, table)[rng.permutation(len(table))[:_SHUFFLED_ROWS]])
+    X = _matrix(model, table)[rng.permutation(len(table))[:_SHUFFLED_ROWS]]
+    others = X[np.roll(np.arange(X.shape[0]), 1)]
     usual, changes = model.outputs(X), np.zeros(len(encoding.inputs))
     for column in np.unique(encoding.sources):
-        shuffled = np.where(encoding.sources == column, np.roll(X, 1, axis=0), X)
+        own = encoding.sources == column
+        if sparse.issparse(X):
+            shuffled = canonical_csr(sparse.csr_matrix(X.multiply(~own) + others.multiply(own)))
+        else:
+            shuffled = np.where(own, others, X)
         changes[column] = np.abs(model.outputs(shuffled) - usual).mean()
     return changes / changes.sum() if changes.any() else None

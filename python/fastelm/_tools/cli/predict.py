@@ -117,7 +117,7 @@ def _write(texts: Iterable[str], out: Path | None) -> None:
 def _slices(batches: Iterable[Table], model: Model, explain: bool) -> Iterator[Table]:
     """Cut the batches short, since a narrow table can make a wide matrix."""
     n_outputs = len(model.readout.intercept) * (1 + explain * len(model.encoding.inputs))
-    row_cells = model.encoding.n_outputs + _CELLS_PER_OUTPUT * n_outputs
+    row_cells = model.encoding.row_cells + _CELLS_PER_OUTPUT * n_outputs
     n_rows = max(1, _SLICE_CELLS // row_cells)
     for batch in batches:
         if len(batch) <= n_rows or (batch.sparse is not None and not explain):

@@ -30,4 +30,16 @@ inline constexpr double kFactorForWholeGroups = 2;
 
 }  // namespace splits
 
+namespace drift {
+
+// The share of the rows that give the latest level. Fewer are more recent, but follow a short
+// cycle.
+inline constexpr double kLatestShare = 0.1;
+// A sample of so many gives it to 2% of the noise.
+inline constexpr Index kMostRows = 2500;
+// A shift within this many standard errors is left out, and one a little beyond them is shrunk.
+inline constexpr double kStandardErrors = 2;
+
+}  // namespace drift
+
 }  // namespace fastelm::guided::tuning
