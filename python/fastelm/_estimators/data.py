@@ -180,7 +180,7 @@ def _compare_names(estimator: BaseEstimator, X: TableLike) -> None:
 def _needs_encoder(estimator: BaseEstimator, X: TableLike) -> bool:
     if estimator.__fastelm_as_given__:
         return False
-    return is_raw_table(X) or estimator.__fastelm_raw_arrays__
+    return estimator.__fastelm_raw_arrays__ or is_raw_table(X)
 
 
 def _is_ready(estimator: BaseEstimator, X: TableLike) -> bool:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+_FEW_CATEGORIES = 50  # which take less time to spell than pandas takes to pick those in use
+
 
 def as_table(X: TableLike) -> Table:
     """Return X as a table that shares its memory where it can."""
@@ -103,8 +105,11 @@ def _from_pandas(series: pd.Series) -> Column:
     if isinstance(dtype, np.dtype):
         return Column.of_array(series.to_numpy())
     if dtype.name == "category":
-        used, codes = codes_in_use(series.array.codes)  # a few rows may declare thousands
-        return Column.of_categories(dtype.categories[used].to_numpy(object), codes)
+        categories, codes = dtype.categories, series.array.codes
+        if len(categories) > _FEW_CATEGORIES:
+            used, codes = codes_in_use(codes)
+            categories = categories[used]
+        return Column.of_categories(categories.to_numpy(object), codes)
     if isinstance(dtype, pd.ArrowDtype):
         return from_arrow(series.array.__arrow_array__())
     if dtype.name.startswith("period"):

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from fastelm._tables import Column, Table
-from fastelm._tables.dates import read_amounts, read_dates, read_durations
+from fastelm._tables.dates import read_dates
 from fastelm._tables.features import check_reading
 from fastelm._tables.learning import is_mostly_read
 from fastelm._tables.messages import naming, quote
+from fastelm._tables.times import read_times
 from fastelm._tools.files.columns import Times, find_one
 
 _SAMPLED_ROWS = 200  # these show whether a column is worth reading as dates
@@ -23,25 +24,15 @@ def named_times(table: Table, column: str) -> Times:
     """Read the column of --time, which holds dates, numbers or durations."""
     with naming(table.source):
         [index] = find_one(table, column, "--time")
-        name, cells = table.names[index], table.column(index)
+        name = table.names[index]
         if name in table.targets:
             raise ValueError(f"{quote(name)} cannot be the target and --time too")
-        readings = {
-            "date": read_dates(cells, table.date_order, table.missing),
-            "number": read_amounts(cells, table.decimal, None, table.missing),
-            "duration": read_durations(cells, table.missing),
-        }
-        for kind, reading in readings.items():
-            if is_mostly_read(cells, reading):
-                if name in table.ignored:  # the encoder has checked the others
-                    check_reading(table, index, kind, reading, "taken to have no time")
-                if np.nanmin(reading.values) == np.nanmax(reading.values):
-                    raise ValueError(f"--time {quote(name)} never varies; choose another column")
-                return Times(name, reading.values)
-        raise ValueError(
-            f"--time takes dates or numbers, but {quote(name)} has {table.cell(index, 0)}; "
-            "choose another column, or write its dates as 2024-01-31"
-        )
+        kind, reading = read_times(table, index, "--time")
+        if name in table.ignored:  # the encoder has checked the others
+            check_reading(table, index, kind, reading, "taken to have no time")
+        if np.nanmin(reading.values) == np.nanmax(reading.values):
+            raise ValueError(f"--time {quote(name)} never varies; choose another column")
+        return Times(name, reading.values)
 
 
 def ordering_dates(table: Table) -> Times | None:
