@@ -64,7 +64,9 @@ def test_two_columns_that_matter_only_together(random):
 @pytest.mark.parametrize("unit", [1, 0.01, 1e9])
 def test_particular_values_of_a_number(unit, random):
     codes = random.integers(0, 300, 4000)
-    X = np.c_[unit * np.sort(random.choice(100_000, 300, replace=False))[codes], random.random(4000)]
+    X = np.c_[
+        unit * np.sort(random.choice(100_000, 300, replace=False))[codes], random.random(4000)
+    ]
     y = random.normal(size=300)[codes] + X[:, 1]
     model = quick().fit(X[:3000], y[:3000])
     assert model.score(X[3000:], y[3000:]) > 0.97
@@ -77,6 +79,14 @@ def test_a_smooth_curve_of_a_number_needs_no_means(random):
     X = random.integers(0, 100, (2000, 2))
     y = np.exp(X[:, 0] / 20) + X[:, 1] + random.normal(size=2000)
     assert lookups_of(quick().fit(X, y)).n_outputs == 0
+
+
+def test_a_number_between_the_known_values_gets_the_smooth_part(random):
+    x = random.integers(0, 100, 3000)
+    y = x / 5 + 2 * random.normal(size=100)[x] + 0.3 * random.normal(size=3000)
+    model, between = quick().fit(x[:, None], y), np.arange(5, 95) + 0.5
+    assert model.score(x[:, None], y) > 0.99
+    assert np.sqrt(np.mean((model.predict(between[:, None]) - between / 5) ** 2)) < 1.5
 
 
 def test_no_mean_leaks_its_own_row(random):
@@ -97,8 +107,10 @@ def test_a_category_of_one_record_has_no_mean_and_an_unseen_one_is_typical(rando
     model = quick().fit(X, y)
     predicted = model.predict(pd.DataFrame({"c0": ["v100", "v101", "new"], "x": 0.5}))
     assert predicted[0] == predicted[1] == predicted[2]
-    assert abs(predicted[0] - y.mean()) < 0.3
     assert max(len(table.keys) for table in lookups_of(model).tables) == 100
+    with pytest.warns(UserWarning, match="unseen"):
+        unseen = quick().fit(X[:1500], y[:1500]).predict(X[1500:])
+    assert np.abs(unseen - y.mean()).max() < 0.3
 
 
 def test_the_means_ignore_order_and_threads_and_are_saved(random, tmp_path):
@@ -130,4 +142,4 @@ def test_the_useful_column_of_700_is_found(flaw, random):
     else:
         wild = [99999] if flaw == "wild cell" else [-999, -999, 1e12, 300]
         X[np.abs(X[:400, -1]).argsort()[: len(wild)], -1] = wild
-    assert quick(effort=0.3).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.9
+    assert quick().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.9

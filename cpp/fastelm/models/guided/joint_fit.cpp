@@ -4,6 +4,7 @@
 #include "fastelm/models/guided/background.hpp"
 #include "fastelm/models/guided/compact.hpp"
 #include "fastelm/models/guided/differences.hpp"
+#include "fastelm/models/guided/drift.hpp"
 #include "fastelm/models/guided/importances.hpp"
 #include "fastelm/models/guided/means.hpp"
 #include "fastelm/models/guided/target_scale.hpp"
@@ -94,6 +95,7 @@ JointFit fit_splits(Team& team, const WidenedTable& table, std::span<const Row> 
   JointFit result{assemble(data, ensemble, trials)};
   result.model.lookups = std::move(means.lookups);
   compact(data, trials, result.model);
+  level_on_latest(data, result.model);
   result.importance = importances(data, trials, random.stream(kImportances));
   if (!table.classifies()) {
     result.noise = noise_of(trials);
@@ -126,7 +128,10 @@ JointFit fit_jointly(Team& team, const Table& table, const Options& options,
     shape.n_model_outputs = double(n_model_outputs);
     result = fit_splits(team, widened, rows, splits, options, shape, random);
   }
-  result.background = background_rows(team, table, rows, random.stream(kBackground));
+  if (table.classifies() || n_model_outputs == 1) {  // several targets are not explained
+    result.background =
+        background_rows(team, table, rows, random.stream(kBackground), result.importance);
+  }
   if (result.model.groups.empty())
     result.why_constant = why_constant({table}, rows, !splits.empty());
   return result;
@@ -138,8 +143,10 @@ Shape expected_shape(const Table& table, double effort, int n_threads) {
 
 Footprint joint_footprint(const Shape& shape) {
   const Footprint inputs = in_turn(splits_footprint(shape), columns_footprint(shape));
-  const Footprint judging = in_turn(importances_footprint(shape), errors_footprint(shape));
-  return in_turn(in_turn(inputs, ensemble_footprint(shape)), judging);
+  const Footprint judging = in_turn(importances_footprint(shape),
+                                    in_turn(errors_footprint(shape), background_footprint(shape)));
+  return in_turn(in_turn(inputs, ensemble_footprint(shape)),
+                 in_turn(compact_footprint(shape), judging));
 }
 
 }  // namespace fastelm::guided

@@ -65,8 +65,7 @@ class Study {
             std::int32_t(field.book.code(data.table.x.at(row.source, field.book.column))));
       }
     }
-    smooth_.push_back(
-        model_.effect_of(std::vector<std::int32_t>(split_.n_rows(), 1), 2));  // the constant
+    smooth_.push_back(whole_split());  // the constant
     add_smooth_effects(data.columns[s], data.points[s]);
     add_pairs(add_fields());
     for (int pass = 0; pass < kMostPasses && !telling.empty(); ++pass) {
@@ -83,14 +82,27 @@ class Study {
   int lane_of(Index i) const { return parts_[i]; }
   const std::map<Cross, KeyedEffect>& effects() const { return effects_; }
 
-  // With the levels that it has if it is the only effect.
+  // With the levels that it has if it is the only effect. But a new row's number may lie between or
+  // beyond the known values, and then has a level of zero. So a number's levels are those of the
+  // whole model, which leave the smooth part of its effect to the members.
   KeyedEffect means_of(const Cross& cross) const {
     KeyedEffect effect = effect_of(cross);
-    effect.levels = constant_.best_step(effect).levels;
+    const auto is_number = [&](Index f) { return fields_[f].kind == Field::kNumber; };
+    if (std::ranges::none_of(cross, is_number)) {
+      effect.levels = constant_.best_step(effect).levels;
+    } else if (const auto joint = effects_.find(cross); joint != effects_.end()) {
+      effect.levels = joint->second.levels;
+    } else {
+      effect.levels = model_.best_step(effect).levels;
+    }
     return effect;
   }
 
  private:
+  Effect whole_split() const {
+    return model_.effect_of(std::vector<std::int32_t>(split_.n_rows(), 1), 2);
+  }
+
   KeyedEffect effect_of(const Cross& cross) const {
     std::unordered_map<Index, std::int32_t> group_of;
     std::vector<std::int32_t> groups(split_.n_rows());
@@ -110,7 +122,8 @@ class Study {
     return {model_.effect_of(std::move(groups), std::ssize(keys)), keys};
   }
 
-  // A slope and steps for each number, so that a field is credited only with what those leave.
+  // A slope, and then steps with slopes of their own, for each number. A field is thus credited
+  // only with what a smooth curve leaves.
   void add_smooth_effects(const Columns& columns, ConstFloats points) {
     const auto try_to_add = [&](Effect effect) {
       AdditiveModel::Step step = model_.best_step(effect);
@@ -121,16 +134,22 @@ class Study {
     for (std::size_t k = 1; k < columns.starts.size(); ++k) {
       const Index j = columns.starts[k - 1];
       if (columns.is_indicator(j) && columns.starts[k] > j + 1) continue;  // a category's
-      Effect slope = model_.effect_of(std::vector<std::int32_t>(points.cols, 1), 2);
-      std::vector<std::int32_t> steps;
-      for (Index i = 0; i < points.cols; ++i) {
-        slope.factors.push_back(points(j, i));
-        steps.push_back(std::int32_t(1 + kMostSteps +
-                                     std::clamp(points(j, i) / kStep, -kMostSteps, kMostSteps)));
-      }
+      Effect slope = whole_split();
+      for (Index i = 0; i < points.cols; ++i) slope.factors.push_back(points(j, i));
       try_to_add(std::move(slope));
-      if (!columns.is_indicator(j))
-        try_to_add(model_.effect_of(std::move(steps), Index(2 * kMostSteps) + 2));
+      if (columns.is_indicator(j)) continue;
+      std::vector<std::int32_t> groups;
+      std::vector<float> within;
+      for (Index i = 0; i < points.cols; ++i) {
+        const float place = points(j, i) / kStep,
+                    step = std::clamp(std::round(place), -kMostSteps, kMostSteps);
+        groups.push_back(std::int32_t(1 + kMostSteps + step));
+        within.push_back(place - step);
+      }
+      Effect steps = model_.effect_of(std::move(groups), Index(2 * kMostSteps) + 2);
+      try_to_add(steps);
+      steps.factors = std::move(within);
+      try_to_add(std::move(steps));
     }
   }
 
@@ -342,7 +361,7 @@ double study_bytes(const Data& data, std::span<const Field> fields) {
   for (Index j = 0; j < data.n_columns(); ++j) n_numbers += !data.columns[0].is_indicator(j);
   const double n_effects = double(fields.size()) + n_pairs;
   const double of_row = 3 * sizeof(Lanes) * n_outputs +
-                        3 * sizeof(float) * (n_effects + n_numbers) +
+                        sizeof(float) * (3 * n_effects + 5 * n_numbers) +
                         sizeof(float) * std::min(n_effects * (n_outputs + 1), double(kMostInputs));
   const double of_group = sizeof(Lanes) * (3 * n_outputs + 3);
   const double of_trial = sizeof(Lanes) * (5 * n_outputs + 6) * (n_pairs > 0 ? n_rows : n_groups);
