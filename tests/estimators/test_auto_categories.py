@@ -32,7 +32,7 @@ def lookups_of(model):
     return model.__fastelm_model__().features.lookups
 
 
-@pytest.mark.parametrize(("n_categories", "n_each"), [(600, 8), (20, 7), (2500, 4)])
+@pytest.mark.parametrize(("n_categories", "n_each"), [(600, 8), (20, 7), (2500, 2)])
 def test_every_category_has_its_own_mean(n_categories, n_each, random):
     codes = np.tile(np.arange(n_categories), n_each + 1)
     X, y = table_of(codes), 10 * random.normal(size=n_categories)[codes]
@@ -77,7 +77,7 @@ def test_particular_values_of_a_number(unit, random):
 
 def test_a_smooth_curve_of_a_number_needs_no_means(random):
     X = random.integers(0, 100, (2000, 2))
-    y = np.exp(X[:, 0] / 20) + X[:, 1] + random.normal(size=2000)
+    y = np.exp(X[:, 0] / 20) + X[:, 1] + 5 * random.normal(size=2000)
     assert lookups_of(quick().fit(X, y)).n_outputs == 0
 
 

@@ -53,7 +53,8 @@ AdditiveModel::AdditiveModel(const Split& split, ConstFloats targets,
   differentiate();
 }
 
-Effect AdditiveModel::effect_of(std::vector<std::int32_t> groups, Index n_groups) const {
+Effect AdditiveModel::effect_of(std::vector<std::int32_t> groups, Index n_groups,
+                                bool may_be_rare) const {
   Effect effect{std::move(groups), n_groups};
   effect.sizes.resize(n_groups);
   effect.levels.resize(n_groups * targets_.rows);
@@ -77,7 +78,8 @@ Effect AdditiveModel::effect_of(std::vector<std::int32_t> groups, Index n_groups
       for (int l = 0; l < kLanes; ++l)
         n_records[l] += kLearns[part][l] * float(seen[g][part].count);
     }
-    for (int l = 0; l < kLanes; ++l) effect.sizes[g][l] *= n_records[l] > 1;
+    for (int l = 0; l < kLanes; ++l)
+      effect.sizes[g][l] *= n_records[may_be_rare ? kAllRowsLane : l] > 1;
   }
   return effect;
 }

@@ -38,8 +38,12 @@ class AdditiveModel {
   AdditiveModel(const Split& split, ConstFloats targets, std::span<const std::uint8_t> parts,
                 bool is_logistic);
 
-  // With levels of zero.
-  Effect effect_of(std::vector<std::int32_t> groups, Index n_groups) const;
+  // With levels of zero. A group needs two records in a lane or, if it `may_be_rare`, in all the
+  // rows. Without that, categories of two rows each could never show their worth. Pairs of
+  // categories go without, since most are rare, and held-out rows would then know far more than new
+  // ones will.
+  Effect effect_of(std::vector<std::int32_t> groups, Index n_groups,
+                   bool may_be_rare = false) const;
 
   struct Step {
     std::vector<Lanes> levels;

@@ -68,11 +68,7 @@ class Study {
     smooth_.push_back(whole_split());  // the constant
     add_smooth_effects(data.columns[s], data.points[s]);
     add_pairs(add_fields());
-    for (int pass = 0; pass < kMostPasses && !telling.empty(); ++pass) {
-      const double before = model_.squared_error();
-      solve_again();
-      if (model_.squared_error() > (1 - kLeastGainOfPass) * before) break;
-    }
+    if (!telling.empty()) solve_again(kLeastGainOfLastPass);
   }
 
   // The crosses that tell the members more than their indicators and thresholds can, best first.
@@ -119,7 +115,7 @@ class Study {
       if (is_new) keys.push_back(key);
       groups[i] = entry->second;
     }
-    return {model_.effect_of(std::move(groups), std::ssize(keys)), keys};
+    return {model_.effect_of(std::move(groups), std::ssize(keys), cross.size() == 1), keys};
   }
 
   // A slope, and then steps with slopes of their own, for each number. A field is thus credited
@@ -221,9 +217,14 @@ class Study {
     }
   }
 
-  void solve_again() {
-    for (Effect& effect : smooth_) model_.take(model_.best_step(effect), effect);
-    for (auto& [cross, effect] : effects_) model_.take(model_.best_step(effect), effect);
+  // Solves for each effect in turn, until a pass lowers the error by less than the share given.
+  void solve_again(double least_gain = kLeastGainOfPass) {
+    for (int pass = 0; pass < kMostPasses; ++pass) {
+      const double before = model_.squared_error();
+      for (Effect& effect : smooth_) model_.take(model_.best_step(effect), effect);
+      for (auto& [cross, effect] : effects_) model_.take(model_.best_step(effect), effect);
+      if (model_.squared_error() > (1 - least_gain) * before) return;
+    }
   }
 
   Team& team_;

@@ -30,10 +30,10 @@ inline constexpr double kLeastPriorRows = 1.0 / 32, kMostPriorRows = 1024;
 // Where a class is rare the quadratic model leaps too far, so a logit moves by at most this at
 // once.
 inline constexpr float kLongestLogitStep = 2;
-// Once chosen, the effects are solved in turn until a pass lowers the error by less than this
-// share.
+// The effects are solved in turn until a pass gains less than this share of the error: before more
+// are tried, and at the end.
+inline constexpr double kLeastGainOfPass = 0.02, kLeastGainOfLastPass = 0.001;
 inline constexpr int kMostPasses = 24;
-inline constexpr double kLeastGainOfPass = 5e-4;
 
 // An effect must lower the cross-validated loss by this many times the variance of the noise. Pairs
 // and numbers need more, since many are tried, and also a share of the loss, to pay for their room.
