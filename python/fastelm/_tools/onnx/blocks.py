@@ -1,6 +1,7 @@
 """Loops that keep tensors small: over blocks of rows, and within a block over tiles of neurons."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +59,10 @@ def over_tiles(add: Callable[..., Tensor], total: Tensor, *arrays: np.ndarray) -
     wanted = np.maximum(np.arange(_MOST_ROWS + 1) * count / _TILE_ENTRIES, 1)
     n_tiles = 2 ** np.ceil(np.log2(wanted)).astype(np.int64)  # so that each divides the last
     chosen = total.graph.constant(n_tiles[:, None]).op("Gather", total.length(1))
+    shape_of = cache(lambda rest: chosen.op("Concat", [-1, *rest], axis=0))
     tiles = []
     for array in arrays:
         filling = np.zeros((-count % n_tiles[-1], *array.shape[1:]), array.dtype)
-        shape = chosen.op("Concat", [-1, *array.shape[1:]], axis=0)
+        shape = shape_of(array.shape[1:])
         tiles.append(total.graph.constant(np.concatenate([array, filling])).op("Reshape", shape))
     return total.folded(add, *tiles)

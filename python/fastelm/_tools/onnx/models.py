@@ -45,7 +45,8 @@ def model_graph(model: Model, errors: ErrorModel | None = None) -> Graph:
         outputs = _finite(responded(_read_out(x, warp_inputs, model), model.response))
         answers = _answers(outputs, model)
         if errors is not None:
-            logs = errors.by_columns and _read_out(x, warp_inputs, errors.by_columns)
+            second = errors.by_columns
+            logs = None if second is None else _read_out(x, warp_inputs, second)
             answers[interval] = Output(intervals(outputs, logs, score, errors), (2,))
         return answers
 
