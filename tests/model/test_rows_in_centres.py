@@ -50,9 +50,7 @@ def read_back(X, write, folder):
     if write is fastelm.save:
         stored = list(load_file(folder / "model").values())
     else:
-        stored = list(
-            map(onnx.numpy_helper.to_array, onnx.load(folder / "model").graph.initializer)
-        )
+        stored = list(constants_of(onnx.load(folder / "model").graph))
     found = [np.empty((0, X.shape[1]))]
     for warp in model.__fastelm_model__().features.groups:
         if isinstance(radial := getattr(warp, "inner", None), RadialNeurons):
@@ -64,11 +62,20 @@ def read_back(X, write, folder):
     return np.vstack(found)
 
 
+def constants_of(graph):
+    yield from map(onnx.numpy_helper.to_array, graph.initializer)
+    for attribute in (each for node in graph.node for each in node.attribute):
+        yield from constants_of(attribute.g)
+
+
 def centres_among(stored, centres):
-    """The file's copy of the centres. ONNX may have them transposed, and about their median."""
-    origin = np.median(centres, axis=1, keepdims=True)
-    for array in (each.squeeze() for each in stored if each.size == centres.size):
-        for form in (array, array.T):
+    """The file's copy of the centres.
+
+    ONNX has them transposed, with further rows and columns, and perhaps about their median.
+    """
+    origin, (r, count) = np.median(centres, axis=1, keepdims=True), centres.shape
+    for array in (each for each in stored if each.ndim == 2):
+        for form in (array[:r, :count], array.T[:r, :count]):
             if form.shape == centres.shape and np.allclose(form, centres):
                 return form
             if form.shape == centres.shape and np.allclose(form + origin, centres):

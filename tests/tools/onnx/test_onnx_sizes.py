@@ -48,7 +48,7 @@ def many_neurons():
     return model, Served(model_graph(model).serialized())
 
 
-@pytest.mark.parametrize("n_rows", [1, 60, 256, 257, 1001])
+@pytest.mark.parametrize("n_rows", [1, 60, 512, 513, 1025])
 def test_any_number_of_rows_meets_every_neuron_once(many_neurons, n_rows):
     model, served = many_neurons
     X = np.random.default_rng(n_rows).normal(size=(n_rows, 3))
@@ -67,7 +67,7 @@ import re, sys, numpy, onnxruntime
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
 session = onnxruntime.InferenceSession(sys.argv[1], options)
-for n_rows in (300, 20_000):
+for n_rows in (512, 20_000):
     session.run(None, {"X": numpy.zeros((n_rows, 2))})
     print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """

@@ -27,8 +27,12 @@ def _rectify(x: Tensor, below: Tensor) -> Tensor:
     return where(x < 0, below, x)
 
 
+def _leaky(x: Tensor, a: Any) -> Tensor:
+    return x.at_least(0) + a * x.at_most(0)
+
+
 def _elu(x: Tensor, a: float) -> Tensor:
-    return _rectify(x, a * expm1_below_zero(x))
+    return x.at_least(0) + a * expm1_below_zero(x)
 
 
 def _scaled_exp_minus_one(x: Tensor, a: float) -> Tensor:
@@ -77,14 +81,14 @@ FORMULAS: dict[str, Callable[[Tensor, Any, Any], Tensor]] = {
     "tanh_re": lambda x, a, b: tanh(x) + x,
     "elu": lambda x, a, b: _elu(x, a),
     "softplus": lambda x, a, b: softplus(x),
-    "leaky_relu": lambda x, a, b: _rectify(x, a * x),
+    "leaky_relu": lambda x, a, b: _leaky(x, a),
     "scaled_elu": lambda x, a, b: _SELU_SCALE * _elu(x, a),
     "relu6": lambda x, a, b: x.clip(0, 6),
     "sine": lambda x, a, b: sin(x),
     "asin": lambda x, a, b: asin(x.clip(-1, 1)),
     "cosine": lambda x, a, b: cos(x),
     "mish": lambda x, a, b: x * tanh(softplus(x)),
-    "rrelu": lambda x, a, b: _rectify(x, a * x),
+    "rrelu": lambda x, a, b: _leaky(x, a),
     "gelu": lambda x, a, b: _gelu(x),
     "isru": lambda x, a, b: _isru(x, a),
     "belu": lambda x, a, b: _bent_identity(x),

@@ -12,7 +12,7 @@ from fastelm._tools.onnx.graph import Tensor
 # entries than that. With this many, the three or four that are alive fit in a core's own cache.
 _TILE_ENTRIES = 2**15
 _BLOCK_ENTRIES = 2**18  # of a block's widest tensor, if that is not cut into tiles
-_MOST_ROWS = 256
+_MOST_ROWS = 512
 _LEAST_ROWS = 64  # with fewer, a matrix product spends its time on fetching the weights
 
 

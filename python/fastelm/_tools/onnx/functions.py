@@ -54,8 +54,9 @@ def _decay(x: Tensor) -> Tensor:
 
 
 def sigmoid(x: Tensor) -> Tensor:
+    """The numerator is e or 1. Where would miss a branch at every other value, and Max has none."""
     e = _decay(x)
-    return where(x < 0, e, 1) / (e + 1)
+    return e.at_least((x >= 0).cast(np.float64)) / (e + 1)
 
 
 def softplus(x: Tensor) -> Tensor:

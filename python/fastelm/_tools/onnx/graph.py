@@ -21,7 +21,7 @@ ML_DOMAIN, _ML_OPSET = "ai.onnx.ml", 2  # the part of the standard that has Labe
 _LARGE_BYTES = (
     4096  # a larger constant stays out of subgraphs, which the runtime copies as it loads
 )
-_LONG_RUN = 16
+_LONG_RUN = 16  # of columns, from which a step of its own costs less than gathering them
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GiB, and the nodes need a little
 
 

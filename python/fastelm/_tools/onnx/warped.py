@@ -19,6 +19,7 @@ from fastelm._tools.onnx.functions import exp, sqrt
 from fastelm._tools.onnx.graph import Tensor
 from fastelm._tools.onnx.warps import warped
 
+_WALLS_PER_LEVEL = 25  # the runtime's steps for a level of nests take as long as so many walls
 _FEW_VALUES = 8  # so many terms of a matrix product cost less than one difference does
 _SOFTPLUS_BEND = 40.0  # beyond it, softplus is within rounding of max(x, 0)
 
@@ -27,15 +28,15 @@ def weighted_sum(x: Tensor, groups: Sequence[tuple[WarpedNeurons, np.ndarray]]) 
     """The sum of H @ weights over the groups, (N, M), for the rows x, (N, d)."""
     z, places = warped(x, [group for group, _ in groups])
     total = z.rows([0]) * np.zeros((groups[0][1].shape[1], 1))
-    nests: dict[int, list[list[np.ndarray]]] = {}
+    boxes = []
     for (group, weights), own in zip(groups, places, strict=True):
-        if isinstance(group.inner, BoxNeurons):
-            for depth, walls in _nests_by_depth(group.inner, own, weights):
-                nests.setdefault(depth, []).append(walls)
+        if isinstance(inner := group.inner, BoxNeurons):
+            by_wall = weights.reshape(*inner.inputs.shape, -1)
+            boxes.append((own[inner.inputs], inner.thresholds, inner.slopes, by_wall))
         else:
-            total = ADDERS[group.inner.kind](total, z.rows(own), group.inner, weights)
-    for alike in nests.values():
-        total = _add_nests(total, z, [np.concatenate(each) for each in zip(*alike, strict=True)])
+            total = ADDERS[inner.kind](total, z.rows(own), inner, weights)
+    for levels in _nests_by_depth(boxes) if boxes else ():
+        total = _add_nests(total, z, levels)
     return total.op("Transpose")
 
 
@@ -43,15 +44,24 @@ def _plus(total: Tensor, weights: Tensor, h: Tensor) -> Tensor:
     return weights.op("Gemm", h, total, transA=1)
 
 
-def _nests_by_depth(
-    boxes: BoxNeurons, places: np.ndarray, weights: np.ndarray
-) -> Iterator[tuple[int, list[np.ndarray]]]:
-    """A nest ends at its last box that has a weight. Each level has the arrays of `_add_nests`."""
-    weights = weights.reshape(*boxes.inputs.shape, -1)
-    depths = (weights.any(axis=2) * np.arange(1, len(weights) + 1)[:, None]).max(axis=0)
-    arrays = places[boxes.inputs], boxes.thresholds, boxes.slopes, weights
-    for depth in np.unique(depths[depths > 0]).tolist():
-        yield depth, [array[level, depths == depth] for level in range(depth) for array in arrays]
+def _nests_by_depth(groups: Sequence[Sequence[np.ndarray]]) -> Iterator[list[np.ndarray]]:
+    """The nests of all the groups in batches, each cut off after its last box that has a weight.
+
+    A group has its inputs, thresholds, slopes and weights, each (depth, nests, ...).
+    """
+    deepest = max(len(group[0]) for group in groups)
+
+    def deepened(array: np.ndarray) -> np.ndarray:
+        return np.pad(array, [(0, deepest - len(array)), *[(0, 0)] * (array.ndim - 1)])
+
+    arrays = [np.hstack([*map(deepened, alike)]) for alike in zip(*groups, strict=True)]
+    depths = (arrays[-1].any(axis=2) * np.arange(1, deepest + 1)[:, None]).max(axis=0)
+    done, last = 0, depths.max()
+    for depth in range(1, last + 1):
+        batch = (depths > done) & (depths <= depth)
+        if depth == last or batch.sum() > _WALLS_PER_LEVEL * depth:  # or else they join the next
+            yield [array[level, batch] for level in range(depth) for array in arrays]
+            done = depth
 
 
 def _add_nests(total: Tensor, z: Tensor, levels: list[np.ndarray]) -> Tensor:
@@ -111,8 +121,8 @@ def _add_manhattan(total: Tensor, z: Tensor, centres: np.ndarray, weights: np.nd
     values = [np.unique(coordinate) for coordinate in centres]
     varied = [j for j, each in enumerate(values) if len(each) > _FEW_VALUES]
     shared = [(j, v) for j, each in enumerate(values) if j not in varied for v in each]
-    rows, at = (np.array(each) for each in zip(*shared or [(0, np.inf)], strict=True))
-    nearness = -abs(z.rows(rows) - np.nan_to_num(at, posinf=0)[:, None])
+    rows, at = map(np.array, zip(*shared or [(0, 0.0)], strict=True))  # a product needs a term
+    nearness = -abs(z.rows(rows) - at[:, None])
     # (c, 1) times (1, -z) is c - z, and the matrix product is faster than a subtraction.
     columns = (-z.rows(varied)).op("Unsqueeze", [1]).op("Pad", [0, 1, 0, 0, 0, 0], 1.0)
 
@@ -123,7 +133,7 @@ def _add_manhattan(total: Tensor, z: Tensor, centres: np.ndarray, weights: np.nd
             exponent = exponent.folded(lambda e, c, z: e - abs(c.op("Gemm", z)), pairs, columns)
         return _plus(total, weights, exp(exponent))
 
-    picks = at == centres[rows].T
+    picks = (at == centres[rows].T) & bool(shared)
     return over_tiles(add, total, picks, weights, *[centres[varied].T] * bool(varied))
 
 
