@@ -33,6 +33,7 @@ class Response:
         if not record.has("response"):
             return None
         floor, cap, softness = terms = record.take("response", 3, n_outputs, finite=False)
-        is_sound = (floor < cap) & (softness >= 0) & np.isfinite(softness)
-        require(is_sound.all(), "its response needs a floor below its cap, and a softness from 0")
+        is_soft = (softness > 0) & np.isfinite(softness) & np.isfinite(floor)
+        is_sound = (floor < cap) & (is_soft | (softness == 0))
+        require(is_sound.all(), "the floor, cap and softness of its response do not go together")
         return cls(terms)

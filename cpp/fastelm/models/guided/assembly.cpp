@@ -6,24 +6,12 @@
 namespace fastelm::guided {
 namespace {
 
-// From the outputs that were fitted to those that were asked for. The one logit of two classes is
-// shared out between them.
-Matrix in_users_terms(const Table& table, const StandardTargets& targets, ConstView fitted) {
-  Matrix result = Matrix::zeros(table.targets.n_outputs, fitted.cols);
-  for (Index k = 0; k < table.targets.n_outputs; ++k) {
-    const bool is_pair = fitted.rows < table.targets.n_outputs;
-    const double factor = is_pair ? double(k) - 0.5 : targets.spread[k];
-    add_scaled(factor, fitted.row_range(is_pair ? 0 : k, 1), result.row_range(k, 1));
-  }
-  return result;
-}
-
 Matrix column_of(std::span<const double> values) {
   const Index n = std::ssize(values);
   return copy_of({values.data(), n, 1, n});
 }
 
-// The same for whole outputs, which have an offset too.
+// Whole outputs have an offset too.
 Matrix users_outputs(const Table& table, const StandardTargets& targets, ConstView fitted) {
   Matrix outputs = in_users_terms(table, targets, fitted);
   for (Index i = 0; i < outputs.cols && table.targets.values; ++i) {
@@ -64,6 +52,16 @@ Model blended_model(const Data& data, const Ensemble& ensemble,
 }
 
 }  // namespace
+
+Matrix in_users_terms(const Table& table, const StandardTargets& targets, ConstView fitted) {
+  Matrix result = Matrix::zeros(table.targets.n_outputs, fitted.cols);
+  for (Index k = 0; k < table.targets.n_outputs; ++k) {
+    const bool is_pair = fitted.rows < table.targets.n_outputs;
+    const double factor = is_pair ? double(k) - 0.5 : targets.spread[k];
+    add_scaled(factor, fitted.row_range(is_pair ? 0 : k, 1), result.row_range(k, 1));
+  }
+  return result;
+}
 
 std::vector<Trial> trials_of(const Data& data, const Ensemble& ensemble) {
   const auto& [n_outputs, labels, values] = data.table.targets;

@@ -6,6 +6,10 @@
 
 namespace fastelm::guided {
 
+// From the outputs that were fitted to those that were asked for. The one logit of two classes is
+// shared out between them.
+Matrix in_users_terms(const Table& table, const StandardTargets& targets, ConstView fitted);
+
 std::vector<Trial> trials_of(const Data& data, const Ensemble& ensemble);
 
 // With every readout solved again from all the rows.

@@ -88,4 +88,30 @@ inline constexpr Index kOutputsPerTask = 1024, kMostTasks = 16;
 
 }  // namespace blend
 
+namespace trends {
+
+// The columns that are examined, by their correlation with the targets in so many rows. Each costs
+// kNodes times kRowsInCurve predictions of dense rows, so a wider table than kWidestTable has none.
+inline constexpr Index kMostColumns = 24, kRowsForMerit = 4096, kWidestTable = 4096;
+inline constexpr Index kNodes = 9, kRowsInCurve = 8;
+// The held-out rows must reach the end of the training range, but for this share of their span.
+inline constexpr double kMostUnseenShare = 0.2;
+// The windows overlap, so that a column of five values has two in each. A window needs some rows,
+// whose standard deviation is a share of its width.
+inline constexpr int kWindows = 4;
+inline constexpr double kWindowShare = 0.42, kLeastRowsInWindow = 6, kLeastSpreadInWindow = 0.1;
+// A window's slope may differ from the line's by this share, and so many standard errors more.
+inline constexpr double kMostBend = 0.15, kErrorsOfChance = 2.5;
+// Or else a flat end might pass, the last window's error and its gap to the line's slope must be
+// below these shares of that. Nor may the outermost kTipShare of the span clearly have such a gap.
+inline constexpr double kMostErrorAtEnd = 0.3, kMostGapAtEnd = 0.5, kTipShare = 0.15;
+// On each side, out to where a cell counts as wild. Between them, growth is nearly linear.
+inline constexpr Index kKnotsBeyond = 24;
+// One column multiplies or divides the mean under a soft response by at most this.
+inline constexpr double kMostGrowth = 100;
+// In standard units. It keeps logarithms and working residuals finite.
+inline constexpr double kLeastMean = 1e-9;
+
+}  // namespace trends
+
 }  // namespace fastelm::guided::tuning
