@@ -76,6 +76,19 @@ def test_skewed_errors_miss_as_often_on_each_side(random):
     assert_allclose([np.mean(y[4000:] < low), np.mean(y[4000:] > high)], 0.05, atol=0.025)
 
 
+@pytest.mark.parametrize("log_odds", [-3.5, -1, 1])
+def test_amounts_that_are_often_zero(random, log_odds):
+    X = random.normal(size=(7000, 3))
+    occurs = X[:, 0] + log_odds + random.logistic(size=7000) > 0
+    y = occurs * np.exp(5 + X[:, 1] / 2 + random.normal(size=7000))
+    model = fitted(X[:3000], y[:3000])
+    assert by_tenths(model, X[3000:], y[3000:]).min() > 0.78
+    inside = covered(model, X[3000:], y[3000:])
+    assert inside[~occurs[3000:]].mean() > 0.9
+    assert inside.mean() > 0.87
+    assert model.predict_interval(X, 0.99).min() == 0
+
+
 def test_even_noise_gets_one_width(random):
     X = random.normal(size=(1500, 30))
     widths = np.ptp(fitted(X, X[:, 0] + random.normal(size=1500)).predict_interval(X), axis=1)
@@ -186,6 +199,12 @@ def test_times_that_cannot_be_used(time, message):
     X = pd.DataFrame({"a": np.sin(np.arange(20)), "shop": ["north", "south"] * 10})
     with pytest.raises(ValueError, match=message):
         fitted(X, X["a"], time=time)
+
+
+def test_a_row_that_several_splits_hold_out_counts_once(random):
+    X, y = uneven_noise(random, 50)
+    with pytest.warns(UserWarning, match="too few"):
+        assert np.isinf(fitted(X, y, time=np.arange(50)).predict_interval(X, 0.96)).all()
 
 
 def test_an_absent_row_needs_no_time(random):

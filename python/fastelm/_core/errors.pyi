@@ -6,7 +6,7 @@ from fastelm._core.warped import ModelArrays
 class ErrorArrays(TypedDict):
     scores: _Matrix
     weights: _Matrix
-    floor: float
+    n_rows: float
     knots: _Matrix
     levels: _Matrix
     by_columns: ModelArrays | None

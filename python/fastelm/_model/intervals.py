@@ -42,8 +42,7 @@ class ErrorModel:
     @classmethod
     def of(cls, arrays: _core.ErrorArrays, model: Model) -> ErrorModel:
         order = np.argsort(arrays["scores"], kind="stable")
-        shares = arrays["weights"][order] / arrays["weights"].sum()
-        coverages = np.cumsum(shares) / (1 + shares @ shares)
+        coverages = np.cumsum(arrays["weights"][order]) / (1 + 1 / arrays["n_rows"])
         places = coverages[:-1].searchsorted(_KEPT_COVERAGES - _SUM_ROUNDING)
         kept = np.intersect1d(places, order)  # of which there are none without rows
         by_columns = None
@@ -52,7 +51,7 @@ class ErrorModel:
             by_columns = _on_inputs_of(model, features.groups[0], readout)
         line = arrays["knots"], arrays["levels"].T
         return cls(
-            arrays["scores"][order[kept]], coverages[kept], arrays["floor"], *line, by_columns
+            arrays["scores"][order[kept]], coverages[kept], _floor_of(model), *line, by_columns
         )
 
     def score(self, coverage: float) -> float:
@@ -86,8 +85,7 @@ class ErrorModel:
 
     def write(self, record: Record) -> None:
         record.put(held_out_errors=self.scores, coverages=self.coverages)
-        fields = record.fields["reaches"] = {"floor": self.floor if self.floor > -np.inf else None}
-        part = record.part(fields, "reaches.")
+        part = record.part(record.fields.setdefault("reaches", {}), "reaches.")
         part.put(prediction_knots=self.knots, prediction_levels=self.levels)
         if self.by_columns is not None:
             self.by_columns.features.groups[0].write(part)
@@ -100,16 +98,20 @@ class ErrorModel:
         require((scores >= 0).all(), "held_out_errors is negative")
         require((coverages < 1).all(), "coverages are not below 1")
         if "reaches" not in record.fields:  # version 2, in which every reach is 1
-            return cls(scores, coverages, -np.inf, np.arange(2.0), np.zeros((2, 2)))
+            return cls(scores, coverages, _floor_of(model), np.arange(2.0), np.zeros((2, 2)))
         part, by_columns = record.part(record.fields["reaches"], "reaches."), None
-        knots, floor = part.take("prediction_knots", None), part.fields["floor"]
+        knots = part.take("prediction_knots", None)
         require(len(knots) > 1 and (knots[1:] > knots[:-1]).all(), "knots do not ascend")
         if part.has("output_weights"):
             neurons = WarpedNeurons.read(part, _n_warp_inputs(model))
             by_columns = _on_inputs_of(model, neurons, Readout.read(part, neurons.count))
             require(len(by_columns.readout.intercept) == 2, "a row does not have two reaches")
         line = knots, part.take("prediction_levels", 2, len(knots))
-        return cls(scores, coverages, -np.inf if floor is None else float(floor), *line, by_columns)
+        return cls(scores, coverages, _floor_of(model), *line, by_columns)
+
+
+def _floor_of(model: Model) -> float:
+    return -np.inf if model.response is None else float(model.response.terms[0, 0])
 
 
 def _n_warp_inputs(model: Model) -> int:

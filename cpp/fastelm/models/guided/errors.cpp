@@ -1,5 +1,6 @@
 #include "fastelm/models/guided/errors.hpp"
 
+#include <map>
 #include <numeric>
 
 #include "fastelm/models/guided/drift.hpp"
@@ -16,7 +17,8 @@ using Sides = std::array<Matrix, 2>;  // the levels of each reach
 
 // The held-out rows of all the trials.
 struct Outcomes {
-  std::vector<double> predictions, targets, weights;
+  std::vector<double> predictions, targets;
+  std::vector<double> weights;  // which sum to 1
   std::vector<Index> folds;
   double floor;
 
@@ -59,7 +61,24 @@ Outcomes outcomes_of(const Data& data, std::span<const Trial> trials, Random ran
       outcomes.weights.push_back(trial.held_out()[i].weight);
     }
   }
+  const double heaviest = std::ranges::max(outcomes.weights);
+  for (double& weight : outcomes.weights) weight /= heaviest;
+  outcomes.weights = normalised(std::move(outcomes.weights));
   return outcomes;
+}
+
+// In time, several trials hold out the same row, which still counts as one.
+double effective_rows(std::span<const Trial> trials, std::span<const double> shares) {
+  std::map<std::pair<Index, Index>, double> of_rows;
+  auto share = shares.begin();
+  for (const Trial& trial : trials) {
+    for (Index i = trial.split.n_guides; i < trial.split.n_rows(); ++i) {
+      of_rows[{trial.split.clusters[i], trial.split.rows[i].source}] += *share++;
+    }
+  }
+  double squares = 0;
+  for (const auto& [row, total] : of_rows) squares += total * total;
+  return 1 / squares;
 }
 
 // At quantiles whose log-odds are evenly spaced, since errors change most in the tails.
@@ -149,12 +168,11 @@ struct Sizes {
   double usual;
 
   explicit Sizes(const Outcomes& outcomes) {
-    const std::vector<double> shares = normalised(outcomes.weights);
     double mean = std::numeric_limits<double>::min();
     for (Index i = 0; i < outcomes.count(); ++i) {
       const bool is_at_floor = outcomes.targets[i] <= outcomes.floor;
       const double error = outcomes.error(i) * (is_at_floor ? kBeyondFloor : 1);
-      mean += shares[i] * std::abs(error);
+      mean += outcomes.weights[i] * std::abs(error);
       either.push_back(std::log(std::abs(error)));
       on_side[kLower].push_back(std::log(std::max(-error, 0.0)));
       on_side[kUpper].push_back(std::log(std::max(error, 0.0)));
@@ -205,8 +223,8 @@ std::vector<double> scores_of(const Outcomes& outcomes, ConstView reaches) {
 
 // Winkler's: an interval's width, plus 2 / kMissed times the distance by which it misses.
 double interval_loss(const Outcomes& outcomes, ConstView reaches) {
-  const std::vector<double> scores = scores_of(outcomes, reaches),
-                            shares = normalised(outcomes.weights);
+  const std::vector<double> scores = scores_of(outcomes, reaches);
+  const std::vector<double>& shares = outcomes.weights;
   std::vector<Index> order = first_indices(outcomes.count());
   std::ranges::stable_sort(order, std::greater(), [&](Index i) { return scores[i]; });
   auto last = order.begin();
@@ -304,7 +322,7 @@ ErrorModel fit_errors(const Data& data, std::span<const Trial> trials, Random ra
   Matrix reaches(2, outcomes.count());
   std::fill_n(reaches.column(0), 2 * reaches.cols, std::exp(level));
 
-  ErrorModel errors{scores_of(outcomes, reaches), outcomes.weights, outcomes.floor};
+  ErrorModel errors{scores_of(outcomes, reaches), outcomes.weights, effective_rows(trials, outcomes.weights)};
   std::fill_n(errors.levels.column(0), 2 * errors.levels.rows, level);
   follow_the_rows(data, outcomes, sizes, interval_loss(outcomes, reaches), errors,
                   random.stream(1));
@@ -314,7 +332,7 @@ ErrorModel fit_errors(const Data& data, std::span<const Trial> trials, Random ra
 Footprint errors_footprint(const Shape& shape) {
   // Of a held-out row: its outcome, sizes, reaches and scores, and its state in each fit that runs,
   // all in vectors that grow by doubling.
-  constexpr double kBytesPerRow = 256, kBytesPerFit = 128;
+  constexpr double kBytesPerRow = 320, kBytesPerFit = 128;
   const double n_fits = std::min(shape.n_threads, double(kFolds + 1));
   return {.passing = shape.n_held_out() *
                      (kBytesPerRow + n_fits * kBytesPerFit + sizeof(float) * shape.n_columns)};

@@ -214,7 +214,7 @@ def reliance(model: Model, table: Table, seed: int) -> np.ndarray | None:
     for column in np.unique(encoding.sources):
         own = encoding.sources == column
         if sparse.issparse(X):
-            shuffled = canonical_csr(sparse.csr_matrix(X.multiply(~own) + others.multiply(own)))
+            shuffled = canonical_csr(X + (others - X) @ sparse.diags(1.0 * own))
         else:
             shuffled = np.where(own, others, X)
         changes[column] = np.abs(model.outputs(shuffled) - usual).mean()
