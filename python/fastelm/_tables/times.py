@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastelm._backend.types import Floats, TableLike
+from fastelm._backend.validation import refuse_masked
 from fastelm._tables.dates import read_amounts, read_dates, read_durations
 from fastelm._tables.frames import as_table
 from fastelm._tables.learning import is_mostly_read
@@ -68,5 +69,6 @@ def _alone(values: Any) -> Table:
             "time must be the name of a column of X, or one value for each row, but has the shape "
             f"{np.shape(values)}"
         )
-    frame = values.to_frame() if hasattr(values, "to_frame") else np.asanyarray(values)[:, None]
+    refuse_masked(values, "time")
+    frame = values.to_frame() if hasattr(values, "to_frame") else np.asarray(values)[:, None]
     return replace(as_table(frame), names=["time"])

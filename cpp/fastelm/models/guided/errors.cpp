@@ -322,7 +322,8 @@ ErrorModel fit_errors(const Data& data, std::span<const Trial> trials, Random ra
   Matrix reaches(2, outcomes.count());
   std::fill_n(reaches.column(0), 2 * reaches.cols, std::exp(level));
 
-  ErrorModel errors{scores_of(outcomes, reaches), outcomes.weights, effective_rows(trials, outcomes.weights)};
+  ErrorModel errors{scores_of(outcomes, reaches), outcomes.weights,
+                    effective_rows(trials, outcomes.weights)};
   std::fill_n(errors.levels.column(0), 2 * errors.levels.rows, level);
   follow_the_rows(data, outcomes, sizes, interval_loss(outcomes, reaches), errors,
                   random.stream(1));
