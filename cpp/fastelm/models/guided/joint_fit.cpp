@@ -8,6 +8,7 @@
 #include "fastelm/models/guided/importances.hpp"
 #include "fastelm/models/guided/means.hpp"
 #include "fastelm/models/guided/target_scale.hpp"
+#include "fastelm/models/guided/trends.hpp"
 #include "fastelm/models/guided/tuning/inputs.hpp"
 
 namespace fastelm::guided {
@@ -95,6 +96,7 @@ JointFit fit_splits(Team& team, const WidenedTable& table, std::span<const Row> 
   JointFit result{assemble(data, ensemble, trials)};
   result.model.lookups = std::move(means.lookups);
   compact(data, trials, result.model);
+  continue_trends(data, trials, result.model);
   level_on_latest(data, result.model);
   result.importance = importances(data, trials, random.stream(kImportances));
   if (!table.classifies()) {
