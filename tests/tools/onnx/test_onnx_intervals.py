@@ -29,8 +29,8 @@ def test_any_coverage_can_be_fed(tmp_path):
     for coverage in (1e-15, 0.5, 0.8, 0.99, 1 - 1e-9):
         ends = served(X, coverage=np.array(coverage))["interval"]
         np.testing.assert_allclose(ends, model.predict_interval(X, coverage), TOLERANCE, TOLERANCE)
-    for coverage in (0.0, 1.0, 90.0, np.nan):
-        with pytest.raises(RunFailed, match="coverage must lie between 0 and 1"):
+    for coverage in (0.0, 1.0, 90.0, np.nan, [0.1, 0.2]):
+        with pytest.raises(RunFailed, match="coverage must be one number between 0 and 1"):
             served(X, coverage=np.array(coverage))
     nothing = {"size": np.empty((0, 1)), "shop": np.empty((0, 1), object)}
     assert served(nothing)["interval"].shape == (0, 2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._tools.onnx.graph import Tensor
+from fastelm._tools.onnx.graph import Tensor, look_up
 
 # A step of the runtime costs as much as a few thousand additions, so a tensor should have many more
 # entries than that. With this many, the three or four that are alive fit in a core's own cache.
@@ -17,8 +17,11 @@ _LEAST_ROWS = 64  # with fewer, a matrix product spends its time on fetching the
 
 
 class Output(NamedTuple):
+    """With `labels`, the value indexes them. Text out of a loop crashes ONNX Runtime 1.20."""
+
     value: Tensor
     row_shape: tuple[int, ...] = ()
+    labels: np.ndarray | None = None
 
 
 def by_blocks(
@@ -39,14 +42,14 @@ def by_blocks(
         first = number * size
         rows = first.op("Range", first + size, 1).at_most(n_rows - 1)
         outputs.update(compute([each.op("Gather", rows) for each in inputs]))
-        return [goes_on, *(value.reshape(-1, *shape) for value, shape in outputs.values())]
+        return [goes_on, *(value.reshape(-1, *shape) for value, shape, _ in outputs.values())]
 
-    body = graph.subgraph(block, np.int64, bool, shape=[])
+    body = graph.subgraph(block, np.int64, bool, takes=[])
     types = [output.value.dtype for output in outputs.values()]
     results = graph.results("Loop", [n_blocks, True], types, body=body)
-    for (name, (_, shape)), stacked in zip(outputs.items(), results, strict=True):
+    for (name, (_, shape, labels)), stacked in zip(outputs.items(), results, strict=True):
         values = stacked.reshape(-1, *shape).op("Slice", [0], n_rows.reshape(1))
-        graph.output(name, values, ["N", *shape])
+        graph.output(name, values if labels is None else look_up(labels, values), ["N", *shape])
 
 
 def over_tiles(add: Callable[..., Tensor], total: Tensor, *arrays: np.ndarray) -> Tensor:

@@ -24,6 +24,8 @@ _LARGE_BYTES = (
 _LONG_RUN = 16  # of columns, from which a step of its own costs less than gathering them
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers stop at 2 GiB, and the nodes need a little
 
+_Shape: TypeAlias = Sequence[int | str | None]
+
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Operand], Tensor]:
     def apply(self: Tensor, other: Operand) -> Tensor:
@@ -128,9 +130,9 @@ class Tensor:
         return self.op("If", dtype=dtype, then_branch=yes, else_branch=no)
 
     def folded(self, step: Callable[..., Tensor], *arrays: Tensor) -> Tensor:
-        """This after `total = step(total, a[k], b[k], ...)` for each k."""
+        """This matrix after `total = step(total, a[k], b[k], ...)` for each k."""
         types = (each.dtype for each in (self, *arrays))
-        body = self.graph.subgraph(lambda *slices: [step(*slices)], *types)
+        body = self.graph.subgraph(lambda *slices: [step(*slices)], *types, gives=[None, None])
         return self.op("Scan", *arrays, body=body, num_scan_inputs=len(arrays))
 
     def per_row(self, reduction: str) -> Tensor:
@@ -185,7 +187,7 @@ class Graph:
     _has_ml: bool = False
 
     def input(
-        self, name: str, dtype: DTypeLike, shape: Sequence[int | str | None], meaning: str = ""
+        self, name: str, dtype: DTypeLike, shape: _Shape, meaning: str = ""
     ) -> Tensor:
         kind = _element_type(dtype)
         self._inputs.append(helper.make_tensor_value_info(name, kind, shape, meaning))
@@ -203,7 +205,7 @@ class Graph:
         self._shared[name] = np.array(default)
         return self.input(name, np.float64, [], meaning)
 
-    def output(self, name: str, value: Tensor, shape: Sequence[int | str | None]) -> None:
+    def output(self, name: str, value: Tensor, shape: _Shape) -> None:
         self.nodes.append(helper.make_node("Identity", [value.name], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, _element_type(value.dtype), shape))
 
@@ -230,9 +232,13 @@ class Graph:
         self,
         body: Callable[..., Sequence[Tensor]],
         *types: DTypeLike,
-        shape: Sequence[int] | None = None,
+        takes: _Shape | None = None,
+        gives: _Shape | None = None,
     ) -> onnx.GraphProto:
-        """What `body` makes of inputs of these types. It may also use any tensor from outside."""
+        """What `body` makes of inputs of these types. It may also use any tensor from outside.
+
+        The runtime must be told the shape of what a Loop `takes`, and of what a Scan `gives`.
+        """
         outside = self.nodes, self._constants
         self.nodes, self._constants = [], {}
         inputs = [Tensor(self, self._new_name("inner"), dtype) for dtype in types]
@@ -241,7 +247,7 @@ class Graph:
         outputs = [each if each.name in own else each.op("Identity") for each in results]
         name, constants = self._new_name("body"), _initializers(self._constants)
         proto = helper.make_graph(
-            self.nodes, name, _typed(inputs, shape), _typed(outputs, None), constants
+            self.nodes, name, _typed(inputs, takes), _typed(outputs, gives), constants
         )
         self.nodes, self._constants = outside
         return proto
@@ -280,7 +286,7 @@ def _initializers(constants: dict[str, np.ndarray]) -> list[onnx.TensorProto]:
     return [numpy_helper.from_array(array, name) for name, array in constants.items()]
 
 
-def _typed(tensors: Sequence[Tensor], shape: Sequence[int] | None) -> list[onnx.ValueInfoProto]:
+def _typed(tensors: Sequence[Tensor], shape: _Shape | None) -> list[onnx.ValueInfoProto]:
     return [helper.make_tensor_value_info(t.name, _element_type(t.dtype), shape) for t in tensors]
 
 

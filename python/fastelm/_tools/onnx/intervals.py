@@ -9,8 +9,10 @@ from fastelm._tools.onnx.warps import Curve, interpolated
 
 
 def score_for(coverage: Tensor, errors: ErrorModel) -> Tensor:
-    valid = (coverage > 0) & (coverage < 1)
-    coverage = coverage.refusing(~valid, "coverage must lie between 0 and 1, such as 0.9")
+    single = coverage.op("Size", dtype=np.int64).equals(1)  # the runtime lets any shape pass
+    coverage = coverage.op("ReduceSum", keepdims=0)
+    valid = single & (coverage > 0) & (coverage < 1)
+    coverage = coverage.refusing(~valid, "coverage must be one number between 0 and 1, such as 0.9")
     too_small = coverage - _SUM_ROUNDING > np.append(errors.coverages, np.inf)
     return look_up(np.append(errors.scores, np.inf), too_small.count())
 

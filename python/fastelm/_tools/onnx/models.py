@@ -16,7 +16,7 @@ from fastelm._tables.column import spell
 from fastelm._tools.onnx.blocks import Output, by_blocks
 from fastelm._tools.onnx.columns import declared_inputs, encoded
 from fastelm._tools.onnx.functions import asinh, sigmoid
-from fastelm._tools.onnx.graph import Graph, Tensor, look_up, side_by_side, where
+from fastelm._tools.onnx.graph import Graph, Tensor, side_by_side, where
 from fastelm._tools.onnx.intervals import intervals, score_for
 from fastelm._tools.onnx.lookups import with_lookups
 from fastelm._tools.onnx.neurons import hidden, weighted
@@ -98,7 +98,7 @@ def _answers(outputs: Tensor, model: Model) -> dict[str, Output]:
     outputs.graph.metadata["classes"] = json.dumps(labels.tolist())
     winner = outputs.op("ArgMax", axis=1, keepdims=0, dtype=np.int64)  # the first of the largest
     return {
-        "prediction": Output(look_up(labels, winner)),
+        "prediction": Output(winner, labels=labels),
         "probabilities": Output(_logits(outputs, winner, link).op("Softmax", axis=1), shape),
     }
 
