@@ -186,9 +186,7 @@ class Graph:
     _numbers: Iterator[int] = field(default_factory=itertools.count)
     _has_ml: bool = False
 
-    def input(
-        self, name: str, dtype: DTypeLike, shape: _Shape, meaning: str = ""
-    ) -> Tensor:
+    def input(self, name: str, dtype: DTypeLike, shape: _Shape, meaning: str = "") -> Tensor:
         kind = _element_type(dtype)
         self._inputs.append(helper.make_tensor_value_info(name, kind, shape, meaning))
         return Tensor(self, name, dtype)
