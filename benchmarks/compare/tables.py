@@ -69,7 +69,7 @@ def coverages_of(model: Any, data: Split) -> list[float]:
 
 def result_of(name: str, out: Path) -> Result:
     data = real_tables.split(name)
-    rivals = (real_tables.rival_figures(each, name, data, out) for each in ("lightgbm", "catboost"))
+    rivals = [real_tables.rival_figures(each, name, data, out) for each in real_tables.RIVALS]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model")
         model, own = real_tables.measure(real_tables.auto_elm, fastelm.save, data, path)

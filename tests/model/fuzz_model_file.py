@@ -11,13 +11,16 @@ import tempfile
 import time
 import warnings
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 
 import fastelm
-from fastelm._model.storage import checksum
+from fastelm._model.packing import packed
+from fastelm._model.record import Record
+from fastelm._model.storage import checksum, read_file
 from test_model_files import VERSION_1, answers
 
 ODD_VALUES = [None, True, -1, 0, 1, 2**70, 1e308, 0.5, "", "auto", "l2", [], [1], {}, {"a": 1}]
@@ -40,18 +43,30 @@ def damage_field(holder, rng):
         holder[key] = rng.choice(ODD_VALUES)
 
 
+def damage_record(record, rng):
+    if rng.random() < 0.6:
+        damage_field(record.fields, rng)
+    else:
+        a = record.tensors[name := rng.choice(sorted(record.tensors))]
+        changes = [a[:0], a[1:], a.T, a.ravel(), a[::-1], 0 * a, -a, 1e300 * a, a.astype("f4")]
+        record.tensors[name] = np.ascontiguousarray(rng.choice(changes))
+    return record
+
+
 def damage_contents(original, rng):
+    """A packed record is damaged before or after its packing."""
     with safetensors.safe_open(original, "numpy") as file:
         metadata = file.metadata()
-    fields, tensors = json.loads(metadata["model"]), safetensors.numpy.load_file(original)
-    if rng.random() < 0.6:
-        damage_field(fields, rng)
-    else:
-        a = tensors[name := rng.choice(sorted(tensors))]
-        changes = [a[:0], a[1:], a.T, a.ravel(), a[::-1], 0 * a, -a, 1e300 * a, a.astype("f4")]
-        tensors[name] = np.ascontiguousarray(rng.choice(changes))
-    metadata |= {"model": json.dumps(fields), "crc32": checksum(json.dumps(fields), tensors)}
-    return safetensors.numpy.save(tensors, metadata)
+    record = Record(json.loads(metadata["model"]), safetensors.numpy.load_file(original))
+    steps = [partial(damage_record, rng=rng)]
+    if record.has("packed"):
+        record = read_file(original, lambda record: record)
+        steps.insert(rng.random() < 0.7, packed)
+    for step in steps:
+        record = step(record)
+    description = json.dumps(record.fields)
+    metadata |= {"model": description, "crc32": checksum(description, record.tensors)}
+    return safetensors.numpy.save(record.tensors, metadata)
 
 
 def main(seconds=60, seed=0):
@@ -60,6 +75,10 @@ def main(seconds=60, seed=0):
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         path, deadline = Path(folder, "model.elm"), time.monotonic() + seconds
+        y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2]
+        auto = fastelm.AutoELMRegressor(effort=0.05, random_state=0).fit(X, y)
+        fastelm.save(auto, packed_file := Path(folder, "auto.elm"))
+        originals += [packed_file] * len(originals)
         while time.monotonic() < deadline:
             damage = rng.choice([damage_bytes, damage_contents])
             path.write_bytes(damage(rng.choice(originals), rng))

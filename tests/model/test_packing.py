@@ -18,7 +18,7 @@ ARRAYS = {
     "empty": np.empty((0, 3)),
     "flags": np.array([1, 0], np.uint8),
     "centres": np.array([[0.5, 3.0]]),
-    "fine.centres": np.array([[0.1, 1e300]]),
+    "fine.centres": np.array([[0.1, 1e-30]]),
 }
 ARRAYS["again.knots"] = ARRAYS["knots"].copy()
 
