@@ -21,6 +21,8 @@ import fastelm
 from fastelm._model.packing import packed
 from fastelm._model.record import Record
 from fastelm._model.storage import checksum, read_file
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the helpers that the tests share
 from test_model_files import VERSION_1, answers
 
 ODD_VALUES = [None, True, -1, 0, 1, 2**70, 1e308, 0.5, "", "auto", "l2", [], [1], {}, {"a": 1}]
