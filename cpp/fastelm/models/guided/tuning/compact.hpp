@@ -7,7 +7,7 @@
 namespace fastelm::guided::tuning::compacting {
 
 // Dropping terms may raise the log loss or the RMSE by this share, over the effort.
-inline constexpr double kMostLoss = 0.0005;
+inline constexpr double kMostLoss = 0.00015;
 // Where nearly all is noise, that would allow a constant, which ranks no rows. So the change is
 // also held to this share of the outputs' own variance.
 inline constexpr double kMostVariance = 0.01;
