@@ -2,13 +2,10 @@
 
 #include <cmath>
 #include <cstring>
-#include <map>
+#include <unordered_map>
 
 namespace fastelm {
 namespace {
-
-// For fewer rows, comparing two lists of knots takes longer than searching both.
-constexpr Index kRowsForSharing = 8;
 
 // Leaves the values clipped to the knots. The rows take each step together, and with no branch.
 void find_knots(std::span<const double> knots, std::span<double> values, std::int32_t* below) {
@@ -24,8 +21,8 @@ void find_knots(std::span<const double> knots, std::span<double> values, std::in
 
 }  // namespace
 
-SharedWarps::SharedWarps(const MappedRows& mapped, Index n_rows) : inputs_(mapped.n_groups()) {
-  std::multimap<Index, Index> by_column;
+SharedWarps::SharedWarps(const MappedRows& mapped) : inputs_(mapped.n_groups()) {
+  std::unordered_multimap<Index, Index> by_column;
   const auto place_of = [&](const Search& search) {
     for (auto [each, end] = by_column.equal_range(search.column); each != end; ++each) {
       const auto& [column, other, factor, knots] = searches_[each->second];
@@ -34,7 +31,7 @@ SharedWarps::SharedWarps(const MappedRows& mapped, Index n_rows) : inputs_(mappe
         return each->second;
       }
     }
-    if (n_rows >= kRowsForSharing) by_column.emplace(search.column, std::ssize(searches_));
+    by_column.emplace(search.column, std::ssize(searches_));
     searches_.push_back(search);
     return std::ssize(searches_) - 1;
   };

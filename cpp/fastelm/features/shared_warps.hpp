@@ -15,8 +15,8 @@ struct Places {
 
 class SharedWarps {
  public:
-  // The feature map must outlive this. `n_rows` are to be warped in all.
-  SharedWarps(const MappedRows& mapped, Index n_rows);
+  // The feature map must outlive this.
+  explicit SharedWarps(const MappedRows& mapped);
 
   // Of the inputs `x`, which have a column for each row. Throws HiddenOverflow unless finite.
   Places locate(ConstView x) const;

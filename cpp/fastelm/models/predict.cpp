@@ -123,8 +123,7 @@ GroupWeights as_one_row(ConstView weights) {
 // The groups of a feature map with their weights. What all rows have in common is worked out once.
 class Groups {
  public:
-  Groups(const MappedRows& mapped, ConstView weights, Index n_rows)
-      : mapped_(mapped), warps_(mapped, n_rows) {
+  Groups(const MappedRows& mapped, ConstView weights) : mapped_(mapped), warps_(mapped) {
     for (Index k = 0, first = 0; k < mapped.n_groups(); first += mapped.group(k++).count()) {
       const ConstView own = weights.columns(first, mapped.group(k).count());
       weights_.push_back(warped(k) ? as_one_row(own) : GroupWeights{own});
@@ -240,7 +239,7 @@ Matrix predict(Team& team, const MappedRows& mapped, Indices rows, ConstView wei
   }
   const std::optional<FloatLayer> narrow = single ? FloatLayer::of(mapped) : std::nullopt;
   if (!narrow) {
-    const Groups groups(mapped, weights, out.cols);
+    const Groups groups(mapped, weights);
     in_tasks(kTaskRows<double>,
              [&](Indices some, View to) { groups.add(some, [=](Index) { return to; }); });
     return out;
@@ -255,7 +254,7 @@ Matrix predict(Team& team, const MappedRows& mapped, Indices rows, ConstView wei
 Matrix group_outputs(Team& team, const MappedRows& mapped, Indices rows, ConstView weights) {
   const Index m = weights.rows, n = std::ssize(rows);
   Matrix out = Matrix::zeros(m * n, mapped.n_groups());
-  const Groups groups(mapped, weights, n);
+  const Groups groups(mapped, weights);
   team.for_blocks(n, kTaskRows<double>, [&](Index first, Index count) {
     groups.add(rows.subspan(first, count),
                [&](Index k) { return View{&out(first * m, k), m, count, m}; });
