@@ -92,6 +92,14 @@ def shops(n_shops):
     return X, random.normal(size=n_shops)[shop] + X["size"], new
 
 
+@pytest.mark.parametrize("lengths", [(3, 4), (4, 3), (0, 1), (600, 1)])
+def test_columns_of_different_lengths_are_refused(lengths, tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).random((30, 2)), columns=["a", "b"])
+    served = Served.of(fastelm.ELMRegressor(5).fit(X, X["a"]), tmp_path)
+    with pytest.raises(RunFailed, match="differ in their number of rows"):
+        served({name: np.zeros((n, 1)) for name, n in zip("ab", lengths, strict=True)})
+
+
 @pytest.mark.parametrize("scale", SCALES)
 @pytest.mark.parametrize("columns", [["shop"], ["shop", "size", "kind"]])
 def test_indicators_pick_rows_of_the_weights(scale, columns, tmp_path):

@@ -33,6 +33,10 @@ def by_blocks(
     are equal, and the last is filled up with the last row. No block is empty.
     """
     graph, n_rows = inputs[0].graph, inputs[0].length(0)
+    lengths = graph.node(
+        "Concat", *(x.op("Shape", dtype=np.int64, end=1) for x in inputs), dtype=np.int64, axis=0
+    )
+    n_rows = n_rows.refusing(abs(lengths - n_rows) > 0, "the inputs differ in their number of rows")
     most = min(max(_BLOCK_ENTRIES // width, _LEAST_ROWS), _MOST_ROWS)
     n_blocks = (n_rows + (most - 1)) / most
     size = (n_rows + n_blocks - 1) / n_blocks.at_least(1)
