@@ -72,7 +72,7 @@ def test_the_values_of_a_known_function(name, n_columns):
     assert_allclose(parts.sum(axis=1), model.predict(rows), atol=1e-12)
 
 
-@pytest.mark.parametrize("n_shops", [10])
+@pytest.mark.parametrize("n_shops", [10, 150])
 def test_the_values_of_categories(n_shops):
     random = np.random.default_rng(0)
     shop, red, big = random.integers([[n_shops], [2], [4]], size=(3, 3000))
@@ -81,10 +81,13 @@ def test_the_values_of_categories(n_shops):
     X = pd.DataFrame({"shop": [f"s{k}" for k in shop], "colour": np.where(red, "red", "blue")})
     X["big"], X["same"] = big, 1.0
     X.index = X.index[::-1] * 2
-    parts = fitted(X, effect + 4.0 * (red & big)).explain(X[:30])
+    y = effect + 4.0 * (red & big)
+    model = fitted(X, y)
+    parts, missed = model.explain(X[:30]), model.predict(X[:30]) - y[:30]
     assert list(parts) == ["shop", "colour", "big", "same", "base"]
     assert parts.index.equals(X.index[:30])
-    assert rms(parts["shop"] - (effect - effect.mean())[:30]) < 0.1
+    assert rms(missed) < 0.3
+    assert rms(parts["shop"] - (effect - effect.mean())[:30]) < 0.05 + rms(missed)
     assert_allclose(parts["colour"], 2 * (red - 0.5)[:30] * (big + 0.25)[:30], atol=0.15)
     assert_allclose(parts["big"], 2 * (big - 0.25)[:30] * (red + 0.5)[:30], atol=0.15)
     assert not parts["same"].any()

@@ -12,6 +12,7 @@ namespace fastelm::guided {
 namespace {
 
 using namespace tuning::background;
+using tuning::rows::kNearlyHalf;
 
 double observations(const Row& row) { return std::max(row.recurrences, 1.0); }
 
@@ -23,12 +24,13 @@ struct Sample {
   Index size() const { return std::ssize(sources); }
 };
 
-Sample sample_of(std::span<const Row> rows, double offset) {
+Sample sample_of(std::span<const Row> rows, Index n_origins, double offset) {
   std::vector<double> weights;
   for (const Row& row : rows) weights.push_back(row.weight);
   const double total = sum(weights);
+  const Index most = std::clamp(kSampledCells / n_origins, kLeastSampled, kMostSampled);
   Sample sample;
-  for (const auto [i, factor] : thinned(weights, kMostSampled, offset)) {
+  for (const auto [i, factor] : thinned(weights, most, offset)) {
     sample.sources.push_back(rows[i].source);
     sample.weights.push_back(weights[i] * factor / total);
     sample.observations.push_back(observations(rows[i]));
@@ -91,7 +93,7 @@ class Distribution {
     for (const Entry& each : entries_) weights.push_back(each.is_usual ? 0 : each.weight);
     const Index n_unusual =
         usual() ? std::min(Index(sum(weights) * double(count) + offset), count) : count;
-    std::vector<Index> chosen = even_draws(weights, n_unusual, tuning::rows::kNearlyHalf);
+    std::vector<Index> chosen = even_draws(weights, n_unusual, kNearlyHalf);
     if (usual()) chosen.resize(count, usual() - entries_.data());
     std::ranges::sort(chosen);
     return chosen;
@@ -245,18 +247,16 @@ Index rows_for(std::span<const Variety> varieties, const Sample& sample, Index n
 
 Matrix background_rows(Team& team, const Table& table, std::span<const Row> rows, Random random,
                        std::span<const double> importances) {
-  const Sample sample = sample_of(rows, random.uniform());
   const std::vector<Index> starts = origin_starts(table.origins, table.x.n_columns);
+  const Index n_origins = std::ssize(starts) - 1;
+  const Sample sample = sample_of(rows, n_origins, random.uniform());
   const std::vector<Variety> variety = varieties(table.x, starts, sample.sources);
-  const Index n_origins = std::ssize(variety),
-              n_rows = rows_for(variety, sample, table.x.n_columns);
+  const Index n_rows = rows_for(variety, sample, table.x.n_columns);
   const double n_observations = sum(sample.observations);
   const FloatMatrix signs = n_observations < kLeastForDependence
                                 ? FloatMatrix(n_rows, 0)
                                 : random_signs(sample, n_rows, random);
   const bool is_hidden = n_observations >= kObservationsPerRow * double(n_rows);
-  const std::vector<double> even(table.x.n_columns, 1);
-  if (importances.empty()) importances = even;
   const Foremost matched = is_hidden ? foremost(importances, starts) : Foremost();
   const FloatMatrix targets =
       table.codes.empty() ? FloatMatrix() : standard_targets(table, rows).values;
@@ -269,10 +269,12 @@ Matrix background_rows(Team& team, const Table& table, std::span<const Row> rows
     if (table.is_code(starts[o])) categories.emplace(table, rows, targets, starts[o]);
     const Distribution cells(table, sample, variety[o], starts[o], starts[o + 1],
                              categories ? &*categories : nullptr);
-    const std::vector<Index> quantiles = cells.quantiles(n_rows, own.uniform());
+    const Index m = std::ranges::find(matched.origins, o) - matched.origins.begin();
+    // Rounding at random keeps the sum of many rare cells right, and to the nearest each of a few.
+    const double rounding = m < scores.rows ? kNearlyHalf : own.uniform();
+    const std::vector<Index> quantiles = cells.quantiles(n_rows, rounding);
     const std::vector<Index> order = dealing_order(cells, signs, own);
     for (Index k = 0; k < n_rows; ++k) cells.write(quantiles[k], own, background.column(order[k]));
-    const Index m = std::ranges::find(matched.origins, o) - matched.origins.begin();
     if (m == scores.rows) return;
     for (Index k = 0; k < n_rows; ++k) scores(m, order[k]) = cells.score(quantiles[k]);
     fill(sample_scores.columns(m, 1), cells.usual_score());

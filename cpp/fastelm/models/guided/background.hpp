@@ -14,7 +14,7 @@ namespace fastelm::guided {
 
 // In the units of X, with a column for each. Most care goes to the columns of most importance.
 Matrix background_rows(Team& team, const Table& table, std::span<const Row> rows, Random random,
-                       std::span<const double> importances = {});
+                       std::span<const double> importances);
 Footprint background_footprint(const Shape& shape);
 
 }  // namespace fastelm::guided

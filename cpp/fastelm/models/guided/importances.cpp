@@ -132,7 +132,7 @@ struct Swap {
 // An origin's sums over its swaps.
 struct Tally {
   Rise rise;
-  double squares = 0;  // of the whole rises
+  double squares = 0;  // of the expected rises
   double noise = 0;    // the variance of the sum of the surprises
 
   // The share that the surprise deserves, if it may be about as large as what is expected.
@@ -172,8 +172,8 @@ class Shuffler {
 
   Indices starts() const { return starts_; }
 
-  // Tries each origin on a few rows. The swaps then go to each by the spread of its rises, as in
-  // Neyman's allocation.
+  // Tries each origin on a few rows. The swaps then go to each by the size of its expected rises,
+  // much as in Neyman's allocation.
   std::vector<Tally> measure(double n_swaps, Random random) const {
     const double n_varying = double(std::max<Index>(std::ssize(varying_), 1));
     const double n_pilots =
@@ -248,7 +248,7 @@ class Shuffler {
       Tally& own = tallies[swaps[k].origin];
       own.rise.expected += expected;
       own.rise.surprise += surprise;
-      own.squares += expected * expected + surprise * surprise;
+      own.squares += expected * expected;
       shared += surprise;
       if (k + 1 == swaps.size() || key(swaps[k + 1]) != key(swaps[k])) {
         own.noise += std::pow(std::exchange(shared, 0), 2);
@@ -334,13 +334,16 @@ std::vector<double> importances(const Data& data, std::span<const Trial> trials,
   return result;
 }
 
-// A growing list of swaps and its sorting take up to thrice its size. The wirings are float32
-// copies of the trials' models, and fit in the room that the members have left.
+// A growing list of swaps and its sorting take up to thrice its size. Each trial's wiring has a
+// list of readers and the linear slopes for every input. Its neurons are float32 copies of the
+// trial's, and far smaller than what the members have freed by then.
 Footprint importances_footprint(const Shape& shape) {
   const double n_swaps = swaps_for(shape.n_rows, shape.n_splits) + kLeastPilotRows * shape.n_inputs;
   const double n_judges = std::min(shape.n_held_out(), double(kMostRows));
+  const double wiring = 2 * sizeof(std::vector<Index>) + sizeof(double) * shape.n_outputs;
   return {.passing = 3 * sizeof(Swap) * n_swaps + 2 * sizeof(Judge) * shape.n_held_out() +
-                     sizeof(std::int32_t) * n_judges * shape.n_columns};
+                     sizeof(std::int32_t) * n_judges * shape.n_columns +
+                     shape.n_splits * shape.n_inputs * wiring};
 }
 
 }  // namespace fastelm::guided

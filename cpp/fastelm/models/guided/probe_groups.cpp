@@ -44,7 +44,7 @@ bool is_nonzero(BasicView<const T> a, Index column) {
   return std::any_of(a.column(column), a.column(column) + a.rows, [](T x) { return x != 0; });
 }
 
-// a b, without BLAS, whose last bits may depend on its threads.
+// a b. Like predicting, explaining calls no BLAS.
 Matrix times(ConstView a, ConstView b) {
   Matrix result(a.rows, b.cols);
   catalogue().multiply64({.left = {b.data, b.stride, 1},

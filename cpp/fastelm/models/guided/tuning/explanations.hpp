@@ -11,7 +11,7 @@ namespace importances {
 // The swaps of one cell that are tried, for each row of each split, with which a fit's time grows
 // too. The most leave an error of about a hundredth of a share, and the least take a millisecond
 // or two.
-inline constexpr double kSwapsPerRow = 3, kLeastSwaps = 2048, kMostSwaps = 1 << 17;
+inline constexpr double kSwapsPerRow = 3, kLeastSwaps = 2048, kMostSwaps = 1 << 16;
 // The held-out rows that take part. Each costs about as much as a swap in every tenth column.
 inline constexpr Index kMostRows = 8192;
 // A first pass tries every column on a few rows, and takes about this share of the swaps.
@@ -30,8 +30,9 @@ namespace background {
 inline constexpr Index kCells = 1536, kLeastRows = 16, kMostRows = 128;
 // It is held with its zeros, so very many sparse columns also mean fewer rows.
 inline constexpr Index kMostCellsWithZeros = 1 << 20;
-// The training rows that describe the columns. Their means are right to 2% of a spread.
-inline constexpr Index kMostSampled = 4096;
+// The training rows that describe the columns, each of which is sorted: fewer for a wide table.
+// Their means are right to between 2% and 4% of a spread.
+inline constexpr Index kSampledCells = 1 << 17, kLeastSampled = 512, kMostSampled = 4096;
 // With fewer observations than this for each of its rows, a background that matched their
 // correlations closely might be those very observations.
 inline constexpr double kObservationsPerRow = 3;
