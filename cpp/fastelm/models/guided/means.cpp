@@ -149,12 +149,14 @@ class Study {
     }
   }
 
-  bool try_to_add(const Cross& cross, KeyedEffect effect, double least_gain, double least_share,
-                  double gain_of_rival = 0) {
+  // The least gain that tells one candidate of many from chance, and is this share of the loss.
+  double clear_gain(double share) const {
+    return std::max(kLeastGainAmongMany, share * double(split_.n_guides * n_outputs()));
+  }
+
+  bool try_to_add(const Cross& cross, KeyedEffect effect, double least_gain) {
     AdditiveModel::Step step = model_.best_step(effect);
-    const double gain = step.gain - gain_of_rival;
-    if (gain < least_gain || gain < least_share * double(split_.n_guides * n_outputs()))
-      return false;
+    if (step.gain < least_gain) return false;
     model_.take(std::move(step), effect);
     effects_.emplace(cross, std::move(effect));
     if (cross.size() > 1 || fields_[cross[0]].kind != Field::kFewCategories)
@@ -183,10 +185,10 @@ class Study {
         KeyedEffect effect = effect_of({f});
         merits[f] = constant_.best_step(effect).gain;
         if (kind != Field::kNumber) {
-          try_to_add({f}, std::move(effect), kLeastGain, 0);
+          try_to_add({f}, std::move(effect), kLeastGain);
           paired.push_back(f);  // even so, since two categories may matter only together
-        } else if (try_to_add({f}, std::move(effect), kLeastGainAmongMany, kLeastShareOfNumber,
-                              gain_of_neighbours(f))) {
+        } else if (try_to_add({f}, std::move(effect),
+                              clear_gain(kLeastShareOfNumber) + gain_of_neighbours(f))) {
           paired.push_back(f);
         }
       }
@@ -212,8 +214,9 @@ class Study {
     std::ranges::sort(pairs, std::greater());
     Index n_added = 0;
     for (const auto& [gain, cross] : pairs) {
-      if (gain < kLeastGainAmongMany || n_added == kMostPairs) break;
-      n_added += try_to_add(cross, effect_of(cross), kLeastGainAmongMany, kLeastShareOfPair);
+      if (gain < clear_gain(kLeastShareOfPair) || n_added == kMostPairs) break;
+      // Pairs overlap, and each sees the same effect with other noise. So any further gain will do.
+      n_added += try_to_add(cross, effect_of(cross), 0);
     }
   }
 

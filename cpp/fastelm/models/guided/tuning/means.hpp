@@ -38,7 +38,7 @@ inline constexpr int kMostPasses = 24;
 // An effect must lower the cross-validated loss by this many times the variance of the noise. Pairs
 // and numbers need more, since many are tried, and also a share of the loss, to pay for their room.
 inline constexpr double kLeastGain = 2, kLeastGainAmongMany = 8;
-inline constexpr double kLeastShareOfPair = 0.001, kLeastShareOfNumber = 0.004;
+inline constexpr double kLeastShareOfPair = 0.0004, kLeastShareOfNumber = 0.004;
 // A number's gain counts only beyond that of this many neighbouring values taken as one, which is
 // the gain of a smooth curve, and within the members' reach.
 inline constexpr std::int32_t kNeighbours = 4;
