@@ -13,13 +13,12 @@ using namespace tuning::blend;
 // The least of the likelihood plus (pull / 2) sum_m (share_m - mean share)^2, with shares of at
 // least zero. The value that it returns is the likelihood's alone.
 Minimum minimise(const Likelihood& likelihood, std::span<const ConstView> inputs, double pull,
-                 double first_share) {
+                 Matrix start) {
   const Index n_members = std::ssize(inputs), n = n_members + likelihood.n_outputs();
-  Matrix penalty = Matrix::zeros(n, n), start = Matrix::zeros(n, 1);
+  Matrix penalty = Matrix::zeros(n, n);
   fill(penalty.leading(n_members), -pull / double(n_members));
   add_to_diagonal(penalty.leading(n_members), pull);
   add_to_diagonal(penalty, kRidge);
-  fill(start.row_range(0, n_members), first_share);
   const auto with_penalty = [&](ConstView x, Quadratic sum) {
     for (Index a = 0; a < n; ++a) {
       const double slope = std::inner_product(x.data, x.data + n, penalty.column(a), 0.0);
@@ -34,6 +33,13 @@ Minimum minimise(const Likelihood& likelihood, std::span<const ConstView> inputs
       minimise_bounded(cost, std::move(start), std::vector<double>(n_members), kLeastGainOfStep);
   found.value -= with_penalty(found.x, Quadratic(n)).value;
   return found;
+}
+
+// Equal shares, and no intercepts.
+Matrix start_at(double share, Index n_members, Index n_outputs) {
+  Matrix start = Matrix::zeros(n_members + n_outputs, 1);
+  fill(start.row_range(0, n_members), share);
+  return start;
 }
 
 }  // namespace
@@ -52,7 +58,8 @@ Blend blend(const Data& data, std::span<const Member> members) {
     calibrated[m] = in_float64(members[m].held_out);
     means[m] = likelihood.centre(calibrated[m]);
     const ConstView own = calibrated[m];
-    const Minimum alone = minimise(likelihood, {&own, 1}, 0, 1);
+    const Minimum alone =
+        minimise(likelihood, {&own, 1}, 0, start_at(likelihood.first_factor(own), 1, n_outputs));
     gains[m] = std::min(alone.x(0, 0), is_logistic ? kMostLogitFactor : kMostNumericFactor);
     noises[m] = is_logistic ? 1 : likelihood.dispersion({&own, 1}, alone.x) + kLeastNoise;
     scale(calibrated[m], gains[m]);
@@ -66,14 +73,18 @@ Blend blend(const Data& data, std::span<const Member> members) {
   }
   Minimum best{Matrix::zeros(n_outputs, 1), constant_value};
   std::vector<ConstView> inputs;
+  if (!used.empty()) best.x = start_at(1 / double(used.size()), std::ssize(used), n_outputs);
   while (!used.empty()) {
     inputs.clear();
     for (Index m : used) inputs.push_back(calibrated[m]);
-    best = minimise(likelihood, inputs, kPull * noise, 1 / double(used.size()));
+    best = minimise(likelihood, inputs, kPull * noise, std::move(best.x));
     const std::span<const double> shares(best.x.data, used.size());
     const Index weakest = std::ranges::min_element(shares) - shares.begin();
     if (shares[weakest] >= kLeastShare || used.size() == 1) break;
     used.erase(used.begin() + weakest);
+    std::vector<Index> others = first_indices(best.x.rows);
+    others.erase(others.begin() + weakest);
+    best.x = take_rows(best.x, others);
   }
 
   // Shrinking towards the constant, as James and Stein's estimator does, removes a blend that

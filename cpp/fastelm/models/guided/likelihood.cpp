@@ -75,6 +75,17 @@ std::vector<double> Likelihood::centre(View outputs) const {
   return mean;
 }
 
+double Likelihood::first_factor(ConstView input) const {
+  const Index n = n_outputs();
+  if (!is_logistic_ || n == 1) return 1;
+  double own = 0, squares = 0;
+  for (Index i = 0; i < input.cols; ++i) {
+    own += weights_[i] / total_weight_ * dot(targets_.column(i), input.column(i), n);
+    squares += weights_[i] / total_weight_ * dot(input.column(i), input.column(i), n);
+  }
+  return own > 0 ? std::min(double(n) * own / squares, std::log(double(n)) / own) : 0;
+}
+
 Quadratic Likelihood::at(std::span<const ConstView> inputs, ConstView x) const {
   const Index n_tasks =
       std::min(ceil_div(targets_.cols * n_outputs(), kOutputsPerTask), kMostTasks);

@@ -25,6 +25,11 @@ class Likelihood {
   // Subtracts from each output its weighted mean, which it returns.
   std::vector<double> centre(View outputs) const;
 
+  // Where to start the search for the factor of one centred input. Among many classes, Newton's
+  // first step from zero would leap far beyond it, so that step is cut off where a row's own class
+  // has even odds on average.
+  double first_factor(ConstView input) const;
+
   // With n inputs, output k is constant[k] + x[n + k] + sum_m x[m] inputs[m](k, row).
   // For more than two classes the intercepts' block of the Hessian is replaced by a bound, twice
   // its diagonal.

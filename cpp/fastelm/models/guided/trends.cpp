@@ -113,6 +113,7 @@ class Curve {
 struct Trend {
   PlainLine line;
   bool is_in_mean = false;  // though the scale is a logarithm
+  double typical = 0;       // the effect at the end, on the average row
 
   double rise(double distance) const {
     if (!is_in_mean) return line.slope * distance;
@@ -161,22 +162,27 @@ class Evidence {
     const Curve curve(nodes_, outputs_, [&](const double* own) { return scale.of(own); });
     const Curve mean(nodes_, outputs_, [&](const double* own) { return scale.linear(own); });
     std::vector<Point> effects, in_mean;
+    double lift = 0;  // from the curve's few rows to the average one
     for (const Trial& trial : trials_) {
       for (Index i = 0; i < trial.outputs.cols; ++i) {
         const double cell = cells_[effects.size()];
         const double x = (cell - range_.low) / (range_.high - range_.low);
         const Point residual = scale.residual(table_, trial, i);
         effects.push_back({x, curve(cell) + residual.y, residual.weight});
+        lift += (scale.of(trial.outputs.column(i)) - curve(cell)) / double(cells_.size());
         if (!scale.is_logarithm()) continue;
         const double level = mean(cell) + kLeastMean;
         in_mean.push_back({x, level * (1 + residual.y), residual.weight / (level * level)});
       }
     }
-    const std::optional<Trend> upwards = trend_of(effects, in_mean);
+    std::optional<Trend> upwards = trend_of(effects, in_mean);
     for (std::vector<Point>* points : {&effects, &in_mean}) {
       for (Point& point : *points) point.x = 1 - point.x;
     }
-    return {trend_of(effects, in_mean), upwards};
+    std::optional<Trend> downwards = trend_of(effects, in_mean);
+    if (downwards) downwards->typical = curve(range_.low) + lift;
+    if (upwards) upwards->typical = curve(range_.high) + lift;
+    return {downwards, upwards};
   }
 
  private:
@@ -205,13 +211,13 @@ Extension extension(Index column, Range range, const Scale& scale, const Curve& 
       const Index k = kKnotsBeyond + (is_high ? 1 + step : -step);
       result.knots[k] = end + distance * (end - other);
       if (!trends[is_high] || step == 0) continue;
-      const double rise = trends[is_high]->rise(distance);
-      double wanted = own(end) + rise;
+      double rise = trends[is_high]->rise(distance);
       if (scale.is_logarithm()) {
         const double growth = std::clamp(std::exp(rise), 1 / kMostGrowth, kMostGrowth);
-        wanted = response.inverse((response(own(end)) + kLeastMean) * growth);
+        const double mean = std::exp(trends[is_high]->typical);
+        rise = response.inverse(mean * growth) - response.inverse(mean);
       }
-      result.levels[k] = wanted - own(result.knots[k]);
+      result.levels[k] = rise - (own(result.knots[k]) - own(end));
     }
   }
   return result;
