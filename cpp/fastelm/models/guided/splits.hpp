@@ -23,8 +23,8 @@ struct Split {
 
 // Each split holds out another fold. Few rows get several splits, so that enough rows judge.
 // There are none if the rows are all copies of one, or all in one group.
-//
-// A fold takes whole groups, and folds have like shares of each class.
+// A fold takes whole groups, and folds have like shares of each class. If the rows have times, each
+// split instead holds out all from some time on, and parts a group only if no near cut avoids that.
 std::vector<Split> make_splits(Team& team, const Table& table, std::span<const Row> rows,
                                double effort, Random random);
 

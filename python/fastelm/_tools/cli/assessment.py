@@ -20,7 +20,7 @@ from fastelm._model.targets import Targets
 from fastelm._runtime.team import team
 from fastelm._selection.coverage import coverage_by_tenths
 from fastelm._selection.metrics import Metric, Tested
-from fastelm._tables import Table
+from fastelm._tables import Encoding, Table
 from fastelm._tools.cli.trial import Trial
 
 COVERAGE = 0.9  # of the intervals that are judged
@@ -113,14 +113,15 @@ def assess(estimator: Predictor, trial: Trial, metrics: list[Metric]) -> HeldOut
     weights = trial.train.weights
     # The rivals' penalties are meant for weights of about 1.
     weights = np.ones(len(trial.train.y)) if weights is None else weights / weights.mean()
-    rows = Rows(_matrix(model, trial.train.table), trial.train_targets, weights, model.encoding)
+    # The rivals take the file's own encoding, since AutoELM's has codes that are no quantities.
+    rows = Rows(trial.train.X, trial.train_targets, weights, trial.train.encoding)
     factors, class_factors = rows.class_factors(estimator.get_params().get("class_weight")), None
     if rows.targets.classes is not None:
         class_factors = np.zeros(trial.test_targets.n_outputs)
         class_factors[rows.targets.values] = factors
     with warnings.catch_warnings(action="ignore"):  # of a rival's or a metric's own troubles
         answers = {"model": _answers(model, trial, n_threads)}
-        answers |= _rivals(rows, factors, _matrix(model, trial.test), trial, n_threads)
+        answers |= _rivals(rows, factors, _matrix(rows.encoding, trial.test), trial, n_threads)
         scores = {
             name: {metric.name: _score(metric, outputs, trial) for metric in metrics}
             for name, outputs in answers.items()
@@ -138,12 +139,12 @@ def _coverages(estimator: Predictor, predictions: np.ndarray, trial: Trial) -> n
     return shares if np.isfinite(ends).all() and np.isfinite(shares).all() else None
 
 
-def _matrix(model: Model, table: Table) -> Matrix:
-    return model.encoding.apply(replace(table, quiet=True))  # the file's faults have been told
+def _matrix(encoding: Encoding, table: Table) -> Matrix:
+    return encoding.apply(replace(table, quiet=True))  # the file's faults have been told
 
 
 def _answers(model: Model, trial: Trial, n_threads: int | None) -> np.ndarray:
-    X, known = _matrix(model, trial.test), model.meaning.classes
+    X, known = _matrix(model.encoding, trial.test), model.meaning.classes
     if known is None or (classes := trial.train_targets.classes) is None:
         return model.outputs(X, n_threads)
     return _for_every_class(model.probabilities(X, n_threads), classes.searchsorted(known), trial)
@@ -208,7 +209,7 @@ def reliance(model: Model, table: Table, seed: int) -> np.ndarray | None:
     encoding, rng = model.encoding, np.random.default_rng(seed)
     if len(encoding.features) > _MOST_SHUFFLED_COLUMNS:
         return None
-    X = _matrix(model, table)[rng.permutation(len(table))[:_SHUFFLED_ROWS]]
+    X = _matrix(encoding, table)[rng.permutation(len(table))[:_SHUFFLED_ROWS]]
     others = X[np.roll(np.arange(X.shape[0]), 1)]
     usual, changes = model.outputs(X), np.zeros(len(encoding.inputs))
     for column in np.unique(encoding.sources):
