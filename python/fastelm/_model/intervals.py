@@ -16,7 +16,7 @@ from fastelm._model.neurons import Neurons
 from fastelm._model.record import Record, require
 from fastelm._model.warped import WarpedNeurons
 
-_SUM_ROUNDING = 1e-12  # so that a coverage of 0.9 is met by nine shares of 0.1
+SUM_ROUNDING = 1e-12  # so that a coverage of 0.9 is met by nine shares of 0.1
 # Only the scores that give these coverages are kept. Any other coverage is rounded up.
 _KEPT_COVERAGES = np.r_[np.arange(1, 198) / 200, np.arange(9900, 10001) / 10000]
 
@@ -43,7 +43,7 @@ class ErrorModel:
     def of(cls, arrays: _core.ErrorArrays, model: Model) -> ErrorModel:
         order = np.argsort(arrays["scores"], kind="stable")
         coverages = np.cumsum(arrays["weights"][order]) / (1 + 1 / arrays["n_rows"])
-        places = coverages[:-1].searchsorted(_KEPT_COVERAGES - _SUM_ROUNDING)
+        places = coverages[:-1].searchsorted(_KEPT_COVERAGES - SUM_ROUNDING)
         kept = np.intersect1d(places, order)  # of which there are none without rows
         by_columns = None
         if arrays["by_columns"] is not None:
@@ -56,7 +56,7 @@ class ErrorModel:
 
     def score(self, coverage: float) -> float:
         """The least score that gives this coverage. It is infinite if there are too few rows."""
-        place = np.searchsorted(self.coverages, coverage - _SUM_ROUNDING)
+        place = np.searchsorted(self.coverages, coverage - SUM_ROUNDING)
         return float(self.scores[place]) if place < len(self.scores) else np.inf
 
     def checked(self, coverage: object) -> float:

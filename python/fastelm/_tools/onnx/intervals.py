@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastelm._model.intervals import _SUM_ROUNDING, ErrorModel
+from fastelm._model.intervals import SUM_ROUNDING, ErrorModel
 from fastelm._tools.onnx.functions import exp
 from fastelm._tools.onnx.graph import Tensor, look_up, side_by_side, where
 from fastelm._tools.onnx.warps import Curve, interpolated
@@ -13,7 +13,7 @@ def score_for(coverage: Tensor, errors: ErrorModel) -> Tensor:
     coverage = coverage.op("ReduceSum", keepdims=0)
     valid = single & (coverage > 0) & (coverage < 1)
     coverage = coverage.refusing(~valid, "coverage must be one number between 0 and 1, such as 0.9")
-    too_small = coverage - _SUM_ROUNDING > np.append(errors.coverages, np.inf)
+    too_small = coverage - SUM_ROUNDING > np.append(errors.coverages, np.inf)
     return look_up(np.append(errors.scores, np.inf), too_small.count())
 
 
