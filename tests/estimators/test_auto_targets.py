@@ -173,7 +173,12 @@ def test_a_logit_goes_on(random):
 @pytest.mark.parametrize("given", [{}, {"time": "day"}])
 def test_steady_growth_in_time_goes_on(given, random):
     table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1500)})
-    y = 100 + 0.1 * np.arange(1500) + 5 * (table["day"].dt.day_of_week > 4) + random.normal(size=1500)
+    y = (
+        100
+        + 0.1 * np.arange(1500)
+        + 5 * (table["day"].dt.day_of_week > 4)
+        + random.normal(size=1500)
+    )
     model = fitted(table[:700], y[:700], 0.5, **given)
     assert model.predict(table[1400:]).mean() == pytest.approx(y[1400:].mean(), rel=0.05)
 

@@ -176,6 +176,7 @@ class Shuffler {
   // much as in Neyman's allocation.
   std::vector<Tally> measure(double n_swaps, Random random) const {
     const double n_varying = double(std::max<Index>(std::ssize(varying_), 1));
+    n_swaps = std::min(n_swaps, kMostSwapsPerColumn * n_varying);
     const double n_pilots =
         std::clamp(kPilotShare * n_swaps / n_varying, kLeastPilotRows, kMostPilotRows);
     const std::vector<Index> pilots = even_draws(chances_, Index(n_pilots), random.uniform());

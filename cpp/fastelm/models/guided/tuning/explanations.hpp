@@ -9,9 +9,10 @@ namespace fastelm::guided::tuning {
 namespace importances {
 
 // The swaps of one cell that are tried, for each row of each split, with which a fit's time grows
-// too. The most leave an error of about a hundredth of a share, and the least take a millisecond
-// or two.
+// too. Their error falls with their root, and the least take a few milliseconds.
 inline constexpr double kSwapsPerRow = 3, kLeastSwaps = 2048, kMostSwaps = 1 << 16;
+// Few columns need fewer. Beyond this, the error is that of the held-out rows themselves.
+inline constexpr double kMostSwapsPerColumn = 2500;
 // The held-out rows that take part. Each costs about as much as a swap in every tenth column.
 inline constexpr Index kMostRows = 8192;
 // A first pass tries every column on a few rows, and takes about this share of the swaps.
