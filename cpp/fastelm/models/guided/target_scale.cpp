@@ -62,14 +62,19 @@ StandardTargets from_floor(const Table& table, const Split& split, double softne
   return targets;
 }
 
-// Sets the values and weights for a step of Fisher's scoring from the outputs `at(row)`.
+// Sets the values and weights for a step of Fisher's scoring from the outputs `at(row)`. A row far
+// above its mean would overshoot its own target, so it gets a shorter step and more weight. Their
+// product is still its residual, which keeps the mean right.
 template <class At>
 void linearise(StandardTargets& targets, const At& at) {
+  const Response& response = targets.standard_responses[0];
   const Index n = targets.values.cols;
   for (Index i = 0; i < n; ++i) {
-    const double output = at(i);
-    const auto [residual, curvature] =
-        descent(targets.standard_responses[0], output, targets.plain_values(0, i));
+    const double output = at(i), target = targets.plain_values(0, i);
+    auto [residual, curvature] = descent(response, output, target);
+    if (const double room = residual > 0 ? response.inverse(target) - output : 0; room > 0) {
+      curvature = std::max(curvature, residual / room);
+    }
     targets.values(0, i) = float(output + residual / curvature);
     targets.weights[i] = float(targets.plain_weights[i] * curvature);
   }
