@@ -102,13 +102,6 @@ Blend blend(const Data& data, std::span<const Member> members) {
     result.factors[m] = result.shares[m] * gains[m];
     for (Index k = 0; k < n_outputs; ++k) result.intercept[k] -= result.factors[m] * means[m][k];
   }
-  // The latest rows differ from the others by more than chance, so they keep their own level.
-  const StandardTargets& targets = data.splits[0].targets;
-  if (trust > 0 && !targets.responses.empty() && data.table.times.empty()) {
-    const Matrix outputs = blended_outputs(result, members, 0, data.n_held_out());
-    for (Index k = 0; k < n_outputs; ++k)
-      result.intercept[k] += likelihood.shift_to_mean(outputs, k, observed_mean(targets, k));
-  }
   return result;
 }
 

@@ -213,24 +213,4 @@ Likelihood::Sums Likelihood::sum_rows(std::span<const ConstView> inputs, ConstVi
   return sum;
 }
 
-double Likelihood::shift_to_mean(ConstView outputs, Index k, double mean_of_all) const {
-  const Response& response = responses_[k];
-  double mean = 0, variance = tuning::kTiny, error = 0, shift = 0;
-  for (Index i = 0; i < targets_.cols; ++i) mean += weights_[i] * targets_(k, i) / total_weight_;
-  for (Index i = 0; i < targets_.cols; ++i) {
-    variance += weights_[i] * std::pow(targets_(k, i) - mean, 2);
-    error += weights_[i] * std::pow(targets_(k, i) - response(outputs(k, i)), 2);
-  }
-  const double wanted = std::lerp(mean, mean_of_all, std::min(error / variance, 1.0));
-  for (int step = 0; step < kLevellingSteps; ++step) {
-    double gap = 0, slope = 0;
-    for (Index i = 0; i < targets_.cols; ++i) {
-      gap += weights_[i] * (wanted - response(outputs(k, i) + shift));
-      slope += weights_[i] * response.slope(outputs(k, i) + shift);
-    }
-    if (slope > 0) shift += gap / slope;
-  }
-  return shift;
-}
-
 }  // namespace fastelm::guided

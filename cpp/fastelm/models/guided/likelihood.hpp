@@ -44,11 +44,6 @@ class Likelihood {
   // a log likelihood.
   double dispersion(std::span<const ConstView> inputs, ConstView x) const;
 
-  // What to add to output k so that the means which it gives are right on average. The held-out
-  // targets' own mean is off by chance. As far as the outputs do not explain those targets, the
-  // mean of all the rows is the better estimate, and where claims are rare it is far better.
-  double shift_to_mean(ConstView outputs, Index k, double mean_of_all) const;
-
  private:
   // A Quadratic without the zeros between the intercepts, which would grow with the classes'
   // square.

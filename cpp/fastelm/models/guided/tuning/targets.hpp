@@ -81,12 +81,19 @@ inline constexpr double kMostNumericFactor = 2, kMostLogitFactor = 1e3;
 inline constexpr double kLeastGainOfStep = 1e-4;
 // Floors that keep an exact fit's likelihood, and an absent class's logit, finite.
 inline constexpr double kLeastNoise = 1e-12, kLeastClassWeight = 1e-9;
-// Newton's steps for the level of a numeric target, whose mean is nearly linear in it.
-inline constexpr int kLevellingSteps = 3;
 // A task takes at least this many outputs of rows. Each has its own sums, which limits them.
 inline constexpr Index kOutputsPerTask = 1024, kMostTasks = 16;
 
 }  // namespace blend
+
+namespace level {
+
+// So many rows give the mean prediction to about a hundredth of the target's spread.
+inline constexpr Index kMostRows = 2048;
+// Newton's steps, of which the first is exact for a plain log link.
+inline constexpr int kSteps = 3;
+
+}  // namespace level
 
 namespace trends {
 

@@ -1,0 +1,48 @@
+#include "fastelm/models/guided/level.hpp"
+
+#include "fastelm/models/guided/likelihood.hpp"
+#include "fastelm/models/guided/tuning/targets.hpp"
+
+namespace fastelm::guided {
+
+using namespace tuning::level;
+
+void level_on_mean(const Data& data, Model& model) {
+  const Split& split = data.splits[0];
+  const StandardTargets& targets = split.targets;
+  if (targets.plain_weights.empty() || !data.table.times.empty()) return;
+  const Response& response = targets.standard_responses[0];
+  const Index n = std::min(split.n_rows(), kMostRows);
+  std::vector<Index> rows;
+  for (Index i = 0; i < n; ++i) rows.push_back(split.rows[i].source);
+  std::vector<Response> responses = std::exchange(model.responses, {});  // for the bare outputs
+  Matrix outputs = predict(data.team, model, data.table.x, rows);
+  model.responses = std::move(responses);
+  for (Index i = 0; i < n; ++i)
+    outputs(0, i) = (outputs(0, i) - targets.offset[0]) / targets.spread[0];
+
+  const auto mean_of = [&](const auto& value) {
+    double sum = 0, total = 0;
+    for (Index i = 0; i < n; ++i) {
+      sum += targets.plain_weights[i] * value(outputs(0, i), targets.plain_values(0, i));
+      total += targets.plain_weights[i];
+    }
+    return sum / total;
+  };
+  // The sample's own mean tells what its rows should get only as far as X explains the targets.
+  const double own = mean_of([](double, double t) { return t; });
+  const double error = mean_of([&](double o, double t) { return std::pow(t - response(o), 2); });
+  const double variance = mean_of([&](double, double t) { return std::pow(t - own, 2); });
+  const double unexplained = error < variance ? error / variance : 1;
+  const double wanted = std::lerp(own, observed_mean(targets, 0), unexplained);
+  // Newton's method for the logarithm of the mean, which is nearly linear in the shift.
+  double shift = 0;
+  for (int step = 0; step < kSteps; ++step) {
+    const double mean = mean_of([&](double o, double) { return response(o + shift); });
+    const double slope = mean_of([&](double o, double) { return response.slope(o + shift); });
+    if (slope > 0) shift += std::log(wanted / mean) * mean / slope;
+  }
+  model.intercept(0, 0) += shift * targets.spread[0];
+}
+
+}  // namespace fastelm::guided
