@@ -42,6 +42,14 @@ Matrix start_at(double share, Index n_members, Index n_outputs) {
   return start;
 }
 
+// Two rows that are alike by chance vouch for each other twice, if each is held out while the other
+// guides. This is how many times that makes the splits overstate the evidence in pure noise.
+double mutual_effect(const Data& data) {
+  const Split& split = data.splits[0];
+  const double elsewhere = double(data.n_held_out() - split.n_held_out());
+  return 1 + std::min(elsewhere / double(split.n_guides), 1.0);
+}
+
 }  // namespace
 
 Blend blend(const Data& data, std::span<const Member> members) {
@@ -89,8 +97,8 @@ Blend blend(const Data& data, std::span<const Member> members) {
 
   // Shrinking towards the constant, as James and Stein's estimator does, removes a blend that
   // gains no more than chance would, and hardly touches any other.
-  const double gain =
-      (constant_value - best.value) / noise / likelihood.design_effect(inputs, best.x);
+  const double gain = (constant_value - best.value) / noise /
+                      likelihood.design_effect(inputs, best.x) / mutual_effect(data);
   const double trust = gain > kGainByChance ? 1 - std::pow(kGainByChance / gain, 2) : 0;
   Blend result{std::vector<double>(n_members), std::vector<double>(n_members),
                likelihood.constant()};

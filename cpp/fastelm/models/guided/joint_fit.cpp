@@ -6,6 +6,7 @@
 #include "fastelm/models/guided/differences.hpp"
 #include "fastelm/models/guided/drift.hpp"
 #include "fastelm/models/guided/importances.hpp"
+#include "fastelm/models/guided/level.hpp"
 #include "fastelm/models/guided/means.hpp"
 #include "fastelm/models/guided/target_scale.hpp"
 #include "fastelm/models/guided/trends.hpp"
@@ -97,6 +98,7 @@ JointFit fit_splits(Team& team, const WidenedTable& table, std::span<const Row> 
   result.model.lookups = std::move(means.lookups);
   compact(data, trials, result.model);
   continue_trends(data, trials, result.model);
+  level_on_mean(data, result.model);
   level_on_latest(data, result.model);
   result.importance = importances(data, trials, random.stream(kImportances));
   if (!table.classifies()) {
