@@ -64,6 +64,11 @@ def test_rows_that_pile_up_at_an_end_make_it_a_bound(offset, random):
     assert model.score(X[1000:], y[1000:]) > 0.97
 
 
+def test_a_target_of_two_values_stays_between_them(random):
+    X = random.normal(size=(300, 2))
+    assert response_of(fitted(X, 1.0 * (X[:, 0] > 1), 0.05)) == (0, 1, 0)
+
+
 def test_the_greatest_of_a_few_values_is_no_cap(random):
     X = random.integers(1, 7, (400, 3)).astype(float)
     assert fitted(X, 10 * X[:, 0]).predict([[12, 3, 3]]) == pytest.approx(120, rel=0.05)
@@ -89,6 +94,14 @@ def test_a_skewed_target_gets_its_mean(noise, random):
     assert predicted.mean() == pytest.approx(means.mean(), rel=0.04)
     for rows in (*np.array_split(np.argsort(predicted), 5), X[:, 2] > 0):
         assert predicted[rows].mean() == pytest.approx(means[rows].mean(), rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_claims_add_up_to_their_total(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(3000, 4))
+    y = (random.random(3000) < expit(X[:, 0] - 2.5)) * random.lognormal(7, 1.5, 3000)
+    assert fitted(X, y, 0.1).predict(X).mean() == pytest.approx(y.mean(), rel=0.03)
 
 
 def test_a_skewed_target_that_is_a_sum_keeps_its_own_scale(random):

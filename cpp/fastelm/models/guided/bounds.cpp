@@ -12,18 +12,19 @@ struct Cell {
 };
 
 // Whether the first value of the sorted cells has many rows, and far more than the next few have.
-template <class Cells>
-bool starts_with_pile(const Cells& cells, double total_weight) {
+// The other end is not among those, since it may be a pile too.
+bool starts_with_pile(std::span<const Cell> cells, double total_weight) {
   double pile = 0, behind = 0, last = cells.front().value;
   Index n_in_pile = 0, n_values_behind = 0;
   for (const Cell& cell : cells) {
+    if (cell.value == cells.back().value) break;
     if (cell.value != last && n_values_behind == kValuesBehindPile) break;
     n_values_behind += cell.value != std::exchange(last, cell.value);
     (n_values_behind == 0 ? pile : behind) += cell.weight;
     n_in_pile += n_values_behind == 0;
   }
   return n_in_pile >= kLeastRowsInPile && pile >= kLeastShareInPile * total_weight &&
-         pile * double(n_values_behind) > kLeastPileHeight * behind;
+         pile * double(n_values_behind) >= kLeastPileHeight * behind;
 }
 
 }  // namespace

@@ -34,6 +34,7 @@ bool leans_on_floor(const StandardTargets& targets) {
   const Response& bounds = targets.standard_responses[0];
   if (!(bounds.floor > -kFarthestFloor && bounds.floor < 0) || std::isfinite(bounds.cap))
     return false;
+  if (std::abs(std::log10(targets.spread[0])) > kMostDecades) return false;
   double skewness = 0;
   for (Index i = 0; i < targets.values.cols; ++i) {
     skewness +=

@@ -20,6 +20,8 @@ namespace scale {
 // A soft response is tried only for a target this skewed, whose floor is within so many standard
 // deviations of its mean. Any other is fitted about as well on its own scale.
 inline constexpr double kLeastSkewness = 0.5, kFarthestFloor = 5;
+// Nor for a spread further than this from 1, whose outputs could leave the range of float64.
+inline constexpr double kMostDecades = 280;
 // The response is exponential up to about this share of the target's range, and then linear, so
 // that a row which is unusual in several ways is not multiplied out of all proportion. One huge
 // target may set the range, so there is a limit too.
