@@ -10,7 +10,7 @@ using namespace tuning::level;
 void level_on_mean(const Data& data, Model& model) {
   const Split& split = data.splits[0];
   const StandardTargets& targets = split.targets;
-  if (targets.plain_weights.empty() || !data.table.times.empty()) return;
+  if (targets.plain_weights.empty() || model.groups.empty() || !data.table.times.empty()) return;
   const Response& response = targets.standard_responses[0];
   const Index n = std::min(split.n_rows(), kMostRows);
   std::vector<Index> rows;
