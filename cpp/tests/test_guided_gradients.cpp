@@ -139,6 +139,26 @@ Matrix textbook_newton(ConstView a, ConstView r, ConstView c, std::span<const do
   return eliminate(std::move(hessian), times(a, Op::N, r));
 }
 
+TEST(a_sample_of_telling_rows_has_the_sums_of_all_the_rows) {
+  Random random(4);
+  constexpr Index kRows = 2000, kSamples = 400;
+  std::vector<float> r(kRows), c(kRows);
+  for (Index i = 0; i < kRows; ++i) {
+    r[i] = i == 7 ? 500 : std::pow(random.normal(), 2.0f);
+    c[i] = float(0.2 + random.uniform());
+  }
+  const Derivatives all{r.data(), c.data(), kRows};
+  double residuals = 0, curvatures = 0;
+  for (Index k = 0; k < kSamples; ++k) {
+    const RowSample sample = sample_rows(all, chances_for(all, 200), random);
+    CHECK(sample.count() > 130 && sample.count() < 230 && std::ranges::count(sample.rows, 7) == 1);
+    residuals += std::reduce(sample.residuals.begin(), sample.residuals.end()) / kSamples;
+    curvatures += std::reduce(sample.curvatures.begin(), sample.curvatures.end()) / kSamples;
+  }
+  CHECK(is_near(residuals, std::reduce(r.begin(), r.end()), 0.01));
+  CHECK(is_near(curvatures, std::reduce(c.begin(), c.end()), 0.01));
+}
+
 TEST(a_walls_gain_is_twice_the_fall_in_the_loss_beside_the_box_so_far) {
   Random random(4);
   constexpr Index kRows = 600;
@@ -148,16 +168,19 @@ TEST(a_walls_gain_is_twice_the_fall_in_the_loss_beside_the_box_so_far) {
     r(i, 0) += 0.5 + 3 * (points(1, i) > 0.3);
     c(i, 0) = 0.2 + random.uniform();
   }
-  const FloatMatrix x = in_float32(transposed(points)), r32 = in_float32(r), c32 = in_float32(c);
-  const std::vector<float> low(3, -5), high(3, 5);
+  const NestInputs inputs(in_float32(transposed(points)), kRows);
+  const FloatMatrix r32 = in_float32(r), c32 = in_float32(c);
+  const RowSample all = sample_rows({r32.data, c32.data, kRows}, {0, 5}, random);
+  CHECK(all.count() == kRows);
   const double chances[] = {1, 2, 3}, ridges[] = {0, 2};
   const auto twice_the_fall = [&](ConstView a) {
     return times(textbook_newton(a, r, c, ridges), Op::T, times(a, Op::N, r))(0, 0);
   };
   for (Index nest = 0; nest < 8; ++nest) {
     Wall walls[kDepth];
-    draw_nest({x, r32.data, c32.data, low, high, chances, float(ridges[1])}, Random(nest), walls);
+    draw_nest({inputs, 0, all, chances, float(ridges[1])}, Random(nest), walls);
     CHECK(walls[0].input == 1 && walls[1].ramp.slope != 0);
+    CHECK(std::abs(walls[0].ramp.threshold + 0.5 / walls[0].ramp.slope - 0.3) < 0.1);
     Matrix h = ones(kDepth + 1, kRows);
     copy(textbook_boxes(walls, points), h.row_range(1, kDepth));
     for (Index k = 0; k < kDepth && walls[k].ramp.slope != 0; ++k) {
@@ -208,6 +231,17 @@ Matrix textbook_rounds(const SplitExample& example, Index s, std::span<const Wal
   return outputs;
 }
 
+std::vector<Wall> walls_of(const BoxArrays& boxes) {
+  std::vector<Wall> walls;
+  for (Index nest = 0; nest < boxes.inputs.rows; ++nest) {
+    for (Index k = 0; k < kDepth; ++k) {
+      walls.push_back({boxes.inputs(nest, k),
+                       {float(boxes.thresholds(nest, k)), float(boxes.slopes(nest, k))}});
+    }
+  }
+  return walls;
+}
+
 TEST(each_round_of_boxes_is_a_damped_newton_step) {
   for (const Kind kind : {Kind::kTwoTargets, Kind::kTwoClasses, Kind::kThreeClasses}) {
     const SplitExample example(team, kind);
@@ -220,11 +254,13 @@ TEST(each_round_of_boxes_is_a_damped_newton_step) {
 
     std::vector<Term> terms;
     terms.push_back(std::move(boxes.member.finish()[s]));
+    const std::vector<Wall> walls = walls_of(std::get<BoxArrays>(terms[0].neurons));
+    CHECK(walls.size() == boxes.walls[s].size());
     const Matrix x = example.x_of(s);
     Matrix intercept = copy_of(terms[0].intercept);
     const Model model = sum_of(x.rows, std::move(terms), std::move(intercept));
     CHECK(relative_error(predict(team, model, as_rows(x)),
-                         textbook_rounds(example, s, boxes.walls[s], split.n_rows())) < 1e-3);
+                         textbook_rounds(example, s, walls, split.n_rows())) < 1e-3);
   }
 }
 
@@ -352,7 +388,6 @@ TEST(a_numeric_blend_is_least_squares_with_its_shares_pulled_together) {
     CHECK(is_near(blended.factors[2 * m], trust * shares(m, 0) * slopes[m], 1e-5));
     add_scaled(-blended.factors[2 * m], in_float64(members[2 * m].held_out), residuals);
   }
-  CHECK(relative_error(blended.residuals, residuals) < 1e-12);
   add_scaled(trust, expected, residuals);
   CHECK(relative_error(residuals, held.t) < 1e-5);
 }

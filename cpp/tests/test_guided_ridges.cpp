@@ -204,7 +204,9 @@ TEST(conjugate_gradients_reach_least_squares_in_a_step_for_each_column) {
 
 TEST(the_hinges_are_a_ridge_that_penalises_each_neuron_by_its_sharpness) {
   const SplitExample example(team, Kind::kOneTarget, 1);
-  const Member member = fit_hinges(example.data, Random(5)).member;
+  Hinges hinges(example.data, Random(5));
+  hinges.scout();
+  const Member member = hinges.complete(true);
   const std::vector<Term> terms = member.finish();
   CHECK(terms.size() == 3);  // at this effort only the last round is kept
   for (Index s = 0; s < 3; ++s) {

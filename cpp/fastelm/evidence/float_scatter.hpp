@@ -24,6 +24,6 @@ inline constexpr double kFloatScatterRounding = 1e-6;
 Summary float_scatter(Team& team, const FloatRows& rows, Index first, Index count);
 
 // What it allocates besides its result.
-double float_scatter_bytes(Index n_neurons, Index n_outputs, Index count);
+double float_scatter_bytes(Index n_neurons, Index n_outputs, Index count, int threads);
 
 }  // namespace fastelm

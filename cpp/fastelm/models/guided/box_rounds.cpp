@@ -10,11 +10,12 @@ namespace {
 
 using namespace tuning::boxes;
 using simd::neurons::Block;
+using tuning::effort_per_split;
 
-constexpr Index kWidth = kNests * kDepth;
+const Index kWidth = kNests * kDepth;
 // A round's columns are its neurons and a constant, padded with zeros to a multiple of four.
-constexpr Index kUnknowns = kWidth + 1, kColumns = kWidth + 4;
-constexpr Index kEntries = kColumns * (kColumns + 1);  // of one output's normal equations
+const Index kUnknowns = kWidth + 1, kColumns = kWidth + 4;
+const Index kEntries = kColumns * (kColumns + 1);  // of one output's normal equations
 // A cache line of spare rows keeps a task's columns from falling into the same sets of the cache.
 constexpr Index kTaskStride = kRowsPerTask + 16;
 
@@ -28,13 +29,20 @@ double most_rounds(Index n_guides, double effort) {
   return effort * std::min(kMostRounds, kSpareRounds + double(n_guides));
 }
 
+double sample_size(double n_guides) {
+  return std::min(kMostSampleShare * n_guides,
+                  std::max(kUsualSample, kLeastSampleShare * n_guides));
+}
+
 Block block_of(Floats a) { return {a.data, a.rows, a.cols, a.stride}; }
 
 // The outputs of one split's rows as rounds are added, fitted to the first `n_fitted` rows.
 class Readouts {
  public:
-  Readouts(const Data& data, const Split& split, ConstFloats x, Index n_fitted)
+  Readouts(const Data& data, const Split& split, ConstFloats x, Index n_fitted, Random random)
       : team_(data.team),
+        effort_(effort_per_split(data.effort)),
+        random_(random),
         loss_(data, split),
         x_(x),
         n_fitted_(n_fitted),
@@ -63,8 +71,9 @@ class Readouts {
   }
 
   // Returns the round's readout, kColumns x n_outputs.
-  FloatMatrix add_round(std::span<const Wall> walls, double length) {
-    FloatMatrix readout = newton_step(walls, length);
+  FloatMatrix add_round(std::span<const Wall> walls) {
+    const double length = step_length(n_rounds_, effort_);
+    FloatMatrix readout = newton_step(walls, length, random_.stream(n_rounds_++));
     team_.for_blocks(x_.rows, kRowsPerTask, [&](Index first, Index count) {
       FloatMatrix h = hidden(walls, first, count);
       for (Index k = 0; k < readout.cols; ++k) {
@@ -84,17 +93,90 @@ class Readouts {
   }
 
  private:
-  // The round's columns for some rows, in the first `count` rows of the result.
-  FloatMatrix hidden(std::span<const Wall> walls, Index first, Index count) const {
+  // The round's columns, in the first `count` rows of the result. `values_of(input)` gives those
+  // rows' values.
+  template <class Values>
+  static FloatMatrix hidden(std::span<const Wall> walls, Index count, const Values& values_of) {
     FloatMatrix h(kTaskStride, kColumns);
     for (Index j = kWidth; j < kColumns; ++j)
       std::fill_n(h.column(j), count, j == kWidth ? 1.0f : 0.0f);
     for (Index j = 0; j < kWidth; ++j) {
       const float* outer = h.column(j % kDepth == 0 ? kWidth : j - 1);
-      neuron_kernels().apply_ramp(walls[j].ramp, &x_(first, walls[j].input), outer, h.column(j),
+      neuron_kernels().apply_ramp(walls[j].ramp, values_of(walls[j].input), outer, h.column(j),
                                   count);
     }
     return h;
+  }
+
+  FloatMatrix hidden(std::span<const Wall> walls, Index first, Index count) const {
+    return hidden(walls, count, [&](Index input) { return &x_(first, input); });
+  }
+
+  static void add_equations(Floats h, const float* residuals, const float* curvatures,
+                            double* sum) {
+    float equations[5000];
+    std::fill_n(equations, kEntries, 0.f);
+    neuron_kernels().normal_equations(block_of(h), residuals, curvatures, equations);
+    for (Index e = 0; e < kEntries; ++e) sum[e] += equations[e];
+  }
+
+  // The normal equations of each output, one below the other in the first column.
+  Matrix equations_of_all_rows(std::span<const Wall> walls) const {
+    const Index n_blocks = ceil_div(n_fitted_, kRowsPerTask);
+    const Index n_tasks = std::min(n_blocks, kMostTasks);
+    Matrix sums = Matrix::zeros(kEntries * outputs_.cols, n_tasks);
+    team_.parallel_for(n_tasks, [&](Index task) {
+      for (Index block = task; block < n_blocks; block += n_tasks) {
+        const Index first = block * kRowsPerTask, count = std::min(kRowsPerTask, n_fitted_ - first);
+        FloatMatrix h = hidden(walls, first, count);
+        for (Index k = 0; k < outputs_.cols; ++k) {
+          add_equations(h.row_range(0, count), residuals_.column(k) + first,
+                        curvatures_.column(k) + first, &sums(k * kEntries, task));
+        }
+      }
+    });
+    for (Index task = 1; task < n_tasks; ++task)
+      add_scaled(1, sums.columns(task, 1), sums.columns(0, 1));
+    return sums;
+  }
+
+  Chances telling() const {
+    const float factor = 1 / (kTelling * loss_scale());
+    return {factor, factor};
+  }
+
+  // A single output's sample could not be shared among threads.
+  bool samples_pay() const {
+    if (outputs_.cols == 1) return false;
+    const Index n = std::min(n_fitted_, kRowsForCost);
+    const Chances chances = telling();
+    double taken = 0;
+    for (Index k = 0; k < outputs_.cols; ++k) {
+      for (Index i = 0; i < n; ++i)
+        taken += std::min(chances.of(residuals_(i, k), curvatures_(i, k)), 1.0f);
+    }
+    return kSampledRowCost * taken < double(n * outputs_.cols);
+  }
+
+  // The same from a sample for each output.
+  Matrix equations_of_samples(std::span<const Wall> walls, Random random) const {
+    Matrix sums = Matrix::zeros(kEntries * outputs_.cols, 1);
+    team_.parallel_for(outputs_.cols, [&](Index k) {
+      Random own = random.stream(k);
+      const RowSample sample =
+          sample_rows({residuals_.column(k), curvatures_.column(k), n_fitted_}, telling(), own);
+      for (Index first = 0; first < sample.count(); first += kRowsPerTask) {
+        const Index count = std::min(kRowsPerTask, sample.count() - first);
+        float values[kRowsPerTask];
+        FloatMatrix h = hidden(walls, count, [&](Index input) {
+          for (Index i = 0; i < count; ++i) values[i] = x_(sample.rows[first + i], input);
+          return values;
+        });
+        add_equations(h.row_range(0, count), &sample.residuals[first], &sample.curvatures[first],
+                      &sums(k * kEntries, 0));
+      }
+    });
+    return sums;
   }
 
   void differentiate(Index first, Index count) {
@@ -103,31 +185,14 @@ class Readouts {
   }
 
   // Each output has its own normal equations; the curvature between classes is left out.
-  FloatMatrix newton_step(std::span<const Wall> walls, double length) const {
-    const Index n_outputs = outputs_.cols, n_blocks = ceil_div(n_fitted_, kRowsPerTask);
-    const Index n_tasks = std::min(n_blocks, kMostTasks);
-    Matrix sums = Matrix::zeros(kEntries * n_outputs, n_tasks);
-    team_.parallel_for(n_tasks, [&](Index task) {
-      float equations[kEntries] = {};
-      for (Index block = task; block < n_blocks; block += n_tasks) {
-        const Index first = block * kRowsPerTask, count = std::min(kRowsPerTask, n_fitted_ - first);
-        FloatMatrix h = hidden(walls, first, count);
-        for (Index k = 0; k < n_outputs; ++k) {
-          neuron_kernels().normal_equations(block_of(h.row_range(0, count)),
-                                            residuals_.column(k) + first,
-                                            curvatures_.column(k) + first, equations);
-          double* sum = &sums(k * kEntries, task);
-          for (Index e = 0; e < kEntries; ++e) sum[e] += equations[e];
-        }
-      }
-    });
+  FloatMatrix newton_step(std::span<const Wall> walls, double length, Random random) const {
+    const Index n_outputs = outputs_.cols;
+    Matrix sums =
+        samples_pay() ? equations_of_samples(walls, random) : equations_of_all_rows(walls);
     FloatMatrix readout = FloatMatrix::zeros(kColumns, n_outputs);
     team_.for_blocks(n_outputs, kOutputsPerTask, [&](Index first, Index count) {
       for (Index k = first; k < first + count; ++k) {
-        const View own = sums.row_range(k * kEntries, kEntries);
-        for (Index task = 1; task < n_tasks; ++task)
-          add_scaled(1, own.columns(task, 1), own.columns(0, 1));
-        const View equations{own.data, kUnknowns, kColumns + 1, kColumns};
+        const View equations{&sums(k * kEntries, 0), kUnknowns, kColumns + 1, kColumns};
         const View system = equations.leading(kUnknowns), step = equations.columns(kColumns, 1);
         for (Index j = 0; j < kUnknowns; ++j)
           system(j, j) = system(j, j) * (1 + kRounding) + kRidge * loss_scale();
@@ -143,28 +208,25 @@ class Readouts {
   }
 
   Team& team_;
+  double effort_;
+  Random random_;
+  Index n_rounds_ = 0;
   Loss loss_;
   ConstFloats x_;
   Index n_fitted_;
   FloatMatrix outputs_, residuals_, curvatures_;  // rows x n_outputs
 };
 
-// The rounds of one split, guided by its guiding rows.
+// The rounds of one split, guided by the rows that `inputs` has bins for.
 class Rounds {
  public:
-  Rounds(const Data& data, Index s, ConstFloats x, Random random)
+  Rounds(const Data& data, Index s, const NestInputs& inputs, Random random)
       : data_(data),
-        n_guides_(data.splits[s].n_guides),
-        x_(x),
+        n_guides_(inputs.bins.rows),
+        inputs_(inputs),
         random_(random),
-        readouts_(data, data.splits[s], x, n_guides_),
-        recent_gains_(x.cols, kFirstInputGain) {
-    for (Index j = 0; j < x.cols; ++j) {
-      const auto [low, high] = std::ranges::minmax(std::span(x.column(j), n_guides_));
-      low_.push_back(low);
-      high_.push_back(high);
-    }
-  }
+        readouts_(data, data.splits[s], inputs.x, n_guides_, random.stream(-1)),
+        recent_gains_(inputs.x.cols, kFirstInputGain) {}
 
   std::vector<Wall> walls;
   std::vector<FloatMatrix> steps;  // the readout of each round
@@ -175,19 +237,20 @@ class Rounds {
     walls.resize(walls.size() + kWidth);
     const std::span<Wall> fresh = std::span(walls).last(kWidth);
     const std::vector<double> chances = input_chances();
-    const Index n =
-        std::min(ceil_div(n_guides_, 2), std::max(kUsualRun, n_guides_ / kRowsPerRunRow));
+    const double n_sampled = sample_size(double(n_guides_));
+    const Index n = std::min(n_guides_, Index(kRunPerSample * n_sampled));
     data_.team.parallel_for(kNests, [&](Index nest) {
       Random random = random_.stream(round * kNests + nest);
       const Index first = std::clamp<Index>(random.below(n_guides_) - n / 2, 0, n_guides_ - n);
       const Index k = needy_output(random);
-      draw_nest({x_.row_range(first, n), &readouts_.residuals()(first, k),
-                 &readouts_.curvatures()(first, k), low_, high_, chances, readouts_.loss_scale()},
-                random, fresh.subspan(nest * kDepth).first<kDepth>());
+      const Derivatives run{&readouts_.residuals()(first, k), &readouts_.curvatures()(first, k), n};
+      RowSample sample = sample_rows(run, chances_for(run, n_sampled), random);
+      draw_nest({inputs_, first, std::move(sample), chances, readouts_.loss_scale()}, random,
+                fresh.subspan(nest * kDepth, kDepth));
     });
     for (double& gain : recent_gains_) gain = kGainMemory * gain + kLeastInputGain;
     for (const Wall& wall : fresh) recent_gains_[wall.input] += wall.gain;
-    steps.push_back(readouts_.add_round(fresh, step_length(round, data_.effort)));
+    steps.push_back(readouts_.add_round(fresh));
   }
 
  private:
@@ -196,7 +259,8 @@ class Rounds {
     const double total = std::accumulate(recent_gains_.begin(), recent_gains_.end(), 0.0);
     std::vector<double> chances;
     for (double gain : recent_gains_)
-      chances.push_back(kChanceByGain * gain / total + (1 - kChanceByGain) / double(x_.cols));
+      chances.push_back(kChanceByGain * gain / total +
+                        (1 - kChanceByGain) / double(inputs_.x.cols));
     std::partial_sum(chances.begin(), chances.end(), chances.begin());
     return chances;
   }
@@ -217,10 +281,9 @@ class Rounds {
 
   const Data& data_;
   Index n_guides_;
-  ConstFloats x_;
+  const NestInputs& inputs_;
   Random random_;
   Readouts readouts_;
-  std::vector<float> low_, high_;
   std::vector<double> recent_gains_;
 };
 
@@ -249,31 +312,27 @@ Term term_of(const Data& data, Index s, std::span<const Wall> walls,
           std::move(intercept)};
 }
 
-// The same neurons, round by round, with their readouts solved from all the rows.
-Term refit(const Data& data, Index s, ConstFloats x, std::span<const Wall> walls) {
-  const Split& split = data.splits[s];
-  Readouts readouts(data, split, x, split.n_rows());
-  std::vector<FloatMatrix> steps;
-  for (Index round = 0; round < std::ssize(walls) / kWidth; ++round) {
-    steps.push_back(
-        readouts.add_round(walls.subspan(round * kWidth, kWidth), step_length(round, data.effort)));
-  }
-  return term_of(data, s, walls, steps, split.n_rows());
+// As many rounds again, drawn and solved from all the rows.
+Term redrawn(const Data& data, Index s, Index n_rounds, Random random) {
+  const NestInputs inputs(transposed(data.team, data.points[s]), data.splits[s].n_rows());
+  Rounds rounds(data, s, inputs, random);
+  for (Index round = 0; round < n_rounds; ++round) rounds.add_round();
+  return term_of(data, s, rounds.walls, rounds.steps, inputs.x.rows);
 }
 
 }  // namespace
 
 Boxes fit_boxes(const Data& data, Random random) {
-  const auto inputs = std::make_shared<std::vector<FloatMatrix>>();
+  std::vector<NestInputs> inputs;
+  for (Index s = 0; s < data.n_splits(); ++s)
+    inputs.emplace_back(transposed(data.team, data.points[s]), data.splits[s].n_guides);
   std::vector<Rounds> splits;
-  for (Index s = 0; s < data.n_splits(); ++s) {
-    inputs->push_back(transposed(data.team, data.points[s]));
-    splits.emplace_back(data, s, inputs->back(), random.stream(s));
-  }
+  for (Index s = 0; s < data.n_splits(); ++s)
+    splits.emplace_back(data, s, inputs[s], random.stream(s));
 
   Boxes result;
   result.member.held_out = FloatMatrix(data.n_outputs(), data.n_held_out());
-  const double limit = most_rounds(data.splits[0].n_guides, data.effort);
+  const double limit = most_rounds(data.splits[0].n_guides, effort_per_split(data.effort));
   double least_loss = std::numeric_limits<double>::max();
   Index best = 0;
   for (Index done = 0;
@@ -307,18 +366,21 @@ Boxes fit_boxes(const Data& data, Random random) {
     terms.push_back(term_of(data, s, walls[s], (*trials)[s], data.splits[s].n_guides));
     return terms;
   };
-  result.member.finish = [&data, inputs, walls = result.walls] {
-    std::vector<Term> terms(walls.size());
-    data.team.parallel_for(data.n_splits(),
-                           [&](Index s) { terms[s] = refit(data, s, (*inputs)[s], walls[s]); });
+  result.member.finish = [&data, best, random] {
+    std::vector<Term> terms(data.n_splits());
+    data.team.parallel_for(data.n_splits(), [&](Index s) {
+      terms[s] = redrawn(data, s, best, random.stream(data.n_splits() + s));
+    });
     return terms;
   };
   return result;
 }
 
 Footprint boxes_footprint(const Shape& shape) {
-  return {.kept = shape.n_splits * sizeof(float) * shape.n_columns * shape.n_rows,
-          .passing = shape.n_splits * Readouts::bytes(shape)};
+  const double inputs = (sizeof(float) + 1) * shape.n_columns * shape.n_rows;
+  // A nest's run of rows, and four numbers for each in its sample.
+  const double nest = sizeof(float) * (kRunPerSample + 4) * sample_size(shape.n_rows);
+  return {.passing = shape.n_splits * (inputs + Readouts::bytes(shape)) + shape.n_threads * nest};
 }
 
 Footprint box_terms_footprint(const Shape& shape, double n_walls) {

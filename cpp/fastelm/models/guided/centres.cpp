@@ -11,6 +11,15 @@ using namespace tuning::centres;
 
 float square(float x) { return x * x; }
 
+// A level that at least kFewNearest of the values reach, if there are so many.
+float reached_by_a_few(std::span<const float> values) {
+  std::array<float, kFewNearest> most{};
+  for (std::size_t first = 0; first + kFewNearest <= values.size(); first += kFewNearest) {
+    for (std::size_t k = 0; k < kFewNearest; ++k) most[k] = std::max(most[k], values[first + k]);
+  }
+  return std::ranges::min(most);
+}
+
 class Mixer {
  public:
   Mixer(const Data& data, Index s) : points_(data.points[s]), columns_(data.columns[s]) {
@@ -24,16 +33,24 @@ class Mixer {
   // gathered than is needed, so that an outlier can be left out: it would show through any mixture.
   std::vector<Index> neighbourhood(Index row, std::span<const float> closeness,
                                    Random& random) const {
-    std::vector<std::pair<float, Index>> heap;
-    for (Index i = 0; i < std::ssize(closeness); ++i) heap.emplace_back(closeness[i], i);
-    std::ranges::make_heap(heap);
     std::vector<Index> rows{row};
-    for (; !heap.empty() && rows.size() <= kMixed; heap.pop_back()) {
-      std::ranges::pop_heap(heap);
-      const Index next = heap.back().second;
-      const auto is_copy = [&](Index other) { return are_near_copies(next, other); };
-      if (std::ranges::none_of(rows, is_copy)) rows.push_back(next);
-    }
+    const auto take_nearest = [&](float least, float below) {
+      std::vector<std::pair<float, Index>> heap;
+      for (Index i = 0; i < std::ssize(closeness); ++i) {
+        if (closeness[i] >= least && closeness[i] < below) heap.emplace_back(closeness[i], i);
+      }
+      std::ranges::make_heap(heap);
+      for (; !heap.empty() && rows.size() <= kMixed; heap.pop_back()) {
+        std::ranges::pop_heap(heap);
+        const Index next = heap.back().second;
+        const auto is_copy = [&](Index other) { return are_near_copies(next, other); };
+        if (std::ranges::none_of(rows, is_copy)) rows.push_back(next);
+      }
+    };
+    // The nearest few nearly always do, which saves putting the others in order.
+    const float near = reached_by_a_few(closeness);
+    take_nearest(near, std::numeric_limits<float>::infinity());
+    if (rows.size() <= kMixed) take_nearest(0, near);
     while (rows.size() <= kMixed) {  // with one column, say, all rows are near copies
       const Index any = random.below(std::ssize(closeness));
       if (std::ranges::count(rows, any) == 0) rows.push_back(any);

@@ -1,6 +1,5 @@
 #include "fastelm/models/guided/hinges.hpp"
 
-#include "fastelm/models/guided/hinge_layers.hpp"
 #include "fastelm/models/guided/ridges.hpp"
 
 namespace fastelm::guided {
@@ -62,66 +61,83 @@ Member hinge_member(const Data& data, std::shared_ptr<const Ridges> ridges,
 
 // The number of rounds, how many of the last are kept, and their neurons, which are even in number.
 struct Schedule {
-  Schedule(Index n_guides, Index n_columns, Index n_splits, double effort) {
+  Schedule(Index n_guides, Index n_columns, Index n_splits, double whole_effort) {
+    const double effort = tuning::effort_per_split(whole_effort);
     const double breadth = std::sqrt(effort), rows = double(n_guides);
     const double usual = std::clamp(rows / kGuidesPerNeuron, kLeastWidth, kUsualWidth);
     const double growth = std::clamp(std::sqrt(rows / kGuidesBeforeGrowth), 1.0, kMostGrowth);
-    n_rounds = std::max<Index>(std::lround(kUsualRounds * std::sqrt(breadth)), kLeastRounds);
+    n_rounds = std::max<Index>(std::lround(kUsualRounds * std::sqrt(std::min(breadth, 1.0))),
+                               kLeastRounds);
     width = 2 * std::lround((breadth * usual + kSpareNeurons) / 2);
     last_width = 2 * Index(growth * double(width / 2));
-    const Index affordable = Index(effort * kMostWeights) / (width * n_columns * n_splits);
+    const Index affordable = Index(whole_effort * kMostWeights) / (width * n_columns * n_splits);
     n_kept = std::clamp<Index>(affordable, 1, n_rounds / 2);
   }
+  explicit Schedule(const Data& data)
+      : Schedule(data.splits[0].n_guides, data.n_columns(), data.n_splits(), data.effort) {}
+
+  Index n_early() const { return n_rounds - n_rounds / 2; }
 
   Index n_rounds, n_kept, width, last_width;
 };
 
 }  // namespace
 
-Hinges fit_hinges(const Data& data, Random random) {
-  const Index d = data.n_columns();
-  const Schedule schedule(data.splits[0].n_guides, d, data.n_splits(), data.effort);
-  const Index n_rounds = schedule.n_rounds, n_kept = schedule.n_kept;
-  std::vector<Lesson> lessons(data.n_splits());
-  Hinges result;
-  for (Lesson& lesson : lessons) {
-    lesson.metric = identity(d);
-    scale(lesson.metric, 1 / double(d));
-    result.metrics.push_back(Matrix::zeros(d, d));
-  }
-  std::vector<FloatMatrix> projectors(data.n_splits());
-  data.team.parallel_for(
-      data.n_splits(), [&](Index s) { projectors[s] = span_projector(data.team, data.points[s]); });
-  std::vector<Member> kept;
-  int step = tuning::ridges::kFirstStep;
-  for (Index round = 0; round < n_rounds; ++round) {
-    const bool is_last = round + 1 == n_rounds, is_kept = round >= n_rounds - n_kept;
-    const Index width = is_last ? schedule.last_width : schedule.width;
-    const Index most_guides =
-        is_kept ? guide_limit(data.effort) : guide_limit(data.effort, kUsualEarlyGuides);
+Hinges::Hinges(const Data& data, Random random)
+    : data_(data),
+      random_(random),
+      lessons_(data.n_splits()),
+      projectors_(data.n_splits()),
+      metrics_(data.n_splits()) {}
 
+Member Hinges::scout() {
+  data_.team.parallel_for(data_.n_splits(), [&](Index s) {
+    lessons_[s].metric = identity(data_.n_columns());
+    scale(lessons_[s].metric, 1 / double(data_.n_columns()));
+    projectors_[s] = span_projector(data_.team, data_.points[s]);
+  });
+  const Schedule schedule(data_);
+  return fit_rounds(std::vector(schedule.n_early(), schedule.width), 1,
+                    guide_limit(data_.effort, kUsualEarlyGuides));
+}
+
+Member Hinges::complete(bool widens) {
+  const Schedule schedule(data_);
+  std::vector widths(schedule.n_rounds - schedule.n_early(), schedule.width);
+  if (widens) widths.back() = schedule.last_width;
+  return fit_rounds(widths, schedule.n_kept, guide_limit(data_.effort));
+}
+
+Member Hinges::fit_rounds(Indices widths, Index n_kept, Index most_guides) {
+  const Data& data = data_;
+  for (Matrix& metric : metrics_) metric = Matrix::zeros(data.n_columns(), data.n_columns());
+  std::vector<Member> kept;
+  for (Index k = 0; k < std::ssize(widths); ++k, ++n_rounds_) {
+    const bool is_kept = k + n_kept >= std::ssize(widths);
     const auto layers = std::make_shared<std::vector<HingeLayer>>(data.n_splits());
     std::vector<Design> designs(data.n_splits());
-    const auto stream = [&](Index s) { return random.stream(round).stream(s); };
+    const auto stream = [&](Index s) { return random_.stream(n_rounds_).stream(s); };
     data.team.parallel_for(data.n_splits(), [&](Index s) {
       (*layers)[s] =
-          next_layer(data.team, data.splits[s], data.points[s], lessons[s], width, stream(s));
+          next_layer(data.team, data.splits[s], data.points[s], lessons_[s], widths[k], stream(s));
       designs[s] = design_of((*layers)[s], data.points[s]);
     });
-    const auto ridges = std::make_shared<const Ridges>(data, std::move(designs), most_guides, step);
-    step = ridges->step();
+    const auto ridges =
+        std::make_shared<const Ridges>(data, std::move(designs), most_guides, step_);
+    step_ = ridges->step();
+    gain_ = error_ > 0 ? 1 - ridges->held_out_error() / error_ : 0;
+    error_ = ridges->held_out_error();
     data.team.parallel_for(data.n_splits(), [&](Index s) {
       const Index n_fitted = std::min(data.splits[s].n_guides, most_guides);
-      lessons[s] = lesson_of(data, *ridges, s, (*layers)[s], projectors[s], n_fitted, stream(s));
-      if (is_kept) add_scaled(1 / double(n_kept), lessons[s].metric, result.metrics[s]);
+      lessons_[s] = lesson_of(data, *ridges, s, (*layers)[s], projectors_[s], n_fitted, stream(s));
+      if (is_kept) add_scaled(1 / double(n_kept), lessons_[s].metric, metrics_[s]);
     });
     if (is_kept) kept.push_back(hinge_member(data, ridges, layers));
   }
-  result.member = mean_of(std::move(kept));
-  return result;
+  return mean_of(std::move(kept));
 }
 
-Footprint hinges_footprint(const Shape& shape) {
+Footprint Hinges::footprint(const Shape& shape) {
   const double d = shape.n_columns;
   const Schedule schedule(Index(shape.n_guides), Index(d), Index(shape.n_splits), shape.effort);
   const double metric = sizeof(double) * d * d;

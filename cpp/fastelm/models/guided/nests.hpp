@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fastelm/linalg/blas.hpp"
-#include "fastelm/models/guided/random.hpp"
+#include "fastelm/models/guided/row_sample.hpp"
 #include "fastelm/models/guided/tuning/members.hpp"
 #include "fastelm/simd/neurons.hpp"
 
@@ -16,19 +16,27 @@ struct Wall {
   float gain = 0;                  // twice the fall in the loss that it promised
 };
 
-// The rows that guide one nest, and how its inputs are drawn.
+// One split's inputs, with a row for each of its rows.
+struct NestInputs {
+  NestInputs(FloatMatrix values, Index n_guides);
+
+  FloatMatrix x;
+  std::vector<float> low, high;    // the range of each input on the guiding rows
+  BasicMatrix<std::uint8_t> bins;  // of the guiding rows, among equal parts of that range
+};
+
+// What guides one nest.
 struct Guidance {
-  ConstFloats x;                     // rows x inputs
-  const float* residual;             // minus the first derivative of the loss
-  const float* curvature;            // its second derivative
-  std::span<const float> low, high;  // the range of each input
-  std::span<const double> chances;   // of each input, as running totals
+  const NestInputs& inputs;
+  Index first_row;  // from which the sample's rows are counted
+  RowSample sample;
+  std::span<const double> chances;  // of each input, as running totals
   float ridge;
 };
 
-// Each wall is the best of a few dozen random ones: a random input, a threshold at a random row
-// inside the box so far, and a random softness. The best is the one whose box, beside the box so
-// far, would lower the quadratic model of the loss the most.
-void draw_nest(const Guidance& guidance, Random random, std::span<Wall, kDepth> walls);
+// For each wall a few inputs are drawn, and a histogram of each over the rows inside the box so far
+// shows where a step would gain most. The wall is the best of a few random ramps near the best such
+// place: the one whose box, beside the box so far, lowers the quadratic model of the loss the most.
+void draw_nest(Guidance guidance, Random random, std::span<Wall> walls);
 
 }  // namespace fastelm::guided

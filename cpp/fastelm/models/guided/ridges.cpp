@@ -6,7 +6,9 @@ namespace fastelm::guided {
 
 using namespace tuning::ridges;
 
-Index guide_limit(double effort, double usual) { return Index(effort * usual) + kLeastGuides; }
+Index guide_limit(double effort, double usual) {
+  return Index(tuning::effort_per_split(effort) * usual) + kLeastGuides;
+}
 
 Ridges::Ridges(const Data& data, std::vector<Design> designs, Index most_guides, int first_step,
                bool search)
@@ -25,8 +27,8 @@ Footprint Ridges::footprint(const Shape& shape, double count, bool full) {
   const double summary = sizeof(double) * std::pow(count + shape.n_outputs + 1, 2);
   const double penalty = sizeof(double) * count * (full ? count : 1);
   const double system = sizeof(double) * count * count;
-  const double summing =
-      float_scatter_bytes(Index(count), Index(shape.n_outputs), Index(shape.n_guides));
+  const double summing = float_scatter_bytes(Index(count), Index(shape.n_outputs),
+                                             Index(shape.n_guides), int(shape.n_threads));
   const double trials = (kHighestStep - kLowestStep) * readout;
   return {.kept = shape.n_splits * (summary + penalty + readout),
           .passing = shape.n_splits * (summary + trials) +

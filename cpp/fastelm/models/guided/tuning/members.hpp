@@ -2,9 +2,15 @@
 // common.hpp says how to read these settings.
 #pragma once
 
+#include <cmath>
+
 #include "fastelm/models/guided/tuning/common.hpp"
 
 namespace fastelm::guided::tuning {
+
+// The effort of one split's members, to which their cost is in proportion. Beyond an effort of 1
+// the splits grow in number with its root, and this is the rest.
+inline double effort_per_split(double effort) { return std::min(effort, std::sqrt(effort)); }
 
 namespace ridges {
 
@@ -40,8 +46,8 @@ inline constexpr Index kRowsPerTask = 128;
 
 namespace hinges {
 
-// Each round sharpens the metric, and costs one ridge. They grow with the fourth root of the
-// effort.
+// Each round sharpens the metric, and costs one ridge. Below an effort of 1 they fall with its
+// fourth root.
 inline constexpr double kUsualRounds = 6;
 inline constexpr Index kLeastRounds = 3;
 // A layer has a neuron for every kGuidesPerNeuron rows, within these limits, times the root of the
@@ -53,6 +59,10 @@ inline constexpr double kGuidesBeforeGrowth = 1500, kMostGrowth = 4;
 // The later half of the rounds are averaged. But each prediction must read all their input weights,
 // so fewer are kept if those would number more than this times the effort.
 inline constexpr double kMostWeights = 300000;
+// The early rounds promise their share in a blend with the boxes, plus the gain of the last of
+// them. From kLeastPromise on the later rounds are run, and from kPromiseToWiden the last one is
+// wider.
+inline constexpr double kLeastPromise = 0.2, kPromiseToWiden = 0.3;
 // A round that is not kept only has to find the directions, for which this many rows will do.
 inline constexpr double kUsualEarlyGuides = 10000;
 
@@ -93,22 +103,34 @@ inline constexpr Index kNeuronsPerTask = 96;
 
 }  // namespace hinges
 
+namespace samples {
+
+// This share of a sample follows the residuals, and the rest the curvatures. Both are scaled by
+// their sums over so many rows, which count as at least kLeastSum.
+inline constexpr double kShareByResidual = 0.5;
+inline constexpr Index kRowsForScale = 2048;
+inline constexpr double kLeastSum = 1e-12;
+
+}  // namespace samples
+
 namespace nests {
 
 // The walls in a nest. Deeper boxes express longer rules, but hold ever fewer rows.
-inline constexpr Index kDepth = 8;
+inline constexpr Index kDepth = 12;
+// The inputs drawn for a wall, with one more for every kInputsPerDraw that there are. Each costs a
+// pass over the rows inside, and the best of more also fits more noise.
+inline constexpr Index kLeastDraws = 10, kMostDraws = 32, kInputsPerDraw = 6;
+// An input's range is cut into this many equal bins, to find roughly where a wall would gain most.
+inline constexpr Index kBins = 128;
+// The random ramps that are then tried near that place.
+inline constexpr Index kRamps = 10;
 // How far a ramp takes to rise, in standard deviations: from a step to a linear term. One with less
 // room before its input's end is narrower, down to kNarrowest.
-inline constexpr float kWidths[] = {0.005f, 0.02f, 0.1f, 0.5f, 2}, kNarrowest = 1e-4f;
-// The candidates for a wall, with one more for every kInputsPerCandidate inputs. Each costs a pass
-// over the rows, and the best of more also fits more noise.
-inline constexpr Index kLeastCandidates = 28, kMostCandidates = 64, kInputsPerCandidate = 4;
-// This share of them draw an input. The rest try other thresholds for the best one.
-inline constexpr double kExploringShare = 0.75;
-// Every other threshold lies at the largest residual among a row and this many rivals.
-inline constexpr int kRivalRows = 8;
-// A row is inside a box whose output exceeds kInside. With too few of them, the nest ends.
-inline constexpr float kInside = 0.3f;
+inline constexpr float kWidths[] = {3, 1, 0.25f, 0.05f, 0.005f}, kNarrowest = 1e-4f;
+// How often a nest goes on in the side of a wall that has the larger step to take. Otherwise it
+// follows a random row of its sample, and so goes where the residuals are large.
+inline constexpr double kChanceOfWorseSide = 0.6;
+// With fewer rows inside, the nest ends.
 inline constexpr Index kLeastRowsInside = 6;
 // Keeps the gain finite for a box in which the loss is flat.
 inline constexpr float kLeastCurvature = 1e-12f;
@@ -118,27 +140,36 @@ inline constexpr float kLeastCurvature = 1e-12f;
 namespace boxes {
 
 // The nests of a round are solved together, at a cost that grows with their square.
-inline constexpr Index kNests = 4;
+inline constexpr Index kNests = 2;
 // In rows of weight 1: a box with fewer than this inside takes less than half of its step.
-inline constexpr double kRidge = 4;
+inline constexpr double kRidge = 3;
 // The share of the diagonal that is added for the rounding of the equations' float32 sums.
 inline constexpr double kRounding = 1e-5;
 // The share of its Newton step that a round takes is kFirstShare + kShareGrowth * round, up to
 // kMostShare. Noisy problems stop within the first rounds, whose small steps average the noise out.
 // Those that go on for long have little noise, and gain from larger ones.
-inline constexpr double kFirstShare = 0.06, kShareGrowth = 0.001, kMostShare = 0.5;
+inline constexpr double kFirstShare = 0.06, kShareGrowth = 0.0006, kMostShare = 0.5;
 
 // The usual limit on the rounds, which is lower with few rows: kSpareRounds and one for each row.
 inline constexpr double kMostRounds = 800, kSpareRounds = 100;
 // The held-out loss is checked every few rounds. It must fall by a share and by an amount, which
 // ends a fit that is already exact. After the best round b, b / kPatienceDivisor + kLeastPatience
 // more are tried, since a long fit gains slowly.
-inline constexpr Index kRoundsPerCheck = 4, kPatienceDivisor = 4, kLeastPatience = 24;
+inline constexpr Index kRoundsPerCheck = 4, kPatienceDivisor = 4, kLeastPatience = 40;
 inline constexpr double kLeastGainShare = 1e-4, kLeastGain = 1e-9;
 
-// Each nest sees its own run of rows, so that the nests do not all find the same noise: half of the
-// rows up to kUsualRun, and one in kRowsPerRunRow of very many.
-inline constexpr Index kUsualRun = 4096, kRowsPerRunRow = 16;
+// Each nest sees its own sample, so that the nests do not all find the same noise: a share of the
+// rows up to kUsualSample, and a smaller share of very many. It is taken from a run of at most
+// kRunPerSample times as many.
+inline constexpr double kMostSampleShare = 0.6, kUsualSample = 4096, kLeastSampleShare = 1.0 / 16;
+inline constexpr double kRunPerSample = 4;
+// Among many classes, most rows soon tell little of any one. Its Newton step can then be taken from
+// a sample, which is sure to hold a row whose residual and curvature add up to kTelling times the
+// loss's scale. A sampled row costs kSampledRowCost times as much, and the first kRowsForCost rows
+// show whether that pays.
+inline constexpr float kTelling = 0.2f;
+inline constexpr double kSampledRowCost = 4;
+inline constexpr Index kRowsForCost = 128;
 // An input's gains fade by this factor each round. They decide kChanceByGain of its chance to be
 // drawn, and the rest is even, so that none is forgotten. At first all have the same small gain.
 inline constexpr double kGainMemory = 0.9, kChanceByGain = 0.6;
@@ -170,6 +201,8 @@ inline constexpr double kNearCopies = 1.0 / 32;
 inline constexpr float kClearlyFarther = 2;
 // Neighbours are sought among this many rows, or among as many as there are centres.
 inline constexpr Index kLeastCandidates = 1024;
+// So many of the nearest are tried before the rest. It matters only to the time.
+inline constexpr std::size_t kFewNearest = 16;
 // If so many draws all resemble a row, there are too few columns for any point not to.
 inline constexpr int kMostDraws = 16;
 inline constexpr Index kCentresPerTask = 32;
@@ -204,9 +237,11 @@ inline constexpr double kUsualFirstCentres = 256;
 inline constexpr Index kSpareCentres = 8, kMostFirstCentres = 512;
 // It grows to at most this many times that, since its memory grows with the square.
 inline constexpr double kMostGrowth = 16;
+// A member shows what share it deserves once it has this many centres for each output.
+inline constexpr Index kCentresToJudge = 48;
 // The share of the loss that the first doubling on one split must promise. Later ones must promise
-// more, in proportion to their cost.
-inline constexpr double kLeastGainOfDoubling = 0.0005;
+// more, in proportion to their cost, since centres are dear both to fit and to predict with.
+inline constexpr double kLeastGainOfDoubling = 0.0015;
 
 }  // namespace radials
 
