@@ -380,7 +380,8 @@ TEST(a_numeric_blend_is_least_squares_with_its_shares_pulled_together) {
   const Matrix expected = outputs_of(shares, calibrated);
   const double fall = squared_error(Matrix::zeros(1, held.t.cols), held.t, held.weights) -
                       squared_error(expected, held.t, held.weights);
-  const double trust = 1 - std::pow(kGainByChance / (fall / 2 / noise), 2);
+  const double mutual = 1.5;  // half of a split's guiding rows are held out by the other two
+  const double trust = 1 - std::pow(kGainByChance * mutual / (fall / 2 / noise), 2);
   CHECK(blended.factors[1] == 0);
   Matrix residuals = copy_of(held.t);
   add_scaled(-blended.intercept[0], ones(1, residuals.cols), residuals);

@@ -76,9 +76,12 @@ class Readouts {
     FloatMatrix readout = newton_step(walls, length, random_.stream(n_rounds_++));
     team_.for_blocks(x_.rows, kRowsPerTask, [&](Index first, Index count) {
       FloatMatrix h = hidden(walls, first, count);
-      for (Index k = 0; k < readout.cols; ++k) {
-        neuron_kernels().add_product(block_of(h.block(0, 0, count, kUnknowns)), readout.column(k),
-                                     &outputs_(first, k));
+      const Floats neurons = h.block(0, 0, count, kUnknowns);
+      if (readout.cols == 1) {  // for which BLAS would spend more on packing than on the product
+        neuron_kernels().add_product(block_of(neurons), readout.data, &outputs_(first, 0));
+      } else {
+        blas::gemm(1, neurons, Op::N, readout.row_range(0, kUnknowns), Op::N, 1,
+                   outputs_.row_range(first, count));
       }
       if (first < n_fitted_) differentiate(first, std::min(count, n_fitted_ - first));
     });
@@ -385,7 +388,9 @@ Footprint boxes_footprint(const Shape& shape) {
 
 Footprint box_terms_footprint(const Shape& shape, double n_walls) {
   const double arrays = (sizeof(Index) + 2 * sizeof(double)) * n_walls;
-  return {.kept = shape.n_splits * 2 * sizeof(Wall) * n_walls,
+  const double steps = sizeof(float) * shape.n_outputs * n_walls * kColumns / kWidth;
+  return {.kept = shape.n_splits * (2 * sizeof(Wall) * n_walls + steps),
+          .passing = shape.splits_at_once() * steps,
           .terms = shape.n_splits * (arrays + shape.term_bytes(shape.n_columns, n_walls))};
 }
 

@@ -103,7 +103,9 @@ Ensemble fit_ensemble(const Data& data, const Shape& shape,
     return {std::move(members), std::move(first)};
   if (promise >= kLeastPromise) {
     members[of_hinges] = {};
-    members[of_hinges] = hinges.complete(promise >= kPromiseToWiden);
+    const bool widens = promise >= kPromiseToWiden;
+    reserve(Hinges::complete_footprint(shape, widens).total());
+    members[of_hinges] = hinges.complete(widens);
   }
 
   const auto is_tiny = [](const Split& split) { return split.n_records < kLeastRecordsToMix; };
@@ -133,7 +135,7 @@ Ensemble fit_ensemble(const Data& data, const Shape& shape,
 Footprint ensemble_footprint(const Shape& shape) {
   const bool is_wide = shape.n_columns >= kMostColumns;
   const int n_radials = shape.n_guides < kFewRows ? 3 : 2;
-  Footprint ridges = in_turn(linear_footprint(shape), Hinges::footprint(shape));
+  Footprint ridges = in_turn(linear_footprint(shape), Hinges::scout_footprint(shape));
   if (is_wide) ridges = in_turn(ridges, wide_linear_footprint(shape));
   const Footprint radial = in_turn(Radials::spaces_footprint(shape),
                                    Radials::footprint(shape, double(first_centres(shape.effort))));

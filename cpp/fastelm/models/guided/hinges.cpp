@@ -75,11 +75,29 @@ struct Schedule {
   }
   explicit Schedule(const Data& data)
       : Schedule(data.splits[0].n_guides, data.n_columns(), data.n_splits(), data.effort) {}
+  explicit Schedule(const Shape& shape)
+      : Schedule(Index(shape.n_guides), Index(shape.n_columns), Index(shape.n_splits),
+                 shape.effort) {}
 
   Index n_early() const { return n_rounds - n_rounds / 2; }
+  std::vector<Index> later_widths(bool widens) const {
+    std::vector<Index> widths(n_rounds / 2, width);
+    if (widens) widths.back() = last_width;
+    return widths;
+  }
 
   Index n_rounds, n_kept, width, last_width;
 };
+
+Footprint round_footprint(const Shape& shape, double width) {
+  const double d = shape.n_columns;
+  Footprint footprint = Ridges::footprint(shape, width);
+  footprint.kept += shape.n_splits * sizeof(float) * width * d;
+  footprint.passing =
+      std::max(footprint.passing, shape.splits_at_once() * layer_bytes(shape, width));
+  footprint.terms = shape.n_splits * (sizeof(double) * width * d + shape.term_bytes(d, width));
+  return footprint;
+}
 
 }  // namespace
 
@@ -103,9 +121,7 @@ Member Hinges::scout() {
 
 Member Hinges::complete(bool widens) {
   const Schedule schedule(data_);
-  std::vector widths(schedule.n_rounds - schedule.n_early(), schedule.width);
-  if (widens) widths.back() = schedule.last_width;
-  return fit_rounds(widths, schedule.n_kept, guide_limit(data_.effort));
+  return fit_rounds(schedule.later_widths(widens), schedule.n_kept, guide_limit(data_.effort));
 }
 
 Member Hinges::fit_rounds(Indices widths, Index n_kept, Index most_guides) {
@@ -137,20 +153,21 @@ Member Hinges::fit_rounds(Indices widths, Index n_kept, Index most_guides) {
   return mean_of(std::move(kept));
 }
 
-Footprint Hinges::footprint(const Shape& shape) {
-  const double d = shape.n_columns;
-  const Schedule schedule(Index(shape.n_guides), Index(d), Index(shape.n_splits), shape.effort);
-  const double metric = sizeof(double) * d * d;
-  Footprint footprint{.kept = shape.n_splits * metric};
-  for (Index round = 1; round <= schedule.n_kept; ++round) {
-    const double width = double(round < schedule.n_kept ? schedule.width : schedule.last_width);
-    Footprint own = Ridges::footprint(shape, width);
-    own.kept += shape.n_splits * sizeof(float) * width * d;
-    own.passing = std::max(own.passing, shape.splits_at_once() * layer_bytes(shape, width));
-    own.terms = shape.n_splits * (sizeof(double) * width * d + shape.term_bytes(d, width));
-    footprint = in_turn(footprint, own);
-  }
-  footprint.passing += shape.n_splits * 2 * metric;  // each split's lesson and projector
+Footprint Hinges::scout_footprint(const Shape& shape) {
+  Footprint footprint = round_footprint(shape, double(Schedule(shape).width));
+  // Each split's metric, projector and lesson.
+  const double d = shape.n_columns, n_rows = std::min(shape.n_guides, double(kRowsForChoosing));
+  footprint.kept += shape.n_splits * ((2 * sizeof(double) + sizeof(float)) * d * d +
+                                      sizeof(float) * (kMostKnown + shape.n_outputs) * n_rows);
+  return footprint;
+}
+
+Footprint Hinges::complete_footprint(const Shape& shape, bool widens) {
+  const Schedule schedule(shape);
+  Footprint footprint;
+  const std::vector<Index> widths = schedule.later_widths(widens);
+  for (Index width : std::span(widths).last(schedule.n_kept))
+    footprint = in_turn(footprint, round_footprint(shape, double(width)));
   return footprint;
 }
 

@@ -24,7 +24,8 @@ class Hinges {
   // The share by which the last round lowered the held-out squared error of the one before.
   double last_gain() const { return gain_; }
 
-  static Footprint footprint(const Shape& shape);
+  static Footprint scout_footprint(const Shape& shape);
+  static Footprint complete_footprint(const Shape& shape, bool widens);
 
  private:
   // Runs a round for each of the widths, and gives the mean of the last `n_kept`.

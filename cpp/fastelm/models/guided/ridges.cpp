@@ -29,9 +29,8 @@ Footprint Ridges::footprint(const Shape& shape, double count, bool full) {
   const double system = sizeof(double) * count * count;
   const double summing = float_scatter_bytes(Index(count), Index(shape.n_outputs),
                                              Index(shape.n_guides), int(shape.n_threads));
-  const double trials = (kHighestStep - kLowestStep) * readout;
   return {.kept = shape.n_splits * (summary + penalty + readout),
-          .passing = shape.n_splits * (summary + trials) +
+          .passing = shape.n_splits * (summary + 2 * readout) +
                      shape.splits_at_once() * std::max(summing, system)};
 }
 
@@ -82,6 +81,7 @@ void Ridges::choose_penalty(int first_step, bool search) {
   const auto error_at = [&](int step) {
     Trial& trial = trials[step];
     if (!trial.readouts.empty()) return trial.error;
+    std::erase_if(trials, [&](const auto& each) { return std::abs(each.first - step) > 2; });
     trial.readouts.resize(ridges_.size());
     std::vector<double> errors(ridges_.size());
     data_.team.parallel_for(data_.n_splits(), [&](Index s) {
