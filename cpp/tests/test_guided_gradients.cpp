@@ -231,17 +231,6 @@ Matrix textbook_rounds(const SplitExample& example, Index s, std::span<const Wal
   return outputs;
 }
 
-std::vector<Wall> walls_of(const BoxArrays& boxes) {
-  std::vector<Wall> walls;
-  for (Index nest = 0; nest < boxes.inputs.rows; ++nest) {
-    for (Index k = 0; k < kDepth; ++k) {
-      walls.push_back({boxes.inputs(nest, k),
-                       {float(boxes.thresholds(nest, k)), float(boxes.slopes(nest, k))}});
-    }
-  }
-  return walls;
-}
-
 TEST(each_round_of_boxes_is_a_damped_newton_step) {
   for (const Kind kind : {Kind::kTwoTargets, Kind::kTwoClasses, Kind::kThreeClasses}) {
     const SplitExample example(team, kind);
@@ -254,13 +243,11 @@ TEST(each_round_of_boxes_is_a_damped_newton_step) {
 
     std::vector<Term> terms;
     terms.push_back(std::move(boxes.member.finish()[s]));
-    const std::vector<Wall> walls = walls_of(std::get<BoxArrays>(terms[0].neurons));
-    CHECK(walls.size() == boxes.walls[s].size());
     const Matrix x = example.x_of(s);
     Matrix intercept = copy_of(terms[0].intercept);
     const Model model = sum_of(x.rows, std::move(terms), std::move(intercept));
     CHECK(relative_error(predict(team, model, as_rows(x)),
-                         textbook_rounds(example, s, walls, split.n_rows())) < 1e-3);
+                         textbook_rounds(example, s, boxes.walls[s], split.n_rows())) < 1e-3);
   }
 }
 

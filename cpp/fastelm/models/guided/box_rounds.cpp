@@ -220,12 +220,12 @@ class Readouts {
   FloatMatrix outputs_, residuals_, curvatures_;  // rows x n_outputs
 };
 
-// The rounds of one split, guided by the rows that `inputs` has bins for.
+// The rounds of one split, guided by its guiding rows.
 class Rounds {
  public:
   Rounds(const Data& data, Index s, const NestInputs& inputs, Random random)
       : data_(data),
-        n_guides_(inputs.bins.rows),
+        n_guides_(data.splits[s].n_guides),
         inputs_(inputs),
         random_(random),
         readouts_(data, data.splits[s], inputs.x, n_guides_, random.stream(-1)),
@@ -315,12 +315,14 @@ Term term_of(const Data& data, Index s, std::span<const Wall> walls,
           std::move(intercept)};
 }
 
-// As many rounds again, drawn and solved from all the rows.
-Term redrawn(const Data& data, Index s, Index n_rounds, Random random) {
-  const NestInputs inputs(transposed(data.team, data.points[s]), data.splits[s].n_rows());
-  Rounds rounds(data, s, inputs, random);
-  for (Index round = 0; round < n_rounds; ++round) rounds.add_round();
-  return term_of(data, s, rounds.walls, rounds.steps, inputs.x.rows);
+// The same neurons, round by round, with their readouts solved from all the rows.
+Term refit(const Data& data, Index s, std::span<const Wall> walls, Random random) {
+  const FloatMatrix x = transposed(data.team, data.points[s]);
+  Readouts readouts(data, data.splits[s], x, x.rows, random);
+  std::vector<FloatMatrix> steps;
+  for (Index round = 0; round < std::ssize(walls) / kWidth; ++round)
+    steps.push_back(readouts.add_round(walls.subspan(round * kWidth, kWidth)));
+  return term_of(data, s, walls, steps, x.rows);
 }
 
 }  // namespace
@@ -369,10 +371,10 @@ Boxes fit_boxes(const Data& data, Random random) {
     terms.push_back(term_of(data, s, walls[s], (*trials)[s], data.splits[s].n_guides));
     return terms;
   };
-  result.member.finish = [&data, best, random] {
+  result.member.finish = [&data, walls = result.walls, random] {
     std::vector<Term> terms(data.n_splits());
     data.team.parallel_for(data.n_splits(), [&](Index s) {
-      terms[s] = redrawn(data, s, best, random.stream(data.n_splits() + s));
+      terms[s] = refit(data, s, walls[s], random.stream(data.n_splits() + s));
     });
     return terms;
   };

@@ -2,8 +2,7 @@
 //
 // Each round draws a few nests, and solves their readout as one ridge-penalised Newton step of the
 // loss, given the rounds before. For classes the loss is the log loss, so the outputs are logits.
-// A share of the step is taken. The rounds stop when the held-out rows no longer gain. The finished
-// member has as many rounds, drawn anew from all the rows.
+// A share of the step is taken. The rounds stop when the held-out rows no longer gain.
 #pragma once
 
 #include "fastelm/models/guided/member.hpp"

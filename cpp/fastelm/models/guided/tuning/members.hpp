@@ -161,7 +161,7 @@ inline constexpr double kLeastGainShare = 1e-4, kLeastGain = 1e-9;
 // Each nest sees its own sample, so that the nests do not all find the same noise: a share of the
 // rows up to kUsualSample, and a smaller share of very many. It is taken from a run of at most
 // kRunPerSample times as many.
-inline constexpr double kMostSampleShare = 0.6, kUsualSample = 4096, kLeastSampleShare = 1.0 / 16;
+inline constexpr double kMostSampleShare = 0.6, kUsualSample = 8192, kLeastSampleShare = 1.0 / 16;
 inline constexpr double kRunPerSample = 4;
 // Among many classes, most rows soon tell little of any one. Its Newton step can then be taken from
 // a sample, which is sure to hold a row whose residual and curvature add up to kTelling times the
