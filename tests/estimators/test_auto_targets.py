@@ -96,6 +96,14 @@ def test_a_skewed_target_gets_its_mean(noise, random):
         assert predicted[rows].mean() == pytest.approx(means[rows].mean(), rel=0.15)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_claims_add_up_to_their_total(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(3000, 4))
+    y = (random.random(3000) < expit(X[:, 0] - 2.5)) * random.lognormal(7, 1.5, 3000)
+    assert fitted(X, y, 0.1).predict(X).mean() == pytest.approx(y.mean(), rel=0.03)
+
+
 def test_a_skewed_target_that_is_a_sum_keeps_its_own_scale(random):
     X = random.normal(size=(800, 3))
     assert response_of(fitted(X, np.maximum(X @ [1, 1, 0], 0))) == (0, np.inf, 0)
