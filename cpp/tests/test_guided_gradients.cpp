@@ -176,11 +176,12 @@ TEST(a_walls_gain_is_twice_the_fall_in_the_loss_beside_the_box_so_far) {
   const auto twice_the_fall = [&](ConstView a) {
     return times(textbook_newton(a, r, c, ridges), Op::T, times(a, Op::N, r))(0, 0);
   };
-  for (Index nest = 0; nest < 8; ++nest) {
+  int n_at_step = 0;
+  for (Index nest = 0; nest < 32; ++nest) {
     Wall walls[kDepth];
     draw_nest({inputs, 0, all, chances, float(ridges[1])}, Random(nest), walls);
-    CHECK(walls[0].input == 1 && walls[1].ramp.slope != 0);
-    CHECK(std::abs(walls[0].ramp.threshold + 0.5 / walls[0].ramp.slope - 0.3) < 0.1);
+    const auto [threshold, slope] = walls[0].ramp;
+    n_at_step += walls[0].input == 1 && std::abs(threshold + 0.5 / slope - 0.3) < 0.1;
     Matrix h = ones(kDepth + 1, kRows);
     copy(textbook_boxes(walls, points), h.row_range(1, kDepth));
     for (Index k = 0; k < kDepth && walls[k].ramp.slope != 0; ++k) {
@@ -188,6 +189,7 @@ TEST(a_walls_gain_is_twice_the_fall_in_the_loss_beside_the_box_so_far) {
       CHECK(std::abs(walls[k].gain - (both - twice_the_fall(h.row_range(k, 1)))) < 1e-3 * both);
     }
   }
+  CHECK(n_at_step >= 10);  // about half of the first walls are blind
 }
 
 // The outputs for all of a split's rows after damped Newton steps on its first `n`, one for each

@@ -32,13 +32,15 @@ class Box {
 
   Index n_inside() const { return inside_.count(); }
 
-  Wall add_wall(std::span<const Index> drawn, Random& random) {
+  Wall add_wall(std::span<const Index> drawn, bool is_blind, Random& random) {
     whole_ = sums_under(kEverywhere);
     whole_.hr += kLeastCurvature;
-    Step step;
-    for (Index k = 0; k < std::ssize(drawn); k += kAbreast) improve(step, drawn.subspan(k));
+    Step step{drawn[0]};
+    for (Index k = 0; !is_blind && k < std::ssize(drawn); k += kAbreast)
+      improve(step, drawn.subspan(k));
     const float* column = &inputs_.x(first_row_, step.input);
     for (Index i = 0; i < n_inside(); ++i) values_[i] = column[inside_.rows[i]];
+    if (is_blind) step.place = values_[random.below(n_inside())];
     Wall wall = best_ramp_near(step, random);
     if (goes_outside(wall.ramp, random))
       wall.ramp = {wall.ramp.threshold + 1 / wall.ramp.slope, -wall.ramp.slope};
@@ -169,14 +171,13 @@ void draw_nest(Guidance guidance, Random random, std::span<Wall> walls) {
   const Index n_draws = std::min(kLeastDraws + std::ssize(chances) / kInputsPerDraw, kMostDraws);
   Box box(std::move(guidance));
   std::vector<Index> drawn;
-  for (Wall& wall : walls) {
-    if (box.n_inside() < kLeastRowsInside) return;
+  for (Index depth = 0; depth < std::ssize(walls) && box.n_inside() >= kLeastRowsInside; ++depth) {
     drawn.clear();
     for (Index k = 0; k < n_draws; ++k) {
       const Index j = random.choose(chances);
       if (std::ranges::count(drawn, j) == 0) drawn.push_back(j);
     }
-    wall = box.add_wall(drawn, random);
+    walls[depth] = box.add_wall(drawn, depth < kMostBlindWalls && random.coin(), random);
   }
 }
 

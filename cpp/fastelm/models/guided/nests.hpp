@@ -37,6 +37,7 @@ struct Guidance {
 // For each wall a few inputs are drawn, and a histogram of each over the rows inside the box so far
 // shows where a step would gain most. The wall is the best of a few random ramps near the best such
 // place: the one whose box, beside the box so far, lowers the quadratic model of the loss the most.
+// Some of the outer walls are blind: they take any input, near any row.
 void draw_nest(Guidance guidance, Random random, std::span<Wall> walls);
 
 }  // namespace fastelm::guided

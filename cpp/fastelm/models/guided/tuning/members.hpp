@@ -122,6 +122,9 @@ inline constexpr Index kDepth = 12;
 inline constexpr Index kLeastDraws = 10, kMostDraws = 32, kInputsPerDraw = 6;
 // An input's range is cut into this many equal bins, to find roughly where a wall would gain most.
 inline constexpr Index kBins = 128;
+// Each of the first few walls is blind half of the time. Inputs that matter only together show no
+// gain alone, and a search in their noise would cut off only the ends of a range.
+inline constexpr Index kMostBlindWalls = 3;
 // The random ramps that are then tried near that place.
 inline constexpr Index kRamps = 10;
 // How far a ramp takes to rise, in standard deviations: from a step to a linear term. One with less
