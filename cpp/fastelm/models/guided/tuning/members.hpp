@@ -62,7 +62,7 @@ inline constexpr double kMostWeights = 300000;
 // The early rounds promise their share in a blend with the boxes, plus the gain of the last of
 // them. From kLeastPromise on the later rounds are run, and from kPromiseToWiden the last one is
 // wider.
-inline constexpr double kLeastPromise = 0.2, kPromiseToWiden = 0.3;
+inline constexpr double kLeastPromise = 0.1, kPromiseToWiden = 0.3;
 // A round that is not kept only has to find the directions, for which this many rows will do.
 inline constexpr double kUsualEarlyGuides = 10000;
 
@@ -157,8 +157,8 @@ inline constexpr double kFirstShare = 0.06, kShareGrowth = 0.0006, kMostShare = 
 inline constexpr double kMostRounds = 800, kSpareRounds = 100;
 // The held-out loss is checked every few rounds. It must fall by a share and by an amount, which
 // ends a fit that is already exact. After the best round b, b / kPatienceDivisor + kLeastPatience
-// more are tried, since a long fit gains slowly.
-inline constexpr Index kRoundsPerCheck = 4, kPatienceDivisor = 4, kLeastPatience = 40;
+// more are tried, since a long fit gains slowly, and an interaction may take long to be found.
+inline constexpr Index kRoundsPerCheck = 4, kPatienceDivisor = 4, kLeastPatience = 100;
 inline constexpr double kLeastGainShare = 1e-4, kLeastGain = 1e-9;
 
 // Each nest sees its own sample, so that the nests do not all find the same noise: a share of the
