@@ -123,7 +123,7 @@ def test_a_bad_effort_is_refused(effort):
 
 
 def test_a_fit_beyond_the_memory_is_refused_before_it_starts(monkeypatch):
-    monkeypatch.setattr(resources, "available_memory", lambda: 1e9)
+    monkeypatch.setattr(resources, "available_memory", lambda: 2e8)
     with pytest.raises(MemoryError, match=r"this fit needs about .* or a lower effort"):
         quick(AutoELMRegressor, effort=100).fit(*examples(AutoELMRegressor, 5000))
 
