@@ -68,6 +68,12 @@ class Study {
     smooth_.push_back(whole_split());  // the constant
     add_smooth_effects(data.columns[s], data.points[s]);
     add_pairs(add_fields());
+    // Cross-fitted inputs are noisy, and unless they tell much they cost the members more than
+    // that.
+    if (telling_gain_ < std::min(clear_gain(kLeastShareOfNoise), kLeastShareOfGain * gain_)) {
+      telling.clear();
+      effects_.clear();
+    }
     if (!telling.empty()) solve_again(kLeastGainOfLastPass);
   }
 
@@ -124,6 +130,7 @@ class Study {
     const auto try_to_add = [&](Effect effect) {
       AdditiveModel::Step step = model_.best_step(effect);
       if (step.gain < kLeastGainAmongMany) return;
+      gain_ += step.gain;
       model_.take(std::move(step), effect);
       smooth_.push_back(std::move(effect));
     };
@@ -157,10 +164,13 @@ class Study {
   bool try_to_add(const Cross& cross, KeyedEffect effect, double least_gain) {
     AdditiveModel::Step step = model_.best_step(effect);
     if (step.gain < least_gain) return false;
+    gain_ += step.gain;
+    if (cross.size() > 1 || fields_[cross[0]].kind != Field::kFewCategories) {
+      telling.push_back(cross);
+      telling_gain_ += step.gain;
+    }
     model_.take(std::move(step), effect);
     effects_.emplace(cross, std::move(effect));
-    if (cross.size() > 1 || fields_[cross[0]].kind != Field::kFewCategories)
-      telling.push_back(cross);
     return true;
   }
 
@@ -239,6 +249,7 @@ class Study {
   std::vector<std::vector<std::int32_t>> codes_;  // of each field, for each row
   std::vector<Effect> smooth_;
   std::map<Cross, KeyedEffect> effects_;
+  double gain_ = 0, telling_gain_ = 0;  // of all the effects, and of the telling ones
 };
 
 // The inputs are the sum of the effects, and then each cross's means and, for one field, its count.

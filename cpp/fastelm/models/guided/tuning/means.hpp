@@ -44,6 +44,9 @@ inline constexpr double kLeastShareOfPair = 0.0004, kLeastShareOfNumber = 0.004;
 inline constexpr std::int32_t kNeighbours = 4;
 // Pairs are tried among this many columns, and at most this many are kept.
 inline constexpr Index kMostPaired = 10, kMostPairs = 16;
+// There are no means unless together they gain this share of the loss, or this share of what all
+// the effects gain. The second is for noisy targets, of which nothing explains much.
+inline constexpr double kLeastShareOfNoise = 0.02, kLeastShareOfGain = 0.08;
 // The most inputs that the means may add, since each costs every member time.
 inline constexpr Index kMostInputs = 96;
 // The sum of the effects passes unchanged through a warp with ends this far out, beyond any logit.
