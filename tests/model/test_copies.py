@@ -182,3 +182,20 @@ def test_whole_records_with_a_category_are_still_copies(n_each, beside, coded):
     encoding, X = Encoding.learn_and_apply(frame.iloc[originals], coded=coded)
     related = related_rows(X, ONE_THREAD, None, encoding, None, encode_targets(y[originals]))
     assert same_partition(related.leaders, originals)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_equal_rows_of_rare_classes_are_related_alike_in_any_order_or_form(seed):
+    rng = np.random.default_rng(seed)
+    X, labels = rng.normal(size=(150, 3))[rng.integers(150, size=400)], rng.random(400) ** 3
+    counts, every_row = rng.integers(1, 3, 400), np.arange(400)
+
+    def together(rows, weights=None):
+        targets = Targets((60 * labels[rows]).astype(np.int64), np.arange(60))
+        leaders = related_rows(X[rows], ONE_THREAD, weights, targets=targets).leaders
+        leaders = leaders[np.unique(rows, return_index=True)[1]]
+        return leaders[:, None] == leaders
+
+    repeated = rng.permutation(np.repeat(every_row, counts))
+    assert_array_equal(together(every_row), together(rng.permutation(400)))
+    assert_array_equal(together(every_row, 1.0 * counts), together(repeated))

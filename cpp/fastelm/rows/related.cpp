@@ -31,12 +31,14 @@ constexpr double kMostExceptions = 0.1;
 class Table {
  public:
   explicit Table(const Records& records) : records_(records) {
-    std::vector<std::pair<float, Index>> order;
+    // The first of equal rows stands for them, so their targets must decide which that is.
+    std::vector<std::tuple<float, Index, Index>> order;
     for (Index row = 0; row < std::ssize(records.counts); ++row) {
-      if (records.counts[row] > 0) order.emplace_back(records.points(0, row), row);
+      const Index target = records.targets.empty() ? 0 : records.targets[row];
+      if (records.counts[row] > 0) order.emplace_back(records.points(0, row), target, row);
     }
     std::ranges::sort(order);
-    for (const auto& [coordinate, row] : order) {
+    for (const auto& [coordinate, target, row] : order) {
       rows.push_back(row);
       counts.push_back(records.counts[row]);
       total += records.counts[row];
@@ -192,11 +194,15 @@ class Groups {
     most_ = std::max(table.largest_group(), largest(partition_));
   }
 
-  // Links each item that is not `exempt` to its leader: all of them, or none.
+  // Links the items that share a leader and are not `exempt`: all of them, or none.
   void join(Indices leaders, std::span<const char> exempt) {
     Partition joined = partition_;
+    std::vector<Index> firsts(leaders.size(), -1);
     for (Index i = 0; i < table_.size(); ++i) {
-      if (!exempt[i] && !exempt[leaders[i]]) joined.link(i, leaders[i]);
+      if (exempt[i]) continue;
+      Index& first = firsts[leaders[i]];
+      if (first < 0) first = i;
+      joined.link(i, first);
     }
     if (largest(joined) <= most_) partition_ = std::move(joined);
   }
