@@ -38,7 +38,8 @@ Index Codebook::code(double cell) const {
 void Lookups::check(Index n_columns) const {
   bool valid = n_outputs >= 0 && n_outputs <= kMostOutputs;
   for (const Codebook& book : codebooks) {
-    valid &= book.column >= 0 && book.column < n_columns && ascend(book.values);
+    valid &=
+        book.column >= 0 && book.column < n_columns && ascend(book.values) && book.tolerance >= 0;
   }
   for (const Lookup& table : tables) {
     valid = valid && !table.codebooks.empty() &&

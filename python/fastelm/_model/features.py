@@ -120,16 +120,14 @@ class FeatureMap:
     @classmethod
     def read(cls, record: Record) -> FeatureMap:
         scaler, lookups, groups = Scaler.read(record), Lookups.read(record), []
+        cls(scaler, (), lookups).core()  # which checks the lookups, before any neurons rely on them
         for part in _parts(record):
             require(part.fields["kind"] in _KINDS, "its neurons are of an unknown kind")
             kind = _KINDS[part.fields["kind"]]
             n_looked_up = lookups.n_outputs if kind is WarpedNeurons else 0
             groups.append(kind.read(part, len(scaler.offset) + n_looked_up))
         require(groups, "it has no neurons")
-        features = cls(scaler, tuple(groups), lookups)
-        if lookups.n_outputs:
-            features.core()  # which checks them
-        return features
+        return cls(scaler, tuple(groups), lookups)
 
 
 def _parts(record: Record) -> list[Record]:

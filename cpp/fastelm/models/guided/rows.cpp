@@ -91,9 +91,15 @@ DistinctRows distinct_rows(Team& team, const Table& table, Random random) {
   if (table.targets.values) discount_equal_targets(keyed);
   // Equal rows in different groups are told apart by what else their groups hold.
   std::unordered_map<Index, std::uint64_t> of_group;
-  for (const KeyedRow& each : keyed) of_group[each.group] += each.key;
+  std::unordered_map<Index, double> by_weight;  // which orders groups that hold the same rows
+  for (const KeyedRow& each : keyed) {
+    of_group[each.group] += each.key;
+    by_weight[each.group] += each.row.weight * double(each.key);
+  }
   for (KeyedRow& each : keyed) each.key = simd::mix(each.key, Index(of_group[each.group]));
-  std::ranges::stable_sort(keyed, {}, &KeyedRow::key);
+  std::ranges::stable_sort(keyed, [&](const KeyedRow& a, const KeyedRow& b) {
+    return a.key != b.key ? a.key < b.key : by_weight[a.group] < by_weight[b.group];
+  });
 
   DistinctRows result;
   for (const KeyedRow& each : keyed) {

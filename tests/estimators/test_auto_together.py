@@ -1,0 +1,56 @@
+"""AutoELM's promises where its parts meet: lookups, responses, intervals and explanations."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import fastelm
+from fastelm._model.storage import read_file, write_file
+
+
+def fitted(X, y, **rows):
+    return fastelm.AutoELMRegressor(effort=0.03, random_state=0, n_threads=1).fit(X, y, **rows)
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    rng = np.random.default_rng(0)
+    shops = rng.integers(40, size=400)
+    X = pd.DataFrame({"shop": [f"shop {k}x" for k in shops], "size": rng.random(400)})
+    model = fitted(X, np.exp(rng.normal(size=40)[shops] + X["size"]))
+    fastelm.save(model, path := tmp_path_factory.mktemp("stored") / "model.elm")
+    return path
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *({"n_outputs": count} for count in (2**70, 2**40, 0.5, -1, 0)),
+        *({"codebooks": [book]} for book in ([0, -0.25], [0, np.nan], [99, 0.25])),
+        *({"tables": [table]} for table in ([[1], [0, 1, 2]], [[0], [0, 1, 3]], [[0], [0]])),
+    ],
+    ids=str,
+)
+def test_damaged_lookups_are_refused(damage, stored, tmp_path):
+    record = read_file(stored, lambda record: record)
+    del record.tensors["description"]
+    write_file(record, path := tmp_path / "model.elm")
+    assert fastelm.load(path).n_features_in_ == 2
+    record.fields["lookups"] |= damage
+    write_file(record, path)
+    with pytest.raises(ValueError, match="damaged or inconsistent"):
+        fastelm.load(path)
+
+
+@pytest.mark.parametrize("n_groups", [100, 300])
+def test_groups_that_differ_only_in_weights_come_in_any_order(n_groups):
+    rng = np.random.default_rng(n_groups)
+    X = rng.integers(3, size=(400, 1)).astype(float)
+    y = X[:, 0] + rng.integers(2, size=400)
+    rows = {"sample_weight": rng.integers(1, 4, 400), "groups": rng.integers(n_groups, size=400)}
+    order = rng.permutation(400)
+    first = fitted(X, y, **rows)
+    second = fitted(X[order], y[order], **{name: each[order] for name, each in rows.items()})
+    assert_allclose(second.predict(X), first.predict(X), 1e-9)
+    assert_allclose(second.predict_interval(X), first.predict_interval(X), 1e-9)
