@@ -46,6 +46,21 @@ FloatMatrix few_targets(Team& team, const Split& split, Random random) {
   return product(team, mixing, Op::N, targets);
 }
 
+// Moves each row that is alone in its group to group 0. It could have no level, and in a pair of
+// large fields such groups would take most of the memory.
+void drop_lone_groups(std::vector<std::int32_t>& groups, std::vector<Index>& keys) {
+  std::vector<std::int32_t> sizes(keys.size()), places(keys.size());
+  for (std::int32_t g : groups) ++sizes[g];
+  std::vector<Index> kept{keys[0]};
+  for (std::size_t g = 1; g < keys.size(); ++g) {
+    if (sizes[g] < 2) continue;
+    places[g] = std::int32_t(kept.size());
+    kept.push_back(keys[g]);
+  }
+  for (std::int32_t& g : groups) g = places[g];
+  keys = std::move(kept);
+}
+
 // What one split's guiding rows make of the fields.
 class Study {
  public:
@@ -67,7 +82,23 @@ class Study {
     }
     smooth_.push_back(whole_split());  // the constant
     add_smooth_effects(data.columns[s], data.points[s]);
-    add_pairs(add_fields());
+    try_pairs(add_fields());
+  }
+
+  // The numbers of groups of the largest pairs that `finish` may add.
+  std::vector<Index> pair_sizes() const {
+    std::vector<Index> sizes;
+    for (const Pair& pair : pairs_) sizes.push_back(pair.n_groups);
+    std::ranges::sort(sizes, std::greater());
+    sizes.resize(std::min(std::ssize(sizes), kMostPairs));
+    return sizes;
+  }
+
+  void finish() {
+    // Pairs overlap, and each sees the same effect with other noise. So any further gain will do.
+    for (Index n_added = 0; const Pair& pair : pairs_) {
+      if (n_added < kMostPairs) n_added += try_to_add(pair.cross, effect_of(pair.cross), 0);
+    }
     // Cross-fitted inputs are noisy, and unless they tell much they cost the members more than
     // that.
     if (telling_gain_ < std::min(clear_gain(kLeastShareOfNoise), kLeastShareOfGain * gain_)) {
@@ -88,6 +119,7 @@ class Study {
   // beyond the known values, and then has a level of zero. So a number's levels are those of the
   // whole model, which leave the smooth part of its effect to the members.
   KeyedEffect means_of(const Cross& cross) const {
+    team_.checkpoint();
     KeyedEffect effect = effect_of(cross);
     const auto is_number = [&](Index f) { return fields_[f].kind == Field::kNumber; };
     if (std::ranges::none_of(cross, is_number)) {
@@ -101,6 +133,14 @@ class Study {
   }
 
  private:
+  struct Pair {
+    double gain;
+    Cross cross;
+    Index n_groups;
+
+    auto operator<=>(const Pair&) const = default;
+  };
+
   Effect whole_split() const {
     return model_.effect_of(std::vector<std::int32_t>(split_.n_rows(), 1), 2);
   }
@@ -121,6 +161,7 @@ class Study {
       if (is_new) keys.push_back(key);
       groups[i] = entry->second;
     }
+    drop_lone_groups(groups, keys);
     return {model_.effect_of(std::move(groups), std::ssize(keys), cross.size() == 1), keys};
   }
 
@@ -128,6 +169,7 @@ class Study {
   // only with what a smooth curve leaves.
   void add_smooth_effects(const Columns& columns, ConstFloats points) {
     const auto try_to_add = [&](Effect effect) {
+      team_.checkpoint();
       AdditiveModel::Step step = model_.best_step(effect);
       if (step.gain < kLeastGainAmongMany) return;
       gain_ += step.gain;
@@ -162,6 +204,7 @@ class Study {
   }
 
   bool try_to_add(const Cross& cross, KeyedEffect effect, double least_gain) {
+    team_.checkpoint();
     AdditiveModel::Step step = model_.best_step(effect);
     if (step.gain < least_gain) return false;
     gain_ += step.gain;
@@ -211,31 +254,33 @@ class Study {
     return paired;
   }
 
-  void add_pairs(Indices paired) {
+  void try_pairs(Indices paired) {
     if (paired.size() < 2) return;
     solve_again();
-    std::vector<std::pair<double, Cross>> pairs;
     for (Index b = 0; b < std::ssize(paired); ++b) {
-      for (Index a = 0; a < b; ++a) pairs.push_back({0, {paired[a], paired[b]}});
+      for (Index a = 0; a < b; ++a) pairs_.push_back({0, {paired[a], paired[b]}, 0});
     }
-    team_.parallel_for(std::ssize(pairs), [&](Index k) {
-      pairs[k].first = model_.best_step(effect_of(pairs[k].second)).gain;
+    team_.parallel_for(std::ssize(pairs_), [&](Index k) {
+      const KeyedEffect effect = effect_of(pairs_[k].cross);
+      pairs_[k].gain = model_.best_step(effect).gain;
+      pairs_[k].n_groups = effect.n_groups;
     });
-    std::ranges::sort(pairs, std::greater());
-    Index n_added = 0;
-    for (const auto& [gain, cross] : pairs) {
-      if (gain < clear_gain(kLeastShareOfPair) || n_added == kMostPairs) break;
-      // Pairs overlap, and each sees the same effect with other noise. So any further gain will do.
-      n_added += try_to_add(cross, effect_of(cross), 0);
-    }
+    std::erase_if(pairs_,
+                  [&](const Pair& pair) { return pair.gain < clear_gain(kLeastShareOfPair); });
+    std::ranges::sort(pairs_, std::greater());
+  }
+
+  void solve_for(Effect& effect) {
+    team_.checkpoint();
+    model_.take(model_.best_step(effect), effect);
   }
 
   // Solves for each effect in turn, until a pass lowers the error by less than the share given.
   void solve_again(double least_gain = kLeastGainOfPass) {
     for (int pass = 0; pass < kMostPasses; ++pass) {
       const double before = model_.squared_error();
-      for (Effect& effect : smooth_) model_.take(model_.best_step(effect), effect);
-      for (auto& [cross, effect] : effects_) model_.take(model_.best_step(effect), effect);
+      for (Effect& effect : smooth_) solve_for(effect);
+      for (auto& [cross, effect] : effects_) solve_for(effect);
       if (model_.squared_error() > (1 - least_gain) * before) return;
     }
   }
@@ -249,6 +294,7 @@ class Study {
   std::vector<std::vector<std::int32_t>> codes_;  // of each field, for each row
   std::vector<Effect> smooth_;
   std::map<Cross, KeyedEffect> effects_;
+  std::vector<Pair> pairs_;  // those with a clear gain, best first
   double gain_ = 0, telling_gain_ = 0;  // of all the effects, and of the telling ones
 };
 
@@ -303,6 +349,7 @@ std::vector<Contribution> contributions(const Study& study, const Layout& layout
       for (int l = 0; l < kLanes; ++l) total[l] += size[l];
     }
     std::vector<Lanes> levels;
+    levels.reserve(own.effect.n_groups * own.inputs.size());
     for (Index g = 0; g < own.effect.n_groups; ++g) {
       for (Index k = 0; is_joint && k < n_outputs; ++k)
         levels.push_back(joint->second.levels[g * n_outputs + k]);
@@ -364,23 +411,45 @@ FloatMatrix inputs_of(std::span<const Contribution> all, const Study& study, Ind
   return result;
 }
 
-// The most that the studies and their results hold at once.
+double n_study_outputs(const Data& data) {
+  return double(std::min(data.n_outputs(), kMostOutputs));
+}
+
+// Of effects with so many groups: in every study and its results, and in the `contributions` that
+// are being made.
+double effects_bytes(const Data& data, Indices sizes) {
+  const double n_rows = double(data.splits[0].n_rows()), n_outputs = n_study_outputs(data);
+  const double n_groups = std::accumulate(sizes.begin(), sizes.end(), 0.0);
+  const double n_effects = double(sizes.size()), n_levels = 2 * n_outputs + 1;
+  const double n_inputs = std::min(n_outputs + n_effects * (n_outputs + 1), double(kMostInputs));
+  const auto effects = [&](double width) {
+    return sizeof(std::int32_t) * n_effects * n_rows +
+           (sizeof(Index) + sizeof(Lanes) * (1 + width)) * n_groups;
+  };
+  const double results = sizeof(float) * n_inputs * n_rows + sizeof(double) * n_levels * n_groups;
+  return double(data.n_splits()) * (effects(n_outputs) + results) +
+         double(std::min<Index>(data.n_splits(), data.team.threads())) * effects(n_levels);
+}
+
+// Of all but the pairs that are kept.
 double study_bytes(const Data& data, std::span<const Field> fields) {
-  const double n_rows = double(data.splits[0].n_rows());
-  const double n_outputs = double(std::min(data.n_outputs(), kMostOutputs));
-  const double n_paired = double(std::min(std::ssize(fields), kMostPaired));
-  const double n_pairs = std::min(n_paired * (n_paired - 1) / 2, double(kMostPairs));
-  // A pair may have a group for every row, but those that are worth keeping have fewer.
-  double n_groups = n_pairs * n_rows / 2, n_numbers = 0;
-  for (const Field& field : fields) n_groups += double(field.book.size());
+  constexpr double kKeyInMap = 56, kSmoothEffects = 5 * sizeof(float);  // for each row
+  const double n_rows = double(data.splits[0].n_rows()), n_outputs = n_study_outputs(data);
+  std::vector<Index> sizes;
+  for (const Field& field : fields) sizes.push_back(field.book.size());
+  std::ranges::sort(sizes, std::greater());
+  double n_numbers = 0;
   for (Index j = 0; j < data.n_columns(); ++j) n_numbers += !data.columns[0].is_indicator(j);
-  const double n_effects = double(fields.size()) + n_pairs;
-  const double of_row = 3 * sizeof(Lanes) * n_outputs +
-                        sizeof(float) * (3 * n_effects + 5 * n_numbers) +
-                        sizeof(float) * std::min(n_effects * (n_outputs + 1), double(kMostInputs));
-  const double of_group = sizeof(Lanes) * (3 * n_outputs + 3);
-  const double of_trial = sizeof(Lanes) * (5 * n_outputs + 6) * (n_pairs > 0 ? n_rows : n_groups);
-  return double(data.n_splits()) * (n_rows * of_row + n_groups * of_group) +
+  // The two models have outputs, and for classes probabilities too.
+  const double of_output = sizeof(float) + sizeof(Lanes) * (data.table.classifies() ? 4 : 2);
+  const double of_row = of_output * n_outputs + kSmoothEffects * n_numbers +
+                        sizeof(std::int32_t) * double(fields.size() + 1);
+  const double n_keys =
+      std::min(double(sizes[0]) * double(sizes.size() > 1 ? sizes[1] : 1), n_rows);
+  // A group that is tried has its sizes, and for each output four sums and two levels.
+  const double of_trial = std::max(
+      kKeyInMap * n_keys, sizeof(Lanes) * (6 * n_outputs + 2) * std::min(n_keys, n_rows / 2));
+  return double(data.n_splits()) * n_rows * of_row + effects_bytes(data, sizes) +
          data.team.threads() * of_trial;
 }
 
@@ -396,6 +465,11 @@ Means learn_means(const Data& data, const Columns& columns,
   data.team.parallel_for(data.n_splits(), [&](Index s) {
     studies[s] = std::make_unique<Study>(data, s, fields, random);
   });
+  double pairs_bytes = 0;
+  for (const auto& study : studies)
+    pairs_bytes = std::max(pairs_bytes, effects_bytes(data, study->pair_sizes()));
+  reserve(pairs_bytes);
+  data.team.parallel_for(data.n_splits(), [&](Index s) { studies[s]->finish(); });
   const Layout layout(studies);
   if (layout.first_input.empty()) return {};
 
