@@ -75,7 +75,7 @@ TEST(each_lane_has_the_shrunk_means_of_its_own_rows) {
     parts.push_back(std::uint8_t(i < split.n_guides ? i % kFolds : kFolds));
     groups.push_back(1 + std::int32_t(example.x(0, split.rows[i].source)));
   }
-  const AdditiveModel model(split, split.targets.values, parts, false);
+  const AdditiveModel model(team, split, split.targets.values, parts, false);
   const std::vector<Lanes> levels = model.best_step(model.effect_of(groups, kCodes + 1)).levels;
   const auto error_with = [&](double prior_rows) {
     Matrix actual(kCodes, kLanes), expected(kCodes, kLanes);

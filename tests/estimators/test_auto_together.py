@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastelm
+from fastelm._model import guided
 from fastelm._model.storage import read_file, write_file
 
 
@@ -54,3 +55,14 @@ def test_groups_that_differ_only_in_weights_come_in_any_order(n_groups):
     second = fitted(X[order], y[order], **{name: each[order] for name, each in rows.items()})
     assert_allclose(second.predict(X), first.predict(X), 1e-9)
     assert_allclose(second.predict_interval(X), first.predict_interval(X), 1e-9)
+
+
+def test_pairs_of_large_categories_reserve_memory_by_the_groups_that_are_kept(monkeypatch):
+    claims = []
+    monkeypatch.setattr(guided, "require_memory", lambda n_bytes, **_: claims.append(n_bytes))
+    rng = np.random.default_rng(0)
+    codes = rng.integers(500, size=(5000, 7))
+    X = pd.DataFrame(codes).map("shop {}x".format)
+    fitted(X, rng.normal(size=500)[codes].sum(axis=1))
+    assert 200 < claims[1] / len(X) < 1000  # bytes for each row, while the fields are studied
+    assert claims[2] / len(X) < 100  # for pairs, of which none tells anything

@@ -28,14 +28,16 @@ struct Sums {
 
 }  // namespace
 
-AdditiveModel::AdditiveModel(const Split& split, ConstFloats targets,
+AdditiveModel::AdditiveModel(Team& team, const Split& split, ConstFloats targets,
                              std::span<const std::uint8_t> parts, bool is_logistic)
-    : split_(split),
+    : team_(team),
+      split_(split),
       targets_(targets),
       parts_(parts),
       is_logistic_(is_logistic),
       outputs_(targets.rows * targets.cols) {
   for (Index k = 0; k < targets.rows; ++k) {
+    team.checkpoint();
     for (int l = 0; l < kLanes; ++l) {
       double sum = tuning::kTiny, total = 2 * tuning::kTiny;
       for (Index i = 0; i < targets.cols; ++i) {
@@ -85,6 +87,7 @@ Effect AdditiveModel::effect_of(std::vector<std::int32_t> groups, Index n_groups
 }
 
 void AdditiveModel::differentiate() {
+  team_.checkpoint();
   if (is_logistic_) {
     means_.resize(outputs_.size());
     const Index n = targets_.cols * kLanes, n_outputs = targets_.rows;
@@ -108,7 +111,9 @@ AdditiveModel::Step AdditiveModel::best_step(const Effect& effect) const {
   // All of K classes move at once, which takes K / (K - 1) times the curvature of each.
   const float linear = !is_logistic_,
               logistic = (1 - linear) * float(n_outputs) / float(std::max<Index>(n_outputs - 1, 1));
+  team_.checkpoint();
   std::vector<Sums> sums(effect.levels.size());
+  team_.checkpoint();
   for (Index i = 0; i < targets_.cols; ++i) {
     const int part = parts_[i];
     const float x = effect.factors.empty() ? 1 : effect.factors[i];
@@ -141,6 +146,7 @@ AdditiveModel::Step AdditiveModel::best_step(const Effect& effect) const {
   float best_penalty = 0;
   double best_gain = std::numeric_limits<double>::lowest();
   for (double rows = kLeastPriorRows; rows <= kMostPriorRows; rows *= 2) {
+    team_.checkpoint();
     const float penalty = float(rows * curvature_ / n_values);
     Lanes gains{};
     for (const Sums& own : sums) {

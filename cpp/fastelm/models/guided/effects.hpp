@@ -35,8 +35,8 @@ struct Effect {
 class AdditiveModel {
  public:
   // `targets` is n_outputs x rows. If `is_logistic`, they are indicators of the classes.
-  AdditiveModel(const Split& split, ConstFloats targets, std::span<const std::uint8_t> parts,
-                bool is_logistic);
+  AdditiveModel(Team& team, const Split& split, ConstFloats targets,
+                std::span<const std::uint8_t> parts, bool is_logistic);
 
   // With levels of zero. A group needs two records in a lane or, if it `may_be_rare`, in all the
   // rows. Without that, categories of two rows each could never show their worth. Pairs of
@@ -60,6 +60,7 @@ class AdditiveModel {
  private:
   void differentiate();
 
+  Team& team_;  // only to be stopped by
   const Split& split_;
   ConstFloats targets_;
   std::span<const std::uint8_t> parts_;

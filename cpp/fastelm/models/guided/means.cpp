@@ -70,7 +70,7 @@ class Study {
         fields_(fields),
         parts_(parts_of(data.table, split_)),
         targets_(few_targets(data.team, split_, random)),
-        constant_(split_, targets_, parts_,
+        constant_(data.team, split_, targets_, parts_,
                   data.table.classifies() && data.n_outputs() <= kMostOutputs),
         model_(constant_) {
     for (const Field& field : fields) {
@@ -169,7 +169,6 @@ class Study {
   // only with what a smooth curve leaves.
   void add_smooth_effects(const Columns& columns, ConstFloats points) {
     const auto try_to_add = [&](Effect effect) {
-      team_.checkpoint();
       AdditiveModel::Step step = model_.best_step(effect);
       if (step.gain < kLeastGainAmongMany) return;
       gain_ += step.gain;
@@ -204,7 +203,6 @@ class Study {
   }
 
   bool try_to_add(const Cross& cross, KeyedEffect effect, double least_gain) {
-    team_.checkpoint();
     AdditiveModel::Step step = model_.best_step(effect);
     if (step.gain < least_gain) return false;
     gain_ += step.gain;
@@ -270,17 +268,12 @@ class Study {
     std::ranges::sort(pairs_, std::greater());
   }
 
-  void solve_for(Effect& effect) {
-    team_.checkpoint();
-    model_.take(model_.best_step(effect), effect);
-  }
-
   // Solves for each effect in turn, until a pass lowers the error by less than the share given.
   void solve_again(double least_gain = kLeastGainOfPass) {
     for (int pass = 0; pass < kMostPasses; ++pass) {
       const double before = model_.squared_error();
-      for (Effect& effect : smooth_) solve_for(effect);
-      for (auto& [cross, effect] : effects_) solve_for(effect);
+      for (Effect& effect : smooth_) model_.take(model_.best_step(effect), effect);
+      for (auto& [cross, effect] : effects_) model_.take(model_.best_step(effect), effect);
       if (model_.squared_error() > (1 - least_gain) * before) return;
     }
   }
@@ -294,7 +287,7 @@ class Study {
   std::vector<std::vector<std::int32_t>> codes_;  // of each field, for each row
   std::vector<Effect> smooth_;
   std::map<Cross, KeyedEffect> effects_;
-  std::vector<Pair> pairs_;  // those with a clear gain, best first
+  std::vector<Pair> pairs_;             // those with a clear gain, best first
   double gain_ = 0, telling_gain_ = 0;  // of all the effects, and of the telling ones
 };
 
