@@ -34,7 +34,7 @@ class ErrorModel:
 
     scores: Floats
     coverages: Floats
-    floor: float
+    bounds: tuple[float, float]
     knots: Floats
     levels: Floats
     by_columns: Model | None = None
@@ -51,7 +51,7 @@ class ErrorModel:
             by_columns = _on_inputs_of(model, features.groups[0], readout)
         line = arrays["knots"], arrays["levels"].T
         return cls(
-            arrays["scores"][order[kept]], coverages[kept], _floor_of(model), *line, by_columns
+            arrays["scores"][order[kept]], coverages[kept], _bounds_of(model), *line, by_columns
         )
 
     def score(self, coverage: float) -> float:
@@ -80,8 +80,9 @@ class ErrorModel:
         if self.by_columns is not None:
             logs += self.by_columns.outputs(X, n_threads).T
         below, above = np.exp(logs)
-        low = np.where(middle - below <= self.floor, self.floor, middle - score * below)
-        return np.column_stack([np.maximum(low, self.floor), middle + score * above])
+        floor, cap = self.bounds
+        low = np.where(middle - below <= floor, floor, middle - score * below)
+        return np.column_stack([np.maximum(low, floor), np.minimum(middle + score * above, cap)])
 
     def write(self, record: Record) -> None:
         record.put(held_out_errors=self.scores, coverages=self.coverages)
@@ -98,7 +99,7 @@ class ErrorModel:
         require((scores >= 0).all(), "held_out_errors is negative")
         require((coverages < 1).all(), "coverages are not below 1")
         if "reaches" not in record.fields:  # version 2, in which every reach is 1
-            return cls(scores, coverages, _floor_of(model), np.arange(2.0), np.zeros((2, 2)))
+            return cls(scores, coverages, _bounds_of(model), np.arange(2.0), np.zeros((2, 2)))
         part, by_columns = record.part(record.fields["reaches"], "reaches."), None
         knots = part.take("prediction_knots", None)
         require(len(knots) > 1 and (knots[1:] > knots[:-1]).all(), "knots do not ascend")
@@ -107,11 +108,12 @@ class ErrorModel:
             by_columns = _on_inputs_of(model, neurons, Readout.read(part, neurons.count))
             require(len(by_columns.readout.intercept) == 2, "a row does not have two reaches")
         line = knots, part.take("prediction_levels", 2, len(knots))
-        return cls(scores, coverages, _floor_of(model), *line, by_columns)
+        return cls(scores, coverages, _bounds_of(model), *line, by_columns)
 
 
-def _floor_of(model: Model) -> float:
-    return -np.inf if model.response is None else float(model.response.terms[0, 0])
+def _bounds_of(model: Model) -> tuple[float, float]:
+    floor, cap = (-np.inf, np.inf) if model.response is None else model.response.terms[:2, 0]
+    return float(floor), float(cap)
 
 
 def _n_warp_inputs(model: Model) -> int:

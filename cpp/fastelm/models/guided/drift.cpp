@@ -1,5 +1,7 @@
 #include "fastelm/models/guided/drift.hpp"
 
+#include "fastelm/models/guided/linear.hpp"
+#include "fastelm/models/guided/plain_line.hpp"
 #include "fastelm/models/guided/tuning/splits.hpp"
 
 namespace fastelm::guided {
@@ -49,7 +51,116 @@ std::vector<double> shifts(const Data& data, const Model& model, std::span<const
   return result;
 }
 
+// Whether a trial's errors for output k differ between the periods, and not just along a line.
+bool errs_by_period(const Table& table, const Trial& trial, Index k) {
+  const std::span<const Row> rows = trial.held_out();
+  const Index n = std::ssize(rows);
+  const double unit = trial.split.targets.spread[k];
+  if (unit == 0 || n < kPeriods) return false;
+  std::vector<Index> order = first_indices(n);
+  std::ranges::stable_sort(order, {}, [&](Index i) { return table.times[rows[i].source]; });
+  const double heaviest = std::ranges::max(rows, {}, &Row::weight).weight;
+  std::vector<Point> errors;
+  for (Index place = 0; Index i : order) {
+    errors.push_back({double(place++) / double(n),
+                      (trial.targets(k, i) - trial.outputs(k, i)) / unit,
+                      rows[i].weight / heaviest});
+  }
+  const std::optional<Line> line = line_through(errors, 0, 1);
+  if (!line) return false;
+  std::array<double, kPeriods> sums{}, totals{};
+  double squares = 0, between = 0;
+  for (const auto [x, y, weight] : errors) {
+    const double gap = y - line->at_zero - line->slope * x;
+    sums[Index(x * kPeriods)] += weight * gap;
+    totals[Index(x * kPeriods)] += weight;
+    squares += weight * gap * gap;
+  }
+  for (Index p = 0; p < kPeriods; ++p) between += sums[p] * sums[p] / (totals[p] + tuning::kTiny);
+  return between > (kLeastShareByPeriod + kChanceOfPeriods / double(n)) * squares;
+}
+
+// Of each guiding row: the share of the split's rows that guide and are later.
+std::vector<double> ages_of(const Table& table, const Split& split) {
+  std::vector<double> ages;
+  for (Index i = 0; i < split.n_guides; ++i) ages.push_back(table.times[split.rows[i].source]);
+  std::vector<double> sorted = ages;
+  std::ranges::sort(sorted);
+  for (double& age : ages) {
+    age = double(sorted.end() - std::ranges::upper_bound(sorted, age)) / double(split.n_rows());
+  }
+  return ages;
+}
+
+// A shift of the whole level is not counted, since levelling takes care of that.
+double linear_error(const Data& data) {
+  const FloatMatrix outputs = fit_linear(data).held_out;
+  double error = 0;
+  for (Index s = 0; s < data.n_splits(); ++s) {
+    const Split& split = data.splits[s];
+    for (Index k = 0; k < outputs.rows; ++k) {
+      double total = tuning::kTiny, sum = 0;
+      for (Index i = split.n_guides, place = data.first_held_out(s); i < split.n_rows(); ++i) {
+        const double gap = split.targets.values(k, i) - outputs(k, place++);
+        total += split.targets.weights[i];
+        sum += split.targets.weights[i] * gap;
+        error += split.targets.weights[i] * gap * gap;
+      }
+      error -= sum * sum / total;
+    }
+  }
+  return error;
+}
+
 }  // namespace
+
+double share_outside(const Data& data, Index j) {
+  const Split& split = data.splits[0];
+  float low = data.points[0](j, 0), high = low;
+  double n_outside = 0;
+  for (Index i = 0; i < split.n_rows(); ++i) {
+    const float value = data.points[0](j, i);
+    if (i < split.n_guides)
+      std::tie(low, high) = std::pair(std::min(low, value), std::max(high, value));
+    n_outside += value < low || value > high;
+  }
+  return n_outside / double(split.n_held_out());
+}
+
+bool misses_a_late_change(const Data& data, std::span<const Trial> trials) {
+  const auto is_clock = [&](Index j) { return share_outside(data, j) > kClockShare; };
+  const auto has_changed = [&](Index k) { return errs_by_period(data.table, longest(trials), k); };
+  return may_drift(data.table) && std::ranges::any_of(first_indices(data.n_columns()), is_clock) &&
+         std::ranges::any_of(first_indices(data.n_outputs()), has_changed);
+}
+
+const Trial& longest(std::span<const Trial> trials) {
+  return *std::ranges::max_element(trials, {}, [](const Trial& each) { return each.outputs.cols; });
+}
+
+void fade_older_rows(const Data& data, std::span<Split> splits) {
+  if (data.table.times.empty()) return;
+  std::vector<std::vector<double>> ages;
+  std::vector<std::vector<float>> weights;
+  for (const Split& split : splits) {
+    ages.push_back(ages_of(data.table, split));
+    weights.push_back(split.targets.weights);
+  }
+  const auto fade = [&](double rate) {
+    for (Index s = 0; s < data.n_splits(); ++s) {
+      for (Index i = 0; i < splits[s].n_guides; ++i) {
+        splits[s].targets.weights[i] = float(weights[s][i] * std::exp(-rate * ages[s][i]));
+      }
+    }
+  };
+  double best = 0, least = linear_error(data);
+  for (const double rate : kFadingRates) {
+    fade(rate);
+    const double error = linear_error(data);
+    if (error < (1 - kLeastGainOfFading) * least) std::tie(best, least) = std::pair(rate, error);
+  }
+  fade(best);
+}
 
 void level_on_latest(const Data& data, Model& model) {
   if (!may_drift(data.table)) return;

@@ -107,23 +107,10 @@ struct Inputs {
   Places places = {};
 };
 
-// Whether a column's later values are new ones, to which nothing learnt of the earlier would carry.
-bool is_clock(const Data& data, Index j) {
-  const Split& split = data.splits[0];
-  float low = data.points[0](j, 0), high = low;
-  double n_outside = 0;
-  for (Index i = 0; i < split.n_rows(); ++i) {
-    const float value = data.points[0](j, i);
-    if (i < split.n_guides)
-      std::tie(low, high) = std::pair(std::min(low, value), std::max(high, value));
-    n_outside += value < low || value > high;
-  }
-  return n_outside > kClockShare * double(split.n_held_out());
-}
-
 // Fills in the held-out rows' places along column j, unless some split lacks that column.
 Ramps place_along(const Data& data, Index j, std::span<float> places, Random random) {
-  if (!data.table.times.empty() && is_clock(data, j)) return {};
+  if (!data.table.times.empty() && share_outside(data, j) > kMostShareOutside) return {};
+  if (!data.means && data.columns[0].sources[j] >= data.table.n_inputs()) return {};
   auto place = places.begin();
   for (Index s = 0; s < data.n_splits(); ++s) {
     const std::vector<Index>& sources = data.columns[s].sources;
@@ -279,6 +266,26 @@ Model model_of(const Data& data, std::span<const Ramps> ramps, const Sides& side
   return model;
 }
 
+// Reaches that grow as a power of the prediction's height above the floor go on doing so, since a
+// trend takes predictions beyond any that were held out.
+void continue_upwards(double floor, ErrorModel& errors) {
+  const Index n = errors.levels.rows, low = n / 4, high = n - 1 - low;  // few rows set the ends
+  const double top = errors.knots.back() - floor;
+  const double distance = std::log2((errors.knots[high] - floor) / (errors.knots[low] - floor));
+  if (!(distance > 0 && std::isfinite(distance) && std::isfinite(std::ldexp(top, kDoublings))))
+    return;
+  Matrix levels(n + kDoublings, 2);
+  copy(errors.levels, levels.row_range(0, n));
+  for (int k = 0; k < kDoublings; ++k) {
+    errors.knots.push_back(floor + std::ldexp(top, k + 1));
+    for (End side : {kLower, kUpper}) {
+      const double rise = (levels(high, side) - levels(low, side)) / distance;
+      levels(n + k, side) = levels(n + k - 1, side) + std::clamp(rise, 0.0, std::log(2.0));
+    }
+  }
+  errors.levels = std::move(levels);
+}
+
 // Replaces the one width of `errors`, under which the rows have `loss`, if that is a gain.
 void follow_the_rows(const Data& data, const Outcomes& outcomes, const Sizes& sizes, double loss,
                      ErrorModel& errors, Random random) {
@@ -308,6 +315,7 @@ void follow_the_rows(const Data& data, const Outcomes& outcomes, const Sizes& si
   for (End side : {kLower, kUpper}) {
     std::copy_n(whole[side].column(0), errors.levels.rows, errors.levels.column(side));
   }
+  if (inputs.knots.size() > 1) continue_upwards(outcomes.floor, errors);
   errors.by_columns = model_of(data, inputs.ramps, whole);
 }
 

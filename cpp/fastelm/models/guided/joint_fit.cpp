@@ -90,6 +90,7 @@ JointFit fit_splits(Team& team, const WidenedTable& table, std::span<const Row> 
     points[s] = warped_rows(team, table, splits[s].rows, columns[s].warp(columns[s].squashed),
                             coarse, more);
   });
+  fade_older_rows(data, splits);
   choose_response(data, splits, random.stream(kResponse));
   const Ensemble ensemble = fit_ensemble(data, shape, options.reserve, random);
   const std::vector<Trial> trials = trials_of(data, ensemble);
@@ -100,9 +101,11 @@ JointFit fit_splits(Team& team, const WidenedTable& table, std::span<const Row> 
   continue_trends(data, trials, result.model);
   level_on_mean(data, result.model);
   level_on_latest(data, result.model);
+  result.misses_a_late_change = misses_a_late_change(data, trials);
   result.importance = importances(data, trials, random.stream(kImportances));
   if (!table.classifies()) {
     result.noise = noise_of(trials);
+    if (result.misses_a_late_change) data.means = nullptr;  // the lookups go with the model
     if (shape.n_model_outputs == 1)
       result.errors = fit_errors(data, trials, random.stream(kErrors));
   }
@@ -131,6 +134,15 @@ JointFit fit_jointly(Team& team, const Table& table, const Options& options,
     Shape shape = shape_of(table, sizes, widened.n_inputs(), options.effort, team.threads());
     shape.n_model_outputs = double(n_model_outputs);
     result = fit_splits(team, widened, rows, splits, options, shape, random);
+  }
+  if (result.misses_a_late_change) {  // then all periods guide, and only the intervals are kept
+    Table timeless = table;
+    timeless.times = {};
+    ErrorModel errors = std::exchange(result, JointFit()).errors;
+    splits.clear();
+    result = fit_jointly(team, timeless, options, n_model_outputs);
+    result.errors = std::move(errors);
+    return result;
   }
   if (table.classifies() || n_model_outputs == 1) {  // several targets are not explained
     result.background =

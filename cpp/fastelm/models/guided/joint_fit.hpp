@@ -14,6 +14,7 @@ struct JointFit {
   ErrorModel errors = {};  // if the whole model has one numeric target
   // For numeric targets: each one's root mean square error over its standard deviation.
   std::vector<double> noise = {};
+  bool misses_a_late_change = false;  // see drift.hpp
 };
 
 // Of a table that `fit` has checked. The model that it is to join has `n_model_outputs`, which

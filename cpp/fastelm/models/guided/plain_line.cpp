@@ -5,15 +5,9 @@
 #include "fastelm/models/guided/tuning/targets.hpp"
 
 namespace fastelm::guided {
-namespace {
 
 using namespace tuning::trends;
 
-struct Line {
-  double slope, error, at_zero;
-};
-
-// Weighted least squares, with White's standard error, which lets the noise differ between points.
 std::optional<Line> line_through(std::span<const Point> all, double from, double to) {
   std::vector<Point> points;
   for (const Point& point : all) {
@@ -39,8 +33,6 @@ std::optional<Line> line_through(std::span<const Point> all, double from, double
   return Line{slope, std::sqrt(variance * n / (n - 2)) / scatter, mean_y - slope * mean_x};
 }
 
-}  // namespace
-
 std::optional<PlainLine> plain_line(std::span<const Point> points, double start, double end) {
   const std::optional<Line> whole = line_through(points, start, end);
   if (!whole) return {};
@@ -60,8 +52,14 @@ std::optional<PlainLine> plain_line(std::span<const Point> points, double start,
   if (!(last.error < kMostErrorAtEnd * size && gap(last) < kMostGapAtEnd * size)) return {};
   const std::optional<Line> tip = line_through(points, end - kTipShare * span, end);
   if (tip && gap(*tip) > kMostGapAtEnd * size && bends(*tip)) return {};
-  return PlainLine{whole->slope, whole->at_zero + whole->slope * end,
-                   std::abs(last.slope - first.slope) / size,
+  double strayed = 0, leverage = 0;
+  for (const auto [x, y, weight] : points) {
+    if (x <= end) continue;
+    strayed += weight * (x - end) * (y - whole->at_zero - whole->slope * x);
+    leverage += weight * (x - end) * (x - end);
+  }
+  if (std::abs(strayed) > kMostGapAtEnd * size * leverage) return {};
+  return PlainLine{whole->slope, whole->at_zero, std::abs(last.slope - first.slope) / size,
                    std::hypot(first.error, last.error) / size};
 }
 

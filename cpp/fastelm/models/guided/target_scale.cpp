@@ -30,7 +30,7 @@ void set_bounds(const Table& table, Split& split, std::span<const Response> boun
 }
 
 // Whether the target has a long tail away from a floor that is near.
-bool leans_on_floor(const StandardTargets& targets) {
+bool leans_on_floor(const Table& table, const StandardTargets& targets) {
   const Response& bounds = targets.standard_responses[0];
   if (!(bounds.floor > -kFarthestFloor && bounds.floor < 0) || std::isfinite(bounds.cap))
     return false;
@@ -40,7 +40,7 @@ bool leans_on_floor(const StandardTargets& targets) {
     skewness +=
         targets.weights[i] * std::pow(targets.values(0, i), 3) / double(targets.values.cols);
   }
-  return skewness > kLeastSkewness;
+  return skewness > (table.times.empty() ? kLeastSkewness : kLeastSkewnessInTime);
 }
 
 // The targets measured from their floor, and rounded to a share of that so that small ones count.
@@ -144,11 +144,11 @@ bool hard_is_better(const Data& data, const Attempt& hard, const Attempt& soft, 
 }
 
 // A power of two times the mean, so that it does not give the greatest target away.
-double softness_for(const StandardTargets& targets, double mean) {
+double softness_for(const Table& table, const StandardTargets& targets, double mean) {
   const double greatest =
       mean + std::ranges::max(std::span(targets.values.data, targets.values.cols));
   const double in_means = std::exp2(std::round(std::log2(kSoftnessInRanges * greatest / mean)));
-  return mean * std::min(in_means, kMostSoftnessInMeans);
+  return mean * std::min(in_means * (table.times.empty() ? 1 : kRoomToGrow), kMostSoftnessInMeans);
 }
 
 }  // namespace
@@ -156,12 +156,13 @@ double softness_for(const StandardTargets& targets, double mean) {
 void choose_response(const Data& data, std::span<Split> splits, Random random) {
   const std::vector<Response> bounds = bounds_of(data.table, splits[0].rows);
   for (Split& split : splits) set_bounds(data.table, split, bounds);
-  if (bounds.size() != 1 || !leans_on_floor(splits[0].targets)) return;
+  if (bounds.size() != 1 || !leans_on_floor(data.table, splits[0].targets)) return;
 
   Pilot pilot(data, random);
   const double mean = -splits[0].targets.standard_responses[0].floor;
   const Attempt hard = attempt(data, splits, pilot, mean, 0);
-  Attempt soft = attempt(data, splits, pilot, mean, softness_for(splits[0].targets, mean));
+  Attempt soft =
+      attempt(data, splits, pilot, mean, softness_for(data.table, splits[0].targets, mean));
   if (hard_is_better(data, hard, soft, mean)) return;
   for (Index s = 0; s < data.n_splits(); ++s) splits[s].targets = std::move(soft.targets[s]);
 }

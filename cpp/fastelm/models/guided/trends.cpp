@@ -1,6 +1,7 @@
 #include "fastelm/models/guided/trends.hpp"
 
 #include "fastelm/models/guided/assembly.hpp"
+#include "fastelm/models/guided/drift.hpp"
 #include "fastelm/models/guided/pilot.hpp"
 #include "fastelm/models/guided/plain_line.hpp"
 #include "fastelm/models/guided/tuning/targets.hpp"
@@ -56,13 +57,14 @@ struct Scale {
     return is_logarithm() ? std::log(linear(outputs) + kLeastMean) : linear(outputs);
   }
 
-  // The working residual of a held-out row, as a point that is yet to get its x.
-  Point residual(const Table& table, const Trial& trial, Index i) const {
-    const auto [source, weight, recurrences] = trial.held_out()[i];
-    const double output = linear(trial.outputs.column(i));
+  // The working residual of a row, as a point that is yet to get its x.
+  Point residual(const Table& table, const Row& row, const double* outputs) const {
+    const auto [source, weight, recurrences] = row;
+    const auto& [n_outputs, labels, values] = table.targets;
+    const double output = linear(outputs);
     const double mean = is_logit ? 1 / (1 + std::exp(-output)) : output;
     const double target =
-        is_logit ? double(table.targets.labels[source]) : standard(trial.targets(k, i));
+        is_logit ? double(labels[source]) : standard(values[source * n_outputs + k]);
     const double slope = kLeastMean + (is_logit ? mean * (1 - mean) : is_logarithm() ? mean : 1);
     return {0, (target - mean) / slope, weight * table.class_weight(source) * slope};
   }
@@ -115,34 +117,56 @@ struct Trend {
   bool is_in_mean = false;  // though the scale is a logarithm
   double typical = 0;       // the effect at the end, on the average row
 
+  double at_end() const { return line.at_zero + line.slope; }
   double rise(double distance) const {
     if (!is_in_mean) return line.slope * distance;
-    return std::log(std::max(1 + line.slope * distance / line.at_end, 1 / kMostGrowth));
+    return std::log(std::max(1 + line.slope * distance / at_end(), 1 / kMostGrowth));
   }
 };
 
-// The trend towards x = 1, over all the `effects` or else their nearer half. `in_mean` has the same
-// rows without the logarithm, if the scale is one.
+// Where a line towards x = 1 is looked for: over all the points, over their nearer half, or short
+// of a tail that is too thin to fill a window.
+std::vector<std::pair<double, double>> stretches(std::span<const Point> points) {
+  std::vector<double> xs;
+  for (const Point& point : points) xs.push_back(point.x);
+  std::ranges::sort(xs);
+  const double least = xs.front(), span = 1 - least;
+  std::vector<std::pair<double, double>> found;
+  if (1 - xs.back() <= kMostUnseenShare * span) found = {{least, 1}, {least + span / 2, 1}};
+  if (1 - xs.back() > kMostUnseenTail * span) return found;
+  for (const double share : kRowsInTail) {
+    const double end = xs[Index((1 - share) * double(xs.size() - 1))];
+    if (1 - end > kLeastTail * span) found.emplace_back(least, end);
+  }
+  return found;
+}
+
+// `in_mean` has the same rows as `effects` without the logarithm, if the scale is one.
 std::optional<Trend> trend_of(std::span<const Point> effects, std::span<const Point> in_mean) {
-  const auto [least, greatest] = std::ranges::minmax(effects, {}, &Point::x);
-  if (1 - greatest.x > kMostUnseenShare * (1 - least.x)) return {};
-  for (const double start : {least.x, std::midpoint(least.x, 1.0)}) {
-    const auto line = plain_line(effects, start, 1), other = plain_line(in_mean, start, 1);
+  for (const auto& [start, end] : stretches(effects)) {
+    const auto line = plain_line(effects, start, end), other = plain_line(in_mean, start, end);
     // In doubt, growth is the slower kind.
     const bool compounds = line && other && line->bend + other->bend_error < other->bend;
-    if (other && other->at_end > 0 && !compounds) return Trend{*other, true};
+    if (other && Trend{*other}.at_end() > 0 && !compounds) return Trend{*other, true};
     if (line) return Trend{*line};
   }
   return {};
 }
 
-// What the held-out rows show of one column of X.
+// Rows, and a trial's outputs for them.
+struct Witnesses {
+  std::span<const Row> rows;
+  ConstView outputs;
+};
+
+// What the witnesses show of one column of X.
 class Evidence {
  public:
-  Evidence(const Data& data, std::span<const Trial> trials, Index column, Range range)
-      : table_(data.table), trials_(trials), range_(range) {
-    for (const Trial& trial : trials) {
-      for (const Row& row : trial.held_out()) cells_.push_back(table_.x.at(row.source, column));
+  Evidence(const Data& data, std::span<const Trial> trials, std::span<const Witnesses> witnesses,
+           Index column, Range range)
+      : table_(data.table), witnesses_(witnesses), range_(range) {
+    for (const Witnesses& some : witnesses) {
+      for (const Row& row : some.rows) cells_.push_back(table_.x.at(row.source, column));
     }
     // The nodes are cells that occur, since a lookup knows no others.
     const auto [least, greatest] = std::ranges::minmax(cells_);
@@ -163,13 +187,13 @@ class Evidence {
     const Curve mean(nodes_, outputs_, [&](const double* own) { return scale.linear(own); });
     std::vector<Point> effects, in_mean;
     double lift = 0;  // from the curve's few rows to the average one
-    for (const Trial& trial : trials_) {
-      for (Index i = 0; i < trial.outputs.cols; ++i) {
+    for (const auto& [rows, outputs] : witnesses_) {
+      for (Index i = 0; i < outputs.cols; ++i) {
         const double cell = cells_[effects.size()];
         const double x = (cell - range_.low) / (range_.high - range_.low);
-        const Point residual = scale.residual(table_, trial, i);
+        const Point residual = scale.residual(table_, rows[i], outputs.column(i));
         effects.push_back({x, curve(cell) + residual.y, residual.weight});
-        lift += (scale.of(trial.outputs.column(i)) - curve(cell)) / double(cells_.size());
+        lift += (scale.of(outputs.column(i)) - curve(cell)) / double(cells_.size());
         if (!scale.is_logarithm()) continue;
         const double level = mean(cell) + kLeastMean;
         in_mean.push_back({x, level * (1 + residual.y), residual.weight / (level * level)});
@@ -187,7 +211,7 @@ class Evidence {
 
  private:
   const Table& table_;
-  std::span<const Trial> trials_;
+  std::span<const Witnesses> witnesses_;
   Range range_;
   std::vector<double> cells_, nodes_;
   std::vector<Matrix> outputs_;  // of each trial, at the nodes
@@ -260,10 +284,19 @@ void add_to_model(const Data& data, std::span<const Extension> extensions, Model
 void continue_trends(const Data& data, std::span<const Trial> trials, Model& model) {
   const bool has_many_classes = data.table.classifies() && data.n_outputs() > 1;
   if (model.groups.empty() || has_many_classes || model.n_columns > kWidestTable) return;
-  if (!data.table.times.empty()) {  // the trials share their held-out rows
-    const auto n_held_out = [](const Trial& trial) { return trial.split.n_held_out(); };
-    trials = {std::ranges::max_element(trials, {}, n_held_out), 1};
+  std::vector<Witnesses> witnesses;
+  Matrix of_guides;
+  if (!data.table.times
+           .empty()) {  // the held-out rows alone would show only the last of a date's range
+    trials = {&longest(trials), 1};
+    const Split& split = trials[0].split;
+    const std::span guides = std::span(split.rows).first(std::min(split.n_guides, kMostGuides));
+    std::vector<Index> sources;
+    for (const Row& row : guides) sources.push_back(row.source);
+    of_guides = predict(data.team, trials[0].model, data.table.x, sources);
+    witnesses.push_back({guides, of_guides});
   }
+  for (const Trial& trial : trials) witnesses.push_back({trial.held_out(), trial.outputs});
   const std::span<const Row> rows = data.splits[0].rows;
   const std::vector<Range> ranges = column_ranges(data.table, rows);
   const std::vector<Index> chosen = candidates(data);
@@ -273,7 +306,7 @@ void continue_trends(const Data& data, std::span<const Trial> trials, Model& mod
     const Index column = data.columns[0].sources[chosen[c]];
     const Range range = ranges[column];
     if (!std::isfinite((1 + kVoidRanges) * (std::abs(range.low) + std::abs(range.high)))) return;
-    const Evidence evidence(data, trials, column, range);
+    const Evidence evidence(data, trials, witnesses, column, range);
     const std::vector<double> knots = outer_knots(data.columns[0], chosen[c], range);
     Matrix outputs;
     for (Index k = 0; k < data.n_outputs(); ++k) {

@@ -25,5 +25,6 @@ def intervals(
     logs = interpolated(middle.reshape(1, -1), [errors.knots], curves).op("Transpose")
     reaches = exp(logs if by_columns is None else logs + by_columns)
     below, above = reaches.columns([0]), reaches.columns([1])
-    low = where(middle - below <= errors.floor, errors.floor, middle - score * below)
-    return side_by_side([low.at_least(errors.floor), middle + score * above])
+    floor, cap = errors.bounds
+    low = where(middle - below <= floor, floor, middle - score * below)
+    return side_by_side([low.at_least(floor), (middle + score * above).at_most(cap)])

@@ -16,11 +16,14 @@ inline constexpr Index kFolds = 4;
 inline constexpr Index kLeastRows = 60;
 // The rows beyond the first and the last knot of the prediction.
 inline constexpr double kRowsBeyondKnots = 6;
+// Further knots, each twice as far above the floor, reach about as far as a trend does.
+inline constexpr int kDoublings = 6;
 // A target at the floor counts as this many times as far below its prediction as it is. Where such
 // targets are common, the lower reach then passes the floor by a safe margin.
 inline constexpr double kBeyondFloor = 2;
-// An input is a clock if this share of the held-out rows lie outside the range of the guiding ones.
-inline constexpr double kClockShare = 0.25;
+// In time, an input is left out if more of the held-out rows lie outside the guiding ones' range.
+// Its later values are new ones, to which nothing learnt of the earlier would carry.
+inline constexpr double kMostShareOutside = 0.25;
 
 }  // namespace errors
 

@@ -40,6 +40,18 @@ inline constexpr Index kMostRows = 2500;
 // A shift within this many standard errors is left out, and one a little beyond them is shrunk.
 inline constexpr double kStandardErrors = 2;
 
+// A guiding row's weight is exp(-rate age), where age is the share of the rows that guide and are
+// later. A faster rate must lower the error by this share, since it leaves fewer rows to learn
+// from.
+inline constexpr double kFadingRates[] = {3, 8, 20}, kLeastGainOfFading = 0.03;
+
+// A column tells the time if this share of the held-out rows lie outside the guiding ones' range.
+inline constexpr double kClockShare = 0.9;
+// A change is late if the means of so many periods make up this share of the errors' variance, and
+// kChanceOfPeriods rows' worth more, which chance gives once in twenty.
+inline constexpr Index kPeriods = 8;
+inline constexpr double kLeastShareByPeriod = 0.1, kChanceOfPeriods = 13;
+
 }  // namespace drift
 
 }  // namespace fastelm::guided::tuning

@@ -20,12 +20,16 @@ namespace scale {
 // A soft response is tried only for a target this skewed, whose floor is within so many standard
 // deviations of its mean. Any other is fitted about as well on its own scale.
 inline constexpr double kLeastSkewness = 0.5, kFarthestFloor = 5;
+// In time the scale matters sooner, since growth takes later rows beyond the range.
+inline constexpr double kLeastSkewnessInTime = 0.15;
 // Nor for a spread further than this from 1, whose outputs could leave the range of float64.
 inline constexpr double kMostDecades = 280;
 // The response is exponential up to about this share of the target's range, and then linear, so
 // that a row which is unusual in several ways is not multiplied out of all proportion. One huge
 // target may set the range, so there is a limit too.
 inline constexpr double kSoftnessInRanges = 0.5, kMostSoftnessInMeans = 16;
+// In time it is so many times as far, so that seasons go on multiplying a level that has grown.
+inline constexpr double kRoomToGrow = 4;
 // The pilot's steps, which start halfway between each target and the mean.
 inline constexpr int kScoringSteps = 3;
 // No step starts from a mean nearer to the floor than this share of the target's mean is.
@@ -103,8 +107,13 @@ namespace trends {
 // kNodes times kRowsInCurve predictions of dense rows, so a wider table than kWidestTable has none.
 inline constexpr Index kMostColumns = 24, kRowsForMerit = 4096, kWidestTable = 4096;
 inline constexpr Index kNodes = 9, kRowsInCurve = 8;
+// In time, so many guiding rows join the held-out ones.
+inline constexpr Index kMostGuides = 4096;
 // The held-out rows must reach the end of the training range, but for this share of their span.
 inline constexpr double kMostUnseenShare = 0.2;
+// A tail is thin if one of these shares of the rows takes up kLeastTail of the range. Its furthest
+// rows are seldom held out, so more of it may be unseen.
+inline constexpr double kRowsInTail[] = {0.01, 0.05}, kLeastTail = 0.2, kMostUnseenTail = 0.5;
 // The windows overlap, so that a column of five values has two in each. A window needs some rows,
 // whose standard deviation is a share of its width.
 inline constexpr int kWindows = 4;
