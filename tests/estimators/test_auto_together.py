@@ -66,3 +66,15 @@ def test_pairs_of_large_categories_reserve_memory_by_the_groups_that_are_kept(mo
     fitted(X, rng.normal(size=500)[codes].sum(axis=1))
     assert 200 < claims[1] / len(X) < 1000  # bytes for each row, while the fields are studied
     assert claims[2] / len(X) < 100  # for pairs, of which none tells anything
+
+
+def test_counts_times_means_do_not_give_the_target_of_a_lone_category():
+    misses = []
+    for rng in map(np.random.default_rng, range(4)):
+        shops = np.r_[50, rng.integers(50, size=599)]
+        y = 3 * rng.normal(size=51)[shops] + rng.normal(size=600)
+        model = fitted(pd.DataFrame({"shop": [f"shop {k}x" for k in shops]}), y)
+        _, means, log_counts = model._model.features.lookups.tables[0].levels.reshape(50, 3).T
+        guesses = -(np.expm1(log_counts) + 2.0 ** np.arange(-5, 0)[:, None]) @ means
+        misses.append(np.abs(guesses - (y[0] - y.mean()) / y.std()).min())
+    assert np.median(misses) > 0.5  # of the target's spread

@@ -316,7 +316,8 @@ struct Contribution {
 };
 
 // A split is shown only the means that its own guiding rows chose, unless it is to give them `all`.
-std::vector<Contribution> contributions(const Study& study, const Layout& layout, bool all) {
+std::vector<Contribution> contributions(const Study& study, const Layout& layout, bool all,
+                                        Random random) {
   const Index n_outputs = study.n_outputs();
   std::vector<Cross> crosses;
   const auto shows = [&](const Cross& cross) {
@@ -353,8 +354,10 @@ std::vector<Contribution> contributions(const Study& study, const Layout& layout
       // matters.
       Lanes& count = levels.emplace_back();
       for (int l = 0; l < kLanes; ++l) {
-        const float size = own.effect.sizes[g][l];
-        count[l] = size > 0 ? std::log1p(size / total[l] * float(own.effect.groups.size())) : 0;
+        if (own.effect.sizes[g][l] == 0) continue;
+        const float rows = own.effect.sizes[g][l] / total[l] * float(own.effect.groups.size());
+        const double blur = l == kAllRowsLane ? kBlurOfCount * (2 * random.uniform() - 1) : 0;
+        count[l] = std::log1p(std::abs(rows + float(blur)));
       }
     }
     own.effect.levels = std::move(levels);
@@ -468,14 +471,14 @@ Means learn_means(const Data& data, const Columns& columns,
 
   Means means{std::vector<SplitMeans>(studies.size()), {}};
   data.team.parallel_for(data.n_splits(), [&](Index s) {
-    const std::vector<Contribution> own = contributions(*studies[s], layout, false);
+    const std::vector<Contribution> own = contributions(*studies[s], layout, false, random);
     means.of_splits[s] = {inputs_of(own, *studies[s], layout.n_inputs, data.splits[s].n_rows()),
                           lookups_of(own, fields, layout.n_inputs, kGuidesLane)};
   });
   const Study& fullest = **std::ranges::max_element(
       studies, {}, [](const auto& study) { return study->effects().size(); });
-  means.lookups =
-      lookups_of(contributions(fullest, layout, true), fields, layout.n_inputs, kAllRowsLane);
+  means.lookups = lookups_of(contributions(fullest, layout, true, random.stream(0)), fields,
+                             layout.n_inputs, kAllRowsLane);
   return means;
 }
 

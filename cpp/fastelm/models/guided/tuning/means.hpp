@@ -47,6 +47,9 @@ inline constexpr Index kMostPaired = 10, kMostPairs = 16;
 // There are no means unless together they gain this share of the loss, or this share of what all
 // the effects gain. The second is for noisy targets, of which nothing explains much.
 inline constexpr double kLeastShareOfNoise = 0.02, kLeastShareOfGain = 0.08;
+// A stored count is off by up to this many rows. Exact counts times the means would add up to the
+// sum of all the targets but those in categories of one row, and so give a lone one away.
+inline constexpr double kBlurOfCount = 1;
 // The most inputs that the means may add, since each costs every member time.
 inline constexpr Index kMostInputs = 96;
 // The sum of the effects passes unchanged through a warp with ends this far out, beyond any logit.
