@@ -94,6 +94,35 @@ std::vector<double> knots_of(std::vector<double> predictions) {
   return knots;
 }
 
+// A broken line from a prediction to its place along the ramps.
+struct Ruler {
+  std::vector<double> predictions, places;
+
+  // Errors grow about as a power of the height above a floor. So where a ramp spans a wide ratio of
+  // heights, it rises with their logarithm.
+  Ruler(std::span<const double> knots, double floor) : predictions{knots[0]}, places{0} {
+    for (std::size_t k = 1; k < knots.size(); ++k) {
+      const double height = knots[k - 1] - floor, ratio = (knots[k] - floor) / height;
+      const double n_pieces =
+          std::isfinite(ratio) ? std::min(std::ceil(std::log(ratio) / kPiece), kMostPieces) : 1;
+      for (double piece = 1; piece < n_pieces; ++piece) {
+        const double prediction = floor + height * std::pow(ratio, piece / n_pieces);
+        if (!Range{predictions.back(), prediction}.varies()) continue;
+        predictions.push_back(prediction);
+        places.push_back(double(k - 1) + piece / n_pieces);
+      }
+      predictions.push_back(knots[k]);
+      places.push_back(double(k));
+    }
+  }
+
+  Index count() const { return std::ssize(places); }
+  double operator()(double prediction) const {
+    const Index n = count();
+    return Warp{{}, {predictions.data(), n, 1, n}, {places.data(), n, 1, n}}.at(0, prediction);
+  }
+};
+
 // The ramps of a column rise one after the other from `low`, on the scale of the squashed warp.
 struct Ramps {
   Index count = 0;
@@ -102,8 +131,8 @@ struct Ramps {
 
 // What the error model sees: the prediction, and then the columns of the first split.
 struct Inputs {
-  std::vector<double> knots;  // of the prediction
-  std::vector<Ramps> ramps;   // of each column
+  Ruler ruler;
+  std::vector<Ramps> ramps;  // of each column
   Places places = {};
 };
 
@@ -133,14 +162,10 @@ Ramps place_along(const Data& data, Index j, std::span<float> places, Random ran
 
 Inputs inputs_of(const Data& data, const Outcomes& outcomes, Random random) {
   const Index n = outcomes.count(), d = data.n_columns();
-  Inputs inputs{knots_of(outcomes.predictions), std::vector<Ramps>(d)};
-  const Index n_knots = std::ssize(inputs.knots);
-  Places& places = inputs.places = {FloatMatrix::zeros(n, 1 + d), {n_knots - 1}};
-  std::vector<double> counted(n_knots);
-  std::iota(counted.begin(), counted.end(), 0);
-  const Warp warp{
-      {}, {inputs.knots.data(), n_knots, 1, n_knots}, {counted.data(), n_knots, 1, n_knots}};
-  for (Index i = 0; i < n; ++i) places.at(i, 0) = float(warp.at(0, outcomes.predictions[i]));
+  Inputs inputs{Ruler(knots_of(outcomes.predictions), outcomes.floor), std::vector<Ramps>(d)};
+  Places& places =
+      inputs.places = {FloatMatrix::zeros(n, 1 + d), {Index(inputs.ruler.places.back())}};
+  for (Index i = 0; i < n; ++i) places.at(i, 0) = float(inputs.ruler(outcomes.predictions[i]));
   data.team.parallel_for(d, [&](Index j) {
     inputs.ramps[j] = place_along(data, j, std::span(places.at.column(1 + j), n), random.stream(j));
   });
@@ -266,24 +291,30 @@ Model model_of(const Data& data, std::span<const Ramps> ramps, const Sides& side
   return model;
 }
 
-// Reaches that grow as a power of the prediction's height above the floor go on doing so, since a
-// trend takes predictions beyond any that were held out.
-void continue_upwards(double floor, ErrorModel& errors) {
-  const Index n = errors.levels.rows, low = n / 4, high = n - 1 - low;  // few rows set the ends
-  const double top = errors.knots.back() - floor;
-  const double distance = std::log2((errors.knots[high] - floor) / (errors.knots[low] - floor));
-  if (!(distance > 0 && std::isfinite(distance) && std::isfinite(std::ldexp(top, kDoublings))))
-    return;
-  Matrix levels(n + kDoublings, 2);
-  copy(errors.levels, levels.row_range(0, n));
-  for (int k = 0; k < kDoublings; ++k) {
-    errors.knots.push_back(floor + std::ldexp(top, k + 1));
-    for (End side : {kLower, kUpper}) {
-      const double rise = (levels(high, side) - levels(low, side)) / distance;
-      levels(n + k, side) = levels(n + k - 1, side) + std::clamp(rise, 0.0, std::log(2.0));
+// Sets the broken line in the prediction. Reaches that grow as a power of its height above the
+// floor go on doing so, since a trend takes predictions beyond any that were held out.
+void set_line(const Ruler& ruler, double floor, const Sides& sides, ErrorModel& errors) {
+  const Index n = ruler.count(), last = Index(ruler.places.back());
+  const Index low = (last + 1) / 4, high = last - low;  // few rows set the ends
+  const auto height = [&](Index knot) {
+    return ruler.predictions[std::ranges::find(ruler.places, knot) - ruler.places.begin()] - floor;
+  };
+  const double distance = std::log2(height(high) / height(low));
+  const bool goes_on =
+      distance > 0 && std::isfinite(distance + std::ldexp(height(last), kDoublings));
+  if (n > 1) errors.knots = ruler.predictions;
+  for (int k = 1; k <= kDoublings && goes_on; ++k)
+    errors.knots.push_back(floor + std::ldexp(height(last), k));
+  errors.levels = Matrix(std::ssize(errors.knots), 2);
+  for (End side : {kLower, kUpper}) {
+    const double* fitted = sides[side].column(0);
+    const double rise =
+        goes_on ? std::clamp((fitted[high] - fitted[low]) / distance, 0.0, std::log(2.0)) : 0;
+    for (Index k = 0; k < errors.levels.rows; ++k) {
+      errors.levels(k, side) =
+          k < n ? level_at(fitted, float(ruler.places[k])) : errors.levels(k - 1, side) + rise;
     }
   }
-  errors.levels = std::move(levels);
 }
 
 // Replaces the one width of `errors`, under which the rows have `loss`, if that is a gain.
@@ -310,12 +341,7 @@ void follow_the_rows(const Data& data, const Outcomes& outcomes, const Sizes& si
   if (!(interval_loss(outcomes, reaches) < loss)) return;
 
   errors.residuals = scores_of(outcomes, reaches);
-  if (inputs.knots.size() > 1) errors.knots = inputs.knots;
-  errors.levels = Matrix(std::ssize(errors.knots), 2);
-  for (End side : {kLower, kUpper}) {
-    std::copy_n(whole[side].column(0), errors.levels.rows, errors.levels.column(side));
-  }
-  if (inputs.knots.size() > 1) continue_upwards(outcomes.floor, errors);
+  set_line(inputs.ruler, outcomes.floor, whole, errors);
   errors.by_columns = model_of(data, inputs.ramps, whole);
 }
 

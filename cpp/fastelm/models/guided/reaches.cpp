@@ -7,16 +7,10 @@ namespace {
 
 using namespace tuning::reaches;
 
-// A row's ramp, and how far up it the row is.
-std::pair<Index, double> ramp_of(const Places& places, Index row, Index input) {
-  const float place = places.at(row, input);
+// A place's ramp, and how far up it that is.
+std::pair<Index, double> ramp_of(float place) {
   const Index ramp = std::min(Index(place), kMostRamps - 1);
   return {ramp, place - float(ramp)};
-}
-
-double level_at(const Places& places, const double* line, Index row, Index input) {
-  const auto [ramp, rise] = ramp_of(places, row, input);
-  return line[ramp] + rise * (line[ramp + 1] - line[ramp]);
 }
 
 struct Step {
@@ -65,7 +59,7 @@ class Descent {
     Matrix all = Matrix::zeros(kMostRamps + 1, kMostRamps + 1);
     double* const pulls = step.change.data();
     for (const Entry& row : rows_) {
-      const auto [k, rise] = ramp_of(places_, row.index, input);
+      const auto [k, rise] = ramp_of(places_.at(row.index, input));
       pulls[k] += row.pull * (1 - rise);
       pulls[k + 1] += row.pull * rise;
       all(k, k) += row.curvature * (1 - rise) * (1 - rise);
@@ -106,7 +100,7 @@ class Descent {
       levels_(k, step.input) += step.change[k];
     }
     for (Entry& row : rows_) {
-      row.excess -= level_at(places_, step.change.data(), row.index, step.input);
+      row.excess -= level_at(step.change.data(), places_.at(row.index, step.input));
     }
     if (step.merit > 0) has_joined_[step.input] = true;
   }
@@ -129,11 +123,16 @@ class Descent {
 
 }  // namespace
 
+double level_at(const double* line, float place) {
+  const auto [ramp, rise] = ramp_of(place);
+  return line[ramp] + rise * (line[ramp + 1] - line[ramp]);
+}
+
 double output_of(const Places& places, ConstView levels, Index row) {
   double sum = 0;
   for (Index j = 0; j < levels.cols; ++j) {
     const double* line = levels.column(j);
-    if (line[0] != 0 || line[kMostRamps] != 0) sum += level_at(places, line, row, j);
+    if (line[0] != 0 || line[kMostRamps] != 0) sum += level_at(line, places.at(row, j));
   }
   return sum;
 }

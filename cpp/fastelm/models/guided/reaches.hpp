@@ -23,6 +23,8 @@ struct Places {
 // Levels are (kMostRamps + 1) x inputs: each broken line's values at the ends of its ramps. The
 // first input's line carries the constant, and that input is not doubted as the others are.
 double output_of(const Places& places, ConstView levels, Index row);
+// Of one input's line.
+double level_at(const double* line, float place);
 
 // The levels that add to `start` to give the quantile, with `start` added. A size may be zero, and
 // then has a logarithm of minus infinity. Rows of weight zero have no part in it. Any `tails` are

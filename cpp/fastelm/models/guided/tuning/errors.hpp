@@ -16,6 +16,8 @@ inline constexpr Index kFolds = 4;
 inline constexpr Index kLeastRows = 60;
 // The rows beyond the first and the last knot of the prediction.
 inline constexpr double kRowsBeyondKnots = 6;
+// The pieces that follow a logarithm each span at most this much of it, up to so many in a ramp.
+inline constexpr double kPiece = 0.4, kMostPieces = 8;
 // Further knots, each twice as far above the floor, reach about as far as a trend does.
 inline constexpr int kDoublings = 6;
 // A target at the floor counts as this many times as far below its prediction as it is. Where such
