@@ -199,3 +199,11 @@ def test_equal_rows_of_rare_classes_are_related_alike_in_any_order_or_form(seed)
     repeated = rng.permutation(np.repeat(every_row, counts))
     assert_array_equal(together(every_row), together(rng.permutation(400)))
     assert_array_equal(together(every_row, 1.0 * counts), together(repeated))
+
+
+def test_indicators_make_a_category_in_any_units():
+    rng = np.random.default_rng(0)
+    X = np.eye(60)[rng.integers(60, size=150)]
+    plain, scaled = (related_rows(each, ONE_THREAD) for each in (X, X * rng.uniform(1, 9, 60)))
+    assert_array_equal(scaled.leaders, plain.leaders)
+    assert_array_equal(scaled.by_chance, plain.by_chance)

@@ -16,6 +16,7 @@ namespace {
 // Adding and subtracting this rounds a scaled cell to a multiple of 2^-30, so that 0.1 + 0.2 equals
 // 0.3. A larger cell keeps about all its digits.
 constexpr double kRounder = 0x1.8p22;
+constexpr double kVarianceRounding = 1e-6;  // as a share of the variance
 // A task takes this many rows, or of long dense rows this many, which then share a product.
 constexpr Index kTaskRows = 256, kLongTaskRows = 16;
 constexpr Index kLongRow = 256;
@@ -42,6 +43,15 @@ struct Field {
   bool is_category;
 };
 
+// Whether a column is zero or else one positive value, in any unit. Only then does its variance
+// reach the bound mean (maximum - mean).
+bool is_indicator(const ColumnStatistics& statistics, Index j) {
+  const double unit = statistics.maximum[j];
+  if (statistics.minimum[j] != 0 || unit == 0) return statistics.minimum[j] == 0;
+  const double share = statistics.mean[j] / unit, deviation = statistics.deviation[j] / unit;
+  return deviation * deviation >= (1 - kVarianceRounding) * share * (1 - share);
+}
+
 std::vector<Field> fields_of(const ColumnStatistics& statistics, Indices overlaps, Indices sources,
                              Indices codes) {
   std::vector<Field> fields;
@@ -49,9 +59,7 @@ std::vector<Field> fields_of(const ColumnStatistics& statistics, Indices overlap
     const bool is_own = j == 0 || sources.empty() || sources[j] != sources[j - 1];
     if (j == 0 || (is_own && overlaps[j] >= fields.back().first)) fields.push_back({j, j, true});
     Field& field = fields.back();
-    const double greatest = statistics.maximum[j];
-    field.is_category &=
-        overlaps[j] < field.first && statistics.minimum[j] == 0 && (greatest == 0 || greatest == 1);
+    field.is_category &= overlaps[j] < field.first && is_indicator(statistics, j);
     ++field.end;
   }
   for (Field& field : fields) {
@@ -68,11 +76,16 @@ std::vector<double> spreads_of(const ColumnStatistics& statistics, std::span<con
   std::vector<double> spread = Scaler::of_statistics(statistics, Scale::kStandard).spread;
   for (const auto [first, end, is_category] : fields) {
     if (!is_category) continue;
+    const Index first_indicator = first + std::ranges::binary_search(codes, first);
+    const auto unit = [&](Index j) {
+      return j >= first_indicator && statistics.maximum[j] > 0 ? statistics.maximum[j] : 1;
+    };
     double variance = 0;
-    for (Index j = first + std::ranges::binary_search(codes, first); j < end; ++j) {
-      variance += statistics.deviation[j] * statistics.deviation[j];
+    for (Index j = first_indicator; j < end; ++j) {
+      variance += std::pow(statistics.deviation[j] / unit(j), 2);
     }
-    std::fill(&spread[first], spread.data() + end, variance > 0 ? std::sqrt(variance) : 1);
+    for (Index j = first; j < end; ++j)
+      spread[j] = unit(j) * (variance > 0 ? std::sqrt(variance) : 1);
   }
   return spread;
 }
