@@ -72,6 +72,13 @@ def test_old_rows_count_for_less_where_an_effect_changes(random, change):
     assert log_loss(y[2000:], model.predict_proba(X[2000:])) < 0.64
 
 
+def test_an_effect_that_reverses_is_followed_along_a_date(random):
+    X = np.c_[random.normal(size=(2400, 4)), np.arange(2400) / 2000]
+    y = X[:, 0] + X[:, 1] * (3 - 4 * X[:, 4]) + random.logistic(size=2400) > 0
+    model = fitted(X[:2000], y[:2000], 1, fastelm.AutoELMClassifier, time=X[:2000, 4])
+    assert log_loss(y[2000:], model.predict_proba(X[2000:])) < 0.6
+
+
 @pytest.mark.parametrize(("sign", "limit", "share"), [(1, np.inf, 1), (-1, np.inf, 1), (1, 220, 0)])
 def test_a_line_goes_on_past_a_thin_tail_that_keeps_to_it(random, sign, limit, share):
     area, other = random.lognormal(4.5, 0.45, 3000), random.normal(size=3000)

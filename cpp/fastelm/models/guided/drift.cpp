@@ -80,6 +80,11 @@ bool errs_by_period(const Table& table, const Trial& trial, Index k) {
   return between > (kLeastShareByPeriod + kChanceOfPeriods / double(n)) * squares;
 }
 
+bool has_clock(const Data& data) {
+  return std::ranges::any_of(first_indices(data.n_columns()),
+                             [&](Index j) { return share_outside(data, j) > kClockShare; });
+}
+
 // Of each guiding row: the share of the split's rows that guide and are later.
 std::vector<double> ages_of(const Table& table, const Split& split) {
   std::vector<double> ages;
@@ -128,9 +133,8 @@ double share_outside(const Data& data, Index j) {
 }
 
 bool misses_a_late_change(const Data& data, std::span<const Trial> trials) {
-  const auto is_clock = [&](Index j) { return share_outside(data, j) > kClockShare; };
   const auto has_changed = [&](Index k) { return errs_by_period(data.table, longest(trials), k); };
-  return may_drift(data.table) && std::ranges::any_of(first_indices(data.n_columns()), is_clock) &&
+  return may_drift(data.table) && has_clock(data) &&
          std::ranges::any_of(first_indices(data.n_outputs()), has_changed);
 }
 
@@ -139,7 +143,8 @@ const Trial& longest(std::span<const Trial> trials) {
 }
 
 void fade_older_rows(const Data& data, std::span<Split> splits) {
-  if (data.table.times.empty()) return;
+  // Labels tell little each, and it takes all of them to learn how an effect changes with a clock.
+  if (data.table.times.empty() || (data.table.classifies() && has_clock(data))) return;
   std::vector<std::vector<double>> ages;
   std::vector<std::vector<float>> weights;
   for (const Split& split : splits) {
