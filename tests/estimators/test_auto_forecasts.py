@@ -35,6 +35,14 @@ def test_a_late_step_is_not_put_down_to_the_season(random, n_days, start):
     assert np.mean((low <= y[n_days:]) & (y[n_days:] <= high)) > 0.85
 
 
+@pytest.mark.parametrize("start", [330, 350, 400])
+def test_a_new_level_does_not_reach_back_in_time(random, start):
+    X, swing = days(480)
+    y = 400 + 60 * swing + 150 * (X.index >= start) + 20 * random.normal(size=480)
+    errors = y - fitted(X, y, 1, time="date").predict(X)
+    assert abs(errors[:start].mean()) < 15
+
+
 def test_intervals_do_not_read_the_means_of_a_model_that_was_fitted_again(random, tmp_path):
     X, shop = days(300)[0].loc[np.repeat(np.arange(300), 10)], random.integers(0, 40, 3000)
     X["shop"] = [f"shop {k}" for k in shop]

@@ -80,6 +80,24 @@ bool errs_by_period(const Table& table, const Trial& trial, Index k) {
   return between > (kLeastShareByPeriod + kChanceOfPeriods / double(n)) * squares;
 }
 
+// Whether the finished model, at its latest level, is mostly wrong to one side of the guiding rows.
+bool misplaces_the_past(const Data& data, const Model& model) {
+  const Split& split = data.splits[0];
+  std::vector<Index> rows;
+  for (Index i = 0; i < std::min(split.n_guides, kMostRows); ++i)
+    rows.push_back(split.rows[i].source);
+  const Matrix means = predict(data.team, model, data.table.x, rows);
+  return std::ranges::any_of(first_indices(means.rows), [&](Index k) {
+    double lean = 0, size = 0;
+    for (Index i = 0; i < means.cols; ++i) {
+      const double error = data.table.targets.values[rows[i] * means.rows + k] - means(k, i);
+      lean += split.rows[i].weight * error;
+      size += split.rows[i].weight * std::abs(error);
+    }
+    return split.targets.spread[k] > 0 && std::abs(lean) > kMostLean * size;
+  });
+}
+
 bool has_clock(const Data& data) {
   return std::ranges::any_of(first_indices(data.n_columns()),
                              [&](Index j) { return share_outside(data, j) > kClockShare; });
@@ -132,10 +150,11 @@ double share_outside(const Data& data, Index j) {
   return n_outside / double(split.n_held_out());
 }
 
-bool misses_a_late_change(const Data& data, std::span<const Trial> trials) {
+bool misses_a_late_change(const Data& data, std::span<const Trial> trials, const Model& model) {
   const auto has_changed = [&](Index k) { return errs_by_period(data.table, longest(trials), k); };
   return may_drift(data.table) && has_clock(data) &&
-         std::ranges::any_of(first_indices(data.n_outputs()), has_changed);
+         (std::ranges::any_of(first_indices(data.n_outputs()), has_changed) ||
+          misplaces_the_past(data, model));
 }
 
 const Trial& longest(std::span<const Trial> trials) {

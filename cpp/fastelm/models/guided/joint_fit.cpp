@@ -101,7 +101,7 @@ JointFit fit_splits(Team& team, const WidenedTable& table, std::span<const Row> 
   continue_trends(data, trials, result.model);
   level_on_mean(data, result.model);
   level_on_latest(data, result.model);
-  result.misses_a_late_change = misses_a_late_change(data, trials);
+  result.misses_a_late_change = misses_a_late_change(data, trials, result.model);
   result.importance = importances(data, trials, random.stream(kImportances));
   if (!table.classifies()) {
     result.noise = noise_of(trials);

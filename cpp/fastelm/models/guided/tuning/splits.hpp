@@ -51,6 +51,9 @@ inline constexpr double kClockShare = 0.9;
 // kChanceOfPeriods rows' worth more, which chance gives once in twenty.
 inline constexpr Index kPeriods = 8;
 inline constexpr double kLeastShareByPeriod = 0.1, kChanceOfPeriods = 13;
+// The mean error of the earlier rows may be this share of their mean absolute error. With normal
+// noise that is a bias of about two thirds of its deviation.
+inline constexpr double kMostLean = 0.7;
 
 }  // namespace drift
 
