@@ -78,3 +78,24 @@ def test_counts_times_means_do_not_give_the_target_of_a_lone_category():
         guesses = -(np.expm1(log_counts) + 2.0 ** np.arange(-5, 0)[:, None]) @ means
         misses.append(np.abs(guesses - (y[0] - y.mean()) / y.std()).min())
     assert np.median(misses) > 0.5  # of the target's spread
+
+
+@pytest.mark.parametrize(("seed", "before"), [(0, 0), (1, 0.02), (2, 0), (5, 0.02)])
+def test_sales_that_start_late_are_not_forecast_many_times_too_high(seed, before):
+    rng = np.random.default_rng(seed)
+    X, time = rng.normal(size=(1100, 4)), np.arange(1100)
+    sales = rng.poisson(np.where(time > 900, 5 * np.exp(0.3 * X[:, 0]), before))
+    model = fitted(X[:1000], sales[:1000], time=time[:1000])
+    ratio = model.predict(X[1000:]).mean() / sales[1000:].mean()
+    assert ratio < 2
+    assert ratio > 0.5 or not before  # if no guiding row has a sale, it may be far too low
+
+
+@pytest.mark.parametrize("seed", [1, 3, 5])
+def test_a_class_that_surges_late_is_not_taken_for_certain(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.normal(size=(1100, 3)), time := np.arange(1100)]
+    y = rng.random(1100) < np.where(time > 900, 0.3 + 0.2 * np.sign(X[:, 0]), 0.01)
+    model = fastelm.AutoELMClassifier(effort=0.1, random_state=0, n_threads=1)
+    model.fit(X[:1000], y[:1000], time=time[:1000])
+    assert 0.1 < model.predict_proba(X[1000:])[:, 1].mean() < 0.6

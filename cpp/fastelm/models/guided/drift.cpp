@@ -1,5 +1,6 @@
 #include "fastelm/models/guided/drift.hpp"
 
+#include "fastelm/models/guided/level.hpp"
 #include "fastelm/models/guided/linear.hpp"
 #include "fastelm/models/guided/plain_line.hpp"
 #include "fastelm/models/guided/tuning/splits.hpp"
@@ -13,12 +14,6 @@ bool may_drift(const Table& table) { return !table.times.empty() && !table.class
 
 Response response_of(const Model& model, Index k) {
   return model.responses.empty() ? Response() : model.responses[k];
-}
-
-// How fast a mean moves with the readout's output.
-double slope_at(const Response& response, double mean) {
-  if (response.softness == 0) return 1;
-  return mean > response.floor && mean < response.cap ? response.slope(response.inverse(mean)) : 0;
 }
 
 // What each of the readout's outputs lacks on the latest of `rows`.
@@ -38,15 +33,22 @@ std::vector<double> shifts(const Data& data, const Model& model, std::span<const
   const Matrix means = predict(data.team, model, table.x, latest);
   std::vector<double> result(means.rows);
   for (Index k = 0; k < means.rows; ++k) {
-    double errors = 0, spread = 0, slopes = 0;
+    const Response response = response_of(model, k);
+    double errors = 0, spread = 0, sum = 0, total = 0;
+    std::vector<double> outputs;
     for (Index i = 0; i < means.cols; ++i) {
       const double error = table.targets.values[latest[i] * means.rows + k] - means(k, i);
       errors += weights[i] * error;
       spread = std::hypot(spread, weights[i] * error);
-      slopes += weights[i] * slope_at(response_of(model, k), means(k, i));
+      sum += weights[i] * means(k, i);
+      total += weights[i];
+      outputs.push_back(response.inverse(means(k, i)));
     }
-    if (std::abs(errors) <= kStandardErrors * spread || slopes == 0) continue;
-    result[k] = errors / slopes * (1 - std::pow(kStandardErrors * spread / errors, 4));
+    if (std::abs(errors) <= kStandardErrors * spread) continue;
+    const double lack = errors / total * (1 - std::pow(kStandardErrors * spread / errors, 4));
+    result[k] = response.softness == 0
+                    ? lack
+                    : shift_to_mean(response, outputs, weights, sum / total + lack);
   }
   return result;
 }
@@ -103,6 +105,19 @@ bool has_clock(const Data& data) {
                              [&](Index j) { return share_outside(data, j) > kClockShare; });
 }
 
+// The blend magnifies the faint estimates of a class that is rare among the guiding rows. If it is
+// far commoner among the held-out ones, the last solve's estimates are magnified just as much.
+bool has_a_surging_class(const Table& table, const Split& split) {
+  std::vector<double> early(table.targets.n_outputs), late(early.size());
+  for (Index i = 0; i < split.n_rows(); ++i) {
+    ++(i < split.n_guides ? early : late)[table.targets.labels[split.rows[i].source]];
+  }
+  const double ratio = double(split.n_held_out()) / double(split.n_guides);
+  return std::ranges::any_of(first_indices(std::ssize(late)), [&](Index k) {
+    return late[k] > kSurge * ratio * early[k] + kRowsOfSurgeByChance;
+  });
+}
+
 // Of each guiding row: the share of the split's rows that guide and are later.
 std::vector<double> ages_of(const Table& table, const Split& split) {
   std::vector<double> ages;
@@ -151,6 +166,10 @@ double share_outside(const Data& data, Index j) {
 }
 
 bool misses_a_late_change(const Data& data, std::span<const Trial> trials, const Model& model) {
+  if (!data.table.times.empty() && data.table.classifies()) {
+    const auto surges = [&](const Split& split) { return has_a_surging_class(data.table, split); };
+    return std::ranges::any_of(data.splits, surges);
+  }
   const auto has_changed = [&](Index k) { return errs_by_period(data.table, longest(trials), k); };
   return may_drift(data.table) && has_clock(data) &&
          (std::ranges::any_of(first_indices(data.n_outputs()), has_changed) ||
@@ -200,8 +219,7 @@ Matrix levelled_outputs(const Data& data, const Trial& trial) {
   for (Index k = 0; k < outputs.rows; ++k) {
     const Response response = response_of(trial.model, k);
     for (Index i = 0; i < outputs.cols; ++i) {
-      const double moved = outputs(k, i) + shift[k] * slope_at(response, outputs(k, i));
-      outputs(k, i) = std::clamp(moved, response.floor, response.cap);
+      outputs(k, i) = response(response.inverse(outputs(k, i)) + shift[k]);
     }
   }
   return outputs;

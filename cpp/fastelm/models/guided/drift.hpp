@@ -17,6 +17,7 @@ double share_outside(const Data& data, Index j);
 // Whether the numeric targets take a step or a turn among the held-out rows, and a column of X
 // tells the time. Those rows guide no neuron, so the last solve would put that down to the season,
 // or the finished `model` would have the new level at all times.
+// For classes, whether one of them surges there.
 bool misses_a_late_change(const Data& data, std::span<const Trial> trials, const Model& model);
 
 // In time, this trial holds out every row that another does.

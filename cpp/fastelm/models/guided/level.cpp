@@ -7,10 +7,27 @@ namespace fastelm::guided {
 
 using namespace tuning::level;
 
+// Newton's method for the logarithm of the mean, which is nearly linear in the shift.
+double shift_to_mean(const Response& response, std::span<const double> outputs,
+                     std::span<const double> weights, double wanted) {
+  double shift = 0;
+  for (int step = 0; step < kSteps; ++step) {
+    double sum = 0, slope = 0, total = 0;
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      sum += weights[i] * (response(outputs[i] + shift) - response.floor);
+      slope += weights[i] * response.slope(outputs[i] + shift);
+      total += weights[i];
+    }
+    const double change = std::log((wanted - response.floor) * total / sum) * (sum / slope);
+    if (std::isfinite(change)) shift += change;
+  }
+  return shift;
+}
+
 void level_on_mean(const Data& data, Model& model) {
   const Split& split = data.splits[0];
   const StandardTargets& targets = split.targets;
-  if (targets.plain_weights.empty() || model.groups.empty() || !data.table.times.empty()) return;
+  if (targets.plain_weights.empty() || model.groups.empty()) return;
   const Response& response = targets.standard_responses[0];
   const Index n = std::min(split.n_rows(), kMostRows);
   std::vector<Index> rows;
@@ -35,14 +52,10 @@ void level_on_mean(const Data& data, Model& model) {
   const double variance = mean_of([&](double, double t) { return std::pow(t - own, 2); });
   const double unexplained = error < variance ? error / variance : 1;
   const double wanted = std::lerp(own, observed_mean(targets, 0), unexplained);
-  // Newton's method for the logarithm of the mean, which is nearly linear in the shift.
-  double shift = 0;
-  for (int step = 0; step < kSteps; ++step) {
-    const double mean = mean_of([&](double o, double) { return response(o + shift); });
-    const double slope = mean_of([&](double o, double) { return response.slope(o + shift); });
-    if (slope > 0) shift += std::log(wanted / mean) * mean / slope;
-  }
-  model.intercept(0, 0) += shift * targets.spread[0];
+  const std::vector<double> weights(targets.plain_weights.begin(),
+                                    targets.plain_weights.begin() + n);
+  model.intercept(0, 0) +=
+      targets.spread[0] * shift_to_mean(response, {outputs.data, std::size_t(n)}, weights, wanted);
 }
 
 }  // namespace fastelm::guided

@@ -9,7 +9,11 @@
 
 namespace fastelm::guided {
 
-// It leaves any other model as it is, and one for a table with times, whose level is the latest.
+// What must be added to the `outputs` for their soft response to have the `wanted` mean.
+double shift_to_mean(const Response& response, std::span<const double> outputs,
+                     std::span<const double> weights, double wanted);
+
+// It leaves any other model as it is.
 void level_on_mean(const Data& data, Model& model);
 
 }  // namespace fastelm::guided

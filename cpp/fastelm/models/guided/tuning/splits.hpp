@@ -55,6 +55,10 @@ inline constexpr double kLeastShareByPeriod = 0.1, kChanceOfPeriods = 13;
 // noise that is a bias of about two thirds of its deviation.
 inline constexpr double kMostLean = 0.7;
 
+// A class surges if its share of the held-out rows is this many times that of the guiding ones,
+// with these rows to spare.
+inline constexpr double kSurge = 4, kRowsOfSurgeByChance = 5;
+
 }  // namespace drift
 
 }  // namespace fastelm::guided::tuning
