@@ -1,4 +1,4 @@
-#include "fastelm/models/guided/shapley.hpp"
+#include "fastelm/models/guided/trust/shapley.hpp"
 #include "guided.hpp"
 
 namespace fastelm::python::for_explain {

@@ -1,7 +1,7 @@
 """The twenty real tables, and AutoELM and its two rivals on one thread.
 
 The tables are `<name>.csv.gz` files with the target last, in the folder that FASTELM_TABLES names.
-docs/auto.md gives their sources. FASTELM_SPLIT chooses the split, and is 0 by default.
+docs/auto-results.md gives their sources. FASTELM_SPLIT chooses the split, and is 0 by default.
 FASTELM_ONLY may name some of the tables, with commas between them.
 """
 
@@ -61,7 +61,7 @@ def chosen(usual: tuple[str, ...] = FIRST + NEW) -> tuple[str, ...]:
 def split(name: str) -> Split:
     """70 to 30. For every model a date is a count of days, and a blank text is a category."""
     if "FASTELM_TABLES" not in os.environ:
-        raise SystemExit("set FASTELM_TABLES to the folder of the tables; see docs/auto.md")
+        raise SystemExit("set FASTELM_TABLES to the folder of the tables; see docs/auto-results.md")
     X = pd.read_csv(Path(os.environ["FASTELM_TABLES"]) / f"{name}.csv.gz")
     y = X.pop(X.columns[-1]).to_numpy()
     for column, cells in X.select_dtypes(exclude=["number", "bool"]).items():

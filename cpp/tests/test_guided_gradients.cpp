@@ -1,10 +1,10 @@
 // What guides AutoELM's neurons and weighs its members, against finite differences and brute force.
 #include "fastelm/models/calibration.hpp"
-#include "fastelm/models/guided/blend.hpp"
-#include "fastelm/models/guided/box_rounds.hpp"
-#include "fastelm/models/guided/differences.hpp"
-#include "fastelm/models/guided/hinge_layers.hpp"
-#include "fastelm/models/guided/likelihood.hpp"
+#include "fastelm/models/guided/inputs/differences.hpp"
+#include "fastelm/models/guided/members/blend.hpp"
+#include "fastelm/models/guided/members/box_rounds.hpp"
+#include "fastelm/models/guided/members/hinge_layers.hpp"
+#include "fastelm/models/guided/members/likelihood.hpp"
 #include "guided_oracles.hpp"
 
 namespace fastelm::test::of_guided {

@@ -1,6 +1,6 @@
 // What AutoELM learns about categories, and which rows it may learn that from.
-#include "fastelm/models/guided/effects.hpp"
-#include "fastelm/models/guided/means.hpp"
+#include "fastelm/models/guided/inputs/effects.hpp"
+#include "fastelm/models/guided/inputs/means.hpp"
 #include "guided_oracles.hpp"
 
 namespace fastelm::test::of_guided {

@@ -1,10 +1,10 @@
 // The members that are ridges, and the engine's solve beneath them, against the normal equations.
 #include "allocations.hpp"
-#include "fastelm/models/guided/hinges.hpp"
 #include "fastelm/models/guided/joint_fit.hpp"
-#include "fastelm/models/guided/linear.hpp"
-#include "fastelm/models/guided/radials.hpp"
-#include "fastelm/models/guided/ridges.hpp"
+#include "fastelm/models/guided/members/hinges.hpp"
+#include "fastelm/models/guided/members/linear.hpp"
+#include "fastelm/models/guided/members/radials.hpp"
+#include "fastelm/models/guided/members/ridges.hpp"
 #include "guided_oracles.hpp"
 
 namespace fastelm::test::of_guided {

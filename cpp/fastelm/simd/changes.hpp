@@ -1,5 +1,5 @@
 // The kernels that bring one row's neurons up to date after a few of its inputs have changed.
-// Vectors run across the neurons. models/guided/probe.hpp has the use of them.
+// Vectors run across the neurons. models/guided/trust/probe.hpp has the use of them.
 #pragma once
 
 #include <cstdint>

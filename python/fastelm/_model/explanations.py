@@ -1,4 +1,4 @@
-"""Splitting each prediction among the user's columns. See the core's guided/shapley.hpp."""
+"""Splitting each prediction among the user's columns. See the core's guided/trust/shapley.hpp."""
 
 from __future__ import annotations
 

@@ -236,6 +236,7 @@ def test_a_refit_that_fails_is_not_saved(scored, rng, monkeypatch):
         return usual(self, X, y * (len(y) < 200))
 
     frame = line(rng)
+    frame.loc[frame.duplicated("x"), "x"] += 0.01  # equal rows would be held out together
     assert scored(frame).n_trained == 200
     monkeypatch.setattr(fastelm.ELMRegressor, "fit", constant_from_all_rows)
     shown = scored(frame)

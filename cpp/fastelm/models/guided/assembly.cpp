@@ -1,7 +1,7 @@
 #include "fastelm/models/guided/assembly.hpp"
 
-#include "fastelm/models/guided/bounds.hpp"
-#include "fastelm/models/guided/likelihood.hpp"
+#include "fastelm/models/guided/members/likelihood.hpp"
+#include "fastelm/models/guided/targets/bounds.hpp"
 
 namespace fastelm::guided {
 namespace {

@@ -1,7 +1,7 @@
 // From the blended members to a model that takes the user's X and answers in the targets' units.
 #pragma once
 
-#include "fastelm/models/guided/ensemble.hpp"
+#include "fastelm/models/guided/members/ensemble.hpp"
 #include "fastelm/models/guided/trial.hpp"
 
 namespace fastelm::guided {

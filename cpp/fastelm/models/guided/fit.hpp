@@ -7,7 +7,7 @@
 //   const Matrix outputs = guided::predict(team, fitted.model, new_x);
 #pragma once
 
-#include "fastelm/models/guided/errors.hpp"
+#include "fastelm/models/guided/trust/errors.hpp"
 
 namespace fastelm::guided {
 

@@ -1,15 +1,15 @@
 #include "fastelm/models/guided/joint_fit.hpp"
 
 #include "fastelm/models/guided/assembly.hpp"
-#include "fastelm/models/guided/background.hpp"
 #include "fastelm/models/guided/compact.hpp"
-#include "fastelm/models/guided/differences.hpp"
-#include "fastelm/models/guided/drift.hpp"
-#include "fastelm/models/guided/importances.hpp"
-#include "fastelm/models/guided/level.hpp"
-#include "fastelm/models/guided/means.hpp"
-#include "fastelm/models/guided/target_scale.hpp"
-#include "fastelm/models/guided/trends.hpp"
+#include "fastelm/models/guided/inputs/differences.hpp"
+#include "fastelm/models/guided/inputs/means.hpp"
+#include "fastelm/models/guided/targets/drift.hpp"
+#include "fastelm/models/guided/targets/level.hpp"
+#include "fastelm/models/guided/targets/target_scale.hpp"
+#include "fastelm/models/guided/targets/trends.hpp"
+#include "fastelm/models/guided/trust/background.hpp"
+#include "fastelm/models/guided/trust/importances.hpp"
 #include "fastelm/models/guided/tuning/inputs.hpp"
 
 namespace fastelm::guided {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "fastelm/models/guided/means.hpp"
+#include "fastelm/models/guided/inputs/means.hpp"
 
 namespace fastelm::guided {
 

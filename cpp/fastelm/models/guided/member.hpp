@@ -1,7 +1,7 @@
 // A member is one small ELM, fitted once for each split. The model is a weighted sum of members.
 #pragma once
 
-#include "fastelm/models/guided/columns.hpp"
+#include "fastelm/models/guided/inputs/columns.hpp"
 #include "fastelm/models/guided/model.hpp"
 #include "fastelm/models/guided/splits.hpp"
 
