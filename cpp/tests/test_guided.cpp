@@ -26,7 +26,7 @@ TEST(autoelm_predicts_each_target_in_its_own_units_on_any_number_of_threads) {
   const Fitted fitted = fit(team, first_rows(example), {.effort = 0.1});
   const Matrix outputs = predict(team, fitted.model, example.table.x);
   CHECK(test_error(outputs, example.y, 0) < 0.25 && test_error(outputs, example.y, 1) < 0.12);
-  CHECK(fitted.constants.empty() && fitted.errors.residuals.empty());
+  CHECK(fitted.constants.empty() && fitted.errors.scores.empty());
 
   Team alone(1);
   const Model again = fit(alone, first_rows(example), {.effort = 0.1}).model;
@@ -55,8 +55,8 @@ TEST(autoelm_predicts_from_the_difference_of_two_close_columns) {
   add_scaled(1, example.x.row_range(1, 1), example.x.row_range(3, 1));
   const Fitted fitted = fit(team, first_rows(example), {.effort = 0.05});
   CHECK(test_error(predict(team, fitted.model, example.table.x), example.y, 0) < 0.1);
-  CHECK(!fitted.errors.residuals.empty() &&
-        fitted.errors.residuals.size() == fitted.errors.weights.size());
+  CHECK(!fitted.errors.scores.empty() &&
+        fitted.errors.scores.size() == fitted.errors.weights.size());
 }
 
 TEST(many_targets_share_fits_by_their_noise_and_keep_their_places) {

@@ -61,6 +61,19 @@ def test_intervals_follow_the_noise_of_a_category(random):
     assert_allclose(inside.groupby(X["tool"]).mean(), 0.9, atol=0.06)
 
 
+@pytest.mark.parametrize(("floor", "cap"), [(-0.3, 0.3), (-np.inf, -0.5), (0.7, np.inf)])
+def test_rows_between_the_bounds_do_not_take_all_the_misses(floor, cap, random):
+    X = random.normal(size=(8000, 2))
+    y = np.clip(X[:, 0] + 0.05 * random.normal(size=8000), floor, cap)
+    model = fitted(X[:4000], y[:4000])
+    low, high = model.predict_interval(X[4000:]).T
+    inside = (low <= y[4000:]) & (y[4000:] <= high)
+    inner = (floor < X[4000:, 0]) & (X[4000:, 0] < cap)
+    # Three standard errors, for the 200 or so such rows that are held out.
+    assert inside[inner].mean() == pytest.approx(0.9, abs=3 * np.sqrt(0.9 * 0.1 / 200))
+    assert inside.mean() > 0.9
+
+
 def test_rush_hours_are_covered(random):
     hour, weather = np.arange(12_000) % 24, random.normal(size=12_000)
     rush = 300 * np.exp(-((hour - 8) ** 2) / 2) + 350 * np.exp(-((hour - 17) ** 2) / 4)

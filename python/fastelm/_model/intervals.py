@@ -1,4 +1,4 @@
-"""Prediction intervals by conformal prediction. The core's guided/trust/errors.hpp has the method."""
+"""Prediction intervals by conformal prediction, as in the core's guided/trust/errors.hpp."""
 
 from __future__ import annotations
 

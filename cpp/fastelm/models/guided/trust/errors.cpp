@@ -20,7 +20,7 @@ struct Outcomes {
   std::vector<double> predictions, targets;
   std::vector<double> weights;  // which sum to 1
   std::vector<Index> folds;
-  double floor;
+  double floor, cap;
 
   Index count() const { return std::ssize(targets); }
   double error(Index i) const { return targets[i] - predictions[i]; }
@@ -52,7 +52,9 @@ Outcomes outcomes_of(const Data& data, std::span<const Trial> trials, Random ran
   const std::vector<Response>& responses = trials[0].model.responses;
   Outcomes outcomes;
   outcomes.folds = folds_of(data.table, trials, random);
-  outcomes.floor = (responses.empty() ? Response() : responses[0]).floor;
+  const Response response = responses.empty() ? Response() : responses[0];
+  outcomes.floor = response.floor;
+  outcomes.cap = response.cap;
   for (const Trial& trial : trials) {
     const Matrix predictions = levelled_outputs(data, trial);
     for (Index i = 0; i < predictions.cols; ++i) {
@@ -82,7 +84,11 @@ double effective_rows(std::span<const Trial> trials, std::span<const double> sha
 }
 
 // At quantiles whose log-odds are evenly spaced, since errors change most in the tails.
-std::vector<double> knots_of(std::vector<double> predictions) {
+std::vector<double> knots_of(const Outcomes& outcomes) {
+  std::vector<double> predictions;
+  for (Index i = 0; i < outcomes.count(); ++i) {
+    if (outcomes.weights[i] > 0) predictions.push_back(outcomes.predictions[i]);
+  }
   std::ranges::sort(predictions);
   const double last = double(predictions.size() - 1), widest = std::log(last / kRowsBeyondKnots);
   std::vector<double> knots;
@@ -162,7 +168,7 @@ Ramps place_along(const Data& data, Index j, std::span<float> places, Random ran
 
 Inputs inputs_of(const Data& data, const Outcomes& outcomes, Random random) {
   const Index n = outcomes.count(), d = data.n_columns();
-  Inputs inputs{Ruler(knots_of(outcomes.predictions), outcomes.floor), std::vector<Ramps>(d)};
+  Inputs inputs{Ruler(knots_of(outcomes), outcomes.floor), std::vector<Ramps>(d)};
   Places& places =
       inputs.places = {FloatMatrix::zeros(n, 1 + d), {Index(inputs.ruler.places.back())}};
   for (Index i = 0; i < n; ++i) places.at(i, 0) = float(inputs.ruler(outcomes.predictions[i]));
@@ -340,15 +346,49 @@ void follow_the_rows(const Data& data, const Outcomes& outcomes, const Sizes& si
   });
   if (!(interval_loss(outcomes, reaches) < loss)) return;
 
-  errors.residuals = scores_of(outcomes, reaches);
+  errors.scores = scores_of(outcomes, reaches);
   set_line(inputs.ruler, outcomes.floor, whole, errors);
   errors.by_columns = model_of(data, inputs.ramps, whole);
+}
+
+// Where the most extreme predictions are all but sure of a target at the bound, they would drag the
+// reaches down, and leave all the misses that a coverage allows to the other rows. So those others
+// alone fit the reaches, if they are enough.
+Outcomes between_the_bounds(const Outcomes& all) {
+  Outcomes inner = all;
+  for (const auto& [bound, sign] : {std::pair(all.floor, 1.0), std::pair(all.cap, -1.0)}) {
+    const auto place = [&all, inwards = sign](Index i) { return inwards * all.predictions[i]; };
+    std::vector<Index> order = first_indices(all.count());
+    std::ranges::stable_sort(order, {}, place);
+    double total = 0, at_bound = 0, last_sure = -std::numeric_limits<double>::infinity();
+    for (Index i : order) {
+      total += all.weights[i];
+      at_bound += all.weights[i] * (all.targets[i] == bound);
+      if (all.targets[i] == bound && at_bound >= kSureShare * total) last_sure = place(i);
+    }
+    for (Index i : order) inner.weights[i] *= place(i) > last_sure;
+  }
+  if (all.count() - std::ranges::count(inner.weights, 0.0) < kLeastRows) return all;
+  inner.weights = normalised(std::move(inner.weights));
+  return inner;
+}
+
+// A score counts as covering the lesser of two shares: of all the rows, and of the `inner` ones.
+void cover_both(const Outcomes& outcomes, std::span<const double> inner, ErrorModel& errors) {
+  std::vector<Index> order = first_indices(outcomes.count());
+  std::ranges::stable_sort(order, {}, [&](Index i) { return errors.scores[i]; });
+  double of_all = 0, of_inner = 0, covered = 0;
+  for (Index i : order) {
+    const double reached = std::min(of_all += outcomes.weights[i], of_inner += inner[i]);
+    errors.weights[i] = reached - std::exchange(covered, reached);
+  }
 }
 
 }  // namespace
 
 ErrorModel fit_errors(const Data& data, std::span<const Trial> trials, Random random) {
-  const Outcomes outcomes = outcomes_of(data, trials, random.stream(0));
+  const Outcomes all = outcomes_of(data, trials, random.stream(0));
+  const Outcomes outcomes = between_the_bounds(all);
   const Sizes sizes(outcomes);
   const Places nowhere{FloatMatrix::zeros(outcomes.count(), 1), {0}};
   const double level = fit_quantile(nowhere, sizes.either, outcomes.weights, kBothTails,
@@ -361,6 +401,7 @@ ErrorModel fit_errors(const Data& data, std::span<const Trial> trials, Random ra
   std::fill_n(errors.levels.column(0), 2 * errors.levels.rows, level);
   follow_the_rows(data, outcomes, sizes, interval_loss(outcomes, reaches), errors,
                   random.stream(1));
+  cover_both(all, outcomes.weights, errors);
   return errors;
 }
 

@@ -14,8 +14,8 @@ namespace fastelm::guided {
 
 // The logarithms of the two reaches are a broken line in p plus the outputs of `by_columns`.
 struct ErrorModel {
-  std::vector<double> residuals, weights;  // the held-out rows' scores, and shares that sum to 1
-  double n_rows = 1;                       // as many of equal weight would tell as much
+  std::vector<double> scores, weights;  // of the held-out rows, in shares that sum to 1
+  double n_rows = 1;                    // as many of equal weight would tell as much
   std::vector<double> knots = {0, 1};
   Matrix levels = Matrix::zeros(2, 2);  // knots x sides
   Model by_columns = {};  // which reads the finished model's lookups, or has no groups

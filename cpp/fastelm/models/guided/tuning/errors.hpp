@@ -14,6 +14,8 @@ inline constexpr double kMissed = 0.1;
 inline constexpr Index kFolds = 4;
 // With fewer held-out rows, too few fall outside an interval to tell anything but its width.
 inline constexpr Index kLeastRows = 60;
+// Predictions are sure of a bound if this share of their targets lie on it.
+inline constexpr double kSureShare = 0.99;
 // The rows beyond the first and the last knot of the prediction.
 inline constexpr double kRowsBeyondKnots = 6;
 // The pieces that follow a logarithm each span at most this much of it, up to so many in a ramp.
