@@ -111,8 +111,10 @@ def test_a_rows_own_near_copies_do_not_hide_it(kind, tmp_path):
 
 def test_many_centres_do_not_meet_in_the_rows(tmp_path):
     """Exact mixtures of 20 rows would lie in the 19 dimensions that those span."""
-    X = np.random.default_rng(0).uniform(size=(20, 24))
+    # The columns share a factor. Otherwise nothing is learnt from so few rows, and no centre kept.
+    X = np.random.default_rng(0).uniform(size=(20, 24)) + np.linspace(0, 2, 20)[:, None]
     centres = read_back(X, fastelm.save, tmp_path)
+    assert len(centres) > len(X)
     span = np.linalg.qr((X[1:] - X[0]).T)[0]
     outside = (centres - X[0]) - (centres - X[0]) @ span @ span.T
     assert np.median(np.linalg.norm(outside, axis=1)) > 0.1

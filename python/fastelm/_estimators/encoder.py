@@ -63,8 +63,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
            [0. , 1. , 5.5, 1. ]])
     """
 
-    sparse_output = False  # also of a pickle that predates the parameter
-
     def __init__(self, *, sparse_output: bool = False) -> None:
         self.sparse_output = sparse_output
 

@@ -1,5 +1,7 @@
 """What an AutoELM says about its columns: importances, and explanations of single rows."""
 
+from __future__ import annotations
+
 import warnings
 
 import pandas as pd
