@@ -74,6 +74,13 @@ def test_rows_between_the_bounds_do_not_take_all_the_misses(floor, cap, random):
     assert inside.mean() > 0.9
 
 
+def test_large_counts_in_time_are_covered_beside_small_ones(random):
+    X = random.normal(size=(16_000, 2))
+    y = random.poisson(np.exp(0.7 + 0.8 * X[:, 0]) * random.gamma(10, 0.1, 16_000))
+    model = fitted(X[:10_000], y[:10_000], time=np.arange(10_000))
+    assert by_tenths(model, X[10_000:], y[10_000:])[7:].mean() == pytest.approx(0.9, abs=0.035)
+
+
 def test_rush_hours_are_covered(random):
     hour, weather = np.arange(12_000) % 24, random.normal(size=12_000)
     rush = 300 * np.exp(-((hour - 8) ** 2) / 2) + 350 * np.exp(-((hour - 17) ** 2) / 4)

@@ -214,7 +214,17 @@ Sides fit_sides(const Places& places, const Outcomes& outcomes, const Sizes& siz
       fit_quantile(places, sizes.either, weights, kUsualSize, sizes.usual_levels(places.at.cols));
   if (in_time) {
     Matrix both = fit_quantile(places, sizes.either, weights, kBothTails, usual);
-    return {copy_of(both), std::move(both)};
+    // Nothing can fall below an interval that starts at the floor, so its upper reach may be
+    // shorter.
+    std::vector<double> missable = sizes.either;
+    for (Index i = 0; i < outcomes.count(); ++i) {
+      if (outcomes.starts_at_floor(i, std::exp(output_of(places, both, i))))
+        missable[i] = sizes.on_side[kUpper][i];
+    }
+    Matrix upper = missable == sizes.either
+                       ? copy_of(both)
+                       : fit_quantile(places, missable, weights, kBothTails, usual);
+    return {std::move(both), std::move(upper)};
   }
   Matrix lower = fit_quantile(places, sizes.on_side[kLower], weights, kOneTail, usual);
   // An interval that starts at the floor has all its misses above it.
