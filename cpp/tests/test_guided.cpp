@@ -118,10 +118,9 @@ TEST(autoelm_reserves_what_it_allocates_and_less_than_twice_that) {
     const Table table{as_rows(x), {n_classes, labels.data()}};
     std::vector<double> reserved;
     Team alone(1);
-    const double peak = peak_allocated_bytes([&] {
-      fit(alone, table,
-          {.effort = effort, .reserve = [&](double bytes) { reserved.push_back(bytes); }});
-    });
+    const Options options{.effort = effort,
+                          .reserve = [&](double bytes) { reserved.push_back(bytes); }};
+    const double peak = peak_allocated_bytes([&] { fit(alone, table, options); });
     const double total = std::reduce(reserved.begin(), reserved.end());
     CHECK(reserved[0] == fit_bytes(table, effort, 1));
     CHECK(peak <= total && reserved[0] < 2 * peak);

@@ -1,4 +1,6 @@
 // What guides AutoELM's neurons and weighs its members, against finite differences and brute force.
+#include <numeric>
+
 #include "fastelm/models/calibration.hpp"
 #include "fastelm/models/guided/inputs/differences.hpp"
 #include "fastelm/models/guided/members/blend.hpp"

@@ -68,10 +68,10 @@ TEST(the_estimates_of_memory_are_near_the_peaks) {
     for (Index rank : {std::min(rows, cols), std::min(rows, cols) * 9 / 10}) {
       const Matrix h = random_matrix(team, rows, cols, rank), t = random_matrix(rows, n_targets);
       const auto bytes = solver::solve_bytes(rows, cols, n_targets, n_penalties);
+      const std::vector<double> penalties(n_penalties, 1);
       const auto peak_at = [&](double rcond) {
         return peak_allocated_bytes([&] {
-          solver::solve(team, UserMatrix::of(h), UserMatrix::of(t), {},
-                        std::vector<double>(n_penalties, 1), rcond);
+          solver::solve(team, UserMatrix::of(h), UserMatrix::of(t), {}, penalties, rcond);
         });
       };
       check(bytes.corrected, peak_at(kEpsilon));

@@ -93,8 +93,9 @@ void SharedWarps::fill(Index k, const Places& places, View out) const {
     };
     // An indicator has a loop of its own, which the compiler can vectorise.
     const double ends[] = {levels[0], levels[1]};
-    searches_[search].knots.size() == 2 ? interpolate([&](Index) { return ends; })
-                                        : interpolate([&](Index i) { return levels + below[i]; });
+    searches_[search].knots.size() == 2
+        ? interpolate([&](Index) { return ends; })
+        : interpolate([&, first = levels](Index i) { return first + below[i]; });
   }
 }
 

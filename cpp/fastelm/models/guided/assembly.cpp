@@ -30,7 +30,8 @@ Model model_of(const Table& table, const StandardTargets& targets, std::vector<T
 
 Model blended_model(const Data& data, const Ensemble& ensemble,
                     const std::function<std::vector<Term>(const Member&)>& terms_of) {
-  const auto& [members, blended] = ensemble;
+  const std::vector<Member>& members = ensemble.members;
+  const Blend& blended = ensemble.blend;
   const StandardTargets& targets = data.splits[0].targets;
   std::vector<std::vector<Term>> of_members(members.size());
   data.team.parallel_for(std::ssize(members), [&](Index m) {

@@ -90,7 +90,8 @@ Centres choose_centres(Team& team, const MappedRows& scaled, std::span<const dou
   if (!most || *most >= all.count()) return all;
 
   std::vector<Index> order = first_indices(all.count());
-  std::ranges::stable_partition(order, [&](Index c) { return all.large[all.rows[c]]; });
+  std::stable_partition(order.begin(), order.end(),
+                        [&](Index c) { return all.large[all.rows[c]]; });
   Centres some{{}, {}, {}, std::move(all.large)};
   for (Index c : Indices(order).first(*most)) {
     some.rows.push_back(all.rows[c]);

@@ -64,7 +64,7 @@ Matrix ScaledMatrix::column_maxima(Team& team) const {
     for (Index i = 0; i < a.cols; ++i) {
       for (Index j = 0; j < a.rows; ++j) {
         const double size = std::abs(a.column(i)[j]);
-        most[j] = (size > most[j]) | (size != size) ? size : most[j];
+        most[j] = ((size > most[j]) | (size != size)) ? size : most[j];
       }
     }
   };
