@@ -1,6 +1,7 @@
 #include "fastelm/features/radial.hpp"
 
 #include "fastelm/features/neuron_kernels.hpp"
+#include "fastelm/features/small_product.hpp"
 
 namespace fastelm {
 
@@ -36,15 +37,7 @@ RadialNeurons::RadialNeurons(ConstView projection, ConstView centres, Norm norm)
 
 void RadialNeurons::fill(ConstView x, View out) const {
   if (projection_.empty()) return radial_block<double>(centres_, norm_, x, out);
-  Matrix projected(projection_.rows, x.cols);
-  catalogue().multiply64({.left = {x.data, x.stride, 1},
-                          .right = {projection_.data, projection_.stride, 1},
-                          .out = projected.column(0),
-                          .out_stride = projected.stride,
-                          .lines = x.cols,
-                          .length = projection_.rows,
-                          .depth = x.rows});
-  radial_block<double>(centres_, norm_, projected, out);
+  radial_block<double>(centres_, norm_, small_product(projection_, x), out);
 }
 
 }  // namespace fastelm

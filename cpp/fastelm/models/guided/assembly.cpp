@@ -89,7 +89,7 @@ std::vector<Trial> trials_of(const Data& data, const Ensemble& ensemble) {
   return trials;
 }
 
-Model assemble(const Data& data, const Ensemble& ensemble, std::span<const Trial>) {
+Model assemble(const Data& data, const Ensemble& ensemble) {
   if (std::ranges::max(ensemble.blend.factors) == 0)
     return constant_model(data.table, data.splits[0].rows);
   return blended_model(data, ensemble, [](const Member& each) { return each.finish(); });

@@ -13,7 +13,7 @@ Matrix in_users_terms(const Table& table, const StandardTargets& targets, ConstV
 std::vector<Trial> trials_of(const Data& data, const Ensemble& ensemble);
 
 // With every readout solved again from all the rows.
-Model assemble(const Data& data, const Ensemble& ensemble, std::span<const Trial> trials);
+Model assemble(const Data& data, const Ensemble& ensemble);
 
 // The model that ignores X.
 Model constant_model(const Table& table, std::span<const Row> rows);

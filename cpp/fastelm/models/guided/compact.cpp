@@ -104,7 +104,7 @@ Comparison compare_terms(const Data& data, const Model& model) {
       for (Index k = 0; k < m; ++k) roots[k] = std::sqrt(outputs[k]);
     }
     for (Index k = 0; k < m && !table.classifies(); ++k) {
-      const Response response = model.responses.empty() ? Response() : model.responses[k];
+      const Response response = model.response(k);
       const double spread = split.targets.spread[k], unit = spread > 0 ? 1 / spread : 0;
       const double error = table.targets.values[rows[i] * m + k] - response(outputs[k]);
       result.loss += weights[i] * std::pow(unit * error, 2);
@@ -183,7 +183,7 @@ void shorten(Term& term, bool classifies) {
 
 }  // namespace
 
-void compact(const Data& data, std::span<const Trial>, Model& model) {
+void compact(const Data& data, Model& model) {
   if (model.groups.empty()) return;
   take_apart(model);
   std::vector<double> savings;

@@ -5,12 +5,12 @@
 // Then the numbers lose their last bits, which a file does not have to store.
 #pragma once
 
-#include "fastelm/models/guided/trial.hpp"
+#include "fastelm/models/guided/member.hpp"
 
 namespace fastelm::guided {
 
 // It leaves the lookups as they are.
-void compact(const Data& data, std::span<const Trial> trials, Model& model);
+void compact(const Data& data, Model& model);
 
 Footprint compact_footprint(const Shape& shape);
 

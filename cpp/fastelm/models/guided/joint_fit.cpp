@@ -95,9 +95,9 @@ JointFit fit_splits(Team& team, const WidenedTable& table, std::span<const Row> 
   const Ensemble ensemble = fit_ensemble(data, shape, options.reserve, random);
   const std::vector<Trial> trials = trials_of(data, ensemble);
 
-  JointFit result{assemble(data, ensemble, trials)};
+  JointFit result{assemble(data, ensemble)};
   result.model.lookups = std::move(means.lookups);
-  compact(data, trials, result.model);
+  compact(data, result.model);
   continue_trends(data, trials, result.model);
   level_on_mean(data, result.model);
   level_on_latest(data, result.model);

@@ -54,6 +54,17 @@ void spell_out_inputs(const WidenedTable& table, WarpArrays& warp) {
   }
 }
 
+std::vector<Index> sources_of(std::span<const Row> rows) {
+  std::vector<Index> sources;
+  for (const Row& row : rows) sources.push_back(row.source);
+  return sources;
+}
+
+double interpolated(std::span<const double> knots, std::span<const double> levels, double x) {
+  const Index n = std::ssize(knots);
+  return Warp{{}, {knots.data(), n, 1, n}, {levels.data(), n, 1, n}}.at(0, x);
+}
+
 std::vector<double> normalised(std::vector<double> values) {
   const double total = std::accumulate(values.begin(), values.end(), tuning::kTiny);
   for (double& value : values) value /= total;

@@ -55,6 +55,12 @@ WarpArrays warp_arrays(const Columns& columns, ConstView levels);
 // From the members' numbers for a warp's inputs to the model's. Differences become subtractions.
 void spell_out_inputs(const WidenedTable& table, WarpArrays& warp);
 
+// Their numbers in X.
+std::vector<Index> sources_of(std::span<const Row> rows);
+
+// The broken line through (knots, levels) at x. It is constant beyond them.
+double interpolated(std::span<const double> knots, std::span<const double> levels, double x);
+
 // Scaled to sum to 1, unless all are zero.
 std::vector<double> normalised(std::vector<double> values);
 

@@ -92,11 +92,15 @@ Matrix predict(Team& team, const Model& model, const UserMatrix& x) {
 }
 
 Matrix predict(Team& team, const Model& model, const UserMatrix& x, Indices rows) {
-  const ModelMap map(model);
-  Matrix outputs =
-      fastelm::predict(team, MappedRows(x, map.get()), rows, model.weights, model.intercept.data);
+  Matrix outputs = bare_outputs(team, model, x, rows);
   respond(model.responses, outputs);
   return outputs;
+}
+
+Matrix bare_outputs(Team& team, const Model& model, const UserMatrix& x, Indices rows) {
+  const ModelMap map(model);
+  return fastelm::predict(team, MappedRows(x, map.get()), rows, model.weights,
+                          model.intercept.data);
 }
 
 }  // namespace fastelm::guided

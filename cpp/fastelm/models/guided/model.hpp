@@ -48,6 +48,8 @@ struct Model {
   Lookups lookups = {};                  // a warp's columns from `n_columns` on are their outputs
   std::vector<Response> responses = {};  // for each output, or none
   std::vector<Index> term_sizes = {};    // the neurons of each term that `sum_of` was given
+
+  Response response(Index k) const { return responses.empty() ? Response() : responses[k]; }
 };
 
 // The sum of `intercept` and the terms, whose own intercepts are left out. Neighbouring layers with
@@ -70,5 +72,7 @@ class ModelMap {
 // n_outputs x rows, for all of X or some of it: the targets' means, or a logit for each class.
 Matrix predict(Team& team, const Model& model, const UserMatrix& x);
 Matrix predict(Team& team, const Model& model, const UserMatrix& x, Indices rows);
+// The same before the responses.
+Matrix bare_outputs(Team& team, const Model& model, const UserMatrix& x, Indices rows);
 
 }  // namespace fastelm::guided

@@ -12,10 +12,6 @@ using namespace tuning::drift;
 
 bool may_drift(const Table& table) { return !table.times.empty() && !table.classifies(); }
 
-Response response_of(const Model& model, Index k) {
-  return model.responses.empty() ? Response() : model.responses[k];
-}
-
 // What each of the readout's outputs lacks on the latest of `rows`.
 std::vector<double> shifts(const Data& data, const Model& model, std::span<const Row> rows) {
   const Table& table = data.table;
@@ -33,7 +29,7 @@ std::vector<double> shifts(const Data& data, const Model& model, std::span<const
   const Matrix means = predict(data.team, model, table.x, latest);
   std::vector<double> result(means.rows);
   for (Index k = 0; k < means.rows; ++k) {
-    const Response response = response_of(model, k);
+    const Response response = model.response(k);
     double errors = 0, spread = 0, sum = 0, total = 0;
     std::vector<double> outputs;
     for (Index i = 0; i < means.cols; ++i) {
@@ -85,9 +81,7 @@ bool errs_by_period(const Table& table, const Trial& trial, Index k) {
 // Whether the finished model, at its latest level, is mostly wrong to one side of the guiding rows.
 bool misplaces_the_past(const Data& data, const Model& model) {
   const Split& split = data.splits[0];
-  std::vector<Index> rows;
-  for (Index i = 0; i < std::min(split.n_guides, kMostRows); ++i)
-    rows.push_back(split.rows[i].source);
+  const auto rows = sources_of(std::span(split.rows).first(std::min(split.n_guides, kMostRows)));
   const Matrix means = predict(data.team, model, data.table.x, rows);
   return std::ranges::any_of(first_indices(means.rows), [&](Index k) {
     double lean = 0, size = 0;
@@ -217,7 +211,7 @@ Matrix levelled_outputs(const Data& data, const Trial& trial) {
   const std::vector<double> shift =
       shifts(data, trial.model, std::span(trial.split.rows).first(trial.split.n_guides));
   for (Index k = 0; k < outputs.rows; ++k) {
-    const Response response = response_of(trial.model, k);
+    const Response response = trial.model.response(k);
     for (Index i = 0; i < outputs.cols; ++i) {
       outputs(k, i) = response(response.inverse(outputs(k, i)) + shift[k]);
     }

@@ -30,11 +30,8 @@ void level_on_mean(const Data& data, Model& model) {
   if (targets.plain_weights.empty() || model.groups.empty()) return;
   const Response& response = targets.standard_responses[0];
   const Index n = std::min(split.n_rows(), kMostRows);
-  std::vector<Index> rows;
-  for (Index i = 0; i < n; ++i) rows.push_back(split.rows[i].source);
-  std::vector<Response> responses = std::exchange(model.responses, {});  // for the bare outputs
-  Matrix outputs = predict(data.team, model, data.table.x, rows);
-  model.responses = std::move(responses);
+  Matrix outputs =
+      bare_outputs(data.team, model, data.table.x, sources_of(std::span(split.rows).first(n)));
   for (Index i = 0; i < n; ++i)
     outputs(0, i) = (outputs(0, i) - targets.offset[0]) / targets.spread[0];
 

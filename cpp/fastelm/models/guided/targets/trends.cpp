@@ -75,7 +75,7 @@ struct Scale {
   double offset = 0, unit = 1;
 };
 
-// The outputs of the `rows` with each of the `cells` in one column, row after row.
+// The bare outputs of the `rows` with each of the `cells` in one column, row after row.
 Matrix outputs_with(const Data& data, const Model& model, std::span<const Row> rows, Index column,
                     std::span<const double> cells) {
   const Index n_cells = std::ssize(cells);
@@ -85,7 +85,8 @@ Matrix outputs_with(const Data& data, const Model& model, std::span<const Row> r
                              [&](Index j, double value) { changed(j, i) = value; });
     changed(column, i) = cells[i % n_cells];
   }
-  return predict(data.team, model, UserMatrix::of(changed).transposed());
+  return bare_outputs(data.team, model, UserMatrix::of(changed).transposed(),
+                      first_indices(changed.cols));
 }
 
 // A function of one cell: the mean of `value(outputs)` over rows that `outputs_with` changed.
@@ -101,10 +102,7 @@ class Curve {
     }
   }
 
-  double operator()(double cell) const {
-    const Index n = std::ssize(cells_);
-    return Warp{{}, {cells_.data(), n, 1, n}, {levels_.data(), n, 1, n}}.at(0, cell);
-  }
+  double operator()(double cell) const { return interpolated(cells_, levels_, cell); }
 
  private:
   std::span<const double> cells_;
@@ -178,6 +176,7 @@ class Evidence {
     for (const Trial& trial : trials) {
       const std::span rows = trial.held_out().first(std::min(n_each, trial.split.n_held_out()));
       outputs_.push_back(outputs_with(data, trial.model, rows, column, nodes_));
+      respond(trial.model.responses, outputs_.back());
     }
   }
 
@@ -291,16 +290,13 @@ void continue_trends(const Data& data, std::span<const Trial> trials, Model& mod
     trials = {&longest(trials), 1};
     const Split& split = trials[0].split;
     const std::span guides = std::span(split.rows).first(std::min(split.n_guides, kMostGuides));
-    std::vector<Index> sources;
-    for (const Row& row : guides) sources.push_back(row.source);
-    of_guides = predict(data.team, trials[0].model, data.table.x, sources);
+    of_guides = predict(data.team, trials[0].model, data.table.x, sources_of(guides));
     witnesses.push_back({guides, of_guides});
   }
   for (const Trial& trial : trials) witnesses.push_back({trial.held_out(), trial.outputs});
   const std::span<const Row> rows = data.splits[0].rows;
   const std::vector<Range> ranges = column_ranges(data.table, rows);
   const std::vector<Index> chosen = candidates(data);
-  std::vector<Response> responses = std::exchange(model.responses, {});  // for the bare outputs
   std::vector<std::vector<Extension>> found(chosen.size());
   data.team.parallel_for(std::ssize(chosen), [&](Index c) {
     const Index column = data.columns[0].sources[chosen[c]];
@@ -321,7 +317,6 @@ void continue_trends(const Data& data, std::span<const Trial> trials, Model& mod
       found[c].push_back(extension(column, range, scale, own, trends));
     }
   });
-  model.responses = std::move(responses);
   std::vector<Extension> extensions;
   for (const auto& own : found) extensions.insert(extensions.end(), own.begin(), own.end());
   if (!extensions.empty()) add_to_model(data, extensions, model);

@@ -49,10 +49,9 @@ std::vector<Index> folds_of(const Table& table, std::span<const Trial> trials, R
 }
 
 Outcomes outcomes_of(const Data& data, std::span<const Trial> trials, Random random) {
-  const std::vector<Response>& responses = trials[0].model.responses;
   Outcomes outcomes;
   outcomes.folds = folds_of(data.table, trials, random);
-  const Response response = responses.empty() ? Response() : responses[0];
+  const Response response = trials[0].model.response(0);
   outcomes.floor = response.floor;
   outcomes.cap = response.cap;
   for (const Trial& trial : trials) {
@@ -124,8 +123,7 @@ struct Ruler {
 
   Index count() const { return std::ssize(places); }
   double operator()(double prediction) const {
-    const Index n = count();
-    return Warp{{}, {predictions.data(), n, 1, n}, {places.data(), n, 1, n}}.at(0, prediction);
+    return interpolated(predictions, places, prediction);
   }
 };
 

@@ -5,6 +5,7 @@
 #include "fastelm/features/boxes.hpp"
 #include "fastelm/features/neuron_kernels.hpp"
 #include "fastelm/features/radial.hpp"
+#include "fastelm/features/small_product.hpp"
 #include "fastelm/simd/changes.hpp"
 
 namespace fastelm::guided {
@@ -42,19 +43,6 @@ FloatMatrix duplicate(const FloatMatrix& a) {
 template <class T>
 bool is_nonzero(BasicView<const T> a, Index column) {
   return std::any_of(a.column(column), a.column(column) + a.rows, [](T x) { return x != 0; });
-}
-
-// a b. Like predicting, explaining calls no BLAS.
-Matrix times(ConstView a, ConstView b) {
-  Matrix result(a.rows, b.cols);
-  catalogue().multiply64({.left = {b.data, b.stride, 1},
-                          .right = {a.data, a.stride, 1},
-                          .out = result.column(0),
-                          .out_stride = result.stride,
-                          .lines = b.cols,
-                          .length = a.rows,
-                          .depth = a.cols});
-  return result;
 }
 
 // Divides each output's weights by the largest, which it returns. They then fit a float32.
@@ -117,8 +105,8 @@ class LinearGroup final : public ScaledGroup {
  public:
   LinearGroup(const Layer<double>& layer, ConstView weights, std::vector<double> units)
       : ScaledGroup(std::move(units)),
-        slopes_(times(weights, layer.weights_transposed)),
-        at_zero_(times(weights, {layer.biases, weights.cols, 1, weights.cols})) {}
+        slopes_(small_product(weights, layer.weights_transposed)),
+        at_zero_(small_product(weights, {layer.biases, weights.cols, 1, weights.cols})) {}
 
   bool reads(Index input) const override { return is_nonzero(slopes_, input); }
 
@@ -246,8 +234,8 @@ class RadialGroup final : public ScaledGroup {
         at_zero_(c, 0) += float(is_manhattan() ? size : size * size);
       }
     }
-    Matrix terms =
-        is_manhattan() || projection_.empty() ? copy_of(centres) : times(centres, projection_);
+    Matrix terms = is_manhattan() || projection_.empty() ? copy_of(centres)
+                                                         : small_product(centres, projection_);
     if (!is_manhattan()) scale(terms, -2);
     terms_ = padded_copy(terms);
   }
