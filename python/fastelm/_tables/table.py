@@ -24,8 +24,8 @@ from fastelm._tables.messages import listing, quote
 class Table:
     """Named columns of equal length, and what was seen on the way to them.
 
-    A sparse table keeps its features in `sparse`, a CSR matrix with a column for each of the
-    first names, and has None for them in `columns`.
+    A sparse table has a matrix, `sparse`, with a column for each of the first names. That holds
+    the cells of those that have None in `columns`, with NaN for a gap.
     """
 
     source: str  # a file's name, or empty for a frame or an array
@@ -48,6 +48,7 @@ class Table:
     unreadable: list[str] = field(default_factory=list)  # in the file, but not in `names`
     weights: np.ndarray | None = None  # of the rows, if the file gives them
     sparse: Sparse = None
+    binary: frozenset[int] = frozenset()  # its columns that are declared as the categories 0 and 1
     quiet: bool = False  # its faults have been told already, so it gives no warning
     n_threads: int = 1  # that may work on it
     notes: list[str] = field(default_factory=list)
@@ -81,9 +82,12 @@ class Table:
         )
 
     def column(self, index: int) -> Column:
-        if self.columns[index] is None:
-            return Column(self.sparse[:, [index]].toarray().ravel())
-        return self.columns[index]
+        if self.columns[index] is not None:
+            return self.columns[index]
+        values = self.sparse[:, [index]].toarray().ravel()
+        if index in self.binary:
+            return Column.of_categories("01", np.nan_to_num(values, nan=-1).astype(np.int32))
+        return Column(values)
 
     def dense(self, indices: Sequence[int] | None = None) -> Table:
         """Return some columns, or by default all, as a dense table."""
