@@ -28,6 +28,7 @@ class Column:
     # For numbers that were parsed from text: reads that text again, where 007 is not 7.
     reread: Callable[[], Column] | None = None
     words: Column | None = None  # and the few cells among them that are no plain numbers
+    zone: str = ""  # the IANA name or the offset that typed timestamps came in
 
     @classmethod
     def of_text(cls, cells: Iterable[str], codes: np.ndarray | None = None) -> Column:
@@ -61,12 +62,13 @@ class Column:
     def joined(cls, parts: Sequence[Column]) -> Column:
         """Return the rows of `parts`, one after another."""
         declared = all(part.declared for part in parts)
-        if all(part.cells is None for part in parts):
+        if all(part.cells is None for part in parts) and not _would_be_rounded(parts):
             words = None
             if any(part.words for part in parts):
                 none = [cls(np.full(len(part), -1, np.int32), []) for part in parts]
                 words = cls.joined([p.words or empty for p, empty in zip(parts, none, strict=True)])
-            return cls(np.concatenate([p.values for p in parts]), None, declared, words=words)
+            values = np.concatenate([part.values for part in parts])
+            return cls(values, None, declared, words=words, zone=parts[0].zone)
         index: dict[str, int] = {}
         codes = [
             np.array([*(index.setdefault(cell, len(index)) for cell in cells), -1], np.int32)[rows]
@@ -125,6 +127,13 @@ class Column:
         if len(used) == len(self.cells):
             return self
         return replace(self, values=codes, cells=[self.cells[at] for at in used])
+
+
+def _would_be_rounded(parts: Sequence[Column]) -> bool:
+    """Whether one part's whole numbers are too long for the floats that another's gaps make."""
+    whole = (part.values for part in parts if part.values.dtype.kind in "iu")
+    mixed = len({part.values.dtype.kind for part in parts}) > 1
+    return mixed and any((np.abs(values, dtype=float) >= 2**53).any() for values in whole)
 
 
 def codes_in_use(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

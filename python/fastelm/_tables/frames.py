@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
-from fastelm._backend.types import Sparse, TableLike, is_frame
+from fastelm._backend.types import TableLike, is_frame
 from fastelm._backend.validation import canonical_csr, refuse_masked, shared_array
 from fastelm._tables.column import Column, codes_in_use, spell
 from fastelm._tables.row_numbers import names_an_id
@@ -19,20 +20,26 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-_FEW_CATEGORIES = 50  # which take less time to spell than pandas takes to pick those in use
 
-
-def as_table(X: TableLike) -> Table:
+def as_table(X: Any) -> Table:
     """Return X as a table that shares its memory where it can."""
     if isinstance(X, Table):
         return X
-    if (table := _from_frame(X)) is not None:
-        return table
+    libraries = {kind.__module__.partition(".")[0] for kind in type(X).__mro__}
+    if "polars" in libraries and type(X).__name__ == "LazyFrame":
+        raise ValueError("X is a LazyFrame; pass X.collect()")
+    if libraries.isdisjoint({"pandas", "polars", "pyarrow"}) and not sparse.issparse(X):
+        X = _as_array(X)
+    _check_shape(np.shape(X))
+    if "pandas" in libraries:
+        return _table(list(X.columns), [_from_pandas(series) for _, series in X.items()])
+    if "polars" in libraries:
+        return _table(X.columns, [_from_polars(series) for series in X.get_columns()])
+    if "pyarrow" in libraries:
+        return _table(X.column_names, [from_arrow(column) for column in X.columns])
     if sparse.issparse(X):
-        return _from_sparse(X)
-    array = _as_array(X)
-    _check_shape(array.shape)
-    return _table(range(array.shape[1]), [Column.of_array(column) for column in array.T])
+        return replace(_table(range(X.shape[1]), [None] * X.shape[1]), sparse=canonical_csr(X))
+    return _table(range(X.shape[1]), [Column.of_array(column) for column in X.T])
 
 
 def is_raw_table(X: Any) -> bool:
@@ -44,26 +51,6 @@ def is_raw_table(X: Any) -> bool:
         or any(names_an_id(name) for name in X.columns if isinstance(name, str))
         or bool(X.isna().any(axis=None))
     )
-
-
-def _from_frame(X: Any) -> Table | None:
-    """None unless X is a frame of pandas or polars, or a table of Arrow."""
-    libraries = {kind.__module__.partition(".")[0] for kind in type(X).__mro__}
-    if "polars" in libraries and type(X).__name__ == "LazyFrame":
-        raise ValueError("X is a LazyFrame; pass X.collect()")
-    if libraries.isdisjoint({"pandas", "polars", "pyarrow"}) or len(X.shape) != 2:
-        return None
-    _check_shape(X.shape)
-    if "pandas" in libraries:
-        return _table(list(X.columns), [_from_pandas(series) for _, series in X.items()])
-    if "polars" in libraries:
-        return _table(X.columns, [_from_polars(series) for series in X.get_columns()])
-    return _table(X.column_names, [from_arrow(column) for column in X.columns])
-
-
-def _from_sparse(X: Sparse) -> Table:
-    _check_shape(X.shape)
-    return replace(_table(range(X.shape[1]), [None] * X.shape[1]), sparse=canonical_csr(X))
 
 
 def _as_array(X: TableLike) -> np.ndarray:
@@ -100,22 +87,21 @@ def _table(labels: Sequence[object], columns: Sequence[Column | None]) -> Table:
 
 def _from_pandas(series: pd.Series) -> Column:
     import pandas as pd
+    import pyarrow as pa  # which pandas has loaded already
 
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return Column.of_array(series.to_numpy())
     if dtype.name == "category":
-        categories, codes = dtype.categories, series.array.codes
-        if len(categories) > _FEW_CATEGORIES:
-            used, codes = codes_in_use(codes)
-            categories = categories[used]
-        return Column.of_categories(categories.to_numpy(object), codes)
+        used, codes = codes_in_use(series.array.codes)
+        return Column.of_categories(dtype.categories.take(used).to_numpy(object), codes)
     if isinstance(dtype, pd.ArrowDtype):
         return from_arrow(series.array.__arrow_array__())
     if dtype.name.startswith("period"):
         return Column(series.dt.to_timestamp().to_numpy())
     if dtype.kind == "M":
-        return Column(series.dt.tz_convert(None).to_numpy())
+        with suppress(AttributeError, ValueError):  # a zone without a name is spelt as offsets
+            return from_arrow(pa.array(series))
     if dtype.kind == "f":
         return Column(series.to_numpy(float, na_value=np.nan))
     if dtype.type is str:
@@ -125,10 +111,17 @@ def _from_pandas(series: pd.Series) -> Column:
 
 
 def _from_polars(series: Any) -> Column:
-    if series.dtype.is_nested():
+    kind = series.dtype
+    if kind.is_nested() or (kind.is_integer() and _were_rounded(series.to_numpy())):
         return Column.of_text(map(spell, series.to_list()))
-    declared = type(series.dtype).__name__ in ("Categorical", "Enum")
-    return replace(Column.of_array(series.to_numpy()), declared=declared)
+    declared = type(kind).__name__ in ("Categorical", "Enum")
+    zone = getattr(kind, "time_zone", None) or ""
+    return replace(Column.of_array(series.to_numpy()), declared=declared, zone=zone)
+
+
+def _were_rounded(whole: np.ndarray) -> bool:
+    """Gaps make floats of whole numbers. Long ones are codes, and have to stay exact as text."""
+    return whole.dtype.kind == "f" and bool((abs(whole) >= 2**53).any())
 
 
 def from_arrow(array: pa.Array) -> Column:
@@ -139,30 +132,22 @@ def from_arrow(array: pa.Array) -> Column:
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
     if pa.types.is_dictionary(kind):
-        codes = fixed_width(array.indices, _numpy_type(kind.index_type), -1)
-        used, codes = codes_in_use(codes.astype(np.int32))
-        places = pa.Array.from_buffers(pa.int64(), len(used), [None, pa.py_buffer(used)])
-        return Column.of_categories(array.dictionary.take(places).to_pylist(), codes)
+        # Batches share one dictionary, so only the entries that these rows use are touched.
+        used = array.indices.dictionary_encode()
+        codes = fixed_width(used.indices, np.dtype(np.int32), -1).astype(np.int32, copy=False)
+        return Column.of_categories(array.dictionary.take(used.dictionary).to_pylist(), codes)
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
-        values = fixed_width(array, _numpy_type(kind), np.nan)
-        # Gaps make floats of whole numbers. Long ones are codes, and stay exact as text.
-        if pa.types.is_floating(kind) or not array.null_count or not (abs(values) >= 2**53).any():
+        letter = str(kind)[0] if pa.types.is_integer(kind) else "f"
+        values = fixed_width(array, np.dtype(f"{letter}{kind.bit_width // 8}"), np.nan)
+        if letter == "f" or not _were_rounded(values):
             return Column(values)
     if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
-        letter = "M" if pa.types.is_timestamp(kind) else "m"
-        dtype = np.dtype(f"{letter}8[{kind.unit}]")
-        return Column(fixed_width(array, dtype, np.array("NaT", dtype)))
-    try:
-        return replace(
-            from_arrow(array.cast(pa.large_string()).dictionary_encode()), declared=False
-        )
-    except pa.ArrowException:
-        return Column.of_text(map(spell, array.to_pylist()))
-
-
-def _numpy_type(kind: pa.DataType) -> np.dtype:
-    letter = {"i": "i", "u": "u"}.get(str(kind)[0], "f")
-    return np.dtype(f"{letter}{kind.bit_width // 8}")
+        dtype = np.dtype(f"{'M' if pa.types.is_timestamp(kind) else 'm'}8[{kind.unit}]")
+        values = fixed_width(array, dtype, np.array("NaT", dtype))
+        return Column(values, zone=getattr(kind, "tz", None) or "")
+    with suppress(pa.ArrowException):
+        return replace(from_arrow(array.cast("large_string").dictionary_encode()), declared=False)
+    return Column.of_text(map(spell, array.to_pylist()))
 
 
 def fixed_width(array: pa.Array, dtype: np.dtype, gap: float | np.ndarray) -> np.ndarray:
