@@ -25,9 +25,10 @@ def count(n: int, noun: str) -> str:
 @contextlib.contextmanager
 def naming(source: str) -> Iterator[None]:
     """Put the file's name before the message of an error about it."""
+    prefix = f"{source}: " if source else ""
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{source}: {error}") from None
+        raise ValueError(f"{prefix}{error}") from None
     except MemoryError as error:
-        raise MemoryError(f"{source}: {str(error) or 'it does not fit in memory'}") from None
+        raise MemoryError(f"{prefix}{str(error) or 'it does not fit in memory'}") from None

@@ -13,36 +13,39 @@ from fastelm._tables.messages import count, listing, quote
 from fastelm._tools.cli.options import ColumnOptions
 from fastelm._tools.cli.terminal import say
 from fastelm._tools.files import Examples, ReadOptions, learn_columns, read_batches, read_table
+from fastelm._tools.files.parquet import files_in
 
 _TARGET_NAMES = {"class", "label", "target"}
 
 
 def open_table(data: str, options: ReadOptions, known: Encoding | None = None) -> Table:
-    """Read a file or, if there is none of that name, a named dataset.
+    """Read a file or a folder of Parquet or, if there is none of that name, a named dataset.
 
     With `known`, the columns of a model, it is read as rows to predict are.
     """
     path = Path(data).expanduser()
-    return read_table(path, options, known) if _is_file(path) else _dataset(data, options)
+    return read_table(path, options, known) if _files_at(path) else _dataset(data, options)
 
 
 def open_batches(data: str, options: ReadOptions, known: Encoding) -> Iterable[Table]:
     """Read rows to predict, some at a time."""
     path = Path(data).expanduser()
-    return read_batches(path, options, known) if _is_file(path) else [_dataset(data, options)]
+    return read_batches(path, options, known) if _files_at(path) else [_dataset(data, options)]
 
 
 def files_of(data: str) -> list[Path]:
-    """Return the user's file that DATA stands for, if any, so that no output replaces it."""
-    if _is_file(path := Path(data).expanduser()):
-        return [path]
+    """Return the user's files that DATA stands for, if any, so that no output replaces one."""
+    if files := _files_at(Path(data).expanduser()):
+        return files
     from fastelm._tools.datasets import local_file
 
     return [found] if (found := local_file(data)) else []
 
 
-def _is_file(path: Path) -> bool:
-    return path.exists() and not path.is_dir()
+def _files_at(path: Path) -> list[Path]:
+    if path.is_dir():
+        return [path / part for part in files_in(path)[0]]
+    return [path] if path.exists() else []
 
 
 def _dataset(data: str, options: ReadOptions) -> Table:
@@ -53,7 +56,7 @@ def _dataset(data: str, options: ReadOptions) -> Table:
         return table if options.missing is None else replace(table, missing=options.missing)
     path = Path(data).expanduser()
     if path.is_dir():
-        raise ValueError(f"{data} is a folder; give a file in it")
+        raise ValueError(f"{data} is a folder without Parquet files; give a file in it")
     beside = [str(path.with_name(other.name)) for other in path.parent.glob("*")]
     close = difflib.get_close_matches(str(path), [*DATASETS, *beside], 1, cutoff=0.75)
     hint = f"did you mean {close[0]}?" if close else "`fastelm info` lists the named datasets"

@@ -63,8 +63,13 @@ def _check_inputs(out: Path, data: str, test: str | None) -> None:
 
     training, tested = files_of(data), [] if test is None else files_of(test)
     refuse_overwriting([out], [*training, *tested])
-    if test == data or any(map(Path.samefile, training, tested)):
+    if test == data or _identities(training) & _identities(tested):
         raise ValueError(f"--test {test} is the training data; leave it out to hold some rows out")
+
+
+def _identities(files: list[Path]) -> set[tuple[int, int]]:
+    """What stays the same through any path or link to each file."""
+    return {(about.st_dev, about.st_ino) for about in map(Path.stat, files)}
 
 
 def _check_destination(out: Path, force: bool) -> None:

@@ -164,7 +164,9 @@ class FileOptions:
         return ReadOptions(**asdict(self), threads=threads)
 
 
-Data = Annotated[str, Argument(metavar="DATA", help="A file or a dataset's name.")]
+Data = Annotated[
+    str, Argument(metavar="DATA", help="A file, a folder of Parquet or a dataset's name.")
+]
 SavedModel = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Sizes = Annotated[
     str, Option(metavar="WIDTHS", help="start:stop:step, stop included, or a comma list.")

@@ -85,7 +85,7 @@ class SharedOptions:
 
 
 def sweep(
-    data: Annotated[list[str], Argument(metavar="DATA...", help="Files or datasets' names.")],
+    data: Annotated[list[str], Argument(metavar="DATA...", help="Files, folders or datasets.")],
     *,
     columns: options.ColumnOptions,
     class_weight: options.ClassWeight = None,
@@ -116,12 +116,13 @@ def sweep(
       fastelm sweep houses.csv --direct-links --alpha 0.01,1,100 --out surface
     """
     settings = grid.arguments() | shared.arguments()
-    if out:
-        refuse_overwriting([out / name for name in _WRITTEN], data)
     from fastelm._sweep.matrix import Encoded
     from fastelm._tools.cli import ranking, weights
-    from fastelm._tools.cli.data import read_examples
+    from fastelm._tools.cli.data import files_of, read_examples
 
+    if out:
+        inputs = [file for source in data for file in files_of(source)]
+        refuse_overwriting([out / name for name in _WRITTEN], inputs)
     reading, sources = file.for_reader(threads), _name_datasets(data)
     examples = {name: read_examples(source, reading, columns) for name, source in sources.items()}
     try:
@@ -169,6 +170,6 @@ def _name_datasets(sources: list[str]) -> dict[str, str]:
     sources = list(dict.fromkeys(sources))
     short = [_EXTENSIONS.sub("", Path(source).name, count=1) for source in sources]
     return {
-        name if short.count(name) == 1 else source: source
+        name if name and short.count(name) == 1 else source: source
         for name, source in zip(short, sources, strict=True)
     }

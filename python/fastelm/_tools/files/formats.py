@@ -8,6 +8,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, islice
@@ -27,7 +28,7 @@ from fastelm._tools.files.arff import read_arff
 from fastelm._tools.files.delimited import read_delimited
 from fastelm._tools.files.libsvm import is_libsvm, read_libsvm
 from fastelm._tools.files.options import ReadOptions
-from fastelm._tools.files.parquet import read_parquet
+from fastelm._tools.files.parquet import PARQUET_START, read_parquet
 from fastelm._tools.files.source import (
     bounded_chunks,
     decompressed,
@@ -50,12 +51,12 @@ _NOT_TABLES = {
 def read_table(
     path: str | Path, options: ReadOptions | None = None, known: Encoding | None = None
 ) -> Table:
-    """Read the whole table in a file or a pipe; with `known`, as `read_batches` would."""
+    """Read the whole table in a file, a folder or a pipe; with `known`, as `read_batches`."""
     file, options = Path(path), options or ReadOptions()
     with naming(str(path)):
         limits.check_bytes(file.stat().st_size)
-        if file.is_file():
-            return _whole(str(path), partial(file.open, "rb"), options, known)
+        if file.is_file() or file.is_dir():
+            return _whole(str(path), partial(_stream_or_folder, file), options, known)
         with file.open("rb") as pipe:
             data = b"".join(bounded_chunks(pipe))
         return _whole(str(path), partial(_opened, data), options, known)
@@ -67,13 +68,17 @@ def parse_table(source: str, data: bytes, options: ReadOptions | None = None) ->
         return _whole(source, partial(_opened, data), options or ReadOptions(), None)
 
 
+def _stream_or_folder(path: Path) -> Any:
+    return nullcontext(path) if path.is_dir() else path.open("rb")
+
+
 def _opened(data: bytes) -> io.BufferedReader:
     return io.BufferedReader(io.BytesIO(data))
 
 
 def read_batches(path: str | Path, options: ReadOptions, known: Encoding) -> Iterator[Table]:
     """Yield the rows to predict, some at a time. `known` describes the model's columns."""
-    with naming(str(path)), Path(path).open("rb") as stream:
+    with naming(str(path)), _stream_or_folder(Path(path)) as stream:
         start = 0
         for batch in _batches(str(path), stream, options, known):
             yield _named(replace(batch, row_numbers=np.arange(start, start + len(batch))), known)
@@ -105,7 +110,7 @@ def _whole(
 
     columns = [_column_of(parts.pop(index)) for index in range(len(parts))]
     for index, column in enumerate(columns):
-        if column.kind == "number" and batch.lines is not None:
+        if column.kind == "number" and (batch.lines is not None or batch.columns[index].reread):
             columns[index] = replace(column, reread=partial(text_of, index))
         if column.words and not _has_only_strays(column, column.words, batch.decimal):
             columns[index] = text_of(index)
@@ -160,6 +165,23 @@ def _batches(
     table = Table(source, "", [], [], date_order=options.date_order)
     table.n_threads = resolve_threads(options.threads)
     found = False
+    if isinstance(stream, Path):
+        batches = read_parquet(table, stream, known)
+    else:
+        batches = _read_file(table, stream, options, known)
+    for batch in batches:
+        batch.decimal = options.decimal or batch.decimal
+        batch.missing = batch.missing if options.missing is None else options.missing
+        if batch.columns and len(batch):
+            found = True
+            yield batch
+    if not found:
+        raise ValueError("it has no rows of data")
+
+
+def _read_file(
+    table: Table, stream: Any, options: ReadOptions, known: Encoding | None
+) -> Iterator[Table]:
     with decompressed(stream, measure=known is None) as content:
         start = content.peek(1024)[:1024]
         if start in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):
@@ -167,20 +189,12 @@ def _batches(
         for magic, what in _NOT_TABLES.items():
             if re.match(magic, start):
                 raise ValueError(f"this is {what}; give a table saved as CSV, xlsx or Parquet")
-        if re.match(rb"PAR1(?![\w,;|\t\r\n])", start):  # and not a column of that name
-            batches = read_parquet(table, seekable(content), known)
+        if re.match(PARQUET_START, start):
+            yield from read_parquet(table, seekable(content), known)
         elif start.startswith(b"PK\x03\x04"):
-            batches = read_xlsx(table, seekable(content), options, known)
+            yield from read_xlsx(table, seekable(content), options, known)
         else:
-            batches = _read_text(table, content, options, known)
-        for batch in batches:
-            batch.decimal = options.decimal or batch.decimal
-            batch.missing = batch.missing if options.missing is None else options.missing
-            if batch.columns and len(batch):
-                found = True
-                yield batch
-    if not found:
-        raise ValueError("it has no rows of data")
+            yield from _read_text(table, content, options, known)
 
 
 def _read_text(
