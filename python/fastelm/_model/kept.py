@@ -16,7 +16,7 @@ from fastelm._model.record import Record, require
 from fastelm._model.targets import Targets
 from fastelm._tables import Encoding, Table, as_table
 from fastelm._tables.column import Column
-from fastelm._tables.matching import match_columns, match_sparse
+from fastelm._tables.matching import match_columns
 from fastelm._tables.messages import quote
 from fastelm._tables.record import are_texts
 
@@ -211,10 +211,12 @@ def in_order_of(encoding: Encoding, X: TableLike) -> Matrix | Table:
     """A batch as `RawRows` holds it. X is a table, or anything else that is one."""
     if encoding.version == 1:  # it records too little to learn more, so its matrix is kept
         return encoding.apply(X)
-    table, arguments = as_table(X), (encoding.names, encoding.targets, encoding.features)
+    table = as_table(X)
+    found = match_columns(
+        table, encoding.names, encoding.targets, encoding.features, encoding.header
+    )
     if table.sparse is not None and encoding.plain:
-        return match_sparse(table, *arguments, encoding.header)
-    found = match_columns(table, *arguments, encoding.header)
+        return table.sparse if len(found) == len(table.names) else table.sparse[:, found]
     places: dict[str, int | None] = {}
     if encoding.header and table.has_header:
         places = {name: table.position(name) for name in encoding.inputs}

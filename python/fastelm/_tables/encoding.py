@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain, compress
 from typing import TypeGuard
 
 import numpy as np
@@ -14,17 +14,18 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from fastelm._backend.types import Json, Matrix, Sparse, TableLike
-from fastelm._backend.validation import check_weights, require_some_weight
+from fastelm._backend.validation import check_weights, dense, require_some_weight
 from fastelm._runtime.resources import require_memory
 from fastelm._tables import record as records
 from fastelm._tables import wild
 from fastelm._tables.categories import GAP
-from fastelm._tables.column import MISSING
+from fastelm._tables.column import MISSING, Column
 from fastelm._tables.features import Date, Feature, Number, Text, Values, width_of
 from fastelm._tables.frames import as_table
 from fastelm._tables.learning import MANY_ROWS, learn_feature
-from fastelm._tables.matching import match_columns, match_sparse
+from fastelm._tables.matching import match_columns, match_libsvm
 from fastelm._tables.messages import count, listing, quote
+from fastelm._tables.numbers import read_numbers
 from fastelm._tables.table import Table
 from fastelm._tables.trends import held_where_dates_overlap, moved_together
 
@@ -69,11 +70,11 @@ class Encoding:
         """Return the encoding and the matrix of X, which is parsed and warned about only once."""
         table = as_table(X)
         self, values = cls._learn(table, weights, coded)
-        if values is None:
-            return self, self.apply(X if self.takes_as_it_is(X) else replace(table, quiet=True))
         if self.takes_as_it_is(X):
             return self, X
-        return self, _in_precision_of(table, self, self._matrix(table, values))
+        if values is None:
+            return self, self.apply(replace(table, quiet=True))
+        return self, self._in_precision_of(table, self._matrix(table, values))
 
     @classmethod
     def _learn(
@@ -83,13 +84,13 @@ class Encoding:
         rows, weights = _weighted_rows(table, weights)
         aside = {*table.targets, *table.ignored}
         used = [index for index, name in enumerate(table.names) if name not in aside]
-        if table.sparse is not None:
-            features, values = _sparse_features(rows, used), None
+        if (rows := _by_column(rows)).sparse is not None:
+            features, values = _sparse_features(rows, used, weights, coded), None
         else:
-            learnt = [learn_feature(rows, index, weights, coded) for index in used]
-            features = held_where_dates_overlap([pair[0] for pair in learnt if pair])
-            values = [pair[1] for pair in learnt if pair] if rows is table else None
-        return cls.of_features(table, features, len(used)), values
+            learnt = list(filter(None, (learn_feature(rows, j, weights, coded) for j in used)))
+            features = [feature for feature, _ in learnt]
+            values = [column for _, column in learnt] if rows is table else None
+        return cls.of_features(table, held_where_dates_overlap(features), len(used)), values
 
     @classmethod
     def of_features(cls, table: Table, features: list[Feature], n_columns: int) -> Encoding:
@@ -118,7 +119,8 @@ class Encoding:
     @cached_property
     def inputs(self) -> list[str]:
         """The names of the training table's columns, without its targets."""
-        return [name for name in self.names if name not in self.targets]
+        targets = set(self.targets)
+        return [name for name in self.names if name not in targets]
 
     @cached_property
     def output_names(self) -> list[str]:
@@ -136,7 +138,11 @@ class Encoding:
     @cached_property
     def indicators(self) -> np.ndarray:
         """For each output, whether it is a 0/1 indicator, which is not to be standardised."""
-        return np.concatenate(list(map(_indicators_of, self.features))) & (self.version > 1)
+        flags = [
+            [True] * f.n_indicators if _is_one_hot(f) else [each.indicator for each in f.outputs()]
+            for f in self.features
+        ]
+        return np.concatenate(flags) & (self.version > 1)
 
     @cached_property
     def is_wide(self) -> bool:
@@ -159,7 +165,7 @@ class Encoding:
         """For each feature, the index of its first output."""
         if self.plain:  # a stream asks this of each new encoding, and the widths are slow to list
             return np.arange(len(self.features))
-        return np.cumsum([0, *self._widths[:-1]])
+        return np.cumsum([0, *self._widths])[:-1]
 
     @cached_property
     def code_outputs(self) -> np.ndarray:
@@ -202,7 +208,7 @@ class Encoding:
     @cached_property
     def bounds(self) -> np.ndarray:
         """The least and greatest finite value of each output, (2, d), if all are numbers."""
-        bounds = np.array([feature.bounds for feature in self.numbers])
+        bounds = np.array([feature.bounds for feature in self.numbers]).reshape(-1, 2)
         return np.ascontiguousarray(np.nan_to_num(bounds).T)
 
     def apply(self, X: TableLike) -> Matrix:
@@ -216,15 +222,30 @@ class Encoding:
         if (matrix := self._few_rows(X)) is not None:
             return matrix
         table = as_table(X)
-        if table.sparse is not None:
-            return self._apply_sparse(table)
         if more := [cell for cell in self.missing if cell not in table.missing]:
             table = replace(table, missing=[*table.missing, *more])
-        indices = match_columns(table, self.names, self.targets, self.features, self.header)
-        values = (
-            f.read(table, j, self.version) for f, j in zip(self.features, indices, strict=True)
-        )
-        return _in_precision_of(table, self, self._matrix(table, values, new=True))
+        if table.format.startswith("LIBSVM") and all(map(_is_plain, self.features)):
+            table = match_libsvm(table, self.names, self.numbers, self.header)
+            indices = list(range(len(self.features)))
+        else:
+            indices = match_columns(table, self.names, self.targets, self.features, self.header)
+        is_bare = self.plain and not table.source and len(indices) == len(table.names)
+        if is_bare and table.sparse is not None and not len(self._columns_outside(table.sparse)):
+            return table.sparse
+        if (rows := _by_column(table)).sparse is not None:
+            return self._in_precision_of(table, self._sparse_matrix(rows, indices))
+        return self._in_precision_of(table, self._matrix(rows, self._read(rows, indices), new=True))
+
+    def _in_precision_of(self, table: Table, X: Matrix) -> Matrix:
+        """Keep plain float32 numbers from a frame or an array in their own precision."""
+        if self.plain and not table.source:
+            parts = [c.values for c in table.columns if c and c.kind == "number"] or [table.sparse]
+            if all(part is not None and part.dtype == np.float32 for part in parts):
+                return X.astype(np.float32)
+        return X
+
+    def _read(self, table: Table, indices: Iterable[int]) -> Iterator[Values]:
+        return (f.read(table, j, self.version) for f, j in zip(self.features, indices, strict=True))
 
     def takes_as_it_is(self, X: TableLike) -> bool:
         if not (self.plain and type(X) is np.ndarray and X.dtype in _FLOATS):
@@ -235,11 +256,9 @@ class Encoding:
 
     def _few_rows(self, X: TableLike) -> np.ndarray | None:
         """Encode a small array cell by cell, unless a cell needs parsing or a warning."""
-        if not (type(X) is np.ndarray and X.shape[1:] == (len(self.inputs),)):
+        if not (type(X) is np.ndarray and X.shape[1:] == (len(self.inputs),)) or self.is_wide:
             return None
         if not 0 < X.size <= _FEW_CELLS or X.dtype.kind not in "fiubOU" or self.version == 1:
-            return None
-        if self.is_wide:
             return None
         if self.missing and not set(self.missing) <= set(MISSING):  # a number may be a gap
             return None
@@ -260,69 +279,86 @@ class Encoding:
         low, high = np.array([date.bounds for date in self.linked_dates.values()]).T
         return np.asarray(((trends == low) | (trends == high)).any(axis=1))
 
-    def _apply_sparse(self, table: Table) -> Sparse:
-        if not all(map(_is_plain, self.features)):
-            return self.apply(table.dense())
-        matrix = match_sparse(table, self.names, self.targets, self.features, self.header)
-        outside = self._columns_outside(matrix)
-        if far := [self.features[at].name for at in outside[np.less(*self.bounds)[outside]]]:
-            table.warn(f"far outside the training range, and bounded: {listing(far)}")
-        return self.bounded(matrix) if len(outside) else matrix
-
     def _columns_outside(self, X: Matrix) -> np.ndarray:
-        """The columns of a float array or CSR matrix that have a cell outside their bounds."""
-        least, greatest = (X.min(0), X.max(0)) if isinstance(X, np.ndarray) else _sparse_ranges(X).T
+        """The columns of a float array or sparse matrix that have a cell outside their bounds."""
+        least, greatest = _ends(X)
         return np.flatnonzero((least < self.bounds[0]) | (greatest > self.bounds[1]))
 
     def bounded(self, X: Matrix) -> Matrix:
         """What a plain encoding makes of a float array or CSR matrix, without a warning."""
         if not len(outside := self._columns_outside(X)):
             return X
-        if isinstance(X, np.ndarray):
-            require_memory(X.nbytes, "a copy of X without its far cells", "mend those cells")
-            X = np.array(X)
-            for at in outside:
-                X[:, at] = self.numbers[at].bounded(X[:, at])
-            return X
-        # Where zero itself is out of bounds, the implicit zeros have to be stored.
-        full, cells = outside[np.sign(self.bounds[:, outside]).prod(axis=0) > 0], X.tocoo()
-        rows = np.concatenate([cells.row, np.tile(np.arange(X.shape[0]), len(full))])
-        columns = np.concatenate([cells.col, full.repeat(X.shape[0])])
-        values = np.pad(cells.data, (0, len(rows) - cells.nnz))
-        X = type(X)((values, (rows, columns)), X.shape).tocsc()
+        if sparse.issparse(X):
+            return self.apply(replace(as_table(X), quiet=True))
+        require_memory(X.nbytes, "a copy of X without its far cells", "mend those cells")
+        X = np.array(X)
         for at in outside:
-            stored = X.data[X.indptr[at] : X.indptr[at + 1]]
-            stored[:] = self.numbers[at].bounded(stored)
-        return X.tocsr()
+            X[:, at] = self.numbers[at].bounded(X[:, at])
+        return X
 
-    def _matrix(self, table: Table, values: Iterable[Values], new: bool = False) -> Matrix:
-        """If it is wide, a text first takes one cell, with the place of its indicator."""
-        _require_matrix(len(table), self.row_cells, self.is_wide)
+    def _sparse_matrix(self, table: Table, indices: list[int]) -> Sparse:
+        """Of a sparse column whose zeros stay zero, only the stored cells are looked at."""
+        pairs = zip(self.features, indices, strict=True)
+        thin = np.array([table.columns[j] is None and _keeps_zeros(f) for f, j in pairs])
+        own, rest = (replace(self, features=[*compress(self.features, k)]) for k in (thin, ~thin))
+        X = table.sparse[:, np.compress(thin, indices)]
+        gaps = (X != X).tocsc()  # a sparse matrix has no isnan
+        n_gaps = np.diff(gaps.indptr)
+        X.data[np.isnan(X.data)] = np.repeat([f.fill for f in own.numbers], n_gaps)
+        for at in (outside := own._columns_outside(X)):
+            cells = X.data[X.indptr[at] : X.indptr[at + 1]]
+            cells[:] = own.numbers[at].bounded(cells)
+        if far := [own.numbers[at].name for at in outside[np.less(*own.bounds)[outside]]]:
+            table.warn(f"far outside the training range, and bounded: {listing(far)}")
+        values = rest._read(table, compress(indices, ~thin))
+        filled = zip(own.numbers, n_gaps, strict=True)
+        others = type(X)(rest._matrix(table, values, new=True, filled=filled))
+        places, flagged = np.flatnonzero(thin), np.flatnonzero([f.gaps for f in own.numbers])
+        owners = np.r_[places, places[flagged], np.repeat(np.flatnonzero(~thin), rest._widths)]
+        X = sparse.hstack([X, gaps[:, flagged], others], "csc")
+        return X[:, owners.argsort(kind="stable")].tocsr()
+
+    def _matrix(
+        self,
+        table: Table,
+        values: Iterable[Values],
+        new: bool = False,
+        filled: Iterable[tuple[Feature, int]] = (),
+    ) -> Matrix:
+        """If it is wide, a text first takes one cell, with the place of its indicator.
+
+        The note of the gaps also tells of those that were `filled` in other features.
+        """
+        require_memory(
+            (24 if self.is_wide else 8) * len(table) * self.row_cells,  # twice, and their columns
+            f"A matrix of {len(table):,} rows by {self.row_cells:,} features",
+            "use fewer rows, or drop some columns, such as text with many values",
+        )
         X = np.zeros((len(table), self.row_cells), order="F")
         widths, days = self._n_cells if self.is_wide else self._widths, {}
 
-        def write(feature: Feature, column: Values, stop: int, width: int) -> int:
+        def write(feature: Feature, column: Values, stop: int, width: int) -> tuple[Feature, int]:
             if self.is_wide and _is_one_hot(feature):
                 X[:, stop - 1] = feature.outcomes[1, column.codes]
             else:
                 feature.write(column, X[:, stop - width : stop])
             if isinstance(feature, Date):
                 days[stop - width] = column.numbers
+            if not (new or feature.gaps):
+                return feature, 0
             gaps = column.codes == GAP if isinstance(feature, Text) else np.isnan(column.numbers)
-            return int(np.count_nonzero(gaps))
+            return feature, int(np.count_nonzero(gaps))
 
-        jobs = self.features, values, accumulate(widths), widths
-        if table.n_threads > 1 and len(table) > MANY_ROWS:
-            with ThreadPoolExecutor(table.n_threads) as pool:
-                n_gaps = list(pool.map(write, *jobs))
-        else:
-            n_gaps = list(map(write, *jobs))
+        with ThreadPoolExecutor(table.n_threads) as pool:
+            each = pool.map if table.n_threads > 1 and len(table) > MANY_ROWS else map
+            counts = chain(each(write, self.features, values, accumulate(widths), widths), filled)
+            filled = [pair for pair in counts if pair[1]]
         if dates := list(self.linked_dates.values()):
             trends = sorted(days)
             rows = np.flatnonzero(self._rows_at_an_end(X[:, trends]))[:, None]
             columns = [days[at][rows] for at in trends]
             X[rows, trends] = moved_together(X[rows, trends], columns, dates)
-        if filled := [pair for pair in zip(self.features, n_gaps, strict=True) if pair[1]]:
+        if filled:
             total = count(sum(n for _, n in filled), "missing value")
             shown = listing(filled, 12, lambda item: f"{item[1]:,} in {quote(item[0].name)}")
             flagged = self.version > 1 and all(feature.gaps for feature, _ in filled)
@@ -392,36 +428,19 @@ def _of_unnamed_numbers(n_columns: int) -> Encoding:
     return replace(Encoding.of_numbers(f"x{at}" for at in range(n_columns)), header=False)
 
 
-def _require_matrix(n_rows: int, width: int, is_sparse: bool) -> None:
-    require_memory(
-        (24 if is_sparse else 8) * n_rows * width,  # the cells twice, and their columns
-        f"A matrix of {n_rows:,} rows by {width:,} features",
-        "use fewer rows, or drop some columns, such as text with many values",
-    )
-
-
 def _is_plain(feature: Feature) -> TypeGuard[Number]:
     is_bare = isinstance(feature, Number) and not feature.gaps and not feature.words
     return is_bare and feature.kind == "number"
 
 
+def _keeps_zeros(feature: Feature) -> bool:
+    if not isinstance(feature, Number) or feature.kind != "number" or feature.words:
+        return False
+    return feature.bounds[0] <= 0 <= feature.bounds[1]
+
+
 def _is_one_hot(feature: Feature) -> TypeGuard[Text]:
     return isinstance(feature, Text) and feature.coded is None
-
-
-def _indicators_of(feature: Feature) -> list[bool]:
-    if _is_one_hot(feature):
-        return [True] * feature.n_indicators
-    return [output.indicator for output in feature.outputs()]
-
-
-def _in_precision_of(table: Table, encoding: Encoding, X: Matrix) -> Matrix:
-    """Keep plain float32 numbers from a frame or an array in their own precision."""
-    if encoding.plain and not table.source:
-        types = {column.values.dtype for column in table.columns if column.kind == "number"}
-        if types == {np.dtype(np.float32)}:
-            return X.astype(np.float32)
-    return X
 
 
 def _weighted_rows(table: Table, weights: ArrayLike | None) -> tuple[Table, np.ndarray | None]:
@@ -435,25 +454,47 @@ def _weighted_rows(table: Table, weights: ArrayLike | None) -> tuple[Table, np.n
     return table, None if (weights == 1).all() else weights
 
 
-def _sparse_ranges(X: Sparse) -> np.ndarray:
-    """Return the least and the greatest value of each column, (d, 2)."""
-    ends = X.min(axis=0), X.max(axis=0)
-    return np.column_stack([end.toarray().ravel() for end in ends]).astype(float)
+def _ends(X: Matrix) -> np.ndarray:
+    """Return the least and the greatest value of each column, (2, d)."""
+    return np.array([dense(end).ravel() for end in (X.min(axis=0), X.max(axis=0))], float)
 
 
-def _sparse_features(table: Table, used: list[int]) -> list[Feature]:
-    features, ranges = {}, _sparse_ranges(table.sparse)
-    beyond = wild.beyond_clean_range(len(table))
-    for index, (low, high) in zip(used, ranges[used].tolist(), strict=True):
-        fill = min(max(0.0, low), high)
-        features[index] = Number(
-            table.names[index], "number", fill, "", low, high, below=beyond, above=beyond
-        )
-    for found in wild.wild_columns(table.sparse, None, *ranges.T):
-        if (index := found.column) in features:
-            features[index] = wild.without_wild_cells(features[index], found)
-            wild.name_wild_cells(table, index, features[index], table.column(index).values)
-    return list(features.values())
+def _by_column(table: Table) -> Table:
+    """Return a sparse table in CSC form, with NaN for the numbers that stand for a gap."""
+    if table.sparse is None:
+        return table
+    X = table.sparse.tocsc(copy=True)
+    values = read_numbers(Column(np.append(X.data, 0.0)), ".", None, table.missing).values
+    X.data = values[:-1]
+    return replace(table, sparse=X).dense() if np.isnan(values[-1]) else replace(table, sparse=X)
+
+
+def _sparse_features(
+    table: Table, used: list[int], weights: np.ndarray | None, coded: bool
+) -> list[Feature]:
+    """Learn at once the columns whose median is 0 and whose cells are tame, and others singly."""
+    X, row_weights = table.sparse.tocsr(), check_weights(weights, len(table))
+    singly = 3 * (row_weights @ (X != 0)) > row_weights.sum()
+    gaps, fractions = np.zeros((2, X.shape[1]), bool)
+    gaps[X.indices[np.isnan(X.data)]] = fractions[X.indices[X.data % 1 > 0]] = True
+    X.data = np.nan_to_num(X.data)
+    ends, far = _ends(X), wild.beyond_clean_range(len(table))
+    singly[[table.position(name) for name in table.categorical]] = True
+    singly[[found.column for found in wild.wild_columns(X, None, *ends)]] = True
+    features: list[Feature] = []
+    zeros = []
+    for j, (low, high) in zip(used, ends.T[used].tolist(), strict=True):
+        name, is_one_category = table.names[j], j in table.binary and not high
+        if table.columns[j] or singly[j] or (is_one_category and gaps[j]):
+            features += (learn_feature(table, j, weights, coded) or ())[:1]
+        elif is_one_category:
+            zeros.append(name)
+        else:
+            flags = bool(gaps[j]), (low, high) == (0, 1) and not fractions[j]
+            features.append(Number(name, "number", 0.0, "", low, high, *flags, {}, far, far))
+    if zeros:
+        table.notes.append(f"left out {count(len(zeros), 'column')} of zeros: {listing(zeros)}")
+    return features
 
 
 def _note_kinds(table: Table, features: list[Feature]) -> None:

@@ -1,10 +1,11 @@
 """Finding a model's columns in a new table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
-from fastelm._backend.types import Sparse
 from fastelm._tables.features import Feature, Number
 from fastelm._tables.messages import count, listing
 from fastelm._tables.table import Table
@@ -17,7 +18,8 @@ def match_columns(
     wanted = [feature.name for feature in features]
     if header and table.has_header:
         return _by_name(table, wanted)
-    inputs = [name for name in names if name not in targets]
+    aside = set(targets)
+    inputs = [name for name in names if name not in aside]
     layouts = [names, inputs, wanted] if targets else [inputs]
     if table.source and not targets:  # a file may end in labels that the model never saw
         layouts.append([*inputs, ""])
@@ -57,18 +59,8 @@ def _by_name(table: Table, wanted: list[str]) -> list[int]:
     return [index for index in found.values() if index is not None]
 
 
-def match_sparse(
-    table: Table, names: list[str], targets: list[str], features: Sequence[Feature], header: bool
-) -> Sparse:
-    """Return the features' columns of a sparse table.
-
-    A LIBSVM file names a column by its index, and one that it never mentions is zero.
-    """
-    from scipy import sparse
-
-    if not table.source:
-        indices = match_columns(table, names, targets, features, header)
-        return table.sparse if len(indices) == len(table.names) else table.sparse[:, indices]
+def match_libsvm(table: Table, names: list[str], features: Sequence[Number], header: bool) -> Table:
+    """Return the features' columns. Each is named by its index, and zero if never mentioned."""
     wanted = [feature.name for feature in features]
     if not header:
         wanted = [str(position) for position in range(1, len(wanted) + 1)]
@@ -78,11 +70,13 @@ def match_sparse(
             "give the rows in the format of the training file"
         )
     named = zip(wanted, features, strict=True)
-    absent = {name for name, f in named if isinstance(f, Number) and f.low == f.high == 0}
+    absent = {name for name, f in named if f.low == f.high == 0}
     trained = {*names, *wanted} - absent
     index = {name: j for j, name in enumerate(table.names[:-1]) if name in trained}
     mentioned = (table.names[j] for j in np.unique(table.sparse.indices))
     if new := [name for name in mentioned if name not in trained]:
         table.warn(f"ignored features that the training file never had: {listing(new, show=str)}")
     padded = sparse.hstack([table.sparse, sparse.csr_matrix((len(table), 1))], format="csr")
-    return padded[:, [index.get(name, table.sparse.shape[1]) for name in wanted]].sorted_indices()
+    matrix = padded[:, [index.get(name, table.sparse.shape[1]) for name in wanted]]
+    names = [feature.name for feature in features]
+    return replace(table, names=names, columns=[None] * len(names), sparse=matrix)

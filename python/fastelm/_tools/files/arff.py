@@ -5,14 +5,17 @@ import datetime
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from fastelm._backend.types import Sparse
 from fastelm._tables import Column, Table
 from fastelm._tables.messages import quote
 from fastelm._tables.numbers import looks_numeric
+from fastelm._tables.table import distinct_names
 from fastelm._tools.files import limits
 from fastelm._tools.files.source import lines_of
 
@@ -22,15 +25,18 @@ _TOKEN = re.compile(
     r"|(?:[^\s,{}%]|(?<=\d)%(?=[,}]|\s*$))+|(?<![^,])(?=,)"
 )
 _NEEDS_TOKENS = re.compile(r"""[\s'"{%]""")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_KINDS = ("numeric", "real", "integer", "string", "date", "relational", "{")
-# The letters of Java's SimpleDateFormat, as strptime spells them.
-_DATE_FIELDS = (
-    {"yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j"}
-    | {"EEEE": "%A", "E": "%a", "H": "%H", "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f"}
-    | {"k": "%H", "K": "%I", "Z": "%z", "X": "%z", "z": "%Z"}
-)
-_BATCH_CELLS = 200_000
+_NUMERIC = ("numeric", "real", "integer")
+_KINDS = (*_NUMERIC, "string", "date", "relational", "{")
+# The letters of Java's SimpleDateFormat, and strptime's for each.
+_DATE_CODES = dict(zip("yYMdDwuEaHkhKmsS", "YYmdjVuapHHIIMSf", strict=True))
+_MOST_DIGITS = {"y": 4, "Y": 4, "D": 3, "S": 9}
+_BATCH_CELLS, _LEAST_BATCH_ROWS = 400_000, 64
+_MANY_ATTRIBUTES = 500  # of more, the numbers are read into a sparse matrix
+DENSE_CELLS = 2**24  # only a larger table stays sparse
+
+_Row = tuple[int, dict[int, str], float]  # its line, its cells that are not zero, and its weight
 
 
 class _Attribute(NamedTuple):
@@ -45,8 +51,9 @@ def read_arff(table: Table, blocks: Iterable[str], version: int) -> Iterator[Tab
     lines = ((number, line) for number, line in numbered if line and line[0] != "%")
     attributes = _read_header(lines)
     limits.check_columns(len(attributes))
-    kept = [j for j, attribute in enumerate(attributes) if attribute.kind != "relational"]
-    table = replace(table, format="ARFF", names=[attributes[j].name for j in kept], decimal=".")
+    kept = {j: each for j, each in enumerate(attributes) if each.kind != "relational"}
+    names = distinct_names([attribute.name for attribute in kept.values()])
+    table = replace(table, format="ARFF", names=names, decimal=".")
     if version > 1:
         table.missing, table.typed = (), True
     for attribute in attributes:
@@ -54,14 +61,60 @@ def read_arff(table: Table, blocks: Iterable[str], version: int) -> Iterator[Tab
             table.leave_out(attribute.name, "holds tables")
 
     zeros = [a.details[0] if a.kind == "{" and a.details else "0" for a in attributes]
-    while batch := list(islice(lines, max(64, _BATCH_CELLS // max(1, len(attributes))))):
-        numbers = np.array([number for number, _ in batch])
-        rows, weights = zip(
-            *(_read_row(number, line, zeros) for number, line in batch), strict=True
-        )
-        cells = list(zip(*rows, strict=True))
-        columns = [_column(attributes[j], cells[j], numbers, version) for j in kept]
-        yield replace(table, columns=columns, lines=numbers, weights=np.array(weights))
+    binary = np.array([a.details == ["0", "1"] for a in attributes], bool)
+    table.binary = frozenset(np.flatnonzero(binary[list(kept)]).tolist())
+    is_wide = len(kept) > _MANY_ATTRIBUTES and version > 1
+    full = ~(is_wide & (binary | [a.kind in _NUMERIC for a in attributes]))
+    rows = (_read_row(number, line, zeros) for number, line in lines)
+    while batch := list(_some_rows(rows, int(full.sum()))):
+        numbers, cells, weights = zip(*batch, strict=True)
+        places, columns = np.array(numbers), dict.fromkeys(kept)
+        matrix, odd = _stored_numbers(cells, binary) if is_wide else (None, [])
+        for j in sorted({*np.flatnonzero(full).tolist(), *odd} & kept.keys()):
+            columns[j] = _column(kept[j], [row.get(j, zeros[j]) for row in cells], places, version)
+        part = replace(table, columns=[*columns.values()], lines=places, weights=np.array(weights))
+        part.sparse = None if matrix is None else matrix[:, list(kept)]
+        yield part
+
+
+def _some_rows(rows: Iterator[_Row], n_full_columns: int) -> Iterator[_Row]:
+    n_cells = 0
+    for n_rows, row in enumerate(rows, 1):
+        yield row
+        n_cells += n_full_columns + len(row[1])
+        if n_cells > _BATCH_CELLS and n_rows >= _LEAST_BATCH_ROWS:
+            return
+
+
+def _stored_numbers(rows: Sequence[dict[int, str]], binary: np.ndarray) -> tuple[Sparse, list[int]]:
+    """Return the rows as a matrix, and the attributes that have a cell which it cannot hold."""
+    cells, codes = Column.of_text(chain.from_iterable(map(dict.values, rows))).text()
+    values = np.array([*(float(c) if _NUMBER.fullmatch(c) else np.inf for c in cells), np.nan])
+    is_flag = np.array([*(cell == "1" for cell in cells), True])
+    places = np.fromiter(chain.from_iterable(rows), int)
+    odd = np.where(binary[places], ~is_flag[codes], np.isinf(values)[codes])
+    arrays = np.where(odd, 0, values[codes]), places, np.cumsum([0, *map(len, rows)])
+    return sparse.csr_array(arrays, (len(rows), len(binary))).tocsc(), places[odd].tolist()
+
+
+def stacked(batches: list[Table]) -> Table:
+    """Join the sparse batches of a wide file. It stays sparse if it is large and mostly zeros."""
+    matrix = sparse.vstack([batch.sparse for batch in batches], "csc")
+    matrix.eliminate_zeros()
+    size = matrix.shape[0] * matrix.shape[1]
+    full = (2 * np.diff(matrix.indptr) > matrix.shape[0]) | (
+        size <= max(DENSE_CELLS, 4 * matrix.nnz)
+    )
+    limits.check_memory(16 * matrix.shape[0] * np.count_nonzero(full))
+    lines = np.concatenate([batch.lines for batch in batches])
+    weights = np.concatenate([batch.weights for batch in batches])
+    table = replace(batches[-1], sparse=matrix, lines=lines, weights=weights)
+    for j, parts in enumerate(zip(*(batch.columns for batch in batches), strict=True)):
+        if any(parts):
+            table.columns[j] = Column.joined([batch.column(j) for batch in batches])
+        elif full[j]:
+            table.columns[j] = table.column(j)
+    return table.dense() if full.all() else table
 
 
 def _invalid(line: int, reason: str) -> ValueError:
@@ -100,65 +153,96 @@ def _read_header(lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
     raise ValueError("it has no @data line, so it has no rows of data")
 
 
-def _read_row(number: int, line: str, zeros: list[str]) -> tuple[list[str], float]:
-    """Return a line's values and its weight. A sparse line leaves out the `zeros`."""
+def _read_row(number: int, line: str, zeros: list[str]) -> _Row:
     tokens = _tokens(line) if _NEEDS_TOKENS.search(line) else line.removesuffix(",").split(",")
     weight = 1.0
     try:
         if tokens[-3::2] == ["{", "}"]:
             tokens, weight = tokens[:-3], float(tokens[-2])
+        places: Sequence[int] = range(len(zeros))
         if tokens[0] == "{" and tokens[-1] == "}":
-            row = zeros.copy()
-            for index, token in zip(tokens[1:-1:2], tokens[2:-1:2], strict=True):
-                row[int(index) if index.isdecimal() else len(row)] = _value(token)
-        else:
-            row = [_value(token) for token in tokens]
-            row += [""] * (line.endswith(",") and len(row) < len(zeros))
+            places, tokens = list(map(int, tokens[1:-1:2])), tokens[2:-1:2]
+            if len(set(places)) < len(places) or min(places, default=0) < 0:
+                raise IndexError
+        elif line.endswith(",") and len(tokens) < len(zeros):
+            tokens.append("")
+        row = {
+            j: _value(t) for j, t in zip(places, tokens, strict=True) if t != zeros[j] or t == "?"
+        }
     except (ValueError, IndexError):
-        row = []
-    if len(row) != len(zeros):
-        raise _invalid(number, "it does not have one value for each @attribute")
+        raise _invalid(number, "it does not have one value for each @attribute") from None
     if not 0 <= weight < np.inf:
         raise _invalid(number, "its weight must be a number of at least 0")
-    return row, weight
+    return number, row, weight
 
 
 def _column(attribute: _Attribute, cells: Sequence[str], lines: np.ndarray, version: int) -> Column:
-    if attribute.kind in ("numeric", "real", "integer"):
+    if attribute.kind in _NUMERIC:
         with contextlib.suppress(ValueError):
             numbers = np.array([float(cell or "nan") for cell in cells])
             return Column(numbers, reread=lambda: Column.of_text(cells))
-    column = Column.of_text(cells)
-    distinct, codes = column.text()
 
     def refuse(cell: str, reason: str) -> ValueError:
-        line = lines[np.argmax(codes == distinct.index(cell))]
+        line = lines[cells.index(cell)]
         return _invalid(line, f"the value {cell} of {quote(attribute.name)} {reason}")
 
+    distinct = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+    codes = np.array([distinct[cell] for cell in cells])
     if attribute.kind == "{":
-        if strangers := set(distinct) - {value.strip() for value in attribute.details}:
-            raise refuse(min(strangers, key=distinct.index), "is not among those declared")
-        return replace(column, declared=True)
-    if attribute.kind == "string" and version > 1:
-        return replace(column, declared=not any(map(looks_numeric, distinct)))
+        declared = {"": ""} | {value.strip(): value for value in attribute.details}
+        declared |= {value: value for value in attribute.details}
+        values = [declared.get(cell, declared.get(cell.strip())) for cell in distinct]
+        if None in values:
+            raise refuse(list(distinct)[values.index(None)], "is not among those declared")
+        return Column.of_categories(values, codes)
     if attribute.kind != "date" or not attribute.details or version == 1:
-        return column
-    pattern = " ".join(attribute.details)
-    layout = re.sub(r"'([^']*)'|([A-Za-z])\2*|%", _date_field, pattern)
-    # A year of two digits stays so, for its century to be chosen as in any other file.
-    plain = "%d %b %y %H:%M:%S.%f%z" if "%y" in layout else "%Y-%m-%d %H:%M:%S.%f%z"
-    if not re.search("%[YymdBbj]", layout):  # a time of day
-        plain = "%H:%M:%S.%f"
-    dates = []
+        column = Column.of_text(distinct, codes)
+        is_words = attribute.kind == "string" and not any(map(looks_numeric, column.text()[0]))
+        return replace(column, declared=is_words and version > 1)
+    pattern, dates = " ".join(attribute.details), []
+    layout = re.sub(r"'((?:[^']|'')+)'|''|([A-Za-z])\2*|.", _date_field, pattern)
     for cell in distinct:
         try:
-            dates.append(datetime.datetime.strptime(cell, layout).strftime(plain))
-        except (ValueError, re.error):
+            dates.append(cell and _plain_date(re.fullmatch(layout, cell.strip(), re.IGNORECASE)))
+        except (ValueError, KeyError, re.error):
             raise refuse(cell, f"does not fit the date format {pattern}") from None
     return Column.of_text(dates, codes)
 
 
 def _date_field(found: re.Match[str]) -> str:
-    if not found[2]:
-        return (found[1] or found[0][0]).replace("%", "%%")
-    return _DATE_FIELDS.get(found[0]) or _DATE_FIELDS.get(found[2], found[0])
+    """A regular expression for one part of a date format, with a group named by its letter."""
+    letter, width = found[2], len(found[0])
+    if not letter:
+        return re.escape((found[1] or found[0]).replace("''", "'")).replace("\\ ", r"\s+")
+    if letter in "zZX":
+        return r"(?P<zone>[+-][\d:]+|[a-z][\w /:+-]*)"
+    if letter in "Ea" or (letter in "ML" and width > 2):
+        return f"(?P<{letter.replace('L', 'M')}>[a-z]+)"
+    # The count of letters matters only where nothing else parts two numbers.
+    digits = rf"\d{{{width}}}|\d{{1,{_MOST_DIGITS.get(letter, 2)}}}"
+    return "AD" if letter == "G" else f"(?P<{letter.replace('L', 'M')}>{digits})"
+
+
+def _plain_date(found: re.Match[str] | None) -> str:
+    """Spell a date, or a time of day, as the reader of any other file's dates expects it."""
+    if not found:
+        raise ValueError
+    fields, parts = found.groupdict(), {}
+    zone = fields.pop("zone", "")
+    for letter, value in fields.items():
+        code = _DATE_CODES[letter]
+        if letter in "ME" and value.isalpha():
+            code = {"M": "bB", "E": "aA"}[letter][len(value) > 3]
+        elif code == "Y":
+            code = "G" if "w" in fields else "y" if len(value) == 2 else code
+        elif letter == "S":  # a count of milliseconds, unless it has more digits
+            value = value.zfill(3)[:6]
+        elif letter in "kK":  # one calls the hour 0 24, and the other calls the hour 12 0
+            value = {("k", 24): "0", ("K", 0): "12"}.get((letter, int(value)), value)
+        parts[f"%{code}"] = value
+    moment = datetime.datetime.strptime(" ".join(parts.values()), " ".join(parts))
+    if fields.keys().isdisjoint("yYMdD"):
+        return f"{moment:%H:%M:%S.%f}"
+    # A year of two digits stays so, for its century to be chosen as in any other file.
+    day = f"{moment:%d %b %y}" if "%y" in parts else moment.date().isoformat()
+    return f"{day} {moment:%H:%M:%S.%f}{' ' * zone[:2].isalpha() * (zone != 'Z')}{zone}"

@@ -17,10 +17,9 @@ from fastelm._tables.features import Date, Text, check_reading
 from fastelm._tables.messages import count, listing, naming, quote
 from fastelm._tables.row_numbers import leave_out_row_number
 from fastelm._tables.table import name_key
+from fastelm._tools.files.arff import DENSE_CELLS
 from fastelm._tools.files.labels import read_target
 from fastelm._tools.files.libsvm import QueryTable
-
-_DENSE_CELLS = 2**24  # a larger LIBSVM matrix stays sparse
 
 
 class Times(NamedTuple):
@@ -34,7 +33,7 @@ class Times(NamedTuple):
 class Examples:
     """The rows that have a label: raw in `table`, and as `encoding` makes them in X."""
 
-    X: Matrix  # (N, d) float64: an array, or a CSR matrix for a large LIBSVM file
+    X: Matrix  # (N, d) float64: an array, or a CSR matrix for a large sparse file
     y: np.ndarray  # (N,) or, for several targets, (N, M)
     groups: np.ndarray | None
     task: str  # as asked for, or "classification" if the file declares classes
@@ -93,17 +92,18 @@ def learn_columns(
         dropped = table.find(_readable(table, drop or []), "--drop")
         grouping = find_one(table, groups, "--groups")
         weighing = find_one(table, sample_weight, "--sample-weight")
-        kept = [*table.find(numeric or [], "--numeric"), *find_one(table, time, "--time")]
+        kept = {*table.find(numeric or [], "--numeric"), *find_one(table, time, "--time")}
         aside = [*dropped, *grouping, *weighing]
         targets = _choose_targets(table, target or [], set(aside))
         coded = table.find(categorical or [], "--categorical")
-        if table.sparse is not None and (coded or grouping or targets != [len(table.names) - 1]):
+        is_libsvm = table.format.startswith("LIBSVM")
+        if is_libsvm and (coded or grouping or targets != [len(table.names) - 1]):
             raise ValueError("--target, --groups and --categorical do not apply to a LIBSVM file")
         if dropped:
             table.notes.append(f"dropped {listing([table.names[j] for j in dropped], 12)}")
         if task == "auto" and len(targets) > 1:
             task = "regression"
-        elif task == "auto" and table.columns[targets[0]].declared:
+        elif task == "auto" and table.column(targets[0]).declared:
             task = "classification"
         rows, y = labelled_rows(weighed_rows(table, weighing), targets, task)
         require_weights(rows, weighing)
@@ -113,14 +113,13 @@ def learn_columns(
             ignored=[table.names[j] for j in aside],
             categorical=[table.names[j] for j in coded],
         )
-        codes = _read_groups(rows, grouping)
-        if isinstance(rows, QueryTable):
-            codes = _read_queries(rows)
-        if rows.sparse is None:
-            others = (j for j in range(len(rows.names)) if j not in kept)
-            rows.ignored += [rows.names[j] for j in others if leave_out_row_number(rows, j)]
+        codes = (
+            _read_queries(rows) if isinstance(rows, QueryTable) else _read_groups(rows, grouping)
+        )
+        others = (j for j, column in enumerate(rows.columns) if column and j not in kept)
+        rows.ignored += [rows.names[j] for j in others if leave_out_row_number(rows, j)]
         encoding, X = Encoding.learn_and_apply(rows, rows.weights)
-        if table.sparse is not None and X.shape[0] * X.shape[1] <= _DENSE_CELLS:
+        if table.sparse is not None and X.shape[0] * X.shape[1] <= DENSE_CELLS:
             X = dense(X)
         return Examples(X, y, codes, task, rows, encoding, [table.names[j] for j in weighing])
 
@@ -154,7 +153,7 @@ def labelled_rows(table: Table, targets: list[int], task: str) -> tuple[Table, n
     """Return the rows that have a value for every target, and their y."""
     if len(targets) > 1 and task == "classification":
         raise ValueError("classification takes one target column; give --target once")
-    values, present = zip(*(read_target(table, j, task) for j in targets), strict=True)
+    values, present = zip(*(read_target(table.dense([j]), 0, task) for j in targets), strict=True)
     labelled = np.all(present, axis=0)
     if not labelled.any():
         raise ValueError("no row has a value for every target")
@@ -181,8 +180,8 @@ def only_rows(table: Table, chosen: np.ndarray, the_others: str) -> Table:
 
 def _readable(table: Table, given: Sequence[str]) -> list[str]:
     """Return the columns given, without those that the reader has already left out."""
-    gone = set(map(name_key, table.unreadable))
-    parts = [p for item in given for p in ([item] if item in table.names else item.split(","))]
+    gone, names = set(map(name_key, table.unreadable)), set(table.names)
+    parts = [p for item in given for p in ([item] if item in names else item.split(","))]
     return [part for part in parts if name_key(part) not in gone] if gone else list(given)
 
 
@@ -207,7 +206,7 @@ def _read_groups(table: Table, grouping: list[int]) -> np.ndarray | None:
     if not grouping:
         return None
     name = quote(table.names[grouping[0]])
-    groups = learn_categories(table.columns[grouping[0]], table.missing)
+    groups = learn_categories(table.column(grouping[0]), table.missing)
     if (groups.codes < 0).any():
         where = table.place(int(groups.codes.argmin()))
         raise ValueError(f"{name} is empty in {where}; with --groups every row needs a group")
@@ -216,7 +215,8 @@ def _read_groups(table: Table, grouping: list[int]) -> np.ndarray | None:
 
 
 def _read_queries(table: QueryTable) -> np.ndarray | None:
-    codes = table.query_codes()
+    rows = slice(None) if table.row_numbers is None else table.row_numbers
+    codes = np.unique(table.queries[rows], return_inverse=True)[1]
     if not codes.any():  # a single query leaves nothing to keep apart
         return None
     table.notes.append(f"{count(codes.max() + 1, 'group')} from the queries (qid)")

@@ -24,7 +24,7 @@ from fastelm._tables.numbers import decimal_mark
 from fastelm._tables.record import VERSION
 from fastelm._tables.table import distinct_names
 from fastelm._tools.files import limits
-from fastelm._tools.files.arff import read_arff
+from fastelm._tools.files.arff import read_arff, stacked
 from fastelm._tools.files.delimited import read_delimited
 from fastelm._tools.files.libsvm import is_libsvm, read_libsvm
 from fastelm._tools.files.options import ReadOptions
@@ -97,9 +97,9 @@ def _whole(
     lines, weights, n_bytes, checked = [], [], 0, 0
     parts: dict[int, list[Column | bytearray]] = {}
     with reopen() as stream:
-        for batch in _batches(source, stream, options, known):
+        for batch in (batches := _batches(source, stream, options, known)):
             if batch.sparse is not None:
-                return batch
+                return batch if batch.lines is None else stacked([batch, *batches])
             lines.append(batch.lines)
             weights.append(batch.weights)
             for index, column in enumerate(batch.columns):

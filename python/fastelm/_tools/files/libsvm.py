@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import sparse
 
 from fastelm._tables import Table
 from fastelm._tools.files import limits
@@ -24,11 +25,6 @@ class QueryTable(Table):
 
     queries: np.ndarray = field(kw_only=True)
 
-    def query_codes(self) -> np.ndarray:
-        """A code from 0 for the query of each row that the table still has."""
-        rows = slice(None) if self.row_numbers is None else self.row_numbers
-        return np.unique(self.queries[rows], return_inverse=True)[1]
-
 
 def is_libsvm(lines: list[str]) -> bool:
     """Judge by a file's first lines. Under a header, 14:35 is a time and no pair."""
@@ -39,7 +35,6 @@ def is_libsvm(lines: list[str]) -> bool:
 
 
 def read_libsvm(table: Table, blocks: Iterable[str]) -> Table:
-    from scipy import sparse
     from sklearn.datasets import load_svmlight_file
 
     # Rows to predict may come without labels, which the format has no way to say.

@@ -42,7 +42,7 @@ def read_scored_rows(
 
 def _places(table: Table, encoding: Encoding, names: list[str]) -> list[int]:
     """Where the table has these columns of the training file, as far as it has them."""
-    if table.sparse is not None:
+    if table.format.startswith("LIBSVM"):
         return [len(table.names) - 1] if names == encoding.targets else []
     if encoding.header and table.has_header:
         return [place for name in names if (place := table.position(name)) is not None]
