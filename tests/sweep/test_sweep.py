@@ -125,8 +125,9 @@ def test_any_splitter_matches_refits(cv, shares_scaling, disjoint):
     ],
 )
 def test_metrics_for_classes_match_scikit_learn(labels, scoring):
+    settings = {"scale": None, "weight_scale": 0.1, "task": "classification"}
     assert_allclose(
-        sweep_scores(X, labels, cv=FOLDS, scale=None, weight_scale=0.1, scoring=scoring),
+        sweep_scores(X, labels, cv=FOLDS, scoring=scoring, **settings),
         refit_scores(X, labels, lambda L: RefitClassifier(L, 0.1), cv=FOLDS, scoring=scoring),
     )
 
@@ -170,7 +171,7 @@ def test_the_task_follows_from_the_targets():
         assert infer_task(labels) == "classification"
     for numbers in (np.arange(42) % 21, np.arange(18), [0.5, 1], np.eye(3)):
         assert infer_task(numbers) == "regression"
-    with pytest.warns(UserWarning, match="whole numbers.*regression"):
+    with warnings.catch_warnings(action="error"):
         assert sweep(X, np.arange(90), n_hidden=5).scoring == "r2"
 
 

@@ -139,11 +139,16 @@ def infer_task(y: ArrayLike) -> str:
         return "regression"
     if values.dtype.kind not in "iufc" or str(getattr(y, "dtype", "")) == "category":
         return "classification"
-    if not are_whole_numbers(values):
-        return "regression"
-    counts = np.unique(values, return_counts=True)[1]
-    mostly_alone = len(counts) > 2 and np.count_nonzero(counts == 1) > len(values) / 2
-    return "regression" if len(counts) > MAX_AUTO_CLASSES or mostly_alone else "classification"
+    few = are_whole_numbers(values) and len(np.unique(values)) <= MAX_AUTO_CLASSES
+    return "classification" if few and may_be_classes(values) else "regression"
+
+
+def may_be_classes(y: ArrayLike) -> bool:
+    """Whether y is one column, in which most rows share their value with another."""
+    if (values := _as_array(y)).ndim == 2:
+        return False
+    counts = np.bincount(encode_labels(values, "y")[0])
+    return len(counts) <= 2 or int(np.count_nonzero(counts == 1)) <= len(values) / 2
 
 
 def encode_targets(y: ArrayLike, task: str = "auto") -> Targets:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -215,6 +215,29 @@ def jackknife(metric: Metric, outputs: Floats, tested: Tested, calibration: Cali
         groups[np.bincount(truth)[truth] == 1] = -1
     partial = np.array([score(groups != group) for group in range(_JACKKNIFE_GROUPS)])
     return pooled + (_JACKKNIFE_GROUPS - 1) * (partial.mean() - partial)
+
+
+def task_for(task: str, metrics: Iterable[Any]) -> str:
+    """The task that was asked for or, if that is "auto", the one that the metrics belong to.
+
+    Classes that are numbers can also be scored by their error, so a metric for classes prevails.
+    """
+    tasks = set(map(_task_of, metrics)) if task == "auto" else set()
+    return next((each for each in ("classification", "regression") if each in tasks), task)
+
+
+def _task_of(scoring: Any) -> str | None:
+    """None for the default, and for a user's own function, which may score anything."""
+    if isinstance(scoring, str):
+        if _core.Formula.named(scoring, 0, 1):  # these need no scikit-learn, which is slow to load
+            return "regression"
+        if _core.Formula.named(scoring, 2, 1) or _core.Formula.named(scoring, 3, 1):
+            return "classification"
+        scoring = _named_scorer(scoring)
+    module = str(getattr(getattr(scoring, "_score_func", None), "__module__", ""))
+    if not module.startswith("sklearn.metrics."):
+        return None
+    return "regression" if module.endswith("regression") else "classification"
 
 
 def positive_class(targets: Targets, weights: Floats | None = None) -> int:

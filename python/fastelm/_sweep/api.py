@@ -81,7 +81,8 @@ def sweep(
     weight_scale : float or "auto"
         Multiplies W but not b; "auto" is sqrt(3 / d).
     task : "auto", "classification" or "regression"
-        "auto" is classification for text, booleans and at most 20 whole numbers that repeat.
+        "auto" follows `scoring`, if that is a metric of scikit-learn's. Otherwise it is
+        classification for text, booleans and at most 20 whole numbers that repeat.
     scoring : a scikit-learn metric's name, a scorer or a list of them, optional
         Accuracy or R² by default. Of several, the first ranks.
     random_state : int, RandomState or Generator, optional
@@ -124,7 +125,7 @@ def sweep(
     runner = partial(run_on_threads, n_threads=n_threads)
     data = Dataset.checked(X, y, groups, task, design, sample_weight, n_threads)
     require_unit_memory(data)
-    for caution in cautions(data, task):
+    for caution in cautions(data):
         warnings.warn(caution, stacklevel=2)
     result = run_sweeps({"sweep": data}, design, runner, progress=progress)["sweep"]
     _ = result.best  # raises if every activation failed

@@ -4,20 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastelm._model.targets import MAX_AUTO_CLASSES, are_whole_numbers
 from fastelm._sweep.dataset import Dataset
 
 
-def cautions(data: Dataset, task: str) -> Iterator[str]:
-    """A warning for each. `task` is the one that the caller asked for."""
+def cautions(data: Dataset) -> Iterator[str]:
+    """A warning for each."""
     if data.targets.classes is not None:
         yield from _small_classes(data, data.targets.classes)
-    elif task == "auto" and are_whole_numbers(data.targets.values):
-        yield (
-            f"y holds whole numbers, but in several columns, with over {MAX_AUTO_CLASSES} values "
-            "or with few repeats, so the task is taken as regression. Set task to confirm or "
-            "change that."
-        )
     yield from _copies(data)
 
 

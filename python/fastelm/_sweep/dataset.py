@@ -22,14 +22,11 @@ from fastelm._model.rows import (
     refuse_stray_class_weights,
     with_absent_rows_replaced,
 )
-from fastelm._model.targets import (
-    Targets,
-    encode_targets,
-)
+from fastelm._model.targets import Targets, encode_targets, may_be_classes
 from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.resources import require_memory, resolve_threads
 from fastelm._runtime.team import team
-from fastelm._selection.metrics import Metric, Tested
+from fastelm._selection.metrics import Metric, Tested, task_for
 from fastelm._selection.splits import ALWAYS_TRAINS, Split, group_codes, make_splits
 from fastelm._sweep.design import Design
 from fastelm._sweep.folds import related_in, with_own_matrices
@@ -77,7 +74,7 @@ class Dataset:
         X, y, groups, sample_weight = collected_beside(
             X, y=y, groups=groups, sample_weight=sample_weight
         )
-        targets, weights = _weighted_targets(y, task, sample_weight)
+        targets, weights = _weighted_targets(y, task, design, sample_weight)
         encoded = Encoded.as_it_is(X) if design.as_in_papers else Encoded.of(X, weights, n_threads)
         n_rows = encoded.X.shape[0]
         if len(targets.values) != n_rows:
@@ -307,13 +304,18 @@ class Dataset:
         }
 
 
-def _weighted_targets(y: Any, task: str, sample_weight: Any) -> tuple[Targets, np.ndarray | None]:
+def _weighted_targets(
+    y: Any, task: str, design: Design, sample_weight: Any
+) -> tuple[Targets, np.ndarray | None]:
     """The targets, and their weights if they have any. A row with a wild target gets weight 0."""
     if sample_weight is not None and (n_rows := n_rows_of(y)):
         weights = check_weights(sample_weight, n_rows)
         require_some_weight(weights)
         y = with_absent_rows_replaced(y, weights)
-    targets = encode_targets(y, task)
+    implied = task_for(task, design.scoring)
+    # Amounts never become a class for each row. The metric's own check then refuses them.
+    unsuited = implied == "classification" and not may_be_classes(y)
+    targets = encode_targets(y, task if unsuited else implied)
     given = check_weights(sample_weight, len(targets.values))
     if (tame := without_wild_targets(targets, given)) is given:
         return targets, None if sample_weight is None else given

@@ -4,11 +4,9 @@ import csv
 import io
 import json
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +14,7 @@ import pytest
 import typer
 
 import fastelm
-from fastelm._tools.cli import app, main, predict
+from fastelm._tools.cli import app, predict
 from fastelm._tools.files import grid
 
 DOCS = Path(__file__).resolve().parents[3] / "docs"
@@ -25,20 +23,11 @@ FIXED = "--activation mish --sizes 30 --threads 1"
 
 
 @pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
+def run(command, monkeypatch):
     """Run a command line in a folder that holds plants.csv."""
-    monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("FASTELM_DATA", raising=False)
     plants().to_csv("plants.csv", index=False)
-
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line))
-        out, err = capsys.readouterr()
-        assert (stop.value.code or 0) == status, err
-        return SimpleNamespace(out=out, err=err)
-
-    return run
+    return command
 
 
 def plants(n=90):

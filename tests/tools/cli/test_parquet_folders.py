@@ -2,9 +2,7 @@
 
 import io
 import json
-import shlex
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastelm._tables import Encoding
-from fastelm._tools.cli import main
 from fastelm._tools.files import (
     ReadOptions,
     learn_columns,
@@ -27,21 +24,7 @@ from fastelm._tools.files import (
 FIXED = "--activation mish --sizes 20 --threads 1"
 
 
-@pytest.fixture(autouse=True)
-def in_a_new_folder(monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line))
-        out, err = capsys.readouterr()
-        assert (stop.value.code or 0) == status, err
-        return SimpleNamespace(out=out, err=err)
-
-    return run
+pytestmark = pytest.mark.usefixtures("command")  # for its folder
 
 
 def write(path, **columns):
@@ -70,20 +53,20 @@ def test_sparks_far_dates_do_not_wrap(far, with_schema):
     assert_array_equal(read_table("a.parquet").column(0).values, ends)
 
 
-def test_every_command_takes_a_folder(run):
+def test_every_command_takes_a_folder(command):
     sales("train")
     new = sales("new", seed=1)
     for name in "_SUCCESS", "site=n/.part.crc", "site=n/part.parquet.crc", "_temporary/a.parquet":
         Path("train", name).parent.mkdir(exist_ok=True)
         Path("train", name).touch()
-    fitted = run(f"fit train --test new --out m --json {FIXED}")
+    fitted = command(f"fit train --test new --out m --json {FIXED}")
     assert json.loads(fitted.out)["score"] > 0.99
     assert "target 'y'" in fitted.err
     assert "skipped" not in fitted.err
-    predicted = pd.read_csv(io.StringIO(run("predict m new --keep site").out))
+    predicted = pd.read_csv(io.StringIO(command("predict m new --keep site").out))
     assert predicted.site.tolist() == new.site.tolist()
     assert predicted.prediction.tolist() == pytest.approx(new.y.tolist(), abs=0.1)
-    assert json.loads(run(f"sweep train/ --json --folds 2 {FIXED}").out)["dataset"] == "train"
+    assert json.loads(command(f"sweep train/ --json --folds 2 {FIXED}").out)["dataset"] == "train"
 
 
 @pytest.mark.parametrize(
@@ -140,14 +123,14 @@ def test_a_part_that_does_not_fit_is_named(path, columns, told):
         read_table("t")
 
 
-def test_folders_that_are_no_table(run):
+def test_folders_that_are_no_table(command):
     Path("t").mkdir()
     Path("t/a.csv").write_text("x,y\n1,2\n")
-    assert "folder without Parquet" in run("fit t --out m", status=1).err
+    assert "folder without Parquet" in command("fit t --out m", status=1).err
     Path("t/cut.parquet").touch()
-    assert "cut.parquet: it cannot be read as Parquet" in run("fit t --out m", status=1).err
+    assert "cut.parquet: it cannot be read as Parquet" in command("fit t --out m", status=1).err
     write("t/_delta_log/0.checkpoint.parquet", x=[1])
-    assert "Delta table" in run("fit t --out m", status=1).err
+    assert "Delta table" in command("fit t --out m", status=1).err
 
 
 def test_the_limit_is_for_all_parts_together_and_not_for_a_stream(monkeypatch):
@@ -159,17 +142,17 @@ def test_the_limit_is_for_all_parts_together_and_not_for_a_stream(monkeypatch):
     assert list(map(len, read_batches("t", ReadOptions(), Encoding.of_numbers(1)))) == [1000] * 3
 
 
-def test_no_output_replaces_a_part_and_no_part_is_a_test(run):
+def test_no_output_replaces_a_part_and_no_part_is_a_test(command):
     sales("t")
-    run(f"fit t --out m {FIXED}")
+    command(f"fit t --out m {FIXED}")
     part = max(Path("t").rglob("*.parquet")).rename("t/site=s/scores.csv")
     for line in (
         f"fit t --force --out {part}",
         f"predict m t --out {part}",
         "sweep t --out t/site=s",
     ):
-        assert "would destroy" in run(line, status=1).err
-    assert "is the training data" in run(f"fit t --test {part} --out m", status=1).err
+        assert "would destroy" in command(line, status=1).err
+    assert "is the training data" in command(f"fit t --test {part} --out m", status=1).err
 
 
 def test_a_large_dictionary_is_not_copied_more_often_as_the_rows_grow(monkeypatch):

@@ -1,13 +1,14 @@
 """The DATA argument: open it, and say what was understood of it."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
 from fastelm._model.targets import infer_task
+from fastelm._selection.metrics import task_for
 from fastelm._tables import Encoding, Table
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tools.cli.options import ColumnOptions
@@ -64,11 +65,23 @@ def _dataset(data: str, options: ReadOptions) -> Table:
 
 
 def read_examples(
-    data: str, options: ReadOptions, columns: ColumnOptions, time: str | None = None
+    data: str,
+    options: ReadOptions,
+    columns: ColumnOptions,
+    metrics: Sequence[str | None],
+    time: str | None = None,
 ) -> Examples:
     """Return the training rows of DATA, after printing what they are."""
-    table = open_table(data, options)
-    examples = learn_columns(table, **asdict(columns), time=time)
+    task = task_for(columns.task, metrics)
+    table, chosen = open_table(data, options), asdict(columns)
+    try:
+        examples = learn_columns(table, **chosen | {"task": task}, time=time)
+    except ValueError as error:
+        if task == columns.task:
+            raise
+        # This raises any fault that the table has whatever the metric.
+        learn_columns(replace(table, quiet=True), **chosen, time=time)
+        raise ValueError(f"--scoring asks for {task}, which does not suit {error}") from None
     y, encoding = examples.y, examples.encoding
     task = infer_task(y) if examples.task == "auto" else examples.task
 

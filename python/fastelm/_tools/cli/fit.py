@@ -49,7 +49,7 @@ def fit(
     from fastelm._tools.cli import choices, summary, training, trial
 
     reading = file.for_reader(threads)
-    examples, targets = trial.training_examples(data, reading, columns, hold_out)
+    examples, targets = trial.training_examples(data, reading, columns, score.scoring, hold_out)
     metrics = choices.metrics_of(score, examples, targets)
     estimator = choices.estimator_of(model, score, examples, metrics[0], seed, threads)
     scored_on = trial.trial_of(hold_out, examples, targets, reading, seed)

@@ -118,7 +118,8 @@ class ColumnOptions:
         Literal["auto", "classification", "regression"],
         Option(
             case_sensitive=False,
-            help="auto is classification for text and for at most 20 whole numbers that repeat.",
+            help="auto follows --scoring, or else is classification for text and for at most 20 "
+            "whole numbers that repeat.",
         ),
     ] = "auto"
 

@@ -124,7 +124,10 @@ def sweep(
         inputs = [file for source in data for file in files_of(source)]
         refuse_overwriting([out / name for name in _WRITTEN], inputs)
     reading, sources = file.for_reader(threads), _name_datasets(data)
-    examples = {name: read_examples(source, reading, columns) for name, source in sources.items()}
+    metrics = settings["scoring"] or []
+    examples = {
+        name: read_examples(source, reading, columns, metrics) for name, source in sources.items()
+    }
     try:
         results = fastelm.study(
             {name: (Encoded(e.encoding, e.X, e.table), e.y) for name, e in examples.items()},

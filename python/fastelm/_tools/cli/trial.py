@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fastelm._model.copies import related_rows
-from fastelm._model.targets import Targets, are_whole_numbers, encode_targets, infer_task
+from fastelm._model.targets import Targets, encode_targets
 from fastelm._model.wild import wild_targets
 from fastelm._runtime.team import team
 from fastelm._selection import held_out
@@ -48,18 +48,15 @@ class Trial:
 
 
 def training_examples(
-    data: str, reading: ReadOptions, columns: ColumnOptions, hold_out: HoldOutOptions
+    data: str,
+    reading: ReadOptions,
+    columns: ColumnOptions,
+    scoring: str | None,
+    hold_out: HoldOutOptions,
 ) -> tuple[Examples, Targets]:
     """The rows of DATA with their times, without those whose target is wild."""
-    examples = read_examples(data, reading, columns, hold_out.time)
-    task = infer_task(examples.y) if examples.task == "auto" else examples.task
-    if examples.task == "auto" and task == "regression" and are_whole_numbers(examples.y):
-        warnings.warn(
-            "the target is taken for a quantity, as its whole numbers are many or seldom repeat; "
-            "if they are classes, add --task classification",
-            stacklevel=2,
-        )
-    targets = encode_targets(examples.y, task)
+    examples = read_examples(data, reading, columns, [scoring], hold_out.time)
+    targets = encode_targets(examples.y, examples.task)
     if targets.classes is None and not (tame := _tame(examples.table, targets.values)).all():
         examples, targets = examples.take(tame), targets.take(tame)
     if hold_out.time:

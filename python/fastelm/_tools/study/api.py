@@ -125,9 +125,8 @@ def run_study(
         if store is not None:
             design = store.continuing(design, keeps_seed=random_state is None)
 
-        tasks = {name: _for_dataset(task, name, "auto") for name in datasets}
         checked = {
-            name: _check(name, pair, groups, sample_weight, tasks[name], design, n_threads)
+            name: _check(name, pair, groups, sample_weight, task, design, n_threads)
             for name, pair in datasets.items()
         }
         done = {} if store is None else store.resume(design, checked, command)
@@ -140,7 +139,7 @@ def run_study(
                     "intercept. For scores with one, start it again in another folder.",
                     stacklevel=_CALLER_OF_STUDY,
                 )
-            for caution in cautions(data, tasks[name]):
+            for caution in cautions(data):
                 warnings.warn(f"{terminal_text(name)}: {caution}", stacklevel=_CALLER_OF_STUDY)
 
         if store is not None and write is not None and (rest := store.left_out(design, checked)):
@@ -186,15 +185,16 @@ def _check(
     pair: object,
     groups: PerDataset | None,
     weights: PerDataset | None,
-    task: str,
+    task: str | Mapping[str, str],
     design: Design,
     n_threads: int | None,
 ) -> Dataset:
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise ValueError(f"Dataset {name!r} must be a pair (X, y).")
     groups, weights = _for_dataset(groups, name), _for_dataset(weights, name)
+    own_task = _for_dataset(task, name, "auto")
     try:
         X, y, groups, weights = collected(pair[0], y=pair[1], groups=groups, sample_weight=weights)
-        return Dataset.checked(X, y, groups, task, design, weights, n_threads)
+        return Dataset.checked(X, y, groups, own_task, design, weights, n_threads)
     except ValueError as error:
         raise ValueError(f"Dataset {name!r}: {error}") from error
