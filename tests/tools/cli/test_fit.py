@@ -2,7 +2,6 @@
 
 import io
 import json
-import shlex
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,7 +12,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastelm
-from fastelm._tools.cli import main
 
 CASES = Path(__file__).parents[2] / "data" / "cases"
 PLAIN = "--activation mish --sizes 40"
@@ -22,15 +20,12 @@ RELEASED_KEYS |= {"alpha", "dropout", "scoring", "score", "n_test"}
 
 
 @pytest.fixture
-def fit(capsys, monkeypatch, tmp_path):
+def fit(command):
     """Fit a case's train.csv to the file m. `fit.run` runs any other command in that folder."""
-    monkeypatch.chdir(tmp_path)
 
     def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line))
-        out, err = capsys.readouterr()
-        assert (stop.value.code or 0) == status, err
+        shown = command(line, status)
+        out, err = shown.out, shown.err
         return SimpleNamespace(out=out, err=err, **json.loads(out) if out[:1] == "{" else {})
 
     def fit(case, flags="--json", status=0):
