@@ -25,6 +25,8 @@ constexpr Index kLeastVaried = 5;
 constexpr double kRounding = 64 * kEpsilon;
 // So many random rows show the middle half of a column, which wild cells lie far outside.
 constexpr Index kProbedRows = 128;
+// Each step outward from there may go six times as far, so these cover all but the heaviest tails.
+constexpr int kMostSteps = 6;
 
 // A column's cells by rank. The implicit zeros of a sparse column take no room.
 class Ranked {
@@ -117,6 +119,21 @@ std::optional<WildColumn> examine(Index column, const Ranked& cells, WildShares 
   return WildColumn{column, cells[n_below], cells[last], median, n_below, n_above};
 }
 
+// Whether a few steps lead from the tame value `start` to an `end` of the column without crossing a
+// void. `anchor` is a tame value on the other side. This costs far less than sorting the cells.
+bool leads_to(double end, std::span<const double> cells, double anchor, double start) {
+  const double sign = end < anchor ? -1 : 1;
+  double range = std::abs(start - anchor);
+  for (int step = 0; step < kMostSteps; ++step) {
+    const double reach = (1 + kVoidRanges) * range;
+    if (sign * (end - anchor) <= reach) return std::isfinite(reach);
+    for (const double cell : cells) {
+      if (const double d = sign * (cell - anchor); d <= reach) range = std::max(range, d);
+    }
+  }
+  return false;
+}
+
 // The cells of a dense column, unless a few of its rows already show that none can be wild.
 std::vector<double> suspect_cells(const UserMatrix& x, Indices rows, Index j, double minimum,
                                   double maximum) {
@@ -135,6 +152,7 @@ std::vector<double> suspect_cells(const UserMatrix& x, Indices rows, Index j, do
   std::ranges::transform(rows, cells.begin(), cell);
   // Two values leave the tame cells no range, and sorting many indicators would be slow.
   if (std::ranges::all_of(cells, [&](double v) { return v == minimum || v == maximum; })) return {};
+  if (leads_to(maximum, cells, lower, upper) && leads_to(minimum, cells, upper, lower)) return {};
   return cells;
 }
 
