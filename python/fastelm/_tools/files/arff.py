@@ -5,7 +5,7 @@ import datetime
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ _KINDS = (*_NUMERIC, "string", "date", "relational", "{")
 _DATE_CODES = dict(zip("yYMdDwuEaHkhKmsS", "YYmdjVuapHHIIMSf", strict=True))
 _MOST_DIGITS = {"y": 4, "Y": 4, "D": 3, "S": 9}
 _BATCH_CELLS, _LEAST_BATCH_ROWS = 400_000, 64
-_MANY_ATTRIBUTES = 500  # of more, the numbers are read into a sparse matrix
+_MANY_ATTRIBUTES = 500  # of more, numbers that are mostly zero are read into a sparse matrix
 DENSE_CELLS = 2**24  # only a larger table stays sparse
 
 _Row = tuple[int, dict[int, str], float]  # its line, its cells that are not zero, and its weight
@@ -63,13 +63,15 @@ def read_arff(table: Table, blocks: Iterable[str], version: int) -> Iterator[Tab
     zeros = [a.details[0] if a.kind == "{" and a.details else "0" for a in attributes]
     binary = np.array([a.details == ["0", "1"] for a in attributes], bool)
     table.binary = frozenset(np.flatnonzero(binary[list(kept)]).tolist())
-    is_wide = len(kept) > _MANY_ATTRIBUTES and version > 1
-    full = ~(is_wide & (binary | [a.kind in _NUMERIC for a in attributes]))
-    rows = (_read_row(number, line, zeros) for number, line in lines)
+    first = [_read_row(number, line, zeros) for number, line in islice(lines, _LEAST_BATCH_ROWS)]
+    rows = chain(first, (_read_row(number, line, zeros) for number, line in lines))
+    has_zeros = any(4 * len(cells) < len(kept) for _, cells, _ in first)
+    is_sparse = len(kept) > _MANY_ATTRIBUTES and has_zeros and version > 1
+    full = ~(is_sparse & (binary | [a.kind in _NUMERIC for a in attributes]))
     while batch := list(_some_rows(rows, int(full.sum()))):
         numbers, cells, weights = zip(*batch, strict=True)
         places, columns = np.array(numbers), dict.fromkeys(kept)
-        matrix, odd = _stored_numbers(cells, binary) if is_wide else (None, [])
+        matrix, odd = _stored_numbers(cells, binary) if is_sparse else (None, [])
         for j in sorted({*np.flatnonzero(full).tolist(), *odd} & kept.keys()):
             columns[j] = _column(kept[j], [row.get(j, zeros[j]) for row in cells], places, version)
         part = replace(table, columns=[*columns.values()], lines=places, weights=np.array(weights))
