@@ -69,7 +69,7 @@ def encoded(estimator: BaseEstimator, X: TableLike, encoding: Encoding) -> Matri
             X = check_numbers(estimator, X, reset=False)
         else:
             _compare_names(estimator, X)
-    return encoding.apply(shared_array(X, "X"))
+    return encoding.apply(shared_array(X, "X"), any_form=True)
 
 
 def record_inputs(estimator: BaseEstimator, encoding: Encoding) -> None:

@@ -31,6 +31,7 @@ from fastelm._tables.trends import held_where_dates_overlap, moved_together
 
 _FEW_CELLS = 512  # up to here, plain Python on each cell beats NumPy on each column
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_MANY_CELLS = 2**21  # of a larger array, the fresh pages cost more time than filling them
 _MOST_DENSE_CATEGORIES = 200  # in one column; with more, the matrix is nearly all zeros
 
 
@@ -211,11 +212,12 @@ class Encoding:
         bounds = np.array([feature.bounds for feature in self.numbers]).reshape(-1, 2)
         return np.ascontiguousarray(np.nan_to_num(bounds).T)
 
-    def apply(self, X: TableLike) -> Matrix:
+    def apply(self, X: TableLike, any_form: bool = False) -> Matrix:
         """Return the finite matrix of X, (N, n_outputs): an array, unless X is sparse or `is_wide`.
 
         Columns are matched by name if both tables have names, and else by position. A float
-        array that needs no change is returned itself.
+        array that needs no change is returned itself. With `any_form`, a large matrix that is
+        mostly indicators is sparse too.
         """
         if self.takes_as_it_is(X):
             return X
@@ -234,7 +236,10 @@ class Encoding:
             return table.sparse
         if (rows := _by_column(table)).sparse is not None:
             return self._in_precision_of(table, self._sparse_matrix(rows, indices))
-        return self._in_precision_of(table, self._matrix(rows, self._read(rows, indices), new=True))
+        is_large = any_form and len(table) * self.n_outputs > _MANY_CELLS
+        as_csr = is_large and 4 * sum(self._n_cells) < self.n_outputs
+        matrix = self._matrix(rows, self._read(rows, indices), new=True, as_csr=as_csr)
+        return self._in_precision_of(table, matrix)
 
     def _in_precision_of(self, table: Table, X: Matrix) -> Matrix:
         """Keep plain float32 numbers from a frame or an array in their own precision."""
@@ -323,22 +328,24 @@ class Encoding:
         table: Table,
         values: Iterable[Values],
         new: bool = False,
+        as_csr: bool = False,
         filled: Iterable[tuple[Feature, int]] = (),
     ) -> Matrix:
-        """If it is wide, a text first takes one cell, with the place of its indicator.
+        """In a sparse one, a text first takes one cell, with the place of its indicator.
 
         The note of the gaps also tells of those that were `filled` in other features.
         """
+        as_csr, days = as_csr or self.is_wide, {}
+        widths = self._n_cells if as_csr else self._widths
         require_memory(
-            (24 if self.is_wide else 8) * len(table) * self.row_cells,  # twice, and their columns
-            f"A matrix of {len(table):,} rows by {self.row_cells:,} features",
+            (24 if as_csr else 8) * len(table) * sum(widths),  # the cells twice, and their columns
+            f"A matrix of {len(table):,} rows by {sum(widths):,} features",
             "use fewer rows, or drop some columns, such as text with many values",
         )
-        X = np.zeros((len(table), self.row_cells), order="F")
-        widths, days = self._n_cells if self.is_wide else self._widths, {}
+        X = np.zeros((len(table), sum(widths)), order="F")
 
         def write(feature: Feature, column: Values, stop: int, width: int) -> tuple[Feature, int]:
-            if self.is_wide and _is_one_hot(feature):
+            if as_csr and _is_one_hot(feature):
                 X[:, stop - 1] = feature.outcomes[1, column.codes]
             else:
                 feature.write(column, X[:, stop - width : stop])
@@ -367,7 +374,7 @@ class Encoding:
         # A command shows the note instead, and version 1 did not record where training had gaps.
         if new and unexpected and not table.source and self.version > 1:
             table.warn(f"{listing(unexpected)} had no gaps in training; typical values fill them")
-        return self._spread_out(X) if self.is_wide else X
+        return self._spread_out(X) if as_csr else X
 
     def _spread_out(self, cells: np.ndarray) -> Sparse:
         """The CSR matrix of the cells that `_matrix` has written."""
