@@ -92,7 +92,7 @@ def _stored_numbers(rows: Sequence[dict[int, str]], binary: np.ndarray) -> tuple
     """Return the rows as a matrix, and the attributes that have a cell which it cannot hold."""
     cells, codes = Column.of_text(chain.from_iterable(map(dict.values, rows))).text()
     values = np.array([*(float(c) if _NUMBER.fullmatch(c) else np.inf for c in cells), np.nan])
-    is_flag = np.array([*(cell == "1" for cell in cells), True])
+    is_flag = np.array([*(cell in ("0", "1") for cell in cells), True])
     places = np.fromiter(chain.from_iterable(rows), int)
     odd = np.where(binary[places], ~is_flag[codes], np.isinf(values)[codes])
     arrays = np.where(odd, 0, values[codes]), places, np.cumsum([0, *map(len, rows)])
@@ -103,10 +103,8 @@ def stacked(batches: list[Table]) -> Table:
     """Join the sparse batches of a wide file. It stays sparse if it is large and mostly zeros."""
     matrix = sparse.vstack([batch.sparse for batch in batches], "csc")
     matrix.eliminate_zeros()
-    size = matrix.shape[0] * matrix.shape[1]
-    full = (2 * np.diff(matrix.indptr) > matrix.shape[0]) | (
-        size <= max(DENSE_CELLS, 4 * matrix.nnz)
-    )
+    stays = matrix.shape[0] * matrix.shape[1] > max(DENSE_CELLS, 4 * matrix.nnz)
+    full = (2 * np.diff(matrix.indptr) > matrix.shape[0]) | (not stays)
     limits.check_memory(16 * matrix.shape[0] * np.count_nonzero(full))
     lines = np.concatenate([batch.lines for batch in batches])
     weights = np.concatenate([batch.weights for batch in batches])
@@ -116,7 +114,7 @@ def stacked(batches: list[Table]) -> Table:
             table.columns[j] = Column.joined([batch.column(j) for batch in batches])
         elif full[j]:
             table.columns[j] = table.column(j)
-    return table.dense() if full.all() else table
+    return table if stays else table.dense()
 
 
 def _invalid(line: int, reason: str) -> ValueError:
