@@ -17,6 +17,7 @@ from pathlib import Path
 READERS = {
     "pandas.read_csv": ("import pandas", "pandas.read_csv(path)"),
     "fastelm, to X and y": (
+        "import pyarrow.compute, pyarrow.csv\n"  # as importing pandas does
         "from fastelm._tools.files import learn_columns, read_table",
         "learn_columns(read_table(path))",
     ),

@@ -90,7 +90,7 @@ FORMS = {
     "text": lambda f: f.astype(object).map(lambda v: "" if pd.isna(v) else str(v)),
     "seconds": lambda f: f.assign(seen=f.seen.dt.as_unit("s"), wait=f.wait.dt.as_unit("s")),
     "nanoseconds": lambda f: f.assign(seen=f.seen.dt.as_unit("ns"), wait=f.wait.dt.as_unit("ns")),
-    "zone": lambda f: f.assign(seen=f.seen.dt.tz_localize("UTC").dt.tz_convert("+09:00")),
+    "zone": lambda f: f.assign(seen=f.seen.dt.tz_localize("UTC")),
     "ones": lambda f: f.astype({"member": int, "size": float}),
     "polars": to_polars,
 }
@@ -100,8 +100,16 @@ FORMS = {
 def test_one_table_in_many_forms(form):
     encoding, X = Encoding.learn_and_apply(mixed())
     assert_array_equal(encoding.apply(FORMS[form](mixed())), X)
-    if form in ("nullable", "arrow", "arrow table", "seconds", "zone", "polars"):
+    if form in ("nullable", "arrow", "arrow table", "seconds", "polars"):
         assert Encoding.learn(FORMS[form](mixed())) == encoding
+
+
+def test_a_zone_that_training_lacked_is_named_and_read_in_utc():
+    encoding, X = Encoding.learn_and_apply(mixed())
+    zoned = mixed().assign(seen=mixed().seen.dt.tz_localize("UTC").dt.tz_convert("+09:00"))
+    with pytest.warns(UserWarning, match="'seen'.*has a time zone"):
+        assert_array_equal(encoding.apply(zoned), X)
+    assert_array_equal(Encoding.learn_and_apply(zoned)[1], X)
 
 
 def test_a_row_at_a_time_agrees_with_the_whole():

@@ -250,7 +250,7 @@ def _gaps(n_rows: int) -> Column:
 
 def _table(encoding: Encoding, columns: list[Column]) -> Table:
     names, header, missing = encoding.inputs, encoding.header, encoding.missing
-    return Table("", "", names, columns, header, decimal=".", missing=missing, typed=True)
+    return Table("", "", names, columns, header, shown_decimal=".", missing=missing, typed=True)
 
 
 def _read_column(record: Record, at: int, n_rows: int) -> Column:

@@ -143,6 +143,10 @@ def infer_task(y: ArrayLike) -> str:
     return "classification" if few and may_be_classes(values) else "regression"
 
 
+def may_be_amounts(y: ArrayLike) -> bool:
+    return _as_array(y).dtype.kind in "biuf"
+
+
 def may_be_classes(y: ArrayLike) -> bool:
     """Whether y is one column, in which most rows share their value with another."""
     if (values := _as_array(y)).ndim == 2:

@@ -22,7 +22,7 @@ from fastelm._model.rows import (
     refuse_stray_class_weights,
     with_absent_rows_replaced,
 )
-from fastelm._model.targets import Targets, encode_targets, may_be_classes
+from fastelm._model.targets import Targets, encode_targets, may_be_amounts, may_be_classes
 from fastelm._model.wild import without_wild_targets
 from fastelm._runtime.resources import require_memory, resolve_threads
 from fastelm._runtime.team import team
@@ -313,9 +313,9 @@ def _weighted_targets(
         require_some_weight(weights)
         y = with_absent_rows_replaced(y, weights)
     implied = task_for(task, design.scoring)
-    # Amounts never become a class for each row. The metric's own check then refuses them.
-    unsuited = implied == "classification" and not may_be_classes(y)
-    targets = encode_targets(y, task if unsuited else implied)
+    # Amounts never become a class for each row, nor words amounts. The metric then judges them.
+    suits = may_be_classes(y) if implied == "classification" else may_be_amounts(y)
+    targets = encode_targets(y, implied if suits else task)
     given = check_weights(sample_weight, len(targets.values))
     if (tame := without_wild_targets(targets, given)) is given:
         return targets, None if sample_weight is None else given

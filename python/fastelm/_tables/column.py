@@ -5,12 +5,19 @@ from __future__ import annotations
 import datetime
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import numpy as np
 
 MISSING = ("?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
 PADDING = " \t\r\n\0\x1a\u00a0\u200b\u3000\ufeff"
 _PLAIN_TYPES = {float, int, type(None), np.float64, np.float32, np.int64, np.int32}
+
+
+class Numeral(str):
+    """The text of a number that its source holds as one, whose point is surely a decimal point."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +35,17 @@ class Column:
     # For numbers that were parsed from text: reads that text again, where 007 is not 7.
     reread: Callable[[], Column] | None = None
     words: Column | None = None  # and the few cells among them that are no plain numbers
+    decimal: str = ""  # and the mark that they were parsed with, unless all are whole
     zone: str = ""  # the IANA name or the offset that typed timestamps came in
 
     @classmethod
-    def of_text(cls, cells: Iterable[str], codes: np.ndarray | None = None) -> Column:
+    def of_text(
+        cls, cells: Iterable[str], codes: np.ndarray | None = None, padding: str = PADDING
+    ) -> Column:
         """Make a column of `cells`, one for each row; or of `cells[codes]`, where -1 is a gap."""
         index = {"": -1}
-        found = [index.setdefault(cell.strip(PADDING), len(index) - 1) for cell in cells]
+        stripped = (cell if type(cell) is Numeral else cell.strip(padding) for cell in cells)
+        found = [index.setdefault(cell, len(index) - 1) for cell in stripped]
         values = np.array([*found, -1], np.int32)
         return cls(values[:-1] if codes is None else values[codes], list(index)[1:])
 
@@ -54,9 +65,14 @@ class Column:
         return cls.of_text(objects if types == {str} else map(spell, objects))
 
     @classmethod
-    def of_categories(cls, categories: Sequence[object], codes: np.ndarray) -> Column:
-        """Make a declared column, without the categories that no row has."""
-        return replace(cls.of_text(map(spell, categories), codes), declared=True).compact()
+    def of_categories(
+        cls, categories: Sequence[object], codes: np.ndarray, declared: bool = True
+    ) -> Column:
+        """Without unused categories. Padding stays where it tells declared ones apart."""
+        cells = list(map(spell, categories))
+        stripped = {cell.strip(PADDING) for cell in cells if cell}
+        padding = PADDING if len(stripped) >= len(set(cells) - {""}) or not declared else ""
+        return replace(cls.of_text(cells, codes, padding), declared=declared).compact()
 
     @classmethod
     def joined(cls, parts: Sequence[Column]) -> Column:
@@ -68,7 +84,7 @@ class Column:
                 none = [cls(np.full(len(part), -1, np.int32), []) for part in parts]
                 words = cls.joined([p.words or empty for p, empty in zip(parts, none, strict=True)])
             values = np.concatenate([part.values for part in parts])
-            return cls(values, None, declared, words=words, zone=parts[0].zone)
+            return replace(parts[0], values=values, declared=declared, reread=None, words=words)
         index: dict[str, int] = {}
         codes = [
             np.array([*(index.setdefault(cell, len(index)) for cell in cells), -1], np.int32)[rows]
@@ -88,6 +104,10 @@ class Column:
     def gaps(self) -> np.ndarray:
         gaps = np.isnan(self.values) if self.cells is None else self.values < 0
         return gaps & self.words.gaps() if self.words else gaps
+
+    def rows_with(self, cells: np.ndarray) -> np.ndarray:
+        """Which rows of a text column have one of the `cells`, a mask over the distinct ones."""
+        return np.append(cells, False)[self.values] if cells.any() else np.zeros(len(self), bool)
 
     def cell(self, row: int) -> str:
         if self.words and (word := self.words.cell(row)):
@@ -109,14 +129,11 @@ class Column:
         cells, codes = self.text()
         return Column(codes, cells, self.declared)
 
-    def ticks(self) -> Column:
-        """Return durations as counts of the unit that they are stored in."""
-        return Column(np.where(np.isnan(self.values), np.nan, self.values.view(np.int64)))
-
     def take(self, rows: np.ndarray | slice) -> Column:
         reread = self.reread
         again = (lambda: reread().take(rows)) if reread else None
         words = self.words and self.words.take(rows)
+        words = words if words and words.cells else None
         return replace(self, values=self.values[rows], reread=again, words=words).compact()
 
     def compact(self) -> Column:
@@ -150,7 +167,7 @@ def codes_in_use(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def spell(value: object) -> str:
     """Return a value as a text file would hold it: empty if it is a gap of any library."""
     if isinstance(value, str):
-        return str(value)
+        return value if type(value) is Numeral else str(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, np.datetime64 | np.timedelta64):
@@ -160,4 +177,6 @@ def spell(value: object) -> str:
         return ""
     if isinstance(value, datetime.datetime):
         return text.removesuffix(" 00:00:00")
-    return text.removesuffix(".0") if isinstance(value, float | np.floating) else text
+    if isinstance(value, float | np.floating):
+        return Numeral(text.removesuffix(".0"))
+    return Numeral(text) if isinstance(value, Decimal | int | np.integer) else text

@@ -1,104 +1,175 @@
-"""Dates, as the days since 1899-12-30 that spreadsheets keep; durations and times, as seconds."""
+"""Dates, as the days since 1899-12-30 that spreadsheets keep, in UTC."""
 
 import contextlib
 import datetime as dt
 import re
-import warnings
-from collections.abc import Collection
+from collections.abc import Callable
+from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from fastelm._tables.column import Column
-from fastelm._tables.numbers import Reading, for_each_row, nothing_read, read_numbers
+from fastelm._tables.reading import Known, Reading, Remark, way_shown
+from fastelm._tables.table import Table
 
 EPOCH = dt.datetime(1899, 12, 30)
 DAY = dt.timedelta(1)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*"
+SEVERAL_ZONES = "several"
+_MICROSECOND = dt.timedelta(microseconds=1)
+_QUARTER_HOUR = 900e6  # microseconds; clocks change at whole ones
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = [name[:3] for name in _NAMES.split()]
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})"
+_WHOLE_MONTH = rf"(?P<month>{'|'.join([*_MONTHS, 'sept', *_NAMES.split()])})\.?"
+_YEAR, _NEAR_YEAR = r"(?P<year>(?:\d\d)?\d\d)", r"(?P<year>(?:1[89]|2[01])\d\d)"
 _LAYOUTS = [
-    re.compile(rf"(?ai){layout}(?:[ T,]+(?P<time>\d\d?:\d\d.*))?")
+    re.compile(rf"(?ai)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[,.]? +)?{layout}")
     for layout in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>(?:\d\d)?\d\d)",
-        rf"(?P<day>\d\d?)[- .]+{_MONTH}[- ,.]+(?P<year>(?:\d\d)?\d\d)",
-        rf"{_MONTH}[ .]+(?P<day>\d\d?),? (?P<year>\d{{4}})",
+        rf"{_NEAR_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+        rf"(?P<day>\d\d?)(?P<mark>[-/.])(?P<month>\d\d?)[-/.]{_YEAR}",
+        rf"(?P<day>\d\d?)(?:st|nd|rd|th)?[- ./]*{_MONTH}[a-z]*[- ,./]*{_YEAR}",
+        rf"{_MONTH}[a-z]*[ .]+(?P<day>\d\d?)(?:st|nd|rd|th)?,? +(?P<year>\d{{4}})",
+        rf"{_NEAR_YEAR}[-/M](?P<month>\d\d?)",
+        rf"(?P<month>\d\d?)[-/]{_NEAR_YEAR}",
+        rf"{_WHOLE_MONTH}(?:[-/']| '|,? (?=\d{{4}})){_YEAR}",
+        rf"{_NEAR_YEAR}[- ]{_WHOLE_MONTH}",
     )
 ]
-_WEEKDAY = re.compile(r"(?ai)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[,.]? +")
+_TIME = re.compile(
+    r"(?ai)(?:[ T,]+(?=\d\d?:\d\d)|(?<=\d)[T_](?=\d{4}))(\d[\d:.,]*(?: ?[ap]\.?m\.?)?)"
+    r" ?([a-z]{1,5}\b)? ?(?:([+-])(\d\d?):?(\d\d)?(?: ?\(.*\)| [a-z]{3,5}\b)?)?"
+)
 _PLAIN_ISO = re.compile(r"(?a)[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?")
-_AMOUNT = r"(\d+(?:\.\d+)?)"
-_CLOCK = re.compile(
-    rf"(?ai)(?:(-?\d+) days?,? )?([+-]?)(\d+)(?::([0-5]\d)(?::{_AMOUNT})?|(?= ?[ap]))"
-    r"(?: ?([ap])\.?m\.?)?"
-)
-_LAP = re.compile(r"(?a)(\d+):([0-5]\d\.\d+)")  # only seconds have a fraction
-# Both PT1H30M, of ISO 8601, and 1h 30min. Before the T of ISO 8601, M counts months.
-_TIME_UNITS = {
-    "w(?:eeks?)?": 604800,
-    "d(?:ays?)?": 86400,
-    "h(?:ours?|rs?)?": 3600,
-    "m(?:in(?:ute)?s?)?": 60,
-    "s(?:ec(?:ond)?s?)?": 1,
-    "ms": 1e-3,
-    "(?:us|µs|μs)": 1e-6,
-    "ns": 1e-9,
-}
-_SPELLED_DURATION = re.compile(
-    "(?ai)(-?)(?:P(?![^T]*M))?" + "".join(f"(?:T?{_AMOUNT} ?{unit},? ?)?" for unit in _TIME_UNITS)
-)
+# The hours east of Greenwich of zones whose names are in common use with one meaning.
+_ZONES = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2}
+_ZONES |= {"EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12}
+_ZONES |= {"NZDT": 13, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6}
+_ZONES |= {"PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10}
+_FLAGS = "add --date-order dmy if the day comes first, or --date-order mdy"
 
 
-def read_dates(
-    column: Column,
-    order: str | None,
-    missing: Collection[str],
-    usual_order: str = "",
-    middle_year: int | None = None,
-) -> Reading:
-    """Read every cell that is a date. One with a time zone is read as UTC.
+def read_dates(table: Table, column: Column, known: Known = None, version: int = 3) -> Reading:
+    """Read every cell that is a date, as the feature `known` does if there is one.
 
-    `01/02/2024` follows `order` ("dmy" or "mdy"), or else the other cells of its column, or else
-    `usual_order`. A year of two digits is the one nearest to `middle_year`, which by default is
-    chosen so that the column's years form one unbroken span.
+    A time without a zone is in the one that training had, or else in UTC.
     """
-    if column.kind == "date":
-        days = (column.values.astype("M8[us]") - np.datetime64(EPOCH)) / np.timedelta64(1, "D")
-        return Reading(days, np.zeros(len(days), bool), style=order or "")
-    if column.cells is None:
-        return nothing_read(column)
-    if all(map(_PLAIN_ISO.fullmatch, column.cells)):
+    if column.cells and all(map(_PLAIN_ISO.fullmatch, column.cells)):
         with contextlib.suppress(ValueError):  # such as 30 February
-            moments = np.array([*column.cells, "NaT"], "M8[us]")[column.values]
-            return read_dates(Column(moments), order, missing)
-    cells = [_WEEKDAY.sub("", cell) for cell in column.cells]
-    dates = {at: parts for at, cell in enumerate(cells) if (parts := _parts(cell))}
-    values, doubtful = np.full(len(column.cells), np.nan), np.zeros(len(column.cells), bool)
+            column = Column(np.array([*column.cells, "NaT"], "M8[us]")[column.values])
+    if column.cells:
+        reading, zones = _read_text(table, column, known, version)
+        rows = column.values
+    elif column.kind == "date":
+        moments = (column.values.astype("M8[us]") - np.datetime64(EPOCH)) / np.timedelta64(1, "us")
+        reading = Reading(moments, np.zeros(len(column), bool), {"style": table.date_order or ""})
+        zones, rows = [column.zone], np.zeros(len(column), int)
+    else:
+        return Reading.of_nothing(column)
 
-    if year_last := {at: parts for at, parts in dates.items() if "first" in parts}:
-        day_first = any(int(p["first"]) > 12 or p["mark"] == "." for p in year_last.values())
-        month_first = any(int(p["second"]) > 12 for p in year_last.values())
-        order = order or ("dmy" if day_first else "mdy" if month_first else usual_order)
-        for at, parts in year_last.items():
-            pair = parts["first"], parts["second"]
-            parts["day"], parts["month"] = pair[::-1] if order == "mdy" else pair
-            doubtful[at] = not order and int(pair[0]) != int(pair[1])
+    def having(test: Callable[[str], bool]) -> np.ndarray:
+        return np.array([*map(test, zones), False])[rows] & ~np.isnan(reading.values)
 
-    years = {parts["year"] for parts in dates.values()}
-    first_year = (middle_year or _middle_year(years)) - 50
-    full = {y: int(y) if len(y) == 4 else first_year + (int(y) - first_year) % 100 for y in years}
-    for at, parts in dates.items():
-        values[at] = _days(full[parts["year"]], parts["month"], int(parts["day"]), parts["time"])
-    reading = for_each_row(column, values, missing, doubtful, order or "")
-    if short := [full[year] for year in years if len(year) == 2]:
-        reading.note = f"read years of two digits as {min(short)} to {max(short)}"
+    local, shown = having(lambda name: not name), set(zones) - {""}
+    if known or len(shown) < 2:
+        zone = known.zone if known else "".join(shown)
+    else:
+        zone = "" if local.any() else SEVERAL_ZONES
+    if zone == SEVERAL_ZONES and local.any():
+        text = "has no time zone, and training had several; write its offset, such as +01:00"
+        reading.remarks.append(Remark(local, text, refuses=True))
+    elif local.any() and (clock := clock_of(zone)):
+        quarters, at = np.unique(reading.values[local] // _QUARTER_HOUR, return_inverse=True)
+        times = (EPOCH + _MICROSECOND * (_QUARTER_HOUR * n) for n in quarters.tolist())
+        reading.values[local] -= np.array([clock.utcoffset(t) for t in times], "m8[us]").astype(
+            float
+        )[at]
+    if shown and version > 2:
+        unknown = having(lambda name: name not in ("", zone) and not clock_of(name))
+        reading.values[unknown], reading.unread[unknown] = np.nan, True
+        if not clock_of(zone) and zone != SEVERAL_ZONES:
+            zoned = having(lambda name: name not in ("", zone, "UTC", "+00:00"))
+            text = "has a time zone, where training's times had none, and is read in UTC"
+            reading.remarks += [Remark(zoned, text)] if zoned.any() else []
+    reading.values /= DAY / _MICROSECOND
+    reading.settled["zone"] = zone
     return reading
 
 
-def _parts(cell: str) -> dict[str, str] | None:
-    for layout in _LAYOUTS:
-        if found := layout.fullmatch(cell):
-            return found.groupdict()
+@lru_cache(1024)
+def clock_of(zone: str) -> dt.tzinfo | None:
+    """Of an offset or an IANA name."""
+    with contextlib.suppress(ValueError, KeyError, OSError):
+        return dt.datetime.strptime(zone, "%z").tzinfo if zone[:1] in "+-" else ZoneInfo(zone)
     return None
+
+
+def _read_text(
+    table: Table, column: Column, known: Known, version: int
+) -> tuple[Reading, list[str]]:
+    """Return microseconds, which are in UTC where a cell has an offset, and each cell's zone."""
+    cells = column.text()[0]
+    times = list(map(_TIME.search, cells))
+    texts = [c.replace(t[0], " ", 1).strip() if t else c for c, t in zip(cells, times, strict=True)]
+    days = {text: fields for text in set(texts) if (fields := _fields(text))}
+    short = {int(f["year"]) for f in days.values() if "day" not in f and len(f["year"]) == 2}
+    if not known and short and min(short) < 8 and 27 < max(short) < 32:
+        days = {}  # Jan-01 to Dec-31 are days without their year
+
+    orders = {text: _order(fields) for text, fields in days.items()}
+    ways = np.array([orders.get(text, "") for text in texts], "U3")
+    dotted = any(fields.get("mark") == "." for fields in days.values())
+    order = table.date_order or (known.style if known and version > 2 else None)
+    if order is None:  # before record version 3, each batch settles it too
+        order = way_shown(ways, "dmy", "mdy")
+        usual = table.orders_seen.get(known.name, known.style) if known else ""
+        order = ("dmy" if dotted else usual) if order is None else order
+    # Dots put the day first, unless the user or training has shown otherwise.
+    dots = order if table.date_order or not known or known.dotted or version < 3 else "dmy"
+    years = {fields["year"] for fields in days.values()}
+    first_year = (known.middle_year(version) if known else _middle_year(years)) - 50
+    full = {y: int(y) if len(y) == 4 else first_year + (int(y) - first_year) % 100 for y in years}
+
+    values, zones = np.full(len(cells), np.nan), [""] * len(cells)
+    for at, (text, time) in enumerate(zip(texts, times, strict=True)):
+        if fields := days.get(text):
+            month, day, way = fields["month"], fields.get("day", "1"), orders[text]
+            if way == "?" and fields["mark"] == "." and dots:
+                way, ways[at] = dots, ""
+            if (order if way == "?" else way) == "mdy":
+                month, day = day, month
+            number = int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1
+            with contextlib.suppress(ValueError, OverflowError):
+                moment = dt.datetime(full[fields["year"]], number, int(day)) - EPOCH
+                since_midnight, zones[at] = (
+                    _time_and_zone(*time.groups(""), version) if time else (0 * DAY, "")
+                )
+                values[at] = (moment + since_midnight) / _MICROSECOND
+
+    reading = Reading.of_cells(table, column, values, style=order, dotted=dotted and order == "mdy")
+    # Seasons such as 2011-12 and 2012-13 are no months.
+    reading.foreign = column.rows_with(
+        np.isnan(values) & ["day" not in days.get(t, ["day"]) for t in texts]
+    )
+    reading.judge_ways(column, ways, order * (version > 2), (ways == "?") & (not order), _FLAGS)
+    if guessed := [full[year] for year in years if len(year) == 2]:
+        reading.note = f"read years of two digits as {min(guessed)} to {max(guessed)}"
+    return reading, zones
+
+
+def _fields(text: str) -> dict[str, str] | None:
+    found = next(filter(None, (layout.fullmatch(text) for layout in _LAYOUTS)), None)
+    return found and found.groupdict()
+
+
+def _order(fields: dict[str, str]) -> str:
+    """The one order of day and month in which a date reads: "?" for either, and "" for any."""
+    if "mark" not in fields or (first := int(fields["day"])) == (second := int(fields["month"])):
+        return ""
+    return {(True, False): "dmy", (False, True): "mdy", (False, False): "?"}.get(
+        (first > 12, second > 12), ""
+    )
 
 
 def _middle_year(years: set[str]) -> int:
@@ -111,84 +182,24 @@ def _middle_year(years: set[str]) -> int:
     return int(last - (100 - gaps.max()) // 2)
 
 
-def _days(year: int, month: str, day: int, time: str | None) -> float:
+@lru_cache(2**17)
+def _time_and_zone(
+    clock: str, name: str, sign: str, hours: str, minutes: str, version: int
+) -> tuple[dt.timedelta, str]:
+    """Return the time since midnight, in UTC, and the offset; or else as written, and the name."""
     try:
-        number = int(month) if month.isdigit() else _MONTHS.index(month.lower()) + 1
-        moment = dt.datetime(year, number, day)
-        if time:
-            moment = dt.datetime.combine(moment, _time_of_day(time))
-        return (moment.replace(tzinfo=None) - (moment.utcoffset() or 0 * DAY) - EPOCH) / DAY
-    except (ValueError, OverflowError):
-        return np.nan
-
-
-def _time_of_day(text: str) -> dt.time:
-    try:
-        return dt.time.fromisoformat(text)
+        time = dt.time.fromisoformat(clock)
     except ValueError:
         from dateutil import parser  # a hundred times slower, and reads 6:05 PM
 
-        with warnings.catch_warnings(action="ignore"):  # of a zone's name that it does not know
-            return parser.parse(text, tzinfos=lambda _, offset: offset).timetz()
-
-
-def year_of(days: float) -> int:
-    return int(1900 + (days - 2) // 365.2425)
+        time = parser.parse(clock if ":" in clock else "").time()
+    since_midnight = dt.datetime.combine(EPOCH, time) - EPOCH
+    if not sign and (version < 3 or name.upper() not in _ZONES):  # earlier records ignore a name
+        return since_midnight, name.upper()
+    east = dt.timedelta(minutes=int(f"{sign}{60 * int(hours or 0) + int(minutes or 0)}"))
+    east = east if sign else dt.timedelta(hours=_ZONES[name.upper()])
+    return since_midnight - east, dt.time(tzinfo=dt.timezone(east)).isoformat()[8:]
 
 
 def date_text(days: float) -> str:
     return str(np.datetime64(EPOCH, "D") + np.timedelta64(int(days // 1), "D"))
-
-
-def read_durations(column: Column, missing: Collection[str]) -> Reading:
-    """Read every cell that is a duration or a time of day. `14:35` is hours and minutes."""
-    if column.kind == "duration":
-        values = column.values
-        if np.datetime_data(values.dtype)[0] in ("Y", "M"):
-            values = values.astype("m8[s]")
-        return Reading(values / np.timedelta64(1, "s"), np.zeros(len(values), bool))
-    if column.cells is None:
-        return nothing_read(column)
-    reading = for_each_row(column, np.array([_seconds(cell) for cell in column.cells]), missing)
-    # 59:30 beside 1:02:03 may well be minutes and seconds.
-    marks = [cell.count(":") + bool(_LAP.fullmatch(cell)) for cell in column.cells]
-    if 2 in marks:
-        reading.unlike = (np.array([*marks, 0])[column.values] == 1) & ~reading.unread
-    return reading
-
-
-def read_amounts(
-    column: Column,
-    decimal: str | None,
-    unit: str | None,
-    missing: Collection[str],
-    version: int = 2,
-) -> Reading:
-    """Read numbers. If their unit is one of time, convert the cells in any other such unit."""
-    reading = read_numbers(column, decimal, unit, missing, version)
-    unit = unit or reading.style
-    # A lone m is metres, and capitals are other units, such as W.
-    is_time = (
-        unit not in ("", "m") and not unit.isupper() and _SPELLED_DURATION.fullmatch(f"1{unit}")
-    )
-    if version > 1 and is_time and reading.unread.any():
-        times = read_durations(column.words or column, ()).values / _seconds(f"1{unit}")
-        known = reading.unread & ~np.isnan(times)
-        reading.values = np.where(known, times, reading.values)
-        reading.unread = reading.unread & ~known
-    return reading
-
-
-def _seconds(cell: str) -> float:
-    if found := _CLOCK.fullmatch(cell):
-        days, sign, hours, minutes, seconds, half = found.groups("")
-        hour = float(hours) % 12 + 12 * (half.lower() == "p") if half else float(hours)
-        clock = 3600 * hour + 60 * int(minutes or 0) + float(seconds or 0)
-        return 86400 * float(days or 0) + (-clock if sign == "-" else clock)
-    if found := _LAP.fullmatch(cell):
-        return 60 * int(found[1]) + float(found[2])
-    if (found := _SPELLED_DURATION.fullmatch(cell)) and any(found.groups()[1:]):
-        sign, *amounts = found.groups("0")
-        total = sum(float(n) * unit for n, unit in zip(amounts, _TIME_UNITS.values(), strict=True))
-        return -total if sign else total
-    return np.nan

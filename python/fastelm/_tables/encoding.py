@@ -471,7 +471,7 @@ def _by_column(table: Table) -> Table:
     if table.sparse is None:
         return table
     X = table.sparse.tocsc(copy=True)
-    values = read_numbers(Column(np.append(X.data, 0.0)), ".", None, table.missing).values
+    values = read_numbers(table, Column(np.append(X.data, 0.0))).values
     X.data = values[:-1]
     return replace(table, sparse=X).dense() if np.isnan(values[-1]) else replace(table, sparse=X)
 
@@ -519,7 +519,7 @@ def _note_kinds(table: Table, features: list[Feature]) -> None:
     note("one-hot encoded", {f.name: count(len(f.known), "value") for f in texts})
     note("read as dates", {f.name: parts_of(f) for f in features if isinstance(f, Date)})
     note("read as times", {f.name: "in seconds" for f in features if f.kind == "duration"})
-    note("read without their unit", {f.name: f.style for f in numbers})
+    note("read without their unit", {f.name: f.style.strip("%") for f in numbers})
     note(
         "flagged words among numbers", {f.name: listing(list(f.words)) for f in numbers if f.words}
     )

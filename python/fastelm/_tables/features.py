@@ -18,17 +18,11 @@ import numpy as np
 from fastelm import _core
 from fastelm._tables.categories import GAP, UNSEEN, Matcher
 from fastelm._tables.column import Column, spell
-from fastelm._tables.dates import (
-    DAY,
-    EPOCH,
-    date_text,
-    read_amounts,
-    read_dates,
-    read_durations,
-    year_of,
-)
+from fastelm._tables.dates import DAY, EPOCH, date_text, read_dates
+from fastelm._tables.durations import read_amounts, read_durations
 from fastelm._tables.messages import count, listing, quote
-from fastelm._tables.numbers import Reading, read_numbers
+from fastelm._tables.numbers import read_numbers
+from fastelm._tables.reading import Reading
 from fastelm._tables.table import Table
 
 # A number's bounds lie this many training ranges beyond the training range. Past them it is wild.
@@ -71,6 +65,9 @@ class Number:
     words: dict[str, float] = field(default_factory=dict)  # such as 4+, with the value of each
     below: str = "bound"  # what a cell beyond `bounds` becomes, on each side: one of BEYOND
     above: str = "bound"
+    decimal: str = ""  # the mark that training showed or was told, if any
+    multiplies: bool = True  # 12K is 12,000
+    ticks: bool = False  # it was only ever true or blank, so false is a blank
 
     def outputs(self) -> list[Output]:
         words = [Output(f"{self.name}={word}", True) for word in self.words]
@@ -93,21 +90,24 @@ class Number:
     def had_wild_cells(self) -> bool:
         return self.below in BEYOND[2:] or self.above in BEYOND[2:]
 
-    def bounded(self, values: np.ndarray) -> np.ndarray:
+    def bounded(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """The values, in float64, with those beyond the bounds replaced. Gaps stay."""
-        result, (low, high), (below, above) = np.array(values, float), self.bounds, self.beyond
+        result, (low, high) = np.empty(values.shape) if out is None else out, self.bounds
+        result[:] = values
         too_low, too_high = result < low, result > high
-        result[too_low], result[too_high] = below, above
+        result[too_low], result[too_high] = self.beyond
         return result
 
     def read(self, table: Table, index: int, version: int) -> Values:
         column = table.column(index)
         if self.kind == "duration":
-            reading = read_durations(column, table.missing)
-        elif version == 1 and column.kind == "duration":
-            reading = read_numbers(column.ticks(), None)
+            reading = read_durations(table, column)
         else:
-            reading = read_amounts(column, table.decimal, self.style, table.missing, version)
+            if version == 1 and column.kind == "duration":  # it counts in the unit that is stored
+                column = Column(np.where(column.gaps(), np.nan, column.values.view(np.int64)))
+            reading = read_amounts(table, column, self, version)
+        if self.ticks:
+            reading.values = np.where(reading.values == 0, np.nan, reading.values)
         values = self.with_words(table, index, reading)
         _check_new_rows(table, index, self, reading)
         _warn_if_far(table, index, self, values.numbers, self.bounds)
@@ -127,7 +127,7 @@ class Number:
 
     def write(self, values: Values, out: np.ndarray) -> None:
         gaps = np.isnan(values.numbers)
-        out[:, 0] = self.bounded(values.numbers)
+        self.bounded(values.numbers, out[:, 0])
         np.copyto(out[:, 0], self.fill, where=gaps)
         for code in range(len(self.words)):
             out[:, 1 + code] = values.codes == code
@@ -141,7 +141,7 @@ class Number:
         elif value is not None and (self.kind != "number" or type(value) not in _REAL_TYPES):
             return None
         low, high, rest = self._for_one
-        if value is None or value != value:
+        if value is None or value != value or (self.ticks and value == 0):
             return [self.fill, *rest[1:], 1.0] if self.gaps else None
         if low <= value <= high:
             return [value, *rest]
@@ -174,6 +174,8 @@ class Date:
     cycles: list[str] = field(default_factory=list)  # keys of CYCLES
     weekdays: list[int] = field(default_factory=list)  # whole days modulo 7
     goes_on: bool = False
+    zone: str = ""  # of training's times: an offset, a name, or "several"
+    dotted: bool = False  # the month came first although dots stood between
 
     def outputs(self) -> list[Output]:
         waves = [f"{self.name} ({wave} of {c})" for c in self.cycles for wave in ("sin", "cos")]
@@ -182,22 +184,33 @@ class Date:
 
     def read(self, table: Table, index: int, version: int) -> Values:
         column = table.column(index)
-        middle = year_of((self.low + self.high) / 2) if version > 1 else datetime.date.today().year
-        usual = table.orders_seen.get(self.name) or self.style
-        reading = read_dates(column, table.date_order, table.missing, usual, middle)
-        table.orders_seen[self.name] = reading.style or usual
-        if {self.style, reading.style} == {"dmy", "mdy"} and table.source and not table.date_order:
-            table.warn(
-                f"{quote(self.name)} has its dates in the order {reading.style}, and had them in "
-                f"{self.style} in training; add --date-order {reading.style} to read all of them so"
-            )
+        column = column.as_text() if column.kind == "number" else column  # 20240131 is a date
+        reading = read_dates(table, column, self, version)
+        order = reading.settled.get("style")
+        if version < 3 and order:
+            table.orders_seen[self.name] = order
+            if self.style not in ("", order) and table.source and not table.date_order:
+                table.warn(
+                    f"{quote(self.name)} has its dates in the order {order}, and had them in "
+                    f"{self.style} in training; add --date-order {order} to read all of them so"
+                )
         if reading.unread.any():  # a spreadsheet's serial numbers
-            serials = read_numbers(column, table.decimal, "", table.missing)
-            reading.values = np.where(reading.unread, serials.values, reading.values)
+            serials = read_numbers(table, column, Number(self.name, "number", 0, decimal="."))
+            moments = np.datetime64(EPOCH) + (serials.values.clip(-1e6, 3e6) * 86400e6).astype(
+                "m8[us]"
+            )
+            days = read_dates(table, Column(moments), self).values if self.zone else serials.values
+            reading.values = np.where(reading.unread, days, reading.values)
             reading.unread &= serials.unread
         _check_new_rows(table, index, self, reading)
         _warn_if_far(table, index, self, reading.values, self._near)
         return Values(reading.values)
+
+    def middle_year(self, version: int) -> int:
+        """A year of two digits is the one nearest to this."""
+        if version == 1:
+            return datetime.date.today().year
+        return int(1900 + ((self.low + self.high) / 2 - 2) // CYCLES["year"])
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -223,7 +236,7 @@ class Date:
             out[:, at] = column
 
     def write_one(self, value: object) -> list[float] | None:
-        if not isinstance(value, datetime.datetime) or value.tzinfo or value != value:
+        if not isinstance(value, datetime.datetime) or value.tzinfo or value != value or self.zone:
             return None
         days = datetime.datetime.__sub__(value, EPOCH) / DAY  # ten times as fast as pandas' own
         if not self._near[0] <= days <= self._near[1]:
@@ -256,6 +269,7 @@ class Text:
     pooled: bool = False  # training had rare categories
     gaps: bool = False
     coded: list[str] | None = None
+    exact: bool = False  # training had codes that differ only in letter case, or in zeros
 
     def outputs(self) -> list[Output]:
         code = [Output(f"{self.name} (code)", False)] * (self.coded is not None)
@@ -277,7 +291,7 @@ class Text:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(self.known)
+        return Matcher(self.known, self.exact)
 
     @cached_property
     def outcomes(self) -> np.ndarray:
@@ -341,42 +355,9 @@ def _match(column: Column, table: Table, matcher: Matcher) -> np.ndarray:
     return np.array([*(matcher.code(cell, table.missing) for cell in cells), GAP])[codes]
 
 
-def check_reading(table: Table, index: int, kind: str, reading: Reading, outcome: str) -> None:
-    """Refuse a cell that reads in two ways, and report those that do not read at all."""
-    name = quote(table.names[index])
-
-    def cells(chosen: np.ndarray, most: int) -> str:
-        return listing(np.flatnonzero(chosen).tolist(), most, lambda row: table.cell(index, row))
-
-    if reading.note:
-        table.notes.append(f"in {name}, {reading.note}")
-    if reading.doubtful is not None and reading.doubtful.any():
-        choice = {
-            "number": "add --decimal comma, or --decimal point if the comma groups thousands",
-            "date": "add --date-order dmy if the day comes first, or --date-order mdy",
-        }[kind]
-        where = table.cell(index, int(reading.doubtful.argmax()))
-        fix = choice if table.source else f"convert the column to {kind}s first"
-        raise ValueError(f"in {name}, {where} can be read in two ways; {fix}")
-    if reading.unread.any():
-        if not table.source and kind == table.column(index).kind == "number":
-            row = table.place(int(reading.unread.argmax()))
-            raise ValueError(f"X contains infinity, in {name}, {row}; make it NaN, or drop the row")
-        table.warn(
-            f"{name} holds {kind}s, except for {cells(reading.unread, 5)}: {outcome}. "
-            "To keep such a cell, write it as the others are"
-        )
-    if reading.unlike is not None and reading.unlike.any():
-        taken = "hours and minutes" if kind == "duration" else "it stands"
-        table.warn(
-            f"in {name}, {cells(reading.unlike, 1)} lacks a mark that other cells have, and is "
-            f"read as {taken}; if that is wrong, write it as the others are"
-        )
-
-
 def _check_new_rows(table: Table, index: int, feature: Number | Date, reading: Reading) -> None:
     name = quote(feature.name)
-    check_reading(table, index, feature.kind, reading, "filled in as missing")
+    reading.check(table, index, feature.kind, "filled in as missing")
     from_the_top = table.row_numbers is None or not table.row_numbers[:1].any()
     if from_the_top and not table.quiet and len(table) > 2 and reading.unread.all():
         raise ValueError(

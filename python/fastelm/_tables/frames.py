@@ -12,7 +12,7 @@ from scipy import sparse
 
 from fastelm._backend.types import TableLike, is_frame
 from fastelm._backend.validation import canonical_csr, refuse_masked, shared_array
-from fastelm._tables.column import Column, codes_in_use, spell
+from fastelm._tables.column import Column, Numeral, codes_in_use, spell
 from fastelm._tables.row_numbers import names_an_id
 from fastelm._tables.table import Table, distinct_names
 
@@ -81,7 +81,7 @@ def _table(labels: Sequence[object], columns: Sequence[Column | None]) -> Table:
     if len(set(names)) < len(names):
         names = distinct_names(names)
     return Table(
-        "", "", names, list(columns), has_header=named, decimal=".", missing=(), typed=True
+        "", "", names, list(columns), has_header=named, shown_decimal=".", missing=(), typed=True
     )
 
 
@@ -124,7 +124,7 @@ def _were_rounded(whole: np.ndarray) -> bool:
     return whole.dtype.kind == "f" and bool((abs(whole) >= 2**53).any())
 
 
-def from_arrow(array: pa.Array) -> Column:
+def from_arrow(array: pa.Array, declared: bool = True) -> Column:
     """Convert an Arrow array, chunked or not."""
     import pyarrow as pa
 
@@ -135,7 +135,9 @@ def from_arrow(array: pa.Array) -> Column:
         # Batches share one dictionary, so only the entries that these rows use are touched.
         used = array.indices.dictionary_encode()
         codes = fixed_width(used.indices, np.dtype(np.int32), -1).astype(np.int32, copy=False)
-        return Column.of_categories(array.dictionary.take(used.dictionary).to_pylist(), codes)
+        return Column.of_categories(
+            array.dictionary.take(used.dictionary).to_pylist(), codes, declared
+        )
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         letter = str(kind)[0] if pa.types.is_integer(kind) else "f"
         values = fixed_width(array, np.dtype(f"{letter}{kind.bit_width // 8}"), np.nan)
@@ -146,7 +148,12 @@ def from_arrow(array: pa.Array) -> Column:
         values = fixed_width(array, dtype, np.array("NaT", dtype))
         return Column(values, zone=getattr(kind, "tz", None) or "")
     with suppress(pa.ArrowException):
-        return replace(from_arrow(array.cast("large_string").dictionary_encode()), declared=False)
+        text = from_arrow(array.cast("large_string").dictionary_encode(), declared=False)
+        return (
+            replace(text, cells=list(map(Numeral, text.text()[0])))
+            if pa.types.is_decimal(kind)
+            else text
+        )
     return Column.of_text(map(spell, array.to_pylist()))
 
 

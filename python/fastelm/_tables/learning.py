@@ -1,18 +1,22 @@
 """Deciding what a column is, from its training rows."""
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from fastelm._core import row_counts
-from fastelm._tables.categories import GAP, UNSEEN, Categories, learn_categories
+from fastelm._tables.categories import GAP, UNSEEN, Categories, are_codes, learn_categories
 from fastelm._tables.column import Column
-from fastelm._tables.dates import read_amounts, read_dates, read_durations
-from fastelm._tables.features import CYCLES, Date, Feature, Number, Text, Values, check_reading
+from fastelm._tables.dates import read_dates
+from fastelm._tables.durations import read_amounts, settle_durations
+from fastelm._tables.features import CYCLES, Date, Feature, Number, Text, Values
 from fastelm._tables.messages import count, listing, quote
-from fastelm._tables.numbers import Reading, looks_numeric
+from fastelm._tables.numbers import read_numbers
+from fastelm._tables.numerals import looks_numeric
+from fastelm._tables.reading import Reading, Remark
 from fastelm._tables.row_numbers import leave_out_row_number
 from fastelm._tables.table import Table
 from fastelm._tables.wild import beyond_clean_range, name_wild_cells, wild_among, without_wild_cells
@@ -38,7 +42,12 @@ _SPAN_FOR_WEEKDAYS = 13  # days, in which each weekday comes twice
 _FREE_TEXT_SHARE = 0.95  # of the rows, that have a value of their own
 _ROUNDING = 1e-12
 _PADDED_CODE = re.compile(r"0\d+")
-_BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) ?\+")
+_BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d[\d.,]*)|(\d[\d.,]*) ?\+")
+_READERS: dict[str, Callable[[Table, Column], Reading]] = {
+    "number": read_amounts,
+    "date": read_dates,
+    "duration": settle_durations,
+}
 
 
 def learn_feature(
@@ -53,7 +62,8 @@ def learn_feature(
     if not table.targets and leave_out_row_number(table, index):
         return None
     column, counts = table.column(index), None if weights is None else row_counts(weights)
-    if table.names[index] not in table.categorical and not _holds_codes(table, column):
+    name = table.names[index]
+    if name not in table.categorical and (name in table.numeric or not _holds_codes(table, column)):
         found = read_quantity(table, column, counts)
         # Declared codes are categories, but two of them need no more than the one column.
         if found and not (column.declared and _n_distinct(found[1].values) > 2):
@@ -62,45 +72,51 @@ def learn_feature(
 
 
 def _holds_codes(table: Table, column: Column) -> bool:
-    """Tell whether the source's own types say that cells like numbers are not quantities."""
-    if column.declared:
-        cells = column.text()[0]
-        return len(cells) != 2 or not all(map(str.isdecimal, cells))
-    return table.typed and any(map(_PADDED_CODE.fullmatch, column.cells or ()))
+    """Tell whether the source's types or the spellings say that cells like numbers are codes."""
+    if column.declared and (
+        len(cells := column.text()[0]) != 2 or not all(map(str.isdecimal, cells))
+    ):
+        return True
+    padded = (
+        table.typed and not column.declared and any(map(_PADDED_CODE.fullmatch, column.cells or ()))
+    )
+    return padded or are_codes(column)
 
 
 def read_quantity(
-    table: Table, column: Column, counts: np.ndarray | None
+    table: Table, column: Column, counts: np.ndarray | None = None, kinds: Iterable[str] = _READERS
 ) -> tuple[str, Reading] | None:
-    """Return the first kind of quantity that most cells are, if any, and their reading."""
-    readers: dict[str, Callable[[Column], Reading]] = {
-        "number": lambda c: read_amounts(c, table.decimal, None, table.missing),
-        "date": lambda c: read_dates(c, table.date_order, table.missing),
-        "duration": lambda c: read_durations(c, table.missing),
-    }
+    """Return the first of these kinds that most cells are, if any, and their reading."""
     many = len(column.cells or ()) > _MANY_CELLS
     sample = column.take(slice(None, None, len(column) // _SAMPLED_ROWS)) if many else None
-    for kind, read in readers.items():
-        if column.kind in (kind, "text") and not (sample and _is_all_unread(read(sample))):
-            reading = read(column)
-            if is_mostly_read(column, reading, counts):
-                return kind, reading
-    return None
-
-
-def _is_all_unread(reading: Reading) -> bool:
-    return bool(np.isnan(reading.values).all() and reading.unread.mean() > _UNREAD_SHARE)
+    mixed = None
+    for kind, read in ((kind, _READERS[kind]) for kind in kinds if column.kind in (kind, "text")):
+        if sample and read(table, sample).unread.mean() > _UNREAD_SHARE:
+            continue
+        if not is_mostly_read(column, reading := read(table, column), counts):
+            continue
+        foreign = reading.unread & reading.foreign
+        if _total(foreign, counts) < 2:
+            return kind, reading
+        # Cells such as 12A and 500 g are not to be dropped. Among few values, all are codes.
+        if _n_distinct(reading.values) > FEW_VALUES:
+            if unit := reading.settled["style"]:
+                text = f"is not in {quote(unit)}, as most cells are; write them all in one unit"
+                flag = "if they are codes, name the column with --categorical"
+                reading.remarks.insert(0, Remark(foreign, text, True, flag * bool(table.source)))
+            mixed = mixed or (kind, reading)
+    return mixed
 
 
 def is_mostly_read(column: Column, reading: Reading, counts: np.ndarray | None = None) -> bool:
     """Tell numbers with a few stray words from categories that include numbers (2, 4, more)."""
-    read = ~np.isnan(reading.values)
-    if column.cells is None or not read.any():
+    read, text = ~np.isnan(reading.values), column.words or column
+    if text.cells is None or not read.any():
         return bool(read.any())
     n_read, n_unread = _total(read, counts), _total(reading.unread, counts)
     if n_unread < n_read and n_unread <= max(1, _STRAY_SHARE * _total(read | True, counts)):
         return True
-    few_words = len(np.unique(column.values[reading.unread])) <= _FEW_WORDS
+    few_words = len(np.unique(text.values[reading.unread])) <= _FEW_WORDS
     return _n_distinct(reading.values) > FEW_VALUES and (n_unread < n_read or few_words)
 
 
@@ -131,16 +147,20 @@ def _learn_quantity(
         median = _median(present, None if weights is None else weights[read])
     feature: Number | Date
     if kind == "date":
-        feature = Date(name, kind, median, reading.style, low, high, gaps=not read.all())
+        feature = Date(
+            name, kind, median, low=low, high=high, gaps=not read.all(), **reading.settled
+        )
         feature = _with_calendar(feature, present.clip(low, high))
         feature = replace(feature, goes_on=coded and not wild)  # else those would lie far out
     else:
         beyond = beyond_clean_range(len(present))
-        feature = Number(name, kind, median, reading.style, low, high, below=beyond, above=beyond)
+        feature = Number(
+            name, kind, median, low=low, high=high, below=beyond, above=beyond, **reading.settled
+        )
         feature = without_wild_cells(feature, wild) if wild else feature
         if reading.unread.any():
             feature = replace(
-                feature, words=_recurring_words(table, index, reading, counts, median)
+                feature, words=_recurring_words(table, index, reading, counts, feature)
             )
             values = feature.with_words(table, index, reading)
         ends = [low, high, *feature.words.values()]
@@ -148,7 +168,8 @@ def _learn_quantity(
         gaps = bool(len(present) + np.count_nonzero(values.codes != GAP) < len(table))
         indicator = (low, high) == (0, 1) and not ((present > 0) & (present < 1)).any()
         feature = replace(feature, low=low, high=high, gaps=gaps, indicator=indicator)
-    check_reading(table, index, kind, reading, "filled in as missing")
+        feature = replace(feature, ticks=gaps and low == high == 1 and kind == "number")
+    reading.check(table, index, kind, "filled in as missing")
     if wild:
         name_wild_cells(table, index, feature, reading.values)
     return feature, values
@@ -177,7 +198,7 @@ def _median(values: np.ndarray, weights: np.ndarray | None) -> float:
 
 
 def _recurring_words(
-    table: Table, index: int, reading: Reading, counts: np.ndarray | None, median: float
+    table: Table, index: int, reading: Reading, counts: np.ndarray | None, feature: Number
 ) -> dict[str, float]:
     """Return the words that recur among numbers, each with the bound that it names, as 4+ does."""
     column = table.column(index).words or table.column(index)
@@ -190,7 +211,9 @@ def _recurring_words(
         bound = _BOUND.fullmatch(word)
         # An amount in another unit is no word: it is reported, for the user to convert.
         if sizes[code] >= 2 and (bound or not looks_numeric(word)):
-            words[word] = float(bound[1] or bound[2]) if bound else median
+            digits = Column.of_text([bound[1] or bound[2] if bound else ""])
+            [value] = read_numbers(table, digits, feature).values.tolist()
+            words[word] = feature.fill if math.isnan(value) else value
     return dict(sorted(words.items()))
 
 
@@ -240,7 +263,9 @@ def _learn_text(
         table.notes.append(f"in {quote(name)}, pooled {count(n_pooled, 'rare value')}")
     names, fill = [found.names[at] for at in known], found.names[sizes.argmax()]
     others = names[len(kept) :] if coded else None
-    feature = Text(name, "text", fill, names[: len(kept)], bool(n_pooled), gaps, others)
+    feature = Text(
+        name, "text", fill, names[: len(kept)], bool(n_pooled), gaps, others, found.exact
+    )
     return feature, Values(codes=codes)
 
 

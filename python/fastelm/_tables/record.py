@@ -14,8 +14,9 @@ _KINDS: dict[str, type[Feature]] = {
     "date": Date,
     "text": Text,
 }
-# Only AutoELM's features have other values in these fields, and only those are stored.
-_LEFT_OUT = {"coded": None, "goes_on": False}
+# Few features have other values in these fields, and only those are stored.
+_LEFT_OUT = {"coded": None, "multiplies": True, "decimal": "", "zone": ""}
+_LEFT_OUT |= dict.fromkeys(["goes_on", "ticks", "dotted", "exact"], False)
 
 
 @cache
@@ -26,10 +27,8 @@ def _field_names(kind: str) -> list[str]:
 def entry_of(feature: Feature, version: int) -> Json:
     if version > 1:
         entry = {name: getattr(feature, name) for name in _field_names(feature.kind)}
-        for name, default in _LEFT_OUT.items():
-            if entry.get(name) is default:
-                entry.pop(name, None)
-        return {k: v.copy() if type(v) in (list, dict) else v for k, v in entry.items()}
+        stored = {k: v for k, v in entry.items() if k not in _LEFT_OUT or v != _LEFT_OUT[k]}
+        return {k: v.copy() if type(v) in (list, dict) else v for k, v in stored.items()}
     short = {"name": feature.name, "kind": feature.kind}
     if isinstance(feature, Text):
         return short | {"fill": feature.fill, "categories": list(feature.categories)}
@@ -42,23 +41,25 @@ def feature_of(entry: Json, version: int) -> Feature:
     if version == 1:
         entry = _upgraded(entry)
     feature = _KINDS[entry["kind"]](**entry)
-    require(isinstance(feature.name, str) and isinstance(feature.gaps, bool))
+    for each in fields(feature):
+        simple = {"bool": bool, "str": str}.get(str(each.type), object)
+        require(isinstance(getattr(feature, each.name), simple))
     if isinstance(feature, Text):
-        require(are_texts(feature.categories) and isinstance(feature.pooled, bool))
+        require(are_texts(feature.categories))
         require(feature.coded is None or are_texts(feature.coded))
         require(feature.coded is None or len(set(feature.known)) == len(feature.known))
         unused = feature.gaps or bool(feature.coded)
-        require(feature.fill in feature.categories or (unused and are_texts([feature.fill])))
+        require(feature.fill in feature.categories or unused)
         return feature
-    require(isinstance(feature.style, str) and _is_finite(feature.fill))
+    require(_is_finite(feature.fill))
     require(feature.low <= feature.fill <= feature.high)
     require(version == 1 or (_is_finite(feature.low) and _is_finite(feature.high)))
     if isinstance(feature, Date):
         require(isinstance(feature.cycles, list) and set(feature.cycles) <= set(CYCLES))
-        require(isinstance(feature.weekdays, list) and isinstance(feature.goes_on, bool))
+        require(isinstance(feature.weekdays, list))
         require(all(type(day) is int and 0 <= day < 7 for day in feature.weekdays))
     else:
-        require(isinstance(feature.indicator, bool) and are_texts(list(feature.words)))
+        require(feature.decimal in ("", ".", ",") and are_texts(list(feature.words)))
         require(all(map(_is_finite, feature.words.values())))
         require(feature.below in BEYOND and feature.above in BEYOND)
     return feature

@@ -87,7 +87,7 @@ def _words(name: str) -> str:
 
 def _numbers_rows(table: Table, index: int) -> bool:
     name, n_rows = table.names[index], len(table)
-    is_matrix = table.sparse is not None or not (table.has_header or table.source)
+    is_matrix = table.columns[index] is None or not (table.has_header or table.source)
     if is_matrix or n_rows < _LEAST_ROWS or name in table.categorical:
         return False
     if (values := _distinct_whole_numbers(table, index)) is None:
@@ -113,9 +113,9 @@ def _distinct_whole_numbers(table: Table, index: int) -> np.ndarray | None:
         return None
     # The first rows rule out nearly every column, which saves reading and sorting it.
     for rows in (column.take(slice(_MANY_ROWS)), column):
-        reading = read_numbers(rows, table.decimal, None, table.missing)
+        reading = read_numbers(table, rows)
         values = np.unique(reading.values[np.isfinite(reading.values)])
-        if reading.style or (values % 1).any():
+        if reading.settled.get("style") or (values % 1).any():
             return None
         if len(values) < min(len(rows), _MANY_ROWS) * _DISTINCT_SHARE - 1:
             return None

@@ -36,15 +36,20 @@ class Table:
     lines: np.ndarray | None = None  # where each row is in the file, from 1
     line_word: str = "line"
     row_numbers: np.ndarray | None = None  # from 0, if these are only some rows of the source
-    decimal: str | None = None  # the file's decimal mark, if anything shows it
+    decimal: str | None = None  # these two are as the user gave them
     date_order: str | None = None
-    # For each column of dates, the order of day and month that the file's earlier batches showed.
+    shown_decimal: str = ""  # the mark that the source as a whole shows, if any
+    points_may_group: bool = (
+        False  # as in a file with semicolons, where 1.234 may be over a thousand
+    )
+    # For each date of a record before version 3, the order that the file's earlier batches showed.
     orders_seen: dict[str, str] = field(default_factory=dict)
     missing: Sequence[str] = MISSING  # the cells that are gaps, beside the empty one
     typed: bool = False  # the source tells text from numbers, as a frame or Parquet does
     targets: list[str] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)  # neither features nor targets
-    categorical: list[str] = field(default_factory=list)  # categories, whatever they look like
+    ignored: set[str] = field(default_factory=set)  # neither features nor targets
+    categorical: set[str] = field(default_factory=set)  # categories, whatever they look like
+    numeric: set[str] = field(default_factory=set)  # quantities, though they look like codes
     unreadable: list[str] = field(default_factory=list)  # in the file, but not in `names`
     weights: np.ndarray | None = None  # of the rows, if the file gives them
     sparse: Sparse = None

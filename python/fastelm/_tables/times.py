@@ -7,25 +7,17 @@ import numpy as np
 
 from fastelm._backend.types import Floats, TableLike
 from fastelm._backend.validation import refuse_masked
-from fastelm._tables.dates import read_amounts, read_dates, read_durations
 from fastelm._tables.frames import as_table
-from fastelm._tables.learning import is_mostly_read
+from fastelm._tables.learning import read_quantity
 from fastelm._tables.messages import listing, quote
-from fastelm._tables.numbers import Reading
+from fastelm._tables.reading import Reading
 from fastelm._tables.table import Table
 
 
 def read_times(table: Table, index: int, option: str) -> tuple[str, Reading]:
     """The kind of a column's times, and numbers that grow with them. `option` named the column."""
-    cells = table.column(index)
-    readings = {
-        "date": read_dates(cells, table.date_order, table.missing),
-        "number": read_amounts(cells, table.decimal, None, table.missing),
-        "duration": read_durations(cells, table.missing),
-    }
-    for kind, reading in readings.items():
-        if is_mostly_read(cells, reading):
-            return kind, reading
+    if found := read_quantity(table, table.column(index), None, ["date", "number", "duration"]):
+        return found
     raise ValueError(
         f"{option} takes dates or numbers, but {quote(table.names[index])} has "
         f"{table.cell(index, 0)}; choose another column, or write its dates as 2024-01-31"
@@ -38,17 +30,13 @@ def time_ranks(X: TableLike, time: Any, present: np.ndarray) -> Floats:
     if len(table) != len(present):
         raise ValueError(f"X has {len(present)} rows but time has {len(table)}")
     table, ranks = table[present], np.zeros(len(present))
-    reading = read_times(table, index, "time")[1]
+    kind, reading = read_times(table, index, "time")
     if len(gaps := np.flatnonzero(~np.isfinite(reading.values))):
         raise ValueError(
             f"time is missing or unreadable in {listing(gaps.tolist(), 3, table.place)}; give "
             "every row a date or a number, or leave such rows out"
         )
-    if reading.doubtful is not None and reading.doubtful.any():
-        raise ValueError(
-            f"time has {table.cell(index, int(reading.doubtful.argmax()))}, which can be read in "
-            "two ways; pass dates or numbers, or write its dates as 2024-01-31"
-        )
+    reading.check(replace(table, quiet=True), index, kind, "refused")
     ranks[present] = np.unique(reading.values, return_inverse=True)[1]
     if not ranks.any():
         raise ValueError("time is the same in every row, so none is the latest; leave it out")

@@ -144,14 +144,10 @@ def test_a_worksheet_and_the_csv_saved_from_it_agree(rows_in):
     rows = [["price", "day", "y"], [1200, dt.date(2024, 5, 2), 0], [-5.5, dt.date(2024, 5, 3), 1]]
     examples = learn_columns(parse_table("data", workbook(rows)))
     saved = 'price,day\n"$1,200.00","Thursday, May 2, 2024"\n($5.50),"Fri, 03 May 2024"\n\x1a'
-    assert_array_equal(rows_in(examples, saved), examples.X)
+    with pytest.warns(UserWarning, match=r"'\$1,200.00' in row 1.*has a currency"):
+        assert_array_equal(rows_in(examples, saved), examples.X)
     with pytest.warns(UserWarning, match="except for '€5'"):
-        rows_in(examples, "price,day\n€5,2024-05-02\n7,2024-05-02\n")
-
-
-def test_a_formula_without_a_value_is_reported():
-    with pytest.warns(UserWarning, match="cell B3 has a formula but no saved value"):
-        parse_table("data", workbook([["a", "b"], [1, 2], [3, "=A3*2"]]))
+        rows_in(of_cells(["$5", "$7"]), "x\n€5\n7\n")
 
 
 def test_a_code_matches_by_value_unless_another_has_that_value(rows_in):
@@ -175,11 +171,10 @@ def test_a_suffix_multiplies():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["12 kg", "13 kg", "500"], "'500' in row 3.*lacks a mark"),
-        (["1.5m", "2m", "800k"], "'800k' in row 3.*lacks a mark"),
-        (["10%", "20%", "30"], "'30' in row 3.*lacks a mark"),
-        (["1:02:03", "59:30", "1:10:00"], "'59:30' in row 2.*hours and minutes"),
-        ([*(f"{n}.5 kg" for n in range(30)), "500 g", "500 g"], "except for '500 g' in row 31"),
+        (["12 kg", "13 kg", "14"], "'14' in row 3.*lacks a mark"),
+        (["1.5m", "2m", "800k"], "except for '800k' in row 3"),
+        (["1:02:03", "2:30", "1:10:00"], "'2:30' in row 2.*hours and minutes"),
+        ([*(f"{n}.5 kg" for n in range(30)), "500 g"], "except for '500 g' in row 31"),
         ([f"{'$€'[n % 2]}{n}" for n in range(40)], r"'\$0' in row 1.*'€1' in row 2.*one unit"),
         ([f"{n} {'ab'[n % 2]}" for n in range(30)] * 2, "'0 a' in row 1.*one unit"),
     ],
@@ -188,6 +183,20 @@ def test_cells_with_different_marks_are_named(cells, message):
     rows = "".join(f"{cell}\t{n % 3}\t{n % 2}\n" for n, cell in enumerate(cells))
     with pytest.warns(UserWarning, match=message):
         of_text("x\tz\ty\n" + rows)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["12 kg", "13 kg", "500"], "'500' in row 3.*lacks a mark"),
+        (["10%", "20%", "30"], "'30' in row 3.*lacks a mark"),
+        (["1:02:03", "59:30", "1:10:00"], "'59:30' in row 2.*lacks a mark"),
+        ([*(f"{n}.5 kg" for n in range(30)), "500 g", "500 g"], "'500 g' in row 31.*one unit"),
+    ],
+)
+def test_cells_that_must_be_in_another_unit_are_refused(cells, message):
+    with pytest.raises(ValueError, match=message):
+        of_cells(cells)
 
 
 def test_years_of_two_digits_form_one_span(rows_in):

@@ -215,7 +215,8 @@ def test_one_row_without_a_header():
 def test_one_feature():
     training = "x,y\n1.5,a\n2.5,b\n"
     assert predict(training, "x\n1\n2\n3\n").ravel().tolist() == [1, 2, 3]
-    assert predict(training, "x\n1,5\n2,5\n3\n").ravel().tolist() == [1.5, 2.5, 3]
+    with pytest.warns(UserWarning, match="'1,5' in row 1.*--decimal"):
+        assert predict(training, "x\n1,5\n2,5\n3\n").ravel().tolist() == [1.5, 2.5, 3]
     towns = "town,y\n" + "New York,a\nSan Jose,b\n" * 2
     assert_array_equal(predict(towns, "town\nSan Jose\nNew York\n"), [[0, 1], [1, 0]])
 

@@ -149,7 +149,10 @@ def test_row_names_as_r_writes_them():
 
 
 def test_what_is_skipped_is_noted():
-    assert "line 1 'Plants', 15 'Total 3'" in read(f"Plants\n{CLEAN}Total,3,,\n").notes[0]
+    assert read(f"Plants\n{CLEAN}Total,3,,\n").notes == [
+        "skipped as not data: line 1 'Plants'",
+        "skipped as not data: line 15 'Total 3'",
+    ]
 
 
 def test_another_encoding_can_be_named():

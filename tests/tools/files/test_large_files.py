@@ -1,6 +1,7 @@
 """A large file is parsed a block at a time, and reads exactly as it would row by row."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from fastelm._tools.files import (
     source,
 )
 
-N = 1500
+N = 2403
 ROWS = [
     f"{np.sin(i):.4f},{i % 7:02},{['red', 'café', 'NA'][i % 3]},{i * 37 % 1000}.5,{'ab'[i % 2]}"
     for i in range(N)
@@ -117,12 +118,15 @@ def test_a_change_of_encoding_is_reported(n_parsed):
         parse_table("data", with_rows().encode() + "1,01,café,2,a\n".encode("cp1252"))
 
 
-def test_later_batches_are_read_as_the_first_was(n_parsed, tmp_path):
+@pytest.mark.parametrize(("version", "order"), [(2, None), (3, "dmy")])
+def test_later_batches_are_read_as_the_first_was(version, order, n_parsed, tmp_path):
+    """An order that training left open is settled by the file in version 2, and by a flag now."""
     examples = learn_columns(parse_table("data", b"day,x,y\n2024-01-01,1,a\n2024-12-30,2,b\n"))
+    encoding = replace(examples.encoding, version=version)
     lines = ["day,x", "13/02/2024,1", *["01/02/2024,1"] * N, *["01/02/2024,unknown"] * N]
     (tmp_path / "new").write_text("\n".join(lines))
     n_parsed()
-    batches = read_batches(tmp_path / "new", ReadOptions(), examples.encoding)
+    batches = read_batches(tmp_path / "new", ReadOptions(date_order=order), encoding)
     with pytest.warns(UserWarning, match="except for 'unknown'"):
-        X = np.vstack([examples.encoding.apply(batch) for batch in batches])
+        X = np.vstack([encoding.apply(batch) for batch in batches])
     assert (X[1:, 0] == X[0, 0] - 12).all()

@@ -112,7 +112,7 @@ def test_an_unseeded_study_resumes_with_its_stored_seed(tmp_path, cv):
         ({"scale_per_fold": True}, "scale_per_fold"),
         ({"weight_scale": "auto"}, "weight_scale"),
         ({"random_state": 8}, "seed"),
-        ({"datasets": CLASSES, "scoring": "f1"}, "scoring of dataset 'classes'"),
+        ({"scoring": "neg_mean_squared_error"}, "scoring of dataset 'classes'"),
         ({"groups": np.arange(40) // 2}, "groups of dataset 'classes'"),
         ({"datasets": {"numbers": (X, DATASETS["numbers"][1])}}, "X of dataset 'numbers'"),
         ({"datasets": {"numbers": (X * 1024, X[:, 1])}}, "y of dataset 'numbers'"),

@@ -165,7 +165,7 @@ def _arrays(table: Table) -> tuple[np.ndarray, np.ndarray]:
         y, labelled = read_target(table, len(table.names) - 1, "auto")
         if table.sparse is not None or len(table.columns) < 2:
             raise ValueError("it must hold columns of features, then one of labels")
-        X = np.column_stack([read_numbers(c, table.decimal).values for c in table.columns[:-1]])
+        X = np.column_stack([read_numbers(table, c).values for c in table.columns[:-1]])
         if not (complete := labelled & ~np.isnan(X).any(axis=1)).all():
             raise ValueError(f"{table.place(int(complete.argmin()))} lacks a number or a label")
     return X, y
@@ -173,4 +173,6 @@ def _arrays(table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 def _as_table(name: str, origin: str, X: np.ndarray, y: np.ndarray) -> Table:
     labels = y.astype(str)
-    return Table(name, origin, [*DATASETS[name].features, "target"], [*X.T, labels], decimal=".")
+    return Table(
+        name, origin, [*DATASETS[name].features, "target"], [*X.T, labels], shown_decimal="."
+    )

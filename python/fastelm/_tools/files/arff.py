@@ -14,7 +14,7 @@ from scipy import sparse
 from fastelm._backend.types import Sparse
 from fastelm._tables import Column, Table
 from fastelm._tables.messages import quote
-from fastelm._tables.numbers import looks_numeric
+from fastelm._tables.numerals import looks_numeric
 from fastelm._tables.table import distinct_names
 from fastelm._tools.files import limits
 from fastelm._tools.files.source import lines_of
@@ -53,7 +53,7 @@ def read_arff(table: Table, blocks: Iterable[str], version: int) -> Iterator[Tab
     limits.check_columns(len(attributes))
     kept = {j: each for j, each in enumerate(attributes) if each.kind != "relational"}
     names = distinct_names([attribute.name for attribute in kept.values()])
-    table = replace(table, format="ARFF", names=names, decimal=".")
+    table = replace(table, format="ARFF", names=names, shown_decimal=".")
     if version > 1:
         table.missing, table.typed = (), True
     for attribute in attributes:

@@ -1,150 +1,168 @@
 """The bulk of a large delimited file, which Arrow parses a block of lines at a time.
 
-This only saves time. A block is declined unless each of its lines is one plain row of data, and
-then the `csv` module reads it, row by row.
+This only saves time. A block is declined unless each of its lines is one row of data.
 """
 
+import contextlib
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
 
-from fastelm._tables import Column
+from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.column import MISSING
-from fastelm._tables.frames import fixed_width, from_arrow
+from fastelm._tables.frames import from_arrow
 from fastelm._tables.learning import FEW_VALUES
-from fastelm._tools.files.grid import FOOTER_ROWS, Grid
+from fastelm._tables.numbers import read_numbers
+from fastelm._tools.files.grid import Grid
 
-Parse: TypeAlias = Callable[[], list[Column] | None]
-
-_FLOAT = np.dtype(np.float64)
-_GAPS = ("", *MISSING)
+_GAPS = ("", "-", ".", *MISSING)
+_SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
+_MOST_THREADS = 4  # more would wait for the one that decodes the text
 
 
 class BlockParser:
-    """Parses as numbers the columns that begin with plain numbers, and the others as text."""
+    """Parses as numbers the columns that begin with plain numbers, and leaves the others text."""
 
-    def __init__(self, grid: Grid, separator: str) -> None:
-        self._grid, self._separator, self._mark = grid, separator, grid.decimal or "."
-        mark = re.escape(self._mark)
-        self._plain = re.compile(rf"(?a)[+-]?\d+(?:{mark}\d+)?(?:[eE][+-]?\d+)?").fullmatch
-        self._numeric = set()
-        rows = [row for row in grid.body[:-FOOTER_ROWS] if len(row) == grid.width]
-        for index, cells in enumerate(zip(*rows, strict=True)):
-            present = set(cells).difference(_GAPS)
-            labels = index == grid.width - 1 and len(present) <= FEW_VALUES
-            if not labels and 2 * sum(map(bool, map(self._plain, present))) > len(present):
-                self._numeric.add(index)
-        self._wordy: set[int] = set()  # numeric columns that had other cells in the last block
+    def __init__(self, table: Table, grid: Grid, separator: str, known: Encoding | None) -> None:
+        self._grid, self._separator, self._mark = grid, separator, table.shown_decimal
+        fraction = rf"(?:{re.escape(self._mark)}\d+)?(?:[eE][+-]?\d+)?" if self._mark else ""
+        self._plain = rf"^[+-]?\d{{1,{400 if self._mark else 18}}}{fraction}$"
+        marks = {f.decimal or "." for f in known.numbers} if known and not table.decimal else ()
+        rows = [row for row in grid.body if len(row) == grid.width]
+        columns = enumerate(map(Column.of_text, zip(*rows, strict=True)))
+        self._numeric = {at for at, column in columns if self._is_numeric(table, at, column)}
+        if marks and (self._mark or ".") not in marks:
+            self._numeric = set()  # the model has to see how each cell is written
+
+    def _is_numeric(self, table: Table, index: int, first_rows: Column) -> bool:
+        """A label, or a code such as 3.10 or 007, keeps its spelling."""
+        cells = set(first_rows.cells or ()).difference(_GAPS)
+        plain = [cell for cell in cells if re.match(self._plain, cell, re.ASCII)]
+        is_label = index == self._grid.width - 1 and len(cells) <= FEW_VALUES
+        recur = 3 * len(cells) <= len(first_rows) and any(re.search(r"^0\d|[.,]", c) for c in plain)
+        if is_label or recur or 2 * len(plain) <= len(cells):
+            return False
+        reading = read_numbers(table, first_rows)
+        return reading.settled["decimal"] == self._mark and not reading.remarks
+
+    def ahead(self, blocks: Iterator[tuple[str, Any]], n_threads: int) -> Iterator[tuple[str, Any]]:
+        """Yield each block with its columns, or with None, while the next ones are parsed."""
+        started: deque[Any] = deque()
+        with ThreadPoolExecutor(n_threads := min(n_threads, _MOST_THREADS)) as pool:
+            for block, _ in blocks:
+                started.append(pool.submit(lambda text: (text, self.parse(text)), block))
+                if len(started) > 2 * (n_threads - 1) + (n_threads > 1):
+                    yield started.popleft().result()
+            yield from (each.result() for each in started)
+
+    def parse(self, block: str) -> list[Column] | None:
+        """Return the columns of a block, or None if it needs a closer look."""
+        import pyarrow as pa
+        from pyarrow import csv
+
+        separator, quoted = self._separator, '"' in block
+        # Arrow does not skip spaces, neither before a quote nor in a run.
+        unsafe = [' "'] * quoted if separator != " " else ["  ", "\t", " \n", " \r", "\n "]
+        ends_in_quote = block.count('"', block.rfind("\n", 0, -1) + 1) % 2
+        if ends_in_quote or not separator.isascii() or any(mark in block for mark in unsafe):
+            return None
+        names = list(map(str, range(self._grid.width)))
+        # Arrow is fastest on pieces that stay in the cache, but each must hold whole lines.
+        size = max(2**20, 2**12 * len(names))
+        reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=size)
+        parsing = csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
+        parsing.newlines_in_values = quoted
+        texts = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
+        try:
+            cells = csv.read_csv(
+                pa.py_buffer(block.encode(errors="replace")), reading, parsing, texts
+            )
+        except pa.ArrowInvalid:  # a row of another length
+            return None
+        if quoted and len(cells) != block.count("\n", 0, -1) + 1:  # a cell with a line break
+            return None
+        columns = [
+            self._numbers(column) if at in self._numeric else from_arrow(column)
+            for at, column in enumerate(cells.columns)
+        ]
+        header = self._grid.header
+        if _has_row(columns, [""] * len(names)) or (header and _has_row(columns, header)):
+            return None
+        return columns
 
     def with_numbers(self, columns: list[Column]) -> list[Column]:
         """Parse the numeric columns that are still text, so that all batches are alike."""
         return [
-            self._numbers(column) if index in self._numeric and column.kind == "text" else column
-            for index, column in enumerate(columns)
+            self._numbers(_strings([*column.cells, ""])).take(column.values)
+            if at in self._numeric and column.cells is not None
+            else column
+            for at, column in enumerate(columns)
         ]
 
-    def _numbers(self, text: Column) -> Column:
-        cells, codes = text.text()
-        numbers = [float(cell.replace(",", ".")) if self._plain(cell) else np.nan for cell in cells]
-        values = np.array([*numbers, np.nan])
-        others = [at for at in np.flatnonzero(np.isnan(values[:-1])) if cells[at] not in _GAPS]
-        words = Column(np.where(np.isin(codes, others), codes, -1), cells) if others else None
-        return Column(values[codes], reread=lambda: text, words=words and words.compact())
-
-    def ahead(self, blocks: Iterable[str], n_threads: int) -> Iterator[tuple[str, Parse]]:
-        """Yield each block with a function that gives its columns, while the next are parsed."""
-        if n_threads == 1:
-            yield from ((block, partial(self.parse, block)) for block in blocks)
-            return
-        started: deque[tuple[str, Parse]] = deque()
-        with ThreadPoolExecutor(n_threads) as pool:
-            for block in blocks:
-                started.append((block, pool.submit(self.parse, block).result))
-                if len(started) > n_threads + 1:
-                    yield started.popleft()
-            yield from started
-
-    def parse(self, block: str) -> list[Column] | None:
-        """Return the columns of a block, or None if it needs a closer look."""
-        separator, quoted = self._separator, '"' in block
-        # Arrow does not skip spaces, neither before a quote nor in a run.
-        unsafe = [' "'] * quoted if separator != " " else ["  ", "\t", " \n", " \r", "\n "]
-        odd_quotes = quoted and block.count('"') % 2
-        if odd_quotes or not separator.isascii() or any(mark in block for mark in unsafe):
-            return None
-        data, wordy = block.encode(errors="replace"), set(self._wordy)
-        while True:
-            try:
-                parsed = self._read(data, self._numeric - wordy, range(self._grid.width))
-                break
-            except ValueError as error:
-                found = re.match(r"In CSV column #(\d+)", str(error))
-                if not found or int(found[1]) in wordy:
-                    return None
-                wordy.add(int(found[1]))
-        columns = self.with_numbers(parsed)
-        self._wordy = {index for index in wordy if columns[index].words}
-        n_rows = len(columns[0])
-        if n_rows <= 2 * FOOTER_ROWS or (quoted and n_rows != block.count("\n")):
-            return None  # the file's last lines, or a cell with a line break
-        return None if _has_empty_row(columns) or self._has_header(columns) else columns
-
-    def _text(self, data: bytes, index: int) -> Column:
-        return self._read(data, set(), [index])[0]
-
-    def _read(self, data: bytes, numeric: set[int], wanted: Iterable[int]) -> list[Column]:
+    def _numbers(self, cells: Any) -> Column:
+        """The plain numbers, and as `words` the other cells that are no gaps."""
         import pyarrow as pa
-        from pyarrow import csv
+        from pyarrow import compute
 
-        names = [str(index) for index in range(self._grid.width)]
-        text = pa.dictionary(pa.int32(), pa.string())
-        types = {names[at]: pa.float64() if at in numeric else text for at in wanted}
-        # Arrow is fastest on pieces that stay in the cache, but each must hold whole lines.
-        block_size = max(2**18, 2**10 * len(names))
-        quoted = b'"' in data
-        table = csv.read_csv(
-            pa.BufferReader(data),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=block_size),
-            csv.ParseOptions(
-                delimiter=self._separator,
-                quote_char=quoted and '"',
-                newlines_in_values=quoted,
-                ignore_empty_lines=False,
-            ),
-            csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=_GAPS,
-                decimal_point=self._mark,
-            ),
+        column = partial(Column, reread=partial(from_arrow, cells), decimal=self._mark)
+        with contextlib.suppress(pa.ArrowInvalid):
+            return column(self._floats(cells))
+        values, words = np.full(len(cells), np.nan), None
+        chosen = present = compute.invert(compute.is_in(cells, _strings(_GAPS)))
+        try:
+            numbers = self._floats(cells.filter(present))
+        except pa.ArrowInvalid:
+            chosen = compute.match_substring_regex(cells, self._plain)
+            numbers, odd = self._floats(cells.filter(chosen)), compute.and_not(present, chosen)
+            codes, text = np.full(len(cells), -1, np.int32), from_arrow(cells.filter(odd))
+            codes[_mask(odd)] = text.values
+            words = replace(text, values=codes)
+        values[_mask(chosen)] = numbers
+        return column(values, words=words)
+
+    def _floats(self, cells: Any) -> np.ndarray:
+        import pyarrow as pa
+
+        if self._mark == ",":  # Arrow's cast knows only the point
+            cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+            valid, offsets, data = cells.buffers()
+            data = pa.py_buffer(data.to_pybytes().translate(_SWAPPED_MARKS))
+            cells = pa.Array.from_buffers(cells.type, len(cells), [valid, offsets, data])
+        return from_arrow(cells.cast("float64" if self._mark else "int64")).values.astype(
+            float, copy=False
         )
-        return [
-            Column(
-                fixed_width(column.chunk(0), _FLOAT, np.nan), reread=partial(self._text, data, at)
-            )
-            if at in numeric
-            else replace(from_arrow(column), declared=False)
-            for at, column in zip(wanted, table.combine_chunks().columns, strict=True)
-        ]
-
-    def _has_header(self, columns: list[Column]) -> bool:
-        """Tell whether each column holds its own name, as it would if the header came again."""
-
-        def holds(column: Column, name: str) -> bool:
-            if column.cells is None and self._plain(name):
-                return float(name.replace(",", ".")) in column.values
-            return name in _GAPS or name in ((column.words or column).cells or ())
-
-        return bool(self._grid.header) and all(map(holds, columns, self._grid.header))
 
 
-def _has_empty_row(columns: list[Column]) -> bool:
-    empty = accumulate((column.gaps() for column in columns), np.logical_and)
-    return all(rows.any() for rows in empty)
+def _strings(cells: Sequence[str]) -> Any:
+    """As `pyarrow.array` would make them, which loads pandas."""
+    import pyarrow as pa
+
+    encoded = [cell.encode(errors="replace") for cell in cells]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(cells), *map(pa.py_buffer, (offsets, b"".join(encoded))))
+
+
+def _mask(flags: Any) -> np.ndarray:
+    return from_arrow(flags.cast("uint8")).values.view(bool)
+
+
+def _has_row(columns: list[Column], cells: list[str]) -> bool:
+    """Tell whether a row may hold these cells."""
+
+    def holds(column: Column, cell: str) -> np.ndarray:
+        text = column.words or column
+        if not cell or (column.cells is None and cell in _GAPS):
+            return column.gaps()
+        if cell in (text.cells or ()):
+            return text.values == text.text()[0].index(cell)
+        is_number = column.cells is None and re.fullmatch(r"-?\d+([.,]\d+)?", cell)
+        return column.values == (float(cell.replace(",", ".")) if is_number else np.nan)
+
+    return all(rows.any() for rows in accumulate(map(holds, columns, cells), np.logical_and))

@@ -12,14 +12,15 @@ from fastelm._backend.types import Matrix
 from fastelm._backend.validation import dense, require_some_weight
 from fastelm._tables import Encoding, Table
 from fastelm._tables.categories import learn_categories
-from fastelm._tables.dates import read_amounts
-from fastelm._tables.features import Date, Text, check_reading
+from fastelm._tables.durations import read_amounts
+from fastelm._tables.features import Date, Number, Text
 from fastelm._tables.messages import count, listing, naming, quote
 from fastelm._tables.row_numbers import leave_out_row_number
 from fastelm._tables.table import name_key
 from fastelm._tools.files.arff import DENSE_CELLS
 from fastelm._tools.files.labels import read_target
 from fastelm._tools.files.libsvm import QueryTable
+from fastelm._tools.files.workbook import refuse_uncalculated
 
 
 class Times(NamedTuple):
@@ -59,8 +60,9 @@ class Examples:
         orders = {f.style for f in features if isinstance(f, Date) and f.style}
         table = replace(
             table,
-            ignored=[name for name in self.encoding.inputs if name not in used],
-            categorical=[feature.name for feature in features if isinstance(feature, Text)],
+            ignored={name for name in self.encoding.inputs if name not in used},
+            categorical={feature.name for feature in features if isinstance(feature, Text)},
+            numeric={feature.name for feature in features if isinstance(feature, Number)},
             date_order=orders.pop() if len(orders) == 1 else table.date_order,
         )
         groups = None if self.groups is None else self.groups[rows]
@@ -99,6 +101,9 @@ def learn_columns(
         is_libsvm = table.format.startswith("LIBSVM")
         if is_libsvm and (coded or grouping or targets != [len(table.names) - 1]):
             raise ValueError("--target, --groups and --categorical do not apply to a LIBSVM file")
+        refuse_uncalculated(table, sorted(set(range(len(table.names))).difference(dropped)))
+        for j in coded:
+            table.columns[j] = replace(table.column(j).as_text(), declared=True)
         if dropped:
             table.notes.append(f"dropped {listing([table.names[j] for j in dropped], 12)}")
         if task == "auto" and len(targets) > 1:
@@ -110,14 +115,15 @@ def learn_columns(
         rows = replace(
             rows,
             targets=[table.names[j] for j in targets],
-            ignored=[table.names[j] for j in aside],
-            categorical=[table.names[j] for j in coded],
+            ignored={table.names[j] for j in aside},
+            categorical={table.names[j] for j in coded},
+            numeric={table.names[j] for j in kept},
         )
         codes = (
             _read_queries(rows) if isinstance(rows, QueryTable) else _read_groups(rows, grouping)
         )
         others = (j for j, column in enumerate(rows.columns) if column and j not in kept)
-        rows.ignored += [rows.names[j] for j in others if leave_out_row_number(rows, j)]
+        rows.ignored |= {rows.names[j] for j in others if leave_out_row_number(rows, j)}
         encoding, X = Encoding.learn_and_apply(rows, rows.weights)
         if table.sparse is not None and X.shape[0] * X.shape[1] <= DENSE_CELLS:
             X = dense(X)
@@ -130,9 +136,8 @@ def weighed_rows(table: Table, weighing: list[int]) -> Table:
     That comes before all else, so that nothing which such a row holds is ever read.
     """
     for index in weighing:
-        reading = read_amounts(table.column(index), table.decimal, None, table.missing)
-        if reading.doubtful is not None and reading.doubtful.any():
-            check_reading(table, index, "number", reading, "refused")
+        reading = read_amounts(table, table.column(index))
+        reading.check(replace(table, quiet=True), index, "number", "refused")
         table = replace(table, weights=reading.values)
         table.notes.append(f"weights from {quote(table.names[index])}, which is no feature")
     if table.weights is None:

@@ -1,21 +1,21 @@
-"""CSV, TSV and their relatives. Arrow and the csv module tokenise; this chooses the separator."""
+"""CSV, TSV and their relatives. The csv module tokenises them, or Arrow if they are large."""
 
 import contextlib
 import csv
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 
-from fastelm._tables import Encoding, Table
+from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.messages import quote
+from fastelm._tables.numerals import is_number
 from fastelm._tables.table import name_key
-from fastelm._tools.files.blocks import BlockParser, Parse
-from fastelm._tools.files.grid import FOOTER_ROWS, Block, Grid, Row
+from fastelm._tools.files.blocks import BlockParser
+from fastelm._tools.files.grid import Block, Grid, Row
 from fastelm._tools.files.layout import usual_width
 from fastelm._tools.files.options import ReadOptions
 from fastelm._tools.files.source import lines_of
@@ -23,160 +23,134 @@ from fastelm._tools.files.source import lines_of
 # In order of preference: a comma or a space is the likeliest to be part of a value.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _DECLARED = re.compile(r'"?sep=(.)"?\s*[\r\n]', re.IGNORECASE)  # a first line that Excel obeys
-_QUANTITY = re.compile(r"\W?\d+([\s.]\d{3})*([.,]\d+)?([eE][+-]?\d+)?( ?[^\d,;|\s]{1,3})?")
-_SAMPLE_CHARACTERS = 2**16
-_MOST_THREADS = 4  # more would wait for the one that decodes the text
-_LEAST_BLOCK_LINES = 200  # a block of fewer is mostly the cost of its columns
+_RUN_TOGETHER = re.compile(r"[\t;|]|(?<!\d),|,(?!\d)|\d [-+]?\d|,.*[ ,]|\..*,\d+\.")
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 400, 2**16
+_LEAST_LINES_OF_WORDS = 8  # a cell of so many lines does not have a row's commas in each by chance
 
 
 def read_delimited(
     table: Table, blocks: Iterator[str], options: ReadOptions, known: Encoding | None
 ) -> Iterator[Table]:
-    blocks = _regrouped(blocks)
     first_blocks = list(islice(blocks, 3))
-    is_large = len(first_blocks) == 3
     start = "".join(first_blocks[:2])
     declared = _DECLARED.match(start)
     separator = options.separator or (declared[1] if declared else _choose_separator(start, known))
     reader = _RowReader(chain(first_blocks, blocks), separator)
     grid = Grid(islice(reader.rows(), 1 if declared else 0, None), options, known)
-    parser = BlockParser(grid, separator) if is_large else None
-    if parser:
-        reader.hand_to(parser, min(_MOST_THREADS, table.n_threads))
 
     table.format = f"{SEPARATORS.get(separator, quote(separator))}-separated"
     table.format += ", decimal commas" * (grid.decimal == ",")
-    table.decimal = grid.decimal or ("." if separator == "," else None)
-    if table.decimal is None and separator == ";":
-        sample = start[:_SAMPLE_CHARACTERS]
-        if found := re.search(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?![\d.])", sample):
-            table.warn(
-                f"the point in {found[0]} is read as a decimal point; "
-                "if it groups thousands, add --decimal comma"
-            )
+    table.shown_decimal = grid.decimal or "." * (separator == ",")
+    table.points_may_group = separator == ";" and not grid.decimal
+    if len(first_blocks) < 3:
+        yield from grid.batches(table)
+        return
+    parser = BlockParser(table, grid, separator, known)
+    reader.blocks = parser.ahead(reader.blocks, table.n_threads)
     for batch in grid.batches(table):
-        yield replace(batch, columns=parser.with_numbers(batch.columns)) if parser else batch
-
-
-def _regrouped(blocks: Iterable[str]) -> Iterator[str]:
-    """Yield blocks of many lines, and last a short one that holds any totals and remarks."""
-    held = ""
-    for block in blocks:
-        if _start_of_last(held, _LEAST_BLOCK_LINES) and _start_of_last(block, 2 * FOOTER_ROWS):
-            yield held
-            held = ""
-        held += block
-    cut = _start_of_last(held, 2 * FOOTER_ROWS)
-    yield from filter(None, [held[:cut], held[cut:]])
-
-
-def _start_of_last(text: str, n_lines: int) -> int:
-    """Return where the last `n_lines` lines begin, which is 0 if there are no more."""
-    end = len(text) - 1
-    for _ in range(n_lines):
-        if (end := text.rfind("\n", 0, end)) < 0:
-            break
-    return end + 1
+        yield replace(batch, columns=parser.with_numbers(batch.columns))
 
 
 class _RowReader:
-    """Tokenises blocks of lines: into rows or, where a `BlockParser` accepts one, into columns."""
+    """Tokenises blocks of lines into rows, unless a block comes with its columns."""
 
-    def __init__(self, blocks: Iterator[str], separator: str) -> None:
-        self._texts, self._separator = blocks, separator
-        self._blocks: Iterator[tuple[str, Parse | None]] = ((text, None) for text in blocks)
+    def __init__(self, texts: Iterator[str], separator: str) -> None:
+        self.blocks: Iterator[tuple[str, list[Column] | None]] = ((text, None) for text in texts)
+        self._separator = separator
         self._waiting: deque[str] = deque()
-        self._n_read = 0  # lines
-        self._ended = False
-
-    def hand_to(self, parser: BlockParser, n_threads: int) -> None:
-        self._blocks = parser.ahead(self._texts, n_threads)
+        self._taken: list[str] = []  # the lines of the row in hand, and "" for the file's end
 
     def _lines(self) -> Iterator[str]:
         """A quoted cell can run on into the next block."""
-        while self._waiting or (block := next(self._blocks, ("", None))[0]):
+        while True:
             if not self._waiting:
-                self._waiting.extend(lines_of(block))
-            self._n_read += 1
-            line = self._waiting.popleft()
-            yield line.replace("\t", " ").strip() + "\n" if self._separator == " " else line
-        self._ended = True
+                self._waiting.extend(lines_of(next(self.blocks, ("", None))[0]))
+            self._taken.append(self._waiting.popleft() if self._waiting else "")
+            if not self._taken[-1]:
+                raise csv.Error
+            yield _tidy(self._taken[-1], self._separator)
 
     def rows(self) -> Iterator[Row | Block]:
-        reader = csv.reader(self._lines(), delimiter=self._separator, skipinitialspace=True)
+        line, reader = 1, _reader(self._lines(), self._separator)
         while True:
-            first = self._n_read + 1
             if not self._waiting:
-                block, parse = next(self._blocks, ("", None))
-                if parse and (columns := parse()):
-                    self._n_read += len(columns[0])
-                    yield Block(np.arange(first, self._n_read + 1), columns)
-                    continue
-                self._waiting.extend(lines_of(block))
-            try:
-                if (cells := next(reader, None)) is None:
+                text, columns = next(self.blocks, ("", None))
+                if not text:
                     return
-                if self._ended:  # the reader had to look past the last line to finish this row
-                    raise csv.Error
-            except csv.Error:
-                raise ValueError(
-                    f"line {first} opens a quote that is never closed, or holds a cell of over "
-                    f"{csv.field_size_limit():,} characters; mend or remove that line"
-                ) from None
-            if first == 1 and cells and cells[0].startswith("#"):
-                cells = _without_hash(cells, self._separator)
-            yield first, cells
+                if columns:
+                    yield Block(line + np.arange(len(columns[0])), columns)
+                    line += len(columns[0])
+                    continue
+                self._waiting.extend(lines_of(text))
+            self._taken, cells = [], None
+            with contextlib.suppress(csv.Error):
+                cells = next(reader)
+            if cells is None or _are_rows(self._taken, self._separator, len(cells)):
+                cells = self._with_stray_quote(line)
+                reader = _reader(self._lines(), self._separator)
+            if line == 1 and self._taken[0].startswith("# "):  # as numpy.savetxt begins a header
+                cells = cells[1:] if self._separator == " " else [cells[0][2:], *cells[1:]]
+            yield line, cells
+            line += len(self._taken)
+
+    def _with_stray_quote(self, line: int) -> list[str]:
+        """Tab-separated text often has no quoting. In any other, the quote is damage."""
+        if self._separator != "\t" or not _are_rows(self._taken, "\t", 2):
+            raise ValueError(
+                f"line {line} opens a quote that is never closed or that swallows whole rows, or "
+                f"holds a cell of over {csv.field_size_limit():,} characters; mend that line"
+            )
+        self._waiting.extendleft(filter(None, reversed(self._taken[1:])))
+        del self._taken[1:]
+        return self._taken[0].rstrip("\r\n").split("\t")
 
 
-def _without_hash(cells: list[str], separator: str) -> list[str]:
-    """Undo the `# ` that numpy.savetxt puts before a header."""
-    if separator == " " and cells[0] == "#":
-        return cells[1:]
-    return [cells[0].removeprefix("# "), *cells[1:]]
+def _tidy(line: str, separator: str) -> str:
+    return line.replace("\t", " ").strip() + "\n" if separator == " " else line
+
+
+def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _are_rows(lines: list[str], separator: str, least_width: int) -> bool:
+    """Tell whether the lines that a quoted cell joins are nearly all alike, as rows are."""
+    if len(lines) == 1:
+        return False
+    rows = [line.split(None if separator == " " else separator) for line in lines if line.strip()]
+    width = usual_width(rows)
+    alike = [row for row in rows if len(row) == width]
+    if width < max(2, least_width) or len(alike) < 0.9 * len(rows):
+        return False
+    numbers = np.mean([[is_number(cell.strip()) for cell in row] for row in alike], axis=0)
+    return separator == "\t" or len(alike) >= _LEAST_LINES_OF_WORDS or bool(numbers.max() > 0.5)
 
 
 def _choose_separator(text: str, known: Encoding | None) -> str:
-    """Return the separator that gives rows of one length, and explains the other marks too.
+    """Return the separator that gives rows of one length, and no cells that have run together.
 
-    In `1,5;2,5` both the comma and the semicolon give even rows. The semicolon wins because it
-    leaves the commas inside numbers, whereas the comma leaves a semicolon inside `5;2`.
+    In `1,5;2,5` the comma and the semicolon both give even rows, but the comma leaves `5;2`.
     """
-    sample, size = [], 0
-    for line in filter(str.strip, lines_of(text)):
-        sample.append(line[: 4 * _SAMPLE_CHARACTERS])
-        size += len(line)
-        if len(sample) >= 400 or (size > _SAMPLE_CHARACTERS and len(sample) >= 5):
-            break
+    lines = [line for line in islice(lines_of(text), _SAMPLE_LINES) if line.strip()]
+    n_lines = max(5, int(np.cumsum(list(map(len, lines))).searchsorted(_SAMPLE_CHARACTERS)))
+    lines = [line[: 4 * _SAMPLE_CHARACTERS] for line in lines if line[0] != "#"][:n_lines] or lines
     names = [feature.name for feature in known.features] if known and known.header else []
-    if sample and name_key(sample[0].replace('"', "")) in map(name_key, names):
+    if lines and name_key(lines[0].replace('"', "")) in map(name_key, names):
         return "\t"  # one column, which nothing should split
-    splits = {separator: _split(sample, separator) for separator in SEPARATORS}
-    # Titles come first, so the later rows tell whether a separator is possible at all.
-    even = {s: _evenness(rows[len(rows) // 2 :]) for s, rows in splits.items()}
-    least = max(even.values()) - max(0.1, 2 / max(len(sample), 1))
-    possible = [s for s in SEPARATORS if even[s] > 0 and even[s] >= least]
 
-    def merit(separator: str) -> tuple[bool, float, int]:
-        rows = splits[separator][-20:]
-        cells = [cell.strip() for row in rows for cell in row[:200]]
-        words = "".join(cell for cell in cells if not _QUANTITY.fullmatch(cell))
-        unexplained = any(2 * words.count(s) >= len(rows) for s in possible if s != " ")
-        return not unexplained, _evenness(splits[separator]), -sum(map(str.isdigit, words))
+    def merit(separator: str, lines: list[str]) -> tuple[float, ...]:
+        rows: list[list[str]] = []
+        with contextlib.suppress(csv.Error):
+            rows.extend(_reader((_tidy(line, separator) for line in lines), separator))
+        later = rows[len(rows) // 2 :] or [[]]  # since titles come first
+        width = usual_width(later)
+        if width < 2 or sum(len(row) == 1 for row in later) > max(2, len(later) / 2):
+            return False, separator == ","
+        is_even = sum(len(row) != width for row in later) <= max(1, len(later) / 10)
+        cells = [cell for row in rows[-20:] for cell in row[:200]]
+        n_whole = sum(is_number(cell) or not _RUN_TOGETHER.search(cell) for cell in cells)
+        return True, is_even, sum(len(row) == width for row in rows), n_whole / len(cells)
 
-    return max(possible, key=merit, default=",")
-
-
-def _split(sample: list[str], separator: str) -> list[list[str]]:
-    rows: list[Any] = []
-    with contextlib.suppress(ValueError):  # the sample can end inside a quoted cell
-        for _, cells in _RowReader(iter(sample), separator).rows():
-            rows += [cells] * bool(cells)
-    return [row for row in rows if not row[0].startswith("#")] or rows
-
-
-def _evenness(rows: list[list[str]]) -> float:
-    """Return the share of rows that have the usual length, or 0 if most are not split at all."""
-    lengths = [len(row) for row in rows]
-    if not rows or lengths.count(1) > max(2, len(rows) / 2) or (width := usual_width(rows)) == 1:
-        return 0.0
-    return lengths.count(width) / len(rows)
+    merits = {separator: merit(separator, lines) for separator in SEPARATORS}
+    merits["\t"] = max(merits["\t"], merit("\t", [line.replace('"', "") for line in lines]))
+    return max(merits, key=merits.__getitem__)

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,8 @@ import numpy as np
 
 from fastelm._runtime.resources import resolve_threads
 from fastelm._tables import Column, Encoding, Table
+from fastelm._tables.matching import match_columns
 from fastelm._tables.messages import naming, quote
-from fastelm._tables.numbers import decimal_mark
 from fastelm._tables.record import VERSION
 from fastelm._tables.table import distinct_names
 from fastelm._tools.files import limits
@@ -36,7 +36,8 @@ from fastelm._tools.files.source import (
     seekable,
     text_blocks,
 )
-from fastelm._tools.files.workbook import read_xlsx
+from fastelm._tools.files.totals import without_totals
+from fastelm._tools.files.workbook import read_xlsx, refuse_uncalculated
 
 _NOT_TABLES = {
     rb"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
@@ -88,11 +89,18 @@ def read_batches(path: str | Path, options: ReadOptions, known: Encoding) -> Ite
 def _whole(
     source: str, reopen: Callable[[], Any], options: ReadOptions, known: Encoding | None
 ) -> Table:
-    @cache
+    texts: dict[int, Column] = {}
+
     def text_of(index: int) -> Column:
-        with reopen() as stream, warnings.catch_warnings(action="ignore"):
-            batches = _batches(source, stream, options, known)
-            return Column.joined([batch.columns[index].as_text() for batch in batches])
+        """One more pass reads it, and every other column of few values, which may be codes too."""
+        if index not in texts:
+            few = (j for j, c in enumerate(columns) if 2 * len(np.unique(c.values[:2000])) <= 1000)
+            wanted = [j for j in {index, *few} if columns[j].reread and j not in texts]
+            with reopen() as stream, warnings.catch_warnings(action="ignore"):
+                batches = _batches(source, stream, options, known)
+                pieces = [[batch.columns[j].as_text() for j in wanted] for batch in batches]
+            texts.update(zip(wanted, map(Column.joined, zip(*pieces, strict=True)), strict=True))
+        return texts[index]
 
     lines, weights, n_bytes, checked = [], [], 0, 0
     parts: dict[int, list[Column | bytearray]] = {}
@@ -111,11 +119,10 @@ def _whole(
     columns = [_column_of(parts.pop(index)) for index in range(len(parts))]
     for index, column in enumerate(columns):
         if column.kind == "number" and (batch.lines is not None or batch.columns[index].reread):
-            columns[index] = replace(column, reread=partial(text_of, index))
-        if column.words and not _has_only_strays(column, column.words, batch.decimal):
-            columns[index] = text_of(index)
+            decimal = batch.columns[index].decimal
+            columns[index] = replace(column, reread=partial(text_of, index), decimal=decimal)
     table = replace(batch, columns=columns, lines=_joined(lines), weights=_joined(weights))
-    return _named(table, known)
+    return _named(table if known or table.typed else without_totals(table), known)
 
 
 def _append(parts: list[Column | bytearray], column: Column) -> None:
@@ -140,13 +147,6 @@ def _joined(parts: list[Any]) -> np.ndarray | None:
     return None if parts[0] is None else np.concatenate(parts)
 
 
-def _has_only_strays(column: Column, words: Column, decimal: str | None) -> bool:
-    """Tell whether the cells that are no plain numbers leave the others' meaning as it is."""
-    n_words, n_numbers = np.count_nonzero(words.values >= 0), np.isfinite(column.values).sum()
-    few = n_words <= len(words) / 10 and n_words < n_numbers
-    return bool(few and decimal_mark(words.text()[0]) in (None, decimal or "."))
-
-
 def _named(table: Table, known: Encoding | None) -> Table:
     """Name every column, and drop those that separators at the ends of each row make."""
     if table.sparse is not None:
@@ -156,13 +156,19 @@ def _named(table: Table, known: Encoding | None) -> Table:
         used = [j for j in kept if table.names[j] or not table.columns[j].gaps().all()]
         kept = range(used[0], used[-1] + 1) if used else kept
     names = distinct_names([table.names[j] for j in kept])
-    return replace(table, names=names, columns=[table.columns[j] for j in kept])
+    table = replace(table, names=names, columns=[table.columns[j] for j in kept])
+    if known and table.format.startswith("xlsx"):
+        needed = match_columns(
+            replace(table, notes=[]), known.names, known.targets, known.features, known.header
+        )
+        refuse_uncalculated(table, needed)
+    return table
 
 
 def _batches(
     source: str, stream: Any, options: ReadOptions, known: Encoding | None
 ) -> Iterator[Table]:
-    table = Table(source, "", [], [], date_order=options.date_order)
+    table = Table(source, "", [], [], decimal=options.decimal, date_order=options.date_order)
     table.n_threads = resolve_threads(options.threads)
     found = False
     if isinstance(stream, Path):
@@ -170,7 +176,6 @@ def _batches(
     else:
         batches = _read_file(table, stream, options, known)
     for batch in batches:
-        batch.decimal = options.decimal or batch.decimal
         batch.missing = batch.missing if options.missing is None else options.missing
         if batch.columns and len(batch):
             found = True

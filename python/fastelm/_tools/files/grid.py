@@ -1,6 +1,5 @@
 """From rows of text cells, as a CSV file or a worksheet gives them, to batches of a table."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, groupby, islice
@@ -11,14 +10,13 @@ import numpy as np
 from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.column import PADDING
 from fastelm._tables.messages import count, listing, quote
-from fastelm._tables.numbers import decimal_mark, looks_numeric
+from fastelm._tables.numerals import decimal_mark, looks_numeric
 from fastelm._tools.files import limits
 from fastelm._tools.files.layout import Layout, filled_width
 from fastelm._tools.files.options import ReadOptions
 
 Row: TypeAlias = tuple[int, list[str]]  # a line number and its cells
 
-FOOTER_ROWS = 8
 _BATCH_CELLS = 50_000
 _SAMPLE_ROWS = 400
 _LEAST_SAMPLE_ROWS = 12
@@ -80,9 +78,7 @@ class Grid:
         for is_block, items in groupby(self._data(table), lambda item: isinstance(item, Block)):
             for block in items if is_block else _as_blocks(items, n_rows):
                 yield replace(table, lines=block.lines, columns=block.columns)
-        if self._skipped:
-            shown = listing(sorted(self._skipped), 4, lambda row: f"{row[0]} {_excerpt(row[1])}")
-            table.notes.append(f"skipped as not data: {table.line_word} {shown}")
+        note_skipped(table, self._skipped)
 
     def _data(self, table: Table) -> Iterator[Any]:
         """Yield blocks, and rows of data with `width` cells each."""
@@ -90,13 +86,14 @@ class Grid:
         least = min(self._layout.width, filled_width(header) or width)
         # A header such as 0,1,2 could also be a row to predict.
         may_recur = header and not (self._predicting and all(map(looks_numeric, header)))
-        for row in self._with_empty_rows() if self._predicting else self._without_footer():
+        for row in self._with_empty_rows():
             if isinstance(row, Block):
                 yield row
                 continue
             line, cells = row
             if len(cells) != width:
-                if cells[0].startswith(("#", "```")):
+                is_remark = not self._predicting and self._layout.is_remark(cells)
+                if is_remark or cells[0].startswith(("#", "```")):
                     self._skipped.append(row)
                     continue
                 if filled_width(cells) > width:
@@ -118,30 +115,22 @@ class Grid:
             )
 
     def _with_empty_rows(self) -> Iterator[Any]:
-        """A blank line is a row only in a table of one column, and not at the end of the file."""
+        """To predict, a blank line is a row in a table of one column, but not at the file's end."""
         blank: list[Row] = []
+        # pandas writes a gap in a lone column as "", which is one empty cell and no blank line.
+        least = (self.width > 1) + 1 if self._predicting else np.inf
         for row in self._rows:
-            # pandas writes a gap in a lone column as "", which is one empty cell and no blank line.
-            if isinstance(row, Block) or len(row[1]) > (self.width > 1) or _is_filled(row):
-                yield from blank
+            if isinstance(row, Block) or len(row[1]) >= least or _is_filled(row):
+                yield from (*blank, row)
                 blank.clear()
-                yield row
-            elif self.width == 1:
+            elif self.width == 1 and self._predicting:
                 blank.append((row[0], [""]))
 
-    def _without_footer(self) -> Iterator[Any]:
-        last: deque[Row] = deque()
-        for row in self._rows:
-            if isinstance(row, Block):
-                yield from (*last, row)
-                last.clear()
-            elif _is_filled(row):
-                last.append(row)
-                if len(last) > FOOTER_ROWS:
-                    yield last.popleft()
-        while len(last) > 1 and self._layout.is_footer(last[-1][1], last[-2][1]):
-            self._skipped.append(last.pop())
-        yield from last
+
+def note_skipped(table: Table, rows: list[Row]) -> None:
+    if rows:
+        shown = listing(sorted(rows), 4, lambda row: f"{row[0]} {_excerpt(row[1])}")
+        table.notes.append(f"skipped as not data: {table.line_word} {shown}")
 
 
 def _as_blocks(rows: Iterable[Row], n_rows: int) -> Iterator[Block]:

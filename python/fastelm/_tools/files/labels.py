@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
+from fastelm._model.targets import infer_task
 from fastelm._tables import Column, Table
-from fastelm._tables.categories import learn_categories
-from fastelm._tables.dates import read_amounts, read_durations
-from fastelm._tables.features import check_reading
-from fastelm._tables.learning import FEW_VALUES, is_mostly_read, note_spellings
+from fastelm._tables.categories import are_codes, learn_categories
+from fastelm._tables.durations import read_amounts
+from fastelm._tables.learning import FEW_VALUES, note_spellings, read_quantity
 from fastelm._tables.messages import quote
-from fastelm._tables.numbers import Reading
+from fastelm._tables.reading import Reading
 
 _MOST_CLASSES = 10_000
 _NO_CLASSES_SHARE = 0.9  # of the rows with a value of their own, where a target is ids or amounts
@@ -18,20 +18,21 @@ _NO_CLASSES_SHARE = 0.9  # of the rows with a value of their own, where a target
 
 def read_target(table: Table, index: int, task: str) -> tuple[np.ndarray, np.ndarray]:
     """Return column `index` as integers, floats or strings, and which rows have a value."""
-    name, column = quote(table.names[index]), table.columns[index]
-    kind, reading = "number", read_amounts(column, table.decimal, None, table.missing)
-    if np.isnan(reading.values).all() and column.kind != "number":
-        times = read_durations(column, table.missing)
-        kind, reading = ("duration", times) if is_mostly_read(column, times) else (kind, reading)
-    if _is_numeric(column, reading, task):
-        check_reading(table, index, kind, reading, "left out for want of a label")
+    name, column = quote(table.names[index]), table.column(index)
+    found = read_quantity(table, column, None, ["number", "duration"])
+    if found and (task == "regression" or _is_numeric(column, found[1], task)):
+        kind, reading = found
+        reading.check(table, index, kind, "left out for want of a label")
         present = ~np.isnan(reading.values)
         values = np.where(present, reading.values, 0.0)
-        if unit := "seconds" if kind == "duration" else reading.style:
+        if unit := "seconds" if kind == "duration" else reading.settled.get("style", "").strip("%"):
             table.notes.append(f"read {name} as numbers, in the unit {quote(unit)}")
-        if (values == np.round(values)).all() and np.abs(values).max() < 2**53:
+        is_exact = np.abs(values).max() < 2**53  # longer labels come back as they are written
+        if (values == np.round(values)).all() and is_exact:
             return values.astype(np.int64), present
-        if task != "classification":
+        if task == "regression" or (
+            task == "auto" and (is_exact or infer_task(values) == "regression")
+        ):
             return values, present
 
     categories = learn_categories(column, table.missing)
@@ -39,9 +40,10 @@ def read_target(table: Table, index: int, task: str) -> tuple[np.ndarray, np.nda
     if not present.any():
         raise ValueError(f"the target {name} is empty; choose another column with --target")
     if task == "regression":
+        cell = table.cell(index, int(read_amounts(table, column).unread.argmax()))
         raise ValueError(
-            f"regression needs numbers, but the target {name} has "
-            f"{table.cell(index, int(reading.unread.argmax()))}; choose another with --target"
+            f"regression needs numbers, but the target {name} has {cell}; "
+            "choose another with --target"
         )
     if present.sum() >= FEW_VALUES and len(categories.names) > _NO_CLASSES_SHARE * present.sum():
         raise ValueError(
@@ -59,10 +61,8 @@ def read_target(table: Table, index: int, task: str) -> tuple[np.ndarray, np.nda
 
 
 def _is_numeric(column: Column, reading: Reading, task: str) -> bool:
-    if not is_mostly_read(column, reading):
+    if are_codes(column):
         return False
-    if task == "regression":
-        return True
     if len(np.unique(reading.values)) > FEW_VALUES and task != "classification":
         return True
     if column.cells is None and not column.reread:
@@ -74,4 +74,4 @@ def _is_numeric(column: Column, reading: Reading, task: str) -> bool:
     read = (cells[code] for code in np.unique(codes[~np.isnan(reading.values)]))
     spelled = any(re.fullmatch(r"0\d+|.*([A-Za-z%]|:.*)", cell) for cell in read)
     lone_words = len(set(words)) == len(words) and not (column.declared and len(words))
-    return lone_words and not spelled and not reading.style
+    return lone_words and not spelled and not reading.settled.get("style")

@@ -12,12 +12,13 @@ from itertools import pairwise
 from fastelm._tables import Encoding
 from fastelm._tables.column import MISSING
 from fastelm._tables.features import Text
-from fastelm._tables.numbers import is_number, looks_numeric
+from fastelm._tables.numerals import is_number, looks_numeric
 from fastelm._tables.table import name_key
 
 _GAPS = {"", *MISSING}
 _UNIT = re.compile(r"[\[(].*[\])]|[-%€$]|°.?|[kcmµn]?[gmslVAW]|\w{1,3}/\w{1,3}|EUR|USD|years?")
-_SUMMARY = re.compile(r"(?i)(grand )?totals?:?|(sum|summe|gesamt|mean|average):?")
+TOTAL = re.compile(r"(?i)\b((sub-?|grand )?totals?|sum|summe|gesamt)\b:?")
+MEAN = re.compile(r"(?i)\b(mean|average)\b:?")
 
 
 def usual_width(rows: Iterable[list[str]]) -> int:
@@ -79,16 +80,12 @@ class Layout:
             start += 1
         return chosen, start
 
-    def is_footer(self, row: list[str], above: list[str]) -> bool:
-        """Tell whether one of the last rows is a total or a remark."""
-        filled = [(index, cell.strip()) for index, cell in enumerate(row) if cell.strip()]
-        index, first = filled[0]
-        if index >= self.width or self._counts[index][first] > 1:
+    def is_remark(self, row: list[str]) -> bool:
+        """Tell whether a row that is too short or too long is a total, or one remark."""
+        (index, first), *others = ((at, c.strip()) for at, c in enumerate(row) if c.strip())
+        if index >= self.width or self._counts[index][first] > 1 or looks_numeric(first):
             return False
-        if _SUMMARY.fullmatch(first):
-            return row[: index + 1] != above[: index + 1]  # or else it is the last category
-        lonely = len(row) < self.width or (" " in first and self.width > 2)
-        return len(filled) == 1 and lonely and not looks_numeric(first)
+        return not others or bool(TOTAL.fullmatch(first) or MEAN.fullmatch(first))
 
     def _votes(self, row: list[str]) -> list[int]:
         """Return a vote for each cell: positive if it is like its column, negative if not."""

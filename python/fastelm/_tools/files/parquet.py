@@ -67,7 +67,7 @@ def read_parquet(table: Table, source: Path | IO[bytes], known: Encoding | None)
         # The keys and pandas' index come first, so that none is taken for the target.
         first = [*key_names, *pandas.get("index_columns", [])]
 
-    table = replace(table, format="Parquet", decimal=".", typed=True, missing=())
+    table = replace(table, format="Parquet", shown_decimal=".", typed=True, missing=())
     fields = sorted(enumerate(schema), key=lambda pair: pair[1].name not in first)
     kept = {at: field for at, field in fields if _is_readable(field, sample, table)}
     added = {  # whether each key is all numbers, unless the files hold it too

@@ -13,7 +13,8 @@ from typing import IO, Any
 from fastelm._tools.files import limits
 
 _CHUNK = 2**24
-_FIRST_BLOCK, _LARGEST_BLOCK = 2**17, 2**21  # bytes of text
+_FIRST_BLOCK, _LARGEST_BLOCK = 2**17, 2**22  # bytes of text
+_LEAST_LINES, _WIDEST_BLOCK = 200, 2**25  # a block of fewer lines is mostly the cost of its columns
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 _COMPRESSIONS = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
 
@@ -62,14 +63,14 @@ def text_blocks(stream: IO[bytes], given: str | None) -> Iterator[tuple[str, str
 
     The first block that is not plain ASCII settles the encoding for the rest of the file.
     """
-    size, encoding = _FIRST_BLOCK, None
+    size, encoding, length = _FIRST_BLOCK, None, 0
     while data := stream.read(size):
         if b"\0" in data or (b"\n" not in data and b"\r" in data):
             # The byte 10 does not mark the line ends of UTF-16, or of old Macintosh text.
             data += b"".join(bounded_chunks(stream))
         else:
             data += stream.readline(limits.MAX_LINE + 1)
-            limits.check_line(len(data) - data.rfind(b"\n", 0, -1) - 2)
+            limits.check_line(length := len(data) - data.rfind(b"\n", 0, -1) - 2)
         if encoding is None and (given or not data.isascii()):
             from bs4 import UnicodeDammit
 
@@ -79,7 +80,7 @@ def text_blocks(stream: IO[bytes], given: str | None) -> Iterator[tuple[str, str
             text = data.decode(encoding or "utf-8", "replace")
         # Files that were joined end to end each bring their own byte-order mark.
         yield text.replace("\ufeff", ""), encoding or "utf-8"
-        size = min(2 * size, _LARGEST_BLOCK)
+        size = min(2 * size, max(_LARGEST_BLOCK, min(_LEAST_LINES * length, _WIDEST_BLOCK)))
 
 
 def lines_of(block: str) -> Iterator[str]:

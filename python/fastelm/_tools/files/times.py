@@ -6,8 +6,7 @@ import numpy as np
 
 from fastelm._tables import Column, Table
 from fastelm._tables.dates import read_dates
-from fastelm._tables.features import check_reading
-from fastelm._tables.learning import is_mostly_read
+from fastelm._tables.learning import read_quantity
 from fastelm._tables.messages import naming, quote
 from fastelm._tables.times import read_times
 from fastelm._tools.files.columns import Times, find_one
@@ -29,7 +28,7 @@ def named_times(table: Table, column: str) -> Times:
             raise ValueError(f"{quote(name)} cannot be the target and --time too")
         kind, reading = read_times(table, index, "--time")
         if name in table.ignored:  # the encoder has checked the others
-            check_reading(table, index, kind, reading, "taken to have no time")
+            reading.check(table, index, kind, "taken to have no time")
         if np.nanmin(reading.values) == np.nanmax(reading.values):
             raise ValueError(f"--time {quote(name)} never varies; choose another column")
         return Times(name, reading.values)
@@ -40,17 +39,15 @@ def ordering_dates(table: Table) -> Times | None:
     found = []
     for name, column in zip(table.names, table.columns, strict=True):
         if column is not None and name not in table.targets and _holds_dates(column, table):
-            days = read_dates(column, table.date_order, table.missing).values
+            days = read_dates(table, column).values
             if strength := _strength_of_order(days[~np.isnan(days)], len(days)):
                 found.append((strength, Times(name, days)))
     return max(found, key=lambda pair: pair[0])[1] if found else None
 
 
 def _holds_dates(column: Column, table: Table) -> bool:
-    if column.kind != "text":
-        return column.kind == "date"
     sample = column.take(slice(None, None, max(1, len(column) // _SAMPLED_ROWS)))
-    return is_mostly_read(sample, read_dates(sample, table.date_order, table.missing))
+    return (read_quantity(table, sample) or ["text"])[0] == "date"
 
 
 def _strength_of_order(days: np.ndarray, n_rows: int) -> float:

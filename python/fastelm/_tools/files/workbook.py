@@ -3,7 +3,7 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -11,6 +11,7 @@ from itertools import islice
 from typing import IO, Any, TypeAlias
 
 from fastelm._tables import Encoding, Table
+from fastelm._tables.column import Numeral
 from fastelm._tables.messages import listing, quote
 from fastelm._tables.table import name_key
 from fastelm._tools.files import limits
@@ -25,7 +26,13 @@ _Merged: TypeAlias = dict[int, list[tuple[int, int, int]]]
 _WORKBOOK = "an xlsx workbook"
 _SHEET_ROWS = 1_048_576  # the format's own limit
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
-_UNSAVED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+# A formula's cell: its column and row, whether its result is text, and the value that was saved.
+_FORMULA = re.compile(
+    rb"""<(?:\w+:)?c\b(?=[^>]*\br=["']([A-Z]+)(\d+))(?:(?=[^>]*\bt=["'](str)))?[^>/]*>\s*"""
+    rb"<(?:\w+:)?f\b(?:[^>]*/>|[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v>([^<]*))?"
+)
+_TO_BE_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
+_UNCALCULATED = "=formula without a value"
 _ELAPSED = re.compile(r"(?i)\[(h+|m+|s+)\]")  # the start of a duration's number format
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format
 
@@ -50,23 +57,42 @@ def read_xlsx(
         sheets = {sheet.title: sheet for sheet in reader.wb.worksheets}
         title = _choose_sheet(sheets, options.sheet)
         table.format, table.line_word = f"xlsx, sheet {quote(title)}", "sheet row"
-        table.decimal = "."
+        table.shown_decimal = "."
         if len(sheets) > 1 and options.sheet is None:
             others = [name for name in sheets if name != title]
             table.notes.append(f"other sheets, which --sheet selects: {listing(others)}")
         width = _sheet_width(sheets[title])
         with refusing_damage(_WORKBOOK):
             merged = _merged_ranges(xml := reader.archive.read(paths[title]))
-        if found := _UNSAVED.search(xml):
-            table.warn(
-                f"cell {found[1].decode()} has a formula but no saved value, so it and any others "
-                "like it count as empty; open the workbook in a spreadsheet and save it"
-            )
+            workbook = reader.archive.read(reader.parser.workbook_part_name)
+        pending = _uncalculated(xml, bool(_TO_BE_CALCULATED.search(workbook)))
         # A version 1 model learnt 7 from a 7 that is merely shown with a percent sign.
-        text = partial(_text, shown_percent=not known or known.version > 1)
+        text = partial(_text, pending=pending, shown_percent=not known or known.version > 1)
         rows = _rows(sheets[title], text, merged)
         padded = ((n, cells + [""] * (width - len(cells))) for n, cells in rows)
         return iter(list(Grid(padded, options, known).batches(table)))
+
+
+def refuse_uncalculated(table: Table, indices: Iterable[int]) -> None:
+    """Refuse formulas without a value in the columns that are needed."""
+    for index in indices if table.format.startswith("xlsx") else ():
+        if _UNCALCULATED in (cells := table.cells(index)):
+            raise ValueError(
+                f"{quote(table.names[index])} has a formula that was never calculated, in "
+                f"{table.place(cells.index(_UNCALCULATED))}; open the workbook in a spreadsheet, "
+                "recalculate and save it"
+            )
+
+
+def _uncalculated(xml: bytes, to_be_calculated: bool) -> set[str]:
+    """Programs that cannot calculate save no value, or save 0 throughout and ask for it."""
+    formulas = _FORMULA.findall(xml)
+    calculated = {column for column, _, _, value in formulas if value not in (b"", b"0")}
+    return {
+        (column + row).decode()
+        for column, row, is_text, value in formulas
+        if not (value or is_text) or (to_be_calculated and column not in calculated)
+    }
 
 
 def _choose_sheet(sheets: dict[str, Any], wanted: str | None) -> str:
@@ -127,15 +153,23 @@ def _merged_ranges(xml: bytes) -> _Merged:
 
 
 def _value(cell: Any) -> str:
-    return "" if cell.value is None else str(cell.value)
+    return (
+        Numeral(cell.value)
+        if type(cell.value) in (int, float)
+        else ""
+        if cell.value is None
+        else str(cell.value)
+    )
 
 
-def _text(cell: Any, shown_percent: bool) -> str:
+def _text(cell: Any, pending: set[str], shown_percent: bool) -> str:
     """Return a cell's value, with the sign of a percentage."""
+    if pending and getattr(cell, "coordinate", "") in pending:  # an empty cell has none
+        return _UNCALCULATED
     if type(cell.value) in (int, float) and "%" in (shown := cell.number_format or ""):
         scaled = "%" in _LITERAL.sub("", shown)
         if scaled or shown_percent:
-            return f"{Decimal(repr(cell.value)).scaleb(2 * scaled):f}%"
+            return Numeral(f"{Decimal(repr(cell.value)).scaleb(2 * scaled):f}%")
     if isinstance(cell.value, datetime) and _ELAPSED.match(cell.number_format):
         from openpyxl.utils.datetime import to_excel
 

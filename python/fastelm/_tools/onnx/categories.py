@@ -13,7 +13,7 @@ import numpy as np
 
 from fastelm._tables.categories import GAP, UNSEEN, Matcher, category_key
 from fastelm._tables.column import MISSING, PADDING
-from fastelm._tables.numbers import TRUTH
+from fastelm._tables.numerals import TRUTH
 from fastelm._tools.onnx.graph import Tensor, look_up, where
 from fastelm._tools.onnx.letters import MOST_LETTERS, codes_by_digits, codes_by_letters
 from fastelm._tools.onnx.patterns import SPACE, literal, padded, worth_of_matches
@@ -30,10 +30,13 @@ GAPS_AS_TEXT = ("None", "nan", "<NA>", "NaT")
 _Patterns = dict[int, list[str]]  # of each code. No cell matches those of two codes.
 
 
-def category_codes(cells: Tensor, names: Sequence[str], missing: Collection[str]) -> Tensor:
+def category_codes(
+    cells: Tensor, names: Sequence[str], missing: Collection[str], exact: bool = False
+) -> Tensor:
     """Each cell's index in `names`, or GAP, or UNSEEN."""
-    matcher, missing = Matcher(names), (*missing, *GAPS_AS_TEXT)
-    usual = {cell: matcher.code(cell.strip(PADDING), missing) for cell in (*names, "", *missing)}
+    matcher, missing = Matcher(names, exact), (*missing, *GAPS_AS_TEXT)
+    usual = {cell: matcher.code(cell.strip(PADDING), missing) for cell in ("", *missing)}
+    usual |= matcher.exact
     codes = translated(cells, usual, UNSEEN)
     missed = codes.equals(UNSEEN)
 
@@ -55,7 +58,8 @@ def _rules(
     exactly: _Patterns = {
         code: [_spellings(name)]
         for name, code in matcher.exact.items()
-        if name in missing or matcher.by_key[category_key(name)] != code
+        if name in missing
+        or (matcher.by_key.get(category_key(name)) != code and name == " ".join(name.split()))
     }
     yield from _listed(cells, exactly)
     yield from _listed(cells, {GAP: ["", *map(literal, missing)]})

@@ -11,12 +11,13 @@ import numpy as np
 from fastelm._tables import Encoding
 from fastelm._tables.column import MISSING
 from fastelm._tables.features import CYCLES, Date, Feature, Number, Text
-from fastelm._tables.numbers import is_number
+from fastelm._tables.numerals import is_number
 from fastelm._tables.trends import moved_together
 from fastelm._tools.onnx.categories import GAPS_AS_TEXT, category_codes
 from fastelm._tools.onnx.functions import cos, sin
 from fastelm._tools.onnx.graph import Graph, Tensor, look_up, side_by_side, where
 from fastelm._tools.onnx.parsing import days_in, numbers_in
+from fastelm._tools.onnx.patterns import fits
 from fastelm._tools.onnx.rows import Part, Rows
 
 
@@ -29,7 +30,9 @@ def declared_inputs(encoding: Encoding, outputs: Collection[str]) -> list[Tensor
     graph, inputs = Graph(frozenset({*names, *outputs})), []
     for f, name in zip(encoding.features, names, strict=True):
         inputs.append(
-            graph.input(name, object if _takes_text(f) else np.float64, ["N", 1], _form(f))
+            graph.input(
+                name, object if _takes_text(f) else np.float64, ["N", 1], _form(f, encoding.version)
+            )
         )
         if not isinstance(f, Date):
             _warn_of_names_like_gaps(f)
@@ -58,7 +61,9 @@ def encoded(inputs: Sequence[Tensor], encoding: Encoding) -> Rows:
         columns = []
         for f, cells in zip(features, inputs, strict=True):
             if isinstance(f, Text):
-                codes = category_codes(cells, f.known, missing)  # UNSEEN and GAP count from the end
+                codes = category_codes(
+                    cells, f.known, missing, f.exact
+                )  # UNSEEN and GAP count from the end
                 code_values, indicators = f.outcomes
                 choices.append((look_up(indicators, codes), places[f.name][-f.n_indicators :]))
                 if f.coded is not None:
@@ -111,13 +116,14 @@ def _input_names(columns: list[str], outputs: Collection[str]) -> list[str]:
     return names
 
 
-def _form(feature: Feature) -> str:
+def _form(feature: Feature, version: int) -> str:
     """What a column's input takes, as its description in the file."""
     if not isinstance(feature, Number):
         return f"{'a category' if isinstance(feature, Text) else 'a date'}; empty is a gap"
     if feature.words:
         return f"a number or one of {', '.join(feature.words)}; empty is a gap"
     unit = "seconds" if feature.kind == "duration" else feature.style
+    unit = "" if unit == "%" and version > 1 else unit  # 80% is 0.8
     return f"a number{f' in {unit}' if unit else ''}; NaN is a gap"
 
 
@@ -137,6 +143,8 @@ def _bounded_and_filled(
 ) -> tuple[Tensor, Tensor]:
     """The values, and which of them were gaps."""
     gaps = raw.is_nan()
+    if any(f.ticks for f in features):
+        gaps = gaps | raw.equals([0 if f.ticks else np.nan for f in features])
     for cell in missing:
         if is_number(cell) and "," not in cell:  # a code such as -999
             gaps = gaps | raw.equals(float(cell))
@@ -156,7 +164,12 @@ def _numbers_and_words(
     codes = category_codes(cells, list(feature.words), missing)
     is_word = codes >= 0
     meant = look_up(np.array([*feature.words.values()], float), codes.at_least(0))
-    values = where(is_word, meant, numbers_in(where(is_word, "", cells), feature.name))
+    others = where(is_word, "", cells)
+    numbers = numbers_in(others, feature.name)
+    if feature.decimal == ",":
+        reason = f"a cell of {feature.name!r} may have a point for thousands; write 1234 or 1.2340"
+        numbers = numbers.refusing(fits(others, r" *[+-]?[1-9]\d?\d?\.\d{3} *"), reason)
+    values = where(is_word, meant, numbers)
     return values, codes.equals(np.arange(len(feature.words))).cast(np.float64)
 
 

@@ -4,13 +4,11 @@ A cell without a digit is a gap, as it is for `predict`. Any other form fails th
 `predict` might read it, and to fill it in as a gap would then give a different answer in silence.
 """
 
-import datetime
-
 import numpy as np
 
-from fastelm._tables.dates import year_of
+from fastelm._tables.dates import DAY, SEVERAL_ZONES, clock_of
 from fastelm._tables.features import Date
-from fastelm._tables.numbers import TRUTH
+from fastelm._tables.numerals import TRUTH
 from fastelm._tools.onnx.graph import Tensor, where
 from fastelm._tools.onnx.patterns import fits, matches
 
@@ -36,7 +34,12 @@ def numbers_in(cells: Tensor, column: str, forms: str = "1234.5") -> Tensor:
 def days_in(cells: Tensor, feature: Date, version: int) -> Tensor:
     """Each cell's days since 1899-12-30, in UTC, or NaN. A bare number is such a count already."""
     is_date = fits(cells, f" *(?:{_YEAR_FIRST}|{_YEAR_LAST}){_TIME} *")
-    serials = numbers_in(where(is_date, "", cells), feature.name, "2024-12-31 or 2024-12-31T23:59")
+    forms = "2024-12-31 or 2024-12-31T23:59"
+    serials = numbers_in(where(is_date, "", cells), feature.name, forms)
+    is_compact = fits(cells, r" *(?:1[89]|2[01])\d{6} *")  # which is no count, but 20241231
+    serials = serials.refusing(
+        is_compact, f"a date in {feature.name!r} is not written like {forms}"
+    )
     text = where(is_date, cells, "2000-01-01")
     date, time = _split(_replaced(_replaced(text, "T", " "), "Z", ""), "", 2)
     year, month, day = _year_month_day(date, feature, version)
@@ -46,7 +49,14 @@ def days_in(cells: Tensor, feature: Date, version: int) -> Tensor:
     # Whole microseconds add up exactly, so the one rounding is that of `read_dates`.
     microseconds = (_seconds_in_utc(time) * 1e6 + 1e-4).op("Floor")
     moment = (days * 86400e6 + microseconds) / 86400e6
-    return where(is_date, where(exists, moment, np.nan), serials)
+    moment = where(is_date, where(exists, moment, np.nan), serials)
+    if not (clock := clock_of(feature.zone)) and feature.zone != SEVERAL_ZONES:
+        return moment
+    is_local = ~moment.is_nan() & ~fits(cells, rf".*:\d\d(?:\.\d+)?{_ZONE} *")
+    if clock and (offset := clock.utcoffset(None)) is not None:
+        return where(is_local, moment - offset / DAY, moment)
+    reason = f"a time in {feature.name!r} lacks its offset; write it like 2024-12-31T23:59+01:00"
+    return moment.refusing(is_local, reason)
 
 
 def _year_month_day(date: Tensor, feature: Date, version: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -54,8 +64,10 @@ def _year_month_day(date: Tensor, feature: Date, version: int) -> tuple[Tensor, 
     first, second, third = map(_number, _split(dashed, "-", 3))
     year_first = fits(date, _YEAR_FIRST)
 
-    # As in `read_dates`, a cell that can be read in one way only overrules the training order.
-    day_first = (first > 12) | fits(date, r"\d+\..*")
+    # As in `read_dates`, a cell that can be read in one way only is read so.
+    day_first = first > 12
+    if not feature.dotted:
+        day_first = day_first | (fits(date, r"\d+\..*") & (second <= 12))
     either = ~day_first & (second <= 12)
     if feature.style == "dmy":
         day_first = day_first | either
@@ -64,9 +76,7 @@ def _year_month_day(date: Tensor, feature: Date, version: int) -> tuple[Tensor, 
         reason = f"a date in {feature.name!r} can be read in two ways; write it like 2024-12-31"
         first = first.refusing(doubtful, reason)
 
-    # A year of two digits is the one nearest to the middle of training, or in version 1 to today.
-    today = datetime.date.today()
-    middle = year_of((feature.low + feature.high) / 2) if version > 1 else today.year
+    middle = feature.middle_year(version)
     nearest = third + 100 * ((middle - 50 - third) / 100).op("Ceil")
     last_year = where(fits(date, r".*\d{4}"), third, nearest)
     return (

@@ -1,0 +1,99 @@
+"""The rows of a sheet that only sum up others, and the remarks at its end."""
+
+import re
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from fastelm._tables import Column, Table
+from fastelm._tables.numbers import read_numbers
+from fastelm._tables.numerals import looks_numeric, parts_of
+from fastelm._tools.files.grid import note_skipped
+from fastelm._tools.files.layout import MEAN, TOTAL
+
+_FOOTER_ROWS, _MANY_ROWS = 8, 5
+_ROUNDING = 1e-3  # of a total in a sheet that was saved as text
+# These bound the time.
+_LONGEST_LABEL, _MOST_COLUMNS, _MOST_ROWS, _MOST_MISSES, _MOST_GROUPS = 80, 16, 20_000, 200, 64
+
+
+def without_totals(table: Table) -> Table:
+    """A total is known by its sums, or by its label if it lacks a cell or ends the table."""
+    end = len(table)
+    while end > max(1, len(table) - _FOOTER_ROWS) and _is_footer(table, end - 1):
+        end -= 1
+    totals, means = _rows_with(TOTAL, table), _rows_with(MEAN, table)
+    skipped = _adding_up(table, totals, means, end) | (np.arange(len(table)) >= end)
+    if totals.sum() > 1 and any(np.array_equal(c.gaps(), totals) for c in table.columns):
+        skipped |= totals
+    if table.lines is None or not len(rows := np.flatnonzero(skipped)):
+        return table
+    note_skipped(table, [(table.lines[at], [c.cell(at) for c in table.columns[:9]]) for at in rows])
+    return replace(table[~skipped], notes=table.notes, row_numbers=None)
+
+
+def _rows_with(label: re.Pattern[str], table: Table) -> np.ndarray:
+    rows = np.zeros(len(table), bool)
+    for text in (column.words or column for column in table.columns):
+        found = [len(cell) < _LONGEST_LABEL and label.search(cell) for cell in text.cells or ()]
+        if any(found):
+            rows |= text.rows_with(np.array(found, bool))
+    return rows
+
+
+def _adding_up(table: Table, totals: np.ndarray, means: np.ndarray, end: int) -> np.ndarray:
+    """The rows whose numbers are the sums, or the means, of all the rows since an earlier such row.
+
+    Only a row with a label or an empty cell is tried. A few rows can add up by chance, so one of
+    those found must close the table at `end`, or be labelled as a total and sum up many.
+    """
+    found, tried = np.zeros(len(table), bool), totals | means
+    for column in table.columns:
+        tried |= column.gaps()
+    if not len(rows := np.flatnonzero(tried)[:_MOST_ROWS]):
+        return found
+    own, above, typical = [np.ones(len(rows))], [rows], [np.inf]  # the first entries count the rows
+    for column in list(filter(_holds_numbers, table.columns))[-_MOST_COLUMNS:]:
+        values = np.nan_to_num(read_numbers(table, column).values[: rows[-1] + 1])
+        own.append(values[rows])
+        above.append(values.cumsum()[rows] - values[rows])
+        typical.append(np.median(np.abs(values[values != 0])) if values.any() else 0)
+
+    in_totals, is_sure, last = np.zeros(len(own)), False, 0
+    starts = deque([in_totals], _MOST_GROUPS)
+    for at, (row, cells, sums) in enumerate(
+        zip(rows, np.transpose(own), np.transpose(above), strict=True)
+    ):
+        if at > last + _MOST_MISSES:
+            break
+        sums, is_filled = sums - in_totals, np.append(False, cells[1:] != 0)
+        groups = np.array([sums, *(sums - start for start in starts)])
+        groups = groups[groups[:, 0] >= (1 if len(starts) > 1 else 2)]
+        expected = groups / groups[:, :1] if means[row] else groups
+        n_fit = np.sum(is_filled & np.isclose(expected, cells, _ROUNDING, 0), axis=1)
+        n_needed = is_filled.sum() // 2 + 1 if totals[row] else max(1, is_filled.sum())
+        if len(sizes := groups[n_fit >= n_needed, 0]):
+            found[row], in_totals, last = True, in_totals + cells, at
+            starts.append(sums)
+            closes = row >= end - 1 and (totals[row] or len(starts) + n_needed > 3)
+            stands_out = means[row] or (np.abs(cells) > 2 * np.array(typical)).any()
+            is_sure |= stands_out and (closes or (totals[row] and sizes.max() >= _MANY_ROWS))
+    return found & is_sure
+
+
+def _holds_numbers(column: Column) -> bool:
+    return column.cells is None or any(parts_of(cell).digits for cell in column.cells[:3])
+
+
+def _is_footer(table: Table, row: int) -> bool:
+    """Tell whether a row is named as a total, or is one remark, and as no other row is."""
+    filled = [column.words or column for column in table.columns if column.cell(row)]
+    if not filled or filled[0].cells is None:
+        return False
+    first, codes = filled[0].cell(row), filled[0].values
+    is_remark = (
+        len(filled) == 1 < len(table.columns) - 1 and " " in first and not looks_numeric(first)
+    )
+    is_named = is_remark or TOTAL.fullmatch(first) or MEAN.fullmatch(first)
+    return bool(is_named) and np.count_nonzero(codes == codes[row]) == 1
