@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import accumulate, chain, compress
 from typing import TypeGuard
 
@@ -22,7 +22,7 @@ from fastelm._tables.categories import GAP
 from fastelm._tables.column import MISSING, Column
 from fastelm._tables.features import Date, Feature, Number, Text, Values, width_of
 from fastelm._tables.frames import as_table
-from fastelm._tables.learning import MANY_ROWS, learn_feature
+from fastelm._tables.learning import learn_feature
 from fastelm._tables.matching import match_columns, match_libsvm
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import read_numbers
@@ -75,6 +75,9 @@ class Encoding:
             return self, X
         if values is None:
             return self, self.apply(replace(table, quiet=True))
+        as_read = table.source and self.plain and not any(f.had_wild_cells for f in self.numbers)
+        if as_read and (matrix := _matrix_behind([each.numbers for each in values])) is not None:
+            return self, matrix
         return self, self._in_precision_of(table, self._matrix(table, values))
 
     @classmethod
@@ -88,7 +91,8 @@ class Encoding:
         if (rows := _by_column(rows)).sparse is not None:
             features, values = _sparse_features(rows, used, weights, coded), None
         else:
-            learnt = list(filter(None, (learn_feature(rows, j, weights, coded) for j in used)))
+            learn = partial(learn_feature, weights=weights, coded=coded)
+            learnt = list(filter(None, rows.for_columns(learn, used)))
             features = [feature for feature, _ in learnt]
             values = [column for _, column in learnt] if rows is table else None
         return cls.of_features(table, held_where_dates_overlap(features), len(used)), values
@@ -356,8 +360,7 @@ class Encoding:
             gaps = column.codes == GAP if isinstance(feature, Text) else np.isnan(column.numbers)
             return feature, int(np.count_nonzero(gaps))
 
-        with ThreadPoolExecutor(table.n_threads) as pool:
-            each = pool.map if table.n_threads > 1 and len(table) > MANY_ROWS else map
+        with table.mapping() as each:
             counts = chain(each(write, self.features, values, accumulate(widths), widths), filled)
             filled = [pair for pair in counts if pair[1]]
         if dates := list(self.linked_dates.values()):
@@ -433,6 +436,16 @@ class Encoding:
 def _of_unnamed_numbers(n_columns: int) -> Encoding:
     """Fits of one width share it, since 10,000 features take as long to make as a short fit."""
     return replace(Encoding.of_numbers(f"x{at}" for at in range(n_columns)), header=False)
+
+
+def _matrix_behind(columns: list[np.ndarray]) -> np.ndarray | None:
+    """The matrix in which these columns lie side by side, as those of a file of numbers do."""
+    if (whole := columns[0].base) is None or np.ndim(whole) != 2:
+        return None
+    first = (columns[0].ctypes.data - whole.ctypes.data) // whole.strides[1]
+    matrix = whole[: len(columns[0]), first : first + len(columns)]
+    layouts = ([column.__array_interface__ for column in each] for each in (columns, matrix.T))
+    return matrix if operator.eq(*layouts) else None
 
 
 def _is_plain(feature: Feature) -> TypeGuard[Number]:

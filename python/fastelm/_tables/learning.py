@@ -18,11 +18,10 @@ from fastelm._tables.numbers import read_numbers
 from fastelm._tables.numerals import looks_numeric
 from fastelm._tables.reading import Reading, Remark
 from fastelm._tables.row_numbers import leave_out_row_number
-from fastelm._tables.table import Table
+from fastelm._tables.table import MANY_ROWS, Table
 from fastelm._tables.wild import beyond_clean_range, name_wild_cells, wild_among, without_wild_cells
 
 FEW_VALUES = 20
-MANY_ROWS = 50_000  # from here on, sampling and threads save time
 _INDICATORS_BESIDE_CODES = 16  # of the commonest categories; the others have only their code
 RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is small if it falls short of both
 # Small categories are rare, unless they are many and this share of their rows has company.

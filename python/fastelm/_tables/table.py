@@ -7,7 +7,10 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +21,8 @@ from numpy.typing import ArrayLike
 from fastelm._backend.types import Sparse
 from fastelm._tables.column import MISSING, Column
 from fastelm._tables.messages import listing, quote
+
+MANY_ROWS = 50_000  # from here on, sampling and threads save time
 
 
 @dataclass
@@ -122,6 +127,25 @@ class Table:
             self.heard.append(source + message)
         elif not self.quiet:
             warnings.warn(source + message, UserWarning, stacklevel=2)
+
+    @contextmanager
+    def mapping(self) -> Iterator[Callable[..., Iterator[Any]]]:
+        """A `map` for work on columns, which uses threads if they are long."""
+        with ThreadPoolExecutor(self.n_threads) as pool:
+            yield pool.map if self.n_threads > 1 and len(self) > MANY_ROWS else map
+
+    def for_columns(self, work: Callable[[Table, int], Any], indices: list[int]) -> list[Any]:
+        """The results of `work` on each column. Its notes and warnings come in their order."""
+        views = [copy(self) for _ in indices]
+        for view in views:
+            view.notes, view.heard = [], []
+        with self.mapping() as each:
+            results = list(each(work, views, indices))
+        for view in views:
+            self.notes += view.notes
+            for message in view.heard or ():
+                self.warn(message.removeprefix(f"{self.source}: "))
+        return results
 
     def leave_out(self, name: str, reason: str) -> None:
         self.unreadable.append(name)

@@ -6,11 +6,11 @@ This only saves time. A block is declined unless each of its lines is one row of
 import contextlib
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, count, islice
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from fastelm._tools.files.grid import Grid
 
 _GAPS = ("", "-", ".", *MISSING)
 _SWAPPED_MARKS = bytes.maketrans(b",.", b".,")
+_GROUP_CELLS = 2**14
 _MOST_THREADS = 4  # more would wait for the one that decodes the text
 
 
@@ -37,9 +38,9 @@ class BlockParser:
         marks = {f.decimal or "." for f in known.numbers} if known and not table.decimal else ()
         rows = [row for row in grid.body if len(row) == grid.width]
         columns = enumerate(map(Column.of_text, zip(*rows, strict=True)))
-        self._numeric = {at for at, column in columns if self._is_numeric(table, at, column)}
+        self._numeric = [at for at, column in columns if self._is_numeric(table, at, column)]
         if marks and (self._mark or ".") not in marks:
-            self._numeric = set()  # the model has to see how each cell is written
+            self._numeric = []  # the model has to see how each cell is written
 
     def _is_numeric(self, table: Table, index: int, first_rows: Column) -> bool:
         """A label, or a code such as 3.10 or 007, keeps its spelling."""
@@ -78,8 +79,10 @@ class BlockParser:
         size = max(2**20, 2**12 * len(names))
         reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=size)
         parsing = csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
-        parsing.newlines_in_values = quoted
-        texts = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False)
+        parsing.newlines_in_values, parsing.quote_char = quoted, quoted and '"'
+        types = dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
+        types |= {names[at]: pa.string() for at in self._numeric}
+        texts = csv.ConvertOptions(column_types=types, check_utf8=False)
         try:
             cells = csv.read_csv(
                 pa.py_buffer(block.encode(errors="replace")), reading, parsing, texts
@@ -88,10 +91,8 @@ class BlockParser:
             return None
         if quoted and len(cells) != block.count("\n", 0, -1) + 1:  # a cell with a line break
             return None
-        columns = [
-            self._numbers(column) if at in self._numeric else from_arrow(column)
-            for at, column in enumerate(cells.columns)
-        ]
+        numbers = self._numbers({at: cells.column(at) for at in self._numeric}, len(cells))
+        columns = [numbers.get(at) or from_arrow(cells[at], False) for at in range(len(names))]
         header = self._grid.header
         if _has_row(columns, [""] * len(names)) or (header and _has_row(columns, header)):
             return None
@@ -99,54 +100,65 @@ class BlockParser:
 
     def with_numbers(self, columns: list[Column]) -> list[Column]:
         """Parse the numeric columns that are still text, so that all batches are alike."""
-        return [
-            self._numbers(_strings([*column.cells, ""])).take(column.values)
-            if at in self._numeric and column.cells is not None
-            else column
-            for at, column in enumerate(columns)
-        ]
+        texts = {at: columns[at] for at in self._numeric if columns[at].cells is not None}
+        cells = {
+            at: _strings(np.array([*c.text()[0], ""], object)[c.values]) for at, c in texts.items()
+        }
+        numbers = self._numbers(cells, len(columns[0]))
+        return [numbers.get(at, column) for at, column in enumerate(columns)]
 
-    def _numbers(self, cells: Any) -> Column:
+    def _numbers(self, columns: dict[int, Any], n_rows: int) -> dict[int, Column]:
+        """Short columns are parsed several at once, since each call of Arrow takes some time."""
+        import pyarrow as pa
+
+        found, waiting = {}, iter(columns.items())
+        while group := dict(islice(waiting, max(1, _GROUP_CELLS // n_rows))):
+            chunks = [chunk for cells in group.values() for chunk in cells.chunks]
+            whole = self._parsed(pa.concat_arrays(chunks))
+            for start, (at, cells) in zip(count(0, n_rows), group.items()):
+                column = whole.take(slice(start, start + n_rows))
+                found[at] = replace(column, reread=partial(from_arrow, cells))
+        return found
+
+    def _parsed(self, cells: Any) -> Column:
         """The plain numbers, and as `words` the other cells that are no gaps."""
         import pyarrow as pa
         from pyarrow import compute
 
-        column = partial(Column, reread=partial(from_arrow, cells), decimal=self._mark)
         with contextlib.suppress(pa.ArrowInvalid):
-            return column(self._floats(cells))
+            return Column(self._floats(cells), decimal=self._mark)
         values, words = np.full(len(cells), np.nan), None
-        chosen = present = compute.invert(compute.is_in(cells, _strings(_GAPS)))
+        plain = present = compute.invert(compute.is_in(cells, _strings(_GAPS)))
         try:
             numbers = self._floats(cells.filter(present))
         except pa.ArrowInvalid:
-            chosen = compute.match_substring_regex(cells, self._plain)
-            numbers, odd = self._floats(cells.filter(chosen)), compute.and_not(present, chosen)
+            plain = compute.match_substring_regex(cells, self._plain)
+            numbers, odd = self._floats(cells.filter(plain)), compute.and_not(present, plain)
             codes, text = np.full(len(cells), -1, np.int32), from_arrow(cells.filter(odd))
             codes[_mask(odd)] = text.values
             words = replace(text, values=codes)
-        values[_mask(chosen)] = numbers
-        return column(values, words=words)
+        values[_mask(plain)] = numbers
+        return Column(values, words=words, decimal=self._mark)
 
     def _floats(self, cells: Any) -> np.ndarray:
         import pyarrow as pa
 
         if self._mark == ",":  # Arrow's cast knows only the point
-            cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
             valid, offsets, data = cells.buffers()
             data = pa.py_buffer(data.to_pybytes().translate(_SWAPPED_MARKS))
             cells = pa.Array.from_buffers(cells.type, len(cells), [valid, offsets, data])
-        return from_arrow(cells.cast("float64" if self._mark else "int64")).values.astype(
-            float, copy=False
-        )
+        numbers = from_arrow(cells.cast("float64" if self._mark else "int64")).values
+        return numbers.astype(float, copy=False)
 
 
-def _strings(cells: Sequence[str]) -> Any:
+def _strings(cells: Iterable[str]) -> Any:
     """As `pyarrow.array` would make them, which loads pandas."""
     import pyarrow as pa
 
     encoded = [cell.encode(errors="replace") for cell in cells]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.StringArray.from_buffers(len(cells), *map(pa.py_buffer, (offsets, b"".join(encoded))))
+    buffers = map(pa.py_buffer, (offsets, b"".join(encoded)))
+    return pa.chunked_array([pa.StringArray.from_buffers(len(encoded), *buffers)])
 
 
 def _mask(flags: Any) -> np.ndarray:

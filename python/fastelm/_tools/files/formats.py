@@ -5,10 +5,11 @@ Every reader yields its table in batches of rows, which share one list of notes.
 
 import codecs
 import io
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -18,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from fastelm._runtime.resources import resolve_threads
-from fastelm._tables import Column, Encoding, Table
+from fastelm._tables import Encoding, Table
 from fastelm._tables.matching import match_columns
 from fastelm._tables.messages import naming, quote
 from fastelm._tables.record import VERSION
@@ -26,6 +27,7 @@ from fastelm._tables.table import distinct_names
 from fastelm._tools.files import limits
 from fastelm._tools.files.arff import read_arff, stacked
 from fastelm._tools.files.delimited import read_delimited
+from fastelm._tools.files.joining import joined
 from fastelm._tools.files.libsvm import is_libsvm, read_libsvm
 from fastelm._tools.files.options import ReadOptions
 from fastelm._tools.files.parquet import PARQUET_START, read_parquet
@@ -89,62 +91,23 @@ def read_batches(path: str | Path, options: ReadOptions, known: Encoding) -> Ite
 def _whole(
     source: str, reopen: Callable[[], Any], options: ReadOptions, known: Encoding | None
 ) -> Table:
-    texts: dict[int, Column] = {}
+    def again() -> Iterator[Table]:
+        with reopen() as stream, warnings.catch_warnings(action="ignore"):
+            yield from _batches(source, stream, options, known)
 
-    def text_of(index: int) -> Column:
-        """One more pass reads it, and every other column of few values, which may be codes too."""
-        if index not in texts:
-            few = (j for j, c in enumerate(columns) if 2 * len(np.unique(c.values[:2000])) <= 1000)
-            wanted = [j for j in {index, *few} if columns[j].reread and j not in texts]
-            with reopen() as stream, warnings.catch_warnings(action="ignore"):
-                batches = _batches(source, stream, options, known)
-                pieces = [[batch.columns[j].as_text() for j in wanted] for batch in batches]
-            texts.update(zip(wanted, map(Column.joined, zip(*pieces, strict=True)), strict=True))
-        return texts[index]
-
-    lines, weights, n_bytes, checked = [], [], 0, 0
-    parts: dict[int, list[Column | bytearray]] = {}
     with reopen() as stream:
-        for batch in (batches := _batches(source, stream, options, known)):
-            if batch.sparse is not None:
-                return batch if batch.lines is None else stacked([batch, *batches])
-            lines.append(batch.lines)
-            weights.append(batch.weights)
-            for index, column in enumerate(batch.columns):
-                _append(parts.setdefault(index, []), column)
-                n_bytes += column.values.nbytes + 64 * len(column.cells or ())
-            if n_bytes > 1.1 * checked:  # asking the system is slow
-                limits.check_memory(checked := n_bytes)  # the matrix needs as much again
-
-    columns = [_column_of(parts.pop(index)) for index in range(len(parts))]
-    for index, column in enumerate(columns):
-        if column.kind == "number" and (batch.lines is not None or batch.columns[index].reread):
-            decimal = batch.columns[index].decimal
-            columns[index] = replace(column, reread=partial(text_of, index), decimal=decimal)
-    table = replace(batch, columns=columns, lines=_joined(lines), weights=_joined(weights))
+        batches = _batches(source, stream, options, known)
+        if (first := next(batches)).sparse is not None:
+            return first if first.lines is None else stacked([first, *batches])
+        table = joined(chain([first], batches), partial(_share_read, stream), again)
     return _named(table if known or table.typed else without_totals(table), known)
 
 
-def _append(parts: list[Column | bytearray], column: Column) -> None:
-    """Keep a batch's column, but not the text behind it or the memory that Arrow holds.
-
-    Plain numbers go to a buffer that grows in place, so that they are never held twice.
-    """
-    if column.values.dtype != np.float64 or column.words or column.declared:
-        parts.append(replace(column, values=column.values.copy(), reread=None))
-    elif parts and isinstance(parts[-1], bytearray):
-        parts[-1] += column.values.data
-    else:
-        parts.append(bytearray(column.values.data))
-
-
-def _column_of(parts: list[Column | bytearray]) -> Column:
-    columns = [p if isinstance(p, Column) else Column(np.frombuffer(p)) for p in parts]
-    return columns[0] if len(columns) == 1 else Column.joined(columns)
-
-
-def _joined(parts: list[Any]) -> np.ndarray | None:
-    return None if parts[0] is None else np.concatenate(parts)
+def _share_read(stream: Any) -> float:
+    """A folder and bytes in memory cannot tell, so half is a guess."""
+    with suppress(AttributeError, OSError):
+        return min(1.0, stream.tell() / os.fstat(stream.fileno()).st_size)
+    return 0.5
 
 
 def _named(table: Table, known: Encoding | None) -> Table:

@@ -80,7 +80,7 @@ def text_blocks(stream: IO[bytes], given: str | None) -> Iterator[tuple[str, str
             text = data.decode(encoding or "utf-8", "replace")
         # Files that were joined end to end each bring their own byte-order mark.
         yield text.replace("\ufeff", ""), encoding or "utf-8"
-        size = min(2 * size, max(_LARGEST_BLOCK, min(_LEAST_LINES * length, _WIDEST_BLOCK)))
+        size = min(4 * size, max(_LARGEST_BLOCK, min(_LEAST_LINES * length, _WIDEST_BLOCK)))
 
 
 def lines_of(block: str) -> Iterator[str]:
