@@ -25,11 +25,11 @@ from fastelm._model.ranges import encoded_numbers, widened
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, Scaler
 from fastelm._tables import Encoding, Table, as_table
-from fastelm._tables.categories import GAP, UNSEEN, learn_categories
+from fastelm._tables.categories import GAP, RARE_ROWS, UNSEEN, learn_categories
 from fastelm._tables.column import Column
 from fastelm._tables.encoding import NoColumnsError
 from fastelm._tables.features import Date, Feature, Number, Text
-from fastelm._tables.learning import RARE_ROWS, are_usual, learn_feature
+from fastelm._tables.learning import are_usual, learn_feature
 from fastelm._tables.wild import (
     are_far,
     lies_within,

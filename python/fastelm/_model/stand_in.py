@@ -15,9 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._model.kept import joined_column
+from fastelm._tables.categories import RARE_ROWS
 from fastelm._tables.encoding import Encoding
 from fastelm._tables.features import CYCLES
-from fastelm._tables.learning import RARE_ROWS, learn_feature, read_quantity
+from fastelm._tables.learning import learn_feature, read_quantity
 from fastelm._tables.table import Table
 
 # On each side of a column. The rule for wild cells looks at some twenty tame ones next to them.

@@ -3,20 +3,23 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
 
-from fastelm._tables.column import MISSING, Column
+from fastelm._tables.column import MISSING, PADDING, Column
 from fastelm._tables.numerals import TRUTH
 
 GAP, UNSEEN = -1, -2
-_SLIPS_ONE_IN, _MOST_SLIPS = 20, 4  # a spelling this much rarer than the usual one is a slip
+_SLIPS_ONE_IN = 20  # a spelling this much rarer than the usual one is a slip
 _LEAST_PADDED = 4  # values that come both with and without zeros, where two formats were mixed
+FEW_VALUES, RARE_ROWS = 20, 5
+_NUMERAL = re.compile(r"(?a)[+-]?\d+(\.\d+)?([eE]\d+)?")
 _CODE = re.compile(r"[+-]?\d{1,30}(\.\d{1,30})?%?", re.ASCII)
-_WORD = re.compile(r"([^\W\d_])(?!\1\1)[^\W\d_]{2}|^no$")  # and not a code, such as Aa, a1 or AAA
+# Case may have a meaning without three letters in a row, or as in AAA, RRYY and dQw4w9.
+_CASED_CODE = re.compile(r"(?!no$|.*[^\W\d_]{3}).*[^\W\d_].*|(\w)\1\1|((\w)\3)+|\w*\d[a-z]\w*")
 _FINAL_STOP = re.compile(r"(?<=\w)\.$|(?<=\d)\.0$")
 
 
@@ -48,8 +51,11 @@ def learn_categories(
     twins = {key: group for key, group in groups.items() if len(group) > 1}
     has_codes = any(_case_tells(key, group, counts) for key, group in twins.items())
     name_of = {spelling: spelling for spelling in counts}
-    for key, group in () if column.declared else twins.items():
-        keeps_case = has_codes and (not _WORD.search(key) or any(map(_is_oddly_cased, group)))
+    are_apart = column.declared or (twins and are_codes(column))  # then 250.0 is not 250
+    for key, group in () if are_apart else twins.items():
+        keeps_case = has_codes and (
+            bool(_CASED_CODE.fullmatch(key)) or any(map(_is_oddly_cased, group))
+        )
         commonest: dict[str, str] = {}
         name_of |= {s: commonest.setdefault(_plain(s) if keeps_case else key, s) for s in group}
     names = sorted(set(name_of.values()), key=lambda name: (category_key(name), name))
@@ -62,10 +68,10 @@ def learn_categories(
 
 def _case_tells(key: str, spellings: list[str], counts: Counter[str]) -> bool:
     """Tell whether spellings recur whose case has a meaning. The commonest comes first."""
-    most_slips = max(1, min(_MOST_SLIPS, counts[spellings[0]] / _SLIPS_ONE_IN))
+    most_slips = max(1, min(RARE_ROWS - 1, counts[spellings[0]] / _SLIPS_ONE_IN))
     cases = {_plain(spelling) for spelling in spellings if counts[spelling] > most_slips}
     n_odd = sum(map(_is_oddly_cased, cases))  # a longer word may have one such, as iPhone has
-    return len(cases) > 1 and (not _WORD.search(key) or n_odd > (len(key) > 4))
+    return len(cases) > 1 and (bool(_CASED_CODE.fullmatch(key)) or n_odd > (len(key) > 4))
 
 
 def _is_oddly_cased(text: str) -> bool:
@@ -75,23 +81,36 @@ def _is_oddly_cased(text: str) -> bool:
 
 def are_codes(column: Column) -> bool:
     """Tell whether recurring cells that differ would be one number, as 3.1 and 3.10 would."""
-    if column.kind == "number" and np.fmax.reduce(np.abs(column.values[:1000]), initial=0) >= 2**53:
+    may_be_long = column.kind == "number" and (column.reread or column.values.dtype.kind in "iu")
+    if may_be_long and np.fmax.reduce(column.values) >= 2**53:
         column = column.as_text()
     if not column.cells or (2 * len(column.cells) > len(column) and not column.declared):
         return False
     spellings: dict[float, Counter[str]] = defaultdict(Counter)
     sizes = np.bincount(column.values + 1, minlength=len(column.cells) + 1)[1:].tolist()
     for cell, n in zip(column.cells, sizes, strict=True):
-        if _CODE.fullmatch(digits := cell.replace(",", ".")) and "%" not in cell:
-            spellings[float(digits)][cell if column.declared else _plain(digits).lstrip("+")] += n
-    twins = {value: sorted(each.values())[-2] for value, each in spellings.items() if len(each) > 1}
+        if _NUMERAL.fullmatch(text := cell.replace(",", ".")):
+            spellings[float(text)][cell if column.declared else _plain(text).lstrip("+")] += n
+    twins = {v: each for v, each in spellings.items() if len(each) > 1 and (v or column.declared)}
+    rarer = [each.most_common(2)[1][1] for each in twins.values()]
     if not twins or column.declared or max(map(abs, twins)) >= 2**53:
-        return any(n > 1 or column.declared for n in twins.values())
+        return max(rarer, default=0) > (not column.declared)
+    if len(spellings) > FEW_VALUES and not (min(rarer) >= RARE_ROWS and _count_on(column, twins)):
+        return False
     # Where two formats were mixed, most values of as few decimals come in both.
-    places = max(len(repr(value).rstrip("0").partition(".")[2]) for value in twins)
-    n_short = sum(round(value, places) == value for value in spellings)
-    mixed = len(twins) >= _LEAST_PADDED and 2 * len(twins) > n_short
-    return not mixed and 2 * sum(n > 1 for n in twins.values()) > len(twins)
+    fractions = {repr(value).rstrip("0").partition(".")[2] for value in twins}
+    n_short = sum(round(value, max(map(len, fractions))) == value for value in spellings)
+    are_varied = len(fractions) >= _LEAST_PADDED or fractions <= {"", "25", "5", "75"}
+    mixed = are_varied and len(twins) >= _LEAST_PADDED and 2 * len(twins) > n_short
+    return not mixed and 2 * sum(n > 1 for n in rarer) > len(twins)
+
+
+def _count_on(column: Column, twins: Mapping[float, Collection[str]]) -> bool:
+    """Tell whether 3.10 follows 3.9 and none is 3.05, as in a count, or the twins are 7 and 007."""
+    cells = {cell.replace(",", ".") for cell in column.cells or ()}
+    ends = [max(each, key=len).partition(".") for each in twins.values()]
+    follow = all(not n or f"{start}.{int(n) - 1}" in cells for start, _, n in ends if n.isdigit())
+    return follow and not any(re.search(r"\.0\d", cell) for cell in cells)
 
 
 class Matcher:
@@ -109,7 +128,7 @@ class Matcher:
         self.by_key = {
             key: at
             for at, key in enumerate(keys)
-            if not exact or (counts[key] == 1 and _WORD.search(key))
+            if not exact or (counts[key] == 1 and not _CASED_CODE.fullmatch(key))
         }
         self.by_value: dict[object, int] = {
             v: at for at, v in enumerate(values) if v is not None and counts[v] == 1
@@ -117,7 +136,9 @@ class Matcher:
 
     def code(self, cell: str, missing: Collection[str]) -> int:
         """Return the index of a cell's category, or GAP, or UNSEEN."""
-        if (spelling := cell) in self.exact or (spelling := _tidy(cell)) in self.exact:
+        if (spelling := cell) in self.exact or (
+            spelling := _tidy(cell.strip(PADDING))
+        ) in self.exact:
             return self.exact[spelling]
         if not spelling or cell in missing:
             return GAP

@@ -68,11 +68,9 @@ class Column:
     def of_categories(
         cls, categories: Sequence[object], codes: np.ndarray, declared: bool = True
     ) -> Column:
-        """Without unused categories. Padding stays where it tells declared ones apart."""
-        cells = list(map(spell, categories))
-        stripped = {cell.strip(PADDING) for cell in cells if cell}
-        padding = PADDING if len(stripped) >= len(set(cells) - {""}) or not declared else ""
-        return replace(cls.of_text(cells, codes, padding), declared=declared).compact()
+        """Make a column without the categories that no row has. Declared ones keep any padding."""
+        column = cls.of_text(map(spell, categories), codes, "" if declared else PADDING)
+        return replace(column, declared=declared).compact()
 
     @classmethod
     def joined(cls, parts: Sequence[Column]) -> Column:

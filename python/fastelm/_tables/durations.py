@@ -14,6 +14,7 @@ _CLOCK = re.compile(
     rf"(?ai)(?:(-?\d+) days?,? )?([+-]?)(\d+)(?::([0-5]\d)(?::{_AMOUNT})?|(?= ?[ap]))"
     r"(?: ?([ap])\.?m\.?)?"
 )
+_CODE = re.compile(r"\d+[ABCE-GI-RT-VX-Z]")
 _LAP = re.compile(r"(?a)(\d+):([0-5]\d\.\d+)")  # only seconds have a fraction
 # Both PT1H30M, of ISO 8601, and 1h 30min. Before the T of ISO 8601, M counts months.
 _TIME_UNITS = {
@@ -31,27 +32,23 @@ _SPELLED_DURATION = re.compile(
 )
 
 
-def read_durations(table: Table, column: Column) -> Reading:
+def read_durations(table: Table, column: Column, known: Known = None) -> Reading:
     """Read every cell that is a duration or a time of day. `14:35` is hours and minutes."""
     if column.kind == "duration":
         values = column.values
         if np.datetime_data(values.dtype)[0] in ("Y", "M"):
             values = values.astype("m8[s]")
         return Reading(values / np.timedelta64(1, "s"), np.zeros(len(values), bool))
-    if column.cells is None:
+    if not (cells := column.cells):
         return Reading.of_nothing(column)
-    return Reading.of_cells(table, column, np.array([_seconds(cell) for cell in column.cells]))
-
-
-def settle_durations(table: Table, column: Column) -> Reading:
-    """Read a training column, where 59:30 beside 1:02:03 may well be minutes and seconds."""
-    reading = read_durations(table, column)
-    marks = np.array([cell.count(":") + bool(_LAP.fullmatch(cell)) for cell in column.cells or ()])
-    if 2 in marks:
-        values = np.array([_seconds(cell) for cell in column.cells or ()])
-        reading.judge_bare(
-            column, marks == 1, values, values[marks == 2], True, "as hours and minutes"
-        )
+    # In training, 52M is a code or a count of months, and no count of minutes.
+    values = np.array([np.nan if not known and _CODE.fullmatch(c) else _seconds(c) for c in cells])
+    reading = Reading.of_cells(table, column, values)
+    reading.foreign = column.rows_with(np.array([*map(_CODE.fullmatch, cells)], bool))
+    # 59:30 beside 1:02:03 may well be minutes and seconds.
+    marks = np.array([cell.count(":") + bool(_LAP.fullmatch(cell)) for cell in cells])
+    bare = column.rows_with(marks == 1) & ~reading.unread
+    reading.judge_bare(bare, values[marks == 2], may_refuse=not known)
     return reading
 
 
@@ -64,7 +61,7 @@ def read_amounts(table: Table, column: Column, known: Known = None, version: int
         unit not in ("", "m") and not unit.isupper() and _SPELLED_DURATION.fullmatch(f"1{unit}")
     )
     if version > 1 and is_time and reading.unread.any():
-        times = read_durations(table, column.words or column).values / _seconds(f"1{unit}")
+        times = read_durations(table, column.words or column, known).values / _seconds(f"1{unit}")
         converted = reading.unread & ~np.isnan(times)
         reading.values = np.where(converted, times, reading.values)
         reading.unread = reading.unread & ~converted

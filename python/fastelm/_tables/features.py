@@ -18,12 +18,13 @@ import numpy as np
 from fastelm import _core
 from fastelm._tables.categories import GAP, UNSEEN, Matcher
 from fastelm._tables.column import Column, spell
-from fastelm._tables.dates import DAY, EPOCH, date_text, read_dates
+from fastelm._tables.dates import DAY, date_text, read_dates
 from fastelm._tables.durations import read_amounts, read_durations
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import read_numbers
 from fastelm._tables.reading import Reading
 from fastelm._tables.table import Table
+from fastelm._tables.zones import EPOCH
 
 # A number's bounds lie this many training ranges beyond the training range. Past them it is wild.
 REACH = _core.void_ranges
@@ -101,7 +102,7 @@ class Number:
     def read(self, table: Table, index: int, version: int) -> Values:
         column = table.column(index)
         if self.kind == "duration":
-            reading = read_durations(table, column)
+            reading = read_durations(table, column, self)
         else:
             if version == 1 and column.kind == "duration":  # it counts in the unit that is stored
                 column = Column(np.where(column.gaps(), np.nan, column.values.view(np.int64)))

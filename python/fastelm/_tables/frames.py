@@ -43,12 +43,13 @@ def as_table(X: Any) -> Table:
 
 
 def is_raw_table(X: Any) -> bool:
-    """Whether X is a frame that needs the encoder: for text, gaps, or what may be a row number."""
+    """Whether X is a frame that needs the encoder: for text, gaps, or what may be an id."""
     if not hasattr(X, "iloc"):  # only a frame in the manner of pandas is examined
         return is_frame(X)
     return X.ndim == 2 and (
         any(dtype.kind not in "biuf" for dtype in X.dtypes)
         or any(names_an_id(name) for name in X.columns if isinstance(name, str))
+        or any(c.max() >= 2**53 for _, c in X.select_dtypes(["int64", "uint64"]).items() if len(c))
         or bool(X.isna().any(axis=None))
     )
 

@@ -8,10 +8,18 @@ from dataclasses import replace
 import numpy as np
 
 from fastelm._core import row_counts
-from fastelm._tables.categories import GAP, UNSEEN, Categories, are_codes, learn_categories
+from fastelm._tables.categories import (
+    FEW_VALUES,
+    GAP,
+    RARE_ROWS,
+    UNSEEN,
+    Categories,
+    are_codes,
+    learn_categories,
+)
 from fastelm._tables.column import Column
 from fastelm._tables.dates import read_dates
-from fastelm._tables.durations import read_amounts, settle_durations
+from fastelm._tables.durations import read_amounts, read_durations
 from fastelm._tables.features import CYCLES, Date, Feature, Number, Text, Values
 from fastelm._tables.messages import count, listing, quote
 from fastelm._tables.numbers import read_numbers
@@ -21,9 +29,8 @@ from fastelm._tables.row_numbers import leave_out_row_number
 from fastelm._tables.table import MANY_ROWS, Table
 from fastelm._tables.wild import beyond_clean_range, name_wild_cells, wild_among, without_wild_cells
 
-FEW_VALUES = 20
 _INDICATORS_BESIDE_CODES = 16  # of the commonest categories; the others have only their code
-RARE_ROWS, _RARE_SHARE = 5, 0.05  # a category is small if it falls short of both
+_RARE_SHARE = 0.05  # a category is small if it falls short of this and of RARE_ROWS
 # Small categories are rare, unless they are many and this share of their rows has company.
 _RECURRING_SHARE = 0.25
 _MOST_WORDS = 10  # among a column's numbers, with an indicator each
@@ -40,12 +47,13 @@ _COVERED_SHARE, _LEAST_TURN = 0.9, 0.1
 _SPAN_FOR_WEEKDAYS = 13  # days, in which each weekday comes twice
 _FREE_TEXT_SHARE = 0.95  # of the rows, that have a value of their own
 _ROUNDING = 1e-12
+_DOTTED_MONTH = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")  # which is also a number
 _PADDED_CODE = re.compile(r"0\d+")
 _BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d[\d.,]*)|(\d[\d.,]*) ?\+")
 _READERS: dict[str, Callable[[Table, Column], Reading]] = {
     "number": read_amounts,
     "date": read_dates,
-    "duration": settle_durations,
+    "duration": read_durations,
 }
 
 
@@ -63,6 +71,8 @@ def learn_feature(
     column, counts = table.column(index), None if weights is None else row_counts(weights)
     name = table.names[index]
     if name not in table.categorical and (name in table.numeric or not _holds_codes(table, column)):
+        if name in table.orders_seen:
+            table = replace(table, date_order=table.orders_seen[name])
         found = read_quantity(table, column, counts)
         # Declared codes are categories, but two of them need no more than the one column.
         if found and not (column.declared and _n_distinct(found[1].values) > 2):
@@ -88,23 +98,30 @@ def read_quantity(
     """Return the first of these kinds that most cells are, if any, and their reading."""
     many = len(column.cells or ()) > _MANY_CELLS
     sample = column.take(slice(None, None, len(column) // _SAMPLED_ROWS)) if many else None
+    if column.cells and all(map(_DOTTED_MONTH.fullmatch, column.cells)):
+        kinds = sorted(kinds, key="date".__ne__)
     mixed = None
     for kind, read in ((kind, _READERS[kind]) for kind in kinds if column.kind in (kind, "text")):
         if sample and read(table, sample).unread.mean() > _UNREAD_SHARE:
             continue
         if not is_mostly_read(column, reading := read(table, column), counts):
             continue
-        foreign = reading.unread & reading.foreign
-        if _total(foreign, counts) < 2:
+        if _total(reading.unread & reading.foreign, counts) < 2:
             return kind, reading
         # Cells such as 12A and 500 g are not to be dropped. Among few values, all are codes.
-        if _n_distinct(reading.values) > FEW_VALUES:
-            if unit := reading.settled["style"]:
-                text = f"is not in {quote(unit)}, as most cells are; write them all in one unit"
-                flag = "if they are codes, name the column with --categorical"
-                reading.remarks.insert(0, Remark(foreign, text, True, flag * bool(table.source)))
-            mixed = mixed or (kind, reading)
+        if not mixed and _n_distinct(reading.values) > FEW_VALUES:
+            mixed = kind, _with_foreign_cells_refused(table, reading)
     return mixed
+
+
+def _with_foreign_cells_refused(table: Table, reading: Reading) -> Reading:
+    """A few among plain numbers are strays. Beside a unit or a multiplier they are amounts."""
+    foreign = reading.unread & reading.foreign
+    if reading.settled.get("style") or reading.note or foreign.mean() > _STRAY_SHARE:
+        text = "has other letters than most cells; write them all in one unit"
+        flag = "if they are codes, name the column with --categorical" if table.source else ""
+        reading.remarks.insert(0, Remark(foreign, text, True, flag))
+    return reading
 
 
 def is_mostly_read(column: Column, reading: Reading, counts: np.ndarray | None = None) -> bool:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from fastelm._tables.column import Numeral
 from fastelm._tables.reading import way_shown
 
 TRUTH = {"true": 1.0, "false": 0.0}
+_SAMPLED_CELLS = 3000
 _CURRENCY = "$\u00a2-\u00a5\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0"
-MONEY = re.compile(f"[A-Z]{{0,2}}[{_CURRENCY}]")
+MONEY = re.compile(f"[A-Z]{{0,2}}[{_CURRENCY}]|USD|EUR|GBP|CHF|JPY|CAD|AUD")
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _WITH_POINT = re.compile(
     rf"(?a)[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d\d)*(?:,\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}"
@@ -21,7 +23,7 @@ _WITH_COMMA = re.compile(
     rf"(?a)[+-]?(?:(?:\d+(?:,\d+)?|,\d+){_EXPONENT}|[1-9]\d{{0,2}}(?:\.\d{{3}})+(?:,\d+)?)"
 )
 _SPACED_THOUSANDS = re.compile(r"[+-]?\d{1,3}(?:[ '\u2019]\d{3})+(?:[.,]\d+)?")
-_NEGATIVE = re.compile(rf"({MONEY.pattern})? ?\((.*\d.*)\)( ?[{_CURRENCY}%])?|(.*\d)-")
+_NEGATIVE = re.compile(rf"({MONEY.pattern})? ?\((.*\d.*)\)( ?(?:{MONEY.pattern}|%))?|(.*\d)-")
 _LETTER = r"[^\W\d_]"
 _WITH_MARKS = re.compile(
     rf"([+-]?)({MONEY.pattern})? ?([+-]?[\d.,' \u2019]*\d)"
@@ -78,4 +80,6 @@ def marks_of(numerals: Iterable[str]) -> np.ndarray:
 
 def decimal_mark(cells: Iterable[str]) -> str:
     """Return the decimal mark that the cells insist on, or none."""
-    return way_shown(marks_of(cells), ".", ",") or ""
+    marked = (cell for cell in cells if "." in cell or "," in cell)
+    numerals = (parts_of(cell).digits for cell in islice(marked, _SAMPLED_CELLS))
+    return way_shown(marks_of(numerals), ".", ",") or ""

@@ -22,7 +22,8 @@ Known: TypeAlias = Any  # a model's feature for the column, or None in training
 # These could be categories, so they stand for a missing value only among numbers or dates.
 _BLANK = re.compile(r"(?i)-+|–|—|\.|n\.?/?a\.?|nan|nat|null")  # noqa: RUF001
 _CLEAR_LEAD = 5  # cells that show one way settle a column if they are this many times the others
-_OUT_OF_SCALE = 10
+_OUT_OF_SCALE = 10  # times larger or smaller, a bare number is in another unit
+_AS_IT_STANDS = "it is read in their unit, or as a fraction, or as hours and minutes"
 _LEAST_CONTRARY = 5  # so many different cells against the model are no slips
 
 
@@ -44,7 +45,7 @@ class Reading:
     settled: dict[str, Any] = field(default_factory=dict)  # fields of the feature
     remarks: list[Remark] = field(default_factory=list)
     note: str = ""  # an assumption that the user should know of
-    foreign: np.ndarray | bool = False  # unread, but shaped like the others: 12A among 12 and 13
+    foreign: np.ndarray | bool = False  # if unread, the cell is no stray word: 12A among 12 and 13
 
     @classmethod
     def of_cells(cls, table: Table, column: Column, values: np.ndarray, **settled: Any) -> Reading:
@@ -82,31 +83,17 @@ class Reading:
         text = "is not written as the column's cells are, and is read in the one way that it can be"
         self.remark(column, against, text, False, flags)
 
-    def judge_bare(
-        self,
-        column: Column,
-        bare: np.ndarray,
-        values: np.ndarray,
-        usual: Any,
-        strict: bool,
-        how: str,
-    ) -> None:
-        """Name the `bare` cells, which lack a mark that the `usual` values have.
-
-        If `strict`, refuse those whose size shows that they are in another unit.
-        """
-        if not len(usual := np.abs(usual)[~np.isnan(usual)]):
+    def judge_bare(self, bare: np.ndarray, usual: np.ndarray, may_refuse: bool) -> None:
+        """Name the `bare` rows, which lack the mark of the `usual` values, or refuse far ones."""
+        if not bare.any() or not len(usual := np.abs(usual[~np.isnan(usual)])):
             return
-        sizes = np.abs(values)
+        sizes, lacks = np.abs(self.values), "lacks a mark that other cells have"
         far = (sizes > _OUT_OF_SCALE * usual.max()) | (_OUT_OF_SCALE * sizes < usual.min())
-        lacks, fix = "lacks a mark that other cells have", "write it as the others are"
-        self.remark(
-            column,
-            bare & far & (strict and len(usual) > 1),
-            f"{lacks}, and is far from them; {fix}",
-            True,
-        )
-        self.remark(column, bare, f"{lacks}, and is read {how}; if that is wrong, {fix}")
+        if may_refuse and usual.min() < usual.max() and (far := bare & far).any():
+            self.remarks.append(
+                Remark(far, f"{lacks}, and is far from them; write it as they are", True)
+            )
+        self.remarks.append(Remark(bare, f"{lacks}; {_AS_IT_STANDS}"))
 
     def check(self, table: Table, index: int, kind: str, outcome: str) -> None:
         """Refuse or name the cells that have a remark, and report those that do not read at all."""
@@ -132,7 +119,7 @@ class Reading:
             )
 
 
-def way_shown(ways: np.ndarray, *choices: str) -> str | None:
+def way_shown(ways: np.ndarray, *choices: str, lead: int = _CLEAR_LEAD) -> str | None:
     """The way that cells insist on: None if none insists, and empty if they disagree."""
     (fewer, _), (more, way) = sorted((np.count_nonzero(ways == each), each) for each in choices)
-    return None if not more else way if more >= _CLEAR_LEAD * fewer else ""
+    return None if not more else way if more >= max(lead * fewer, fewer + 1) else ""

@@ -47,7 +47,7 @@ class Table:
     points_may_group: bool = (
         False  # as in a file with semicolons, where 1.234 may be over a thousand
     )
-    # For each date of a record before version 3, the order that the file's earlier batches showed.
+    # For some columns of dates, the order of day and month that other rows of the file showed.
     orders_seen: dict[str, str] = field(default_factory=dict)
     missing: Sequence[str] = MISSING  # the cells that are gaps, beside the empty one
     typed: bool = False  # the source tells text from numbers, as a frame or Parquet does

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from fastelm._tables import Column, Encoding, Table
+from fastelm._tables.categories import FEW_VALUES
 from fastelm._tables.column import MISSING
 from fastelm._tables.frames import from_arrow
-from fastelm._tables.learning import FEW_VALUES
 from fastelm._tables.numbers import read_numbers
 from fastelm._tools.files.grid import Grid
 
@@ -51,7 +51,7 @@ class BlockParser:
         if is_label or recur or 2 * len(plain) <= len(cells):
             return False
         reading = read_numbers(table, first_rows)
-        return reading.settled["decimal"] == self._mark and not reading.remarks
+        return reading.settled["decimal"] in ("", self._mark) and not reading.remarks
 
     def ahead(self, blocks: Iterator[tuple[str, Any]], n_threads: int) -> Iterator[tuple[str, Any]]:
         """Yield each block with its columns, or with None, while the next ones are parsed."""

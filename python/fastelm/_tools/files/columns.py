@@ -57,13 +57,12 @@ class Examples:
         """
         table, features = self.table[rows], self.encoding.features
         used = {feature.name for feature in features}
-        orders = {f.style for f in features if isinstance(f, Date) and f.style}
         table = replace(
             table,
             ignored={name for name in self.encoding.inputs if name not in used},
             categorical={feature.name for feature in features if isinstance(feature, Text)},
             numeric={feature.name for feature in features if isinstance(feature, Number)},
-            date_order=orders.pop() if len(orders) == 1 else table.date_order,
+            orders_seen={f.name: f.style for f in features if isinstance(f, Date) and f.style},
         )
         groups = None if self.groups is None else self.groups[rows]
         times = self.times and Times(self.times.name, self.times.values[rows])

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.messages import quote
-from fastelm._tables.numerals import is_number
+from fastelm._tables.numerals import is_number, parts_of
 from fastelm._tables.table import name_key
 from fastelm._tools.files.blocks import BlockParser
 from fastelm._tools.files.grid import Block, Grid, Row
@@ -23,9 +23,10 @@ from fastelm._tools.files.source import lines_of
 # In order of preference: a comma or a space is the likeliest to be part of a value.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _DECLARED = re.compile(r'"?sep=(.)"?\s*[\r\n]', re.IGNORECASE)  # a first line that Excel obeys
-_RUN_TOGETHER = re.compile(r"[\t;|]|(?<!\d),|,(?!\d)|\d [-+]?\d|,.*[ ,]|\..*,\d+\.")
+# Another separator, or a space between two numbers that are no date and time, and no 8 131.
+_RUN_TOGETHER = re.compile(r"[\t;|,]|(?<![-/:.\d])-?[\d.]+(?! \d{3}\b) +[-+]?[\d.]+(?![:\d])")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 400, 2**16
-_LEAST_LINES_OF_WORDS = 8  # a cell of so many lines does not have a row's commas in each by chance
+_LEAST_SEPARATORS = 8  # so many do not fall evenly on the lines of one cell by chance
 
 
 def read_delimited(
@@ -120,10 +121,12 @@ def _are_rows(lines: list[str], separator: str, least_width: int) -> bool:
     rows = [line.split(None if separator == " " else separator) for line in lines if line.strip()]
     width = usual_width(rows)
     alike = [row for row in rows if len(row) == width]
-    if width < max(2, least_width) or len(alike) < 0.9 * len(rows):
+    is_too_wide = separator == " " and width > least_width  # any text has spaces
+    if width < max(2, least_width) or is_too_wide or len(alike) < 0.9 * len(rows):
         return False
-    numbers = np.mean([[is_number(cell.strip()) for cell in row] for row in alike], axis=0)
-    return separator == "\t" or len(alike) >= _LEAST_LINES_OF_WORDS or bool(numbers.max() > 0.5)
+    numbers = np.mean([[is_number(cell.strip()) for cell in row] for row in alike], axis=0).max()
+    is_long = len(alike) * (width - 1) >= _LEAST_SEPARATORS
+    return bool(separator == "\t" or numbers > 0.5 or (is_long and not numbers))
 
 
 def _choose_separator(text: str, known: Encoding | None) -> str:
@@ -147,9 +150,10 @@ def _choose_separator(text: str, known: Encoding | None) -> str:
         if width < 2 or sum(len(row) == 1 for row in later) > max(2, len(later) / 2):
             return False, separator == ","
         is_even = sum(len(row) != width for row in later) <= max(1, len(later) / 10)
-        cells = [cell for row in rows[-20:] for cell in row[:200]]
-        n_whole = sum(is_number(cell) or not _RUN_TOGETHER.search(cell) for cell in cells)
-        return True, is_even, sum(len(row) == width for row in rows), n_whole / len(cells)
+        cells = [cell for row in later[-20:] for cell in row[:200]]
+        n_joined = sum(bool(_RUN_TOGETHER.search(c)) and not parts_of(c).digits for c in cells)
+        share = sum(len(row) == width for row in rows) / len(rows)
+        return True, is_even, 2 * n_joined < len(later[-20:]), share, -n_joined / len(cells)
 
     merits = {separator: merit(separator, lines) for separator in SEPARATORS}
     merits["\t"] = max(merits["\t"], merit("\t", [line.replace('"', "") for line in lines]))

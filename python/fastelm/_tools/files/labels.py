@@ -6,12 +6,13 @@ import numpy as np
 
 from fastelm._model.targets import infer_task
 from fastelm._tables import Column, Table
-from fastelm._tables.categories import are_codes, learn_categories
+from fastelm._tables.categories import FEW_VALUES, are_codes, learn_categories
 from fastelm._tables.durations import read_amounts
-from fastelm._tables.learning import FEW_VALUES, note_spellings, read_quantity
+from fastelm._tables.learning import note_spellings, read_quantity
 from fastelm._tables.messages import quote
 from fastelm._tables.reading import Reading
 
+TARGET_KINDS = ("number", "duration")
 _MOST_CLASSES = 10_000
 _NO_CLASSES_SHARE = 0.9  # of the rows with a value of their own, where a target is ids or amounts
 
@@ -19,7 +20,7 @@ _NO_CLASSES_SHARE = 0.9  # of the rows with a value of their own, where a target
 def read_target(table: Table, index: int, task: str) -> tuple[np.ndarray, np.ndarray]:
     """Return column `index` as integers, floats or strings, and which rows have a value."""
     name, column = quote(table.names[index]), table.column(index)
-    found = read_quantity(table, column, None, ["number", "duration"])
+    found = read_quantity(table, column, None, TARGET_KINDS)
     if found and (task == "regression" or _is_numeric(column, found[1], task)):
         kind, reading = found
         reading.check(table, index, kind, "left out for want of a label")

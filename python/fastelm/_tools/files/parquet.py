@@ -71,7 +71,7 @@ def read_parquet(table: Table, source: Path | IO[bytes], known: Encoding | None)
     fields = sorted(enumerate(schema), key=lambda pair: pair[1].name not in first)
     kept = {at: field for at, field in fields if _is_readable(field, sample, table)}
     added = {  # whether each key is all numbers, unless the files hold it too
-        key: all(_NUMBER_OR_GAP.fullmatch(cells[key]) for cells in keys.values())
+        key: _are_numbers({cells[key] for cells in keys.values()})
         for key in key_names
         if key not in schema.names
     }
@@ -89,6 +89,12 @@ def read_parquet(table: Table, source: Path | IO[bytes], known: Encoding | None)
 def _keys_of(path: str) -> dict[str, str]:
     pairs = (step.split("=", 1) for step in path.split("/")[:-1] if "=" in step)
     return {unquote(k): "" if v == "__HIVE_DEFAULT_PARTITION__" else unquote(v) for k, v in pairs}
+
+
+def _are_numbers(cells: set[str]) -> bool:
+    """And no two of them the same one, as the codes 3.1 and 3.10 would be."""
+    numbers = {float(cell or "inf") for cell in cells if _NUMBER_OR_GAP.fullmatch(cell)}
+    return len(numbers) == len(cells)
 
 
 def _key_column(cell: str, n_rows: int, is_number: bool) -> Column:
@@ -160,7 +166,7 @@ def _column(array: Any, kind: Any, in_pandas: dict[str, Any]) -> Column:
     if array.type != kind and not pa.types.is_dictionary(array.type):
         array = array.cast(kind)
     declared = pa.types.is_dictionary(kind) or in_pandas.get("pandas_type") == "categorical"
-    return replace(from_arrow(array), declared=declared)
+    return replace(from_arrow(array, declared), declared=declared)
 
 
 def _is_readable(field: Any, sample: Any, table: Table) -> bool:

@@ -5,14 +5,17 @@ import numpy as np
 from fastelm._model.targets import Targets
 from fastelm._tables import Encoding, Table
 from fastelm._tables.categories import GAP, UNSEEN, Matcher
+from fastelm._tables.durations import read_amounts, read_durations
+from fastelm._tables.features import Number
+from fastelm._tables.learning import read_quantity
 from fastelm._tables.messages import listing, naming, quote
 from fastelm._tools.files.columns import (
     Examples,
-    labelled_rows,
     only_rows,
     require_weights,
     weighed_rows,
 )
+from fastelm._tools.files.labels import TARGET_KINDS
 
 
 def read_scored_rows(
@@ -32,8 +35,11 @@ def read_scored_rows(
             table.notes.append(f"its rows count alike, without {listing(training.weight_columns)}")
         table = weighed_rows(table, weighing)
         if classes is None:
-            table, y = labelled_rows(table, targets, "regression")
-            found = Targets(y.astype(float).reshape(len(y), -1))
+            pairs = zip(targets, encoding.targets, strict=True)
+            y = np.column_stack([_amounts(table, at, training.table, name) for at, name in pairs])
+            if not (labelled := ~np.isnan(y).any(axis=1)).any():
+                raise ValueError("no row has a value for every target")
+            table, found = only_rows(table, labelled, "without a label"), Targets(y[labelled])
         else:
             table, found = _labelled_as(table, targets[0], classes, encoding)
         require_weights(table, weighing)
@@ -48,6 +54,20 @@ def _places(table: Table, encoding: Encoding, names: list[str]) -> list[int]:
         return [place for name in names if (place := table.position(name)) is not None]
     alike = len(table.names) == len(encoding.names)
     return [encoding.names.index(name) for name in names] if alike else []
+
+
+def _amounts(table: Table, index: int, training: Table, name: str) -> np.ndarray:
+    """Read a target with the decimal mark and the unit that it had in training."""
+    found = read_quantity(training, training.column(training.names.index(name)), None, TARGET_KINDS)
+    assert found
+    kind, trained = found
+    low, high = np.nanmin(trained.values), np.nanmax(trained.values)
+    known = Number(name, kind, low, low=low, high=high, **trained.settled)
+    reading = (read_amounts if kind == "number" else read_durations)(
+        table, table.column(index), known
+    )
+    reading.check(table, index, kind, "left out for want of a label")
+    return reading.values
 
 
 def _labelled_as(

@@ -13,40 +13,49 @@ from fastelm._tools.files.grid import note_skipped
 from fastelm._tools.files.layout import MEAN, TOTAL
 
 _FOOTER_ROWS, _MANY_ROWS = 8, 5
+_STANDING_OUT = 1.5  # times the median, as a sum of several rows does
 _ROUNDING = 1e-3  # of a total in a sheet that was saved as text
 # These bound the time.
 _LONGEST_LABEL, _MOST_COLUMNS, _MOST_ROWS, _MOST_MISSES, _MOST_GROUPS = 80, 16, 20_000, 200, 64
 
 
 def without_totals(table: Table) -> Table:
-    """A total is known by its sums, or by its label if it lacks a cell or ends the table."""
+    """A total is known by its sums, or by its label if it ends the table."""
     end = len(table)
     while end > max(1, len(table) - _FOOTER_ROWS) and _is_footer(table, end - 1):
         end -= 1
-    totals, means = _rows_with(TOTAL, table), _rows_with(MEAN, table)
+    totals, means = _rows_with(TOTAL, table, end), _rows_with(MEAN, table, end)
     skipped = _adding_up(table, totals, means, end) | (np.arange(len(table)) >= end)
-    if totals.sum() > 1 and any(np.array_equal(c.gaps(), totals) for c in table.columns):
-        skipped |= totals
+    if (kept := totals & ~skipped).any() and any(
+        np.array_equal(c.gaps(), totals) for c in table.columns
+    ):
+        where = table.place(int(kept.argmax()))
+        table.warn(f"{where} looks like a total, but does not add up, and is read as data")
     if table.lines is None or not len(rows := np.flatnonzero(skipped)):
         return table
     note_skipped(table, [(table.lines[at], [c.cell(at) for c in table.columns[:9]]) for at in rows])
     return replace(table[~skipped], notes=table.notes, row_numbers=None)
 
 
-def _rows_with(label: re.Pattern[str], table: Table) -> np.ndarray:
+def _rows_with(label: re.Pattern[str], table: Table, end: int) -> np.ndarray:
+    """A label that stands in one row after another is a category, as Total loss is."""
     rows = np.zeros(len(table), bool)
     for text in (column.words or column for column in table.columns):
-        found = [len(cell) < _LONGEST_LABEL and label.search(cell) for cell in text.cells or ()]
-        if any(found):
-            rows |= text.rows_with(np.array(found, bool))
+        found = np.array(
+            [len(c) < _LONGEST_LABEL and label.search(c) for c in text.cells or ()], bool
+        )
+        if found.any():
+            codes = text.values[: end - 1]
+            found[codes[1:][(codes[1:] == codes[:-1]) & (codes[1:] >= 0)]] = False
+            rows |= text.rows_with(found)
     return rows
 
 
 def _adding_up(table: Table, totals: np.ndarray, means: np.ndarray, end: int) -> np.ndarray:
     """The rows whose numbers are the sums, or the means, of all the rows since an earlier such row.
 
-    Only a row with a label or an empty cell is tried. A few rows can add up by chance, so one of
-    those found must close the table at `end`, or be labelled as a total and sum up many.
+    Only a row with a label or an empty cell is tried. A few rows can add up by chance, so those
+    found must close the table at `end`, or be most of the rows that are labelled as totals.
     """
     found, tried = np.zeros(len(table), bool), totals | means
     for column in table.columns:
@@ -60,7 +69,7 @@ def _adding_up(table: Table, totals: np.ndarray, means: np.ndarray, end: int) ->
         above.append(values.cumsum()[rows] - values[rows])
         typical.append(np.median(np.abs(values[values != 0])) if values.any() else 0)
 
-    in_totals, is_sure, last = np.zeros(len(own)), False, 0
+    in_totals, closes, stands_out, n_summed, last = np.zeros(len(own)), False, False, 0, 0
     starts = deque([in_totals], _MOST_GROUPS)
     for at, (row, cells, sums) in enumerate(
         zip(rows, np.transpose(own), np.transpose(above), strict=True)
@@ -69,17 +78,17 @@ def _adding_up(table: Table, totals: np.ndarray, means: np.ndarray, end: int) ->
             break
         sums, is_filled = sums - in_totals, np.append(False, cells[1:] != 0)
         groups = np.array([sums, *(sums - start for start in starts)])
-        groups = groups[groups[:, 0] >= (1 if len(starts) > 1 else 2)]
+        groups = groups[groups[:, 0] >= (1 if totals[row] or len(starts) > 1 else 2)]
         expected = groups / groups[:, :1] if means[row] else groups
-        n_fit = np.sum(is_filled & np.isclose(expected, cells, _ROUNDING, 0), axis=1)
+        fits = is_filled & np.isclose(expected, cells, _ROUNDING * (10 if totals[row] else 1), 0)
         n_needed = is_filled.sum() // 2 + 1 if totals[row] else max(1, is_filled.sum())
-        if len(sizes := groups[n_fit >= n_needed, 0]):
-            found[row], in_totals, last = True, in_totals + cells, at
+        if (fits.sum(axis=1) >= n_needed).any():
+            found[row], in_totals, n_summed, last = True, in_totals + cells, sums[0], at
             starts.append(sums)
-            closes = row >= end - 1 and (totals[row] or len(starts) + n_needed > 3)
-            stands_out = means[row] or (np.abs(cells) > 2 * np.array(typical)).any()
-            is_sure |= stands_out and (closes or (totals[row] and sizes.max() >= _MANY_ROWS))
-    return found & is_sure
+            stands_out |= means[row] or (np.abs(cells) > _STANDING_OUT * np.array(typical)).any()
+            closes |= row >= end - 1 and (totals[row] or len(starts) + n_needed > 3)
+    are_most = 2 * np.count_nonzero(found & totals) > totals.sum() and n_summed >= _MANY_ROWS
+    return found & (stands_out and (closes or are_most))
 
 
 def _holds_numbers(column: Column) -> bool:

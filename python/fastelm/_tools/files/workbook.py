@@ -31,7 +31,7 @@ _FORMULA = re.compile(
     rb"""<(?:\w+:)?c\b(?=[^>]*\br=["']([A-Z]+)(\d+))(?:(?=[^>]*\bt=["'](str)))?[^>/]*>\s*"""
     rb"<(?:\w+:)?f\b(?:[^>]*/>|[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v>([^<]*))?"
 )
-_TO_BE_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
+_TO_BE_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)|calcOnSave=["'](0|false)""")
 _UNCALCULATED = "=formula without a value"
 _ELAPSED = re.compile(r"(?i)\[(h+|m+|s+)\]")  # the start of a duration's number format
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format

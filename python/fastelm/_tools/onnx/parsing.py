@@ -6,9 +6,10 @@ A cell without a digit is a gap, as it is for `predict`. Any other form fails th
 
 import numpy as np
 
-from fastelm._tables.dates import DAY, SEVERAL_ZONES, clock_of
+from fastelm._tables.dates import DAY
 from fastelm._tables.features import Date
 from fastelm._tables.numerals import TRUTH
+from fastelm._tables.zones import SEVERAL_ZONES, clock_of
 from fastelm._tools.onnx.graph import Tensor, where
 from fastelm._tools.onnx.patterns import fits, matches
 
@@ -33,6 +34,9 @@ def numbers_in(cells: Tensor, column: str, forms: str = "1234.5") -> Tensor:
 
 def days_in(cells: Tensor, feature: Date, version: int) -> Tensor:
     """Each cell's days since 1899-12-30, in UTC, or NaN. A bare number is such a count already."""
+    if version > 2:  # a month is its first day
+        is_month = fits(cells, r"(?:1[89]|2[01])\d\d-\d\d?")
+        cells = where(is_month, cells.op("StringConcat", "-01"), cells)
     is_date = fits(cells, f" *(?:{_YEAR_FIRST}|{_YEAR_LAST}){_TIME} *")
     forms = "2024-12-31 or 2024-12-31T23:59"
     serials = numbers_in(where(is_date, "", cells), feature.name, forms)
