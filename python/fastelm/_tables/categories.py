@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -95,22 +95,28 @@ def are_codes(column: Column) -> bool:
     rarer = [each.most_common(2)[1][1] for each in twins.values()]
     if not twins or column.declared or max(map(abs, twins)) >= 2**53:
         return max(rarer, default=0) > (not column.declared)
-    if len(spellings) > FEW_VALUES and not (min(rarer) >= RARE_ROWS and _count_on(column, twins)):
-        return False
-    # Where two formats were mixed, most values of as few decimals come in both.
+    are_many = len(spellings) > FEW_VALUES
+    recur = min(rarer) >= RARE_ROWS if are_many else 2 * sum(n > 1 for n in rarer) > len(twins)
+    return recur and not _are_two_formats(spellings, twins, are_many)
+
+
+def _are_two_formats(
+    spellings: dict[float, Counter[str]], twins: dict[float, Counter[str]], are_many: bool
+) -> bool:
+    """Tell amounts such as 2.5 and 2.50 from codes, where 3.10 comes between 3.9 and 3.11."""
     fractions = {repr(value).rstrip("0").partition(".")[2] for value in twins}
     n_short = sum(round(value, max(map(len, fractions))) == value for value in spellings)
     are_varied = len(fractions) >= _LEAST_PADDED or fractions <= {"", "25", "5", "75"}
-    mixed = are_varied and len(twins) >= _LEAST_PADDED and 2 * len(twins) > n_short
-    return not mixed and 2 * sum(n > 1 for n in rarer) > len(twins)
-
-
-def _count_on(column: Column, twins: Mapping[float, Collection[str]]) -> bool:
-    """Tell whether 3.10 follows 3.9 and none is 3.05, as in a count, or the twins are 7 and 007."""
-    cells = {cell.replace(",", ".") for cell in column.cells or ()}
-    ends = [max(each, key=len).partition(".") for each in twins.values()]
-    follow = all(not n or f"{start}.{int(n) - 1}" in cells for start, _, n in ends if n.isdigit())
-    return follow and not any(re.search(r"\.0\d", cell) for cell in cells)
+    if are_varied and len(twins) >= _LEAST_PADDED and 2 * len(twins) > n_short:
+        return True  # most values that are short enough come in both forms
+    others = [cell for value, each in spellings.items() if value not in twins for cell in each]
+    padded = [max(each, key=len).partition(".") for each in twins.values()]
+    next_ones = [f"{a}.{int(b) + step}" for a, _, b in padded if b.isdigit() for step in (-1, 1)]
+    count_on = not next_ones or not set(next_ones).isdisjoint(others)
+    if are_many:
+        return not count_on or any(re.search(r"\.0\d", cell) for cell in others)
+    places = {len(cell.partition(".")[2]) for cell in others} | {len(b) for _, _, b in padded}
+    return len(others) > 1 and len(places) == 1 and not count_on
 
 
 class Matcher:

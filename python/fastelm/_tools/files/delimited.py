@@ -12,7 +12,7 @@ import numpy as np
 
 from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.messages import quote
-from fastelm._tables.numerals import is_number, parts_of
+from fastelm._tables.numerals import is_number
 from fastelm._tables.table import name_key
 from fastelm._tools.files.blocks import BlockParser
 from fastelm._tools.files.grid import Block, Grid, Row
@@ -23,8 +23,7 @@ from fastelm._tools.files.source import lines_of
 # In order of preference: a comma or a space is the likeliest to be part of a value.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _DECLARED = re.compile(r'"?sep=(.)"?\s*[\r\n]', re.IGNORECASE)  # a first line that Excel obeys
-# Another separator, or a space between two numbers that are no date and time, and no 8 131.
-_RUN_TOGETHER = re.compile(r"[\t;|,]|(?<![-/:.\d])-?[\d.]+(?! \d{3}\b) +[-+]?[\d.]+(?![:\d])")
+_QUANTITY = re.compile(r"\W?\d+([\s.]\d{3})*([.,]\d+)?([eE][+-]?\d+)?( ?[^\d,;|\s]{1,3})?")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 400, 2**16
 _LEAST_SEPARATORS = 8  # so many do not fall evenly on the lines of one cell by chance
 
@@ -130,7 +129,7 @@ def _are_rows(lines: list[str], separator: str, least_width: int) -> bool:
 
 
 def _choose_separator(text: str, known: Encoding | None) -> str:
-    """Return the separator that gives rows of one length, and no cells that have run together.
+    """Return the separator that gives rows of one length, and explains the other marks too.
 
     In `1,5;2,5` the comma and the semicolon both give even rows, but the comma leaves `5;2`.
     """
@@ -141,20 +140,34 @@ def _choose_separator(text: str, known: Encoding | None) -> str:
     if lines and name_key(lines[0].replace('"', "")) in map(name_key, names):
         return "\t"  # one column, which nothing should split
 
-    def merit(separator: str, lines: list[str]) -> tuple[float, ...]:
-        rows: list[list[str]] = []
-        with contextlib.suppress(csv.Error):
-            rows.extend(_reader((_tidy(line, separator) for line in lines), separator))
-        later = rows[len(rows) // 2 :] or [[]]  # since titles come first
-        width = usual_width(later)
-        if width < 2 or sum(len(row) == 1 for row in later) > max(2, len(later) / 2):
-            return False, separator == ","
-        is_even = sum(len(row) != width for row in later) <= max(1, len(later) / 10)
-        cells = [cell for row in later[-20:] for cell in row[:200]]
-        n_joined = sum(bool(_RUN_TOGETHER.search(c)) and not parts_of(c).digits for c in cells)
-        share = sum(len(row) == width for row in rows) / len(rows)
-        return True, is_even, 2 * n_joined < len(later[-20:]), share, -n_joined / len(cells)
+    splits = {separator: _split(lines, separator) for separator in SEPARATORS}
+    if _are_rows(lines, "\t", 2):  # whatever stray quotes they have
+        splits["\t"] = _split([line.replace('"', "") for line in lines], "\t")
+    # Titles come first, so the later rows tell whether a separator is possible at all.
+    even = {s: _evenness(rows[len(rows) // 2 :]) for s, rows in splits.items()}
+    least = max(even.values()) - max(0.1, 2 / max(len(lines), 1))
+    possible = [s for s in SEPARATORS if even[s] > 0 and even[s] >= least]
 
-    merits = {separator: merit(separator, lines) for separator in SEPARATORS}
-    merits["\t"] = max(merits["\t"], merit("\t", [line.replace('"', "") for line in lines]))
-    return max(merits, key=merits.__getitem__)
+    def merit(separator: str) -> tuple[bool, float, int]:
+        rows = splits[separator][-20:]
+        cells = [cell.strip() for row in rows for cell in row[:200]]
+        words = "".join(cell for cell in cells if not _QUANTITY.fullmatch(cell))
+        unexplained = any(2 * words.count(s) >= len(rows) for s in possible if s != " ")
+        return not unexplained, _evenness(splits[separator]), -sum(map(str.isdigit, words))
+
+    return max(possible, key=merit, default=",")
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with contextlib.suppress(csv.Error):
+        rows.extend(_reader((_tidy(line, separator) for line in lines), separator))
+    return rows
+
+
+def _evenness(rows: list[list[str]]) -> float:
+    """Return the share of rows that have the usual length, or 0 if most are not split at all."""
+    lengths = [len(row) for row in rows]
+    if not rows or lengths.count(1) > max(2, len(rows) / 2) or (width := usual_width(rows)) == 1:
+        return 0.0
+    return lengths.count(width) / len(rows)
