@@ -110,7 +110,7 @@ def _read_text(
 def _lack_their_year(dates: Collection[_Fields]) -> bool:
     """Tell whether cells such as Jan-10 are days. Years would have most of their quarters."""
     numbers = [int(each["year"]) for each in dates if "day" not in each and len(each["year"]) == 2]
-    span = np.ptp(numbers) if numbers and max(numbers) <= 31 else 0
+    span = np.ptp(numbers) if numbers and 0 < min(numbers) <= max(numbers) <= 31 else 0
     return bool(span >= 29 or (span >= 8 and len(numbers) < 3 * span))
 
 

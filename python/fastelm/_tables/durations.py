@@ -48,7 +48,7 @@ def read_durations(table: Table, column: Column, known: Known = None) -> Reading
     # 59:30 beside 1:02:03 may well be minutes and seconds.
     marks = np.array([cell.count(":") + bool(_LAP.fullmatch(cell)) for cell in cells])
     bare = column.rows_with(marks == 1) & ~reading.unread
-    reading.judge_bare(bare, values[marks == 2], may_refuse=not known)
+    reading.judge_bare(bare, values[marks == 2], "as hours and minutes", may_refuse=not known)
     return reading
 
 

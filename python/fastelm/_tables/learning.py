@@ -49,7 +49,7 @@ _FREE_TEXT_SHARE = 0.95  # of the rows, that have a value of their own
 _ROUNDING = 1e-12
 _DOTTED_MONTH = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")  # which is also a number
 _PADDED_CODE = re.compile(r"0\d+")
-_BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d[\d.,]*)|(\d[\d.,]*) ?\+")
+_BOUND = re.compile(r"(?:[<>]=?|[≤≥~]) ?(-?\d[\d.,]*[kKM]?)|(\d[\d.,]*[kKM]?) ?\+")
 _READERS: dict[str, Callable[[Table, Column], Reading]] = {
     "number": read_amounts,
     "date": read_dates,

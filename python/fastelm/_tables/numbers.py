@@ -11,7 +11,8 @@ from fastelm._tables.reading import Known, Reading, way_shown
 from fastelm._tables.table import Table
 from fastelm._tables.units import read_marked
 
-_WITH_LETTERS = re.compile(r"[^\w<>≤≥~]{0,3}\d.*[^\W\d].*|[^\w<>≤≥~+-]+\d.*")  # or with a currency
+# A number with letters after it, or a currency before it, but no bound such as <5k or 5k+.
+_WITH_LETTERS = re.compile(r"(?![<>≤≥~]|.*\+$)(\W{0,3}\d.*[^\W\d].*|[^\w+-]+\d.*)")
 _SHORT_WHOLE = re.compile(r"(?!999)[1-9]\d?\d?")
 _FLAGS = "add --decimal comma or --decimal point, whichever marks the file's decimals"
 

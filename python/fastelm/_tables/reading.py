@@ -23,7 +23,6 @@ Known: TypeAlias = Any  # a model's feature for the column, or None in training
 _BLANK = re.compile(r"(?i)-+|–|—|\.|n\.?/?a\.?|nan|nat|null")  # noqa: RUF001
 _CLEAR_LEAD = 5  # cells that show one way settle a column if they are this many times the others
 _OUT_OF_SCALE = 10  # times larger or smaller, a bare number is in another unit
-_AS_IT_STANDS = "it is read in their unit, or as a fraction, or as hours and minutes"
 _LEAST_CONTRARY = 5  # so many different cells against the model are no slips
 
 
@@ -83,7 +82,7 @@ class Reading:
         text = "is not written as the column's cells are, and is read in the one way that it can be"
         self.remark(column, against, text, False, flags)
 
-    def judge_bare(self, bare: np.ndarray, usual: np.ndarray, may_refuse: bool) -> None:
+    def judge_bare(self, bare: np.ndarray, usual: np.ndarray, how: str, may_refuse: bool) -> None:
         """Name the `bare` rows, which lack the mark of the `usual` values, or refuse far ones."""
         if not bare.any() or not len(usual := np.abs(usual[~np.isnan(usual)])):
             return
@@ -93,7 +92,7 @@ class Reading:
             self.remarks.append(
                 Remark(far, f"{lacks}, and is far from them; write it as they are", True)
             )
-        self.remarks.append(Remark(bare, f"{lacks}; {_AS_IT_STANDS}"))
+        self.remarks.append(Remark(bare, f"{lacks}, and is read {how}"))
 
     def check(self, table: Table, index: int, kind: str, outcome: str) -> None:
         """Refuse or name the cells that have a remark, and report those that do not read at all."""

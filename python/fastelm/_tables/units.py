@@ -12,7 +12,7 @@ from fastelm._tables.table import Table
 
 _NO_UNIT = re.compile(r"(?i)\d{3,}x|\d+([xyz])\1+|.*\d ?[ap]m")  # masked digits, and clock times
 _POWERS = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
-_POWERS_OF_MONEY = _POWERS | {"m": 6, "mn": 6}
+_POWERS_OF_MONEY = _POWERS | {"m": 6, "mn": 6, "T": 12, "tn": 12}
 _ORDINALS = ("st", "nd", "rd", "th")
 _VOID = 1e5  # amounts do not grow so much from one to the next, as from 14 to 12B
 
@@ -51,9 +51,9 @@ def read_marked(
     marked = np.array(list(map(bool, units)), bool) | (powers < 0)
     bare = column.rows_with(~marked & (np.abs(values) > (unit in ("", "%"))))
     if known and unit == "%" and version > 2:
-        reading.judge_bare(bare, np.array([known.low, known.high]), True)
+        reading.judge_bare(bare, np.array([known.low, known.high]), "as it stands", True)
     elif not known or (version == 2 and not money):
-        reading.judge_bare(bare, values[marked], not (known or MONEY.search(unit)))
+        reading.judge_bare(bare, values[marked], "as it stands", not (known or MONEY.search(unit)))
     return reading
 
 

@@ -39,6 +39,7 @@ def time_and_zone(found: tuple[str, ...], version: int) -> tuple[float, str]:
     since_midnight = dt.datetime.combine(EPOCH, time) - EPOCH
     if sign:
         east = int(f"{sign}1") * dt.timedelta(hours=int(hours), minutes=int(minutes or 0))
+        east *= -1 if name and version < 3 else 1  # earlier records read GMT+2 as POSIX does
     elif name.upper() in _ZONES and version > 2:  # earlier records ignore a name
         east = dt.timedelta(hours=_ZONES[name.upper()])
     else:

@@ -190,6 +190,7 @@ def test_cells_with_different_marks_are_named(cells, message):
     [
         (["12 kg", "13 kg", "500"], "'500' in row 3.*lacks a mark"),
         (["10%", "20%", "30"], "'30' in row 3.*lacks a mark"),
+        ([*range(100, 130), *["2 kg"] * 9], "'2 kg' in row 31.*one unit"),
         (["1:02:03", "59:30", "1:10:00"], "'59:30' in row 2.*lacks a mark"),
         ([*(f"{n}.5 kg" for n in range(30)), "500 g", "500 g"], "'500 g' in row 31.*one unit"),
     ],

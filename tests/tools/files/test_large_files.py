@@ -90,6 +90,17 @@ def test_blocks_read_as_rows_do(name, n_parsed):
     assert sum(counts) > N / 2 or name == "utf-16"  # which is decoded in one piece
 
 
+def test_a_file_of_plain_numbers_is_held_once(n_parsed):
+    n_parsed()
+    values = np.random.default_rng(0).normal(size=(N, 4))
+    content = pd.DataFrame(values, columns=[*"abcy"]).to_csv(index=False).encode()
+    examples = learn_columns(parse_table("data", content))
+    assert_array_equal(examples.X, values[:, :3])
+    assert np.shares_memory(examples.X, examples.table.columns[0].values)
+    without_b = learn_columns(parse_table("data", content), drop=["b"])
+    assert_array_equal(without_b.X, values[:, [0, 2]])
+
+
 def test_a_fault_far_down_has_its_line(n_parsed):
     n_parsed()
     with pytest.raises(ValueError, match="line 1402 has 6 cells"):

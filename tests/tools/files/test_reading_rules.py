@@ -15,8 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+import fastelm
 from fastelm._tables import Encoding
 from fastelm._tools.files import ReadOptions, learn_columns, parse_table, read_table
+from fastelm._tools.files.scored_rows import read_scored_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 quick = settings(max_examples=30, deadline=None)
@@ -181,6 +183,10 @@ CODES = [
     [str(2**62 + n) for n in range(30)],
     [str(10**24 + n) for n in range(3)],
     ["AABB", "AaBb", "aabb", "AAbb", "aaBB"],
+    [f"{a}.{b}" for a in (1, 2, 3, 4) for b in (1, 10)],
+    ["250", "250.0", "250.00", "401.9"],
+    ["1E1", "10", "2E1"],
+    ["RRYY", "rryy", "dQw4w9", "DQW4W9"],
     ["mPa", "MPa", "Pa"],
     ["AAA", "Aaa", "aaa", "B1", "b1"],
 ]
@@ -217,6 +223,45 @@ def test_one_value_in_two_formats_is_one_value(rng, n_rows, share):
     assert learn(["New York", "NEW YORK", "new york", "Rome"] * 9).X.shape[1] == 2
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{value:.1f}" for value in np.random.default_rng(0).normal(size=500)] + ["-0.0"] * 9,
+        ["3.99", "4.75", "2.25", "1.50", "1.5"] * 9,
+        [f"{cents / 100:.2f}" for cents in range(200, 300)] * 9 + ["2.5"] * 9,
+    ],
+)
+def test_a_few_amounts_in_another_format_make_no_codes(cells):
+    assert learn(cells).X[:, 0].tolist() == list(map(float, cells))
+
+
+def test_long_whole_numbers_stay_apart_as_features_and_as_labels():
+    codes = pd.Series(2**60 + np.arange(30) % 3)
+    X = codes.to_frame("product")
+    model = fastelm.ELMClassifier(n_hidden=20, random_state=0).fit(X, codes.astype("Int64"))
+    assert model.predict(X).tolist() == codes.tolist()
+
+
+def test_padding_tells_declared_categories_apart_in_any_batch():
+    model = Encoding.learn(pd.DataFrame({"x": pd.Categorical(["a", "a "] * 5)}))
+    assert model.apply(pd.DataFrame({"x": pd.Categorical(["a "])})).tolist() == [[0, 1]]
+
+
+def test_some_rows_are_read_in_the_orders_that_all_rows_showed():
+    rows = "".join(f"0{n}/02/2024\t03/0{n}/2024\t{n % 2}\n" for n in range(1, 9))
+    examples = learn_columns(
+        parse_table("a", f"a\tb\ty\n{rows}13/02/2024\t03/13/2024\t1\n".encode())
+    )
+    features = Encoding.learn(examples.take(np.arange(8)).table).features
+    assert [feature.style for feature in features] == ["dmy", "mdy"]
+
+
+def test_a_scored_target_is_read_as_it_was_in_training():
+    training = learn_columns(parse_table("a", b"x\ty\n1\t4.500,5\n2\t8.200,5\n"))
+    new = parse_table("b", b"x\ty\n1\t4.500\n2\t8.200\n")
+    assert read_scored_rows(new, training, None)[1].values.ravel().tolist() == [4500, 8200]
+
+
 SCALES = [
     {"": 1, "K": 1e3, "M": 1e6},
     {"k": 1e3, "m": 1e6},
@@ -227,6 +272,7 @@ SCALES = [
     {"M": 30, "Y": 365},
     {"": 1, "A": 1.001, "B": 1.002},
     {"": 1, "B": 1.001},
+    {"M": 1, "F": 1.001},
 ]
 
 
@@ -334,6 +380,11 @@ def test_rows_that_only_sound_like_totals_are_data(rng, name, most):
     assert len(parse_table("a", frame.to_csv(index=False).encode())) == 60
 
 
+def test_a_label_and_an_empty_cell_do_not_make_a_total():
+    rows = "".join(f"{'Total loss,' if n % 3 else f'Dent,{n}'},{n % 7}\n" for n in range(30))
+    assert len(parse_table("a", f"damage,repair,age\n{rows}".encode())) == 30
+
+
 def test_the_subtotals_of_a_spreadsheet_are_listed():
     table = read_table(CASES / "subtotals.xlsx")
     assert len(table) == 120
@@ -370,6 +421,7 @@ def test_cells_that_disagree_settle_nothing(cells, flag):
     [
         ([0.5, 9000.0], ["1,234", "2,5"], "'1,234'.*--decimal"),
         ([0.5, 9000.0], ["1.234", "970"], "'1.234'.*--decimal"),
+        ([300, 9000], ["4.500"], "'4.500'.*--decimal"),
         (DAYS, ["13/02/2024", "01/02/2024"], "'01/02/2024'.*--date-order"),
         (["10%", "90%"], ["80"], "'80'.*lacks a mark"),
     ],
@@ -385,7 +437,7 @@ MONTHS = pd.date_range("2009-01-01", periods=96, freq="MS")
 @pytest.mark.parametrize(
     "form",
     [
-        *("%Y-%m", "%b-%Y", "%b-%y", "%B %Y", "%m/%Y", "%Y %b", "%YM%m", "%d%b%Y"),
+        *("%Y-%m", "%b-%Y", "%b-%y", "%B %Y", "%m/%Y", "%Y %b", "%YM%m", "%m.%Y", "%d%b%Y"),
         *("%Y%m%dT%H%M%S", "%Y%m%dT%H%M%SZ", "%Y%m%d_%H%M", "%a %b %d %H:%M:%S UTC %Y"),
     ],
 )
@@ -404,6 +456,10 @@ def test_months_and_compact_stamps_are_dates(form):
 )
 def test_what_only_looks_like_a_month_is_not_one(cells):
     assert learn(list(cells) * 5).encoding.features[0].kind == "text"
+
+
+def test_a_percentage_that_is_empty_in_every_new_row_is_a_gap():
+    assert encoded(model_of(["10%", "30%"]), ["", ""]).ravel().tolist() == [0.2, 0.2]
 
 
 def test_accountants_brackets():

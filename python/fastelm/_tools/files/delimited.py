@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
@@ -123,8 +124,10 @@ def _are_rows(lines: list[str], separator: str, least_width: int) -> bool:
     is_too_wide = separator == " " and width > least_width  # any text has spaces
     if width < max(2, least_width) or is_too_wide or len(alike) < 0.9 * len(rows):
         return False
-    numbers = np.mean([[is_number(cell.strip()) for cell in row] for row in alike], axis=0).max()
-    is_long = len(alike) * (width - 1) >= _LEAST_SEPARATORS
+    numbers = np.mean(
+        [[is_number(cell.strip('" \r\n')) for cell in row] for row in alike], axis=0
+    ).max()
+    is_long = len(alike) * (width - 1) >= _LEAST_SEPARATORS and lines[0].count('"') == 1
     return bool(separator == "\t" or numbers > 0.5 or (is_long and not numbers))
 
 
@@ -133,7 +136,7 @@ def _choose_separator(text: str, known: Encoding | None) -> str:
 
     In `1,5;2,5` the comma and the semicolon both give even rows, but the comma leaves `5;2`.
     """
-    lines = [line for line in islice(lines_of(text), _SAMPLE_LINES) if line.strip()]
+    lines = list(islice(filter(str.strip, lines_of(text)), _SAMPLE_LINES))
     n_lines = max(5, int(np.cumsum(list(map(len, lines))).searchsorted(_SAMPLE_CHARACTERS)))
     lines = [line[: 4 * _SAMPLE_CHARACTERS] for line in lines if line[0] != "#"][:n_lines] or lines
     names = [feature.name for feature in known.features] if known and known.header else []
@@ -141,12 +144,12 @@ def _choose_separator(text: str, known: Encoding | None) -> str:
         return "\t"  # one column, which nothing should split
 
     splits = {separator: _split(lines, separator) for separator in SEPARATORS}
-    if _are_rows(lines, "\t", 2):  # whatever stray quotes they have
-        splits["\t"] = _split([line.replace('"', "") for line in lines], "\t")
     # Titles come first, so the later rows tell whether a separator is possible at all.
     even = {s: _evenness(rows[len(rows) // 2 :]) for s, rows in splits.items()}
     least = max(even.values()) - max(0.1, 2 / max(len(lines), 1))
     possible = [s for s in SEPARATORS if even[s] > 0 and even[s] >= least]
+    if possible == ["\t", " "] and usual_width(splits["\t"]) == usual_width(splits[" "]):
+        return "\t"  # which counts as a space too
 
     def merit(separator: str) -> tuple[bool, float, int]:
         rows = splits[separator][-20:]
@@ -159,9 +162,9 @@ def _choose_separator(text: str, known: Encoding | None) -> str:
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
-    rows: list[list[str]] = []
-    with contextlib.suppress(csv.Error):
-        rows.extend(_reader((_tidy(line, separator) for line in lines), separator))
+    rows: list[Any] = []
+    with contextlib.suppress(ValueError):  # the sample can end inside a quoted cell
+        rows.extend(cells for _, cells in _RowReader(iter(lines), separator).rows() if cells)
     return rows
 
 

@@ -85,8 +85,11 @@ def _adding_up(table: Table, totals: np.ndarray, means: np.ndarray, end: int) ->
         if (fits.sum(axis=1) >= n_needed).any():
             found[row], in_totals, n_summed, last = True, in_totals + cells, sums[0], at
             starts.append(sums)
-            stands_out |= means[row] or (np.abs(cells) > _STANDING_OUT * np.array(typical)).any()
-            closes |= row >= end - 1 and (totals[row] or len(starts) + n_needed > 3)
+            stands_out |= (
+                means[row] or (fits & (np.abs(cells) > _STANDING_OUT * np.array(typical))).any()
+            )
+            is_clear = totals[row] or (len(starts) + n_needed > 3 and n_summed >= _MANY_ROWS)
+            closes |= row >= end - 1 and n_summed > 1 and is_clear
     are_most = 2 * np.count_nonzero(found & totals) > totals.sum() and n_summed >= _MANY_ROWS
     return found & (stands_out and (closes or are_most))
 
