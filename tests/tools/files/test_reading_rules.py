@@ -351,10 +351,9 @@ def test_a_formula_that_was_never_calculated_is_refused_where_it_is_needed():
 @given(
     seeds,
     st.sampled_from(["{} Total", "Subtotal", "Summe {}", "{} Ergebnis", "{}", "", "{} Average"]),
-    st.booleans(),
-    st.booleans(),
+    *[st.booleans()] * 3,
 )
-def test_subtotals_are_not_data(rng, label, has_grand_total, is_text):
+def test_subtotals_are_not_data(rng, label, has_grand_total, is_text, are_above):
     def summary(name, rows):
         add = np.mean if "Average" in label else np.sum
         return [label.format(name), add([r[1] for r in rows]), None, add([r[3] for r in rows])]
@@ -364,8 +363,8 @@ def test_subtotals_are_not_data(rng, label, has_grand_total, is_text):
         prices = rng.uniform(1, 50, rng.integers(3, 12)).round(2)
         group = [[shop, int(n := rng.integers(1, 20)), p, round(n * p, 2)] for p in prices]
         data += group
-        rows += [*group, summary(shop, group)]
-    rows += [summary("Grand", data)] * has_grand_total
+        rows += [summary(shop, group), *group] if are_above else [*group, summary(shop, group)]
+    rows += [summary("Grand", data)] * has_grand_total * (not are_above)
     text = pd.DataFrame(rows).to_csv(header=False, index=False).encode()
     table = parse_table("a", text if is_text else sheet(rows))
     assert table.cells(0) == [row[0] for row in data]

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -25,10 +26,13 @@ def without_totals(table: Table) -> Table:
     while end > max(1, len(table) - _FOOTER_ROWS) and _is_footer(table, end - 1):
         end -= 1
     totals, means = _rows_with(TOTAL, table, end), _rows_with(MEAN, table, end)
-    skipped = _adding_up(table, totals, means, end) | (np.arange(len(table)) >= end)
-    if (kept := totals & ~skipped).any() and any(
-        np.array_equal(c.gaps(), totals) for c in table.columns
-    ):
+    tried = reduce(np.logical_or, (column.gaps() for column in table.columns), totals | means)
+    skipped = np.arange(len(table)) >= end
+    for way in slice(None), slice(end - 1, None, -1):  # a pivot table has them above their rows
+        if tried[way].any() and not skipped[:end].any():
+            skipped[way] |= _adding_up(table[way], tried[way], totals[way], means[way], end)
+    kept = totals & ~skipped
+    if kept.any() and any(np.array_equal(column.gaps(), totals) for column in table.columns):
         where = table.place(int(kept.argmax()))
         table.warn(f"{where} looks like a total, but does not add up, and is read as data")
     if table.lines is None or not len(rows := np.flatnonzero(skipped)):
@@ -51,17 +55,15 @@ def _rows_with(label: re.Pattern[str], table: Table, end: int) -> np.ndarray:
     return rows
 
 
-def _adding_up(table: Table, totals: np.ndarray, means: np.ndarray, end: int) -> np.ndarray:
+def _adding_up(
+    table: Table, tried: np.ndarray, totals: np.ndarray, means: np.ndarray, end: int
+) -> np.ndarray:
     """The rows whose numbers are the sums, or the means, of all the rows since an earlier such row.
 
-    Only a row with a label or an empty cell is tried. A few rows can add up by chance, so those
+    The rows `tried` have a label or an empty cell. A few rows can add up by chance, so those
     found must close the table at `end`, or be most of the rows that are labelled as totals.
     """
-    found, tried = np.zeros(len(table), bool), totals | means
-    for column in table.columns:
-        tried |= column.gaps()
-    if not len(rows := np.flatnonzero(tried)[:_MOST_ROWS]):
-        return found
+    found, rows = np.zeros(len(table), bool), np.flatnonzero(tried)[:_MOST_ROWS]
     own, above, typical = [np.ones(len(rows))], [rows], [np.inf]  # the first entries count the rows
     for column in list(filter(_holds_numbers, table.columns))[-_MOST_COLUMNS:]:
         values = np.nan_to_num(read_numbers(table, column).values[: rows[-1] + 1])
@@ -78,18 +80,18 @@ def _adding_up(table: Table, totals: np.ndarray, means: np.ndarray, end: int) ->
             break
         sums, is_filled = sums - in_totals, np.append(False, cells[1:] != 0)
         groups = np.array([sums, *(sums - start for start in starts)])
-        groups = groups[groups[:, 0] >= (1 if totals[row] or len(starts) > 1 else 2)]
+        groups = groups[groups[:, 0] >= 1]
         expected = groups / groups[:, :1] if means[row] else groups
         fits = is_filled & np.isclose(expected, cells, _ROUNDING * (10 if totals[row] else 1), 0)
-        n_needed = is_filled.sum() // 2 + 1 if totals[row] else max(1, is_filled.sum())
+        n_needed = max(1, (is_filled.sum() + 1) // 2 if totals[row] else is_filled.sum())
         if (fits.sum(axis=1) >= n_needed).any():
             found[row], in_totals, n_summed, last = True, in_totals + cells, sums[0], at
             starts.append(sums)
             stands_out |= (
                 means[row] or (fits & (np.abs(cells) > _STANDING_OUT * np.array(typical))).any()
             )
-            is_clear = totals[row] or (len(starts) + n_needed > 3 and n_summed >= _MANY_ROWS)
-            closes |= row >= end - 1 and n_summed > 1 and is_clear
+            n_witnesses = len(starts) - 1 + fits.sum(axis=1).max() + totals[row]
+            closes |= row >= end - 1 and n_witnesses > 2 and n_summed >= _MANY_ROWS
     are_most = 2 * np.count_nonzero(found & totals) > totals.sum() and n_summed >= _MANY_ROWS
     return found & (stands_out and (closes or are_most))
 
