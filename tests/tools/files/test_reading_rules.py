@@ -384,6 +384,12 @@ def test_a_label_and_an_empty_cell_do_not_make_a_total():
     assert len(parse_table("a", f"damage,repair,age\n{rows}".encode())) == 30
 
 
+@pytest.mark.parametrize("word", ["total", "average", "average total"])
+def test_rows_that_repeat_the_one_above_are_no_totals(word):
+    rows = "".join(f"{word} {n},2024,{1 + 9 * (n == 3)}\n" for n in range(60))
+    assert len(parse_table("a", f"note,year,y\n{rows}".encode())) == 60
+
+
 def test_the_subtotals_of_a_spreadsheet_are_listed():
     table = read_table(CASES / "subtotals.xlsx")
     assert len(table) == 120

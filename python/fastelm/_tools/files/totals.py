@@ -14,6 +14,7 @@ from fastelm._tools.files.grid import note_skipped
 from fastelm._tools.files.layout import MEAN, TOTAL
 
 _FOOTER_ROWS, _MANY_ROWS = 8, 5
+_LEAST_SPREAD = 1.1  # a column that varies less, as years do, is near its mean in every row
 _STANDING_OUT = 1.5  # times the median, as a sum of several rows does
 _ROUNDING = 1e-3  # of a total in a sheet that was saved as text
 # These bound the time.
@@ -60,40 +61,39 @@ def _adding_up(
 ) -> np.ndarray:
     """The rows whose numbers are the sums, or the means, of all the rows since an earlier such row.
 
-    The rows `tried` have a label or an empty cell. A few rows can add up by chance, so those
-    found must close the table at `end`, or be most of the rows that are labelled as totals.
+    The rows `tried` have a label or an empty cell. A few can add up by chance. So over a third of
+    those found must be large, and they must close the table at `end` or be most labelled rows.
     """
     found, rows = np.zeros(len(table), bool), np.flatnonzero(tried)[:_MOST_ROWS]
     own, above, typical = [np.ones(len(rows))], [rows], [np.inf]  # the first entries count the rows
     for column in list(filter(_holds_numbers, table.columns))[-_MOST_COLUMNS:]:
         values = np.nan_to_num(read_numbers(table, column).values[: rows[-1] + 1])
-        own.append(values[rows])
-        above.append(values.cumsum()[rows] - values[rows])
-        typical.append(np.median(np.abs(values[values != 0])) if values.any() else 0)
+        sizes = np.abs(values[values != 0])
+        if len(sizes) and sizes.max() > _LEAST_SPREAD * sizes.min():
+            own.append(values[rows])
+            above.append(values.cumsum()[rows] - values[rows])
+            typical.append(np.median(sizes))
 
-    in_totals, closes, stands_out, n_summed, last = np.zeros(len(own)), False, False, 0, 0
-    starts = deque([in_totals], _MOST_GROUPS)
-    for at, (row, cells, sums) in enumerate(
-        zip(rows, np.transpose(own), np.transpose(above), strict=True)
-    ):
+    in_totals, closes, n_large, n_summed, last = np.zeros(len(own)), False, 0, 0, 0
+    starts, large = deque([in_totals], _MOST_GROUPS), _STANDING_OUT * np.array(typical)
+    for at, (cells, sums) in enumerate(zip(np.transpose(own), np.transpose(above), strict=True)):
         if at > last + _MOST_MISSES:
             break
-        sums, is_filled = sums - in_totals, np.append(False, cells[1:] != 0)
+        row, sums, is_filled = rows[at], sums - in_totals, np.append(False, cells[1:] != 0)
         groups = np.array([sums, *(sums - start for start in starts)])
-        groups = groups[groups[:, 0] >= 1]
+        groups = groups[groups[:, 0] > 0]
         expected = groups / groups[:, :1] if means[row] else groups
-        fits = is_filled & np.isclose(expected, cells, _ROUNDING * (10 if totals[row] else 1), 0)
-        n_needed = max(1, (is_filled.sum() + 1) // 2 if totals[row] else is_filled.sum())
-        if (fits.sum(axis=1) >= n_needed).any():
+        # A row that is called a total may have coarser sums, and rates beside them.
+        rounding, share = (10 * _ROUNDING, 0.5) if totals[row] > means[row] else (_ROUNDING, 1)
+        fits = is_filled & np.isclose(expected, cells, rounding, 0)
+        fits = fits[fits.sum(axis=1) >= max(1, share * is_filled.sum())]
+        if len(fits):
             found[row], in_totals, n_summed, last = True, in_totals + cells, sums[0], at
             starts.append(sums)
-            stands_out |= (
-                means[row] or (fits & (np.abs(cells) > _STANDING_OUT * np.array(typical))).any()
-            )
-            n_witnesses = len(starts) - 1 + fits.sum(axis=1).max() + totals[row]
-            closes |= row >= end - 1 and n_witnesses > 2 and n_summed >= _MANY_ROWS
-    are_most = 2 * np.count_nonzero(found & totals) > totals.sum() and n_summed >= _MANY_ROWS
-    return found & (stands_out and (closes or are_most))
+            n_large += bool(means[row] or (fits & (np.abs(cells) > large)).any())
+            closes |= row >= end - 1 and len(starts) + fits.sum(axis=1).max() + totals[row] > 3
+    are_most = 2 * np.count_nonzero(found & totals) > totals.sum()
+    return found & (n_summed >= _MANY_ROWS and 3 * n_large > found.sum() and (closes or are_most))
 
 
 def _holds_numbers(column: Column) -> bool:
