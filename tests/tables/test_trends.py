@@ -8,6 +8,8 @@ from sklearn.metrics import r2_score
 
 import fastelm
 from fastelm._tables import Encoding
+from fastelm._tables.features import Date
+from fastelm._tables.trends import held_where_dates_overlap, moved_together
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*far outside its training range")
 DAY = pd.Timedelta(days=1)
@@ -68,3 +70,24 @@ def test_next_years_fares_follow_the_length_of_the_trip():
     old, new = spells("2023", 0.05), spells("2024", 0.05, seed=1)
     model = fastelm.AutoELMRegressor(random_state=0).fit(old, (old.end - old.start) / DAY)
     assert r2_score((new.end - new.start) / DAY, model.predict(new)) > 0.99
+
+
+def test_only_the_dates_that_share_a_day_with_another_are_held():
+    ranges = np.random.default_rng(0).integers(0, 150, (60, 1)) + [[0, 0], [0, 2]] * 30
+    dates = [Date(f"d{at}", "date", a, "", a, b, goes_on=True) for at, (a, b) in enumerate(ranges)]
+    shared = (ranges[:, :1] <= ranges[:, 1]) & (ranges[:, 0] <= ranges[:, 1:])
+    alone = (shared.sum(axis=1) == 1).tolist()
+    assert 0 < sum(alone) < len(alone)
+    assert [date.goes_on for date in held_where_dates_overlap(dates)] == alone
+
+
+def test_no_row_within_the_ranges_has_its_dates_compared_in_pairs(monkeypatch):
+    def counted(trends, *others):
+        n_rows.append(len(trends))
+        return moved_together(trends, *others)
+
+    n_rows, old = [], spells("2023", 40)
+    monkeypatch.setattr("fastelm._tables.encoding.moved_together", counted)
+    encoding = Encoding.learn_and_apply(old)[0]
+    encoding.apply(pd.concat([old, spells("2024-06", 40, n=3)]))
+    assert n_rows == [0, 3]

@@ -278,15 +278,10 @@ class Encoding:
                     return None
                 outputs += some
         dtype = np.float32 if self.plain and X.dtype == np.float32 else np.float64
-        matrix = np.array(outputs, dtype).reshape(len(X), -1)
-        if self.linked_dates and self._rows_at_an_end(matrix[:, list(self.linked_dates)]).any():
-            return None
-        return matrix
-
-    def _rows_at_an_end(self, trends: np.ndarray) -> np.ndarray:
-        """Whether one of a row's linked dates, (N, m), may have been clipped."""
-        low, high = np.array([date.bounds for date in self.linked_dates.values()]).T
-        return np.asarray(((trends == low) | (trends == high)).any(axis=1))
+        for at, date in self.linked_dates.items():
+            if not set(date.bounds).isdisjoint(outputs[at :: self.n_outputs]):
+                return None  # it may have been clipped, and would take the other dates along
+        return np.array(outputs, dtype).reshape(len(X), -1)
 
     def _columns_outside(self, X: Matrix) -> np.ndarray:
         """The columns of a float array or sparse matrix that have a cell outside their bounds."""
@@ -365,7 +360,8 @@ class Encoding:
             filled = [pair for pair in counts if pair[1]]
         if dates := list(self.linked_dates.values()):
             trends = sorted(days)
-            rows = np.flatnonzero(self._rows_at_an_end(X[:, trends]))[:, None]
+            clipped = np.any([abs(X[:, at] - days[at]) > 0 for at in trends], axis=0)
+            rows = np.flatnonzero(clipped)[:, None]
             columns = [days[at][rows] for at in trends]
             X[rows, trends] = moved_together(X[rows, trends], columns, dates)
         if filled:

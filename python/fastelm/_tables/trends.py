@@ -4,6 +4,7 @@ A trend stays within its bounds, as a rule its training range. Were each date cl
 later trip would start and end at the last ones of training, and its length would be lost.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,9 +20,11 @@ def held_where_dates_overlap(features: list[Feature]) -> list[Feature]:
     A model that holds each of them flat beyond its range would lose the time between them.
     """
     dates = [f for f in features if isinstance(f, Date)]
+    lows, highs = sorted(f.low for f in dates), sorted(f.high for f in dates)
 
     def overlaps(date: Date) -> bool:
-        return any(f is not date and f.low <= date.high and date.low <= f.high for f in dates)
+        """The ranges that start by its end, less those that end before its start, include it."""
+        return bisect_right(lows, date.high) - bisect_left(highs, date.low) > 1
 
     return [
         replace(f, goes_on=False) if isinstance(f, Date) and overlaps(f) else f for f in features
