@@ -61,10 +61,8 @@ def read_amounts(table: Table, column: Column, known: Known = None, version: int
         unit not in ("", "m") and not unit.isupper() and _SPELLED_DURATION.fullmatch(f"1{unit}")
     )
     if version > 1 and is_time and reading.unread.any():
-        times = read_durations(table, column.words or column, known).values / _seconds(f"1{unit}")
-        converted = reading.unread & ~np.isnan(times)
-        reading.values = np.where(converted, times, reading.values)
-        reading.unread = reading.unread & ~converted
+        seconds = read_durations(table, column.words or column, known).values
+        reading.fill_in(seconds / _seconds(f"1{unit}"))
     return reading
 
 

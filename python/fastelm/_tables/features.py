@@ -33,6 +33,7 @@ REACH = _core.void_ranges
 BEYOND = ("bound", "end", "typical", "apart")
 CYCLES = {"day": 1.0, "year": 365.2425}  # in days
 WEEKDAYS = ("Saturday", "Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday")
+_NEAR_DATES = 0.5  # so many training ranges beyond that range, a date draws a warning
 _ROUNDING = 8 * np.finfo(np.float64).eps
 _SECOND = datetime.timedelta(seconds=1)
 _REAL_TYPES = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
@@ -52,16 +53,54 @@ class Values(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Number:
-    """A number, or a duration in seconds; then an indicator for each word, and one for a gap."""
+class Quantity:
+    """What numbers and dates share: a training range, and the checks of new rows against it."""
 
     name: str
-    kind: str  # "number" or "duration"
+    kind: str  # "number", "duration" or "date"
     fill: float  # what a gap becomes; NaN refuses gaps
-    style: str = ""  # the unit
+    style: str = ""  # a number's unit; "dmy" or "mdy", if the training file's dates needed one
     low: float = -math.inf
     high: float = math.inf
     gaps: bool = False  # training had some
+
+    @property
+    def range_text(self) -> str:
+        show = date_text if self.kind == "date" else "{:g}".format
+        return f"{show(self.low)} to {show(self.high)}"
+
+    def _widened_by(self, n_ranges: float) -> tuple[float, float]:
+        reach = n_ranges * (self.high - self.low)
+        return self.low - reach, self.high + reach
+
+    def _check(self, table: Table, index: int, reading: Reading, near: tuple[float, float]) -> None:
+        """Refuse or name the cells that do not read, and warn of values that are not `near`."""
+        name = quote(self.name)
+        reading.check(table, index, self.kind, "filled in as missing")
+        from_the_top = table.row_numbers is None or not table.row_numbers[:1].any()
+        if from_the_top and not table.quiet and len(table) > 2 and reading.unread.all():
+            raise ValueError(
+                f"{name} held a {self.kind} in training, but holds none "
+                "here; check that this is the right table and column"
+            )
+        if math.isnan(self.fill) and (gaps := np.isnan(reading.values)).any():
+            raise ValueError(
+                f"{name} has no number in {table.place(int(gaps.argmax()))} (it is NaN or empty), "
+                "and this model does not know what to fill in"
+            )
+        far = (reading.values < near[0]) | (reading.values > near[1])
+        if far.any() and not self.high - self.low <= _ROUNDING * abs(self.high):
+            table.warn(
+                f"{name} is far outside its training range, {self.range_text}, in "
+                f"{count(int(far.sum()), 'row')}, first {table.cell(index, int(far.argmax()))}; "
+                "its effect is bounded, but trust those predictions less"
+            )
+
+
+@dataclass(frozen=True)
+class Number(Quantity):
+    """A number, or a duration in seconds; then an indicator for each word, and one for a gap."""
+
     indicator: bool = False  # it was only ever 0 or 1
     words: dict[str, float] = field(default_factory=dict)  # such as 4+, with the value of each
     below: str = "bound"  # what a cell beyond `bounds` becomes, on each side: one of BEYOND
@@ -76,8 +115,7 @@ class Number:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        reach = REACH * (self.high - self.low)
-        return self.low - reach, self.high + reach
+        return self._widened_by(REACH)
 
     @property
     def beyond(self) -> tuple[float, float]:
@@ -110,8 +148,7 @@ class Number:
         if self.ticks:
             reading.values = np.where(reading.values == 0, np.nan, reading.values)
         values = self.with_words(table, index, reading)
-        _check_new_rows(table, index, self, reading)
-        _warn_if_far(table, index, self, values.numbers, self.bounds)
+        self._check(table, index, reading, self.bounds)
         return values
 
     def with_words(self, table: Table, index: int, reading: Reading) -> Values:
@@ -120,11 +157,9 @@ class Number:
             return Values(reading.values)
         column = table.column(index)
         codes = _match(column.words or column, table, Matcher(list(self.words)))
-        known = reading.unread & (codes >= 0)
-        reading.unread = reading.unread & ~known
-        codes = np.where(known, codes, GAP)
-        numbers = np.array(list(self.words.values()))[codes]
-        return Values(np.where(known, numbers, reading.values), codes)
+        codes = np.where(reading.unread & (codes >= 0), codes, GAP)
+        reading.fill_in(np.array([*self.words.values(), np.nan])[codes])
+        return Values(reading.values, codes)
 
     def write(self, values: Values, out: np.ndarray) -> None:
         gaps = np.isnan(values.numbers)
@@ -156,7 +191,7 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Date:
+class Date(Quantity):
     """A trend, a sine and a cosine for each cycle, an indicator for each weekday, one for a gap.
 
     The trend is the date itself, in days, held within the training range: a later row is taken
@@ -165,13 +200,6 @@ class Date:
     the time between them: see trends.py.
     """
 
-    name: str
-    kind: str  # "date"
-    fill: float
-    style: str = ""  # "dmy" or "mdy", if the training file's dates needed one
-    low: float = -math.inf
-    high: float = math.inf
-    gaps: bool = False
     cycles: list[str] = field(default_factory=list)  # keys of CYCLES
     weekdays: list[int] = field(default_factory=list)  # whole days modulo 7
     goes_on: bool = False
@@ -195,17 +223,18 @@ class Date:
                     f"{quote(self.name)} has its dates in the order {order}, and had them in "
                     f"{self.style} in training; add --date-order {order} to read all of them so"
                 )
-        if reading.unread.any():  # a spreadsheet's serial numbers
-            serials = read_numbers(table, column, Number(self.name, "number", 0, decimal="."))
-            moments = np.datetime64(EPOCH) + (serials.values.clip(-1e6, 3e6) * 86400e6).astype(
-                "m8[us]"
-            )
-            days = read_dates(table, Column(moments), self).values if self.zone else serials.values
-            reading.values = np.where(reading.unread, days, reading.values)
-            reading.unread &= serials.unread
-        _check_new_rows(table, index, self, reading)
-        _warn_if_far(table, index, self, reading.values, self._near)
+        if reading.unread.any():
+            self._read_serial_numbers(table, column, reading)
+        self._check(table, index, reading, self._widened_by(_NEAR_DATES))
         return Values(reading.values)
+
+    def _read_serial_numbers(self, table: Table, column: Column, reading: Reading) -> None:
+        """A spreadsheet's count of days is a date too, in training's zone."""
+        serials = read_numbers(table, column, Number(self.name, "number", 0, decimal="."))
+        since = (serials.values.clip(-1e6, 3e6) * 86400e6).astype("m8[us]")
+        moments = Column(np.datetime64(EPOCH) + since)
+        reading.fill_in(read_dates(table, moments, self).values if self.zone else serials.values)
+        reading.unread &= serials.unread
 
     def middle_year(self, version: int) -> int:
         """A year of two digits is the one nearest to this."""
@@ -216,13 +245,7 @@ class Date:
     @property
     def bounds(self) -> tuple[float, float]:
         """Those of the trend."""
-        reach = REACH * (self.high - self.low) if self.goes_on else 0
-        return self.low - reach, self.high + reach
-
-    @property
-    def _near(self) -> tuple[float, float]:
-        reach = (self.high - self.low) / 2
-        return self.low - reach, self.high + reach
+        return self._widened_by(REACH) if self.goes_on else (self.low, self.high)
 
     def write(self, values: Values, out: np.ndarray) -> None:
         gaps = np.isnan(values.numbers)
@@ -240,7 +263,8 @@ class Date:
         if not isinstance(value, datetime.datetime) or value.tzinfo or value != value or self.zone:
             return None
         days = datetime.datetime.__sub__(value, EPOCH) / DAY  # ten times as fast as pandas' own
-        if not self._near[0] <= days <= self._near[1]:
+        first, last = self._widened_by(_NEAR_DATES)
+        if not first <= days <= last:
             return None
         angles = [2 * math.pi * (days / CYCLES[cycle] % 1) for cycle in self.cycles]
         waves = [wave(angle) for angle in angles for wave in (math.sin, math.cos)]
@@ -354,33 +378,3 @@ def _gap_output(feature: Feature) -> list[Output]:
 def _match(column: Column, table: Table, matcher: Matcher) -> np.ndarray:
     cells, codes = column.text()
     return np.array([*(matcher.code(cell, table.missing) for cell in cells), GAP])[codes]
-
-
-def _check_new_rows(table: Table, index: int, feature: Number | Date, reading: Reading) -> None:
-    name = quote(feature.name)
-    reading.check(table, index, feature.kind, "filled in as missing")
-    from_the_top = table.row_numbers is None or not table.row_numbers[:1].any()
-    if from_the_top and not table.quiet and len(table) > 2 and reading.unread.all():
-        raise ValueError(
-            f"{name} held a {feature.kind} in training, but holds none "
-            "here; check that this is the right table and column"
-        )
-    if math.isnan(feature.fill) and (gaps := np.isnan(reading.values)).any():
-        raise ValueError(
-            f"{name} has no number in {table.place(int(gaps.argmax()))} (it is NaN or empty), "
-            "and this model does not know what to fill in"
-        )
-
-
-def _warn_if_far(
-    table: Table, index: int, feature: Number | Date, values: np.ndarray, near: tuple[float, float]
-) -> None:
-    far = (values < near[0]) | (values > near[1])
-    if far.any() and not feature.high - feature.low <= _ROUNDING * abs(feature.high):
-        show = date_text if feature.kind == "date" else "{:g}".format
-        table.warn(
-            f"{quote(feature.name)} is far outside its training range, {show(feature.low)} to "
-            f"{show(feature.high)}, in {count(int(far.sum()), 'row')}, first "
-            f"{table.cell(index, int(far.argmax()))}; its effect is bounded, but trust those "
-            "predictions less"
-        )

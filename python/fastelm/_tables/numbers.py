@@ -86,7 +86,7 @@ def _read_text(
     reading.foreign = column.rows_with(np.array([*map(_WITH_LETTERS.fullmatch, cells)], bool))
     if version < 3:  # these records take a point for a decimal point
         points = undecided & np.array(["." in cell for cell in cells], bool)
-        reading.remark(column, points, "is read with a decimal point", False, _FLAGS)
+        reading.remark(column.rows_with(points), "is read with a decimal point", False, _FLAGS)
         mark, undecided = "", undecided & ~points
     reading.judge_ways(column, ways, mark, undecided, _FLAGS)
     return reading

@@ -61,11 +61,14 @@ class Reading:
         """Of a typed column that is of another kind than the one wanted."""
         return cls(np.full(len(column), np.nan), ~column.gaps())
 
-    def remark(
-        self, column: Column, cells: np.ndarray, text: str, refuses: bool = False, flag: str = ""
-    ) -> None:
-        if cells.any():
-            self.remarks.append(Remark(column.rows_with(cells), text, refuses, flag))
+    def fill_in(self, values: np.ndarray) -> None:
+        """Give the unread rows their values from another reading, where it has any."""
+        self.values = np.where(self.unread, values, self.values)
+        self.unread = self.unread & np.isnan(values)
+
+    def remark(self, rows: np.ndarray, text: str, refuses: bool = False, flag: str = "") -> None:
+        if rows.any():
+            self.remarks.append(Remark(rows, text, refuses, flag))
 
     def judge_ways(
         self, column: Column, ways: np.ndarray, way: str, undecided: np.ndarray, flags: str
@@ -78,9 +81,9 @@ class Reading:
         against = ~np.isin(ways, ["", "?", way]) & bool(way)
         if against.sum() >= max(_LEAST_CONTRARY, np.count_nonzero(ways == way) + 1):
             undecided = ways == "?"
-        self.remark(column, undecided, "can be read in two ways", True, flags)
+        self.remark(column.rows_with(undecided), "can be read in two ways", True, flags)
         text = "is not written as the column's cells are, and is read in the one way that it can be"
-        self.remark(column, against, text, False, flags)
+        self.remark(column.rows_with(against), text, False, flags)
 
     def judge_bare(self, bare: np.ndarray, usual: np.ndarray, how: str, may_refuse: bool) -> None:
         """Name the `bare` rows, which lack the mark of the `usual` values, or refuse far ones."""
@@ -88,11 +91,9 @@ class Reading:
             return
         sizes, lacks = np.abs(self.values), "lacks a mark that other cells have"
         far = (sizes > _OUT_OF_SCALE * usual.max()) | (_OUT_OF_SCALE * sizes < usual.min())
-        if may_refuse and usual.min() < usual.max() and (far := bare & far).any():
-            self.remarks.append(
-                Remark(far, f"{lacks}, and is far from them; write it as they are", True)
-            )
-        self.remarks.append(Remark(bare, f"{lacks}, and is read {how}"))
+        if may_refuse and usual.min() < usual.max():
+            self.remark(bare & far, f"{lacks}, and is far from them; write it as they are", True)
+        self.remark(bare, f"{lacks}, and is read {how}")
 
     def check(self, table: Table, index: int, kind: str, outcome: str) -> None:
         """Refuse or name the cells that have a remark, and report those that do not read at all."""

@@ -46,7 +46,7 @@ def read_marked(
     letters = sorted({(parts[at].after, powers[at]) for at in np.flatnonzero(powers > 0)})
     reading.note = ", ".join(f"read 1{letter} as {10**power:,}" for letter, power in letters)
     text = "has a currency, where training had none, and is read without it"
-    reading.remark(column, np.isin(units, money), text)
+    reading.remark(column.rows_with(np.isin(units, money)), text)
     # 0.8 is how other formats hold 80%, but 80 may be a percentage, and 500 beside 12 kg grams.
     marked = np.array(list(map(bool, units)), bool) | (powers < 0)
     bare = column.rows_with(~marked & (np.abs(values) > (unit in ("", "%"))))

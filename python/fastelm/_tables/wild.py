@@ -8,8 +8,7 @@ from fastelm import _core
 from fastelm._backend.types import Matrix
 from fastelm._backend.validation import user_matrix
 from fastelm._runtime.team import ONE_THREAD
-from fastelm._tables.dates import date_text
-from fastelm._tables.features import REACH, Date, Number
+from fastelm._tables.features import REACH, Number, Quantity
 from fastelm._tables.messages import listing, quote
 from fastelm._tables.table import Table
 
@@ -67,18 +66,16 @@ def _beyond(n_wild: int) -> str:
     return "apart" if n_wild >= LEAST_APART else "typical" if n_wild else "end"
 
 
-def name_wild_cells(table: Table, index: int, feature: Number | Date, values: np.ndarray) -> None:
+def name_wild_cells(table: Table, index: int, feature: Quantity, values: np.ndarray) -> None:
     """Warn of the training cells, among a column's `values`, outside its feature's range."""
     rows = np.flatnonzero((values < feature.low) | (values > feature.high))
     cells = listing(rows.tolist(), 3, lambda row: table.cell(index, row))
-    if isinstance(feature, Date):
-        show, outcome = date_text, "the nearest of those"
-    else:
-        show, apart = "{:g}".format, "apart" in (feature.below, feature.above)
-        outcome = "a value just outside those" if apart else "a typical value"
+    apart = isinstance(feature, Number) and "apart" in (feature.below, feature.above)
+    of_number = "a value just outside those" if apart else "a typical value"
+    outcome = "the nearest of those" if feature.kind == "date" else of_number
     table.warn(
-        f"{quote(feature.name)} has {cells}, wildly far from its other values ({show(feature.low)} "
-        f"to {show(feature.high)}); taken for a slip or a code, such a cell counts as {outcome}"
+        f"{quote(feature.name)} has {cells}, wildly far from its other values "
+        f"({feature.range_text}); taken for a slip or a code, such a cell counts as {outcome}"
     )
 
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from fastelm._tables.reading import Known, Reading, Remark
+from fastelm._tables.reading import Known, Reading
 
 EPOCH = dt.datetime(1899, 12, 30)
 MICROSECOND = dt.timedelta(microseconds=1)
@@ -61,9 +61,6 @@ def place_in_zone(reading: Reading, zones: list[str], rows: np.ndarray, known: K
     def having(names: set[str]) -> np.ndarray:
         return np.array([*map(names.__contains__, zones), False])[rows] & ~np.isnan(reading.values)
 
-    def remark(chosen: np.ndarray, text: str, refuses: bool = False) -> None:
-        reading.remarks += [Remark(chosen, text, refuses)] if chosen.any() else []
-
     local, shown = having({""}), set(zones) - {""}
     if known or len(shown) < 2:
         zone = known.zone if known else "".join(shown)
@@ -71,12 +68,16 @@ def place_in_zone(reading: Reading, zones: list[str], rows: np.ndarray, known: K
         zone = "" if local.any() else SEVERAL_ZONES
     reading.settled["zone"] = zone
     unknown = {name for name in shown - {zone} if not clock_of(name)}
-    remark(having(unknown), "has an unknown time zone, and is read as UTC; write its offset")
+    reading.remark(
+        having(unknown), "has an unknown time zone, and is read as UTC; write its offset"
+    )
     if zone == SEVERAL_ZONES:
-        remark(local, "has no time zone, and training had several; write its offset", True)
+        reading.remark(local, "has no time zone, and training had several; write its offset", True)
     elif not (clock := clock_of(zone)):
         zoned = having(shown - unknown - {zone, "UTC", "+00:00"})
-        remark(zoned, "has a time zone, where training's times had none, and is read in UTC")
+        reading.remark(
+            zoned, "has a time zone, where training's times had none, and is read in UTC"
+        )
     else:
         quarters, at = np.unique(reading.values[local] // _QUARTER_HOUR, return_inverse=True)
         offsets = [
