@@ -22,11 +22,11 @@ from fastelm._estimators.dask_inputs import Weights, learnt_from_stand_in, summa
 from fastelm._estimators.data import check_labels, record_classes
 from fastelm._model.dask_blocks import DaskBlocks, computed, task
 from fastelm._model.pairing import Partitions
+from fastelm._model.ranges import are_far
 from fastelm._model.rows import class_factors, with_absent_rows_replaced
 from fastelm._model.stand_in import StandIn
 from fastelm._model.targets import Meaning, Targets, fit_float32
 from fastelm._model.wild import wild_target_warning, wild_targets
-from fastelm._tables.wild import are_far
 
 
 class DaskTargets(NamedTuple):

@@ -21,7 +21,7 @@ from fastelm._backend.validation import dense
 from fastelm._core import row_counts
 from fastelm._model.features import FeatureMap, Recipe
 from fastelm._model.kept import RawRows, joined_column
-from fastelm._model.ranges import encoded_numbers, widened
+from fastelm._model.ranges import are_far, encoded_numbers, widened
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, Scaler
 from fastelm._tables import Encoding, Table, as_table
@@ -30,13 +30,7 @@ from fastelm._tables.column import Column
 from fastelm._tables.encoding import NoColumnsError
 from fastelm._tables.features import Date, Feature, Number, Text
 from fastelm._tables.learning import are_usual, learn_feature
-from fastelm._tables.wild import (
-    are_far,
-    lies_within,
-    name_wild_cells,
-    wild_among,
-    without_wild_cells,
-)
+from fastelm._tables.wild import beyond_bounds, lies_within, name_wild_cells, wild_among
 
 # For each column that is left out because it has never varied, its one cell; "" is a gap.
 Constants = dict[str, str]
@@ -211,11 +205,10 @@ def _widened(feature: Number | Date, values: Floats, n_earlier: int) -> Number |
     values = values[~np.isnan(values)]
     if feature.low < feature.high and are_far(values, feature.low, feature.high).any():
         earlier = np.linspace(feature.low, feature.high, np.clip(n_earlier, 2, N_TYPICAL))
-        if wild := wild_among(np.concatenate([values, earlier])):
+        if wild := wild_among(judged := np.concatenate([values, earlier])):
             values = np.array([wild.low, wild.high])
             if isinstance(feature, Number):
-                kinds = without_wild_cells(feature, wild)
-                feature = replace(feature, below=kinds.below, above=kinds.above)
+                feature = replace(feature, **beyond_bounds(len(judged), wild))
     low, high = float(values.min(initial=feature.low)), float(values.max(initial=feature.high))
     return replace(feature, low=low, high=high)
 

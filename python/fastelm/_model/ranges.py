@@ -14,13 +14,8 @@ from fastelm import _core
 from fastelm._backend.types import Floats, Matrix
 from fastelm._model.scaling import ColumnStatistics
 from fastelm._tables import Encoding, as_table
-from fastelm._tables.features import Number
-from fastelm._tables.wild import (
-    beyond_clean_range,
-    name_wild_cells,
-    wild_columns,
-    without_wild_cells,
-)
+from fastelm._tables.features import REACH, Number
+from fastelm._tables.wild import beyond_bounds, name_wild_cells, wild_columns
 
 
 def encoded_numbers(
@@ -59,12 +54,11 @@ def encoding_of_ranges(
     names = [f"x{at}" for at in range(len(mean))] if names is None else list(names)
     if low == high:  # all the rows are one, which says nothing of any column's range
         return Encoding.of_numbers(names if header else len(names))
-    beyond, columns = beyond_clean_range(n_rows), zip(names, mean, low, high, strict=True)
-    features = [
-        Number(n, "number", m, "", a, b, below=beyond, above=beyond) for n, m, a, b in columns
-    ]
+    beyond, columns = beyond_bounds(n_rows), zip(names, mean, low, high, strict=True)
+    features = [Number(n, "number", m, "", a, b, **beyond) for n, m, a, b in columns]
     for each in wild:
-        features[each.column] = without_wild_cells(features[each.column], each)
+        tame = Number(names[each.column], "number", each.median, "", each.low, each.high)
+        features[each.column] = replace(tame, **beyond_bounds(n_rows, each))
     return Encoding(names, [*features], header)
 
 
@@ -79,3 +73,16 @@ def widened(encoding: Encoding, statistics: ColumnStatistics) -> Encoding:
         for f, low, high in ranges
     ]
     return encoding if features == numbers else replace(encoding, features=[*features])
+
+
+def reach_of(ends: np.ndarray) -> np.ndarray:
+    """The bounds, (2, d), beyond which values are far from ranges with these ends."""
+    with np.errstate(over="ignore"):
+        reach = REACH * (ends[1] - ends[0])
+        return np.array([ends[0] - reach, ends[1] + reach])
+
+
+def are_far(values: np.ndarray, low: float | np.ndarray, high: float | np.ndarray) -> np.ndarray:
+    """Which values are far enough from a range, or from their column's, to be wild."""
+    least, greatest = reach_of(np.array([low, high]))
+    return np.asarray((values < least) | (values > greatest))

@@ -20,6 +20,7 @@ from fastelm._model.fitted import Model, Readout
 from fastelm._model.forgetting import REMEMBERED_PER_SAMPLED, add_with_forgetting
 from fastelm._model.frozen import changed
 from fastelm._model.growth import N_TYPICAL, Constants, Encoded, Grown, grown_features, left_out
+from fastelm._model.ranges import reach_of
 from fastelm._model.record import Record, require, require_keep_rows
 from fastelm._model.rows import Rows
 from fastelm._model.scaling import ColumnStatistics
@@ -29,7 +30,6 @@ from fastelm._model.targets import Meaning, Targets
 from fastelm._runtime.team import team as make_team
 from fastelm._tables import Encoding
 from fastelm._tables.record import are_texts
-from fastelm._tables.wild import reach_of
 
 _TYPICAL_DEVIATIONS = 3  # how far from their mean the targets of a file are taken to have reached
 

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from fastelm import _core
 from fastelm._backend.types import Floats
 from fastelm._model.kept import Kept, RawRows
+from fastelm._model.ranges import reach_of
 from fastelm._model.scaling import ColumnStatistics
 from fastelm._model.targets import Targets
 from fastelm._tables.messages import listing
-from fastelm._tables.wild import lies_within, most_wild, reach_of, wild_among, wild_columns
+from fastelm._tables.wild import lies_within, most_wild, wild_among, wild_columns
 
 # The most of the rows whose target may be wild: with any values, and with a single one. That is far
 # fewer than of a feature's cells, since rare large targets are often what a model is for.

@@ -494,7 +494,7 @@ def _sparse_features(
     gaps, fractions = np.zeros((2, X.shape[1]), bool)
     gaps[X.indices[np.isnan(X.data)]] = fractions[X.indices[X.data % 1 > 0]] = True
     X.data = np.nan_to_num(X.data)
-    ends, far = _ends(X), wild.beyond_clean_range(len(table))
+    ends, far = _ends(X), wild.beyond_bounds(len(table))
     singly[[table.position(name) for name in table.categorical]] = True
     singly[[found.column for found in wild.wild_columns(X, None, *ends)]] = True
     features: list[Feature] = []
@@ -507,7 +507,7 @@ def _sparse_features(
             zeros.append(name)
         else:
             flags = bool(gaps[j]), (low, high) == (0, 1) and not fractions[j]
-            features.append(Number(name, "number", 0.0, "", low, high, *flags, {}, far, far))
+            features.append(Number(name, "number", 0.0, "", low, high, *flags, **far))
     if zeros:
         table.notes.append(f"left out {count(len(zeros), 'column')} of zeros: {listing(zeros)}")
     return features

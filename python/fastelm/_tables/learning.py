@@ -27,7 +27,7 @@ from fastelm._tables.numerals import looks_numeric
 from fastelm._tables.reading import Reading, Remark
 from fastelm._tables.row_numbers import leave_out_row_number
 from fastelm._tables.table import MANY_ROWS, Table
-from fastelm._tables.wild import beyond_clean_range, name_wild_cells, wild_among, without_wild_cells
+from fastelm._tables.wild import beyond_bounds, name_wild_cells, wild_among
 
 _INDICATORS_BESIDE_CODES = 16  # of the commonest categories; the others have only their code
 _RARE_SHARE = 0.05  # a category is small if it falls short of this and of RARE_ROWS
@@ -161,30 +161,22 @@ def _learn_quantity(
     else:
         low, high = float(present.min()), float(present.max())
         median = _median(present, None if weights is None else weights[read])
+    fields = {"low": low, "high": high, "gaps": not read.all(), **reading.settled}
     feature: Number | Date
     if kind == "date":
-        feature = Date(
-            name, kind, median, low=low, high=high, gaps=not read.all(), **reading.settled
-        )
+        goes_on = coded and not wild  # else those would lie far out
+        feature = Date(name, kind, median, goes_on=goes_on, **fields)
         feature = _with_calendar(feature, present.clip(low, high))
-        feature = replace(feature, goes_on=coded and not wild)  # else those would lie far out
     else:
-        beyond = beyond_clean_range(len(present))
-        feature = Number(
-            name, kind, median, low=low, high=high, below=beyond, above=beyond, **reading.settled
-        )
-        feature = without_wild_cells(feature, wild) if wild else feature
-        if reading.unread.any():
-            feature = replace(
-                feature, words=_recurring_words(table, index, reading, counts, feature)
-            )
+        feature = Number(name, kind, median, **fields, **beyond_bounds(len(present), wild))
+        if words := _recurring_words(table, index, reading, counts, feature):
+            low, high = min(low, *words.values()), max(high, *words.values())
+            feature = replace(feature, words=words, low=low, high=high)
             values = feature.with_words(table, index, reading)
-        ends = [low, high, *feature.words.values()]
-        low, high = min(ends), max(ends)
-        gaps = bool(len(present) + np.count_nonzero(values.codes != GAP) < len(table))
+            feature = replace(feature, gaps=bool(np.isnan(values.numbers).any()))
         indicator = (low, high) == (0, 1) and not ((present > 0) & (present < 1)).any()
-        feature = replace(feature, low=low, high=high, gaps=gaps, indicator=indicator)
-        feature = replace(feature, ticks=gaps and low == high == 1 and kind == "number")
+        ticks = feature.gaps and low == high == 1 and kind == "number"
+        feature = replace(feature, indicator=indicator, ticks=ticks)
     reading.check(table, index, kind, "filled in as missing")
     if wild:
         name_wild_cells(table, index, feature, reading.values)

@@ -1,6 +1,6 @@
 """Wild cells: slips of the hand and codes for "missing". The core's rows/wild.hpp has the rule."""
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from fastelm import _core
 from fastelm._backend.types import Matrix
 from fastelm._backend.validation import user_matrix
 from fastelm._runtime.team import ONE_THREAD
-from fastelm._tables.features import REACH, Number, Quantity
+from fastelm._tables.features import Number, Quantity
 from fastelm._tables.messages import listing, quote
 from fastelm._tables.table import Table
 
@@ -46,24 +46,18 @@ def most_wild(n_rows: int) -> int:
     return max(int(max(_FEATURE_SHARES) * n_rows), _OFTEN_FEW)
 
 
-def beyond_clean_range(n_rows: int) -> str:
-    """What a later wild cell becomes, where so many training rows had none.
+def beyond_bounds(n_rows: int, wild: _core.WildColumn | None = None) -> dict[str, Any]:
+    """A number's `below` and `above`, after so many training rows with these wild cells.
 
-    It may be a slip, or real. The end of the range does little harm to either.
+    On a side that had none, a later one may be a slip, or real. The end of the range does little
+    harm to either.
     """
-    return "end" if n_rows >= _core.least_rows_for_wild else "bound"
-
-
-def without_wild_cells(feature: Number, wild: _core.WildColumn) -> Number:
-    """The feature whose range is that of the tame cells, and which replaces the others."""
-    below, above = map(_beyond, (wild.n_below, wild.n_above))
-    return replace(
-        feature, fill=wild.median, low=wild.low, high=wild.high, below=below, above=above
-    )
-
-
-def _beyond(n_wild: int) -> str:
-    return "apart" if n_wild >= LEAST_APART else "typical" if n_wild else "end"
+    clean = "end" if n_rows >= _core.least_rows_for_wild else "bound"
+    counts = {"below": wild.n_below if wild else 0, "above": wild.n_above if wild else 0}
+    return {
+        side: "apart" if n >= LEAST_APART else "typical" if n else clean
+        for side, n in counts.items()
+    }
 
 
 def name_wild_cells(table: Table, index: int, feature: Quantity, values: np.ndarray) -> None:
@@ -84,16 +78,3 @@ def lies_within(X: np.ndarray, bounds: np.ndarray) -> bool:
     short = len(X) <= _FEW_ROWS and X.flags.aligned
     cells = X if short else np.array([X.min(axis=0), X.max(axis=0)])
     return _core.lies_within(_core.UserMatrix(cells), bounds.T)
-
-
-def reach_of(ends: np.ndarray) -> np.ndarray:
-    """The bounds, (2, d), beyond which values are far from ranges with these ends."""
-    with np.errstate(over="ignore"):
-        reach = REACH * (ends[1] - ends[0])
-        return np.array([ends[0] - reach, ends[1] + reach])
-
-
-def are_far(values: np.ndarray, low: float | np.ndarray, high: float | np.ndarray) -> np.ndarray:
-    """Which values are far enough from a range, or from their column's, to be wild."""
-    least, greatest = reach_of(np.array([low, high]))
-    return np.asarray((values < least) | (values > greatest))
