@@ -15,6 +15,7 @@ from fastelm._backend.types import ClassWeight, Floats, Matrix, TableLike
 from fastelm._estimators.base import Classifier, Regressor, with_parameters
 from fastelm._estimators.data import training_rows
 from fastelm._estimators.explaining import Explaining
+from fastelm._estimators.times import time_ranks
 from fastelm._model.collecting import collected
 from fastelm._model.fitted import Model
 from fastelm._model.guided import fit_guided
@@ -22,7 +23,6 @@ from fastelm._model.intervals import ErrorModel
 from fastelm._model.record import Record
 from fastelm._runtime.team import team
 from fastelm._selection.splits import group_codes
-from fastelm._tables.times import time_ranks
 
 _LEAST_EFFORT, _MOST_EFFORT = 0.01, 100
 

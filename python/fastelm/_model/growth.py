@@ -27,9 +27,9 @@ from fastelm._model.scaling import LEARNT_SCALES, ColumnStatistics, Scaler
 from fastelm._tables import Encoding, Table, as_table
 from fastelm._tables.categories import GAP, RARE_ROWS, UNSEEN, learn_categories
 from fastelm._tables.column import Column
-from fastelm._tables.encoding import NoColumnsError
 from fastelm._tables.features import Date, Feature, Number, Text
-from fastelm._tables.learning import are_usual, learn_feature
+from fastelm._tables.learning import NoColumnsError, learn_feature
+from fastelm._tables.texts import are_usual
 from fastelm._tables.wild import beyond_bounds, lies_within, name_wild_cells, wild_among
 
 # For each column that is left out because it has never varied, its one cell; "" is a gap.

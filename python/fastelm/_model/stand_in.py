@@ -18,7 +18,8 @@ from fastelm._model.kept import joined_column
 from fastelm._tables.categories import RARE_ROWS
 from fastelm._tables.encoding import Encoding
 from fastelm._tables.features import CYCLES
-from fastelm._tables.learning import learn_feature, read_quantity
+from fastelm._tables.learning import learn_feature, settled
+from fastelm._tables.quantities import read_quantity
 from fastelm._tables.table import Table
 
 # On each side of a column. The rule for wild cells looks at some twenty tame ones next to them.
@@ -62,7 +63,7 @@ class StandIn(NamedTuple):
             if learnt := learn_feature(replace(table, notes=notes, heard=heard), at, weights):
                 features.append(learnt[0])
         sample = replace(self.sample, notes=notes)
-        return Encoding.of_features(sample, features, len(sample.names)), heard
+        return Encoding.of_features(sample, settled(sample, features, len(sample.names))), heard
 
 
 def _joined(tables: Sequence[Table]) -> Table:

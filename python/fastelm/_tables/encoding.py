@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain, compress
 from typing import TypeGuard
 
@@ -14,29 +14,24 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from fastelm._backend.types import Json, Matrix, Sparse, TableLike
-from fastelm._backend.validation import check_weights, dense, require_some_weight
 from fastelm._runtime.resources import require_memory
 from fastelm._tables import record as records
-from fastelm._tables import wild
 from fastelm._tables.categories import GAP
-from fastelm._tables.column import MISSING, Column
-from fastelm._tables.features import Date, Feature, Number, Text, Values, width_of
+from fastelm._tables.column import MISSING
+from fastelm._tables.features import Date, Feature, Number, Text, Values, is_plain, width_of
 from fastelm._tables.frames import as_table
-from fastelm._tables.learning import learn_feature
+from fastelm._tables.learning import learn_features
 from fastelm._tables.matching import match_columns, match_libsvm
 from fastelm._tables.messages import count, listing, quote
-from fastelm._tables.numbers import read_numbers
+from fastelm._tables.numbers import by_column
 from fastelm._tables.table import Table
-from fastelm._tables.trends import held_where_dates_overlap, moved_together
+from fastelm._tables.trends import moved_together
+from fastelm._tables.wild import ends_of, lies_within
 
 _FEW_CELLS = 512  # up to here, plain Python on each cell beats NumPy on each column
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _MANY_CELLS = 2**21  # of a larger array, the fresh pages cost more time than filling them
 _MOST_DENSE_CATEGORIES = 200  # in one column; with more, the matrix is nearly all zeros
-
-
-class NoColumnsError(ValueError):
-    """Every column of a training table is left out."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +57,8 @@ class Encoding:
         A row of weight 2 counts as a repeated row, and one of weight 0 as absent. What is left
         out, encoded or filled is added to a `Table`'s notes; what looks like a mistake warns.
         """
-        return cls._learn(as_table(X), weights)[0]
+        table = as_table(X)
+        return cls.of_features(table, learn_features(table, weights)[0])
 
     @classmethod
     def learn_and_apply(
@@ -70,7 +66,8 @@ class Encoding:
     ) -> tuple[Encoding, Matrix]:
         """Return the encoding and the matrix of X, which is parsed and warned about only once."""
         table = as_table(X)
-        self, values = cls._learn(table, weights, coded)
+        features, values = learn_features(table, weights, coded)
+        self = cls.of_features(table, features)
         if self.takes_as_it_is(X):
             return self, X
         if values is None:
@@ -81,32 +78,7 @@ class Encoding:
         return self, self._in_precision_of(table, self._matrix(table, values))
 
     @classmethod
-    def _learn(
-        cls, table: Table, weights: ArrayLike | None, coded: bool = False
-    ) -> tuple[Encoding, list[Values] | None]:
-        """Return the encoding, and each feature's values if every row was read for them."""
-        rows, weights = _weighted_rows(table, weights)
-        aside = {*table.targets, *table.ignored}
-        used = [index for index, name in enumerate(table.names) if name not in aside]
-        if (rows := _by_column(rows)).sparse is not None:
-            features, values = _sparse_features(rows, used, weights, coded), None
-        else:
-            learn = partial(learn_feature, weights=weights, coded=coded)
-            learnt = list(filter(None, rows.for_columns(learn, used)))
-            features = [feature for feature, _ in learnt]
-            values = [column for _, column in learnt] if rows is table else None
-        return cls.of_features(table, held_where_dates_overlap(features), len(used)), values
-
-    @classmethod
-    def of_features(cls, table: Table, features: list[Feature], n_columns: int) -> Encoding:
-        """Return the encoding of the features that were learnt from so many of its columns."""
-        if not features:
-            raise NoColumnsError(f"no column is left to learn from: {'; '.join(table.notes[-3:])}")
-        # A table of plain numbers is scaled like any array, whatever its values happen to be.
-        if len(features) == n_columns and all(map(_is_plain, features)):
-            plain = filter(_is_plain, features)
-            features = [replace(f, indicator=False) if f.indicator else f for f in plain]
-        _note_kinds(table, features)
+    def of_features(cls, table: Table, features: list[Feature]) -> Encoding:
         return cls(table.names, features, table.has_header, table.targets, list(table.missing))
 
     @classmethod
@@ -163,7 +135,7 @@ class Encoding:
     @cached_property
     def plain(self) -> bool:
         """Whether the outputs are the inputs' own numbers, one for one."""
-        return len(self.features) == len(self.inputs) and all(map(_is_plain, self.features))
+        return len(self.features) == len(self.inputs) and all(map(is_plain, self.features))
 
     @cached_property
     def first_outputs(self) -> np.ndarray:
@@ -230,7 +202,7 @@ class Encoding:
         table = as_table(X)
         if more := [cell for cell in self.missing if cell not in table.missing]:
             table = replace(table, missing=[*table.missing, *more])
-        if table.format.startswith("LIBSVM") and all(map(_is_plain, self.features)):
+        if table.format.startswith("LIBSVM") and all(map(is_plain, self.features)):
             table = match_libsvm(table, self.names, self.numbers, self.header)
             indices = list(range(len(self.features)))
         else:
@@ -238,7 +210,7 @@ class Encoding:
         is_bare = self.plain and not table.source and len(indices) == len(table.names)
         if is_bare and table.sparse is not None and not len(self._columns_outside(table.sparse)):
             return table.sparse
-        if (rows := _by_column(table)).sparse is not None:
+        if (rows := by_column(table)).sparse is not None:
             return self._in_precision_of(table, self._sparse_matrix(rows, indices))
         is_large = any_form and len(table) * self.n_outputs > _MANY_CELLS
         as_csr = is_large and 4 * sum(self._n_cells) < self.n_outputs
@@ -261,7 +233,7 @@ class Encoding:
             return False
         if X.shape[1:] != (self.n_outputs,) or not len(X):
             return False
-        return wild.lies_within(X, self.bounds)
+        return lies_within(X, self.bounds)
 
     def _few_rows(self, X: TableLike) -> np.ndarray | None:
         """Encode a small array cell by cell, unless a cell needs parsing or a warning."""
@@ -285,7 +257,7 @@ class Encoding:
 
     def _columns_outside(self, X: Matrix) -> np.ndarray:
         """The columns of a float array or sparse matrix that have a cell outside their bounds."""
-        least, greatest = _ends(X)
+        least, greatest = ends_of(X)
         return np.flatnonzero((least < self.bounds[0]) | (greatest > self.bounds[1]))
 
     def bounded(self, X: Matrix) -> Matrix:
@@ -364,6 +336,10 @@ class Encoding:
             rows = np.flatnonzero(clipped)[:, None]
             columns = [days[at][rows] for at in trends]
             X[rows, trends] = moved_together(X[rows, trends], columns, dates)
+        self._tell_of_gaps(table, filled)
+        return self._spread_out(X) if as_csr else X
+
+    def _tell_of_gaps(self, table: Table, filled: list[tuple[Feature, int]]) -> None:
         if filled:
             total = count(sum(n for _, n in filled), "missing value")
             shown = listing(filled, 12, lambda item: f"{item[1]:,} in {quote(item[0].name)}")
@@ -371,9 +347,8 @@ class Encoding:
             table.notes.append(f"{'flagged' if flagged else 'filled'} {total}: {shown}")
         unexpected = [f.name for f, _ in filled if not f.gaps and f.kind != "text"]
         # A command shows the note instead, and version 1 did not record where training had gaps.
-        if new and unexpected and not table.source and self.version > 1:
+        if unexpected and not table.source and self.version > 1:
             table.warn(f"{listing(unexpected)} had no gaps in training; typical values fill them")
-        return self._spread_out(X) if as_csr else X
 
     def _spread_out(self, cells: np.ndarray) -> Sparse:
         """The CSR matrix of the cells that `_matrix` has written."""
@@ -444,11 +419,6 @@ def _matrix_behind(columns: list[np.ndarray]) -> np.ndarray | None:
     return matrix if operator.eq(*layouts) else None
 
 
-def _is_plain(feature: Feature) -> TypeGuard[Number]:
-    is_bare = isinstance(feature, Number) and not feature.gaps and not feature.words
-    return is_bare and feature.kind == "number"
-
-
 def _keeps_zeros(feature: Feature) -> bool:
     if not isinstance(feature, Number) or feature.kind != "number" or feature.words:
         return False
@@ -457,78 +427,3 @@ def _keeps_zeros(feature: Feature) -> bool:
 
 def _is_one_hot(feature: Feature) -> TypeGuard[Text]:
     return isinstance(feature, Text) and feature.coded is None
-
-
-def _weighted_rows(table: Table, weights: ArrayLike | None) -> tuple[Table, np.ndarray | None]:
-    """Return the rows that have weight, and their weights unless those are all 1."""
-    if weights is None:
-        return table, None
-    weights = check_weights(weights, len(table))
-    require_some_weight(weights)
-    if not weights.all():
-        table, weights = replace(table[weights > 0], notes=table.notes), weights[weights > 0]
-    return table, None if (weights == 1).all() else weights
-
-
-def _ends(X: Matrix) -> np.ndarray:
-    """Return the least and the greatest value of each column, (2, d)."""
-    return np.array([dense(end).ravel() for end in (X.min(axis=0), X.max(axis=0))], float)
-
-
-def _by_column(table: Table) -> Table:
-    """Return a sparse table in CSC form, with NaN for the numbers that stand for a gap."""
-    if table.sparse is None:
-        return table
-    X = table.sparse.tocsc(copy=True)
-    values = read_numbers(table, Column(np.append(X.data, 0.0))).values
-    X.data = values[:-1]
-    return replace(table, sparse=X).dense() if np.isnan(values[-1]) else replace(table, sparse=X)
-
-
-def _sparse_features(
-    table: Table, used: list[int], weights: np.ndarray | None, coded: bool
-) -> list[Feature]:
-    """Learn at once the columns whose median is 0 and whose cells are tame, and others singly."""
-    X, row_weights = table.sparse.tocsr(), check_weights(weights, len(table))
-    singly = 3 * (row_weights @ (X != 0)) > row_weights.sum()
-    gaps, fractions = np.zeros((2, X.shape[1]), bool)
-    gaps[X.indices[np.isnan(X.data)]] = fractions[X.indices[X.data % 1 > 0]] = True
-    X.data = np.nan_to_num(X.data)
-    ends, far = _ends(X), wild.beyond_bounds(len(table))
-    singly[[table.position(name) for name in table.categorical]] = True
-    singly[[found.column for found in wild.wild_columns(X, None, *ends)]] = True
-    features: list[Feature] = []
-    zeros = []
-    for j, (low, high) in zip(used, ends.T[used].tolist(), strict=True):
-        name, is_one_category = table.names[j], j in table.binary and not high
-        if table.columns[j] or singly[j] or (is_one_category and gaps[j]):
-            features += (learn_feature(table, j, weights, coded) or ())[:1]
-        elif is_one_category:
-            zeros.append(name)
-        else:
-            flags = bool(gaps[j]), (low, high) == (0, 1) and not fractions[j]
-            features.append(Number(name, "number", 0.0, "", low, high, *flags, **far))
-    if zeros:
-        table.notes.append(f"left out {count(len(zeros), 'column')} of zeros: {listing(zeros)}")
-    return features
-
-
-def _note_kinds(table: Table, features: list[Feature]) -> None:
-    def note(action: str, details: dict[str, str]) -> None:
-        if chosen := [f"{quote(name)} ({detail})" for name, detail in details.items() if detail]:
-            table.notes.append(f"{action}: {listing(chosen, 12, str)}")
-
-    def parts_of(date: Date) -> str:
-        cycles = [f"time of {cycle}" for cycle in date.cycles]
-        weekday = "weekday" if date.weekdays else ""
-        return ", ".join(filter(None, [date.style, "trend", *cycles, weekday]))
-
-    texts = [f for f in features if isinstance(f, Text)]
-    numbers = [f for f in features if isinstance(f, Number) and f.kind == "number"]
-    note("one-hot encoded", {f.name: count(len(f.known), "value") for f in texts})
-    note("read as dates", {f.name: parts_of(f) for f in features if isinstance(f, Date)})
-    note("read as times", {f.name: "in seconds" for f in features if f.kind == "duration"})
-    note("read without their unit", {f.name: f.style.strip("%") for f in numbers})
-    note(
-        "flagged words among numbers", {f.name: listing(list(f.words)) for f in numbers if f.words}
-    )

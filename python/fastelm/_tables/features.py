@@ -11,7 +11,7 @@ import datetime
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -362,6 +362,11 @@ class Text:
 
 
 Feature: TypeAlias = Number | Date | Text
+
+
+def is_plain(feature: Feature) -> TypeGuard[Number]:
+    is_bare = isinstance(feature, Number) and not feature.gaps and not feature.words
+    return is_bare and feature.kind == "number"
 
 
 def width_of(feature: Feature) -> int:

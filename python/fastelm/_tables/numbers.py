@@ -1,6 +1,7 @@
 """A column of numbers, and its decimal mark."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -46,6 +47,16 @@ def read_numbers(table: Table, column: Column, known: Known = None, version: int
     ]:
         reading.values = np.where(np.isin(reading.values, codes), np.nan, reading.values)
     return reading
+
+
+def by_column(table: Table) -> Table:
+    """Return a sparse table in CSC form, with NaN for the numbers that stand for a gap."""
+    if table.sparse is None:
+        return table
+    X = table.sparse.tocsc(copy=True)
+    values = read_numbers(table, Column(np.append(X.data, 0.0))).values
+    X.data = values[:-1]
+    return replace(table, sparse=X).dense() if np.isnan(values[-1]) else replace(table, sparse=X)
 
 
 def _with_some_numbers(words: Column, values: np.ndarray) -> Column:

@@ -40,10 +40,10 @@ _YEARS = 1500, 2200
 
 def leave_out_row_number(table: Table, index: int) -> bool:
     """Tell whether column `index` numbers the rows, and say that it is left out."""
-    if not _may_be_feature(table, index) or not _numbers_rows(table, index):
+    if not table.may_be_feature(index) or not _numbers_rows(table, index):
         return False
     if not _is_named_as_id(table, index):
-        others = (at for at in range(len(table.names)) if _may_be_feature(table, at))
+        others = filter(table.may_be_feature, range(len(table.names)))
         if all(at == index or _is_id(table, at) for at in others):
             return False  # the only column to learn from is the x of a curve
     told = f"left out {quote(table.names[index])}, which numbers the rows"
@@ -52,11 +52,6 @@ def leave_out_row_number(table: Table, index: int) -> bool:
     else:  # nobody sees a frame's notes
         table.warn(f"{told}; to keep it, make it a column of floats under a name unlike an id's")
     return True
-
-
-def _may_be_feature(table: Table, index: int) -> bool:
-    name = table.names[index]
-    return name not in table.targets and name not in table.ignored
 
 
 def _is_id(table: Table, index: int) -> bool:

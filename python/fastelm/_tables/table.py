@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -122,11 +121,10 @@ class Table:
         return f"{quote(self.column(index).cell(row))} in {self.place(row)}"
 
     def warn(self, message: str) -> None:
-        source = f"{self.source}: " if self.source else ""
         if self.heard is not None:
-            self.heard.append(source + message)
+            self.heard.append(message)
         elif not self.quiet:
-            warnings.warn(source + message, UserWarning, stacklevel=2)
+            warnings.warn(f"{self.source}: {message}" if self.source else message, stacklevel=2)
 
     @contextmanager
     def mapping(self) -> Iterator[Callable[..., Iterator[Any]]]:
@@ -134,18 +132,8 @@ class Table:
         with ThreadPoolExecutor(self.n_threads) as pool:
             yield pool.map if self.n_threads > 1 and len(self) > MANY_ROWS else map
 
-    def for_columns(self, work: Callable[[Table, int], Any], indices: list[int]) -> list[Any]:
-        """The results of `work` on each column. Its notes and warnings come in their order."""
-        views = [copy(self) for _ in indices]
-        for view in views:
-            view.notes, view.heard = [], []
-        with self.mapping() as each:
-            results = list(each(work, views, indices))
-        for view in views:
-            self.notes += view.notes
-            for message in view.heard or ():
-                self.warn(message.removeprefix(f"{self.source}: "))
-        return results
+    def may_be_feature(self, index: int) -> bool:
+        return self.names[index] not in self.targets and self.names[index] not in self.ignored
 
     def leave_out(self, name: str, reason: str) -> None:
         self.unreadable.append(name)

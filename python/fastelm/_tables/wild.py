@@ -6,7 +6,7 @@ import numpy as np
 
 from fastelm import _core
 from fastelm._backend.types import Matrix
-from fastelm._backend.validation import user_matrix
+from fastelm._backend.validation import dense, user_matrix
 from fastelm._runtime.team import ONE_THREAD
 from fastelm._tables.features import Number, Quantity
 from fastelm._tables.messages import listing, quote
@@ -73,8 +73,13 @@ def name_wild_cells(table: Table, index: int, feature: Quantity, values: np.ndar
     )
 
 
+def ends_of(X: Matrix) -> np.ndarray:
+    """Return the least and the greatest value of each column, (2, d)."""
+    return np.array([dense(end).ravel() for end in (X.min(axis=0), X.max(axis=0))], float)
+
+
 def lies_within(X: np.ndarray, bounds: np.ndarray) -> bool:
     """Whether each cell of a float array (N, d) is within its column's `bounds`, (2, d)."""
     short = len(X) <= _FEW_ROWS and X.flags.aligned
-    cells = X if short else np.array([X.min(axis=0), X.max(axis=0)])
+    cells = X if short else ends_of(X)
     return _core.lies_within(_core.UserMatrix(cells), bounds.T)

@@ -8,9 +8,10 @@ from fastelm._model.targets import infer_task
 from fastelm._tables import Column, Table
 from fastelm._tables.categories import FEW_VALUES, are_codes, learn_categories
 from fastelm._tables.durations import read_amounts
-from fastelm._tables.learning import note_spellings, read_quantity
 from fastelm._tables.messages import quote
+from fastelm._tables.quantities import read_quantity
 from fastelm._tables.reading import Reading
+from fastelm._tables.texts import note_spellings
 
 TARGET_KINDS = ("number", "duration")
 _MOST_CLASSES = 10_000

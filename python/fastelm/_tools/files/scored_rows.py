@@ -7,8 +7,8 @@ from fastelm._tables import Encoding, Table
 from fastelm._tables.categories import GAP, UNSEEN, Matcher
 from fastelm._tables.durations import read_amounts, read_durations
 from fastelm._tables.features import Number
-from fastelm._tables.learning import read_quantity
 from fastelm._tables.messages import listing, naming, quote
+from fastelm._tables.quantities import read_quantity
 from fastelm._tools.files.columns import (
     Examples,
     only_rows,

@@ -6,9 +6,8 @@ import numpy as np
 
 from fastelm._tables import Column, Table
 from fastelm._tables.dates import read_dates
-from fastelm._tables.learning import read_quantity
 from fastelm._tables.messages import naming, quote
-from fastelm._tables.times import read_times
+from fastelm._tables.quantities import read_quantity, read_times
 from fastelm._tools.files.columns import Times, find_one
 
 _SAMPLED_ROWS = 200  # these show whether a column is worth reading as dates

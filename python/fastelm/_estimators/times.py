@@ -1,4 +1,4 @@
-"""When each row happened, from a column of dates, numbers or durations."""
+"""When each row happened, from the `time` that AutoELM is given."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,20 +8,9 @@ import numpy as np
 from fastelm._backend.types import Floats, TableLike
 from fastelm._backend.validation import refuse_masked
 from fastelm._tables.frames import as_table
-from fastelm._tables.learning import read_quantity
 from fastelm._tables.messages import listing, quote
-from fastelm._tables.reading import Reading
+from fastelm._tables.quantities import read_times
 from fastelm._tables.table import Table
-
-
-def read_times(table: Table, index: int, option: str) -> tuple[str, Reading]:
-    """The kind of a column's times, and numbers that grow with them. `option` named the column."""
-    if found := read_quantity(table, table.column(index), None, ["date", "number", "duration"]):
-        return found
-    raise ValueError(
-        f"{option} takes dates or numbers, but {quote(table.names[index])} has "
-        f"{table.cell(index, 0)}; choose another column, or write its dates as 2024-01-31"
-    )
 
 
 def time_ranks(X: TableLike, time: Any, present: np.ndarray) -> Floats:
