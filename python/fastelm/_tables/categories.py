@@ -22,6 +22,8 @@ _CODE = re.compile(r"[+-]?\d{1,30}(\.\d{1,30})?%?", re.ASCII)
 _CASED_CODE = re.compile(r"(?!no$|.*[^\W\d_]{3}).*[^\W\d_].*|(\w)\1\1|((\w)\3)+|\w*\d[a-z]\w*")
 _FINAL_STOP = re.compile(r"(?<=\w)\.$|(?<=\d)\.0$")
 
+_Spellings = dict[float, Counter[str]]  # the rows of each way in which a value is written
+
 
 @dataclass
 class Categories:
@@ -86,34 +88,45 @@ def are_codes(column: Column) -> bool:
         column = column.as_text()
     if not column.cells or (2 * len(column.cells) > len(column) and not column.declared):
         return False
-    spellings: dict[float, Counter[str]] = defaultdict(Counter)
-    sizes = np.bincount(column.values + 1, minlength=len(column.cells) + 1)[1:].tolist()
-    for cell, n in zip(column.cells, sizes, strict=True):
+    spellings = _spellings_by_value(column)
+    twins = {v: each for v, each in spellings.items() if len(each) > 1 and (v or column.declared)}
+    n_second = [each.most_common(2)[1][1] for each in twins.values()]  # rows of the rarer spelling
+    if not twins or column.declared:
+        return any(n_second)
+    if max(map(abs, twins)) >= 2**53:  # their digits differ, and no format explains that
+        return max(n_second) > 1
+    if len(spellings) > FEW_VALUES:
+        recur = min(n_second) >= RARE_ROWS
+    else:
+        recur = 2 * sum(n > 1 for n in n_second) > len(twins)
+    return recur and not _most_have_twins(spellings, twins) and not _are_padded(spellings, twins)
+
+
+def _spellings_by_value(column: Column) -> _Spellings:
+    spellings: _Spellings = defaultdict(Counter)
+    cells, codes = column.text()
+    sizes = np.bincount(codes + 1, minlength=len(cells) + 1)[1:].tolist()
+    for cell, n in zip(cells, sizes, strict=True):
         if _NUMERAL.fullmatch(text := cell.replace(",", ".")):
             spellings[float(text)][cell if column.declared else _plain(text).lstrip("+")] += n
-    twins = {v: each for v, each in spellings.items() if len(each) > 1 and (v or column.declared)}
-    rarer = [each.most_common(2)[1][1] for each in twins.values()]
-    if not twins or column.declared or max(map(abs, twins)) >= 2**53:
-        return max(rarer, default=0) > (not column.declared)
-    are_many = len(spellings) > FEW_VALUES
-    recur = min(rarer) >= RARE_ROWS if are_many else 2 * sum(n > 1 for n in rarer) > len(twins)
-    return recur and not _are_two_formats(spellings, twins, are_many)
+    return spellings
 
 
-def _are_two_formats(
-    spellings: dict[float, Counter[str]], twins: dict[float, Counter[str]], are_many: bool
-) -> bool:
-    """Tell amounts such as 2.5 and 2.50 from codes, where 3.10 comes between 3.9 and 3.11."""
+def _most_have_twins(spellings: _Spellings, twins: _Spellings) -> bool:
+    """Where two formats were mixed, most values that are short enough come in both."""
     fractions = {repr(value).rstrip("0").partition(".")[2] for value in twins}
     n_short = sum(round(value, max(map(len, fractions))) == value for value in spellings)
     are_varied = len(fractions) >= _LEAST_PADDED or fractions <= {"", "25", "5", "75"}
-    if are_varied and len(twins) >= _LEAST_PADDED and 2 * len(twins) > n_short:
-        return True  # most values that are short enough come in both forms
+    return are_varied and len(twins) >= _LEAST_PADDED and 2 * len(twins) > n_short
+
+
+def _are_padded(spellings: _Spellings, twins: _Spellings) -> bool:
+    """Tell the amount 2.50 among 3.99 and 4.75 from the code 3.10, which lies next to 3.11."""
     others = [cell for value, each in spellings.items() if value not in twins for cell in each]
     padded = [max(each, key=len).partition(".") for each in twins.values()]
     next_ones = [f"{a}.{int(b) + step}" for a, _, b in padded if b.isdigit() for step in (-1, 1)]
     count_on = not next_ones or not set(next_ones).isdisjoint(others)
-    if are_many:
+    if len(spellings) > FEW_VALUES:  # so many amounts are neighbours too, but no code is like 3.05
         return not count_on or any(re.search(r"\.0\d", cell) for cell in others)
     places = {len(cell.partition(".")[2]) for cell in others} | {len(b) for _, _, b in padded}
     return len(others) > 1 and len(places) == 1 and not count_on

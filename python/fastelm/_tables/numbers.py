@@ -8,7 +8,7 @@ import numpy as np
 from fastelm._tables import numerals
 from fastelm._tables.column import MISSING, Column, Numeral, spell
 from fastelm._tables.numerals import Parts
-from fastelm._tables.reading import Known, Reading, way_shown
+from fastelm._tables.reading import CLEAR_LEAD, Known, Reading, way_shown
 from fastelm._tables.table import Table
 from fastelm._tables.units import read_marked
 
@@ -42,9 +42,7 @@ def read_numbers(table: Table, column: Column, known: Known = None, version: int
             reading = _read_text(table, text, known, column.decimal or mark, version)
             reading.values = np.where(text.gaps(), values, reading.values)
             reading.unread |= infinite
-    if codes := [
-        float(cell) for cell in table.missing if numerals.is_number(cell) and "," not in cell
-    ]:
+    if codes := numerals.numbers_among(table.missing):
         reading.values = np.where(np.isin(reading.values, codes), np.nan, reading.values)
     return reading
 
@@ -79,16 +77,8 @@ def _read_text(
 
     parts = [Parts() if cell in table.missing else numerals.parts_of(cell) for cell in cells]
     ways = numerals.marks_of(part.digits for part in parts)
-    shown = way_shown(ways, ".", ",", lead=5 if version > 2 else 1)
-    usual = table.shown_decimal if shown is None or (version < 3 and not shown) else shown
-    if mark is None:  # whole numbers say nothing for a point, which is also a mere default
-        mark = usual if usual == "," or (ways != "").any() else ""
-        is_settled = bool(shown) or usual == ","
-    else:
-        is_contradicted = mark == "." and usual == "," and not shown and not table.decimal
-        is_settled = bool(mark) and not is_contradicted
-    undecided = (ways == "?") & (not is_settled and _doubts(table, parts, known, usual, shown))
-
+    mark, doubtful = _settled_mark(table, parts, ways, known, mark, version)
+    undecided = (ways == "?") & doubtful
     for at, way in enumerate(np.where(ways == "?", mark, ways).tolist()):
         digits = parts[at].digits.replace("." if way == "," else ",", "").replace(",", ".")
         parts[at] = Parts(digits, *parts[at][1:])
@@ -103,31 +93,41 @@ def _read_text(
     return reading
 
 
-def _doubts(
-    table: Table, parts: list[Parts], known: Known, usual: str, shown: str | None
-) -> np.ndarray:
-    """Which cells, if they are like 1.234 or 1,234, cannot be taken to have a decimal point.
+def _settled_mark(
+    table: Table, parts: list[Parts], ways: np.ndarray, known: Known, told: str | None, version: int
+) -> tuple[str, np.ndarray | bool]:
+    """The decimal mark, and the cells that it does not settle if they are like 1.234 or 1,234.
 
-    `shown` is the mark of their column, and `usual` that or else the mark of their table.
+    The user or the model has `told` it, if only that it is open. Else the cells that read in one
+    way show it, and failing those the rest of the table.
     """
+    shown = way_shown(ways, ".", ",", lead=CLEAR_LEAD if version > 2 else 1)
+    usual = table.shown_decimal if shown is None or (version < 3 and not shown) else shown
+    if told is None:  # whole numbers say nothing for a point, which is also a mere default
+        mark = usual if usual == "," or (ways != "").any() else ""
+        is_settled = bool(shown) or usual == ","
+    else:
+        is_contradicted = told == "." and usual == "," and not shown and not table.decimal
+        mark, is_settled = told, bool(told) and not is_contradicted
+    if is_settled:
+        return mark, False
+
     # A program that writes 1.353 with three decimals throughout does not also write 970.
     wholes = [part.digits for part in parts if _SHORT_WHOLE.fullmatch(part.digits)]
     is_money = any(numerals.MONEY.fullmatch(part.before or part.after) for part in parts)
     may_group = len("".join(wholes)) >= 3 if usual else bool(wholes) or is_money
     points = usual == "," or (shown != "." and (shown == "" or table.points_may_group or may_group))
-
-    def is_doubtful(digits: str) -> bool:
-        if "," in digits:
-            return usual != "."
-        return points or bool(
-            known and digits.count(".") == 1 and _fits_only_grouped(digits, known)
-        )
-
-    return np.array([is_doubtful(part.digits) for part in parts], bool)
+    doubts = [usual != "." if "," in p.digits else points or _fits_grouped(p, known) for p in parts]
+    return mark, np.array(doubts, bool)
 
 
-def _fits_only_grouped(digits: str, known: Known) -> bool:
-    return bool(10 * float(digits) < known.low and 1000 * float(digits) <= 10 * known.high)
+def _fits_grouped(part: Parts, known: Known) -> bool:
+    """Whether 1.234 is far below a model's range, and 1234 not far above it."""
+    if not known or part.digits.count(".") != 1:
+        return False
+    return bool(
+        10 * float(part.digits) < known.low and 1000 * float(part.digits) <= 10 * known.high
+    )
 
 
 def _as_floats(cells: list[str]) -> np.ndarray | None:

@@ -66,6 +66,11 @@ def is_number(cell: str) -> bool:
     return bool(_WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell))
 
 
+def numbers_among(missing: Iterable[str]) -> list[float]:
+    """The codes such as -999 among the cells that are gaps."""
+    return [float(cell) for cell in missing if is_number(cell) and "," not in cell]
+
+
 def marks_of(numerals: Iterable[str]) -> np.ndarray:
     """Each one's decimal mark: "?" if it could be either, as in 1.234, and "" if it shows none."""
 

@@ -130,8 +130,9 @@ def learn_quantity(
         feature = _with_calendar(feature, present.clip(low, high))
     else:
         feature = Number(name, kind, median, **fields, **beyond_bounds(len(present), wild))
-        if words := _recurring_words(table, index, reading, counts, feature):
-            low, high = min(low, *words.values()), max(high, *words.values())
+        if reading.unread.any():
+            words = _recurring_words(table, index, reading, counts, feature)
+            low, high = min([low, *words.values()]), max([high, *words.values()])
             feature = replace(feature, words=words, low=low, high=high)
             values = feature.with_words(table, index, reading)
             feature = replace(feature, gaps=bool(np.isnan(values.numbers).any()))

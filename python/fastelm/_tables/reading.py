@@ -21,7 +21,7 @@ Known: TypeAlias = Any  # a model's feature for the column, or None in training
 
 # These could be categories, so they stand for a missing value only among numbers or dates.
 _BLANK = re.compile(r"(?i)-+|–|—|\.|n\.?/?a\.?|nan|nat|null")  # noqa: RUF001
-_CLEAR_LEAD = 5  # cells that show one way settle a column if they are this many times the others
+CLEAR_LEAD = 5  # cells that show one way settle a column if they are this many times the others
 _OUT_OF_SCALE = 10  # times larger or smaller, a bare number is in another unit
 _LEAST_CONTRARY = 5  # so many different cells against the model are no slips
 
@@ -119,7 +119,7 @@ class Reading:
             )
 
 
-def way_shown(ways: np.ndarray, *choices: str, lead: int = _CLEAR_LEAD) -> str | None:
+def way_shown(ways: np.ndarray, *choices: str, lead: int = CLEAR_LEAD) -> str | None:
     """The way that cells insist on: None if none insists, and empty if they disagree."""
     (fewer, _), (more, way) = sorted((np.count_nonzero(ways == each), each) for each in choices)
     return None if not more else way if more >= max(lead * fewer, fewer + 1) else ""

@@ -1,8 +1,8 @@
 """Features as entries of the column record, and back. docs/files.md gives the format."""
 
 import math
+from copy import copy
 from dataclasses import fields
-from functools import cache
 
 from fastelm._backend.types import Json
 from fastelm._tables.features import BEYOND, CYCLES, Date, Feature, Number, Text
@@ -14,21 +14,17 @@ _KINDS: dict[str, type[Feature]] = {
     "date": Date,
     "text": Text,
 }
-# Few features have other values in these fields, and only those are stored.
-_LEFT_OUT = {"coded": None, "multiplies": True, "decimal": "", "zone": ""}
-_LEFT_OUT |= dict.fromkeys(["goes_on", "ticks", "dotted", "exact"], False)
-
-
-@cache
-def _field_names(kind: str) -> list[str]:
-    return [each.name for each in fields(_KINDS[kind])]
+# Few features have other values than the defaults in these fields, and only those are stored.
+_OPTIONAL = {"coded", "multiplies", "decimal", "zone", "goes_on", "ticks", "dotted", "exact"}
 
 
 def entry_of(feature: Feature, version: int) -> Json:
     if version > 1:
-        entry = {name: getattr(feature, name) for name in _field_names(feature.kind)}
-        stored = {k: v for k, v in entry.items() if k not in _LEFT_OUT or v != _LEFT_OUT[k]}
-        return {k: v.copy() if type(v) in (list, dict) else v for k, v in stored.items()}
+        return {
+            each.name: copy(getattr(feature, each.name))
+            for each in fields(feature)
+            if each.name not in _OPTIONAL or getattr(feature, each.name) != each.default
+        }
     short = {"name": feature.name, "kind": feature.kind}
     if isinstance(feature, Text):
         return short | {"fill": feature.fill, "categories": list(feature.categories)}

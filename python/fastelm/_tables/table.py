@@ -43,9 +43,7 @@ class Table:
     decimal: str | None = None  # these two are as the user gave them
     date_order: str | None = None
     shown_decimal: str = ""  # the mark that the source as a whole shows, if any
-    points_may_group: bool = (
-        False  # as in a file with semicolons, where 1.234 may be over a thousand
-    )
+    points_may_group: bool = False  # as between semicolons, where 1.234 may be over a thousand
     # For some columns of dates, the order of day and month that other rows of the file showed.
     orders_seen: dict[str, str] = field(default_factory=dict)
     missing: Sequence[str] = MISSING  # the cells that are gaps, beside the empty one

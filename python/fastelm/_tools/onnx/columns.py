@@ -11,7 +11,7 @@ import numpy as np
 from fastelm._tables import Encoding
 from fastelm._tables.column import MISSING
 from fastelm._tables.features import CYCLES, Date, Feature, Number, Text
-from fastelm._tables.numerals import is_number
+from fastelm._tables.numerals import numbers_among
 from fastelm._tables.trends import moved_together
 from fastelm._tools.onnx.categories import GAPS_AS_TEXT, category_codes
 from fastelm._tools.onnx.functions import cos, sin
@@ -61,9 +61,8 @@ def encoded(inputs: Sequence[Tensor], encoding: Encoding) -> Rows:
         columns = []
         for f, cells in zip(features, inputs, strict=True):
             if isinstance(f, Text):
-                codes = category_codes(
-                    cells, f.known, missing, f.exact
-                )  # UNSEEN and GAP count from the end
+                # UNSEEN and GAP count from the end.
+                codes = category_codes(cells, f.known, missing, f.exact)
                 code_values, indicators = f.outcomes
                 choices.append((look_up(indicators, codes), places[f.name][-f.n_indicators :]))
                 if f.coded is not None:
@@ -145,9 +144,8 @@ def _bounded_and_filled(
     gaps = raw.is_nan()
     if any(f.ticks for f in features):
         gaps = gaps | raw.equals([0 if f.ticks else np.nan for f in features])
-    for cell in missing:
-        if is_number(cell) and "," not in cell:  # a code such as -999
-            gaps = gaps | raw.equals(float(cell))
+    for code in numbers_among(missing):
+        gaps = gaps | raw.equals(code)
     low, high = np.array([f.bounds for f in features]).T
     below, above = np.array([f.beyond for f in features]).T
     values = where(raw < low, below, where(raw > high, above, raw))
