@@ -11,8 +11,8 @@ from sklearn.metrics import r2_score
 import fastelm
 import test_fit
 from fastelm._selection.held_out import latest_rows
+from fastelm._tools.cli.times import ordering_dates
 from fastelm._tools.files import parse_table
-from fastelm._tools.files.times import ordering_dates
 
 fit = test_fit.fit
 PLAIN = "--activation tanh --sizes 60"

@@ -19,9 +19,9 @@ from fastelm._tools.cli.data import open_table, read_examples
 from fastelm._tools.cli.fit_options import HoldOutOptions
 from fastelm._tools.cli.options import ColumnOptions
 from fastelm._tools.cli.terminal import say
+from fastelm._tools.cli.times import named_times, ordering_dates
 from fastelm._tools.files import Examples, ReadOptions
 from fastelm._tools.files.scored_rows import read_scored_rows
-from fastelm._tools.files.times import named_times, ordering_dates
 
 _LEAST_TEST_ROWS, _LEAST_TRAINING_ROWS = 2, 4
 _FOLDS_IN_TIME, _LEAST_FOLD_ROWS = 3, 10

@@ -91,9 +91,9 @@ def learn_columns(
     """
     with naming(table.source):
         dropped = table.find(_readable(table, drop or []), "--drop")
-        grouping = find_one(table, groups, "--groups")
-        weighing = find_one(table, sample_weight, "--sample-weight")
-        kept = {*table.find(numeric or [], "--numeric"), *find_one(table, time, "--time")}
+        grouping = _find_one(table, groups, "--groups")
+        weighing = _find_one(table, sample_weight, "--sample-weight")
+        kept = {*table.find(numeric or [], "--numeric"), *_find_one(table, time, "--time")}
         aside = [*dropped, *grouping, *weighing]
         targets = _choose_targets(table, target or [], set(aside))
         coded = table.find(categorical or [], "--categorical")
@@ -109,10 +109,10 @@ def learn_columns(
             task = "regression"
         elif task == "auto" and table.column(targets[0]).declared:
             task = "classification"
-        rows, y = labelled_rows(weighed_rows(table, weighing), targets, task)
-        require_weights(rows, weighing)
+        rows = weighed_rows(table, weighing)
+        y, labelled = _read_targets(rows, targets, task)
         rows = replace(
-            rows,
+            labelled_rows(rows, labelled, weighing),
             targets=[table.names[j] for j in targets],
             ignored={table.names[j] for j in aside},
             categorical={table.names[j] for j in coded},
@@ -126,7 +126,8 @@ def learn_columns(
         encoding, X = Encoding.learn_and_apply(rows, rows.weights)
         if table.sparse is not None and X.shape[0] * X.shape[1] <= DENSE_CELLS:
             X = dense(X)
-        return Examples(X, y, codes, task, rows, encoding, [table.names[j] for j in weighing])
+        weight_columns = [table.names[j] for j in weighing]
+        return Examples(X, y[labelled], codes, task, rows, encoding, weight_columns)
 
 
 def weighed_rows(table: Table, weighing: list[int]) -> Table:
@@ -142,37 +143,38 @@ def weighed_rows(table: Table, weighing: list[int]) -> Table:
     if table.weights is None:
         return table
     require_some_weight(table.weights)
-    return only_rows(table, table.weights != 0, "of weight 0")
+    return _only_rows(table, table.weights != 0, "of weight 0")
 
 
-def require_weights(table: Table, weighing: list[int]) -> None:
+def labelled_rows(table: Table, labelled: np.ndarray, weighing: list[int]) -> Table:
+    """Return the rows that are `labelled`, each of which must have a weight if any has."""
+    if not labelled.any():
+        raise ValueError("no row has a value for every target")
+    table = _only_rows(table, labelled, "without a label")
     if weighing and table.weights is not None and not (usable := table.weights >= 0).all():
         raise ValueError(
             f"the weight in {quote(table.names[weighing[0]])} is missing or negative in "
             f"{table.place(int(usable.argmin()))}; each row needs a number of at least 0"
         )
+    return table
 
 
-def labelled_rows(table: Table, targets: list[int], task: str) -> tuple[Table, np.ndarray]:
-    """Return the rows that have a value for every target, and their y."""
+def _read_targets(table: Table, targets: list[int], task: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return y, and which rows have a value for every target."""
     if len(targets) > 1 and task == "classification":
         raise ValueError("classification takes one target column; give --target once")
     values, present = zip(*(read_target(table.dense([j]), 0, task) for j in targets), strict=True)
-    labelled = np.all(present, axis=0)
-    if not labelled.any():
-        raise ValueError("no row has a value for every target")
-    y = values[0] if len(values) == 1 else np.column_stack(values)
-    return only_rows(table, labelled, "without a label"), y[labelled]
+    return values[0] if len(values) == 1 else np.column_stack(values), np.all(present, axis=0)
 
 
-def find_one(table: Table, given: str | None, option: str) -> list[int]:
+def _find_one(table: Table, given: str | None, option: str) -> list[int]:
     """Return the index of the one column that an option names, or nothing if it is not given."""
     if len(found := table.find([given] if given else [], option)) > 1:
         raise ValueError(f"{option} takes one column")
     return found
 
 
-def only_rows(table: Table, chosen: np.ndarray, the_others: str) -> Table:
+def _only_rows(table: Table, chosen: np.ndarray, the_others: str) -> Table:
     """Return the `chosen` rows, and note that `the_others` are left out."""
     if chosen.all():
         return table

@@ -9,12 +9,7 @@ from fastelm._tables.durations import read_amounts, read_durations
 from fastelm._tables.features import Number
 from fastelm._tables.messages import listing, naming, quote
 from fastelm._tables.quantities import read_quantity
-from fastelm._tools.files.columns import (
-    Examples,
-    only_rows,
-    require_weights,
-    weighed_rows,
-)
+from fastelm._tools.files.columns import Examples, labelled_rows, weighed_rows
 from fastelm._tools.files.labels import TARGET_KINDS
 
 
@@ -37,13 +32,11 @@ def read_scored_rows(
         if classes is None:
             pairs = zip(targets, encoding.targets, strict=True)
             y = np.column_stack([_amounts(table, at, training.table, name) for at, name in pairs])
-            if not (labelled := ~np.isnan(y).any(axis=1)).any():
-                raise ValueError("no row has a value for every target")
-            table, found = only_rows(table, labelled, "without a label"), Targets(y[labelled])
+            found, labelled = Targets(y), ~np.isnan(y).any(axis=1)
         else:
-            table, found = _labelled_as(table, targets[0], classes, encoding)
-        require_weights(table, weighing)
-        return table, found
+            found = _labels(table, targets[0], classes, encoding)
+            labelled = found.values != GAP
+        return labelled_rows(table, labelled, weighing), found.take(labelled)
 
 
 def _places(table: Table, encoding: Encoding, names: list[str]) -> list[int]:
@@ -70,9 +63,7 @@ def _amounts(table: Table, index: int, training: Table, name: str) -> np.ndarray
     return reading.values
 
 
-def _labelled_as(
-    table: Table, index: int, classes: np.ndarray, encoding: Encoding
-) -> tuple[Table, Targets]:
+def _labels(table: Table, index: int, classes: np.ndarray, encoding: Encoding) -> Targets:
     """Match labels to `classes` as new cells are to categories. Others come after those classes."""
     names = [str(label) for label in classes]
     matcher, missing = Matcher(names), [*table.missing, *encoding.missing]
@@ -86,8 +77,4 @@ def _labelled_as(
         )
     unseen = np.flatnonzero(codes == UNSEEN)
     codes[unseen] = len(names) + np.arange(len(unseen))
-    every_class = np.array([*names, *(cells[at] for at in unseen)])
-    labelled = codes[rows] != GAP
-    return only_rows(table, labelled, "without a label"), Targets(
-        codes[rows][labelled], every_class
-    )
+    return Targets(codes[rows], np.array([*names, *(cells[at] for at in unseen)]))

@@ -8,7 +8,7 @@ from fastelm._tables import Column, Table
 from fastelm._tables.dates import read_dates
 from fastelm._tables.messages import naming, quote
 from fastelm._tables.quantities import read_quantity, read_times
-from fastelm._tools.files.columns import Times, find_one
+from fastelm._tools.files.columns import Times
 
 _SAMPLED_ROWS = 200  # these show whether a column is worth reading as dates
 _LEAST_DATES = 10  # fewer may be in order by chance
@@ -21,7 +21,7 @@ _STANDARD_ERRORS = 4
 def named_times(table: Table, column: str) -> Times:
     """Read the column of --time, which holds dates, numbers or durations."""
     with naming(table.source):
-        [index] = find_one(table, column, "--time")
+        [index] = table.find([column], "--time")
         name = table.names[index]
         if name in table.targets:
             raise ValueError(f"{quote(name)} cannot be the target and --time too")
