@@ -50,16 +50,16 @@ def read_libsvm(table: Table, blocks: Iterable[str]) -> Table:
             f"this is a multilabel LIBSVM file (line {line} has the labels {found[0].decode()}), "
             "and a model takes one label a row; write a file for each label"
         )
+    file = io.BytesIO(data)
     try:
         # Guessing the base would shift the features of a file that happens to lack index 0.
-        matrix, labels = load_svmlight_file(io.BytesIO(data), zero_based=True)
-        if not np.isfinite(matrix.data).all():
-            raise ValueError("a value is NaN or infinite")
+        matrix, labels = load_svmlight_file(file, zero_based=True)
     except (ValueError, OverflowError) as error:
-        raise ValueError(
-            f"it cannot be read as LIBSVM{_first_bad_line(data)}: {str(error).rstrip('.')}. "
-            "A line is a numeric label, then index:value pairs in rising order"
-        ) from None
+        raise _invalid(data, file.tell() - 1, str(error).rstrip(".")) from None
+    if not (finite := np.isfinite(matrix.data)).all():
+        row = matrix.indptr.searchsorted(finite.argmin(), "right") - 1
+        starts = [found.start() for found in _ROW_START.finditer(data)]
+        raise _invalid(data, starts[row], "a value is NaN or infinite")
     limits.check_columns(matrix.shape[1] - 1)
     first = 0 if (matrix.indices == 0).any() else 1
     names = [*map(str, range(first, matrix.shape[1])), "label"]
@@ -76,16 +76,9 @@ def _queries(data: bytes) -> np.ndarray:
     return np.array([numbers.setdefault(name, len(numbers)) for name in names])
 
 
-def _first_bad_line(data: bytes) -> str:
-    for number, line in enumerate(io.BytesIO(data), 1):
-        label, *pairs = line.partition(b"#")[0].split() or [b"0"]
-        try:
-            float(label)
-            entries = np.array([pair.split(b":") for pair in pairs if b"qid" not in pair], float)
-            if entries.size and not (
-                np.isfinite(entries[:, 1]).all() and (np.diff(entries[:, 0]) > 0).all()
-            ):
-                raise ValueError
-        except (ValueError, IndexError):
-            return f" at line {number}"
-    return ""
+def _invalid(data: bytes, offset: int, reason: str) -> ValueError:
+    line = data.count(b"\n", 0, offset) + 1
+    return ValueError(
+        f"it cannot be read as LIBSVM at line {line}: {reason}. "
+        "A line is a numeric label, then index:value pairs in rising order"
+    )
