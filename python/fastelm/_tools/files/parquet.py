@@ -58,28 +58,27 @@ def read_parquet(table: Table, source: Path | IO[bytes], known: Encoding | None)
         if others:
             table.notes.append(f"skipped what is not Parquet: {listing(list(map(str, others)))}")
     schema, sample = _survey(parts, is_held_whole=known is None)
-    keys = {name: _keys_of(name) for name in parts}
-    key_names = list(next(iter(keys.values())))
+    keys = list(map(_keys_of, parts))
     with refusing_damage("Parquet"):
         pandas = schema.pandas_metadata or {}
         # Parquet keeps a dictionary of text only, so pandas records the others beside it.
         types = {c.get("field_name"): c for c in pandas.get("columns", [])}
         # The keys and pandas' index come first, so that none is taken for the target.
-        first = [*key_names, *pandas.get("index_columns", [])]
+        first = [*keys[0], *pandas.get("index_columns", [])]
 
     table = replace(table, format="Parquet", shown_decimal=".", typed=True, missing=())
     fields = sorted(enumerate(schema), key=lambda pair: pair[1].name not in first)
     kept = {at: field for at, field in fields if _is_readable(field, sample, table)}
-    added = {  # whether each key is all numbers, unless the files hold it too
-        key: _are_numbers({cells[key] for cells in keys.values()})
-        for key in key_names
+    added = {
+        key: _key_column([cells[key] for cells in keys])
+        for key in keys[0]
         if key not in schema.names
     }
     table.names = [*added, *(field.name for field in kept.values())]
-    for name, part in parts.items():
+    for number, (name, part) in enumerate(parts.items()):
         with naming(name), refusing_damage("Parquet"):
             for batch in _batches_of(part):
-                columns = [_key_column(keys[name][k], len(batch), added[k]) for k in added]
+                columns = [column.take(np.full(len(batch), number)) for column in added.values()]
                 for at, field in kept.items():
                     array = batch[field.name if len(parts) > 1 else at]
                     columns.append(_column(array, field.type, types.get(field.name, {})))
@@ -91,16 +90,14 @@ def _keys_of(path: str) -> dict[str, str]:
     return {unquote(k): "" if v == "__HIVE_DEFAULT_PARTITION__" else unquote(v) for k, v in pairs}
 
 
-def _are_numbers(cells: set[str]) -> bool:
-    """And no two of them the same one, as the codes 3.1 and 3.10 would be."""
-    numbers = {float(cell or "inf") for cell in cells if _NUMBER_OR_GAP.fullmatch(cell)}
-    return len(numbers) == len(cells)
-
-
-def _key_column(cell: str, n_rows: int, is_number: bool) -> Column:
-    """As in a CSV file, 007 is the number 7 unless its text is asked for."""
-    text = Column.of_text([cell], np.zeros(n_rows, np.int32))
-    return Column(np.full(n_rows, float(cell or "nan")), reread=lambda: text) if is_number else text
+def _key_column(cells: list[str]) -> Column:
+    """A row for each part. As in a CSV file, 007 is the number 7 unless its text is asked for."""
+    text = Column.of_text(cells)
+    if not all(map(_NUMBER_OR_GAP.fullmatch, cells)):
+        return text
+    numbers = np.array([float(cell or "nan") for cell in cells])
+    are_codes = len(np.unique(numbers)) < len(set(cells))  # as 3.1 and 3.10 are
+    return text if are_codes else Column(numbers, reread=lambda: text)
 
 
 def _survey(parts: _Parts, is_held_whole: bool) -> tuple[Any, Any]:
