@@ -10,14 +10,14 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, count, islice
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
 
 from fastelm._tables import Column, Encoding, Table
 from fastelm._tables.categories import FEW_VALUES
-from fastelm._tables.column import MISSING
+from fastelm._tables.column import MISSING, PADDING
 from fastelm._tables.frames import from_arrow
 from fastelm._tables.numbers import read_numbers
 from fastelm._tools.files.grid import Grid
@@ -91,12 +91,11 @@ class BlockParser:
             return None
         if quoted and len(cells) != block.count("\n", 0, -1) + 1:  # a cell with a line break
             return None
-        numbers = self._numbers({at: cells.column(at) for at in self._numeric}, len(cells))
-        columns = [numbers.get(at) or from_arrow(cells[at], False) for at in range(len(names))]
         header = self._grid.header
-        if _has_row(columns, [""] * len(names)) or (header and _has_row(columns, header)):
+        if _has_row(cells, [""] * len(names)) or (header and _has_row(cells, header)):
             return None
-        return columns
+        numbers = self._numbers({at: cells.column(at) for at in self._numeric}, len(cells))
+        return [numbers.get(at) or from_arrow(cells[at], False) for at in range(len(names))]
 
     def with_numbers(self, columns: list[Column]) -> list[Column]:
         """Parse the numeric columns that are still text, so that all batches are alike."""
@@ -165,16 +164,14 @@ def _mask(flags: Any) -> np.ndarray:
     return from_arrow(flags.cast("uint8")).values.view(bool)
 
 
-def _has_row(columns: list[Column], cells: list[str]) -> bool:
-    """Tell whether a row may hold these cells."""
+def _has_row(table: Any, cells: list[str]) -> bool:
+    """Tell whether a row of an Arrow table holds these cells. Mostly its first column tells."""
+    from pyarrow import compute
 
-    def holds(column: Column, cell: str) -> np.ndarray:
-        text = column.words or column
-        if not cell or (column.cells is None and cell in _GAPS):
-            return column.gaps()
-        if cell in (text.cells or ()):
-            return text.values == text.text()[0].index(cell)
-        is_number = column.cells is None and re.fullmatch(r"-?\d+([.,]\d+)?", cell)
-        return column.values == (float(cell.replace(",", ".")) if is_number else np.nan)
-
-    return all(rows.any() for rows in accumulate(map(holds, columns, cells), np.logical_and))
+    rows = np.ones(len(table), bool)
+    for column, cell in zip(table.itercolumns(), cells, strict=True):
+        stripped = compute.utf8_trim(column.cast("string"), PADDING)
+        rows &= _mask(compute.is_in(stripped, _strings([cell])))
+        if not rows.any():
+            return False
+    return True
