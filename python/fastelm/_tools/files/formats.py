@@ -8,7 +8,7 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -55,47 +55,47 @@ def read_table(
     path: str | Path, options: ReadOptions | None = None, known: Encoding | None = None
 ) -> Table:
     """Read the whole table in a file, a folder or a pipe; with `known`, as `read_batches`."""
-    file, options = Path(path), options or ReadOptions()
     with naming(str(path)):
+        file = Path(path)
         limits.check_bytes(file.stat().st_size)
         if file.is_file() or file.is_dir():
-            return _whole(str(path), partial(_stream_or_folder, file), options, known)
-        with file.open("rb") as pipe:
-            data = b"".join(bounded_chunks(pipe))
-        return _whole(str(path), partial(_opened, data), options, known)
+            return _whole(str(path), file, options, known)
+        with file.open("rb") as pipe:  # which cannot be read twice
+            return _whole(str(path), b"".join(bounded_chunks(pipe)), options, known)
 
 
 def parse_table(source: str, data: bytes, options: ReadOptions | None = None) -> Table:
     """Read the whole table in `data`, which messages call `source`."""
     with naming(source):
-        return _whole(source, partial(_opened, data), options or ReadOptions(), None)
-
-
-def _stream_or_folder(path: Path) -> Any:
-    return nullcontext(path) if path.is_dir() else path.open("rb")
-
-
-def _opened(data: bytes) -> io.BufferedReader:
-    return io.BufferedReader(io.BytesIO(data))
+        return _whole(source, data, options, None)
 
 
 def read_batches(path: str | Path, options: ReadOptions, known: Encoding) -> Iterator[Table]:
     """Yield the rows to predict, some at a time. `known` describes the model's columns."""
-    with naming(str(path)), _stream_or_folder(Path(path)) as stream:
+    with naming(str(path)), _opened(Path(path)) as stream:
         start = 0
         for batch in _batches(str(path), stream, options, known):
             yield _named(replace(batch, row_numbers=np.arange(start, start + len(batch))), known)
             start += len(batch)
 
 
+def _opened(content: Path | bytes) -> Any:
+    """A context that gives a stream of the content, or the path of a folder."""
+    if isinstance(content, bytes):
+        return io.BufferedReader(io.BytesIO(content))
+    return nullcontext(content) if content.is_dir() else content.open("rb")
+
+
 def _whole(
-    source: str, reopen: Callable[[], Any], options: ReadOptions, known: Encoding | None
+    source: str, content: Path | bytes, options: ReadOptions | None, known: Encoding | None
 ) -> Table:
+    options = options or ReadOptions()
+
     def again() -> Iterator[Table]:
-        with reopen() as stream, warnings.catch_warnings(action="ignore"):
+        with _opened(content) as stream, warnings.catch_warnings(action="ignore"):
             yield from _batches(source, stream, options, known)
 
-    with reopen() as stream:
+    with _opened(content) as stream:
         batches = _batches(source, stream, options, known)
         if (first := next(batches)).sparse is not None:
             return first if first.lines is None else stacked([first, *batches])
