@@ -4,7 +4,6 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from itertools import islice
@@ -33,7 +32,6 @@ _FORMULA = re.compile(
 )
 _TO_BE_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)|calcOnSave=["'](0|false)""")
 _UNCALCULATED = "=formula without a value"
-_ELAPSED = re.compile(r"(?i)\[(h+|m+|s+)\]")  # the start of a duration's number format
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format
 
 
@@ -153,13 +151,9 @@ def _merged_ranges(xml: bytes) -> _Merged:
 
 
 def _value(cell: Any) -> str:
-    return (
-        Numeral(cell.value)
-        if type(cell.value) in (int, float)
-        else ""
-        if cell.value is None
-        else str(cell.value)
-    )
+    if type(cell.value) in (int, float):
+        return Numeral(cell.value)
+    return "" if cell.value is None else str(cell.value)
 
 
 def _text(cell: Any, pending: set[str], shown_percent: bool) -> str:
@@ -170,9 +164,4 @@ def _text(cell: Any, pending: set[str], shown_percent: bool) -> str:
         scaled = "%" in _LITERAL.sub("", shown)
         if scaled or shown_percent:
             return Numeral(f"{Decimal(repr(cell.value)).scaleb(2 * scaled):f}%")
-    if isinstance(cell.value, datetime) and _ELAPSED.match(cell.number_format):
-        from openpyxl.utils.datetime import to_excel
-
-        # openpyxl 3.1.0 makes a date in 1900 of a duration of a day or more.
-        return str(timedelta(seconds=round(86400 * to_excel(cell.value), 3)))
     return _value(cell)
