@@ -192,6 +192,8 @@ def test_a_short_row_is_reported():
         (b"PAR1 and no more", "Parquet"),
         ("1 1:1 2:1\n0 1:1\n1 2:1 1:1\n", "LIBSVM at line 3"),
         ("1 1:1\n0 1:nan\n", "LIBSVM at line 2"),
+        ("# remark\n1 1:1\n\n0\n1 1:2 2:inf\n0 1:1\n", "LIBSVM at line 5"),
+        ("1 1:1\n0 99999999999999999999:1\n1 1:1\n", "LIBSVM at line 2"),
         ("@relation r\n@attribute a real\n@attribute c {x}\n@data\n1,x\n2,z\n", "line 6.* z "),
         ("@relation r\n@attribute a real\n@attribute c {x}\n@data\n1\n", "line 5"),
         ("@relation r\n@attribute a\n@data\n1\n", "line 2"),

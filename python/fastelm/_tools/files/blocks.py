@@ -56,10 +56,12 @@ class BlockParser:
     def ahead(self, blocks: Iterator[tuple[str, Any]], n_threads: int) -> Iterator[tuple[str, Any]]:
         """Yield each block with its columns, or with None, while the next ones are parsed."""
         started: deque[Any] = deque()
-        with ThreadPoolExecutor(n_threads := min(n_threads, _MOST_THREADS)) as pool:
+        n_threads = min(n_threads, _MOST_THREADS)
+        n_ahead = 2 * n_threads - 1 if n_threads > 1 else 0
+        with ThreadPoolExecutor(n_threads) as pool:
             for block, _ in blocks:
                 started.append(pool.submit(lambda text: (text, self.parse(text)), block))
-                if len(started) > 2 * (n_threads - 1) + (n_threads > 1):
+                if len(started) > n_ahead:
                     yield started.popleft().result()
             yield from (each.result() for each in started)
 

@@ -61,18 +61,18 @@ class _RowReader:
         self._waiting: deque[str] = deque()
         self._taken: list[str] = []  # the lines of the row in hand, and "" for the file's end
 
-    def _lines(self) -> Iterator[str]:
+    def _next_line(self) -> str:
         """A quoted cell can run on into the next block."""
-        while True:
-            if not self._waiting:
-                self._waiting.extend(lines_of(next(self.blocks, ("", None))[0]))
-            self._taken.append(self._waiting.popleft() if self._waiting else "")
-            if not self._taken[-1]:
-                raise csv.Error
-            yield _tidy(self._taken[-1], self._separator)
+        if not self._waiting:
+            self._waiting.extend(lines_of(next(self.blocks, ("", None))[0]))
+        self._taken.append(text := self._waiting.popleft() if self._waiting else "")
+        if not text:
+            raise csv.Error
+        return text.replace("\t", " ").strip() + "\n" if self._separator == " " else text
 
     def rows(self) -> Iterator[Row | Block]:
-        line, reader = 1, _reader(self._lines(), self._separator)
+        line, texts = 1, iter(self._next_line, None)  # unlike a generator, it outlives an error
+        reader = csv.reader(texts, delimiter=self._separator, skipinitialspace=True)
         while True:
             if not self._waiting:
                 text, columns = next(self.blocks, ("", None))
@@ -88,7 +88,6 @@ class _RowReader:
                 cells = next(reader)
             if cells is None or _are_rows(self._taken, self._separator, len(cells)):
                 cells = self._with_stray_quote(line)
-                reader = _reader(self._lines(), self._separator)
             if line == 1 and self._taken[0].startswith("# "):  # as numpy.savetxt begins a header
                 cells = cells[1:] if self._separator == " " else [cells[0][2:], *cells[1:]]
             yield line, cells
@@ -104,14 +103,6 @@ class _RowReader:
         self._waiting.extendleft(filter(None, reversed(self._taken[1:])))
         del self._taken[1:]
         return self._taken[0].rstrip("\r\n").split("\t")
-
-
-def _tidy(line: str, separator: str) -> str:
-    return line.replace("\t", " ").strip() + "\n" if separator == " " else line
-
-
-def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _are_rows(lines: list[str], separator: str, least_width: int) -> bool:

@@ -38,18 +38,8 @@ class Grid:
 
     def __init__(self, rows: Iterator[Any], options: ReadOptions, known: Encoding | None) -> None:
         self._predicting = known is not None
-        head: list[Row] = []
-        filled: list[Row] = []
-        n_cells = 0
-        for row in rows:
-            limits.check_columns(len(row[1]))
-            head += [row] * self._predicting
-            if _is_filled(row):
-                filled.append(row)
-                n_cells += len(row[1])
-            enough = n_cells > _BATCH_CELLS and len(filled) >= _LEAST_SAMPLE_ROWS
-            if enough or len(filled) == _SAMPLE_ROWS:
-                break
+        head = list(self._first_rows(rows))
+        filled = list(filter(_is_filled, head))
         if not filled:
             raise ValueError("the file is empty")
         layout = Layout([[cell.strip(PADDING) for cell in cells] for _, cells in filled])
@@ -68,7 +58,18 @@ class Grid:
         self._layout = layout
         self._skipped = [row for index, row in enumerate(filled[:start]) if index != header_at]
         last_above = filled[start - 1][0] if start else 0
-        self._rows = chain((row for row in head or filled if row[0] > last_above), rows)
+        self._rows = chain((row for row in head if row[0] > last_above), rows)
+
+    def _first_rows(self, rows: Iterator[Row]) -> Iterator[Row]:
+        n_filled = n_cells = 0
+        for row in rows:
+            limits.check_columns(len(row[1]))
+            if is_filled := _is_filled(row):
+                n_filled, n_cells = n_filled + 1, n_cells + len(row[1])
+            if is_filled or self._predicting:
+                yield row
+            if n_filled >= (_SAMPLE_ROWS if n_cells <= _BATCH_CELLS else _LEAST_SAMPLE_ROWS):
+                return
 
     def batches(self, table: Table) -> Iterator[Table]:
         """Yield the rows of data. Columns without a name have an empty one."""

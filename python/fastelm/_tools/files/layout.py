@@ -135,9 +135,7 @@ class Layout:
 
     def _could_be_names(self, row: list[str], least: int) -> bool:
         votes = self._votes(row)
-        if sum(votes) < 0:
-            return True
-        return sum(votes) <= least and 2 not in votes
+        return sum(votes) < 0 or (sum(votes) <= least and 2 not in votes)
 
     def _merit(self, index: int) -> tuple[bool, bool, int, int]:
         """Names are neither categories nor units, all differ, and follow any titles."""

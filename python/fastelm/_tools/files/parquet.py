@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -186,11 +187,8 @@ def _is_index(name: str) -> bool:
 
 def _is_utf8(file: Any, name: str) -> bool:
     """Some programs store text as bytes. The first rows tell."""
-    try:
+    with suppress(ValueError, NotImplementedError, OSError):
         for batch in file.iter_batches(1000, columns=[name], use_threads=False):
-            return all(
-                cell is None or "\0" not in cell for cell in batch[0].cast("string").to_pylist()
-            )
-    except (ValueError, NotImplementedError, OSError):
-        pass
+            cells = batch[0].cast("string").to_pylist()
+            return all(cell is None or "\0" not in cell for cell in cells)
     return False

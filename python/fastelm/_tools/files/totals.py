@@ -65,18 +65,10 @@ def _adding_up(
     those found must be large, and they must close the table at `end` or be most labelled rows.
     """
     found, rows = np.zeros(len(table), bool), np.flatnonzero(tried)[:_MOST_ROWS]
-    own, above, typical = [np.ones(len(rows))], [rows], [np.inf]  # the first entries count the rows
-    for column in list(filter(_holds_numbers, table.columns))[-_MOST_COLUMNS:]:
-        values = np.nan_to_num(read_numbers(table, column).values[: rows[-1] + 1])
-        sizes = np.abs(values[values != 0])
-        if len(sizes) and sizes.max() > _LEAST_SPREAD * sizes.min():
-            own.append(values[rows])
-            above.append(values.cumsum()[rows] - values[rows])
-            typical.append(np.median(sizes))
-
-    in_totals, closes, n_large, n_summed, last = np.zeros(len(own)), False, 0, 0, 0
-    starts, large = deque([in_totals], _MOST_GROUPS), _STANDING_OUT * np.array(typical)
-    for at, (cells, sums) in enumerate(zip(np.transpose(own), np.transpose(above), strict=True)):
+    own, above, typical = _amounts(table, rows)
+    in_totals, closes, n_large, n_summed, last = np.zeros(len(typical)), False, 0, 0, 0
+    starts, large = deque([in_totals], _MOST_GROUPS), _STANDING_OUT * typical
+    for at, (cells, sums) in enumerate(zip(own, above, strict=True)):
         if at > last + _MOST_MISSES:
             break
         row, sums, is_filled = rows[at], sums - in_totals, np.append(False, cells[1:] != 0)
@@ -94,6 +86,22 @@ def _adding_up(
             closes |= row >= end - 1 and len(starts) + fits.sum(axis=1).max() + totals[row] > 3
     are_most = 2 * np.count_nonzero(found & totals) > totals.sum()
     return found & (n_summed >= _MANY_ROWS and 3 * n_large > found.sum() and (closes or are_most))
+
+
+def _amounts(table: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The numbers in `rows`, the sums of all rows above each, and each column's usual size.
+
+    A first column of ones counts the rows. The others are those that vary enough to tell a total.
+    """
+    own, above, typical = [np.ones(len(rows))], [rows], [np.inf]
+    for column in list(filter(_holds_numbers, table.columns))[-_MOST_COLUMNS:]:
+        values = np.nan_to_num(read_numbers(table, column).values[: rows[-1] + 1])
+        sizes = np.abs(values[values != 0])
+        if len(sizes) and sizes.max() > _LEAST_SPREAD * sizes.min():
+            own.append(values[rows])
+            above.append(values.cumsum()[rows] - values[rows])
+            typical.append(np.median(sizes))
+    return np.transpose(own), np.transpose(above), np.array(typical)
 
 
 def _holds_numbers(column: Column) -> bool:
