@@ -93,8 +93,8 @@ class BlockParser:
             return None
         if quoted and len(cells) != block.count("\n", 0, -1) + 1:  # a cell with a line break
             return None
-        header = self._grid.header
-        if _has_row(cells, [""] * len(names)) or (header and _has_row(cells, header)):
+        empty = [""] * len(names)
+        if _has_any_row(cells, [empty, self._grid.header or empty]):
             return None
         numbers = self._numbers({at: cells.column(at) for at in self._numeric}, len(cells))
         return [numbers.get(at) or from_arrow(cells[at], False) for at in range(len(names))]
@@ -166,14 +166,14 @@ def _mask(flags: Any) -> np.ndarray:
     return from_arrow(flags.cast("uint8")).values.view(bool)
 
 
-def _has_row(table: Any, cells: list[str]) -> bool:
-    """Tell whether a row of an Arrow table holds these cells. Mostly its first column tells."""
+def _has_any_row(table: Any, rows: list[list[str]]) -> bool:
+    """Tell whether an Arrow table has one of these rows. Mostly its first column tells."""
     from pyarrow import compute
 
-    rows = np.ones(len(table), bool)
-    for column, cell in zip(table.itercolumns(), cells, strict=True):
+    alike = np.ones((len(rows), len(table)), bool)
+    for column, *cells in zip(table.itercolumns(), *rows, strict=True):
         stripped = compute.utf8_trim(column.cast("string"), PADDING)
-        rows &= _mask(compute.is_in(stripped, _strings([cell])))
-        if not rows.any():
+        alike &= [_mask(compute.equal(stripped, cell)) for cell in _strings(cells)]
+        if not alike.any():
             return False
     return True
