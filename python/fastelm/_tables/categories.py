@@ -84,8 +84,12 @@ def _is_oddly_cased(text: str) -> bool:
 def are_codes(column: Column) -> bool:
     """Tell whether recurring cells that differ would be one number, as 3.1 and 3.10 would."""
     may_be_long = column.kind == "number" and (column.reread or column.values.dtype.kind in "iu")
-    if may_be_long and np.fmax.reduce(column.values) >= 2**53:
-        column = column.as_text()
+    if (
+        may_be_long
+        and max(np.fmax.reduce(column.values), -float(np.fmin.reduce(column.values))) >= 2**53
+    ):
+        recur = 2 * len(np.unique(column.values)) <= len(column)  # reading the text takes long
+        column = column.as_text() if recur else column
     if not column.cells or (2 * len(column.cells) > len(column) and not column.declared):
         return False
     spellings = _spellings_by_value(column)
@@ -155,9 +159,8 @@ class Matcher:
 
     def code(self, cell: str, missing: Collection[str]) -> int:
         """Return the index of a cell's category, or GAP, or UNSEEN."""
-        if (spelling := cell) in self.exact or (
-            spelling := _tidy(cell.strip(PADDING))
-        ) in self.exact:
+        spelling = cell if cell in self.exact else _tidy(cell.strip(PADDING))
+        if spelling in self.exact:
             return self.exact[spelling]
         if not spelling or cell in missing:
             return GAP

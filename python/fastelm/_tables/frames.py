@@ -49,7 +49,7 @@ def is_raw_table(X: Any) -> bool:
     return X.ndim == 2 and (
         any(dtype.kind not in "biuf" for dtype in X.dtypes)
         or any(names_an_id(name) for name in X.columns if isinstance(name, str))
-        or any(c.max() >= 2**53 for _, c in X.select_dtypes(["int64", "uint64"]).items() if len(c))
+        or bool(X.select_dtypes(["int64", "uint64"]).to_numpy().max(initial=0) >= 2**53)
         or bool(X.isna().any(axis=None))
     )
 

@@ -10,9 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastelm._backend.validation import check_weights, require_some_weight
 from fastelm._core import row_counts
-from fastelm._tables.categories import (
-    are_codes,
-)
+from fastelm._tables.categories import are_codes
 from fastelm._tables.column import Column
 from fastelm._tables.features import Date, Feature, Number, Text, Values, is_plain
 from fastelm._tables.messages import count, listing, quote

@@ -7,9 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastelm._tables.categories import (
-    FEW_VALUES,
-)
+from fastelm._tables.categories import FEW_VALUES
 from fastelm._tables.column import Column
 from fastelm._tables.dates import read_dates
 from fastelm._tables.durations import read_amounts, read_durations
