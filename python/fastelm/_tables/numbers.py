@@ -52,7 +52,7 @@ def by_column(table: Table) -> Table:
     if table.sparse is None:
         return table
     X = table.sparse.tocsc(copy=True)
-    values = read_numbers(table, Column(np.append(X.data, 0.0))).values
+    values = read_numbers(table, Column(np.pad(X.data, (0, 1)))).values
     X.data = values[:-1]
     return replace(table, sparse=X).dense() if np.isnan(values[-1]) else replace(table, sparse=X)
 
