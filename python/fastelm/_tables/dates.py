@@ -125,7 +125,7 @@ def _settled_order(table: Table, ways: np.ndarray, dotted: bool, known: Known, v
     if known and version < 3:  # each batch settles it, and the day comes first if it can
         if dotted or "dmy" in ways or "mdy" in ways:
             return "dmy" if dotted or "dmy" in ways else "mdy"
-        return str(table.orders_seen.get(known.name, known.style))
+        return str(table.ways_seen.get(known.name, known.style))
     shown = known.style if known else way_shown(ways, "dmy", "mdy")
     return "dmy" * dotted if shown is None else shown
 

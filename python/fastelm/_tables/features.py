@@ -217,7 +217,7 @@ class Date(Quantity):
         reading = read_dates(table, column, self, version)
         order = reading.settled.get("style")
         if version < 3 and order:
-            table.orders_seen[self.name] = order
+            table.ways_seen[self.name] = order
             if self.style not in ("", order) and table.source and not table.date_order:
                 table.warn(
                     f"{quote(self.name)} has its dates in the order {order}, and had them in "

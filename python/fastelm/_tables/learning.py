@@ -97,8 +97,9 @@ def learn_feature(
     column, counts = table.column(index), None if weights is None else row_counts(weights)
     name = table.names[index]
     if name not in table.categorical and (name in table.numeric or not _holds_codes(table, column)):
-        if name in table.orders_seen:
-            table = replace(table, date_order=table.orders_seen[name])
+        if way := table.ways_seen.get(name):
+            table = copy(table)
+            setattr(table, "decimal" if way in ".," else "date_order", way)
         found = read_quantity(table, column, counts)
         # Declared codes are categories, but two of them need no more than the one column.
         if found and not (column.declared and n_distinct(found[1].values) > 2):

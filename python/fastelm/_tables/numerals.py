@@ -84,7 +84,7 @@ def marks_of(numerals: Iterable[str]) -> np.ndarray:
 
 
 def decimal_mark(cells: Iterable[str]) -> str:
-    """Return the decimal mark that the cells insist on, or none."""
-    marked = (cell for cell in cells if "." in cell or "," in cell)
+    """Return the decimal mark that the different cells insist on, or none."""
+    marked = (cell for cell in dict.fromkeys(cells) if "." in cell or "," in cell)
     numerals = (parts_of(cell).digits for cell in islice(marked, _SAMPLED_CELLS))
     return way_shown(marks_of(numerals), ".", ",") or ""

@@ -44,8 +44,8 @@ class Table:
     date_order: str | None = None
     shown_decimal: str = ""  # the mark that the source as a whole shows, if any
     points_may_group: bool = False  # as between semicolons, where 1.234 may be over a thousand
-    # For some columns of dates, the order of day and month that other rows of the file showed.
-    orders_seen: dict[str, str] = field(default_factory=dict)
+    # For some columns, the decimal mark or the order of day and month that other rows showed.
+    ways_seen: dict[str, str] = field(default_factory=dict)
     missing: Sequence[str] = MISSING  # the cells that are gaps, beside the empty one
     typed: bool = False  # the source tells text from numbers, as a frame or Parquet does
     targets: list[str] = field(default_factory=list)

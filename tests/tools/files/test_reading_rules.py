@@ -256,6 +256,16 @@ def test_some_rows_are_read_in_the_orders_that_all_rows_showed():
     assert [feature.style for feature in features] == ["dmy", "mdy"]
 
 
+def test_some_rows_are_read_with_the_decimal_mark_that_all_rows_showed():
+    examples = learn(["4.500", "970", "8.200", "1.000.000"], ";")
+    assert Encoding.learn(examples.take(np.arange(3)).table).features[0].high == 8200
+
+
+def test_a_column_of_codes_does_not_outvote_a_files_decimal_commas():
+    rows = "".join(f"2.{1 + 9 * (n % 2)};4.{500 + n % 3};{n},5\n" for n in range(30))
+    assert learn_columns(parse_table("a", f"version;km;y\n{rows}".encode())).X[0, -1] == 4500
+
+
 def test_a_scored_target_is_read_as_it_was_in_training():
     training = learn_columns(parse_table("a", b"x\ty\n1\t4.500,5\n2\t8.200,5\n"))
     new = parse_table("b", b"x\ty\n1\t4.500\n2\t8.200\n")
@@ -388,6 +398,15 @@ def test_a_label_and_an_empty_cell_do_not_make_a_total():
 def test_rows_that_repeat_the_one_above_are_no_totals(word):
     rows = "".join(f"{word} {n},2024,{1 + 9 * (n == 3)}\n" for n in range(60))
     assert len(parse_table("a", f"note,year,y\n{rows}".encode())) == 60
+
+
+@pytest.mark.parametrize(("label", "every"), [("Total", 3), ("", 1)])
+def test_a_total_is_found_below_many_rows_with_gaps(label, every):
+    rows = "".join(
+        f"a,{n % 9},{n % 7},{'x' * (n % every > 0 or n % 5 == 0)}\n" for n in range(2520)
+    )
+    content = "k,u,v,w\n" + f"{rows}{label},10080,7560,\n" * 2
+    assert len(parse_table("a", content.encode())) == 5040
 
 
 def test_the_subtotals_of_a_spreadsheet_are_listed():

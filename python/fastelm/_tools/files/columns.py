@@ -52,8 +52,8 @@ class Examples:
     def take(self, rows: np.ndarray) -> Examples:
         """Some of the rows, in a table whose columns will be read as they were from all the rows.
 
-        On their own, fewer rows might pass for numbers or for free text, or leave open whether
-        the day or the month comes first.
+        On their own, fewer rows might pass for numbers or for free text, or leave open the
+        decimal mark or the order of day and month.
         """
         table, features = self.table[rows], self.encoding.features
         used = {feature.name for feature in features}
@@ -62,7 +62,8 @@ class Examples:
             ignored={name for name in self.encoding.inputs if name not in used},
             categorical={feature.name for feature in features if isinstance(feature, Text)},
             numeric={feature.name for feature in features if isinstance(feature, Number)},
-            orders_seen={f.name: f.style for f in features if isinstance(f, Date) and f.style},
+            ways_seen={f.name: f.style for f in features if isinstance(f, Date)}
+            | {f.name: f.decimal for f in features if isinstance(f, Number)},
         )
         groups = None if self.groups is None else self.groups[rows]
         times = self.times and Times(self.times.name, self.times.values[rows])

@@ -17,7 +17,7 @@ from fastelm._tables.table import name_key
 
 _GAPS = {"", *MISSING}
 _UNIT = re.compile(r"[\[(].*[\])]|[-%€$]|°.?|[kcmµn]?[gmslVAW]|\w{1,3}/\w{1,3}|EUR|USD|years?")
-TOTAL = re.compile(r"(?i)\b((sub-?|grand )?totals?|sum|summe|gesamt)\b:?")
+TOTAL = re.compile(r"(?i)\b((sub-?|grand )?totals?|sum|summe|gesamt|ergebnis)\b:?")
 MEAN = re.compile(r"(?i)\b(mean|average)\b:?")
 
 

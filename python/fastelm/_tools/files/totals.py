@@ -18,7 +18,7 @@ _LEAST_SPREAD = 1.1  # a column that varies less, as years do, is near its mean 
 _STANDING_OUT = 1.5  # times the median, as a sum of several rows does
 _ROUNDING = 1e-3  # of a total in a sheet that was saved as text
 # These bound the time.
-_LONGEST_LABEL, _MOST_COLUMNS, _MOST_ROWS, _MOST_MISSES, _MOST_GROUPS = 80, 16, 20_000, 200, 64
+_LONGEST_LABEL, _MOST_COLUMNS, _MOST_ROWS, _MOST_MISSES, _MOST_GROUPS = 80, 16, 20_000, 500, 64
 
 
 def without_totals(table: Table) -> Table:
@@ -27,11 +27,17 @@ def without_totals(table: Table) -> Table:
     while end > max(1, len(table) - _FOOTER_ROWS) and _is_footer(table, end - 1):
         end -= 1
     totals, means = _rows_with(TOTAL, table, end), _rows_with(MEAN, table, end)
-    tried = reduce(np.logical_or, (column.gaps() for column in table.columns), totals | means)
+    # Where a column is mostly empty anyway, an empty cell is no sign of a total.
+    gaps = (rows for column in table.columns if 2 * (rows := column.gaps()).sum() <= len(table))
+    tried = reduce(np.logical_or, gaps, totals | means)
     skipped = np.arange(len(table)) >= end
     for way in slice(None), slice(end - 1, None, -1):  # a pivot table has them above their rows
         if tried[way].any() and not skipped[:end].any():
             skipped[way] |= _adding_up(table[way], tried[way], totals[way], means[way], end)
+    # A row without a label may add up by chance, unless its empty cell is one that totals have.
+    marks = (rows for c in table.columns if 2 * ((rows := c.gaps()) & skipped).sum() > rows.sum())
+    if skipped[:end].any():
+        skipped[:end] &= reduce(np.logical_or, marks, totals | means)[:end]
     kept = totals & ~skipped
     if kept.any() and any(np.array_equal(column.gaps(), totals) for column in table.columns):
         where = table.place(int(kept.argmax()))
@@ -69,8 +75,8 @@ def _adding_up(
     in_totals, closes, n_large, n_summed, last = np.zeros(len(typical)), False, 0, 0, 0
     starts, large = deque([in_totals], _MOST_GROUPS), _STANDING_OUT * typical
     for at, (cells, sums) in enumerate(zip(own, above, strict=True)):
-        if at > last + _MOST_MISSES:
-            break
+        if at > last + _MOST_MISSES and not totals[rows[at]]:
+            continue
         row, sums, is_filled = rows[at], sums - in_totals, np.append(False, cells[1:] != 0)
         groups = np.array([sums, *(sums - start for start in starts)])
         groups = groups[groups[:, 0] > 0]
