@@ -60,7 +60,7 @@ class Column:
         types = set(map(type, objects))
         if types <= _PLAIN_TYPES:
             numbers = np.array(objects, float)
-            if not (np.abs(numbers) >= 2**53).any() or types <= {float, type(None)}:
+            if not has_long_numbers(numbers) or types <= {float, type(None)}:
                 return cls(numbers)  # longer whole numbers are codes, and stay exact as text
         return cls.of_text(objects if types == {str} else map(spell, objects))
 
@@ -144,11 +144,16 @@ class Column:
         return replace(self, values=codes, cells=[self.cells[at] for at in used])
 
 
+def has_long_numbers(values: np.ndarray) -> bool:
+    """Whether some are so large that a float does not tell them from the next whole number."""
+    return bool((np.abs(values, dtype=float) >= 2**53).any())
+
+
 def _would_be_rounded(parts: Sequence[Column]) -> bool:
     """Whether one part's whole numbers are too long for the floats that another's gaps make."""
     whole = (part.values for part in parts if part.values.dtype.kind in "iu")
     mixed = len({part.values.dtype.kind for part in parts}) > 1
-    return mixed and any((np.abs(values, dtype=float) >= 2**53).any() for values in whole)
+    return mixed and any(map(has_long_numbers, whole))
 
 
 def codes_in_use(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

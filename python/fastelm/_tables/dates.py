@@ -99,8 +99,9 @@ def _read_text(
                 values[at] = midnight + since
 
     reading = Reading.of_cells(table, column, values, style=order, dotted=dotted and order == "mdy")
-    months = [text in days and "day" not in days[text] for text in texts]
-    reading.foreign = column.rows_with(np.array(months))  # as the seasons 2011-12 and 2012-13 are
+    if not known and reading.unread.any():  # as the seasons 2011-12 and 2012-13 are
+        months = [text in days and "day" not in days[text] for text in texts]
+        reading.foreign = column.rows_with(np.array(months))
     reading.judge_ways(column, ways, order * (version > 2), (ways == "?") & (not order), _FLAGS)
     if guessed := [full[year] for year in years if len(year) == 2]:
         reading.note = f"read years of two digits as {min(guessed)} to {max(guessed)}"

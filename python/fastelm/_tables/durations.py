@@ -42,9 +42,10 @@ def read_durations(table: Table, column: Column, known: Known = None) -> Reading
     if not (cells := column.cells):
         return Reading.of_nothing(column)
     # In training, 52M is a code or a count of months, and no count of minutes.
-    values = np.array([np.nan if not known and _CODE.fullmatch(c) else _seconds(c) for c in cells])
+    are_codes = np.array([not known and _CODE.fullmatch(cell) for cell in cells], bool)
+    values = np.where(are_codes, np.nan, list(map(_seconds, cells)))
     reading = Reading.of_cells(table, column, values)
-    reading.foreign = column.rows_with(np.array([*map(_CODE.fullmatch, cells)], bool))
+    reading.foreign = column.rows_with(are_codes)
     # 59:30 beside 1:02:03 may well be minutes and seconds.
     marks = np.array([cell.count(":") + bool(_LAP.fullmatch(cell)) for cell in cells])
     bare = column.rows_with(marks == 1) & ~reading.unread

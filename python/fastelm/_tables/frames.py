@@ -12,7 +12,7 @@ from scipy import sparse
 
 from fastelm._backend.types import TableLike, is_frame
 from fastelm._backend.validation import canonical_csr, refuse_masked, shared_array
-from fastelm._tables.column import Column, Numeral, codes_in_use, spell
+from fastelm._tables.column import Column, Numeral, codes_in_use, has_long_numbers, spell
 from fastelm._tables.row_numbers import names_an_id
 from fastelm._tables.table import Table, distinct_names
 
@@ -122,7 +122,7 @@ def _from_polars(series: Any) -> Column:
 
 def _were_rounded(whole: np.ndarray) -> bool:
     """Gaps make floats of whole numbers. Long ones are codes, and have to stay exact as text."""
-    return whole.dtype.kind == "f" and bool((abs(whole) >= 2**53).any())
+    return whole.dtype.kind == "f" and has_long_numbers(whole)
 
 
 def from_arrow(array: pa.Array, declared: bool = True) -> Column:

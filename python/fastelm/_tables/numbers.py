@@ -84,7 +84,8 @@ def _read_text(
         parts[at] = Parts(digits, *parts[at][1:])
     reading = read_marked(table, column, parts, known, version)
     reading.settled["decimal"] = mark
-    reading.foreign = column.rows_with(np.array([*map(_WITH_LETTERS.fullmatch, cells)], bool))
+    if not known and reading.unread.any():
+        reading.foreign = column.rows_with(np.array([*map(_WITH_LETTERS.fullmatch, cells)], bool))
     if version < 3:  # these records take a point for a decimal point
         points = undecided & np.array(["." in cell for cell in cells], bool)
         reading.remark(column.rows_with(points), "is read with a decimal point", False, _FLAGS)

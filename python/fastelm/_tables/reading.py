@@ -44,7 +44,8 @@ class Reading:
     settled: dict[str, Any] = field(default_factory=dict)  # fields of the feature
     remarks: list[Remark] = field(default_factory=list)
     note: str = ""  # an assumption that the user should know of
-    foreign: np.ndarray | bool = False  # if unread, the cell is no stray word: 12A among 12 and 13
+    # In training, the cells that are no stray words if they are unread: 12A among 12 and 13.
+    foreign: np.ndarray | bool = False
 
     @classmethod
     def of_cells(cls, table: Table, column: Column, values: np.ndarray, **settled: Any) -> Reading:

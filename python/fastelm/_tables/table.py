@@ -127,8 +127,11 @@ class Table:
     @contextmanager
     def mapping(self) -> Iterator[Callable[..., Iterator[Any]]]:
         """A `map` for work on columns, which uses threads if they are long."""
-        with ThreadPoolExecutor(self.n_threads) as pool:
-            yield pool.map if self.n_threads > 1 and len(self) > MANY_ROWS else map
+        if self.n_threads > 1 and len(self) > MANY_ROWS:
+            with ThreadPoolExecutor(self.n_threads) as pool:
+                yield pool.map
+        else:
+            yield map
 
     def may_be_feature(self, index: int) -> bool:
         return self.names[index] not in self.targets and self.names[index] not in self.ignored

@@ -7,6 +7,7 @@ import numpy as np
 from fastelm._model.targets import infer_task
 from fastelm._tables import Column, Table
 from fastelm._tables.categories import FEW_VALUES, are_codes, learn_categories
+from fastelm._tables.column import has_long_numbers
 from fastelm._tables.durations import read_amounts
 from fastelm._tables.messages import quote
 from fastelm._tables.quantities import read_quantity
@@ -29,7 +30,7 @@ def read_target(table: Table, index: int, task: str) -> tuple[np.ndarray, np.nda
         values = np.where(present, reading.values, 0.0)
         if unit := "seconds" if kind == "duration" else reading.settled.get("style", "").strip("%"):
             table.notes.append(f"read {name} as numbers, in the unit {quote(unit)}")
-        is_exact = np.abs(values).max() < 2**53  # longer labels come back as they are written
+        is_exact = not has_long_numbers(values)  # longer labels come back as they are written
         if (values == np.round(values)).all() and is_exact:
             return values.astype(np.int64), present
         if task == "regression" or (

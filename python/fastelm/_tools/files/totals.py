@@ -33,7 +33,7 @@ def without_totals(table: Table) -> Table:
     skipped = np.arange(len(table)) >= end
     for way in slice(None), slice(end - 1, None, -1):  # a pivot table has them above their rows
         if tried[way].any() and not skipped[:end].any():
-            skipped[way] |= _adding_up(table[way], tried[way], totals[way], means[way], end)
+            skipped[way] |= _adding_up(table, way, tried[way], totals[way], means[way], end)
     # A row without a label may add up by chance, unless its empty cell is one that totals have.
     marks = (rows for c in table.columns if 2 * ((rows := c.gaps()) & skipped).sum() > rows.sum())
     if skipped[:end].any():
@@ -63,15 +63,15 @@ def _rows_with(label: re.Pattern[str], table: Table, end: int) -> np.ndarray:
 
 
 def _adding_up(
-    table: Table, tried: np.ndarray, totals: np.ndarray, means: np.ndarray, end: int
+    table: Table, way: slice, tried: np.ndarray, totals: np.ndarray, means: np.ndarray, end: int
 ) -> np.ndarray:
     """The rows whose numbers are the sums, or the means, of all the rows since an earlier such row.
 
     The rows `tried` have a label or an empty cell. A few can add up by chance. So over a third of
     those found must be large, and they must close the table at `end` or be most labelled rows.
     """
-    found, rows = np.zeros(len(table), bool), np.flatnonzero(tried)[:_MOST_ROWS]
-    own, above, typical = _amounts(table, rows)
+    found, rows = np.zeros(len(tried), bool), np.flatnonzero(tried)[:_MOST_ROWS]
+    own, above, typical = _amounts(table, way, rows)
     in_totals, closes, n_large, n_summed, last = np.zeros(len(typical)), False, 0, 0, 0
     starts, large = deque([in_totals], _MOST_GROUPS), _STANDING_OUT * typical
     for at, (cells, sums) in enumerate(zip(own, above, strict=True)):
@@ -94,14 +94,17 @@ def _adding_up(
     return found & (n_summed >= _MANY_ROWS and 3 * n_large > found.sum() and (closes or are_most))
 
 
-def _amounts(table: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _amounts(
+    table: Table, way: slice, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The numbers in `rows`, the sums of all rows above each, and each column's usual size.
 
-    A first column of ones counts the rows. The others are those that vary enough to tell a total.
+    The table is taken in the order `way`. A first column of ones counts the rows.
+    The others are those that vary enough to tell a total.
     """
     own, above, typical = [np.ones(len(rows))], [rows], [np.inf]
     for column in list(filter(_holds_numbers, table.columns))[-_MOST_COLUMNS:]:
-        values = np.nan_to_num(read_numbers(table, column).values[: rows[-1] + 1])
+        values = np.nan_to_num(read_numbers(table, column.take(way)).values[: rows[-1] + 1])
         sizes = np.abs(values[values != 0])
         if len(sizes) and sizes.max() > _LEAST_SPREAD * sizes.min():
             own.append(values[rows])

@@ -74,10 +74,11 @@ def read_xlsx(
 def refuse_uncalculated(table: Table, indices: Iterable[int]) -> None:
     """Refuse formulas without a value in the columns that are needed."""
     for index in indices if table.format.startswith("xlsx") else ():
-        if _UNCALCULATED in (cells := table.cells(index)):
+        if _UNCALCULATED in (table.column(index).cells or ()):
+            row = table.cells(index).index(_UNCALCULATED)
             raise ValueError(
                 f"{quote(table.names[index])} has a formula that was never calculated, in "
-                f"{table.place(cells.index(_UNCALCULATED))}; open the workbook in a spreadsheet, "
+                f"{table.place(row)}; open the workbook in a spreadsheet, "
                 "recalculate and save it"
             )
 
