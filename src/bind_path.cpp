@@ -7,25 +7,29 @@
 namespace fastelm::python::for_path {
 namespace {
 
-using solver::Advance, solver::Routes, solver::Shape, solver::SummaryPass, solver::Trace;
+using solver::Advance, solver::Routes, solver::Scored, solver::Shape, solver::SummaryPass,
+    solver::Trace;
 
 // A request that owns its lists.
 struct Request {
   solver::Request view(Advance advance = [](double) {}) const {
-    return {widths, alphas, fit_intercept, fold_by_fold, routes, std::move(advance)};
+    return {widths,  alphas, fit_intercept, fold_by_fold, routes, std::move(advance),
+            dropout, scored};
   }
 
   std::vector<Index> widths;
   std::vector<double> alphas;
   bool fit_intercept, fold_by_fold;
   Routes routes;
+  std::vector<double> dropout;
+  Scored scored;
 };
 
 solver::Receiver calling(const py::function& receive) {
   return [&receive](solver::HeldOut piece) {
     const py::gil_scoped_acquire acquire;
     receive(piece.penalties, py::array(std::ssize(piece.places), piece.places.data()),
-            to_array(std::move(piece.outputs)));
+            to_array(std::move(piece.outputs)), piece.trained_fold);
   };
 }
 
@@ -150,8 +154,14 @@ const Bindings bindings([](py::module_& m) {
       .value("any", Routes::kAny)
       .value("held", Routes::kHeld)
       .value("streamed", Routes::kStreamed);
+  py::enum_<Scored>(m, "Scored")
+      .value("held_out", Scored::kHeldOut)
+      .value("training", Scored::kTraining);
   py::class_<Request>(m, "Request")
-      .def(py::init<std::vector<Index>, std::vector<double>, bool, bool, Routes>());
+      .def(py::init<std::vector<Index>, std::vector<double>, bool, bool, Routes,
+                    std::vector<double>, Scored>(),
+           "widths"_a, "alphas"_a, "fit_intercept"_a, "fold_by_fold"_a, "routes"_a,
+           "dropout"_a = std::vector<double>(), "scored"_a = Scored::kHeldOut);
   py::class_<Shape>(m, "Shape").def(py::init<Index, std::vector<Index>, Index, Index>());
   m.def("footprint", [](const Shape& shape, const Request& request, int threads) {
     const auto [bytes, piece_values] = solver::footprint(shape, request.view(), threads);

@@ -86,11 +86,13 @@ inline py::dict to_plain(const solver::OutputPass& pass) {
     models.append(py::dict("fold"_a = fold, "penalty"_a = penalty, "fitted"_a = to_plain(fitted),
                            "errors"_a = to_plain(errors)));
   }
-  return py::dict("models"_a = models, "piece_rows"_a = pass.piece_rows);
+  return py::dict("models"_a = models, "piece_rows"_a = pass.piece_rows,
+                  "scored"_a = int(pass.scored));
 }
 
 inline solver::OutputPass output_pass_from(py::handle plain) {
-  solver::OutputPass pass{{}, value_at(plain, "piece_rows")};
+  solver::OutputPass pass{
+      {}, value_at(plain, "piece_rows"), solver::Scored(value_at<int>(plain, "scored"))};
   for (py::handle each : plain["models"]) {
     pass.models.push_back({value_at(each, "fold"), value_at(each, "penalty"),
                            nested_models_from(each["fitted"]), nested_models_from(each["errors"])});

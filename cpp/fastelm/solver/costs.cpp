@@ -65,4 +65,15 @@ bool streaming_pays(const Shape& shape, const Request& request, Index n_penaltie
              leave_out_flops(shape, request, n_penalties, depth > 0);
 }
 
+// Without a penalty, the sums of a wide H are singular.
+bool row_triangles_pay(const Shape& shape, const Request& request, Index penalty) {
+  const double n = shape.least_training_rows(), l = shape.n_neurons;
+  if (l < kCholeskyWidth * n) return false;
+  if (request.alphas[penalty] == 0 && request.rate(penalty) == 0) return true;
+  const double riders = request.scored == Scored::kHeldOut ? shape.n_rows - n : 0;
+  const double by_rows = kAbsorbingSlowdown * shape.n_folds() * 2 * n * (n + 2 * riders) * l;
+  const Index n_penalties = std::ssize(request.alphas);
+  return n_penalties * by_rows < streamed_flops(shape, request, n_penalties, 0);
+}
+
 }  // namespace fastelm::solver

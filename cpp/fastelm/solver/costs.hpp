@@ -16,4 +16,8 @@ bool has_small_folds(const Shape& shape, const Request& request);
 // the routes that hold an H which needs that whitener.
 bool streaming_pays(const Shape& shape, const Request& request, Index n_penalties, Index depth);
 
+// Where each fold needs a factor of its own: whether at this penalty one of the order of the rows
+// is expected to beat one of the order of the neurons.
+bool row_triangles_pay(const Shape& shape, const Request& request, Index penalty);
+
 }  // namespace fastelm::solver

@@ -5,11 +5,13 @@
 //   last       the routes that hold H, or if it is too tall for that, streamed triangles
 //
 // A streamed route is skipped if holding H is expected to be quicker. A tall H in many small folds
-// has a streamed route of its own.
+// has a streamed route of its own. Streaming gives each fold its own factor. Where H could be held
+// and the folds need that, own_fits.hpp has the plan.
 #include <cmath>
 
 #include "fastelm/solver/costs.hpp"
 #include "fastelm/solver/held/held.hpp"
+#include "fastelm/solver/own_fits.hpp"
 #include "fastelm/solver/path.hpp"
 #include "fastelm/solver/streamed/progress.hpp"
 #include "fastelm/solver/streamed/route.hpp"
@@ -55,8 +57,18 @@ Penalties stream(Team& team, Blocks& blocks, const Shape& shape, const Request& 
                        back_inserter(pending));
   };
 
-  // A whitened pass may serve every penalty, so plain sums come first only if they may too.
-  if (untried == pending) try_plain_sums();
+  // A whitened pass may serve every penalty but dropout's, so plain sums come first only if they
+  // may too, or if dropout needs them.
+  const auto has_dropout = [&](Index penalty) { return request.rate(penalty) > 0; };
+  const auto take_dropout = [&] {
+    Penalties taken;
+    std::ranges::copy_if(pending, back_inserter(taken), has_dropout);
+    std::erase_if(pending, has_dropout);
+    return taken;
+  };
+  const bool dropout_promises = std::ranges::any_of(untried, has_dropout);
+  if (untried == pending || dropout_promises) try_plain_sums();
+  Penalties dropping = take_dropout();
   const Index n_neurons = shape.n_neurons, few = n_neurons / tuning::kNeuronsPerWhitenerRow;
   for (Index depth : {few, n_neurons}) {
     if (depth == 0 || !pays(pending, depth)) continue;
@@ -67,21 +79,13 @@ Penalties stream(Team& team, Blocks& blocks, const Shape& shape, const Request& 
     try_plain_sums();
   }
   try_plain_sums();
+  if (dropout_promises && request.fit_intercept && !dropping.empty()) {
+    dropping = routes.by_gram_from_zero(dropping, progress(kAttemptShare));
+  }
+  std::ranges::copy(dropping, back_inserter(pending));
+  std::ranges::sort(pending);
   return can_hold || pending.empty() ? pending
                                      : routes.by_triangle(pending, progress(kAttemptShare));
-}
-
-Shape shape_of(Indices fold_ids, Index n_neurons, Index n_outputs) {
-  Shape shape{std::ssize(fold_ids), std::vector<Index>(std::ranges::max(fold_ids) + 1), n_neurons,
-              n_outputs};
-  for (Index fold : fold_ids) {
-    if (fold != kAlwaysTrains) ++shape.fold_sizes.at(fold);
-  }
-  if (shape.fold_sizes.empty() || std::ranges::min(shape.fold_sizes) == 0 ||
-      shape.least_training_rows() == 0) {
-    throw std::invalid_argument("each fold from 0 up needs rows to hold out, and rows to train on");
-  }
-  return shape;
 }
 
 void require_valid(const Shape& shape, const Request& request) {
@@ -94,15 +98,11 @@ void require_valid(const Shape& shape, const Request& request) {
   if (request.alphas.empty() || !std::ranges::all_of(request.alphas, is_penalty)) {
     throw std::invalid_argument("expected at least one penalty, each finite and not negative");
   }
-}
-
-HeldRows load_whole(Team& team, const RowSource& source, Indices rows) {
-  Matrix h(std::ssize(rows), source.n_neurons()), t(h.rows, source.n_outputs());
-  source.load_matrices(team, rows, h, t);
-  std::vector<double> weights;
-  for (Index row : rows) weights.push_back(source.weight(row));
-  if (std::ranges::count(weights, 1.0) == h.rows) weights.clear();
-  return {std::move(h), std::move(t), std::move(weights)};
+  const auto is_rate = [](double rate) { return rate >= 0 && rate < 1; };
+  if (!request.dropout.empty() && (request.dropout.size() != request.alphas.size() ||
+                                   !std::ranges::all_of(request.dropout, is_rate))) {
+    throw std::invalid_argument("expected a rate of dropout, from 0 to under 1, for each alpha");
+  }
 }
 
 Request request_of(const PathRequest& path) {
@@ -127,7 +127,26 @@ Receiver collecting(Path& path, const PathRequest& request, Index n_outputs) {
   };
 }
 
+// The penalties for which the folds share a factor, and the others.
+std::pair<Part, Part> shared_and_own(const Request& request) {
+  return {Part(request, [&](Index p) { return !request.fits_each_fold(p); }),
+          Part(request, [&](Index p) { return request.fits_each_fold(p); })};
+}
+
 }  // namespace
+
+Shape shape_of(Indices fold_ids, Index n_neurons, Index n_outputs) {
+  Shape shape{std::ssize(fold_ids), std::vector<Index>(std::ranges::max(fold_ids) + 1), n_neurons,
+              n_outputs};
+  for (Index fold : fold_ids) {
+    if (fold != kAlwaysTrains) ++shape.fold_sizes.at(fold);
+  }
+  if (shape.fold_sizes.empty() || std::ranges::min(shape.fold_sizes) == 0 ||
+      shape.least_training_rows() == 0) {
+    throw std::invalid_argument("each fold from 0 up needs rows to hold out, and rows to train on");
+  }
+  return shape;
+}
 
 Trace cross_validate(Team& team, const RowSource& source, Indices rows, Indices fold_ids,
                      const Request& request, const Receiver& receive) {
@@ -137,6 +156,14 @@ Trace cross_validate(Team& team, const RowSource& source, Indices rows, Indices 
   const Shape shape = shape_of(fold_ids, source.n_neurons(), source.n_outputs());
   require_valid(shape, request);
   Trace trace;
+  if (const auto [shared, own] = shared_and_own(request);
+      !own.empty() && may_hold(shape, request)) {
+    if (!shared.empty()) {
+      trace = cross_validate(team, source, rows, fold_ids, shared.request(), shared.into(receive));
+    }
+    solve_own_fits(team, source, rows, fold_ids, own.request(), own.into(receive), trace);
+    return trace;
+  }
   Penalties pending = first_indices(std::ssize(request.alphas));
   if (request.routes == Routes::kCheapest && has_small_folds(shape, request)) {
     pending = solve_small_folds(team, source, rows, fold_ids, shape, request, receive, trace);
@@ -161,6 +188,11 @@ Trace cross_validate(Team& team, Blocks& blocks, const Shape& shape, const Reque
 
 Footprint footprint(const Shape& shape, const Request& request, int threads) {
   const double per_row = double(request.widths.size()) * request.alphas.size() * shape.n_outputs;
+  if (const auto [shared, own] = shared_and_own(request);
+      !own.empty() && may_hold(shape, request)) {
+    const double bytes = shared.empty() ? 0 : footprint(shape, shared.request(), threads).bytes;
+    return {std::max(bytes, own_fits_bytes(shape, own.request(), threads)), per_row * shape.n_rows};
+  }
   const double streamed =
       tries_streaming(shape, request) ? streamed_bytes(shape, request, threads) : 0;
   if (!may_hold(shape, request)) return {streamed, per_row * piece_rows(shape, request)};

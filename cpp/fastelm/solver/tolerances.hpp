@@ -96,6 +96,11 @@ inline constexpr Index kSpareDirections = 8;
 // A ridge this far under the first pivot changes no result, but keeps every inverse finite.
 inline constexpr double kLeastRidge = 0.01 * kEpsilon;
 
+// ---- Row triangles
+
+// Targets less residuals lose digits for a row under this share of the longest, or of the ridge.
+inline constexpr double kShortRow = 1e-3;
+
 // ---- Streaming
 
 // The rounding error of an element (i, j) of a summed and factored Gram matrix, relative to the
@@ -114,6 +119,9 @@ inline constexpr double kErrorMargin = 30;
 // The contract always allows the first error, relative to the largest output. Where it allows more
 // than the second, a Gram matrix is still held to that.
 inline constexpr double kContractFloor = 1e-5, kMostGramError = 1e-2;
+// A neuron's square, which sets its penalty under dropout, keeps eight digits while it is this
+// share of the square about the origin that was summed.
+inline constexpr double kLeastSquareShare = 1e-7;
 // Whether a square, and the sums and products made of it, are far from overflow and underflow.
 inline bool is_safe_square(double square) { return square < 1e200 && square > 1e-200; }
 

@@ -20,6 +20,10 @@ inline constexpr double kMostSumsPerH = 6;
 // How much longer a flop takes in Householder reflections, and in the thin updates of a fold's
 // factor, than in a large product.
 inline constexpr double kHouseholderSlowdown = 1.3, kUpdateSlowdown = 1.7;
+// The same for the thin updates of held/row_triangle.hpp, with its solves at every width.
+inline constexpr double kAbsorbingSlowdown = 2;
+// Centring each of K folds' sums costs K L^2, so many folds that need a factor each take turns.
+inline constexpr Index kMostFoldsPerPass = 64;
 
 // ---- Which form of sums is tried
 

@@ -36,6 +36,10 @@ class Routes(Enum):
     held = 2
     streamed = 3
 
+class Scored(Enum):
+    held_out = 0
+    training = 1
+
 class Request:
     def __init__(
         self,
@@ -44,6 +48,8 @@ class Request:
         fit_intercept: bool,
         fold_by_fold: bool,
         routes: Routes,
+        dropout: Sequence[float] = ...,
+        scored: Scored = ...,
     ) -> None: ...
 
 class Shape:
@@ -52,8 +58,9 @@ class Shape:
     ) -> None: ...
 
 _Advance: TypeAlias = Callable[[float], None]
-# It takes places among the penalties, places among the rows, and M x (rows x widths x penalties).
-_Receiver: TypeAlias = Callable[[list[int], _Indices, _Matrix], None]
+# It takes places among the penalties, places among the rows, M x (rows x widths x penalties), and
+# the fold that those rows trained, or -1 if they were held out.
+_Receiver: TypeAlias = Callable[[list[int], _Indices, _Matrix, int], None]
 # A pass over the rows, or a summary of some, as values that can be pickled.
 _Plain: TypeAlias = dict[str, object]
 

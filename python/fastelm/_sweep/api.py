@@ -36,7 +36,9 @@ def sweep(
     direct_links: bool = False,
     scale: str | None = "standard",
     scale_per_fold: bool = False,
-    weight_scale: float | str = 1.0,
+    weight_scale: float | str | Iterable[float | str] = 1.0,
+    dropout: float | Iterable[float] = 0.0,
+    return_train_score: bool = False,
     task: str = "auto",
     scoring: Scoring | Sequence[Scoring] | None = None,
     random_state: RandomStateLike = None,
@@ -78,8 +80,13 @@ def sweep(
         that could matter learns it from its training rows, and gets an H of its own.
     scale_per_fold : bool
         Give every fold its own scaling, balanced class weights and H.
-    weight_scale : float or "auto"
-        Multiplies W but not b; "auto" is sqrt(3 / d).
+    weight_scale : float, "auto" or a list of them
+        Multiplies W but not b; "auto" is sqrt(3 / d). Several are an axis of the grid.
+    dropout : float in [0, 1), or a list of them
+        The rate of expected dropout, which adds `rate / (1 - rate)` times a neuron's sum of squares
+        over the training rows to its penalty. Several are an axis of the grid.
+    return_train_score : bool
+        Also score each fit on the rows that trained it. The held-out scores stay the same.
     task : "auto", "classification" or "regression"
         "auto" follows `scoring`, if that is a metric of scikit-learn's. Otherwise it is
         classification for text, booleans and at most 20 whole numbers that repeat.
@@ -119,6 +126,8 @@ def sweep(
         scale=scale,
         scale_per_fold=scale_per_fold,
         weight_scale=weight_scale,
+        dropout=dropout,
+        return_train_score=return_train_score,
         scoring=scoring,
         random_state=random_state,
     )

@@ -83,8 +83,8 @@ def _held_out(
 ) -> tuple[list[float], list[Tally]]:
     tallies = []
 
-    def receive(penalties: list[int], chosen: np.ndarray, values: np.ndarray) -> None:
-        tallies.append(tallier.tally(part, penalties, chosen, values))
+    def receive(penalties: list[int], chosen: np.ndarray, values: np.ndarray, fold: int) -> None:
+        tallies.append(tallier.tally(part, penalties, chosen, values, fold))
 
     with team(1) as one:
         source = part.under(features, X)

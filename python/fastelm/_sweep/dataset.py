@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -160,15 +161,17 @@ class Dataset:
         """The columns of H in each model."""
         return (self.design.sizes + self.X.shape[1] * self.design.direct_links).tolist()
 
-    @property
-    def request(self) -> _core.Request:
+    def request(self, side: _core.Scored) -> _core.Request:
         """What each unit asks of the core. Rows that lie on a cluster cannot be held."""
+        alphas, rates = zip(*self.design.penalties, strict=True)
         return _core.Request(
             self._widths,
-            self.design.alphas.tolist(),
+            alphas,
             bool(self.design.fit_intercept),
             not all(metric.is_additive for metric in self.metrics),
             _core.Routes.streamed if self.local_X is None else _core.Routes.cheapest,
+            rates,
+            side,
         )
 
     def rows(self, weights: np.ndarray) -> Rows:
@@ -215,8 +218,13 @@ class Dataset:
 
     @property
     def outcome_shape(self) -> tuple[int, int, int, int]:
-        """The shape of a unit's scores: (metrics, widths, penalties, folds)."""
-        return len(self.metrics), len(self.design.sizes), len(self.design.alphas), self.n_folds
+        """The shape of a unit's scores: (metrics, widths, penalties, folds).
+
+        If the training rows are scored too, the metrics come a second time, for those.
+        """
+        design = self.design
+        n_scores = len(self.metrics) * len(design.sides)
+        return n_scores, len(design.sizes), len(design.penalties), self.n_folds
 
     def splits(self) -> Iterator[Split]:
         return (split for splits in self.repeats for split in splits)
@@ -245,11 +253,11 @@ class Dataset:
     def unit_bytes(self, n_threads: int | None = None) -> int:
         """The peak memory of one unit: its layer, what the core holds, and the scoring."""
         design, threads, peak = self.design, resolve_threads(n_threads), 0.0
-        per_row = len(design.sizes) * len(design.alphas) * self.targets.n_outputs
+        per_row = len(design.sizes) * len(design.penalties) * self.targets.n_outputs
         keeps_folds = not all(metric.is_additive for metric in self.metrics)
-        for split in self.repeats[0]:
-            core, at_once = _core.footprint(self.shape(split), self.request, threads)
-            at_once = max(at_once, keeps_folds * per_row * split.test_sizes.max())
+        for split, side in product(self.repeats[0], design.sides):
+            core, at_once = _core.footprint(self.shape(split), self.request(side), threads)
+            at_once = max(at_once, keeps_folds * per_row * scored_sizes(split.fold_ids, side).max())
             indices = 8 * _ARRAYS_PER_ROW * len(split.fold_ids)
             peak = max(peak, core + 8 * _SCORING_COPIES * at_once + indices)
         return int(peak) + 2 * 8 * self.X.shape[1] * self._widths[-1]
@@ -304,6 +312,12 @@ class Dataset:
         }
 
 
+def scored_sizes(fold_ids: np.ndarray, side: _core.Scored) -> np.ndarray:
+    """How many rows each fold is scored on."""
+    held_out = np.bincount(fold_ids - ALWAYS_TRAINS)[1:]
+    return held_out if side == _core.Scored.held_out else len(fold_ids) - held_out
+
+
 def _weighted_targets(
     y: Any, task: str, design: Design, sample_weight: Any
 ) -> tuple[Targets, np.ndarray | None]:
@@ -330,8 +344,9 @@ def _require_room(design: Design, X: Any, targets: Targets, groups: Any) -> None
         n_folds = int(cv.get_n_splits(X, y, None if groups is None else np.ravel(groups)))
     # A splitter's folds may each need a list of rows, but leave-one-out needs a single one.
     n_splits = 1 if isinstance(cv, int) or n_folds == n_rows else n_folds
-    n_settings = len(design.scoring) * len(design.sizes) * len(design.alphas)
-    scores = len(design.activations) * (2 * 8 * n_settings * n_folds + _UNIT_OVERHEAD)
+    n_scores = len(design.scoring) * len(design.sides) * len(design.sizes) * len(design.penalties)
+    n_units = len(design.activations) * len(design.weight_scales)
+    scores = n_units * (2 * 8 * n_scores * n_folds + _UNIT_OVERHEAD)
     require_memory(
         design.n_repeats * (scores + 8 * n_rows * n_splits),
         f"the folds and scores of {design.n_repeats:,} repeats of {n_folds:,} folds",

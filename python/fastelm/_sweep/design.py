@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from fastelm import _core
 from fastelm._backend.activation import Activation, ActivationLike, as_activations, spelt_out
 from fastelm._backend.layer import RandomStateLike, as_seed, check_init, resolve_weight_scale
 from fastelm._backend.types import ClassWeight, Folding, Json, Scoring
 from fastelm._backend.validation import check_count, check_flag, check_penalty, check_sizes
 from fastelm._model.features import Recipe
 from fastelm._model.scaling import check_scale
+from fastelm._model.settings import check_dropout
 from fastelm._selection.metrics import describe
 from fastelm._selection.splits import check_cv
+from fastelm._sweep.grid import WeightScale, in_order
 from fastelm._sweep.protocol import TEXTBOOK, Protocol
 
 
@@ -23,7 +27,7 @@ from fastelm._sweep.protocol import TEXTBOOK, Protocol
 class Design:
     """`cv` is a number of folds, a splitter or a list of (train, test) pairs.
 
-    `sizes` and `alphas` ascend. `scoring` has an entry for each metric, None for the default.
+    The axes of the grid ascend. `scoring` has an entry for each metric, None for the default.
     A dataset's own design has `fit_intercept` as True or False, and never "auto".
 
     `as_in_papers` takes X as it is: wild cells stay, copies may be parted, and no fold gets a
@@ -41,7 +45,9 @@ class Design:
     direct_links: bool
     scale: str | None
     scale_per_fold: bool
-    weight_scale: float | str
+    weight_scales: tuple[WeightScale, ...]
+    dropouts: np.ndarray
+    return_train_score: bool
     scoring: tuple[Scoring | None, ...]
     seed: int
     protocol: Protocol
@@ -62,14 +68,15 @@ class Design:
         direct_links: bool = False,
         scale: str | None = "standard",
         scale_per_fold: bool = False,
-        weight_scale: float | str = 1.0,
+        weight_scale: WeightScale | Iterable[WeightScale] = 1.0,
+        dropout: float | Iterable[float] = 0.0,
+        return_train_score: bool = False,
         scoring: Scoring | Sequence[Scoring] | None = None,
         random_state: RandomStateLike = None,
         protocol: Protocol = TEXTBOOK,
         as_in_papers: bool = False,
     ) -> Design:
         """Check and normalise the arguments of `sweep`."""
-        factor = resolve_weight_scale(weight_scale, n_features=1)
         return cls(
             activations=_check_activations(activation),
             sizes=check_sizes(n_hidden),
@@ -82,12 +89,24 @@ class Design:
             direct_links=check_flag(direct_links, "direct_links"),
             scale=check_scale(scale),
             scale_per_fold=bool(scale_per_fold),
-            weight_scale=weight_scale if isinstance(weight_scale, str) else factor,
+            weight_scales=in_order(map(_check_weight_scale, _listed(weight_scale, "weight_scale"))),
+            dropouts=np.unique([check_dropout(each) for each in _listed(dropout, "dropout")]),
+            return_train_score=check_flag(return_train_score, "return_train_score"),
             scoring=_check_scoring(scoring),
             seed=as_seed(random_state),
             protocol=protocol,
             as_in_papers=as_in_papers,
         )
+
+    @property
+    def penalties(self) -> list[tuple[float, float]]:
+        """Each alpha with each rate of dropout."""
+        return list(product(self.alphas.tolist(), self.dropouts.tolist()))
+
+    @property
+    def sides(self) -> list[_core.Scored]:
+        """The rows on which each fit is scored."""
+        return [_core.Scored.held_out, *[_core.Scored.training] * self.return_train_score]
 
     def repeat_seed(self, repeat: int) -> int:
         """The seed of a repeat's weights and folds.
@@ -98,10 +117,10 @@ class Design:
             return self.seed
         return int(np.random.SeedSequence([self.seed, repeat]).generate_state(1)[0])
 
-    def recipe(self, activation: Activation, repeat: int) -> Recipe:
+    def recipe(self, activation: Activation, weight_scale: WeightScale, repeat: int) -> Recipe:
         """How a repeat's widest layer is drawn."""
         width, seed = int(self.sizes[-1]), self.repeat_seed(repeat)
-        return Recipe(width, activation, self.weight_scale, seed, self.init, self.direct_links)
+        return Recipe(width, activation, weight_scale, seed, self.init, self.direct_links)
 
     def settings(self) -> Json:
         """The arguments as JSON-able values, under the names that `sweep` gives them."""
@@ -110,17 +129,37 @@ class Design:
             "n_hidden": self.sizes.tolist(),
             "cv": self.cv if isinstance(self.cv, int) else _describe_splits(self.cv),
             "n_repeats": self.n_repeats,
-            "alpha": self.alphas.tolist() if len(self.alphas) > 1 else self.alphas.item(),
+            "alpha": one_or_all(self.alphas.tolist()),
             "fit_intercept": self.fit_intercept,
             "class_weight": _describe_class_weight(self.class_weight),
             "init": self.init,
             "direct_links": self.direct_links,
             "scale": self.scale,
             "scale_per_fold": self.scale_per_fold,
-            "weight_scale": self.weight_scale,
+            "weight_scale": one_or_all(self.weight_scales),
+            "dropout": one_or_all(self.dropouts.tolist()),
+            "return_train_score": self.return_train_score,
             "random_state": self.seed,
             "protocol": self.protocol.name,
         }
+
+
+def one_or_all(values: Sequence[Any]) -> Any:
+    """An axis as `Design.settings` has it."""
+    return list(values) if len(values) > 1 else values[0]
+
+
+def _listed(values: Any, name: str) -> list[Any]:
+    """The values of an axis, which may be given as a single one."""
+    listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+    if not listed:
+        raise ValueError(f"{name} must be a number or a list of them, and this list is empty.")
+    return listed
+
+
+def _check_weight_scale(weight_scale: WeightScale) -> WeightScale:
+    factor = resolve_weight_scale(weight_scale, n_features=1)
+    return str(weight_scale) if isinstance(weight_scale, str) else factor
 
 
 def _describe_splits(cv: object) -> str:
@@ -152,8 +191,8 @@ def _check_intercept(fit_intercept: object) -> bool | str:
 
 
 def _check_alphas(alpha: float | Iterable[float]) -> np.ndarray:
-    alphas = list(alpha) if np.iterable(alpha) and not isinstance(alpha, str) else [alpha]
-    if not alphas or any(isinstance(each, str) for each in alphas):
+    alphas = _listed(alpha, "alpha")
+    if any(isinstance(each, str) for each in alphas):
         raise ValueError(
             f"alpha must be a number in a sweep, or a list of them, not {alpha!r}. "
             "ELMClassifierCV and ELMRegressorCV can choose the penalty."

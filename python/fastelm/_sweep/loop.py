@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from itertools import product
 from types import MappingProxyType
 from typing import Any
 
@@ -16,6 +17,7 @@ from fastelm._runtime.progress import progress_bar
 from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
+from fastelm._sweep.grid import Grid, WeightScale, in_order, setting_text
 from fastelm._sweep.result import SweepResult
 from fastelm._sweep.unit import Outcome, Unit
 
@@ -27,7 +29,8 @@ RunUnits = Callable[[Sequence[Unit], Mapping[str, Dataset], Collector, Advance],
 def units_of(name: str, design: Design) -> list[Unit]:
     """A dataset's units. Names that are one function share theirs."""
     functions = dict.fromkeys(map(canonical, design.activations))
-    return [Unit(name, each, repeat) for repeat in range(design.n_repeats) for each in functions]
+    every = product(range(design.n_repeats), design.weight_scales, functions)
+    return [Unit(name, function, scale, repeat) for repeat, scale, function in every]
 
 
 def run_sweeps(
@@ -64,13 +67,17 @@ def run_sweeps(
 
 
 def warn_of_failures(result: SweepResult, prefix: str, stacklevel: int) -> None:
-    for label, reason in result.failures.items():
+    at_one_scale = {
+        f"{label} at weight_scale={setting_text(scale)}": reason
+        for (label, scale), reason in result.failed_scales.items()
+    }
+    for label, reason in (result.failures | at_one_scale).items():
         message = f"{prefix}{label} failed and has no scores: {reason}"
         warnings.warn(message, stacklevel=stacklevel + 1)
 
 
 def assemble(
-    outcomes: Mapping[str, Sequence[Outcome]],
+    outcomes: Mapping[tuple[str, WeightScale], Sequence[Outcome]],
     metrics: Sequence[str],
     settings: Json,
     constant_scores: np.ndarray,
@@ -79,32 +86,46 @@ def assemble(
     class_weight: ClassWeight | list[tuple[object, float]] = None,
     **sizes: Any,
 ) -> SweepResult:
-    """The result of each label's outcomes, one a repeat. The rest is `Dataset.description`."""
-    n_hidden, alphas = np.array(settings["n_hidden"]), np.array(settings["alpha"], float, ndmin=1)
-    grid = len(metrics), len(n_hidden), len(alphas)
+    """The result of the outcomes of each label at each weight scale, one a repeat.
+
+    A pair that is missing gets NaN. The other arguments are `Dataset.description`.
+    """
+    labels = tuple(dict.fromkeys(label for label, _ in outcomes))
+    alphas, dropouts = (np.array(settings[name], float, ndmin=1) for name in ("alpha", "dropout"))
+    scales = in_order(scale for _, scale in outcomes)
+    grid = Grid(np.array(settings["n_hidden"]), alphas, scales, dropouts)
+    n_scores = len(metrics) * (1 + settings["return_train_score"])
+    of_unit = n_scores, len(grid.n_hidden), len(alphas), len(dropouts)
     scored = (
         each for repeats in outcomes.values() for each in repeats if not isinstance(each, str)
     )
     n_folds = next(
-        (each.size // math.prod(grid) for each in scored), constant_scores.shape[-1] or 1
+        (each.size // math.prod(of_unit) for each in scored), constant_scores.shape[-1] or 1
     )
-    scores = np.full((grid[0], len(outcomes), *grid[1:], settings["n_repeats"], n_folds), np.nan)
-    failures = {}
-    for index, (label, repeats) in enumerate(outcomes.items()):
+    fits = settings["n_repeats"], n_folds
+    scores, failed = np.full((n_scores, len(labels), *grid.shape, *fits), np.nan), {}
+    for (label, scale), repeats in outcomes.items():
         # A mean over only the repeats that survived would flatter the activation.
         if reasons := [outcome for outcome in repeats if isinstance(outcome, str)]:
-            failures[label] = reasons[0]
+            failed[label, scale] = reasons[0]
         else:
-            scores[:, index] = np.stack([np.reshape(each, (*grid, -1)) for each in repeats], axis=3)
-    first, *others = scores if len(alphas) > 1 else scores[:, :, :, 0]
+            own = np.stack([np.reshape(each, (*of_unit, -1)) for each in repeats], axis=-2)
+            scores[:, labels.index(label), :, :, scales.index(scale)] = own
+    ran = {label for label, _ in outcomes.keys() - failed.keys()}
+    shown = scores.reshape(n_scores, len(labels), *map(len, grid.axes.values()), *fits)
+    held_out, training = np.split(shown, [len(metrics)])
     return SweepResult(
-        activations=tuple(outcomes),
-        n_hidden=n_hidden,
+        activations=labels,
+        n_hidden=grid.n_hidden,
         alphas=alphas,
-        scores=first,
-        other_scores=dict(zip(metrics[1:], others, strict=True)),
+        weight_scales=scales,
+        dropouts=dropouts,
+        scores=held_out[0],
+        other_scores=dict(zip(metrics[1:], held_out[1:], strict=True)),
+        train_metrics=dict(zip(metrics, training, strict=False)),
         constant_scores=constant_scores,
-        failures=failures,
+        failures={label: reason for (label, _), reason in failed.items() if label not in ran},
+        failed_scales={pair: reason for pair, reason in failed.items() if pair[0] in ran},
         scoring=metrics[0],
         task=settings["task"],
         settings=settings,
@@ -118,11 +139,11 @@ def assemble(
 def _gather(
     name: str, data: Dataset, design: Design, outcomes: Mapping[Unit, Outcome]
 ) -> SweepResult:
-    description = data.description()
+    description, repeats = data.description(), range(design.n_repeats)
     return assemble(
         {
-            str(each): [outcomes[Unit(name, canonical(each), r)] for r in range(design.n_repeats)]
-            for each in design.activations
+            (str(each), scale): [outcomes[Unit(name, canonical(each), scale, r)] for r in repeats]
+            for each, scale in product(design.activations, design.weight_scales)
         },
         [metric.name for metric in data.metrics],
         design.settings() | description.pop("settings"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from fastelm._backend.types import ClassWeight, Json
 from fastelm._selection.ranking import first_best, ranked
 from fastelm._selection.splits import Split
 from fastelm._selection.synonyms import function_label, synonyms
+from fastelm._sweep.grid import Grid, WeightScale, setting_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,21 +23,39 @@ if TYPE_CHECKING:
     from fastelm._estimators.elm import ELMClassifier, ELMRegressor
     from fastelm._sweep.figures.curves import Curves
 
-_MODEL_SETTINGS = ("fit_intercept", "scale", "weight_scale", "init", "direct_links", "random_state")
+_MODEL_SETTINGS = ("fit_intercept", "scale", "init", "direct_links", "random_state")
+_AXIS_PLURALS = {
+    "n_hidden": "widths",
+    "alpha": "penalties",
+    "weight_scale": "weight scales",
+    "dropout": "dropout rates",
+}
 
 
-class Best(NamedTuple):
-    """The activation, width and penalty with the highest mean score, and that score."""
-
+class _FourOfBest(NamedTuple):
     activation: str
     n_hidden: int
     score: float
     alpha: float
 
 
+class Best(_FourOfBest):
+    """The setting with the highest mean score, and that score.
+
+    It unpacks as (activation, n_hidden, score, alpha), and also has these two by name.
+    """
+
+    weight_scale: WeightScale = 1.0
+    dropout: float = 0.0
+
+    def __repr__(self) -> str:
+        fields = self._asdict() | {"weight_scale": self.weight_scale, "dropout": self.dropout}
+        return f"Best({', '.join(f'{name}={value!r}' for name, value in fields.items())})"
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SweepResult:
-    """The held-out score of every activation, width, penalty, repeat and fold.
+    """The held-out score of every activation, setting, repeat and fold.
 
     Attributes
     ----------
@@ -44,17 +63,23 @@ class SweepResult:
         Labels such as "mish" or "elu(a=0.5)", in the order given.
     n_hidden : ndarray of shape (widths,)
         The widths, ascending.
-    alphas : ndarray of shape (penalties,)
-        The ridge penalties, ascending.
+    alphas, dropouts : ndarray
+        The ridge penalties and the rates of dropout, ascending.
+    weight_scales : tuple
+        The numbers ascending, and then "auto".
     scores : ndarray of shape (activations, widths, repeats, folds)
-        Greater is better. NaN throughout for an activation that failed. Several penalties add an
-        axis after the widths.
+        Greater is better. NaN throughout for an activation that failed. Several penalties, weight
+        scales or rates of dropout add an axis each, in that order, after the widths.
     other_scores : dict
         The like array for each metric after the first, by its name.
+    train_metrics : dict
+        With `return_train_score`, the like array for every metric on the training rows.
     constant_scores : ndarray of shape (repeats, folds)
         The scores of the training rows' mean, or of their commonest class.
     failures : dict
         The reason for each activation that failed.
+    failed_scales : dict
+        The same by (activation, weight scale), where the activation has scores at another scale.
     scoring, task : str
         The first metric's name, and "classification" or "regression".
     n_rows, n_features : int
@@ -93,7 +118,11 @@ class SweepResult:
     disjoint_folds: bool = True
     settings: Json = field(default_factory=dict)
     alphas: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    weight_scales: tuple[WeightScale, ...] = (1.0,)
+    dropouts: np.ndarray = field(default_factory=lambda: np.zeros(1))
     other_scores: dict[str, np.ndarray] = field(default_factory=dict)
+    train_metrics: dict[str, np.ndarray] = field(default_factory=dict)
+    failed_scales: dict[tuple[str, WeightScale], str] = field(default_factory=dict)
     constant_scores: np.ndarray = field(default_factory=lambda: np.empty(0))
     _splits: Sequence[Sequence[Split]] = ()
     _functions: dict[str, Activation] = field(default_factory=dict)  # the custom ones, by label
@@ -105,27 +134,34 @@ class SweepResult:
         return {self.scoring: self.scores, **self.other_scores}
 
     @property
+    def train_scores(self) -> np.ndarray | None:
+        """Like `scores`, on each fit's training rows. None without `return_train_score`."""
+        return self.train_metrics.get(self.scoring)
+
+    @property
     def best(self) -> Best:
         """The highest mean; on a tie the narrowest, the most penalised, then the first named.
 
         As the largest of many noisy means, this score is biased upward: see `expected_score`.
         """
-        means = self._fits(self.scores).mean(axis=3)
+        means = by_setting(self, self.scores, self.activations).mean(axis=(2, 3))
         if np.isnan(means).all():
             reasons = "; ".join(f"{label}: {reason}" for label, reason in self.failures.items())
             raise ValueError(f"Every activation failed. {reasons}")
-        activation, width, penalty = _best_cell(means)
-        score = float(means[activation, width, penalty])
-        n_hidden, alpha = int(self.n_hidden[width]), float(self.alphas[penalty])
-        return Best(self.activations[activation], n_hidden, score, alpha)
+        place, row = divmod(int(first_best(means.T.ravel())), len(means))
+        [setting] = grid_of(self).settings().iloc[[place]].itertuples()
+        score = float(means[row, place])
+        best = Best(self.activations[row], setting.n_hidden, score, setting.alpha)
+        best.weight_scale, best.dropout = setting.weight_scale, setting.dropout
+        return best
 
     @property
     def expected_score(self) -> float:
         """What the winner should score on new rows, which `best.score` overstates.
 
-        Each fold is scored at the activation, width and penalty that are best on the other folds
-        of its repeat. It is NaN if there was a choice and no folds to make it on: a single test
-        set, or test sets that overlap.
+        Each fold is scored at the activation and setting that are best on the other folds of its
+        repeat. It is NaN if there was a choice and no folds to make it on: a single test set, or
+        test sets that overlap.
         """
         scores = cross_selected_scores(self)
         return math.nan if scores is None else float(scores.mean())
@@ -133,24 +169,26 @@ class SweepResult:
     def to_frame(self) -> pd.DataFrame:
         """A row for each fit: activation, n_hidden, repeat, fold, score.
 
-        Several penalties add the column `alpha`, and several metrics a column each.
+        Several values of `alpha`, `weight_scale` or `dropout` add a column of that name, and
+        `return_train_score` adds `train_score`. Several metrics add a column each.
         """
         repeats, folds = map(range, self.scores.shape[-2:])
-        named = self.metrics if self.other_scores else {}
-        return self._frame({"score": self.scores, **named}, repeat=repeats, fold=folds)
+        columns = {"score": self.scores, **self._further_columns()}
+        return self._frame(columns, repeat=repeats, fold=folds)
 
     def summary(self) -> pd.DataFrame:
-        """A row for each activation and width: activation, n_hidden, mean, std.
+        """A row for each activation and setting: activation, n_hidden, mean, std.
 
-        `std` is the sample deviation over all folds of all repeats, not a standard error. Several
-        penalties add the column `alpha`, and several metrics a column of means each.
+        `std` is the sample deviation over all folds of all repeats, not a standard error. Further
+        columns are as in `to_frame`, with means for scores.
         """
-        scores = self._fits(self.scores)
-        mean = scores.mean(axis=3)
+        n_fits = math.prod(self.scores.shape[-2:])
+        scores = self.scores.reshape(-1, n_fits)
+        mean = scores.mean(axis=1)
         with np.errstate(over="ignore"):
-            std = scores.std(axis=3, ddof=1) if scores.shape[3] > 1 else np.full_like(mean, np.nan)
-        named = self.metrics if self.other_scores else {}
-        means = {name: self._fits(each).mean(axis=3) for name, each in named.items()}
+            std = scores.std(axis=1, ddof=1) if n_fits > 1 else np.full_like(mean, np.nan)
+        further = self._further_columns().items()
+        means = {name: each.reshape(-1, n_fits).mean(axis=1) for name, each in further}
         return self._frame({"mean": mean, "std": std, **means})
 
     def folds(self, repeat: int | None = None) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -179,7 +217,7 @@ class SweepResult:
 
         best = self.best
         settings = {name: self.settings[name] for name in _MODEL_SETTINGS if name in self.settings}
-        settings |= {"n_hidden": best.n_hidden, "alpha": best.alpha}
+        settings |= {name: getattr(best, name) for name in Grid._fields}
         settings["activation"] = self._activation_called(best.activation)
         if self.task == "classification":
             return ELMClassifier(class_weight=self._class_weight, **settings)
@@ -193,7 +231,7 @@ class SweepResult:
         """Draw the mean score against the width, and return the axes.
 
         The six best are in colour and the others grey, unless `activations` chooses what to draw.
-        Each has its own best penalty.
+        Each has its own best penalty, weight scale and dropout.
         """
         from fastelm._sweep.figures.curves import N_COLOURED, plot_curves
 
@@ -202,29 +240,39 @@ class SweepResult:
         return plot_curves(curves, _axes(ax), n_coloured)
 
     def plot_surface(
-        self, ax: Axes | None = None, activation: ActivationLike | None = None
+        self,
+        ax: Axes | None = None,
+        activation: ActivationLike | None = None,
+        against: str | None = None,
     ) -> Axes:
-        """Draw the mean score of an activation, by default the best, over widths and penalties."""
+        """Draw the mean score of an activation, by default the best, over the width and `against`.
+
+        That is "alpha", "weight_scale" or "dropout", by default the first with several values. The
+        other two are at their best.
+        """
         from fastelm._sweep.figures.surface import plot_surface
 
-        label = ranked_curves(self, activation).names[0]
-        mean = self._fits(self.scores)[self.activations.index(label)].mean(axis=2)
-        best = _best_cell(mean[None])[1:]
-        return plot_surface(
-            mean, self.n_hidden, self.alphas, best, (label, self.scoring), _axes(ax)
-        )
+        grid, others = grid_of(self), Grid._fields[1:]
+        against = against or [*grid.axes, "alpha"][1]
+        if against not in others:
+            raise ValueError(f"against must be one of {', '.join(others)}, not {against!r}.")
+        label, axis = ranked_curves(self, activation).names[0], Grid._fields.index(against)
+        mean = self._fits(self.scores)[self.activations.index(label)].mean(axis=-1)
+        best = _best_cell(mean, grid)
+        plane = mean[tuple(slice(None) if k in (0, axis) else at for k, at in enumerate(best))]
+        axes = {"n_hidden": grid.n_hidden, against: grid[axis]}
+        return plot_surface(plane, axes, (best[0], best[axis]), (label, self.scoring), _axes(ax))
 
     def __repr__(self) -> str:
-        penalties = ["penalties"] if len(self.alphas) > 1 else []
-        axes = ["activations", "widths", *penalties, "repeats", "folds"]
+        shown = grid_of(self).axes
+        axes = ["activations", *map(_AXIS_PLURALS.get, shown), "repeats", "folds"]
         counts = " x ".join(f"{n} {axis}" for n, axis in zip(self.scores.shape, axes, strict=True))
         if len(self.failures) == len(self.activations):
             return f"<SweepResult: {counts}; all failed>"
         best = self.best
-        penalty = f", alpha={best.alpha:g}" if len(self.alphas) > 1 else ""
-        winner = f"{best.activation} at n_hidden={best.n_hidden}{penalty}"
+        setting = ", ".join(f"{name}={setting_text(getattr(best, name))}" for name in shown)
         scores = f"{self.scoring} {best.score:.4g}, expected {self.expected_score:.4g}"
-        return f"<SweepResult: {counts}; best is {winner}, {scores}>"
+        return f"<SweepResult: {counts}; best is {best.activation} at {setting}, {scores}>"
 
     def _activation_called(self, label: str) -> str | Activation:
         if label in self._functions:
@@ -239,26 +287,31 @@ class SweepResult:
         return activation.name if activation.name == label else activation
 
     def _fits(self, scores: np.ndarray) -> np.ndarray:
-        """A view as (activations, widths, penalties, fits)."""
-        return scores.reshape(*scores.shape[:2], len(self.alphas), -1)
+        """A view as (activations, every axis of the grid, fits)."""
+        return scores.reshape(len(scores), *grid_of(self).shape, -1)
+
+    def _further_columns(self) -> dict[str, np.ndarray]:
+        columns = {} if self.train_scores is None else {"train_score": self.train_scores}
+        if self.other_scores:
+            columns |= self.metrics | {f"train_{k}": each for k, each in self.train_metrics.items()}
+        return columns
 
     def _frame(self, columns: dict[str, np.ndarray], **inner_axes: range) -> pd.DataFrame:
-        axes: dict[str, Iterable[object]] = {
-            "activation": list(self.activations),
-            "n_hidden": self.n_hidden,
-        }
-        if len(self.alphas) > 1:
-            axes["alpha"] = self.alphas
-        axes |= inner_axes
-        index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
+        axes: dict[str, Any] = {"activation": self.activations, **grid_of(self).axes, **inner_axes}
+        index = pd.MultiIndex.from_product(list(map(list, axes.values())), names=list(axes))
         flat = {name: values.ravel() for name, values in columns.items()}
         return pd.DataFrame(flat, index=index).reset_index()
 
 
+def grid_of(result: SweepResult) -> Grid:
+    return Grid(result.n_hidden, result.alphas, result.weight_scales, result.dropouts)
+
+
 def by_setting(result: SweepResult, scores: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """(names, settings, repeats, folds): widths ascending, and in each penalties descending."""
-    chosen = result._fits(scores)[[result.activations.index(name) for name in names], :, ::-1]
-    return chosen.reshape(len(names), len(result.n_hidden) * len(result.alphas), *scores.shape[-2:])
+    """(names, settings, repeats, folds), with the settings in the order of `Grid.settings`."""
+    rows = [result.activations.index(name) for name in names]
+    flat = scores.reshape(len(scores), -1, *scores.shape[-2:])
+    return flat[np.ix_(np.array(rows, int), grid_of(result).preferred)]
 
 
 def cross_selected_scores(result: SweepResult) -> np.ndarray | None:
@@ -286,19 +339,21 @@ def _folds_without_overlap(result: SweepResult) -> int:
 def ranked_curves(
     result: SweepResult, chosen: ActivationLike | Iterable[ActivationLike] | None = None
 ) -> Curves:
-    """A curve for each function that has scores, or for those `chosen`, at its best penalty."""
+    """A curve for each function that has scores, or for those `chosen`, at its best setting."""
     from fastelm._selection.statistics import curves
     from fastelm._sweep.figures.curves import Curves
 
     labels = synonyms(result.activations if chosen is None else _labels_of(chosen, result))
     fits = result._fits(result.scores)[[result.activations.index(label) for label in labels]]
-    means = fits.mean(axis=3)
-    ran = np.flatnonzero(np.isfinite(means).any(axis=(1, 2)))
+    means, grid = fits.mean(axis=-1), grid_of(result)
+    by_preference = means.reshape(len(means), -1)[:, grid.preferred]
+    ran = np.flatnonzero(np.isfinite(by_preference).any(axis=1))
     if not len(ran):
         raise ValueError("There is nothing to plot: no activation has a score. See `failures`.")
-    _, widths, penalties = np.transpose([_best_cell(means[[row]]) for row in ran])
-    order = ranked(means[ran, widths, penalties], -widths, penalties)
-    mean, std = curves(fits[ran[order], :, penalties[order]])
+    places = first_best(by_preference[ran])
+    order = ranked(by_preference[ran, places], -places)
+    _, alpha, scale, rate = np.unravel_index(grid.preferred[places[order]], grid.shape)
+    mean, std = curves(fits[ran[order], :, alpha, scale, rate])
     names = [list(labels)[row] for row in ran[order]]
     return Curves(names, result.n_hidden, mean, std, result.scoring, result.n_train)
 
@@ -319,12 +374,10 @@ def _labels_of(chosen: ActivationLike | Iterable[ActivationLike], result: SweepR
     return labels
 
 
-def _best_cell(means: np.ndarray) -> tuple[int, int, int]:
-    """The place of the best of `means`, (activations, widths, penalties), by `best`'s tie rule."""
-    preferred = means[:, :, ::-1].transpose(1, 2, 0)
-    cell = np.unravel_index(first_best(preferred.ravel()), preferred.shape)
-    width, from_largest, activation = map(int, cell)
-    return activation, width, means.shape[2] - 1 - from_largest
+def _best_cell(means: np.ndarray, grid: Grid) -> tuple[int, ...]:
+    """The place on each axis of the best of one activation's `means`."""
+    place = grid.preferred[first_best(means.ravel()[grid.preferred])]
+    return tuple(map(int, np.unravel_index(place, grid.shape)))
 
 
 def _axes(ax: Axes | None) -> Axes:

@@ -1,4 +1,4 @@
-"""From the held-out outputs that the core delivers, piece by piece, to the folds' scores."""
+"""From the outputs that the core delivers, piece by piece, to the folds' scores."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from fastelm._model.targets import Targets
 from fastelm._runtime.team import ONE_THREAD
 from fastelm._selection.metrics import Tested
 from fastelm._selection.splits import Split
-from fastelm._sweep.dataset import Dataset
+from fastelm._sweep.dataset import Dataset, scored_sizes
 from fastelm._sweep.protocol import Protocol
 
 
@@ -67,9 +67,10 @@ class SplitRows(NamedTuple):
             _core.Masking(0, 0, 0),
         )
 
-    def tested(self, chosen: np.ndarray) -> Tested:
-        """`chosen` indexes `rows`, fold after fold."""
-        rows, sizes = self.rows[chosen], np.bincount(self.fold_ids[chosen])
+    def tested(self, chosen: np.ndarray, folds: range) -> Tested:
+        """`chosen` indexes `rows`: those that one fold scores, or that several hold out in turn."""
+        rows = self.rows[chosen]
+        sizes = np.bincount(self.fold_ids[chosen]) if len(folds) > 1 else np.array([len(chosen)])
         weights = None if self.score_weights is None else self.score_weights[rows]
         return Tested(rows, sizes[sizes > 0], weights)
 
@@ -101,15 +102,17 @@ class Tallier(NamedTuple):
         penalties: list[int],
         chosen: np.ndarray,
         values: Floats,
+        trained_fold: int,
         team: _core.Team = ONE_THREAD,
     ) -> Tally:
-        truth, n_outputs = rows.tested(chosen).truth(rows.targets, rows.unit), len(values)
+        first, last = rows.fold_ids[chosen[[0, -1]]] if trained_fold < 0 else [trained_fold] * 2
+        folds = range(first, last + 1)
+        truth, n_outputs = rows.tested(chosen, folds).truth(rows.targets, rows.unit), len(values)
         sums = _core.settle_and_tally(team, [] if self.finish else self.formulas, truth, values)
         outputs = values.T.reshape(-1, len(chosen), n_outputs)
         if self.finish:
             outputs = self.finish(outputs)
             sums = _core.tally(team, self.formulas, truth, outputs.reshape(-1, n_outputs).T)
-        folds = range(rows.fold_ids[chosen[0]], rows.fold_ids[chosen[-1]] + 1)
         kept = outputs if self.keeps_outputs else None
         return Tally(folds, penalties, rows.places[chosen], sums, kept)
 
@@ -118,21 +121,26 @@ class Scoreboard:
     """`scores` is (metrics, penalties, widths, folds). Later outputs replace earlier ones."""
 
     def __init__(
-        self, data: Dataset, rows: SplitRows, finish: Callable[[Floats], Floats], caller: Caller
+        self,
+        data: Dataset,
+        rows: SplitRows,
+        side: _core.Scored,
+        finish: Callable[[Floats], Floats],
+        caller: Caller,
     ) -> None:
         self._data, self._rows, self._caller = data, rows, caller
         formulas = [m.formula for m in data.metrics if m.formula is not None and m.is_additive]
         has_step = type(data.design.protocol).outputs is not Protocol.outputs
         keeps_outputs = len(formulas) < len(data.metrics)
         self.tallier = Tallier(formulas, keeps_outputs, finish if has_step else None)
-        self._sizes = np.bincount(rows.fold_ids + 1)[1:]
+        self._sizes = scored_sizes(rows.fold_ids, side)
         self._unfinished: dict[range, list[Tally]] = {}
-        n_metrics, n_widths, n_alphas, _ = data.outcome_shape
-        self.scores = np.full((n_metrics, n_alphas, n_widths, len(self._sizes)), np.nan)
+        _, n_widths, n_penalties, _ = data.outcome_shape
+        self.scores = np.full((len(data.metrics), n_penalties, n_widths, len(self._sizes)), np.nan)
 
-    def take(self, penalties: list[int], places: np.ndarray, values: Floats) -> None:
+    def take(self, penalties: list[int], places: np.ndarray, values: Floats, fold: int) -> None:
         """A piece from the core."""
-        self.add(self.tallier.tally(self._rows, penalties, places, values, self._caller.team))
+        self.add(self.tallier.tally(self._rows, penalties, places, values, fold, self._caller.team))
 
     def add(self, tally: Tally) -> None:
         """Score the tally's folds once all of their rows are there."""
@@ -148,7 +156,8 @@ class Scoreboard:
             if kept := [part.outputs for part in parts if part.outputs is not None]:
                 outputs = np.concatenate(kept, axis=1)[:, np.argsort(places)]
             places.sort()
-        tested, sums = self._rows.tested(places), zip(*(p.sums for p in parts), strict=True)
+        tested = self._rows.tested(places, tally.folds)
+        sums = zip(*(part.sums for part in parts), strict=True)
         for own, metric in zip(self.scores, data.metrics, strict=True):
             if metric.formula is not None and metric.is_additive:
                 total = reduce(np.add, next(sums))

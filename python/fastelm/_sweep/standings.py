@@ -6,22 +6,20 @@ import pandas as pd
 from fastelm._selection import statistics
 from fastelm._selection.ranking import first_best
 from fastelm._selection.synonyms import synonyms
-from fastelm._sweep.result import SweepResult, by_setting, cross_selected_scores
+from fastelm._sweep.result import SweepResult, by_setting, cross_selected_scores, grid_of
 
 
 def leaderboard(result: SweepResult) -> pd.DataFrame:
     """The board of `statistics.leaderboard`, with a row for each function under its first name.
 
-    A setting is an `n_hidden` and an `alpha`. Each further metric adds its mean at that setting.
+    A setting has a column for each axis of the `Grid`. Each further metric adds its mean there.
 
     One fold with a wild score raises the t-test's standard error as much as it lowers the mean, so
     the test then passes any mean, however low. An activation that is further below a constant than
     the best is above it therefore counts as `erratic`, and not as `tied`.
     """
     names = list(synonyms(result.activations))
-    settings = pd.MultiIndex.from_product(
-        [result.n_hidden, result.alphas[::-1]], names=["n_hidden", "alpha"]
-    ).to_frame(index=False)
+    settings = grid_of(result).settings()
     scores = by_setting(result, result.scores, names)
     board = statistics.leaderboard(scores, names, settings, _test_to_train(result))
     best, constant = board["score"].max(), constant_score(result)

@@ -1,4 +1,4 @@
-"""One unit of work: every width and fold of one activation, on one repeat of one dataset."""
+"""One unit of work: every width, penalty and fold of one hidden layer, on one dataset."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from fastelm._model.rows import Rows
 from fastelm._model.scaling import Scaler
 from fastelm._selection.splits import Split
 from fastelm._sweep.dataset import Dataset
+from fastelm._sweep.grid import WeightScale
 from fastelm._sweep.protocol import TEXTBOOK
 from fastelm._sweep.scoreboard import Scoreboard, SplitRows
 
@@ -30,10 +31,11 @@ class Unit(NamedTuple):
 
     dataset: str
     activation: Activation
+    weight_scale: WeightScale
     repeat: int
 
 
-# The scores, (metrics, widths, penalties, folds), or the reason why there are none.
+# The scores, of `Dataset.outcome_shape`, or the reason why there are none.
 Outcome = np.ndarray | str
 
 
@@ -57,10 +59,7 @@ def run_unit(
             scores.append(_split_scores(unit, data, split, apart, caller.for_share(share)))
     except _Failure as failure:
         return str(failure)
-    n_metrics, n_widths, n_alphas, _ = data.outcome_shape
-    outcome = (
-        np.concatenate(scores, axis=2).reshape(n_metrics, n_alphas, n_widths, -1).swapaxes(1, 2)
-    )
+    outcome = np.concatenate(scores, axis=-1)
     return outcome if np.isfinite(outcome[0]).all() else f"{data.metrics[0].name} is not finite."
 
 
@@ -71,14 +70,13 @@ class _Failure(Exception):
 def _split_scores(
     unit: Unit, data: Dataset, split: Split, apart: np.ndarray, caller: Caller
 ) -> np.ndarray:
-    """(metrics, penalties x widths, folds). All folds but those `apart` share one H."""
-    n_metrics, n_widths, n_alphas, _ = data.outcome_shape
-    scores = np.empty((n_metrics, n_alphas * n_widths, len(apart)))
+    """As in `Dataset.outcome_shape`. All folds but those `apart` share one H."""
+    scores = np.empty((*data.outcome_shape[:-1], len(apart)))
     each = caller.for_share(1 / (np.count_nonzero(apart) + (not apart.all())))
     if not apart.all():
         scores[:] = _scores(unit, data, split, each)
     for fold in np.flatnonzero(apart).tolist():
-        scores[:, :, [fold]] = _scores(unit, data, split.alone(fold), each)
+        scores[..., [fold]] = _scores(unit, data, split.alone(fold), each)
     return scores
 
 
@@ -87,30 +85,44 @@ def _scores(unit: Unit, data: Dataset, split: Split, caller: Caller) -> np.ndarr
     caller.checkpoint()
     try:
         X, features = feature_map(unit, data, split, caller)
-        finish = partial(data.design.protocol.outputs, activation=unit.activation)
-        rows = SplitRows.of(data, split)
-        board = Scoreboard(data, rows, finish, caller)
-        request = data.request
-        if data.local_X is None:
-            from fastelm._sweep.dask_passes import cross_validate_on_dask  # loads Dask
-
-            shape = data.shape(split)
-            trace = cross_validate_on_dask(X, features, rows, shape, request, board, caller)
-        else:
-            source = rows.under(features, X)
-            trace = _core.cross_validate(
-                caller.team, source, rows.rows, rows.fold_ids, request, board.take, caller.advance
-            )
+        each = caller.for_share(1 / len(data.design.sides))
+        sides = [_side(unit, data, split, X, features, side, each) for side in data.design.sides]
     except (HiddenOverflowError, np.linalg.LinAlgError) as error:
         raise _Failure(error) from error
+    return np.concatenate(sides).swapaxes(1, 2)
+
+
+def _side(
+    unit: Unit,
+    data: Dataset,
+    split: Split,
+    X: Any,
+    features: FeatureMap,
+    side: _core.Scored,
+    caller: Caller,
+) -> np.ndarray:
+    """`Scoreboard.scores`. The training rows take a path of their own, and so change no other."""
+    finish = partial(data.design.protocol.outputs, activation=unit.activation)
+    rows, request = SplitRows.of(data, split), data.request(side)
+    board = Scoreboard(data, rows, side, finish, caller)
+    if data.local_X is None:
+        from fastelm._sweep.dask_passes import cross_validate_on_dask  # loads Dask
+
+        trace = cross_validate_on_dask(X, features, rows, data.shape(split), request, board, caller)
+    else:
+        source = rows.under(features, X)
+        trace = _core.cross_validate(
+            caller.team, source, rows.rows, rows.fold_ids, request, board.take, caller.advance
+        )
     report_trace(f"cv_path on {len(split.fold_ids)} rows", trace)
-    return board.scores.reshape(len(data.metrics), -1, len(split.test_sizes))
+    return board.scores
 
 
 def feature_map(unit: Unit, data: Dataset, split: Split, caller: Caller) -> tuple[Any, FeatureMap]:
     """The unit's widest feature map for a split, and the X that it takes."""
     design, (encoding, X, _) = data.design, data.encoded
-    recipe, weights = design.recipe(unit.activation, unit.repeat), data.scaling_weights(split)
+    recipe = design.recipe(unit.activation, unit.weight_scale, unit.repeat)
+    weights = data.scaling_weights(split)
     if not (split.is_partition or design.as_in_papers):
         encoding, X, _ = data.encoded.learnt_from(data.seen(split), caller.team)
     if data.local_X is None:

@@ -128,7 +128,7 @@ def test_version_1_resumes_and_is_migrated(tmp_path, units_run):
 
     assert_has_stored_fits(run_version_1(tmp_path), "study_v1")
     assert units_run == []
-    assert execute(tmp_path, "PRAGMA user_version") == [(2,)]
+    assert execute(tmp_path, "PRAGMA user_version") == [(3,)]
     extended = run_version_1(tmp_path, n_repeats=3)
     assert len(units_run) == 8
     assert_array_equal(

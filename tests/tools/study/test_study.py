@@ -110,7 +110,8 @@ def test_an_unseeded_study_resumes_with_its_stored_seed(tmp_path, cv):
         ({"datasets": CLASSES, "class_weight": "balanced"}, "class_weight was None"),
         ({"datasets": CLASSES, "scoring": ["accuracy", "f1"]}, "other metrics of dataset"),
         ({"scale_per_fold": True}, "scale_per_fold"),
-        ({"weight_scale": "auto"}, "weight_scale"),
+        ({"dropout": [0, 0.1]}, r"dropout was 0.0 and is now \[0.0, 0.1\]"),
+        ({"return_train_score": True}, "return_train_score was False"),
         ({"random_state": 8}, "seed"),
         ({"scoring": "neg_mean_squared_error"}, "scoring of dataset 'classes'"),
         ({"groups": np.arange(40) // 2}, "groups of dataset 'classes'"),
@@ -223,7 +224,7 @@ def test_a_full_disk_is_named_and_the_study_resumes(tmp_path, monkeypatch, units
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 3", "version 3.*Upgrade fastelm"),
+        ("PRAGMA user_version = 4", "version 4.*Upgrade fastelm"),
         ("PRAGMA application_id = 0", "not a fastelm study"),
         ("DROP TABLE datasets", "damaged"),
         ("UPDATE units SET scores = zeroblob(48) WHERE repeat = 1", "damaged.*checksum"),

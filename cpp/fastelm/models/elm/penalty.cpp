@@ -1,8 +1,9 @@
 #include "fastelm/models/elm/penalty.hpp"
 
-#include <cmath>
 #include <functional>
 #include <stdexcept>
+
+#include "fastelm/solver/dropout.hpp"
 
 namespace fastelm::elm {
 
@@ -11,32 +12,24 @@ namespace fastelm::elm {
 // the columns of H are scaled to unit length, and these form the second. Any other is on its own.
 std::vector<PenaltyGroup> group_penalties(std::span<const Penalty> penalties,
                                           std::span<const double> squares) {
-  const auto inverse_roots = [&](double alpha, double factor) {
-    std::vector<double> roots;
-    for (double square : squares) {
-      const double penalty = alpha + factor * square;
-      roots.push_back(penalty > 0 ? 1 / std::sqrt(penalty) : 0);
-    }
-    return roots;
-  };
   std::vector<PenaltyGroup> groups(2);
-  groups[1].column_scale = inverse_roots(0, 1);
   for (Index k = 0; k < std::ssize(penalties); ++k) {
     const auto& [alpha, rate, by_target, choices] = penalties[k];
     const bool shares = alpha && (rate == 0 || *alpha == 0);
     PenaltyGroup& group = shares ? groups[rate > 0] : groups.emplace_back();
     group.members.push_back(k);
-    if (shares) {
-      group.alphas.push_back(rate > 0 ? odds(rate) : *alpha);
+    if (alpha && rate > 0) {
+      const solver::Dropout dropout(*alpha, rate);
+      group.column_scale = dropout.scales(squares);
+      group.alphas.push_back(dropout.ridge);
     } else if (alpha) {
-      group.column_scale = inverse_roots(*alpha, odds(rate));
-      group.alphas = {1};
+      group.alphas.push_back(*alpha);
     } else if (!choices.empty()) {
       if (rate > 0) throw std::invalid_argument("expected dropout takes no list of penalties");
       group.alphas = choices;
       std::ranges::sort(group.alphas, std::greater());
     } else if (rate > 0) {
-      for (double square : squares) group.base.push_back(odds(rate) * square);
+      for (double square : squares) group.base.push_back(solver::odds(rate) * square);
     }
   }
   std::erase_if(groups, [](const PenaltyGroup& group) { return group.members.empty(); });

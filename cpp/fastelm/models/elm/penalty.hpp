@@ -7,8 +7,8 @@
 
 namespace fastelm::elm {
 
-// The average over all dropout masks adds rate / (1 - rate) * sum_i w_i h_ij^2 to the penalty of
-// neuron j. Sampled dropout is not a penalty: `Examples` applies its masks to the rows.
+// Expected dropout is a penalty for each neuron (solver/dropout.hpp). Sampled dropout is not a
+// penalty: `Examples` applies its masks to the rows.
 struct Penalty {
   // If missing, the one of least leave-one-out error. Each numeric target then has its own, so that
   // a noisy one does not blunt the others.
@@ -17,8 +17,6 @@ struct Penalty {
   std::vector<double> by_target = {};  // if given, an alpha for each; `alpha` is then their least
   std::vector<double> choices = {};    // if given, a missing alpha is one of these, in any order
 };
-
-inline double odds(double rate) { return rate / (1 - rate); }
 
 inline bool is_automatic(const Penalty& penalty) { return !penalty.alpha; }
 

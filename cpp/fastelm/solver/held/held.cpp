@@ -264,6 +264,15 @@ class Held {
 
 }  // namespace
 
+HeldRows load_whole(Team& team, const RowSource& source, Indices rows) {
+  Matrix h(std::ssize(rows), source.n_neurons()), t(h.rows, source.n_outputs());
+  source.load_matrices(team, rows, h, t);
+  std::vector<double> weights;
+  for (Index row : rows) weights.push_back(source.weight(row));
+  if (std::ranges::count(weights, 1.0) == h.rows) weights.clear();
+  return {std::move(h), std::move(t), std::move(weights)};
+}
+
 HeldOut solve_held(Team& team, HeldRows rows, Indices fold_ids, const Request& request,
                    Indices penalties, Trace& trace) {
   return Held(team, std::move(rows), fold_ids, request, penalties, trace).run();

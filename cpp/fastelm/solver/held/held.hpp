@@ -2,6 +2,7 @@
 // they solve any problem.
 #pragma once
 
+#include "fastelm/evidence/row_source.hpp"
 #include "fastelm/solver/request.hpp"
 #include "fastelm/solver/trace.hpp"
 
@@ -12,6 +13,8 @@ struct HeldRows {
   Matrix t;                     // N x M, finite
   std::vector<double> weights;  // empty for ones
 };
+
+HeldRows load_whole(Team& team, const RowSource& source, Indices rows);
 
 // The outputs of all the folds, for some of the request's penalties.
 HeldOut solve_held(Team& team, HeldRows rows, Indices fold_ids, const Request& request,

@@ -20,11 +20,19 @@ std::vector<LocalBlocks::Block> LocalBlocks::blocks() const {
   return result;
 }
 
-std::vector<Index> LocalBlocks::places_in(Block block, Indices groups, bool needs_weight) const {
+std::vector<Index> LocalBlocks::places_with_weight(Block block, Indices groups) const {
   std::vector<Index> places;
   for (Index place = block.first; place < block.end; ++place) {
     if (std::ranges::find(groups, fold_ids_[place]) == groups.end()) continue;
-    if (!needs_weight || source_.weight(rows_[place]) > 0) places.push_back(place);
+    if (source_.weight(rows_[place]) > 0) places.push_back(place);
+  }
+  return places;
+}
+
+std::vector<Index> LocalBlocks::places_scored(Block block, Index fold, Scored scored) const {
+  std::vector<Index> places;
+  for (Index place = block.first; place < block.end; ++place) {
+    if ((fold_ids_[place] == fold) == (scored == Scored::kHeldOut)) places.push_back(place);
   }
   return places;
 }
@@ -38,7 +46,7 @@ std::vector<Index> LocalBlocks::rows_at(Indices places) const {
 Summary LocalBlocks::pilot(Team& team, const SummaryPass& pass) const {
   std::vector<Index> places;
   for (Block block : blocks()) {
-    if (places.empty()) places = places_in(block, pass.groups, true);
+    if (places.empty()) places = places_with_weight(block, pass.groups);
   }
   const Index count = std::min(pass.size, std::ssize(places));
   if (count == 0) return {Form::kScatter, 0, {}, {}};
@@ -97,7 +105,7 @@ std::vector<Summary> LocalBlocks::summarise(Team& team, const SummaryPass& pass,
   for (Block block : blocks()) {
     team.parallel_for(std::ssize(totals), [&](Index k) {
       const Indices groups = pass.groups;
-      add(totals[k], places_in(block, by_group ? groups.subspan(k, 1) : groups, true));
+      add(totals[k], places_with_weight(block, by_group ? groups.subspan(k, 1) : groups));
       progress.add(1);
     });
     progress.add(0);
@@ -118,11 +126,12 @@ std::vector<double> LocalBlocks::hold_out(Team& team, const OutputPass& pass,
       while (end < all.size() && all[end].fold == all[first].fold) ++end;
       const auto models = all.subspan(first, end - first);
       const auto own = std::span(largest).subspan(count_largest(all.first(first)));
-      const std::vector<Index> places = places_in(block, {&all[first].fold, 1}, false);
+      const std::vector<Index> places = places_scored(block, all[first].fold, pass.scored);
       const Index n_rows = std::ssize(places), n_pieces = ceil_div(n_rows, pass.piece_rows);
       for (Index k = 0; k < n_pieces; ++k) {
         HeldOut piece{
             {}, {&places[0] + n_rows * k / n_pieces, &places[0] + n_rows * (k + 1) / n_pieces}, {}};
+        if (pass.scored == Scored::kTraining) piece.trained_fold = all[first].fold;
         for (const FoldModels& each : models) piece.penalties.push_back(each.penalty);
         piece.outputs = model_outputs(team, source_, rows_at(piece.places), models, own);
         receive_(std::move(piece));

@@ -43,10 +43,11 @@ struct FoldModels {
   NestedModels errors;  // what rounding may have done to them (models.hpp), at some of the widths
 };
 
-// Models for one pass over the held-out rows, ordered by fold.
+// Models for one pass over the rows that they score, ordered by fold.
 struct OutputPass {
   std::vector<FoldModels> models;
   Index piece_rows = 0;  // the most rows of a HeldOut
+  Scored scored = Scored::kHeldOut;
 };
 
 class Blocks {
@@ -83,7 +84,8 @@ class LocalBlocks final : public Blocks {
     Index first, end;  // places
   };
   std::vector<Block> blocks() const;
-  std::vector<Index> places_in(Block block, Indices groups, bool needs_weight) const;
+  std::vector<Index> places_with_weight(Block block, Indices groups) const;
+  std::vector<Index> places_scored(Block block, Index fold, Scored scored) const;
   std::vector<Index> rows_at(Indices places) const;
   Summary pilot(Team& team, const SummaryPass& pass) const;
 

@@ -5,16 +5,28 @@
 
 namespace fastelm::solver {
 
+void sharpen(const std::function<Matrix(Matrix)>& times_e, Polynomial polynomial, int done,
+             View columns) {
+  const auto [a, b] = polynomial;
+  for (int power = done; power < a; ++power) add_scaled(-1, times_e(copy_of(columns)), columns);
+  Matrix term = copy_of(columns);
+  for (int power = 1; power < b; ++power) {
+    term = times_e(std::move(term));
+    scale(term, double(a + power - 1) / power);
+    add_scaled(1, term, columns);
+  }
+}
+
 // `damped` is the sum of e over all directions. Each choice leaves an error of 1e-7 at most.
 //
 // A direction that the training rows lack may be strong in the held-out rows, and f^a must make up
 // for that. Whitened sums are refused unless that strength is under 5e6 ridges, which a = 4 covers
 // for singular values 100 times under the cutoff. Other forms have no such bound.
-Filter::Polynomial Filter::shortest_for(double damped) const {
+Polynomial Filter::shortest_for(double damped) const {
   if (damped < 1e-7) return kPlainRidge;
   if (damped < 3e-4) return {1, 2};
   if (damped < 1e-2) return {1, 4};
-  return training_.is_whitened() ? Polynomial{4, 2} : Polynomial{8, 4};
+  return training_.is_whitened() ? kShortStep : Polynomial{8, 4};
 }
 
 // For a probe p, |r R^-T p|^2 estimates the sum of e, and |r^2 (R'R)^-1 p|^2 that of e^2. Their
@@ -71,7 +83,7 @@ void Filter::apply(Polynomial polynomial, Indices widths, ConstView projected, V
     }
     return columns;
   };
-  const auto [a, b] = polynomial;
+  const int a = polynomial.a;
   Matrix image = a > 1 ? for_each_width(projected, widths) : Matrix();
   for (int power = 1; power < a / 2; ++power) {
     scale(weights, ridge_);
@@ -80,14 +92,7 @@ void Filter::apply(Polynomial polynomial, Indices widths, ConstView projected, V
     copy(image, weights);
     training_.solve(Op::N, widths, weights);
   }
-  for (int power = std::max(a / 2, 1); power < a; ++power)
-    add_scaled(-1, times_e(copy_of(weights)), weights);
-  Matrix term = copy_of(weights);
-  for (int power = 1; power < b; ++power) {
-    term = times_e(std::move(term));
-    scale(term, double(a + power - 1) / power);
-    add_scaled(1, term, weights);
-  }
+  sharpen(times_e, polynomial, std::max(a / 2, 1), weights);
 }
 
 }  // namespace fastelm::solver

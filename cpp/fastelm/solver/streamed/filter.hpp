@@ -16,6 +16,16 @@
 
 namespace fastelm::solver {
 
+struct Polynomial {
+  int a, b;
+  bool operator==(const Polynomial&) const = default;
+};
+inline constexpr Polynomial kPlainRidge{1, 1}, kShortStep{4, 2};
+
+// Multiplies `columns` by the polynomial, less the `done` factors f that they get elsewhere.
+void sharpen(const std::function<Matrix(Matrix)>& times_e, Polynomial polynomial, int done,
+             View columns);
+
 class Filter {
  public:
   // Each width gets the shortest polynomial that serves it. Where singular values crowd the cutoff,
@@ -27,12 +37,6 @@ class Filter {
   void apply(Indices some, ConstView projected, View weights) const;
 
  private:
-  struct Polynomial {
-    int a, b;
-    bool operator==(const Polynomial&) const = default;
-  };
-  static constexpr Polynomial kPlainRidge{1, 1};
-
   Polynomial shortest_for(double damped) const;
   void apply(Polynomial polynomial, Indices widths, ConstView projected, View weights) const;
 

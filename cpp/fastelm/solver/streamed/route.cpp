@@ -4,9 +4,10 @@
 #include <numeric>
 
 #include "fastelm/evidence/complements.hpp"
-#include "fastelm/solver/streamed/models.hpp"
+#include "fastelm/solver/dropout.hpp"
 #include "fastelm/solver/streamed/outputs.hpp"
 #include "fastelm/solver/streamed/progress.hpp"
+#include "fastelm/solver/streamed/scaled_sums.hpp"
 
 namespace fastelm::solver {
 namespace {
@@ -86,9 +87,11 @@ class Attempt {
         // is.
         if (refused_[penalty]) continue;
         const View storage = in_place ? training->moments.row_range(0, width) : workspace.view();
-        models = solve_models(
-            team_, frame_, *training, storage,
-            {request_.widths, request_.alphas[penalty], shape_.n_rows - shape_.fold_sizes[fold]});
+        const ModelRequest asked{request_.widths, request_.alphas[penalty],
+                                 shape_.n_rows - shape_.fold_sizes[fold]};
+        const double rate = request_.rate(penalty);
+        models = rate > 0 ? solve_scaled_sums(team_, frame_, *training, storage, asked, rate)
+                          : solve_models(team_, frame_, *training, storage, asked);
         if (!models) refused_[penalty] = true;
         if (in_place) training->moments = {};
         progress.add(1);
@@ -111,7 +114,7 @@ class Attempt {
   }
 
   void hold_out(std::span<Fit> fits) {
-    OutputPass pass{{}, piece_rows(shape_, request_)};
+    OutputPass pass{{}, piece_rows(shape_, request_), request_.scored};
     std::vector<std::span<const AccuracyCheck>> checks;
     for (auto& [fold, penalty, training, models] : fits) {
       if (refused_[penalty]) continue;
@@ -156,7 +159,10 @@ StreamedRoutes::StreamedRoutes(Team& team, Blocks& blocks, const Shape& shape,
   Summary pilot = std::move(blocks.summarise(team, pass, [](double) {}).at(0));
   if (pilot.weight == 0) throw std::invalid_argument("every row has a weight of zero");
   for (Index penalty = 0; penalty < std::ssize(request.alphas); ++penalty) {
-    if (looks_well_conditioned(team, pilot, shape, request.alphas[penalty])) {
+    // With neurons of unit length, dropout is a ridge on a Gram matrix whose trace is L.
+    const double condition = std::sqrt(double(shape.n_neurons) / odds(request.rate(penalty)));
+    if (condition < tuning::kPromisingCondition ||
+        looks_well_conditioned(team, pilot, shape, request.alphas[penalty])) {
       promising_.push_back(penalty);
     }
   }
@@ -198,6 +204,12 @@ Penalties StreamedRoutes::by_gram(const Penalties& penalties, Matrix whitener,
   }
   return attempt("streamed_whitened", "H is ill-conditioned, and a sketch of it mends that", pass,
                  penalties, advance);
+}
+
+Penalties StreamedRoutes::by_gram_from_zero(const Penalties& penalties, const Advance& advance) {
+  SummaryPass pass = pass_of(Kind::kScatter);
+  fill(pass.origin.row_range(0, shape_.n_neurons), 0);
+  return attempt("streamed_gram", "dropout needs the sums from zero", pass, penalties, advance);
 }
 
 Penalties StreamedRoutes::by_triangle(const Penalties& penalties, const Advance& advance) {

@@ -28,6 +28,9 @@ class StreamedRoutes {
 
   // Each returns the penalties that it refused, which for the triangle are none.
   Penalties by_gram(const Penalties& penalties, Matrix whitener, const Advance& advance);
+  // Plain sums that measure the neurons from zero. That keeps the square of a neuron that is all
+  // but zero on some fold's training rows, and dropout outweighs what centring then loses.
+  Penalties by_gram_from_zero(const Penalties& penalties, const Advance& advance);
   Penalties by_triangle(const Penalties& penalties, const Advance& advance);
 
   SummaryPass pass_of(SummaryPass::Kind kind) const;

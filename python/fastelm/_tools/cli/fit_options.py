@@ -60,10 +60,7 @@ class ModelOptions:
         numbers = {"alpha": self.alpha, "weight_scale": self.weight_scale, "dropout": self.dropout}
         for name, text in numbers.items():
             if text is not None:
-                flag = f"--{name.replace('_', '-')}"
-                given[name] = [
-                    options.parse_number(each, flag) for each in options.split_list(text)
-                ]
+                given[name] = options.parse_numbers(text, f"--{name.replace('_', '-')}")
         return given
 
 

@@ -209,12 +209,15 @@ def parse_activations(text: str) -> list[str]:
     return list(dict.fromkeys(spelt_out(split_list(text))))
 
 
-def parse_number(text: str, flag: str) -> float | str:
-    """Read a number, or the word auto."""
-    try:
-        return "auto" if text.lower() == "auto" else float(text)
-    except ValueError:
-        raise typer.BadParameter(f"{text!r} is not a number", param_hint=flag) from None
+def parse_numbers(text: str, flag: str) -> list[float | str]:
+    """Read a list, of which each is a number or the word auto."""
+    numbers: list[float | str] = []
+    for part in split_list(text):
+        try:
+            numbers.append("auto" if part.lower() == "auto" else float(part))
+        except ValueError:
+            raise typer.BadParameter(f"{part!r} is not a number", param_hint=flag) from None
+    return numbers
 
 
 def split_list(text: str) -> list[str]:

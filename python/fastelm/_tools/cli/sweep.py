@@ -25,6 +25,12 @@ class GridOptions:
     ] = "all"
     sizes: options.Sizes = "100:5000:100"
     alpha: Annotated[str, Option(metavar="A,...", help="The ridge penalties.")] = "0"
+    weight_scale: Annotated[
+        str, Option(metavar="W,...", help="Factors on the random weights; auto is sqrt(3/d).")
+    ] = "1"
+    dropout: Annotated[
+        str, Option(metavar="P,...", help="Rates of expected dropout, from 0 to under 1.")
+    ] = "0"
     folds: Annotated[int, Option(min=2, metavar="K", help="Cross-validation folds.")] = 10
     repeats: Annotated[
         int, Option(min=1, metavar="R", help="Times to draw new folds and weights.")
@@ -36,12 +42,21 @@ class GridOptions:
             help="scikit-learn metrics; the first ranks. [default: accuracy or r2]",
         ),
     ] = None
+    train_score: Annotated[
+        bool,
+        Option(
+            "--train-score", "--return-train-score", help="Also score each fit's training rows."
+        ),
+    ] = False
 
     def arguments(self) -> dict[str, Any]:
         return {
             "activation": options.parse_activations(self.activation),
             "n_hidden": options.parse_sizes(self.sizes),
             "alpha": _parse_penalties(self.alpha),
+            "weight_scale": options.parse_numbers(self.weight_scale, "--weight-scale"),
+            "dropout": options.parse_numbers(self.dropout, "--dropout"),
+            "return_train_score": self.train_score,
             "cv": self.folds,
             "n_repeats": self.repeats,
             "scoring": None if self.scoring is None else options.split_list(self.scoring),
@@ -69,9 +84,6 @@ class SharedOptions:
     scale_per_fold: Annotated[
         bool, Option("--scale-per-fold", help="Learn the scaling in each fold; slower.")
     ] = False
-    weight_scale: Annotated[
-        str, Option(metavar="W", help="Multiplies the random weights; auto is sqrt(3/d).")
-    ] = "1"
 
     def arguments(self) -> dict[str, Any]:
         return {
@@ -80,7 +92,6 @@ class SharedOptions:
             "direct_links": self.direct_links,
             "scale": self.scale.argument,
             "scale_per_fold": self.scale_per_fold,
-            "weight_scale": options.parse_number(self.weight_scale, "--weight-scale"),
         }
 
 

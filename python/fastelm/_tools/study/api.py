@@ -53,7 +53,9 @@ def study(
     direct_links: bool = False,
     scale: str | None = "standard",
     scale_per_fold: bool = False,
-    weight_scale: float | str = 1.0,
+    weight_scale: float | str | Iterable[float | str] = 1.0,
+    dropout: float | Iterable[float] = 0.0,
+    return_train_score: bool = False,
     task: str | Mapping[str, str] = "auto",
     scoring: Scoring | Sequence[Scoring] | None = None,
     random_state: RandomStateLike = None,
@@ -66,10 +68,10 @@ def study(
     ----------
     datasets : {name: (X, y)}
     out : folder, optional
-        Each finished unit (dataset, activation, repeat) is committed to `out/study.sqlite`, and
-        the same call resumes from there; with `random_state=None` it reuses the stored seed, and
-        with `fit_intercept="auto"` the stored choice. More repeats, activations or datasets extend
-        the study, and any other change is refused. At the end the folder gets scores.csv,
+        Each finished unit (dataset, activation, weight scale, repeat) is committed to
+        `out/study.sqlite`, and the same call resumes from there; with `random_state=None` it reuses
+        the stored seed, and with `fit_intercept="auto"` the stored choice. More of those four
+        extend the study, and any other change is refused. At the end the folder gets scores.csv,
         report.html, table.md, table.tex and figures/, and `load_study` reopens it.
     client : distributed.Client or a scheduler's address, optional
         Run the units on a Dask cluster, whose workers' thread counts replace `n_threads`.

@@ -6,13 +6,16 @@ import csv
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import count, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from fastelm._backend.activation import activations
 from fastelm._selection.metrics import ABOUT_POSITIVE
 from fastelm._selection.synonyms import function_label, synonyms
+from fastelm._sweep.grid import WeightScale, in_order
 from fastelm._sweep.unit import Outcome
 from fastelm._tools.study.database import Database
 from fastelm._tools.study.identity import SHARED
@@ -26,24 +29,36 @@ _SETTINGS_OF_VERSION_1 = {
     "reader": 1,
 }
 _FACTS_OF_VERSION_1 = {"indicator columns": "none", "sample_weight": "none", "other metrics": "[]"}
+_SETTINGS_BEFORE_VERSION_3 = {"dropout": 0.0, "return_train_score": False}
+
+
+class StoredUnit(NamedTuple):
+    dataset: str
+    function: str  # its label
+    weight_scale: WeightScale
+    repeat: int
 
 
 class Contents:
     """Only finished work binds: a run that was refused or stopped at once leaves no claim.
 
-    `units` is keyed by dataset, function's label and repeat, and its scores are flat. `labels` has
-    every name that was asked for, and for a custom function its fingerprint.
+    The scores of the `units` are flat. `labels` has every name that was asked for, and for a
+    custom function its fingerprint.
     """
 
     def __init__(self, database: Database) -> None:
         rows = database.rows
-        self.units: dict[tuple[str, str, int], Outcome] = {
-            (dataset, label, repeat): failure if scores is None else np.frombuffer(scores, "<f8")
-            for dataset, label, repeat, scores, failure in rows["units"]
+        self.units: dict[StoredUnit, Outcome] = {
+            StoredUnit(dataset, label, json.loads(scale), repeat): (
+                failure if scores is None else np.frombuffer(scores, "<f8")
+            )
+            for dataset, label, scale, repeat, scores, failure in rows["units"]
         }
-        self.begun = {dataset for dataset, _, _ in self.units}
-        self.functions = list(dict.fromkeys(label for _, label, _ in self.units))
+        self.begun = {unit.dataset for unit in self.units}
+        self.functions = list(dict.fromkeys(unit.function for unit in self.units))
+        self.weight_scales = in_order(unit.weight_scale for unit in self.units)
         self.settings: dict[str, str] = dict(rows["settings"]) if self.begun else {}
+        self.settings.pop("weight_scale", None)  # each unit has its own
         self.facts: dict[tuple[str, str], str] = {
             (dataset, fact): value
             for dataset, fact, value in rows["datasets"]
@@ -56,8 +71,16 @@ class Contents:
         }
         if database.version == 1 and self.begun:
             self._upgrade_from_version_1(database.path.parent)
+        if database.version < 3 and self.begun:
+            self.settings |= {name: json.dumps(v) for name, v in _SETTINGS_BEFORE_VERSION_3.items()}
         for dataset in sorted(self.begun):
             self._add_unrecorded_facts(dataset)
+
+    def first_repeats(self, dataset: str, label: str, weight_scale: WeightScale) -> list[Outcome]:
+        """The outcomes up to the first repeat that is missing."""
+        key = dataset, function_label(label), weight_scale
+        units = (StoredUnit(*key, repeat) for repeat in count())
+        return [self.units[unit] for unit in takewhile(self.units.__contains__, units)]
 
     def _add_unrecorded_facts(self, dataset: str) -> None:
         """Before these were recorded, all folds shared, and the later class or 1 was positive."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 FILE_NAME = "study.sqlite"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"fELM", "big")
 
 # name: (the version that added it, its columns, its key). SQLite checks its own structure but not
@@ -24,8 +24,9 @@ _TABLES = {
     "datasets": (1, "dataset TEXT, name TEXT, value TEXT", "dataset, name"),
     "units": (
         1,
-        "dataset TEXT, activation TEXT, repeat INTEGER, scores BLOB, failure TEXT",
-        "dataset, activation, repeat",
+        "dataset TEXT, activation TEXT, weight_scale TEXT, repeat INTEGER, scores BLOB, "
+        "failure TEXT",
+        "dataset, activation, weight_scale, repeat",
     ),
     "activations": (2, "label TEXT, fingerprint TEXT", "label"),
     "descriptions": (2, "dataset TEXT, value TEXT", "dataset"),
@@ -35,6 +36,12 @@ _TABLES = {
         "dataset, repeat, split",
     ),
 }
+# Until version 3 a study had one weight scale, which was among its settings.
+_UNITS_OF_ONE_SCALE = (
+    1,
+    "dataset TEXT, activation TEXT, repeat INTEGER, scores BLOB, failure TEXT",
+    "dataset, activation, repeat",
+)
 _WAIT_SECONDS = 5.0  # for another program's lock on the store
 _SYSTEM_ERRORS = {
     sqlite3.SQLITE_CANTOPEN,
@@ -46,7 +53,10 @@ _SYSTEM_ERRORS = {
 
 
 class Database:
-    """`rows` holds what each table had on opening. A new file has `version` 0."""
+    """`rows` holds what each table had on opening, in today's columns.
+
+    A new file has `version` 0.
+    """
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._connection, self.path = connection, path
@@ -54,6 +64,9 @@ class Database:
             connection.execute("BEGIN")  # a running study may commit between two tables
             self.version = self._checked_version()
             self.rows = {table: list(self._read(table)) for table in _TABLES}
+        if self.version < 3:
+            scale = dict(self.rows["settings"]).get("weight_scale")
+            self.rows["units"] = [(*row[:2], scale, *row[2:]) for row in self.rows["units"]]
 
     def prepare_for_writing(self) -> None:
         """With a write-ahead log, a program that is reading the store never holds up a commit."""
@@ -66,9 +79,11 @@ class Database:
         with _own_errors(self.path), self._connection:
             self._connection.execute("BEGIN")
             if self.version < FORMAT_VERSION:
+                self._connection.execute("DROP TABLE IF EXISTS units")
                 for statement in _schema(FORMAT_VERSION):
                     if statement not in _schema(self.version):
                         self._connection.execute(statement)
+                self.put("units", self.rows["units"])
                 self._connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 self._connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             yield
@@ -147,9 +162,10 @@ def _connect(address: str, path: Path) -> sqlite3.Connection:
 
 
 def _schema(version: int) -> list[str]:
+    tables = _TABLES | ({"units": _UNITS_OF_ONE_SCALE} if version < 3 else {})
     return [
         f"CREATE TABLE {table} ({columns}, checksum INTEGER, PRIMARY KEY ({key}))"
-        for table, (since, columns, key) in _TABLES.items()
+        for table, (since, columns, key) in tables.items()
         if since <= version
     ]
 

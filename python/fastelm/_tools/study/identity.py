@@ -21,7 +21,8 @@ _FIXED = (
     "alpha",
     "scale",
     "scale_per_fold",
-    "weight_scale",
+    "dropout",
+    "return_train_score",
     "random_state",
     "protocol",
     "fit_intercept",
@@ -32,7 +33,7 @@ _FIXED = (
 
 
 def design_facts(design: Design) -> dict[str, str]:
-    """The settings that every unit depends on, as JSON. Activations and repeats may grow."""
+    """The settings that every unit depends on, as JSON. The units' own may grow."""
     settings = design.settings()
     facts = {name: settings[name] for name in _FIXED}
     # A splitter's repr can change with scikit-learn, so it is known by the folds that it gives.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 import warnings
-from collections import defaultdict
-from itertools import count
+from collections import Counter, defaultdict
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,9 @@ import numpy as np
 from fastelm._backend.types import Json
 from fastelm._runtime.text import terminal_text
 from fastelm._selection.splits import Split
-from fastelm._selection.synonyms import function_label
 from fastelm._sweep import SweepResult
+from fastelm._sweep.design import one_or_all
+from fastelm._sweep.grid import in_order
 from fastelm._sweep.loop import assemble
 from fastelm._tools.study.contents import Contents
 from fastelm._tools.study.database import FILE_NAME, damaged, read_only
@@ -28,8 +29,9 @@ _Tables = dict[str, list[tuple[Any, ...]]]
 def load_study(folder: str | os.PathLike[str]) -> StudyResult:
     """Reopen the study that `study(..., out=folder)` stored. It needs no data, and writes nothing.
 
-    The result has every stored dataset and activation. A study that is running or was stopped
-    gives, with a warning, the repeats that all of a dataset's activations have finished.
+    The result has every stored dataset, activation and weight scale. A study that is running or
+    was stopped gives, with a warning, the repeats that all of a dataset's activations have
+    finished, and NaN at a weight scale that one of them has not begun.
 
     Raises
     ------
@@ -63,35 +65,32 @@ def load_study(folder: str | os.PathLike[str]) -> StudyResult:
         raise damaged(path, f"its tables disagree ({error!a})") from error
     if not results:
         raise ValueError(f"The study in {folder} has finished no work yet. Run it again to resume.")
-    if unfinished := _unfinished(results, stored):
+    if unfinished := _unfinished(stored):
         warnings.warn(
             f"The study in {folder} is unfinished for {terminal_text(', '.join(unfinished))}, so "
-            "the result has only the activations that have a first repeat, and the repeats that "
-            "all of them have. Run the study again to finish it.",
+            "the result has only the activations and weight scales that have a first repeat, and "
+            "the repeats that all of them have. Run the study again to finish it.",
             stacklevel=2,
         )
     return StudyResult(results)
 
 
 def _sweep_of(name: str, stored: Contents, rows: _Tables) -> SweepResult | None:
-    functions = {label: function_label(label) for label in stored.labels}
-    labels = [label for label in functions if (name, functions[label], 0) in stored.units]
-    if not labels:
-        return None
-    n_repeats = next(
-        repeat
-        for repeat in count()
-        if any((name, functions[label], repeat) not in stored.units for label in labels)
-    )
-    outcomes = {
-        label: [stored.units[name, functions[label], repeat] for repeat in range(n_repeats)]
-        for label in labels
+    finished = {
+        (label, scale): stored.first_repeats(name, label, scale)
+        for label, scale in product(stored.labels, stored.weight_scales)
     }
+    n_repeats = min(filter(None, map(len, finished.values())), default=0)
+    if not n_repeats:
+        return None
+    outcomes = {pair: repeats[:n_repeats] for pair, repeats in finished.items() if repeats}
+    labels = list(dict.fromkeys(label for label, _ in outcomes))
     settings = {key: json.loads(value) for key, value in stored.settings.items() if key != "reader"}
     metrics = [stored.facts[name, "scoring"], *json.loads(stored.facts[name, "other metrics"])]
     description = _description(name, stored, rows, settings["cv"])
     settings |= description.pop("settings")
     settings = {"activation": labels, **settings, "n_repeats": n_repeats}
+    settings["weight_scale"] = one_or_all(in_order(scale for _, scale in outcomes))
 
     splits: dict[int, list[Split]] = defaultdict(list)
     constants: dict[int, list[float]] = defaultdict(list)
@@ -126,13 +125,9 @@ def _description(name: str, stored: Contents, rows: _Tables, cv: int | str) -> J
     }
 
 
-def _unfinished(results: dict[str, SweepResult], stored: Contents) -> list[str]:
-    """The datasets with fewer units than the study's activations and repeats call for."""
-    n_repeats = 1 + max(repeat for _, _, repeat in stored.units)
-    whole = len(stored.labels), n_repeats
-    return [
-        name
-        for name in sorted(stored.begun)
-        if name not in results
-        or (len(results[name].activations), results[name].settings["n_repeats"]) != whole
-    ]
+def _unfinished(stored: Contents) -> list[str]:
+    """The datasets with fewer units than the study's activations, scales and repeats call for."""
+    n_repeats = 1 + max(unit.repeat for unit in stored.units)
+    whole = len(stored.functions) * len(stored.weight_scales) * n_repeats
+    counts = Counter(unit.dataset for unit in stored.units)
+    return sorted(name for name, count in counts.items() if count < whole)

@@ -12,9 +12,10 @@ from fastelm._backend.activation import CustomActivation
 from fastelm._selection.synonyms import function_label
 from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.design import Design
+from fastelm._sweep.grid import setting_text
 from fastelm._sweep.loop import units_of
 from fastelm._sweep.unit import Outcome, Unit
-from fastelm._tools.study.contents import Contents
+from fastelm._tools.study.contents import Contents, StoredUnit
 from fastelm._tools.study.database import Database
 from fastelm._tools.study.identity import (
     SHARED,
@@ -92,7 +93,7 @@ class Store:
         done: dict[Unit, Outcome] = {}
         for name, data in datasets.items():
             for unit in units_of(name, design):
-                outcome = stored.units.get((name, str(unit.activation), unit.repeat))
+                outcome = stored.units.get(StoredUnit(name, str(unit.activation), *unit[2:]))
                 if isinstance(outcome, np.ndarray):
                     done[unit] = outcome.reshape(data.outcome_shape)
                 # A custom function that failed gets another try, since it may have been mended.
@@ -101,18 +102,20 @@ class Store:
         return done
 
     def left_out(self, design: Design, names: Iterable[str]) -> list[str]:
-        """The stored datasets and activations that a run of `design` on `names` does not cover."""
+        """The stored datasets, activations and weight scales that a run would not cover."""
         functions = {function_label(str(each)) for each in design.activations}
+        scales = [each for each in self._stored.weight_scales if each not in design.weight_scales]
         return [
             *sorted(self._stored.begun.difference(names)),
             *(label for label in self._stored.labels if function_label(label) not in functions),
+            *(f"weight_scale={setting_text(scale)}" for scale in scales),
         ]
 
     def commit(self, outcomes: Mapping[Unit, Outcome]) -> None:
         """Store finished units, all or none of them, and wait until they are on disk."""
         rows = [
-            (unit.dataset, str(unit.activation), unit.repeat, *_encode(outcome))
-            for unit, outcome in outcomes.items()
+            (dataset, str(activation), json.dumps(scale), repeat, *_encode(outcome))
+            for (dataset, activation, scale, repeat), outcome in outcomes.items()
         ]
         with self._database.transaction():
             self._database.put("units", rows)
@@ -124,7 +127,7 @@ class Store:
         key, stored = (name, "scaling"), self._stored
         if stored.facts.get(key) != SHARED or facts[key] == SHARED:
             return
-        begun = {repeat for dataset, _, repeat in stored.units if dataset == name}
+        begun = {unit.repeat for unit in stored.units if unit.dataset == name}
         examined = begun.intersection(range(len(data.repeats)))
         if all(sharing_changes_nothing(data, repeat) for repeat in examined):
             stored.facts[key] = facts[key] = facts[key] if examined == begun else SHARED
@@ -151,7 +154,7 @@ class Store:
             changes = [f"{fact} of dataset {name!r} changed" for name, fact in first.items()]
             if changes and int(stored.settings.get("reader", _READER)) < _READER:
                 changes[-1] += _EARLIER_RULES
-        scored = {key[1] for key, outcome in stored.units.items() if not isinstance(outcome, str)}
+        scored = {u.function for u, outcome in stored.units.items() if not isinstance(outcome, str)}
         changes += [
             f"the function of the activation {label!r} changed (to add it beside the stored one, "
             "give it a new name with Activation.custom)"
