@@ -21,15 +21,17 @@ def report(
     from fastelm._runtime.text import terminal_text
     from fastelm._tools.report import write_outputs
     from fastelm._tools.report.conclusion import conclusion
-    from fastelm._tools.report.findings import Findings
+    from fastelm._tools.report.findings import Findings, is_reproduction
     from fastelm._tools.reproduce import activation_paper
 
     study = fastelm.load_study(folder)
     folder = folder if folder.is_dir() else folder.parent
-    settings = next(iter(study.values())).settings
-    if "command" in settings or settings["protocol"] != "textbook":
-        activation_paper.write(study, folder, settings.get("command", "not recorded"))
+    first = next(iter(study.values()))
+    if is_reproduction(first):
+        activation_paper.write(study, folder, first.settings.get("command", "not recorded"))
+        agreement = activation_paper.Comparison(study.table()).agreement()
+        print("Ours against the paper's, in points", agreement, sep="\n\n")
     else:
         write_outputs(study, folder)
-    print(*map(terminal_text, conclusion(Findings(study))), sep="\n")
+        print(*map(terminal_text, conclusion(Findings(study))), sep="\n")
     say(f"Wrote scores.csv, report.html, table.md, table.tex and figures in {folder}")

@@ -46,18 +46,31 @@ def write_report(study: Mapping[str, SweepResult], path: str | os.PathLike[str])
     _write(path, tables.get(path.suffix.lower(), _lone_page)(Findings(study)))
 
 
-def write_outputs(
-    study: Mapping[str, SweepResult],
-    folder: str | os.PathLike[str],
-    title: str = _TITLE,
-    opening: Sequence[Section] = (),
-    every_name: bool = False,
-) -> None:
-    """Write all the files into `folder`. The `opening` sections come first in the report.
+def write_outputs(study: Mapping[str, SweepResult], folder: str | os.PathLike[str]) -> None:
+    """Write all the files of a study into `folder`."""
+    _write_folder(Findings(study), Path(folder), _TITLE, [], every_name=False)
 
-    With `every_name`, table.md and table.tex give a row to each name of one function.
+
+def write_reproduction(
+    study: Mapping[str, SweepResult],
+    folder: Path,
+    title: str,
+    agreement: Sequence[Section],
+    notes: Mapping[str, str] | None = None,
+) -> None:
+    """The same files without advice. The page opens with the `agreement` with the paper.
+
+    As in the paper, table.md and table.tex give a row to each name of one function. `notes` are
+    sentences on some of the datasets, which the main table gives as footnotes.
     """
-    folder, findings = Path(folder), Findings(study)
+    _write_folder(
+        Findings(study, advises=False, notes=notes), folder, title, agreement, every_name=True
+    )
+
+
+def _write_folder(
+    findings: Findings, folder: Path, title: str, opening: Sequence[Section], every_name: bool
+) -> None:
     scores = pd.concat(
         result.summary().assign(dataset=name) for name, result in findings.study.items()
     )

@@ -25,6 +25,11 @@ def unit_of(metric: str) -> str:
     return f"{metric} in percent" if metric in PERCENT else metric
 
 
+def is_reproduction(result: SweepResult) -> bool:
+    """Whether `fastelm reproduce` stored it, or its protocol is one that no estimator follows."""
+    return "command" in result.settings or result.settings.get("protocol", "textbook") != "textbook"
+
+
 class Findings:
     """Names that are one function count once, and go by the first of them.
 
@@ -32,7 +37,14 @@ class Findings:
     the best score of each function (rows, by mean rank) on each dataset.
     """
 
-    def __init__(self, study: Mapping[str, SweepResult]) -> None:
+    def __init__(
+        self,
+        study: Mapping[str, SweepResult],
+        advises: bool = True,
+        notes: Mapping[str, str] | None = None,
+    ) -> None:
+        self.notes = {name: note for name, note in (notes or {}).items() if name in study}
+        self.advises = advises and not any(map(is_reproduction, study.values()))
         # A file's name can hold lone surrogates, which neither pandas nor UTF-8 accepts.
         self.study = {
             name.encode(errors="backslashreplace").decode(): result
@@ -60,6 +72,13 @@ class Findings:
     def title(self, activation: str) -> str:
         """All the names of a function, as in "swish = silu"."""
         return " = ".join(self.names[activation])
+
+    def headings(self) -> list[str]:
+        """The datasets' names, with a dagger on those that have a footnote."""
+        return [name + "†" * (name in self.notes) for name in self.study]
+
+    def footnotes(self) -> list[str]:
+        return [f"† {name}: {note}" for name, note in self.notes.items()]
 
     def cell(self, activation: str, dataset: str, with_std: bool = False) -> Cell:
         """The best score, if wanted with its standard deviation."""

@@ -16,9 +16,9 @@ def markdown(findings: Findings, every_name: bool = False) -> str:
         [title, *(findings.cell(each, name) for name in findings.study), *findings.counts.loc[each]]
         for each, title in _rows(findings, every_name)
     ]
-    table = TextTable(["activation", *findings.study, "best five", "worst five"], rows)
-    legend = Cell(terminal_text(f"{findings.legend()} {COUNTS}"))
-    return f"{table.markdown()}\n{legend.markdown()}\n"
+    table = TextTable(["activation", *findings.headings(), "best five", "worst five"], rows)
+    below = [f"{findings.legend()} {COUNTS}", *findings.footnotes()]
+    return table.markdown() + "".join(f"\n{Cell(terminal_text(t)).markdown()}\n" for t in below)
 
 
 def latex(findings: Findings, every_name: bool = False) -> str:
@@ -33,7 +33,7 @@ def latex(findings: Findings, every_name: bool = False) -> str:
     return (
         f"% {terminal_text(findings.legend())} The spread is the standard deviation of the fits.\n"
         "% Needs \\usepackage{booktabs}.\n"
-    ) + TextTable(["activation", *header], rows).latex(groups=list(findings.study))
+    ) + TextTable(["activation", *header], rows).latex(findings.headings(), findings.footnotes())
 
 
 def _rows(findings: Findings, every_name: bool) -> list[tuple[str, str]]:

@@ -33,9 +33,12 @@ def sections_of(findings: Findings) -> list[Section]:
     """Every section of the page, in order."""
     test, stems = findings.rank_test, _file_stems(list(findings.study))
     return [
-        Section("Conclusion", conclusion(findings)),
-        _summary(findings),
-        Section("Best score of each activation", [_heat_map(findings)]),
+        *(
+            [Section("Conclusion", conclusion(findings)), _summary(findings)]
+            if findings.advises
+            else []
+        ),
+        Section("Best score of each activation", [_heat_map(findings), *findings.footnotes()]),
         *([] if test is None else [_across_datasets(findings, test)]),
         *(_dataset(findings, name, stem) for name, stem in stems.items()),
         _settings(findings),
@@ -97,6 +100,7 @@ def _heat_map(findings: Findings) -> Picture:
     else:
         shades, meaning = statistics.ranks(best) - 1, "places behind the best"
     shades = shades.where(best.notna()).rename(index=findings.title)
+    shades.columns = pd.Index(findings.headings())
     labels = {name: [findings.cell(each, name).marked for each in best.index] for name in best}
     return Picture(
         partial(heat_map, shades, pd.DataFrame(labels), meaning),
@@ -147,7 +151,7 @@ def _dataset(findings: Findings, name: str, stem: str) -> Section:
         f"{result.task.capitalize()}{size}. Each point is the mean of {n_repeats} x {n_folds} fits "
         "(repeats x folds)."
     ]
-    if len(findings.study) > 1:
+    if findings.advises and len(findings.study) > 1:
         blocks.append(" ".join(on_dataset(findings, name)))
     blocks += [f"{label} failed: {reason}" for label, reason in findings.failed[name].items()]
     if board.empty:

@@ -24,6 +24,7 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        "†": r"$^\dagger$",
         "±": r"$\pm$",
     }
 )
@@ -79,7 +80,7 @@ class TextTable:
         lines.insert(1, self._alignments(":--", "--:"))
         return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
-    def latex(self, groups: Sequence[str] = ()) -> str:
+    def latex(self, groups: Sequence[str] = (), footnotes: Sequence[str] = ()) -> str:
         """A `tabular` for the package booktabs. `groups` head equal runs of the number columns."""
         header, *rows = (
             " & ".join(cell.latex() for cell in row) + r" \\" for row in (self.header, *self.rows)
@@ -92,8 +93,10 @@ class TextTable:
             starts = range(self.n_labels + 1, len(self.header) + 1, span)
             lines.append(" & ".join([""] * self.n_labels + cells) + r" \\")
             lines.append(" ".join(rf"\cmidrule(lr){{{at}-{at + span - 1}}}" for at in starts))
-        lines += [header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
-        return "\n".join(lines) + "\n"
+        lines += [header, r"\midrule", *rows, r"\bottomrule"]
+        for note in (Cell(terminal_text(note)).latex() for note in footnotes):
+            lines.append(rf"\multicolumn{{{len(self.header)}}}{{p{{0.9\linewidth}}}}{{{note}}} \\")
+        return "\n".join([*lines, r"\end{tabular}"]) + "\n"
 
     def _alignments(self, left: str, right: str) -> list[str]:
         return [left] * self.n_labels + [right] * (len(self.header) - self.n_labels)

@@ -15,7 +15,7 @@ from fastelm._backend.activation import canonical
 from fastelm._runtime.team import team
 from fastelm._selection import statistics
 from fastelm._sweep.design import Design
-from fastelm._tools.report import write_csv, write_outputs
+from fastelm._tools.report import write_csv, write_reproduction
 from fastelm._tools.report.page import Element, Picture, Section
 from fastelm._tools.report.tables import TextTable, number
 from fastelm._tools.reproduce.figures import agreement_panels
@@ -82,7 +82,7 @@ def write(study: StudyResult, folder: Path, command: str) -> None:
     )
     write_csv(folder / "table.csv", comparison.ours.round(4).reset_index())
     title = f"The activation paper, reproduced under the {protocol} protocol"
-    write_outputs(study, folder, title, comparison.sections(protocol, command), every_name=True)
+    write_reproduction(study, folder, title, comparison.sections(protocol, command))
 
 
 class Comparison:
