@@ -29,8 +29,7 @@ def report(
     first = next(iter(study.values()))
     if is_reproduction(first):
         activation_paper.write(study, folder, first.settings.get("command", "not recorded"))
-        agreement = activation_paper.Comparison(study.table()).agreement()
-        print("Ours against the paper's, in points", agreement, sep="\n\n")
+        print(activation_paper.summary(study))
     else:
         write_outputs(study, folder)
         print(*map(terminal_text, conclusion(Findings(study))), sep="\n")

@@ -33,9 +33,11 @@ Seed = Annotated[int, typer.Option(min=0, metavar="S", help="Fixes the weights a
 def activations(
     out: Out,
     protocol: Annotated[
-        Literal["published", "textbook"],
+        str,
         typer.Option(
-            case_sensitive=False, help="What matches the paper's table, or the usual ELM."
+            metavar="NAME",
+            help="published matches the paper's table, and textbook is the usual ELM. Or list "
+            "some of the changes between them: unit-rows,row-bias,output-activation.",
         ),
     ] = "published",
     datasets: Datasets = "all",
@@ -57,6 +59,7 @@ def activations(
     Examples:
       fastelm reproduce activations --out whole
       fastelm reproduce activations --out quick --datasets sonar --repeats 2 --protocol textbook
+      fastelm reproduce activations --out part --datasets sonar --protocol unit-rows,row-bias
     """
     grid: dict[str, Any] = {
         "activation": options.parse_activations(activation),
@@ -66,8 +69,9 @@ def activations(
     }
     from fastelm._runtime.resources import resolve_threads
     from fastelm._sweep.design import Design
-    from fastelm._tools.reproduce import activation_paper, published
+    from fastelm._tools.reproduce import activation_paper, protocols, published
 
+    protocol = protocols.choose_protocol(options.split_list(protocol))
     design, n_threads = Design.checked(**grid), resolve_threads(threads)
     known = list(published.activation_table().columns)
     names = published.choose_datasets(options.split_list(datasets), known)
@@ -89,12 +93,11 @@ def activations(
     )
     running = {"n_threads": threads, "client": scheduler, "progress": True}
     try:
-        comparison = activation_paper.run(data, protocol, out, command, **grid, **running)
+        study = activation_paper.run(data, protocol, out, command, **grid, **running)
     except KeyboardInterrupt:
         say(f"Stopped. The same command resumes from {out}.")
         raise
-    print("Best accuracy over L in percent: ours (the paper's)", comparison.cells(), sep="\n\n")
-    print("Ours against the paper's, in points", comparison.agreement(), sep="\n\n")
+    print(activation_paper.summary(study))
     say(f"Wrote table.csv, scores.csv, report.html, table.md and table.tex in {out}")
 
 

@@ -1,5 +1,6 @@
 """The activation paper's experiment: its data, its cost, and our table beside its table."""
 
+import textwrap
 import time
 from collections.abc import Mapping
 from functools import partial
@@ -18,16 +19,27 @@ from fastelm._sweep.design import Design
 from fastelm._tools.report import write_csv, write_reproduction
 from fastelm._tools.report.page import Element, Picture, Section
 from fastelm._tools.report.tables import TextTable, number
+from fastelm._tools.reproduce.activation_claims import Claims, Verdict
 from fastelm._tools.reproduce.figures import agreement_panels
-from fastelm._tools.reproduce.protocols import PROTOCOLS
+from fastelm._tools.reproduce.protocols import PROTOCOLS, describe
 from fastelm._tools.reproduce.published import ACTIVATION_PAPER, activation_table
 from fastelm._tools.study import StudyResult, run_study
 
 # Recording faults, up to 170 times the usual reading. The first author's copy lacks these rows.
 _EYE_STATE_SPIKES = [898, 10386, 11509, 13179]
 
+# The sets whose rows are not independent. Their folds are shuffled all the same, as the others' are.
+FLATTERED = {
+    "musk": "shuffled folds flatter it, since conformations of one molecule fall on both sides "
+    "of a split.",
+    "eye_state": "shuffled folds flatter it, since it is one time series, and a test row's "
+    "neighbours are among the training rows.",
+}
+
 # Time of an average sweep, in units of the N L (min(N, L) + 500) flops of a matrix product.
 _PRODUCTS_PER_SWEEP = 7
+
+_LINE_LENGTH = 100
 
 Data = tuple[np.ndarray, np.ndarray]
 
@@ -57,10 +69,10 @@ def estimate_seconds(datasets: Mapping[str, Data], design: Design, n_threads: in
 
 def run(
     datasets: Mapping[str, Data], protocol: str, out: Path, command: str, **settings: Any
-) -> "Comparison":
+) -> StudyResult:
     """Run or resume the study in `out`, and write its tables and report there."""
     hook, scale = PROTOCOLS[protocol]
-    study = run_study(
+    return run_study(
         datasets,
         out=out,
         protocol=hook,
@@ -71,18 +83,43 @@ def run(
         command=command,
         **settings,
     )
-    return Comparison(study.table())
+
+
+def protocol_of(study: StudyResult) -> str:
+    return str(next(iter(study.values())).settings["protocol"])
 
 
 def write(study: StudyResult, folder: Path, command: str) -> None:
-    """Write a study's files, with the comparison first and a row for each of the paper's names."""
-    comparison, protocol = (
-        Comparison(study.table()),
-        next(iter(study.values())).settings["protocol"],
-    )
+    """Write a study's files, with the verdicts first and a row for each of the paper's names."""
+    comparison, claims, protocol = Comparison(study.table()), Claims(study), protocol_of(study)
     write_csv(folder / "table.csv", comparison.ours.round(4).reset_index())
+    verdicts = TextTable(Verdict._fields, claims.verdicts(), n_labels=3)
+    sections = [
+        Section("The paper's claims", [claims.scope(), verdicts]),
+        *comparison.sections(protocol, command),
+    ]
     title = f"The activation paper, reproduced under the {protocol} protocol"
-    write_reproduction(study, folder, title, comparison.sections(protocol, command))
+    write_reproduction(study, folder, title, sections, FLATTERED)
+
+
+def summary(study: StudyResult) -> str:
+    """The comparison and the verdicts, for a terminal."""
+    comparison, claims = Comparison(study.table()), Claims(study)
+    fill = partial(textwrap.fill, width=_LINE_LENGTH)
+    notes = "".join(f"{fill(note)}\n" for note in comparison.footnotes())
+    verdicts = (
+        f"{claim}?\n{fill(f'{verdict}. {evidence}', initial_indent='  ', subsequent_indent='  ')}"
+        for claim, verdict, evidence in claims.verdicts()
+    )
+    return "\n".join(
+        [
+            f"Best accuracy over L in percent: ours (the paper's)\n\n{comparison.cells()}{notes}",
+            f"Ours against the paper's, in points\n\n{comparison.agreement()}",
+            f"The paper's claims, under the {protocol_of(study)} protocol\n",
+            f"{fill(claims.scope())}\n",
+            *verdicts,
+        ]
+    )
 
 
 class Comparison:
@@ -96,15 +133,19 @@ class Comparison:
         self.ours = 100 * accuracies.rename_axis("activation")
         self.paper = activation_table().reindex_like(self.ours).astype(float)
         self.difference = self.ours - self.paper
+        self.headings = {name: name + "†" * (name in FLATTERED) for name in self.ours}
+
+    def footnotes(self) -> list[str]:
+        return [f"† {name}: {FLATTERED[name]}" for name in self.ours if name in FLATTERED]
 
     def cells(self) -> TextTable:
         """Each of our figures, with the paper's in brackets."""
         both = self.ours.map(number, form=".1f") + " (" + self.paper.map(number, form=".0f") + ")"
-        return TextTable(["activation", *both], both.itertuples())
+        return TextTable(["activation", *self.headings.values()], both.itertuples())
 
     def differences(self) -> TextTable:
         signed = self.difference.map(number, form="+.1f")
-        return TextTable(["activation", *signed], signed.itertuples())
+        return TextTable(["activation", *self.headings.values()], signed.itertuples())
 
     def agreement(self) -> TextTable:
         """By dataset: the size of the differences, and whether the activations rank alike."""
@@ -115,7 +156,7 @@ class Comparison:
             furthest = errors.idxmax() if errors.notna().any() else None
             rows.append(
                 [
-                    name,
+                    self.headings[name],
                     number(errors.mean(), ".2f"),
                     number(difference.mean(), "+.2f"),
                     number(correlation, ".2f"),
@@ -135,24 +176,20 @@ class Comparison:
         return TextTable(["activation", *header], both.map(number, form=".0f").itertuples())
 
     def figure(self) -> Figure:
-        return agreement_panels(self.paper, self.ours)
+        return agreement_panels(*(t.rename(columns=self.headings) for t in (self.paper, self.ours)))
 
     def sections(self, protocol: str, command: str) -> list[Section]:
-        method = {
-            "published": "Rows are scaled to unit length, each row has a bias in place of each "
-            "neuron, and the activation is applied to the outputs too. These changes match the "
-            "paper's table; that the paper was run this way is our inference.",
-            "textbook": "Features are standardised, each neuron has a bias, and the largest "
-            "output names the class. This usual ELM is not expected to match the paper.",
-        }
         agreement: list[Element] = [
             f"The published figures are from {ACTIVATION_PAPER}: whole percentages, each the best "
             "of L = 100 to 5000 over 50 repeats of cross-validation. A thinner grid lowers our "
             "figures, and fewer repeats raise them.",
-            method[protocol],
+            f"{describe(protocol)} The published protocol makes three changes to the usual ELM "
+            "(textbook), and so matches the paper's table. That the paper was run that way is our "
+            "inference, and no other protocol is expected to match it.",
             f"Command: {command}",
             self.agreement(),
             "Differences are ours minus the paper's, in points. Rank correlation is Spearman's.",
+            *self.footnotes(),
             Picture(
                 self.figure,
                 "A dot for each activation. On the line, we agree with the paper.",
@@ -166,7 +203,7 @@ class Comparison:
         )
         return [
             Section("Agreement with the paper", agreement),
-            Section("Our accuracy (and the paper's)", [self.cells()]),
-            Section("Differences from the paper", [self.differences()]),
+            Section("Our accuracy (and the paper's)", [self.cells(), *self.footnotes()]),
+            Section("Differences from the paper", [self.differences(), *self.footnotes()]),
             Section("Best-five and worst-five counts", [counts, self.counts()]),
         ]
