@@ -21,7 +21,9 @@ def weight_scales():
     rows = []
     for activation in ("cosine", "sine", "mish"):
         results = [
-            fastelm.sweep(*load(name), activation, weight_scale=SCALES, n_repeats=10, random_state=0)
+            fastelm.sweep(
+                *load(name), activation, weight_scale=SCALES, n_repeats=10, random_state=0
+            )
             for name in SMALL
         ]
         for place, scale in enumerate(SCALES):

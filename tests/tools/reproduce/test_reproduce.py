@@ -5,7 +5,7 @@ import pytest
 import fastelm
 from fastelm._tools.cli import main
 from fastelm._tools.reproduce import activation_paper
-from fastelm._tools.reproduce.protocols import Published
+from fastelm._tools.reproduce.protocols import PROTOCOLS, Published, choose_protocol
 from fastelm._tools.reproduce.published import activation_table
 
 
@@ -102,3 +102,46 @@ def test_report_rewrites_the_comparison_with_a_row_for_each_name(tmp_path):
     with pytest.raises(SystemExit, match="0"):
         main(["report", str(tmp_path)])
     assert {name: (tmp_path / name).read_text("utf-8") for name in written} == written
+
+
+def test_a_protocol_is_chosen_by_name_or_by_its_changes():
+    assert choose_protocol(["Textbook"]) == "textbook"
+    assert choose_protocol(["row-bias", "unit-rows"]) == "unit-rows,row-bias"
+    assert choose_protocol(["row-bias", "output-activation", "unit-rows"]) == "published"
+    for asked in ([], ["bias"], ["textbook", "row-bias"]):
+        with pytest.raises(ValueError, match="unit-rows, row-bias, output-activation"):
+            choose_protocol(asked)
+
+
+@pytest.mark.parametrize("name", PROTOCOLS)
+def test_a_protocol_makes_just_the_changes_in_its_name(name):
+    (protocol, scale), X = PROTOCOLS[name], np.ones((4, 3))
+    _, _, biases = protocol.layer(X, *fastelm.random_layer(3, 7, 0), np.random.default_rng(0))
+    made = {
+        "unit-rows": scale == "l2",
+        "row-bias": not biases.any(),
+        "output-activation": (protocol.outputs(X, fastelm.Activation("cosine")) != X).all(),
+    }
+    assert protocol.name == name
+    assert made == {change: change in name or name == "published" for change in made}
+
+
+def test_a_run_gives_verdicts_and_marks_what_shuffled_folds_flatter(tmp_path, monkeypatch, capsys):
+    stand_in = fastelm.load_dataset("breast_cancer")
+    monkeypatch.setattr(activation_paper, "load", lambda _: stand_in)
+    assert thin_run(tmp_path, "--datasets", "musk", "--protocol", "output-activation") == 0
+    printed = capsys.readouterr().out
+    page, *tables = (
+        (tmp_path / name).read_text("utf-8") for name in ("report.html", "table.md", "table.tex")
+    )
+    for text in (printed, page, *tables):
+        assert "musk†" in text.replace(r"$^\dagger$", "†")
+        assert "musk: shuffled folds flatter it" in text
+        assert "eye_state:" not in text
+    for text in (printed, page):
+        assert "1 of its 10 datasets, 2 of its 36 activations" in text
+        assert "down to cosine on musk" in " ".join(text.split())
+    assert list(pd.read_csv(tmp_path / "table.csv")) == ["activation", "musk"]
+    with pytest.raises(SystemExit, match="0"):
+        main(["report", str(tmp_path)])
+    assert capsys.readouterr().out == printed

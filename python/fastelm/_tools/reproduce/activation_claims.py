@@ -99,8 +99,8 @@ class Claims:
         whole = gaps(activation_table())
         reaching = ", ".join(whole.index[whole >= CLAIMED_GAP])
         return NOT_JUDGED, (
-            f"This run lacks the cells of {reaching} where the paper's table reaches "
-            f"{CLAIMED_GAP}. {evidence}"
+            f"The paper's table reaches {CLAIMED_GAP} only in cells that this run lacks, on "
+            f"{reaching}. {evidence}"
         )
 
     def _best(self) -> tuple[str, str]:
@@ -118,21 +118,23 @@ class Claims:
     def _worst(self) -> tuple[str, str]:
         verdict, evidence = self._among_five(CLAIMED_WORST, "worst")
         if verdict != NOT_JUDGED:
-            evidence += " That is at the paper's one weight scale, on which cosine's place depends."
+            evidence += " Cosine's place depends on the weight scale, and the paper has only one."
         return verdict, evidence
 
     def _among_five(self, names: Sequence[str], end: str) -> tuple[str, str]:
         """The claim holds for an activation that is among the five on most of the datasets."""
         if not self.has_every_activation:
             return NOT_JUDGED, f"The paper's {end} five are of all its activations."
-        counts = statistics.extreme_counts(self.ours)[f"{end}_five"][list(names)]
-        holding = counts.index[2 * counts > len(self.study)]
+        ours, paper = (
+            statistics.extreme_counts(table).loc[list(names), f"{end}_five"]
+            for table in (self.ours, self.paper)
+        )
+        holding = ours.index[2 * ours > len(self.study)]
         verdict = f"Holds only for {' and '.join(holding)}" if len(holding) else "Does not hold"
-        listed = ", ".join(f"{name} on {count}" for name, count in counts.items())
-        return (
-            "Holds" if len(holding) == len(names) else verdict,
-            f"Among the {end} five, where it takes more than half of this run's "
-            f"{len(self.study)}: {listed}.",
+        counts = ", ".join(f"{name} {ours[name]} ({paper[name]})" for name in names)
+        return "Holds" if len(holding) == len(names) else verdict, (
+            f"Times among the {end} five, out of {len(self.study)}, with the count from the "
+            f"paper's rounded table in brackets: {counts}. It takes more than half."
         )
 
     def _dependence_on_dataset(self) -> tuple[str, str]:

@@ -28,7 +28,7 @@ from fastelm._tools.study import StudyResult, run_study
 # Recording faults, up to 170 times the usual reading. The first author's copy lacks these rows.
 _EYE_STATE_SPIKES = [898, 10386, 11509, 13179]
 
-# The sets whose rows are not independent. Their folds are shuffled all the same, as the others' are.
+# The sets whose rows are not independent. Their folds are shuffled like those of the others.
 FLATTERED = {
     "musk": "shuffled folds flatter it, since conformations of one molecule fall on both sides "
     "of a split.",

@@ -47,6 +47,7 @@ def _name(changes: Sequence[str]) -> str:
 
 
 def _protocol(changes: Sequence[str]) -> tuple[Protocol, str]:
+    steps: Protocol
     if "output-activation" in changes:
         steps = Published() if "row-bias" in changes else OutputActivation()
     else:
