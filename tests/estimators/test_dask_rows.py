@@ -229,6 +229,8 @@ def test_other_estimators_collect_the_rows_if_they_fit(monkeypatch):
         (LABELS, {"scoring": ["accuracy", "roc_auc_ovr"], "alpha": [0, 1]}),
         (T, {"cv": GroupKFold(2), "groups": np.arange(6000) % 9}),
         (T, {"cv": TimeSeriesSplit(2), "activation": "identity"}),
+        (T, {"weight_scale": [1, "auto"], "dropout": [0, 0.1], "return_train_score": True}),
+        (T, {"dropout": 0.1, "return_train_score": True, "scoring": "neg_median_absolute_error"}),
     ],
 )
 def test_a_sweep_equals_the_local_one(y, options):

@@ -32,25 +32,15 @@ _AXIS_PLURALS = {
 }
 
 
-class _FourOfBest(NamedTuple):
+class Best(NamedTuple):
+    """The activation and setting with the highest mean score, and that score."""
+
     activation: str
     n_hidden: int
     score: float
     alpha: float
-
-
-class Best(_FourOfBest):
-    """The setting with the highest mean score, and that score.
-
-    It unpacks as (activation, n_hidden, score, alpha), and also has these two by name.
-    """
-
-    weight_scale: WeightScale = 1.0
-    dropout: float = 0.0
-
-    def __repr__(self) -> str:
-        fields = self._asdict() | {"weight_scale": self.weight_scale, "dropout": self.dropout}
-        return f"Best({', '.join(f'{name}={value!r}' for name, value in fields.items())})"
+    weight_scale: WeightScale
+    dropout: float
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -149,11 +139,8 @@ class SweepResult:
             reasons = "; ".join(f"{label}: {reason}" for label, reason in self.failures.items())
             raise ValueError(f"Every activation failed. {reasons}")
         place, row = divmod(int(first_best(means.T.ravel())), len(means))
-        [setting] = grid_of(self).settings().iloc[[place]].itertuples()
-        score = float(means[row, place])
-        best = Best(self.activations[row], setting.n_hidden, score, setting.alpha)
-        best.weight_scale, best.dropout = setting.weight_scale, setting.dropout
-        return best
+        [setting] = grid_of(self).settings().iloc[[place]].to_dict("records")
+        return Best(self.activations[row], score=float(means[row, place]), **setting)
 
     @property
     def expected_score(self) -> float:

@@ -54,7 +54,7 @@ def test_sweep_of_a_bundled_dataset_agrees_with_python(run):
     )
     line = json.loads(run(f"sweep breast_cancer {SMALL} --json").out)
     assert (line["dataset"], line["n_rows"], line["n_features"]) == ("breast_cancer", 569, 30)
-    assert (line["activation"], line["n_hidden"], line["score"], line["alpha"]) == result.best
+    assert (line["activation"], line["n_hidden"], line["score"], line["alpha"]) == result.best[:4]
 
     shown = run(f"sweep breast_cancer {SMALL}")
     first = rf"1 +{line['activation']} +{line['n_hidden']} +{line['score']:.2%}"

@@ -23,6 +23,8 @@ GRID = {"activation": ["mish", "relu"], "n_hidden": [5, 10, 15], "cv": 3, "rando
         ("--init orthogonal --direct-links", {"init": "orthogonal", "direct_links": True}),
         ("--class-weight fern=9 --scale robust", {"class_weight": {"fern": 9}, "scale": "robust"}),
         ("--class-weight balanced", {"class_weight": "balanced"}),
+        ("--weight-scale 0.5,AUTO", {"weight_scale": [0.5, "auto"]}),
+        ("--dropout 0.02,0.5 --train-score", {"dropout": [0.02, 0.5], "return_train_score": True}),
     ],
 )
 def test_the_command_and_python_agree_on_a_raw_table(run, flags, settings):

@@ -9,7 +9,7 @@ import pytest
 
 from fastelm._tools.study.store import Store
 from test_load_study import EVERY_AXIS
-from test_study import CLASSES, DATASETS, X, assert_same, execute, run
+from test_study import CLASSES, CONTROLS, DATASETS, X, assert_same, execute, run
 
 distributed = pytest.importorskip("distributed")
 
@@ -38,6 +38,10 @@ def test_results_equal_local_ones_and_data_travels_once(client):
     assert_same(run(client=client, n_repeats=20), run(n_repeats=20))
     copies = [Counter(keys) for keys in client.run(data_received).values()]
     assert {count for worker in copies for count in worker.values()} == {1}
+
+
+def test_weight_scales_dropout_and_training_scores_run_there(client, tmp_path):
+    assert_same(run(tmp_path, CLASSES, client=client, **CONTROLS), run(None, CLASSES, **CONTROLS))
 
 
 def test_units_of_many_datasets_wait_in_the_schedulers_queue(client):

@@ -12,7 +12,7 @@ from sklearn.model_selection import TimeSeriesSplit
 import test_study
 from fastelm import Activation, load_study
 from fastelm._tools.study.database import open_for_writing
-from test_study import CLASSES, assert_same, execute, run
+from test_study import CLASSES, CONTROLS, assert_same, execute, run
 
 units_run = test_study.units_run
 STORES = Path(__file__).parents[2] / "data"
@@ -141,6 +141,51 @@ def test_version_2_opens_and_resumes(tmp_path, units_run):
     assert_has_stored_fits(load_study(tmp_path), "study_v2")
     assert_has_stored_fits(run(tmp_path, CLASSES, **EVERY_AXIS), "study_v2")
     assert units_run == []
+
+
+def test_version_2_is_migrated_and_gains_a_weight_scale(tmp_path, units_run):
+    shutil.copy(STORES / "study_v2" / "study.sqlite", tmp_path)
+    before = load_study(tmp_path)["classes"]
+    extended = run(tmp_path, CLASSES, **EVERY_AXIS, weight_scale=[1, 2])
+    assert {unit.weight_scale for unit in units_run} == {2}
+    assert execute(tmp_path, "PRAGMA user_version") == [(3,)]
+    assert_same(load_study(tmp_path), extended)
+    assert_array_equal(extended["classes"].scores[:, :, :, 0], before.scores)
+
+
+def test_a_migration_that_is_cut_short_leaves_the_old_store(tmp_path):
+    shutil.copy(STORES / "study_v2" / "study.sqlite", tmp_path)
+    with (
+        pytest.raises(KeyboardInterrupt),
+        open_for_writing(tmp_path) as database,
+        database.transaction(),
+    ):
+        raise KeyboardInterrupt
+    assert execute(tmp_path, "PRAGMA user_version") == [(2,)]
+    assert_has_stored_fits(load_study(tmp_path), "study_v2")
+
+
+def test_version_3_opens_and_resumes(tmp_path, units_run):
+    shutil.copy(STORES / "study_v3" / "study.sqlite", tmp_path)
+    expected = pd.read_csv(
+        STORES / "study_v3" / "fits.csv", converters={"score": float, "train_score": float}
+    )
+    for result in (load_study(tmp_path), run(tmp_path, CLASSES, **CONTROLS)):
+        fits = result["classes"].to_frame().astype({"weight_scale": str})
+        assert_array_equal(fits, expected)
+    assert units_run == []
+
+
+def test_a_weight_scale_that_one_activation_has_not_run_opens_as_nan(tmp_path):
+    first = run(tmp_path, CLASSES)["classes"]
+    added = run(tmp_path, CLASSES, activation="tanh", weight_scale="auto")["classes"]
+    with pytest.warns(UserWarning, match="unfinished for classes"):
+        [loaded] = load_study(tmp_path).values()
+    assert loaded.settings["weight_scale"] == [1, "auto"]
+    assert_array_equal(loaded.scores[:, :, 0], first.scores)
+    assert_array_equal(loaded.scores[:1, :, 1], added.scores)
+    assert np.isnan(loaded.scores[1, :, 1]).all()
+    assert not loaded.failures | loaded.failed_scales
 
 
 def forget_the_scaling(folder):

@@ -23,6 +23,7 @@ DATASETS = {
 }
 CLASSES = {"classes": DATASETS["classes"]}
 SETTINGS = {"activation": ["tanh", "elu(a=0.5)"], "n_hidden": [4, 12], "cv": 3, "n_repeats": 2}
+CONTROLS = {"weight_scale": [0.5, "auto"], "dropout": [0, 0.1], "return_train_score": True}
 
 
 def run(out=None, datasets=DATASETS, **changes):
@@ -33,6 +34,7 @@ def assert_same(result, expected):
     assert list(result) == list(expected)
     for name in expected:
         assert_array_equal(result[name].scores, expected[name].scores)
+        assert_array_equal(result[name].train_scores, expected[name].train_scores)
 
 
 def execute(folder, statement):
@@ -89,6 +91,16 @@ def test_more_repeats_activations_and_datasets_extend_a_study(tmp_path, units_ru
     assert_same(run(tmp_path), extended)
     assert len(units_run) == len(set(units_run)) == 8
     assert_same(extended, run())
+
+
+def test_more_weight_scales_extend_a_study(tmp_path, units_run):
+    half = run(tmp_path, CLASSES, **CONTROLS | {"weight_scale": 0.5})
+    whole = run(tmp_path, CLASSES, **CONTROLS)
+    with pytest.warns(UserWarning, match="leave out weight_scale=auto"):
+        again = run(tmp_path, CLASSES, **CONTROLS | {"weight_scale": 0.5}, write=lambda *_: None)
+    assert len(units_run) == len(set(units_run)) == 8
+    assert_same(again, half)
+    assert_same(whole, run(None, CLASSES, **CONTROLS))
 
 
 @pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True)])

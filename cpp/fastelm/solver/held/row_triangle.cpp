@@ -140,7 +140,7 @@ class RowTriangle {
   }
 
   // The cutoff grows with the width. A new ridge costs as much as n / 2 neurons, so it starts above
-  // its aim and stays until it is as far below.
+  // its aim and stays until it is as far below. With few rows the cutoff is too near the noise.
   void follow_cutoff(Index width) {
     const double bound = largest_ * unit_ * std::sqrt(double((r_.rows + 1) * width));
     if (penalty_root_ * unit_ > cutoff_of(n_training_rows_, width, bound)) return;
@@ -155,37 +155,53 @@ class RowTriangle {
     const double norm = std::max(std::hypot(norm_, mean_length_), largest_ * unit_);
     const double cutoff = cutoff_of(n_training_rows_, width, norm);
     drops_ = penalty_root_ * unit_ <= cutoff;
-    const double aim = cutoff / tolerance::kCutoffPerRidge;
+    const double aim = std::max(cutoff, tolerance::kNoise * norm) / tolerance::kCutoffPerRidge;
     if (!drops_ || aim <= tolerance::kCutoffSpan * ridge_) return;
     const double ridge = tolerance::kCutoffSpan * aim;
     r_ = with_ridge(team_, r_, std::sqrt((ridge - ridge_) * (ridge + ridge_)));
     ridge_ = ridge;
   }
 
+  // op(R)^-1 times the columns, and times the ridge.
+  Matrix solved(Op op, Matrix columns) const {
+    solve_triangular(team_, Side::Left, triangle(), op, columns);
+    scale(columns, ridge_);
+    return columns;
+  }
+
+  // The outputs that belong to each column of r_. For a rider, R^-T magnifies the rounding that the
+  // filter leaves along the dropped directions, so half of the filter comes after it.
+  Matrix outputs_by_column() const {
+    Matrix found = Matrix::zeros(r_.cols, targets_.cols);
+    if (ridge_ == 0) return found;  // Z is zero, and so are the weights
+    const Index order = r_.rows, n_riders = r_.cols - order;
+    const auto times_e = [&](Matrix t) { return solved(Op::N, solved(Op::T, std::move(t))); };
+    const auto y_times_e = [&](Matrix y) { return solved(Op::T, solved(Op::N, std::move(y))); };
+    const double damped = drops_ ? std::pow(probed_norm(solved(Op::T, probes(order, 4))), 2) : 0;
+    const Polynomial step = shortest_polynomial(damped, false);
+    const int half = std::max(step.a / 2, 1);
+    Matrix t = copy_of(targets_);
+    sharpen(times_e, {half, 1}, 1, t);
+    if (n_riders > 0) {
+      Matrix y = copy_of(t);
+      solve_triangular(team_, Side::Left, triangle(), Op::T, y);
+      sharpen(y_times_e, step, half, y);
+      multiply(team_, 1, r_.columns(order, n_riders), Op::T, y, Op::N, 0,
+               found.row_range(order, n_riders));
+    }
+    if (n_riders < std::ssize(columns_)) {
+      sharpen(times_e, step, half, t);
+      copy(t, found.row_range(0, order));
+      add_scaled(-1, times_e(std::move(t)), found.row_range(0, order));
+    }
+    return found;
+  }
+
   // Column k of `outputs` is for the k-th row that is scored.
   void write(View outputs) const {
-    const Index order = r_.rows;
-    Matrix found = Matrix::zeros(r_.cols, targets_.cols);
-    if (ridge_ > 0) {  // or else Z is zero, and so are the weights
-      const auto times_e = [&](Matrix columns) {
-        for (Op op : {Op::T, Op::N}) {
-          solve_triangular(team_, Side::Left, triangle(), op, columns);
-          scale(columns, ridge_);
-        }
-        return columns;
-      };
-      Matrix y = copy_of(targets_);
-      if (drops_) sharpen(times_e, kShortStep, 1, y);
-      copy(y, found.row_range(0, order));
-      solve_triangular(team_, Side::Left, triangle(), Op::T, y);
-      multiply(team_, 1, r_.columns(order, r_.cols - order), Op::T, y, Op::N, 0,
-               found.row_range(order, r_.cols - order));
-      scale(y, ridge_);
-      solve_triangular(team_, Side::Left, triangle(), Op::N, y);
-      add_scaled(-ridge_, y, found.row_range(0, order));
-    }
+    const Matrix found = outputs_by_column();
     for (Index k = 0; Index column : columns_) {
-      const double root = column < order ? roots_[column] : 1;
+      const double root = column < r_.rows ? roots_[column] : 1;
       for (Index m = 0; m < outputs.rows; ++m) {
         outputs(m, k) = target_means_[m] + found(column, m) / root;
       }

@@ -17,16 +17,16 @@ void sharpen(const std::function<Matrix(Matrix)>& times_e, Polynomial polynomial
   }
 }
 
-// `damped` is the sum of e over all directions. Each choice leaves an error of 1e-7 at most.
+// Each choice leaves an error of 1e-7 at most.
 //
 // A direction that the training rows lack may be strong in the held-out rows, and f^a must make up
 // for that. Whitened sums are refused unless that strength is under 5e6 ridges, which a = 4 covers
 // for singular values 100 times under the cutoff. Other forms have no such bound.
-Polynomial Filter::shortest_for(double damped) const {
+Polynomial shortest_polynomial(double damped, bool is_whitened) {
   if (damped < 1e-7) return kPlainRidge;
   if (damped < 3e-4) return {1, 2};
   if (damped < 1e-2) return {1, 4};
-  return training_.is_whitened() ? kShortStep : Polynomial{8, 4};
+  return is_whitened ? Polynomial{4, 2} : Polynomial{8, 4};
 }
 
 // For a probe p, |r R^-T p|^2 estimates the sum of e, and |r^2 (R'R)^-1 p|^2 that of e^2. Their
@@ -44,7 +44,7 @@ Filter::Filter(const Training& training, double ridge, Indices widths)
   std::vector<double> damped;
   for (Index width : widths) {
     damped.push_back(sum_squares(half.row_range(0, width)) / kProbes);
-    polynomials_.push_back(shortest_for(damped.back()));
+    polynomials_.push_back(shortest_polynomial(damped.back(), training.is_whitened()));
   }
   const Index n_widths = std::ssize(widths);
   const Index n_sparse = std::ranges::lower_bound(damped, tolerance::kCrowd) - damped.begin();

@@ -20,7 +20,10 @@ struct Polynomial {
   int a, b;
   bool operator==(const Polynomial&) const = default;
 };
-inline constexpr Polynomial kPlainRidge{1, 1}, kShortStep{4, 2};
+inline constexpr Polynomial kPlainRidge{1, 1};
+
+// `damped` is the sum of e over all directions.
+Polynomial shortest_polynomial(double damped, bool is_whitened);
 
 // Multiplies `columns` by the polynomial, less the `done` factors f that they get elsewhere.
 void sharpen(const std::function<Matrix(Matrix)>& times_e, Polynomial polynomial, int done,
@@ -37,7 +40,6 @@ class Filter {
   void apply(Indices some, ConstView projected, View weights) const;
 
  private:
-  Polynomial shortest_for(double damped) const;
   void apply(Polynomial polynomial, Indices widths, ConstView projected, View weights) const;
 
   const Training& training_;

@@ -43,10 +43,7 @@ class GridOptions:
         ),
     ] = None
     train_score: Annotated[
-        bool,
-        Option(
-            "--train-score", "--return-train-score", help="Also score each fit's training rows."
-        ),
+        bool, Option("--train-score", help="Also score each fit on its training rows.")
     ] = False
 
     def arguments(self) -> dict[str, Any]:
