@@ -161,5 +161,23 @@ TEST(the_footprint_covers_what_each_family_of_routes_allocates) {
   }
 }
 
+TEST(the_footprint_covers_the_folds_that_need_a_factor_each) {
+  Team alone(1);
+  const std::vector<double> alphas{0, 1}, rates{0.1, 0.3};
+  for (const auto& [n_rows, width] : {std::pair<Index, Index>{900, 300}, {150, 1200}}) {
+    const Matrix h = random_matrix(width, n_rows), t = random_matrix(n_rows, 2);
+    const std::vector<Index> all = first_indices(n_rows), widths{100, width};
+    std::vector<Index> fold_ids;
+    for (Index row : all) fold_ids.push_back(row % 5);
+    for (Scored scored : {Scored::kHeldOut, Scored::kTraining}) {
+      const Request request{.widths = widths, .alphas = alphas, .dropout = rates, .scored = scored};
+      const double peak = peak_allocated_bytes(
+          [&] { cross_validate(alone, GivenRows(h, t), all, fold_ids, request, [](HeldOut) {}); });
+      const double claimed = footprint(shape_of(fold_ids, width, 2), request, 1).bytes;
+      CHECK(peak < 1.2 * claimed && claimed < 3 * peak);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace fastelm::test::of_streamed

@@ -286,7 +286,7 @@ def test_frames_and_best_agree_with_the_scores():
     assert frame.iloc[16].tolist() == ["relu", 5, 1, 1, result.scores[1, 0, 1, 1]]
     by_setting = frame.groupby(["activation", "n_hidden"], sort=False).score.agg(["mean", "std"])
     pd.testing.assert_frame_equal(summary, by_setting.reset_index())
-    assert list(result.best) == [*summary.loc[summary["mean"].idxmax()].tolist()[:3], 0]
+    assert list(result.best) == [*summary.loc[summary["mean"].idxmax()].tolist()[:3], 0, 1, 0]
     assert (result.n_train, result.n_test) == (60, 30)
     assert result.best.activation in repr(result)
 

@@ -76,7 +76,7 @@ def test_a_grid_is_its_single_sweeps_side_by_side():
             assert_allclose(fits[metric][fits.alpha == alpha], single.scores.ravel(), rtol=1e-7)
             assert_allclose(summary[metric][summary.alpha == alpha], single.summary()["mean"], 1e-7)
     top, best = summary.loc[summary["mean"].idxmax()], pickle.loads(pickle.dumps(result.best))
-    assert best == tuple(top[["activation", "n_hidden", "mean", "alpha"]])
+    assert best == (*top[["activation", "n_hidden", "mean", "alpha"]], 1, 0)
 
 
 def test_lists_of_one_keep_the_plain_shapes():
