@@ -54,7 +54,7 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
 def test_the_study_tutorial(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page, names = "docs/tutorial-study.md", {}
-    first, _ = (printed_by(command) for command in blocks(page, "sh"))
+    first, _, _ = (printed_by(command) for command in blocks(page, "sh"))
     assert_shows(blocks(page, "text")[0], first)
     assert Path("study/report.html").is_file()
     exec("\n".join(blocks(page, "python")), names)

@@ -98,6 +98,8 @@ def leaderboard(
 
     fits = scores[rows, best][board.index]
     rivals = np.array([corrected_p_value(fits[0] - rival, test_to_train) for rival in fits[1:]])
+    # Scores that differ only by rounding can do so alike in every fold, which would be significant.
+    rivals[(board["score"] == board["score"].max()).to_numpy()[1:] & np.isfinite(rivals)] = 1
     board["p_value"] = np.concatenate([[np.nan], holm(rivals)])[: len(board)]
     board["tied"], board["worse"] = board["p_value"] >= LEVEL, board["p_value"] < LEVEL
     return board.set_axis([activations[row] for row in board.index])
@@ -133,10 +135,14 @@ class RankTest:
     critical_difference: float
 
     @property
+    def reach(self) -> float:
+        """The largest gap between mean ranks that is a tie: any, unless Friedman's test rejects."""
+        return self.critical_difference if self.p_value < LEVEL else np.inf
+
+    @property
     def tied(self) -> pd.Series:
         """Whether each activation is statistically tied with the one with the best mean rank."""
-        behind = self.mean_ranks - self.mean_ranks.min()
-        return (behind <= self.critical_difference) | (self.p_value >= LEVEL)
+        return self.mean_ranks - self.mean_ranks.min() <= self.reach
 
 
 def rank_test(table: pd.DataFrame) -> RankTest:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fastelm._sweep.figures.curves import Curves
 
 _MODEL_SETTINGS = ("fit_intercept", "scale", "init", "direct_links", "random_state")
-_AXIS_PLURALS = {
+AXIS_PLURALS = {
     "n_hidden": "widths",
     "alpha": "penalties",
     "weight_scale": "weight scales",
@@ -252,7 +252,7 @@ class SweepResult:
 
     def __repr__(self) -> str:
         shown = grid_of(self).axes
-        axes = ["activations", *map(_AXIS_PLURALS.get, shown), "repeats", "folds"]
+        axes = ["activations", *map(AXIS_PLURALS.get, shown), "repeats", "folds"]
         counts = " x ".join(f"{n} {axis}" for n, axis in zip(self.scores.shape, axes, strict=True))
         if len(self.failures) == len(self.activations):
             return f"<SweepResult: {counts}; all failed>"

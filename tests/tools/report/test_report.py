@@ -107,10 +107,12 @@ def test_the_conclusion_says_what_to_use_what_is_tied_and_what_to_avoid(tmp_path
     result.scores[[1, 3]] = result.scores[0] + np.random.default_rng(1).normal(0, 0.02, (4, 2, 5))
     result.scores[[0, 1, 3], 3] += np.array([0.06, 0.05, 0.05])[:, None, None]
     opening = report_of(tmp_path, data=result).paragraphs[:4]
-    assert opening[0].startswith("Use sine with 200 neurons: its mean accuracy is 9")
-    assert opening[1:] == [
+    assert opening == [
+        "Use sine with 200 neurons on data. Expected accuracy of the winner on new rows: "
+        f"{result.expected_score:.2%}.",
         "Statistically tied with it: silu.",
-        "Avoid mish and relu: significantly worse.",
+        "Avoid mish and relu on data: significantly worse (corrected repeated cross-validation "
+        "t-test, Holm&#39;s adjustment, 5% level).",
         "The best is at an edge of the grid, the largest width tried, so try wider ones.",
     ]
     result.scores[0, 1] += 0.08
@@ -121,18 +123,21 @@ def test_the_conclusion_across_datasets_names_one_that_a_constant_matches(tmp_pa
     noise = made_up(constant_scores=np.full((2, 5), 0.91))
     signal = made_up(constant_scores=np.full((2, 5), 0.5))
     text = " ".join(report_of(tmp_path, noise=noise, signal=signal).paragraphs[:5])
-    assert text.startswith("Use mish if one activation must serve all 2 datasets")
-    assert "In rank, all the others are statistically tied" in text
-    assert "Avoid sine and relu: clearly worse than the best, or failed, on at least half" in text
-    assert "On noise, the best is no better than a constant." in text
+    assert text.startswith("Overall, mish has the best mean rank, 1.0 of 3. But on noise it")
+    assert "Statistically tied with it in rank: relu and sine." in text
+    assert "Avoid" not in text
+    assert "On noise, the best is no better than a constant" in text
+    assert re.findall(r"Use (\w+) .*? on (\w+)", text) == [("mish", "signal")]
+    both = report_of(tmp_path, first=signal, second=signal).paragraphs[0]
+    assert both.startswith("Use mish if one activation must serve all 2 datasets")
 
 
 def test_one_wild_fold_does_not_make_an_activation_tied_with_the_best(tmp_path):
     result = made_up(["mish", "max_elu"], scoring="r2", constant_scores=np.zeros((2, 5)))
     result.scores[1, :, 0, 0] = -1e6
     page = report_of(tmp_path, data=result)
-    assert page.paragraphs[1] == "Statistically tied with it: none."
-    assert page.paragraphs[2].startswith("Avoid max_elu: far worse than a constant")
+    assert page.paragraphs[1].endswith("with folds too erratic for the test: max_elu.")
+    assert not re.search("Avoid|tied with it", page.text)
     assert page.rows[1][-1] == "0"
 
 
@@ -193,8 +198,8 @@ def test_penalties_give_a_surface(tmp_path):
     assert np.allclose(ax.collections[0].get_array(), result.scores[0].mean(axis=(2, 3)).T)
     assert ax.patches[0].get_xy() == (1, 2)
     page = report_of(tmp_path, data=result)
-    assert page.paragraphs[0].startswith("Use mish with 100 neurons and alpha = 10")
-    assert "the largest penalty tried" in page.paragraphs[3]
+    assert page.paragraphs[0].startswith("Use mish with 100 neurons and alpha=10")
+    assert "the largest penalty tried" in page.paragraphs[2]
     assert "penalty, alpha" in page.figures[-1]
 
 

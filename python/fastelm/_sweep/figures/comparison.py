@@ -1,5 +1,6 @@
 """Figures that compare activations across datasets."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from fastelm._selection.statistics import RankTest
 from fastelm._sweep.figures.style import GREY, look_of, new_figure, short_name
 
 
-def heat_map(shades: pd.DataFrame, labels: pd.DataFrame, meaning: str) -> Figure:
+def heat_map(
+    shades: pd.DataFrame, labels: pd.DataFrame, bold: pd.DataFrame, meaning: str
+) -> Figure:
     """Activations by datasets. `shades` are 0 at best and grow worse; `labels` are printed."""
     n_rows, n_columns = shades.shape
     figure = new_figure(0.22 * n_rows + 1.6, 3.6 + 0.69 * n_columns)
@@ -27,7 +30,7 @@ def heat_map(shades: pd.DataFrame, labels: pd.DataFrame, meaning: str) -> Figure
     for (row, column), label in np.ndenumerate(labels.to_numpy()):
         colour = "w" if dark[row, column] else "k"
         text = ax.text(column + 0.5, row + 0.54, label, ha="center", va="center", size=8, c=colour)
-        text.set(in_layout=False, weight="bold" if values[row, column] == 0 else "normal")
+        text.set(in_layout=False, weight="bold" if bold.iat[row, column] else "normal")
     ax.xaxis.tick_top()
     slanted: dict[str, Any] = {"rotation": 30, "ha": "left", "rotation_mode": "anchor"}
     for axis, names, style in ((ax.xaxis, shades.columns, slanted), (ax.yaxis, shades.index, {})):
@@ -44,15 +47,18 @@ def heat_map(shades: pd.DataFrame, labels: pd.DataFrame, meaning: str) -> Figure
     return figure
 
 
-def rank_chart(test: RankTest) -> Figure:
-    """Mean ranks, best first, over the range in which all are statistically tied with the best."""
+def rank_chart(test: RankTest, leader: str | None, unjudged: Collection[str]) -> Figure:
+    """Mean ranks, best first, over the range that is statistically tied with the `leader`."""
     ranks = test.mean_ranks.sort_values(kind="stable")
     figure = new_figure(0.18 * len(ranks) + 0.9, 7.5)
     ax = figure.subplots()
-    rows, best = np.arange(len(ranks)), ranks.iloc[0]
-    ax.axvspan(best, best + test.critical_difference, color=GREY, alpha=0.25, lw=0)
+    rows = np.arange(len(ranks))
+    if leader is not None:
+        end = min(ranks[leader] + test.reach, len(ranks) + 0.5)
+        ax.axvspan(ranks[leader], end, color=GREY, alpha=0.25, lw=0)
     ax.hlines(rows, 0.5, ranks, color=GREY, lw=0.5)
-    ax.scatter(ranks, rows, c=[look_of(name)["color"] for name in ranks.index], zorder=3)
+    for row, (name, rank) in enumerate(ranks.items()):
+        ax.plot(rank, row, "x" if name in unjudged else "o", color=look_of(str(name))["color"])
     ax.set_yticks(rows, [short_name(name) for name in ranks.index], parse_math=False, size=9)
     ax.set(xlabel="mean rank over the datasets (1 is best)", xlim=(0.5, len(ranks) + 0.5))
     ax.set_ylim(len(ranks) - 0.3, -0.7)

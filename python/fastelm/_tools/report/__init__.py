@@ -5,16 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from fastelm._runtime.output import write_whole
 from fastelm._runtime.text import csv_text
 from fastelm._sweep import SweepResult
+from fastelm._sweep.standings import held_fixed
 from fastelm._tools.report import main_table
 from fastelm._tools.report.findings import Findings
-from fastelm._tools.report.page import Section, render_figures, render_page
-from fastelm._tools.report.sections import sections_of
+
+# The modules of the page load Matplotlib, which a command that only prints findings does without.
+if TYPE_CHECKING:
+    from fastelm._tools.report.page import Section
 
 _TITLE = "Extreme Learning Machines: activations and widths"
 
@@ -29,6 +33,8 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
 
 def write_page(folder: Path, title: str, sections: Sequence[Section]) -> None:
     """Write report.html, and each of its figures as SVG and PDF in the folder `figures`."""
+    from fastelm._tools.report.page import render_figures, render_page
+
     figures = render_figures(sections, ("svg", "pdf"))
     _write(folder / "report.html", render_page(title, sections, figures))
     for name, contents in figures.items():
@@ -71,16 +77,28 @@ def write_reproduction(
 def _write_folder(
     findings: Findings, folder: Path, title: str, opening: Sequence[Section], every_name: bool
 ) -> None:
-    scores = pd.concat(
-        result.summary().assign(dataset=name) for name, result in findings.study.items()
-    )
-    write_csv(folder / "scores.csv", scores[["dataset", *scores.columns.drop("dataset")]])
+    from fastelm._tools.report.sections import sections_of
+
+    write_csv(folder / "scores.csv", _scores(findings))
     _write(folder / "table.md", main_table.markdown(findings, every_name))
     _write(folder / "table.tex", main_table.latex(findings, every_name))
-    write_page(folder, title, [*opening, *sections_of(findings)])
+    write_page(folder, title, sections_of(findings, opening))
+
+
+def _scores(findings: Findings) -> pd.DataFrame:
+    """Every summary. Where the grids differ, each has the value of an axis that it held fixed."""
+    frames = []
+    for name, result in findings.study.items():
+        fixed = {axis: value for axis, value in held_fixed(result).items() if axis in findings.axes}
+        frames.append(result.summary().assign(dataset=name, **fixed))
+    scores, leading = pd.concat(frames), ["dataset", "activation", *findings.axes]
+    return scores[[*leading, *scores.columns.drop(leading)]]
 
 
 def _lone_page(findings: Findings) -> str:
+    from fastelm._tools.report.page import render_figures, render_page
+    from fastelm._tools.report.sections import sections_of
+
     sections = sections_of(findings)
     return render_page(_TITLE, sections, render_figures(sections))
 

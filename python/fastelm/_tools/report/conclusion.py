@@ -1,136 +1,138 @@
-"""What a study shows, in plain sentences."""
+"""The findings in plain sentences. Nothing is decided here: each standing has one sentence."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Mapping
 
-import pandas as pd
+from fastelm._sweep.grid import setting_text
+from fastelm._sweep.result import grid_of
+from fastelm._sweep.standings import Standing, constant_score, grid_edges, unscored_scales
+from fastelm._tools.report.findings import (
+    PERCENT,
+    T_TEST,
+    Findings,
+    assignment,
+    listed,
+    score_text,
+)
 
-from fastelm._selection.statistics import LEVEL, RankTest
-from fastelm._sweep import SweepResult
-from fastelm._sweep.standings import beats_a_constant, constant_score, grid_edges
-from fastelm._tools.report.findings import PERCENT, Findings, score_text
-
-_MOST_NAMES = 8
+_ON_A_DATASET = {
+    Standing.EQUAL: "With the same mean score: {names}.",
+    Standing.TIED: "Statistically tied with it: {names}.",
+    Standing.UNTESTED: "Behind it, but these folds allow no test: {names}.",
+    Standing.WORSE: f"Avoid {{names}} on {{dataset}}: significantly worse ({T_TEST}).",
+    Standing.ERRATIC: (
+        "Far below a constant on average, with folds too erratic for the test: {names}."
+    ),
+    Standing.FAILED: "Failed: {names}.",
+}
+_OVERALL = {
+    Standing.TIED: "Statistically tied with it in rank: {names}.",
+    Standing.WORSE: (
+        "Avoid {names} overall: significantly worse in rank (Friedman's and Nemenyi's tests, 5% "
+        "level), and the best on no dataset."
+    ),
+    Standing.MIXED: "Significantly worse in rank, yet the best on some dataset: {names}.",
+    Standing.INCOMPLETE: "Not judged overall, for want of a score on some dataset: {names}.",
+}
 
 
 def conclusion(findings: Findings) -> list[str]:
     """The paragraphs that open the report."""
     if len(findings.study) == 1:
         return on_dataset(findings, *findings.study)
-    scored = {name: findings.study[name] for name, b in findings.boards.items() if not b.empty}
-    if not scored:
+    if not findings.scored:
         return ["No activation has a score on any dataset."]
-    paragraphs = [] if findings.rank_test is None else _across(findings, findings.rank_test)
-    winners = (f"on {name}, {_winner(findings, name)}" for name in scored)
-    paragraphs.append(f"For one dataset, use its own best: {'; '.join(winners)}.")
-
-    edges: dict[str, list[str]] = {}
-    for name, result in scored.items():
-        if edge := _edge(result):
-            edges.setdefault(edge, []).append(name)
-    at_edges = [f"On {_listed(names)}, the best is at {edge}." for edge, names in edges.items()]
-    paragraphs.append(" ".join(at_edges) or "No dataset's best is at an edge of the grid.")
-    if idle := [name for name, result in scored.items() if beats_a_constant(result) is False]:
-        paragraphs.append(f"On {_listed(idle)}, the best is no better than a constant.")
-    return paragraphs
+    paragraphs = [*_leader(findings), *_rivals(findings, _OVERALL)] if findings.rank_test else []
+    paragraphs += [
+        " ".join([_winner(findings, name), *_edges(findings, name)]) for name in findings.study
+    ]
+    paragraphs.append("The report's section on each dataset says where the others stand there.")
+    return [*paragraphs, _limits(findings, findings.scored)]
 
 
 def on_dataset(findings: Findings, name: str) -> list[str]:
-    """What to use on one dataset, what is tied with it, what to avoid, and what to try next."""
-    result, board = findings.study[name], findings.boards[name]
-    if board.empty:
-        return ["No activation has a score."]
-    score = _score(board["score"].iloc[0], result.scoring)
-    use = f"Use {_winner(findings, name)}: its mean {result.scoring} is {score}."
-    if beats_a_constant(result) is False:
-        use += (
-            f" But within the noise of the folds that is no better than a constant, which scores "
-            f"{_score(constant_score(result), result.scoring)}."
-        )
-    edge = _edge(result)
+    """The winner on one dataset, where the others stand, and how far that holds."""
+    if name not in findings.scored:
+        return [_winner(findings, name)]
+    unscored = [
+        f"No score at weight scale {setting_text(scale)}: "
+        f"{listed(findings.first_name[label] for label in labels)}."
+        for scale, labels in unscored_scales(findings.study[name]).items()
+    ]
     return [
-        use,
-        *_rivals(board, list(findings.failed[name])),
-        f"The best is at {edge}." if edge else "The best is not at an edge of the grid.",
+        _winner(findings, name),
+        *_rivals(findings, _ON_A_DATASET, name),
+        *unscored,
+        *(_edges(findings, name) or ["The best is not at an edge of the grid."]),
+        _limits(findings, [name]),
     ]
-
-
-def _edge(result: SweepResult) -> str:
-    edges = grid_edges(result)
-    return f"an edge of the grid, {'; and at another, '.join(edges)}" if edges else ""
-
-
-def _rivals(board: pd.DataFrame, failed: list[str]) -> list[str]:
-    tied, worse = board.index[board["tied"]], board.index[board["worse"]][::-1]
-    if len(board) + len(failed) == 1:
-        return []
-    if len(board) > 1 and board["p_value"].isna().all():
-        ties, avoid = "These folds allow no test of whether the others are worse.", []
-    else:
-        ties = f"Statistically tied with it: {_listed(tied) or 'none'}."
-        avoid = [f"Avoid {_listed(worse)}: significantly worse."] if len(worse) else []
-        if len(erratic := board.index[board["erratic"]][::-1]):
-            avoid.append(
-                f"Avoid {_listed(erratic)}: far worse than a constant on average, with folds that "
-                "vary too much for the test."
-            )
-        if not avoid and not failed:
-            avoid = [
-                f"None is significantly worse, so there is none to avoid.{_weakest(board.index)}"
-            ]
-    if failed:
-        avoid.append(f"Avoid {_listed(failed)}, which failed.")
-    return [ties, " ".join(avoid)] if avoid else [ties]
-
-
-def _across(findings: Findings, test: RankTest) -> list[str]:
-    order, n_datasets = findings.best.index, len(findings.study)
-    use = (
-        f"Use {order[0]} if one activation must serve all {n_datasets} datasets: it has the best "
-        f"mean rank, {test.mean_ranks.iloc[0]:.1f} of {len(order)}."
-    )
-    if test.p_value < LEVEL:
-        tied = _listed(order[1:][test.tied.iloc[1:]]) or "none"
-        use += f" Statistically tied with it in rank: {tied}."
-    else:
-        use += " In rank, all the others are statistically tied with it."
-
-    losses = pd.Series(0, order)
-    for name, board in findings.boards.items():
-        losses[[*board.index[board["worse"] | board["erratic"]], *findings.failed[name]]] += 1
-    rivals = order[:0:-1]  # the worst first
-    reasons = {
-        "significantly worse in rank": ~test.tied,
-        "clearly worse than the best, or failed, on at least half of the datasets taken singly": (
-            test.tied & (2 * losses >= n_datasets)
-        ),
-    }
-    avoid = [
-        f"Avoid {_listed(rivals[applies[rivals]])}: {reason}."
-        for reason, applies in reasons.items()
-        if applies[rivals].any()
-    ]
-    none = "None is significantly worse in rank or on half of the datasets, so there is none to"
-    return [use, " ".join(avoid) or f"{none} avoid.{_weakest(order)}"]
-
-
-def _weakest(ranked: pd.Index) -> str:
-    """A sentence on the last three, where the list is long enough for them to stand apart."""
-    return f" The weakest are {_listed(ranked[:-4:-1])}." if len(ranked) > _MOST_NAMES else ""
 
 
 def _winner(findings: Findings, name: str) -> str:
-    top = next(findings.boards[name].itertuples())
-    penalty = f" and alpha = {top.alpha:g}" if findings.has_penalties else ""
-    return f"{top.Index} with {top.n_hidden} neurons{penalty}"
+    if name not in findings.scored:
+        return f"No activation has a score on {name}."
+    result, [winner] = findings.study[name], findings.having(Standing.BEST, name)
+    top, metric = findings.boards[name].loc[winner], result.scoring
+    others = [assignment(axis, top[axis]) for axis in list(grid_of(result).axes)[1:]]
+    neurons = f"{top['n_hidden']} neuron{'s' * (int(top['n_hidden']) != 1)}"
+    model = f"{winner} with {listed([neurons, *others])}"
+    verdict = f"Use {model} on {name}."
+    if name in findings.idle:
+        verdict = (
+            f"On {name}, the best is no better than a constant, which scores "
+            f"{_score(constant_score(result), metric)}, within the noise of the folds. That best "
+            f"is {model}."
+        )
+    if math.isnan(expected := result.expected_score):
+        why = "the test sets share rows" if result.scores.shape[-1] > 1 else "there is one fold"
+        return (
+            f"{verdict} Its {metric} on new rows is not known: that takes folds to choose on and "
+            f"others to score on, and here {why}. Its score in the table is biased upward."
+        )
+    return f"{verdict} Expected {metric} of the winner on new rows: {_score(expected, metric)}."
+
+
+def _leader(findings: Findings) -> list[str]:
+    leader, test = findings.leader, findings.rank_test
+    if leader is None or test is None:
+        return []
+    rank = f"the best mean rank, {test.mean_ranks[leader]:.1f} of {len(findings.best)}"
+    if findings.having(Standing.INCOMPLETE):
+        rank += ", among those with every score"
+    if short := findings.falls_short_on(leader):
+        return [
+            f"Overall, {leader} has {rank}. But on {listed(short)} it falls short of the best or "
+            "is no better than a constant, so choose for each dataset."
+        ]
+    return [
+        f"Use {leader} if one activation must serve all {len(findings.study)} datasets: it has "
+        f"{rank}."
+    ]
+
+
+def _rivals(
+    findings: Findings, sentences: Mapping[Standing, str], dataset: str | None = None
+) -> list[str]:
+    """A sentence for each standing that some activation has. What to avoid comes worst first."""
+    return [
+        sentence.format(
+            names=listed(names[::-1] if standing is Standing.WORSE else names), dataset=dataset
+        )
+        for standing, sentence in sentences.items()
+        if (names := findings.having(standing, dataset))
+    ]
+
+
+def _edges(findings: Findings, name: str) -> list[str]:
+    edges = grid_edges(findings.study[name]) if name in findings.scored else []
+    if not edges:
+        return []
+    return [f"The best is at an edge of the grid, {'; and at another, '.join(edges)}."]
+
+
+def _limits(findings: Findings, datasets: list[str]) -> str:
+    return f"{findings.held_fixed(datasets)} Under other settings the order may differ."
 
 
 def _score(score: float, metric: str) -> str:
     return score_text(score, metric) + "%" * (metric in PERCENT)
-
-
-def _listed(names: Iterable[str]) -> str:
-    """As in "a, b and c". A long list ends in a count."""
-    words = list(names)
-    if len(words) > _MOST_NAMES + 1:
-        words[_MOST_NAMES:] = [f"{len(words) - _MOST_NAMES} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -18,7 +18,21 @@ def markdown(findings: Findings, every_name: bool = False) -> str:
     ]
     table = TextTable(["activation", *findings.headings(), "best five", "worst five"], rows)
     below = [f"{findings.legend()} {COUNTS}", *findings.footnotes()]
-    return table.markdown() + "".join(f"\n{Cell(terminal_text(t)).markdown()}\n" for t in below)
+    parts = [table.markdown(), *(f"{Cell(terminal_text(text)).markdown()}\n" for text in below)]
+    if len(findings.axes) > 1 or findings.has_train_scores:
+        parts.append(_settings(findings).markdown())
+    return "\n".join(parts)
+
+
+def _settings(findings: Findings) -> TextTable:
+    """The setting behind each score, for which the main table has no room."""
+    rows = []
+    for name, board in findings.boards.items():
+        for each in board.index:
+            scores = findings.cell(each, name), *findings.training(each, name)
+            rows.append([name, findings.title(each), *findings.setting(each, name), *scores])
+    header = ["dataset", "activation", *findings.setting_header(), "score"]
+    return TextTable(header + findings.training_header(), rows, n_labels=2)
 
 
 def latex(findings: Findings, every_name: bool = False) -> str:
@@ -28,8 +42,11 @@ def latex(findings: Findings, every_name: bool = False) -> str:
         row: list[object] = [title]
         for name in findings.study:
             row += [findings.cell(each, name, with_std=True), *findings.setting(each, name)]
+            row += findings.training(each, name)
         rows.append(row)
-    header = ["score", *findings.setting_header()] * len(findings.study)
+    header = ["score", *findings.setting_header(), *findings.training_header()] * len(
+        findings.study
+    )
     return (
         f"% {terminal_text(findings.legend())} The spread is the standard deviation of the fits.\n"
         "% Needs \\usepackage{booktabs}.\n"

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import platform
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
+from operator import attrgetter
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -15,29 +16,36 @@ from matplotlib.figure import Figure
 
 import fastelm
 from fastelm._selection import statistics
+from fastelm._sweep import SweepResult
 from fastelm._sweep.figures.comparison import heat_map, rank_chart
 from fastelm._sweep.figures.curves import N_COLOURED, curve_panels
 from fastelm._sweep.figures.style import new_figure
-from fastelm._sweep.result import ranked_curves
-from fastelm._sweep.standings import constant_score
+from fastelm._sweep.grid import setting_text
+from fastelm._sweep.result import grid_of, ranked_curves
+from fastelm._sweep.standings import AXIS_NOUNS, Standing, constant_score, unscored_scales
+from fastelm._tools.report import gaps
 from fastelm._tools.report.conclusion import conclusion, on_dataset
-from fastelm._tools.report.findings import PERCENT, Findings, score_text, unit_of
+from fastelm._tools.report.findings import PERCENT, Findings, listed, score_text, unit_of
 from fastelm._tools.report.main_table import COUNTS
 from fastelm._tools.report.page import Element, Folded, Picture, Section
 from fastelm._tools.report.tables import Cell, TextTable, number
 
-_CROSS_SELECTED = "score, L from other folds"
+_CROSS_SELECTED = "score, setting from other folds"
+_MOST_OPEN_ROWS = 12  # a longer table is folded
+_REPRODUCTION = (
+    "These scores reproduce a paper's experiment, or follow a protocol that no estimator does, so "
+    "this page gives no advice. For a reproduction, `fastelm report` on its folder writes the "
+    "agreement with the paper."
+)
 
 
-def sections_of(findings: Findings) -> list[Section]:
-    """Every section of the page, in order."""
+def sections_of(findings: Findings, opening: Sequence[Section] = ()) -> list[Section]:
+    """Every section of the page, in order. A page without advice starts with the `opening`."""
     test, stems = findings.rank_test, _file_stems(list(findings.study))
+    if findings.advises:
+        opening = [Section("Conclusion", conclusion(findings)), _summary(findings)]
     return [
-        *(
-            [Section("Conclusion", conclusion(findings)), _summary(findings)]
-            if findings.advises
-            else []
-        ),
+        *(opening or [Section("About these scores", [_REPRODUCTION])]),
         Section("Best score of each activation", [_heat_map(findings), *findings.footnotes()]),
         *([] if test is None else [_across_datasets(findings, test)]),
         *(_dataset(findings, name, stem) for name, stem in stems.items()),
@@ -65,23 +73,26 @@ def _file_stems(names: list[str]) -> dict[str, str]:
 
 def _summary(findings: Findings) -> Section:
     rows = []
-    for name, board in findings.boards.items():
-        result = findings.study[name]
-        for top in board.head(1).itertuples():
-            scores = top.score, result.expected_score, constant_score(result)
-            rows.append(
-                [
-                    name,
-                    unit_of(result.scoring),
-                    top.Index,
-                    *findings.setting(top.Index, name),
-                    *(score_text(score, result.scoring) for score in scores),
-                    board["tied"].sum() if board["p_value"].notna().any() else "n/a",
-                ]
-            )
-    header = ["dataset", "metric", "best activation", *findings.setting_header(), "best score"]
-    header += ["expected on new rows", "a constant", "others statistically tied"]
-    chosen = "activation, L and alpha" if findings.has_penalties else "activation and L"
+    for name in findings.scored:
+        result, board = findings.study[name], findings.boards[name]
+        winner = board.index[0]
+        scores = board.at[winner, "score"], result.expected_score, constant_score(result)
+        n_tied = board["standing"].isin([Standing.EQUAL, Standing.TIED]).sum()
+        rows.append(
+            [
+                name,
+                unit_of(result.scoring),
+                winner,
+                *findings.setting(winner, name),
+                *(score_text(score, result.scoring) for score in scores),
+                *findings.training(winner, name),
+                n_tied if board["p_value"].notna().any() else "n/a",
+            ]
+        )
+    header = ["dataset", "metric", "best activation", *findings.setting_header()]
+    header += ["best score, biased", "expected on new rows", "a constant"]
+    header += [*findings.training_header(), "others statistically tied"]
+    chosen = listed(["activation", *findings.setting_header()])
     caution = (
         "The best score over a grid is biased upward: it is picked for doing well on the very "
         f"rows that score it. The next column scores each held-out fold at the {chosen} that did "
@@ -101,9 +112,12 @@ def _heat_map(findings: Findings) -> Picture:
         shades, meaning = statistics.ranks(best) - 1, "places behind the best"
     shades = shades.where(best.notna()).rename(index=findings.title)
     shades.columns = pd.Index(findings.headings())
-    labels = {name: [findings.cell(each, name).marked for each in best.index] for name in best}
+    cells = pd.DataFrame(
+        {name: [findings.cell(each, name) for each in best.index] for name in best}
+    )
+    labels, bold = cells.map(attrgetter("marked")), cells.map(attrgetter("best"))
     return Picture(
-        partial(heat_map, shades, pd.DataFrame(labels), meaning),
+        partial(heat_map, shades, labels, bold, meaning),
         f"{findings.legend()} Colours compare within a dataset.",
         "scores",
     )
@@ -112,23 +126,32 @@ def _heat_map(findings: Findings) -> Picture:
 def _across_datasets(findings: Findings, test: statistics.RankTest) -> Section:
     k, n = findings.best.shape
     differ = "differ" if test.p_value < statistics.LEVEL else "are not shown to differ"
+    behind = findings.overall.isin([Standing.WORSE, Standing.MIXED])
+    if test.p_value < statistics.LEVEL and not behind.any():
+        differ += ", though no single one is shown to be behind the best"
     rows = [
-        [findings.title(each), Cell(f"{rank:.2f}", worse=not test.tied[each]), *counts]
-        for each, rank, *counts in findings.counts.assign(rank=test.mean_ranks)[
-            ["rank", "best_five", "worst_five"]
-        ].itertuples()
+        [
+            findings.title(each),
+            Cell(f"{test.mean_ranks[each]:.2f}", each == findings.leader, bool(behind[each])),
+            *findings.counts.loc[each],
+        ]
+        for each in findings.best.index
     ]
+    unjudged = findings.having(Standing.INCOMPLETE)
+    band = "Those in the band are statistically tied with the best. It " + (
+        "is one critical difference wide."
+        if test.p_value < statistics.LEVEL
+        else "holds them all, since Friedman's test finds no difference."
+    )
+    band = "" if findings.leader is None else band
+    if unjudged:
+        band += " A cross lacks a score on some dataset, ranks last there, and is not judged."
     blocks: list[Element] = [
         f"Friedman's test of {k} activations on {n} datasets gives χ² = {test.statistic:.1f}, "
         f"p = {test.p_value:.2g}: at the 5% level their ranks {differ}. Nemenyi's critical "
         f"difference is {test.critical_difference:.1f} ranks. With few datasets these tests are "
         "approximate and find only large differences.",
-        Picture(
-            partial(rank_chart, test),
-            "The band is one critical difference wide: those in it are statistically tied with "
-            "the best.",
-            "ranks",
-        ),
+        Picture(partial(rank_chart, test, findings.leader, unjudged), band.strip(), "ranks"),
         Folded(
             f"Mean ranks as a table. {COUNTS}",
             TextTable(["activation", "mean rank", "best five", "worst five"], rows),
@@ -153,21 +176,26 @@ def _dataset(findings: Findings, name: str, stem: str) -> Section:
     ]
     if findings.advises and len(findings.study) > 1:
         blocks.append(" ".join(on_dataset(findings, name)))
-    blocks += [f"{label} failed: {reason}" for label, reason in findings.failed[name].items()]
+    failures = {
+        f"{findings.first_name[label]} failed": why for label, why in result.failures.items()
+    }
+    failures |= {
+        f"{findings.first_name[label]} failed at weight scale {setting_text(scale)}": why
+        for (label, scale), why in result.failed_scales.items()
+    }
+    blocks += [f"{what}: {why}" for what, why in failures.items()]
     if board.empty:
         return Section(name, blocks)
 
+    _, *others = grid_of(result).axes
     overview = "Score against L; a band is ± one standard deviation of its curve's fits."
-    if len(result.alphas) > 1:
-        overview += " Each activation has its own best penalty."
-    elif not result.alphas[0]:
+    if others:
+        overview += f" Each activation has its own best {listed(AXIS_NOUNS[a] for a in others)}."
+    if not (result.alphas.any() or result.dropouts.any()):
         overview += " Without a penalty, scores dip where L nears the number of training rows."
     overview += " Deep dips run off the plot."
     blocks.append(Picture(partial(_on_one_axes, result.plot, 4.2), overview, f"{stem}-widths"))
-    if len(result.alphas) > 1:
-        surface = f"Mean score of {board.index[0]} at each width and penalty. The best is framed."
-        draw = partial(_on_one_axes, result.plot_surface, 3.8)
-        blocks.append(Picture(draw, surface, f"{stem}-surface"))
+    blocks += [_surface(result, axis, stem) for axis in others]
     if len(board) > N_COLOURED + 1:
         panels = (
             "Each activation, ± one standard deviation, best first. The dot is its best L, and "
@@ -178,7 +206,31 @@ def _dataset(findings: Findings, name: str, stem: str) -> Section:
     ranking = Folded(
         f"Every activation, ranked by {unit_of(result.scoring)}", _ranking(findings, name)
     )
-    return Section(name, [*blocks, ranking])
+    return Section(name, [*blocks, *_gaps(result), ranking])
+
+
+def _surface(result: SweepResult, axis: str, stem: str) -> Picture:
+    n_values = len(grid_of(result).axes[axis])
+    height = min(3.8, 1.4 + 0.35 * n_values)
+    return Picture(
+        partial(_on_one_axes, partial(result.plot_surface, against=axis), height),
+        f"Mean score by width and {AXIS_NOUNS[axis]}, for "
+        f"{gaps.at_the_best(result, 'n_hidden', axis)}. The best is framed."
+        + " A blank has no score."
+        * bool(unscored_scales(result)),
+        f"{stem}-surface-{axis}",
+    )
+
+
+def _gaps(result: SweepResult) -> list[Element]:
+    if result.train_scores is None:
+        return []
+    blocks: list[Element] = []
+    for axis in grid_of(result).axes:
+        title, table = gaps.gap_table(result, axis)
+        is_long = len(table.rows) > _MOST_OPEN_ROWS
+        blocks += [Folded(title, table)] if is_long else [f"{title}:", table]
+    return [*blocks, gaps.CAUTION]
 
 
 def _ranking(findings: Findings, name: str) -> TextTable:
@@ -190,13 +242,16 @@ def _ranking(findings: Findings, name: str) -> TextTable:
             findings.cell(each, name),
             score_text(row["std"], metric),
             score_text(row["cross_selected"], metric),
+            *findings.training(each, name),
             number(row["p_value"], ".2g"),
+            row["standing"].value,
             *(score_text(row[other], other) for other in others),
         ]
         for each, row in findings.boards[name].iterrows()
     ]
     header = ["activation", *findings.setting_header(), "best score", "std", _CROSS_SELECTED]
-    return TextTable([*header, "p (Holm)", *map(unit_of, others)], rows)
+    header += [*findings.training_header(), "p (Holm)", "standing"]
+    return TextTable([*header, *map(unit_of, others)], rows)
 
 
 def _settings(findings: Findings) -> Section:
