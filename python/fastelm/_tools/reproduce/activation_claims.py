@@ -8,6 +8,7 @@ import pandas as pd
 
 from fastelm._selection import statistics
 from fastelm._selection.ranking import settle
+from fastelm._sweep.standings import Standing
 from fastelm._tools.report.findings import Findings
 from fastelm._tools.reproduce.published import activation_table
 from fastelm._tools.study import StudyResult
@@ -142,7 +143,8 @@ class Claims:
         best, boards = self.findings.best.dropna(), self.findings.boards.values()
         if min(best.shape) < 2:
             return NOT_JUDGED, "It takes two activations and two datasets."
-        never_worse = best.index.difference([n for b in boards for n in b.index[b["worse"]]])
+        is_worse = self.findings.standings.loc[best.index] == Standing.WORSE
+        never_worse = best.index[~is_worse.any(axis=1)]
         winners = {board.index[0] for board in boards}
         return "Not shown" if len(never_worse) else "Holds", (
             f"Different winners on the {len(self.study)} datasets: {len(winners)}. Functions that "
