@@ -99,11 +99,9 @@ def _leader(findings: Findings) -> list[str]:
     rank = f"the best mean rank, {test.mean_ranks[leader]:.1f} of {len(findings.best)}"
     if findings.having(Standing.INCOMPLETE):
         rank += ", among those with every score"
-    if short := findings.falls_short_on(leader):
-        return [
-            f"Overall, {leader} has {rank}. But on {listed(short)} it falls short of the best or "
-            "is no better than a constant, so choose for each dataset."
-        ]
+    if shortfalls := findings.shortfalls(leader):
+        but = ", and ".join(f"on {listed(names)} it {why}" for why, names in shortfalls.items())
+        return [f"Overall, {leader} has {rank}. But {but}, so choose for each dataset."]
     return [
         f"Use {leader} if one activation must serve all {len(findings.study)} datasets: it has "
         f"{rank}."

@@ -25,6 +25,11 @@ PERCENT = ("accuracy", "balanced_accuracy")
 _MOST_NAMES = 8
 T_TEST = "corrected repeated cross-validation t-test, Holm's adjustment, 5% level"
 _TOP = [Standing.BEST, Standing.EQUAL]
+_SHORTFALLS: dict[object, str] = {
+    Standing.WORSE: "is significantly worse than the best",
+    Standing.FAILED: "failed",
+    Standing.NOT_RUN: "was not run",
+}
 
 
 def score_text(score: float, metric: str) -> str:
@@ -141,16 +146,16 @@ class Findings:
         order = dict.fromkeys([*self.boards[dataset].index, *self.best.index])
         return [each for each in order if self.standings.at[each, dataset] is standing]
 
-    def falls_short_on(self, activation: str) -> list[str]:
-        """The datasets on which it is not among the best, or no better than a constant."""
-        among_best = [*_TOP, Standing.TIED, Standing.UNTESTED]
-        return [
-            name
-            for name, result in self.study.items()
-            if name in self.idle
-            or self.standings.at[activation, name] not in among_best
-            or self.best.at[activation, name] <= constant_score(result)
-        ]
+    def shortfalls(self, activation: str) -> dict[str, list[str]]:
+        """The datasets on which it cannot be recommended, by the reason."""
+        datasets: dict[str, list[str]] = {}
+        for name, result in self.study.items():
+            reason = _SHORTFALLS.get(self.standings.at[activation, name])
+            if name in self.idle or self.best.at[activation, name] <= constant_score(result):
+                reason = "is no better than a constant"
+            if reason:
+                datasets.setdefault(reason, []).append(name)
+        return datasets
 
     def title(self, activation: str) -> str:
         """All the names of a function, as in "swish = silu"."""

@@ -138,7 +138,7 @@ def _across_datasets(findings: Findings, test: statistics.RankTest) -> Section:
         for each in findings.best.index
     ]
     unjudged = findings.having(Standing.INCOMPLETE)
-    band = "Those in the band are statistically tied with the best. It " + (
+    band = "The dots in the band are statistically tied with the best. It " + (
         "is one critical difference wide."
         if test.p_value < statistics.LEVEL
         else "holds them all, since Friedman's test finds no difference."
