@@ -108,27 +108,55 @@ def dropout(
     splits: Annotated[
         int, typer.Option("--splits", "--repeats", min=1, metavar="N", help="Random 80/20 splits.")
     ] = 10,
+    activation: Annotated[
+        str, typer.Option(metavar="NAME,...", help="Activations; the paper names none.")
+    ] = "sigmoid,tanh",
+    scale: Annotated[
+        str, typer.Option(metavar="NAME,...", help=f"Scalings, of {', '.join(options.Scale)}.")
+    ] = "minmax,standard",
     seed: Seed = 0,
 ) -> None:
     """Compare a plain ELM with dropout and ridge on 13 datasets, after Alnagashi et al.
 
+    The paper's claims are judged for each activation with each scaling. The first pair is set
+    beside the paper's table, and fills table.csv and splits.csv.
+
     \b
     Examples:
       fastelm reproduce dropout --out dropout
+      fastelm reproduce dropout --out quick --activation relu --scale standard
       fastelm reproduce dropout --out precise --splits 100 --datasets iris,pima,A1_2
     """
-    from fastelm._tools.reproduce import dropout_paper, published
-    from fastelm._tools.reproduce.dropout_report import DropoutResults
+    from fastelm._backend.activation import as_activation
+    from fastelm._tools.reproduce import dropout_paper, dropout_report, published
+    from fastelm._tools.reproduce.dropout_results import DropoutResults
 
+    functions = [str(as_activation(name)) for name in options.parse_activations(activation)]
+    scales = list(dict.fromkeys(options.split_list(scale.lower())))
+    if not functions:
+        raise typer.BadParameter("name at least one", param_hint="--activation")
+    if not scales or not set(scales) <= set(options.Scale):
+        raise typer.BadParameter(f"choose from {', '.join(options.Scale)}", param_hint="--scale")
+    functions, scalings = (
+        list(dict.fromkeys(functions)),
+        [options.Scale(s).argument for s in scales],
+    )
     widths = published.dropout_table()["n_hidden"]
     names = published.choose_datasets(options.split_list(datasets), list(widths.index))
     data = {name: dropout_paper.load(name, seed) for name in names}
     out.mkdir(parents=True, exist_ok=True)  # a bad folder is found before the work, not after
-    results = DropoutResults(dropout_paper.run(data, widths, splits, seed))
-    results.write(out, _command("dropout", datasets=",".join(names), splits=splits, seed=seed))
-    print("Accuracy in percent: ours (the paper's)", results.beside_paper(), sep="\n\n")
-    print("Differences in test accuracy, with 95% intervals", results.intervals(), sep="\n\n")
-    say(f"Wrote table.csv, splits.csv and report.html in {out}")
+    results = DropoutResults(dropout_paper.run(data, widths, functions, scalings, splits, seed))
+    command = _command(
+        "dropout",
+        datasets=",".join(names),
+        splits=splits,
+        activation=",".join(functions),
+        scale=",".join(scales),
+        seed=seed,
+    )
+    dropout_report.write(results, out, command)
+    print(dropout_report.summary(results))
+    say(f"Wrote table.csv, splits.csv, all_splits.csv and report.html in {out}")
 
 
 def _command(paper: str, **flags: object) -> str:

@@ -10,8 +10,8 @@ from fastelm._sweep.figures.style import COLOURS, GREY, INK, new_figure
 
 
 def _panels(titles: list[str], x_label: str, y_label: str) -> tuple[Figure, list[Axes]]:
-    columns = min(5, len(titles))
-    rows = -(-len(titles) // columns)
+    rows = -(-len(titles) // 5)
+    columns = -(-len(titles) // rows)
     figure = new_figure(2.0 * rows + 0.6, max(2.1 * columns, 4.2))
     axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(titles))]
     for ax, title in zip(axes, titles, strict=True):
@@ -36,8 +36,8 @@ def agreement_panels(paper: pd.DataFrame, ours: pd.DataFrame) -> Figure:
     return figure
 
 
-def rate_panels(by_rate: pd.DataFrame, ridge: pd.Series) -> Figure:
-    """Test accuracy against dropout rate. `by_rate` is (dataset, rate) by method."""
+def rate_panels(by_rate: pd.DataFrame, ridge: pd.Series, same_scale: bool = False) -> Figure:
+    """Test accuracy against dropout rate. `by_rate` is (panel's title, rate) by method."""
     figure, axes = _panels(list(ridge.index), "dropout rate", "test accuracy, %")
     for ax, name in zip(axes, ridge.index, strict=True):
         curves = by_rate.loc[name]
@@ -49,6 +49,8 @@ def rate_panels(by_rate: pd.DataFrame, ridge: pd.Series) -> Figure:
         ax.set_xticks([0, 0.001, 0.02, 0.5], ["0", "0.001", "0.02", "0.5"])
         ax.set_xlim(-curves.index[1] / 3, 1.5 * curves.index[-1])
         ax.xaxis.set_minor_locator(NullLocator())
+        if same_scale:
+            ax.set_ylim(by_rate.min(axis=None) - 1, max(by_rate.max(axis=None), ridge.max()) + 1)
     legend = axes[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside upper center", ncols=4, frameon=False, fontsize=9)
     return figure
