@@ -11,7 +11,7 @@ import fastelm
 from fastelm._tools.cli import main
 from fastelm._tools.reproduce import dropout_paper, dropout_report
 from fastelm._tools.reproduce.dropout_claims import further_questions, papers_claims
-from fastelm._tools.reproduce.dropout_results import Differences, DropoutResults
+from fastelm._tools.reproduce.dropout_results import Differences, DropoutResults, signed_rank_test
 from fastelm._tools.reproduce.published import dropout_table
 
 
@@ -47,7 +47,7 @@ def test_the_verdicts_follow_the_run():
         for each in ({"a": gains}, {"a": -gains}, {"a": gains, "b": gains - 9})
     )
     assert all(each.verdict.endswith("in every setting run.") for each in good)
-    assert [each.verdict for each in bad] == 2 * ["Not reproduced."] + 2 * ["Not shown."]
+    assert [each.verdict for each in bad] == 2 * ["Not reproduced."] + 2 * ["Contradicted in every setting run."]
     assert all(each.verdict.endswith("in 1 of 2 settings.") for each in mixed)
     assert "better in none and worse in 13 (A1_2 with a, minmax;" in bad[1].evidence
 
@@ -87,6 +87,8 @@ def test_the_test_across_sets_is_wilcoxons_and_points_where_the_ranks_do():
     alone = differences(means[:1, :, None]).by_setting().iloc[0]
     assert alone["mean"] < 0
     assert (alone["higher"], alone["lower"]) == (True, False)
+    # Three tied ranks of 2 sum to 6 or -6 under two of the eight choices of signs.
+    assert signed_rank_test(pd.Series([0.0, 5, 5, 5])) == (6, 0.25)
 
 
 def test_each_record_is_an_estimators_score():

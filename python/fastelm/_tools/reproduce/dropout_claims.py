@@ -25,9 +25,9 @@ def papers_claims(results: DropoutResults) -> list[Judgement]:
 def further_questions(results: DropoutResults) -> list[Judgement]:
     """What the paper does not ask."""
     return [
-        _rivals(results, "Does expected dropout beat the plain ELM?", "expected", "plain"),
-        _rivals(results, "Does sampled dropout beat ridge?", "sampled", "ridge"),
-        _rivals(results, "Does expected dropout beat ridge?", "expected", "ridge"),
+        _rivals(results, "Expected dropout beats the plain ELM.", "expected", "plain"),
+        _rivals(results, "Sampled dropout beats ridge.", "sampled", "ridge"),
+        _rivals(results, "Expected dropout beats ridge.", "expected", "ridge"),
         _usual_rate(results),
     ]
 
@@ -88,7 +88,7 @@ def _across_sets(results: DropoutResults) -> Judgement:
             f" Our own draws from one generator make {len(results.paper) - len(real)} of the sets; "
             f"on the other {len(real)} the mean gain is {_span(on_real, '+.2f')}."
         )
-    return Judgement("Dropout is better across the sets.", _shown(table["higher"]), evidence)
+    return Judgement("Dropout is better across the sets.", _shown(table["higher"], table["lower"]), evidence)
 
 
 def _gap(results: DropoutResults) -> Judgement:
@@ -97,7 +97,7 @@ def _gap(results: DropoutResults) -> Judgement:
     training = results.means["train", "sampled"] - results.means["train", "plain"]
     return Judgement(
         "Dropout narrows the train-test gap.",
-        _shown(table["lower"]),
+        _shown(table["lower"], table["higher"]),
         f"The mean gap changes by {_span(table['mean'], '+.2f')} points, against the paper's "
         f"{papers:+.2f}. {_test_across_sets(table, 'wider', 'narrower')} Training accuracy changes "
         f"by {_span(training.groupby('setting').mean(), '+.2f')}, against the paper's "
@@ -105,11 +105,11 @@ def _gap(results: DropoutResults) -> Judgement:
     )
 
 
-def _rivals(results: DropoutResults, question: str, method: str, rival: str) -> Judgement:
+def _rivals(results: DropoutResults, claim: str, method: str, rival: str) -> Judgement:
     table = results.gains((method, rival)).by_setting()
     return Judgement(
-        question,
-        _shown(table["higher"]),
+        claim,
+        _shown(table["higher"], table["lower"]),
         f"The mean difference is {_span(table['mean'], '+.2f')} points. "
         f"{_test_across_sets(table, 'better', 'worse')}",
     )
@@ -131,8 +131,8 @@ def _usual_rate(results: DropoutResults) -> Judgement:
 
 def _test_across_sets(table: pd.DataFrame, higher: str, lower: str) -> str:
     return (
-        f"Across the sets it is significantly {higher} in {_named(table['higher'])} of the "
-        f"settings, and {lower} in {_named(table['lower'])}."
+        f"Of the settings, it is significantly {higher} across the sets in "
+        f"{_named(table['higher'])}, and {lower} in {_named(table['lower'])}."
     )
 
 
@@ -140,9 +140,11 @@ def _reproduced(agrees: pd.Series) -> str:
     return f"Reproduced {_in_settings(agrees)}." if agrees.any() else "Not reproduced."
 
 
-def _shown(significant: pd.Series) -> str:
+def _shown(found: pd.Series, opposite: pd.Series) -> str:
     """A test that finds nothing leaves the claim open, and does not refute it."""
-    return f"Shown {_in_settings(significant)}." if significant.any() else "Not shown."
+    outcomes = {"Shown": found, "Contradicted": opposite}
+    said = (f"{word} {_in_settings(holds)}." for word, holds in outcomes.items() if holds.any())
+    return " ".join(said) or "Not shown."
 
 
 def _in_settings(holds: pd.Series) -> str:

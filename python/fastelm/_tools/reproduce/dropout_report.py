@@ -53,7 +53,8 @@ def summary(results: DropoutResults) -> str:
         f"Accuracy in percent with {first}: ours (the paper's)": beside_paper(results, first),
         "Test gain of tuned sampled dropout in points, with corrected 95% intervals\n"
         "(* significant, allowing for the number of comparisons)": intervals(results),
-        "Mean test gain of tuned methods over the sets (* significant across them, likewise)": (
+        "Mean test gain of tuned methods\n"
+        "(* significant across the sets, allowing for the number of settings)": (
             mean_gains(results)
         ),
         f"Test accuracy lost at a rate of {USUAL_RATE}, in points": usual_rate(results),
@@ -237,11 +238,11 @@ def _sections(results: DropoutResults, command: str) -> list[Section]:
     )
     details = {
         "Beside the paper": beside_paper,
-        "Test accuracy of four methods, and the median rate or penalty chosen": _accuracy,
+        "Test accuracy, and the median value chosen": _accuracy,
         "Training less test accuracy": _gaps,
     }
     claims = TextTable(["claim", "verdict", "evidence"], papers_claims(results), 3)
-    questions = TextTable(["question", "answer", "evidence"], further_questions(results), 3)
+    questions = TextTable(["question", "verdict", "evidence"], further_questions(results), 3)
     others = (Folded(" - ".join(each), intervals(results, each)) for each in _CONTRASTS[1:])
     narrow = (
         Folded(f"{' - '.join(each)}, uncorrected", intervals(results, each, corrected=False))

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from fastelm._selection.statistics import LEVEL, corrected_p_value, half_width, holm
 from fastelm._tools.reproduce.dropout_paper import CONTROL, TEST_SHARE, USUAL_RATE
@@ -46,22 +45,27 @@ class Differences:
         `ahead`, and Wilcoxon's `p_value` after Holm over all rows, which makes it `higher` or
         `lower`.
         """
-        table = (
-            self.by_dataset()["mean"]
-            .groupby("setting", sort=False)
-            .agg(
-                mean="mean",
-                least="min",
-                most="max",
-                ahead=lambda means: (means > 0).sum(),
-                p_value=lambda means: stats.wilcoxon(means).pvalue if means.any() else 1.0,
-                # The test speaks of ranks, and one large loss can turn the mean against them.
-                signed_ranks=lambda means: (np.sign(means) * means[means != 0].abs().rank()).sum(),
-            )
-        )
-        p_values = holm(table["p_value"].to_numpy())
-        direction = np.sign(table.pop("signed_ranks")) * (p_values < LEVEL)
+        groups = self.by_dataset()["mean"].groupby("setting", sort=False)
+        table = groups.agg(mean="mean", least="min", most="max", ahead=lambda each: sum(each > 0))
+        rank_sums, p_values = np.array([signed_rank_test(means) for _, means in groups]).T
+        p_values = holm(p_values)
+        # The test speaks of ranks, and one large loss can turn the mean against them.
+        direction = np.sign(rank_sums) * (p_values < LEVEL)
         return table.assign(p_value=p_values, higher=direction > 0, lower=direction < 0)
+
+
+def signed_rank_test(differences: pd.Series) -> tuple[float, float]:
+    """The sum of the signed ranks, and Wilcoxon's two-sided p-value. Zeros are left out.
+
+    It is exact with ties too, over all 2^n choices of signs. SciPy's test then either approximates
+    or takes a second, depending on its version.
+    """
+    nonzero = differences[differences != 0]
+    ranks, sums = nonzero.abs().rank(), np.zeros(1)
+    for rank in ranks:
+        sums = np.concatenate([sums + rank, sums - rank])
+    observed = float((np.sign(nonzero) * ranks).sum())
+    return observed, float(np.mean(np.abs(sums) >= abs(observed)))
 
 
 class DropoutResults:
