@@ -42,6 +42,7 @@ def assert_shows(shown, printed):
         "docs/estimators.md",
         "docs/family.md",
         "docs/large-data.md",
+        "docs/paper-dropout.md",
     ],
 )
 def test_the_python_examples_run(page, tmp_path, monkeypatch):

@@ -46,15 +46,17 @@ def test_the_verdicts_follow_the_run():
         papers_claims(invented(**each))
         for each in ({"a": gains}, {"a": -gains}, {"a": gains, "b": gains - 9})
     )
-    assert all(each.verdict.endswith("in every setting run.") for each in good)
-    assert [each.verdict for each in bad] == 2 * ["Not reproduced."] + 2 * ["Contradicted in every setting run."]
-    assert all(each.verdict.endswith("in 1 of 2 settings.") for each in mixed)
+    assert all(each.verdict.endswith("in every setting run") for each in good)
+    assert [each.verdict for each in bad] == 2 * ["Not reproduced"] + 2 * [
+        "Contradicted in every setting run"
+    ]
+    assert all(each.verdict.endswith("in 1 of 2 settings") for each in mixed)
     assert "better in none and worse in 13 (A1_2 with a, minmax;" in bad[1].evidence
 
 
 def test_the_headline_is_the_range_of_the_papers_gaps_and_not_of_its_gains():
     headline = papers_claims(invented(a=np.linspace(1, 8, 13)))[0]
-    assert headline.verdict == "Not reproduced."
+    assert headline.verdict == "Not reproduced"
     assert "from +0.07 to +8.33 points. The headline is instead" in headline.evidence
     assert "-0.19 (dropout on A3_2) to 16.20 (the plain ELM on B1_3)" in headline.evidence
     ours = re.search(r"Our gains .* from (\S+) to (\S+)", headline.evidence).groups()
@@ -130,8 +132,8 @@ def test_the_command_judges_each_setting_and_advises_nothing(tmp_path, capsys):
     assert str(dropout_report.intervals(results)) in printed
     assert str(dropout_report.intervals(results, corrected=False)) not in printed
     assert page.index("Nadeau and Bengio") < page.index("Uncorrected")
-    assert papers_claims(results)[0].verdict == "Not judged on a subset."
-    assert all(f"{claim} {verdict}" in printed for claim, verdict, _ in papers_claims(results))
+    assert papers_claims(results)[0].verdict == "Not judged on a subset"
+    assert all(f"{claim}?\n  {verdict}." in printed for claim, verdict, _ in papers_claims(results))
     assert all(each.verdict in page for each in papers_claims(results) + further_questions(results))
     words = re.sub(r'src="[^"]*"', "", page.partition("<body>")[2]) + printed
     assert not re.search(r"\b(use|avoid|try|advice|recommend|clearly)\b", words, re.IGNORECASE)

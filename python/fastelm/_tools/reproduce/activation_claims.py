@@ -1,7 +1,6 @@
 """The activation paper's claims, each judged by the run in hand."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from fastelm._selection.ranking import settle
 from fastelm._sweep.standings import Standing
 from fastelm._tools.report.findings import Findings
 from fastelm._tools.reproduce.published import activation_table
+from fastelm._tools.reproduce.verdict import Verdict
 from fastelm._tools.study import StudyResult
 
 CLAIMED_GAP = 80  # points
@@ -24,12 +24,6 @@ NOT_JUDGED = "Not judged"
 # Of the 24 orders of four datasets two correlate perfectly, which is more than the 5% level.
 _FEWEST_FOR_A_TREND = 5
 _SHUFFLES = 9999
-
-
-class Verdict(NamedTuple):
-    claim: str
-    verdict: str
-    evidence: str
 
 
 def gaps(accuracies: pd.DataFrame) -> pd.Series:

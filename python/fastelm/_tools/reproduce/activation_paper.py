@@ -19,10 +19,11 @@ from fastelm._sweep.design import Design
 from fastelm._tools.report import write_csv, write_reproduction
 from fastelm._tools.report.page import Element, Picture, Section
 from fastelm._tools.report.tables import TextTable, number
-from fastelm._tools.reproduce.activation_claims import Claims, Verdict
+from fastelm._tools.reproduce.activation_claims import Claims
 from fastelm._tools.reproduce.figures import agreement_panels
 from fastelm._tools.reproduce.protocols import PROTOCOLS, describe
 from fastelm._tools.reproduce.published import ACTIVATION_PAPER, activation_table
+from fastelm._tools.reproduce.verdict import LINE_LENGTH, Verdict
 from fastelm._tools.study import StudyResult, run_study
 
 # Recording faults, up to 170 times the usual reading. The first author's copy lacks these rows.
@@ -39,7 +40,6 @@ FLATTERED = {
 # Time of an average sweep, in units of the N L (min(N, L) + 500) flops of a matrix product.
 _PRODUCTS_PER_SWEEP = 7
 
-_LINE_LENGTH = 100
 
 Data = tuple[np.ndarray, np.ndarray]
 
@@ -105,19 +105,15 @@ def write(study: StudyResult, folder: Path, command: str) -> None:
 def summary(study: StudyResult) -> str:
     """The comparison and the verdicts, for a terminal."""
     comparison, claims = Comparison(study.table()), Claims(study)
-    fill = partial(textwrap.fill, width=_LINE_LENGTH)
+    fill = partial(textwrap.fill, width=LINE_LENGTH)
     notes = "".join(f"{fill(note)}\n" for note in comparison.footnotes())
-    verdicts = (
-        f"{claim}?\n{fill(f'{verdict}. {evidence}', initial_indent='  ', subsequent_indent='  ')}"
-        for claim, verdict, evidence in claims.verdicts()
-    )
     return "\n".join(
         [
             f"Best accuracy over L in percent: ours (the paper's)\n\n{comparison.cells()}{notes}",
             f"Ours against the paper's, in points\n\n{comparison.agreement()}",
             f"The paper's claims, under the {protocol_of(study)} protocol\n",
             f"{fill(claims.scope())}\n",
-            *verdicts,
+            *map(str, claims.verdicts()),
         ]
     )
 

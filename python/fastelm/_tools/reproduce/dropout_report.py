@@ -1,6 +1,5 @@
 """The tables, the terminal's text and the report of the dropout experiment."""
 
-import textwrap
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -33,7 +32,6 @@ _CONTRASTS = (
     ("expected", "ridge"),
 )
 _SPLIT_COLUMNS = ["dataset", "split", "method", "tuned", "value", "train", "test"]
-_TERMINAL_WIDTH = 100
 
 
 def write(results: DropoutResults, folder: Path, command: str) -> None:
@@ -59,13 +57,8 @@ def summary(results: DropoutResults) -> str:
         ),
         f"Test accuracy lost at a rate of {USUAL_RATE}, in points": usual_rate(results),
     }
-    verdicts = (
-        f"{claim} {verdict}\n"
-        + textwrap.fill(evidence, _TERMINAL_WIDTH, initial_indent="  ", subsequent_indent="  ")
-        for claim, verdict, evidence in papers_claims(results)
-    )
     shown = (f"{title}\n\n{table}" for title, table in tables.items())
-    return "\n".join([*shown, "The paper's claims\n", *verdicts])
+    return "\n".join([*shown, "The paper's claims\n", *map(str, papers_claims(results))])
 
 
 def _ours(results: DropoutResults, setting: str) -> pd.DataFrame:
