@@ -197,7 +197,8 @@ def _sections(results: DropoutResults, command: str) -> list[Section]:
         "Test accuracy of tuned sampled dropout less the plain ELM's, in points. The 95% intervals "
         "have Nadeau and Bengio's correction for splits that share rows, and so speak of fresh "
         "data from the same source. A star marks a difference that is significant at 5% after "
-        f"Holm's adjustment for the {n_settings * len(results.paper)} in its table."
+        f"Holm's adjustment for the {n_settings * len(results.paper)} in its table. There is no "
+        "interval where every split gave the same difference."
     )
     uncorrected = (
         "Uncorrected intervals only say where a mean would settle over more splits and weights on "
