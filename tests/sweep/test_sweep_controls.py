@@ -128,3 +128,20 @@ def test_any_sequence_is_an_axis(values):
 def test_bad_values_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         sweep(X, NUMBERS, "tanh", 7, **settings)
+
+
+@pytest.mark.filterwarnings("ignore:Only one class")
+@pytest.mark.parametrize(
+    ("y", "train", "scoring"),
+    [
+        (NUMBERS, [0], "r2"),
+        (np.r_[-2, NUMBERS[1:] - 45], range(40), "neg_mean_squared_log_error"),
+        (np.arange(90) % 2, range(0, 40, 2), "roc_auc"),
+        (np.arange(90) % 3, [0, 1, 3, 4, 6, 7], "roc_auc_ovr"),
+    ],
+)
+def test_a_metric_that_the_training_rows_leave_undefined_is_refused(y, train, scoring):
+    settings = {"cv": [(list(train), np.arange(40, 90))], "scoring": scoring, "random_state": 0}
+    assert np.isfinite(sweep(X, y, "tanh", 3, alpha=100, **settings).best.score)
+    with pytest.raises(ValueError, match="training rows cannot be scored"):
+        sweep(X, y, "tanh", 3, alpha=100, return_train_score=True, **settings)

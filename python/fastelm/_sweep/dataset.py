@@ -119,6 +119,20 @@ class Dataset:
                 self._require_weight_on_both_sides(split, fitted)
             for metric in self.metrics:
                 metric.check_defined(self.tested(split), self.local_X)
+            if self.design.return_train_score:
+                self._require_training_scores(split)
+
+    def _require_training_scores(self, split: Split) -> None:
+        for rows, _ in split.pairs(self.n_rows):
+            weights = None if self.sample_weight is None else self.sample_weight[rows]
+            try:
+                for metric in self.metrics:
+                    metric.check_defined(Tested(rows, np.array([len(rows)]), weights), self.local_X)
+            except ValueError as error:
+                raise ValueError(
+                    f"A fold's training rows cannot be scored, so do without training scores or "
+                    f"mend this: {error}"
+                ) from error
 
     def _require_weight_on_both_sides(self, split: Split, fitted: np.ndarray) -> None:
         places, rows = split.held_out(self.n_rows)
