@@ -38,6 +38,13 @@ def test_corrected_test_is_the_paired_t_test_with_an_inflated_variance():
     assert statistics.half_width(differences) == pytest.approx((high - low) / 2)
 
 
+def test_folds_that_differ_alike_count_as_if_one_were_a_step_away():
+    alike, apart = np.full(3, 0.1), np.array([0.05, 0.125, 0.125])
+    expected = pytest.approx(statistics.corrected_p_value(apart, 0.5))
+    assert statistics.corrected_p_value(alike, 0.5, step=0.075) == expected
+    assert statistics.corrected_p_value(apart, 0.5, step=0.01) == expected
+
+
 def test_holm():
     adjusted = statistics.holm(np.array([0.04, 0.01, 0.03, 0.9]))
     assert adjusted == pytest.approx([0.09, 0.04, 0.09, 0.9])

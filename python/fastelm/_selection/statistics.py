@@ -42,15 +42,19 @@ def cross_selected(scores: Floats) -> Floats:
     return np.take_along_axis(scores, np.stack(chosen, axis=-1)[:, None], axis=1)[:, 0]
 
 
-def standard_error(differences: Floats, test_to_train: float = 0.0) -> float:
+def standard_error(differences: Floats, test_to_train: float = 0.0, step: float = 0.0) -> float:
     """Standard error of the mean of J paired differences: s sqrt(1/J + n_test/n_train).
 
     The second term is Nadeau and Bengio's allowance for splits that share training rows.
     Without it, enough repeats would make any difference on one sample significant.
+
+    Scores that move by a `step` often differ alike in each of a few folds, by chance. So s is at
+    least what it would be if one of the differences were a step away from the others.
     """
     if differences.size < 2:
         return np.nan
-    return float(np.sqrt(differences.var(ddof=1) * (1 / differences.size + test_to_train)))
+    variance = max(differences.var(ddof=1), step**2 / differences.size)
+    return float(np.sqrt(variance * (1 / differences.size + test_to_train)))
 
 
 def half_width(differences: Floats, test_to_train: float = 0.0) -> float:
@@ -59,9 +63,9 @@ def half_width(differences: Floats, test_to_train: float = 0.0) -> float:
     return float(quantile * standard_error(differences, test_to_train))
 
 
-def corrected_p_value(differences: Floats, test_to_train: float) -> float:
+def corrected_p_value(differences: Floats, test_to_train: float, step: float = 0.0) -> float:
     """Two-sided p-value of the corrected repeated cross-validation t-test."""
-    error, mean = standard_error(differences, test_to_train), abs(differences.mean())
+    error, mean = standard_error(differences, test_to_train, step), abs(differences.mean())
     if error == 0:
         return float(mean == 0)
     return float(2 * special.stdtr(differences.size - 1, -mean / error))
@@ -76,7 +80,11 @@ def holm(p_values: Floats) -> Floats:
 
 
 def leaderboard(
-    scores: Floats, activations: Sequence[str], settings: pd.DataFrame, test_to_train: float
+    scores: Floats,
+    activations: Sequence[str],
+    settings: pd.DataFrame,
+    test_to_train: float,
+    step: float = 0.0,
 ) -> pd.DataFrame:
     """A row per activation that has a score, best first, from (activation, setting, repeat, fold).
 
@@ -97,7 +105,9 @@ def leaderboard(
     board = board.sort_values(["score", "setting"], ascending=[False, True], kind="stable")
 
     fits = scores[rows, best][board.index]
-    rivals = np.array([corrected_p_value(fits[0] - rival, test_to_train) for rival in fits[1:]])
+    rivals = np.array(
+        [corrected_p_value(fits[0] - rival, test_to_train, step) for rival in fits[1:]]
+    )
     # Scores that differ only by rounding can do so alike in every fold, which would be significant.
     rivals[(board["score"] == board["score"].max()).to_numpy()[1:] & np.isfinite(rivals)] = 1
     board["p_value"] = np.concatenate([[np.nan], holm(rivals)])[: len(board)]

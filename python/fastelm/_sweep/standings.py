@@ -50,7 +50,7 @@ def leaderboard(result: SweepResult) -> pd.DataFrame:
     names = list(synonyms(result.activations))
     settings = grid_of(result).settings()
     scores = by_setting(result, result.scores, names)
-    board = statistics.leaderboard(scores, names, settings, _test_to_train(result))
+    board = statistics.leaderboard(scores, names, settings, _test_to_train(result), _step(result))
     best, constant = board["score"].max(), constant_score(result)
     is_hopeless = constant - board["score"] > best - constant
     tied, worse = board.pop("tied"), board.pop("worse")
@@ -92,19 +92,30 @@ def beats_a_constant(result: SweepResult) -> bool | None:
         [scores] = by_setting(result, result.scores, [result.best.activation])
         fits = scores[first_best(scores.mean(axis=(1, 2)))]
     gains = fits - result.constant_scores
-    one_sided = statistics.corrected_p_value(gains.ravel(), _test_to_train(result)) / 2
+    one_sided = (
+        statistics.corrected_p_value(gains.ravel(), _test_to_train(result), _step(result)) / 2
+    )
     return bool(gains.mean() > 0 and not one_sided >= statistics.LEVEL)  # one fit has no p-value
+
+
+def ranges(result: SweepResult) -> dict[str, list[float]]:
+    """The numbers on each axis that has several, and so has edges."""
+    numbers = {
+        axis: [each for each in values if not isinstance(each, str)]
+        for axis, values in grid_of(result).axes.items()
+    }
+    return {axis: values for axis, values in numbers.items() if len(values) > 1}
 
 
 def grid_edges(result: SweepResult) -> list[str]:
     """The edges of the grid at which the best setting lies, each with what to try next."""
     best, edges = result.best, []
-    for axis, values in grid_of(result).axes.items():
-        numbers, value = [each for each in values if not isinstance(each, str)], getattr(best, axis)
+    for axis, numbers in ranges(result).items():
+        value = getattr(best, axis)
         less, more = _COMPARATIVES.get(axis, ("smaller", "larger"))
-        if len(numbers) > 1 and value == numbers[-1]:
+        if value == numbers[-1]:
             edges.append(f"the largest {AXIS_NOUNS[axis]} tried, so try {more} ones")
-        elif len(numbers) > 1 and value == numbers[0] > _LEAST.get(axis, 0):
+        elif value == numbers[0] > _LEAST.get(axis, 0):
             edges.append(f"the smallest {AXIS_NOUNS[axis]} tried, so try {less} ones")
     return edges
 
@@ -136,6 +147,11 @@ def around_the_best(result: SweepResult, axis: str) -> pd.DataFrame:
     for other in {"activation", *grid_of(result).axes} - {axis}:
         rows = rows[rows[other] == getattr(best, other)]
     return rows
+
+
+def _step(result: SweepResult) -> float:
+    """About what one test row adds to a fold's score, where rows count as right or wrong."""
+    return 1 / result.n_test if result.task == "classification" and result.n_test > 0 else 0.0
 
 
 def _test_to_train(result: SweepResult) -> float:

@@ -214,3 +214,19 @@ def test_the_terminal_shows_the_same_findings(seed, capsys):
         dict(zip(rows, (row.split()[-1] for row in table[4:]), strict=False)) == line["standings"]
     )
     assert line["standings"][line["activation"]] == "best"
+
+
+@pytest.mark.parametrize("n_folds", [2, 3])
+def test_on_noise_a_few_folds_seldom_show_anything_to_avoid(n_folds):
+    avoided = 0
+    for seed in range(12):
+        X, y = np.random.default_rng(seed).normal(size=(60, 5)), np.arange(60) % 2
+        result = fastelm.sweep(X, y, "all", [5, 10], cv=n_folds, random_state=seed, n_threads=1)
+        avoided += "Avoid" in " ".join(conclusion(Findings({"noise": result})))
+    assert avoided <= 1
+
+
+def test_a_grid_without_a_range_has_no_edges_to_speak_of():
+    X, y = fastelm.load_dataset("iris")
+    result = fastelm.sweep(X, y, "tanh", 10, weight_scale=[1, "auto"], cv=3, random_state=0)
+    assert "edge" not in " ".join(conclusion(Findings({"iris": result})))

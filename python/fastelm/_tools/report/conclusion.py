@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from fastelm._sweep.grid import setting_text
 from fastelm._sweep.result import grid_of
-from fastelm._sweep.standings import Standing, constant_score, grid_edges, unscored_scales
+from fastelm._sweep.standings import Standing, constant_score, grid_edges, ranges, unscored_scales
 from fastelm._tools.report.findings import (
     PERCENT,
     T_TEST,
@@ -59,11 +59,12 @@ def on_dataset(findings: Findings, name: str) -> list[str]:
         f"{listed(findings.first_name[label] for label in labels)}."
         for scale, labels in unscored_scales(findings.study[name]).items()
     ]
+    inside = ["The best is not at an edge of the grid."] if ranges(findings.study[name]) else []
     return [
         _winner(findings, name),
         *_rivals(findings, _ON_A_DATASET, name),
         *unscored,
-        *(_edges(findings, name) or ["The best is not at an edge of the grid."]),
+        *(_edges(findings, name) or inside),
         _limits(findings, [name]),
     ]
 
