@@ -300,6 +300,11 @@ class Dataset:
         except (ValueError, ArithmeticError):
             return np.full(len(sizes), np.nan)
 
+    def _commonest_share(self) -> float:
+        if self.targets.classes is None or not all(split.is_partition for split in self.splits()):
+            return 0.0
+        return float(np.bincount(self.targets.values, self.weights).max() / self.weights.sum())
+
     def description(self) -> dict[str, Any]:
         """What a result tells of the dataset, as JSON-able values. A study stores them."""
         n_rows, splits = self.n_rows, list(self.splits())
@@ -314,6 +319,7 @@ class Dataset:
             "n_test": float(n_test.mean()),
             "n_copies": self.n_copies,
             "disjoint_folds": all(np.bincount(rows).max() == 1 for rows in tested),
+            "commonest_share": self._commonest_share(),
             "class_weight": self._class_weight_scored(),
             "settings": {
                 "cv": self.design.cv,

@@ -78,6 +78,8 @@ class SweepResult:
         The mean numbers of rows that a fit trains on and is scored on.
     n_copies : int
         The rows that followed a copy of theirs into its fold.
+    commonest_share : float
+        The commonest class's share of the rows' weight, if every row is tested; otherwise 0.
     disjoint_folds : bool
         Whether no row is tested twice in a repeat.
     settings : dict
@@ -105,6 +107,7 @@ class SweepResult:
     n_train: float
     n_test: float
     n_copies: int = 0
+    commonest_share: float = 0.0
     disjoint_folds: bool = True
     settings: Json = field(default_factory=dict)
     alphas: np.ndarray = field(default_factory=lambda: np.zeros(1))

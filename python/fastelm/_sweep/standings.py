@@ -76,8 +76,15 @@ def leaderboard(result: SweepResult) -> pd.DataFrame:
 
 
 def constant_score(result: SweepResult) -> float:
-    """The mean score of the best constant prediction; NaN if it is not known."""
-    return float(result.constant_scores.mean()) if result.constant_scores.size else np.nan
+    """The mean score of the best constant prediction; NaN if it is not known.
+
+    Where classes are about as common, holding a row out makes its class the rarer one in training.
+    The training rows' commonest class is then wrong more often than a fixed class would be.
+    """
+    if not result.constant_scores.size:
+        return np.nan
+    learnt = float(result.constant_scores.mean())
+    return max(learnt, result.commonest_share) if result.scoring == "accuracy" else learnt
 
 
 def beats_a_constant(result: SweepResult) -> bool | None:
@@ -91,7 +98,8 @@ def beats_a_constant(result: SweepResult) -> bool | None:
     if (fits := cross_selected_scores(result)) is None:
         [scores] = by_setting(result, result.scores, [result.best.activation])
         fits = scores[first_best(scores.mean(axis=(1, 2)))]
-    gains = fits - result.constant_scores
+    constants = result.constant_scores
+    gains = fits - constants - (constant_score(result) - constants.mean())
     one_sided = (
         statistics.corrected_p_value(gains.ravel(), _test_to_train(result), _step(result)) / 2
     )

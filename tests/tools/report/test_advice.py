@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.model_selection import LeaveOneOut
 
 import fastelm
 from fastelm._tools.cli import ranking
@@ -230,3 +231,16 @@ def test_a_grid_without_a_range_has_no_edges_to_speak_of():
     X, y = fastelm.load_dataset("iris")
     result = fastelm.sweep(X, y, "tanh", 10, weight_scale=[1, "auto"], cv=3, random_state=0)
     assert "edge" not in " ".join(conclusion(Findings({"iris": result})))
+
+
+@pytest.mark.filterwarnings("ignore:Class")
+@pytest.mark.parametrize(("n_classes", "cv"), [(2, LeaveOneOut()), (3, LeaveOneOut()), (2, 60)])
+def test_leaving_a_row_out_does_not_make_the_constant_easy_to_beat(n_classes, cv):
+    X, y = np.random.default_rng(0).normal(size=(60, 5)), np.arange(60) % n_classes
+    said = []
+    for features in (X, X + 3 * y[:, None]):
+        result = fastelm.sweep(features, y, "tanh", 10, cv=cv, random_state=0)
+        assert result.constant_scores.mean() == 0
+        said.append(conclusion(Findings({"data": result}))[0])
+    assert f"no better than a constant, which scores {100 / n_classes:.2f}%" in said[0]
+    assert said[1].startswith("Use tanh")
