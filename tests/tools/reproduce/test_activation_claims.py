@@ -51,6 +51,10 @@ def test_every_verdict_can_go_the_other_way():
     assert "-1.00, of sine's rank with the number of rows" in claims(table).verdicts()[-1].evidence
 
 
+def test_the_gap_is_not_refuted_while_a_dataset_that_may_show_it_is_missing():
+    assert verdicts(PAPER[["dna", "wine_red"]] / 2)[0] == "Not on these datasets"
+
+
 def test_a_claim_may_hold_for_some_of_its_activations():
     table = PAPER.copy()
     table.loc[["mish", "scelu"]] = PAPER.loc[["scelu", "mish"]].to_numpy()

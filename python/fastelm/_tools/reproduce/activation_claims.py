@@ -89,13 +89,15 @@ class Claims:
             )
         if gaps(self.ours).max() >= CLAIMED_GAP:
             return "Holds", evidence
-        if gaps(self.paper).max() >= CLAIMED_GAP:
-            return "Does not hold", evidence
+        # "Up to" needs only one dataset, so it fails only once all of the paper's own have failed.
         whole = gaps(activation_table())
-        reaching = ", ".join(whole.index[whole >= CLAIMED_GAP])
-        return NOT_JUDGED, (
-            f"The paper's table reaches {CLAIMED_GAP} only in cells that this run lacks, on "
-            f"{reaching}. {evidence}"
+        reaching = whole.index[whole >= CLAIMED_GAP]
+        lacking = [name for name in reaching if not gaps(self.paper).get(name, 0) >= CLAIMED_GAP]
+        if not lacking:
+            return "Does not hold", evidence
+        return NOT_JUDGED if len(lacking) == len(reaching) else "Not on these datasets", (
+            f"This run lacks the cells in which the paper's table reaches {CLAIMED_GAP} on "
+            f"{', '.join(lacking)}. {evidence}"
         )
 
     def _best(self) -> tuple[str, str]:
