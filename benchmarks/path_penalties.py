@@ -41,7 +41,9 @@ def refit_one_fold(X: np.ndarray, y: np.ndarray, sizes: np.ndarray) -> None:
 
 
 def own_fits() -> None:
-    print("| rows | largest width | plain | one rate | four rates | training scores | refits |")
+    print(
+        "| rows | largest width | plain | one rate | four rates | with training scores | refits |"
+    )
     print("|--:" * 7 + "|")
     asks = [{}, {"dropout": 0.1}, {"dropout": [0.01, 0.03, 0.1, 0.3]}, {"return_train_score": True}]
     for n_rows, width in SHAPES:
