@@ -38,19 +38,21 @@ void stream_in_turns(Team& team, const RowSource& source, Indices rows, Indices 
   }
 }
 
-Part by_rows(const Shape& shape, const Request& request, bool wanted) {
-  return {request, [&](Index p) { return row_triangles_pay(shape, request, p) == wanted; }};
+std::pair<Part, Part> by_neurons_and_by_rows(const Shape& shape, const Request& request) {
+  return Part::split(request, [&](Index p) { return row_triangles_pay(shape, request, p); });
 }
 
 }  // namespace
 
-Part::Part(const Request& whole, const std::function<bool(Index)>& takes) : whole_(whole) {
+std::pair<Part, Part> Part::split(const Request& whole, const std::function<bool(Index)>& holds) {
+  std::pair parts{Part(whole), Part(whole)};
   for (Index penalty = 0; penalty < std::ssize(whole.alphas); ++penalty) {
-    if (!takes(penalty)) continue;
-    places_.push_back(penalty);
-    alphas_.push_back(whole.alphas[penalty]);
-    dropout_.push_back(whole.rate(penalty));
+    Part& part = holds(penalty) ? parts.second : parts.first;
+    part.places_.push_back(penalty);
+    part.alphas_.push_back(whole.alphas[penalty]);
+    part.dropout_.push_back(whole.rate(penalty));
   }
+  return parts;
 }
 
 Request Part::request() const {
@@ -69,29 +71,29 @@ Receiver Part::into(const Receiver& receive) const {
 }
 
 void solve_own_fits(Team& team, const RowSource& source, Indices rows, Indices fold_ids,
-                    const Request& request, const Receiver& receive, Trace& trace) {
-  const Shape shape = shape_of(fold_ids, source.n_neurons(), source.n_outputs());
-  if (const Part part = by_rows(shape, request, false); !part.empty()) {
-    stream_in_turns(team, source, rows, fold_ids, shape, part.request(), part.into(receive), trace);
+                    const Shape& shape, const Request& request, const Receiver& receive,
+                    Trace& trace) {
+  const auto [by_neurons, by_rows] = by_neurons_and_by_rows(shape, request);
+  if (!by_neurons.empty()) {
+    stream_in_turns(team, source, rows, fold_ids, shape, by_neurons.request(),
+                    by_neurons.into(receive), trace);
   }
-  if (const Part part = by_rows(shape, request, true); !part.empty()) {
+  if (!by_rows.empty()) {
     Recorder recorder(&trace, request.widths);
-    const Request own = part.request();
-    solve_by_row_triangles(team, load_whole(team, source, rows), fold_ids, own, part.into(receive));
+    const Request own = by_rows.request();
+    solve_by_row_triangles(team, load_whole(team, source, rows), fold_ids, own,
+                           by_rows.into(receive));
     recorder.add("row_triangle", Verdict::kSolved, "each fold needs a factor, and H is wide",
                  own.alphas);
   }
 }
 
 double own_fits_bytes(const Shape& shape, const Request& request, int threads) {
-  double bytes = 0;
-  if (const Part part = by_rows(shape, request, false); !part.empty()) {
-    Shape some = shape;
-    some.fold_sizes.resize(folds_per_pass(shape));
-    bytes = streamed_bytes(some, part.request(), threads);
-  }
-  const Part part = by_rows(shape, request, true);
-  return part.empty() ? bytes : std::max(bytes, row_triangle_bytes(shape, part.request(), threads));
+  const auto [by_neurons, by_rows] = by_neurons_and_by_rows(shape, request);
+  Shape turn = shape;
+  turn.fold_sizes.resize(folds_per_pass(shape));
+  return std::max(by_neurons.empty() ? 0 : streamed_bytes(turn, by_neurons.request(), threads),
+                  by_rows.empty() ? 0 : row_triangle_bytes(shape, by_rows.request(), threads));
 }
 
 }  // namespace fastelm::solver

@@ -14,7 +14,8 @@ namespace fastelm::solver {
 // Some of a request's penalties, as a request of their own.
 class Part {
  public:
-  Part(const Request& whole, const std::function<bool(Index)>& takes);
+  // The penalties for which `holds` is false, and those for which it is true.
+  static std::pair<Part, Part> split(const Request& whole, const std::function<bool(Index)>& holds);
 
   bool empty() const { return places_.empty(); }
   // Both borrow from this object. The receiver hands pieces on with their places in the whole.
@@ -22,14 +23,17 @@ class Part {
   Receiver into(const Receiver& receive) const;
 
  private:
+  explicit Part(const Request& whole) : whole_(whole) {}
+
   const Request& whole_;
   std::vector<Index> places_;
   std::vector<double> alphas_, dropout_;
 };
 
-// The arguments are those of cross_validate.
+// The arguments are those of cross_validate, with the shape of the folds.
 void solve_own_fits(Team& team, const RowSource& source, Indices rows, Indices fold_ids,
-                    const Request& request, const Receiver& receive, Trace& trace);
+                    const Shape& shape, const Request& request, const Receiver& receive,
+                    Trace& trace);
 
 // About the most bytes that it holds at once.
 double own_fits_bytes(const Shape& shape, const Request& request, int threads);

@@ -60,15 +60,11 @@ Penalties stream(Team& team, Blocks& blocks, const Shape& shape, const Request& 
   // A whitened pass may serve every penalty but dropout's, so plain sums come first only if they
   // may too, or if dropout needs them.
   const auto has_dropout = [&](Index penalty) { return request.rate(penalty) > 0; };
-  const auto take_dropout = [&] {
-    Penalties taken;
-    std::ranges::copy_if(pending, back_inserter(taken), has_dropout);
-    std::erase_if(pending, has_dropout);
-    return taken;
-  };
   const bool dropout_promises = std::ranges::any_of(untried, has_dropout);
   if (untried == pending || dropout_promises) try_plain_sums();
-  Penalties dropping = take_dropout();
+  Penalties dropping;
+  std::ranges::copy_if(pending, back_inserter(dropping), has_dropout);
+  std::erase_if(pending, has_dropout);
   const Index n_neurons = shape.n_neurons, few = n_neurons / tuning::kNeuronsPerWhitenerRow;
   for (Index depth : {few, n_neurons}) {
     if (depth == 0 || !pays(pending, depth)) continue;
@@ -129,8 +125,7 @@ Receiver collecting(Path& path, const PathRequest& request, Index n_outputs) {
 
 // The penalties for which the folds share a factor, and the others.
 std::pair<Part, Part> shared_and_own(const Request& request) {
-  return {Part(request, [&](Index p) { return !request.fits_each_fold(p); }),
-          Part(request, [&](Index p) { return request.fits_each_fold(p); })};
+  return Part::split(request, [&](Index p) { return request.fits_each_fold(p); });
 }
 
 }  // namespace
@@ -161,7 +156,7 @@ Trace cross_validate(Team& team, const RowSource& source, Indices rows, Indices 
     if (!shared.empty()) {
       trace = cross_validate(team, source, rows, fold_ids, shared.request(), shared.into(receive));
     }
-    solve_own_fits(team, source, rows, fold_ids, own.request(), own.into(receive), trace);
+    solve_own_fits(team, source, rows, fold_ids, shape, own.request(), own.into(receive), trace);
     return trace;
   }
   Penalties pending = first_indices(std::ssize(request.alphas));

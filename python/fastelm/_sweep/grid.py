@@ -10,6 +10,14 @@ import pandas as pd
 
 WeightScale = float | str
 
+AXIS_NOUNS = {
+    "n_hidden": "width",
+    "alpha": "penalty",
+    "weight_scale": "weight scale",
+    "dropout": "dropout rate",
+}
+AXIS_PLURALS = {axis: f"{noun}s" for axis, noun in AXIS_NOUNS.items()} | {"alpha": "penalties"}
+
 
 def in_order(scales: Iterable[WeightScale]) -> tuple[WeightScale, ...]:
     """Each once: the numbers ascending, and then "auto"."""
@@ -45,6 +53,14 @@ class Grid(NamedTuple):
         That is the narrowest, with the largest penalty, the smallest weights and the most dropout.
         """
         return np.arange(np.prod(self.shape)).reshape(self.shape)[:, ::-1, :, ::-1].ravel()
+
+    def by_preference(self, values: np.ndarray) -> np.ndarray:
+        """Flatten the last axes of `values`, which are the grid's, in the `preferred` order."""
+        return values.reshape(*values.shape[: -len(self)], -1)[..., self.preferred]
+
+    def cell(self, place: Any) -> tuple[Any, ...]:
+        """The index on each axis of a place in that order, or of several."""
+        return np.unravel_index(self.preferred[place], self.shape)
 
     def settings(self) -> pd.DataFrame:
         """A row for each setting, in the `preferred` order."""

@@ -15,7 +15,7 @@ from fastelm._backend.types import ClassWeight, Json
 from fastelm._selection.ranking import first_best, ranked
 from fastelm._selection.splits import Split
 from fastelm._selection.synonyms import function_label, synonyms
-from fastelm._sweep.grid import Grid, WeightScale, setting_text
+from fastelm._sweep.grid import AXIS_PLURALS, Grid, WeightScale, setting_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,12 +24,6 @@ if TYPE_CHECKING:
     from fastelm._sweep.figures.curves import Curves
 
 _MODEL_SETTINGS = ("fit_intercept", "scale", "init", "direct_links", "random_state")
-AXIS_PLURALS = {
-    "n_hidden": "widths",
-    "alpha": "penalties",
-    "weight_scale": "weight scales",
-    "dropout": "dropout rates",
-}
 
 
 class Best(NamedTuple):
@@ -137,12 +131,13 @@ class SweepResult:
 
         As the largest of many noisy means, this score is biased upward: see `expected_score`.
         """
-        means = by_setting(self, self.scores, self.activations).mean(axis=(2, 3))
+        grid = grid_of(self)
+        means = grid.by_preference(self._means())
         if np.isnan(means).all():
             reasons = "; ".join(f"{label}: {reason}" for label, reason in self.failures.items())
             raise ValueError(f"Every activation failed. {reasons}")
         place, row = divmod(int(first_best(means.T.ravel())), len(means))
-        [setting] = grid_of(self).settings().iloc[[place]].to_dict("records")
+        [setting] = grid.settings().iloc[[place]].to_dict("records")
         return Best(self.activations[row], score=float(means[row, place]), **setting)
 
     @property
@@ -247,8 +242,8 @@ class SweepResult:
         if against not in others:
             raise ValueError(f"against must be one of {', '.join(others)}, not {against!r}.")
         label, axis = ranked_curves(self, activation).names[0], Grid._fields.index(against)
-        mean = self._fits(self.scores)[self.activations.index(label)].mean(axis=-1)
-        best = _best_cell(mean, grid)
+        mean = self._means()[self.activations.index(label)]
+        best = grid.cell(first_best(grid.by_preference(mean)))
         plane = mean[tuple(slice(None) if k in (0, axis) else at for k, at in enumerate(best))]
         axes = {"n_hidden": grid.n_hidden, against: grid[axis]}
         return plot_surface(plane, axes, (best[0], best[axis]), (label, self.scoring), _axes(ax))
@@ -276,9 +271,12 @@ class SweepResult:
             ) from None
         return activation.name if activation.name == label else activation
 
-    def _fits(self, scores: np.ndarray) -> np.ndarray:
-        """A view as (activations, every axis of the grid, fits)."""
-        return scores.reshape(len(scores), *grid_of(self).shape, -1)
+    def _fits(self) -> np.ndarray:
+        """The scores as (activations, every axis of the grid, fits)."""
+        return self.scores.reshape(len(self.scores), *grid_of(self).shape, -1)
+
+    def _means(self) -> np.ndarray:
+        return self._fits().mean(axis=-1)
 
     def _further_columns(self) -> dict[str, np.ndarray]:
         columns = {} if self.train_scores is None else {"train_score": self.train_scores}
@@ -334,15 +332,15 @@ def ranked_curves(
     from fastelm._sweep.figures.curves import Curves
 
     labels = synonyms(result.activations if chosen is None else _labels_of(chosen, result))
-    fits = result._fits(result.scores)[[result.activations.index(label) for label in labels]]
-    means, grid = fits.mean(axis=-1), grid_of(result)
-    by_preference = means.reshape(len(means), -1)[:, grid.preferred]
+    fits = result._fits()[[result.activations.index(label) for label in labels]]
+    grid = grid_of(result)
+    by_preference = grid.by_preference(fits.mean(axis=-1))
     ran = np.flatnonzero(np.isfinite(by_preference).any(axis=1))
     if not len(ran):
         raise ValueError("There is nothing to plot: no activation has a score. See `failures`.")
     places = first_best(by_preference[ran])
     order = ranked(by_preference[ran, places], -places)
-    _, alpha, scale, rate = np.unravel_index(grid.preferred[places[order]], grid.shape)
+    _, alpha, scale, rate = grid.cell(places[order])
     mean, std = curves(fits[ran[order], :, alpha, scale, rate])
     names = [list(labels)[row] for row in ran[order]]
     return Curves(names, result.n_hidden, mean, std, result.scoring, result.n_train)
@@ -362,12 +360,6 @@ def _labels_of(chosen: ActivationLike | Iterable[ActivationLike], result: SweepR
     if not labels:
         raise ValueError(f"No activation was chosen; choose from {', '.join(result.activations)}.")
     return labels
-
-
-def _best_cell(means: np.ndarray, grid: Grid) -> tuple[int, ...]:
-    """The place on each axis of the best of one activation's `means`."""
-    place = grid.preferred[first_best(means.ravel()[grid.preferred])]
-    return tuple(map(int, np.unravel_index(place, grid.shape)))
 
 
 def _axes(ax: Axes | None) -> Axes:

@@ -8,15 +8,9 @@ import pandas as pd
 from fastelm._selection import statistics
 from fastelm._selection.ranking import first_best
 from fastelm._selection.synonyms import synonyms
-from fastelm._sweep.grid import WeightScale
+from fastelm._sweep.grid import AXIS_NOUNS, WeightScale
 from fastelm._sweep.result import SweepResult, by_setting, cross_selected_scores, grid_of
 
-AXIS_NOUNS = {
-    "n_hidden": "width",
-    "alpha": "penalty",
-    "weight_scale": "weight scale",
-    "dropout": "dropout rate",
-}
 _LEAST = {"n_hidden": 1}  # the other axes end at 0
 _COMPARATIVES = {"n_hidden": ("narrower", "wider")}
 _MODEL_SETTINGS = ("scale", "fit_intercept", "init", "direct_links", "class_weight")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -85,37 +85,32 @@ def _scores(unit: Unit, data: Dataset, split: Split, caller: Caller) -> np.ndarr
     caller.checkpoint()
     try:
         X, features = feature_map(unit, data, split, caller)
-        each = caller.for_share(1 / len(data.design.sides))
-        sides = [_side(unit, data, split, X, features, side, each) for side in data.design.sides]
+        sides = list(_each_side(unit, data, split, X, features, caller))
     except (HiddenOverflowError, np.linalg.LinAlgError) as error:
         raise _Failure(error) from error
     return np.concatenate(sides).swapaxes(1, 2)
 
 
-def _side(
-    unit: Unit,
-    data: Dataset,
-    split: Split,
-    X: Any,
-    features: FeatureMap,
-    side: _core.Scored,
-    caller: Caller,
-) -> np.ndarray:
+def _each_side(
+    unit: Unit, data: Dataset, split: Split, X: Any, features: FeatureMap, caller: Caller
+) -> Iterator[np.ndarray]:
     """`Scoreboard.scores`. The training rows take a path of their own, and so change no other."""
     finish = partial(data.design.protocol.outputs, activation=unit.activation)
-    rows, request = SplitRows.of(data, split), data.request(side)
-    board = Scoreboard(data, rows, side, finish, caller)
-    if data.local_X is None:
-        from fastelm._sweep.dask_passes import cross_validate_on_dask  # loads Dask
+    rows, caller = SplitRows.of(data, split), caller.for_share(1 / len(data.design.sides))
+    for side in data.design.sides:
+        board, request = Scoreboard(data, rows, side, finish, caller), data.request(side)
+        if data.local_X is None:
+            from fastelm._sweep.dask_passes import cross_validate_on_dask  # loads Dask
 
-        trace = cross_validate_on_dask(X, features, rows, data.shape(split), request, board, caller)
-    else:
-        source = rows.under(features, X)
-        trace = _core.cross_validate(
-            caller.team, source, rows.rows, rows.fold_ids, request, board.take, caller.advance
-        )
-    report_trace(f"cv_path on {len(split.fold_ids)} rows", trace)
-    return board.scores
+            shape = data.shape(split)
+            trace = cross_validate_on_dask(X, features, rows, shape, request, board, caller)
+        else:
+            source = rows.under(features, X)
+            trace = _core.cross_validate(
+                caller.team, source, rows.rows, rows.fold_ids, request, board.take, caller.advance
+            )
+        report_trace(f"cv_path on {len(split.fold_ids)} rows", trace)
+        yield board.scores
 
 
 def feature_map(unit: Unit, data: Dataset, split: Split, caller: Caller) -> tuple[Any, FeatureMap]:

@@ -10,15 +10,10 @@ from matplotlib.patches import Rectangle
 
 from fastelm._backend.types import Floats
 from fastelm._sweep.figures.style import short_name
-from fastelm._sweep.grid import setting_text
+from fastelm._sweep.grid import AXIS_NOUNS, setting_text
 
 _MOST_TICKS = 12
-_TITLES = {
-    "n_hidden": "hidden neurons, L",
-    "alpha": "penalty, alpha",
-    "weight_scale": "weight scale",
-    "dropout": "dropout rate",
-}
+_TITLES = AXIS_NOUNS | {"n_hidden": "hidden neurons, L", "alpha": "penalty, alpha"}
 
 
 def plot_surface(

@@ -8,9 +8,9 @@ import numpy as np
 
 from fastelm._runtime.text import aligned, terminal_text
 from fastelm._sweep import SweepResult
-from fastelm._sweep.grid import Grid
-from fastelm._sweep.result import AXIS_PLURALS, grid_of
-from fastelm._sweep.standings import AXIS_NOUNS, Standing, constant_score
+from fastelm._sweep.grid import AXIS_NOUNS, AXIS_PLURALS, Grid
+from fastelm._sweep.result import grid_of
+from fastelm._sweep.standings import Standing, constant_score
 from fastelm._tools.cli.terminal import say
 from fastelm._tools.report import gaps
 from fastelm._tools.report.conclusion import conclusion

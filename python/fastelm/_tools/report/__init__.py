@@ -54,29 +54,20 @@ def write_report(study: Mapping[str, SweepResult], path: str | os.PathLike[str])
 
 def write_outputs(study: Mapping[str, SweepResult], folder: str | os.PathLike[str]) -> None:
     """Write all the files of a study into `folder`."""
-    _write_folder(Findings(study), Path(folder), _TITLE, [], every_name=False)
+    write_findings(Findings(study), Path(folder))
 
 
-def write_reproduction(
-    study: Mapping[str, SweepResult],
+def write_findings(
+    findings: Findings,
     folder: Path,
-    title: str,
-    agreement: Sequence[Section],
-    notes: Mapping[str, str] | None = None,
+    title: str = _TITLE,
+    opening: Sequence[Section] = (),
+    every_name: bool = False,
 ) -> None:
-    """The same files without advice. The page opens with the `agreement` with the paper.
+    """The same from its findings. If they give no advice, the page starts with the `opening`.
 
-    As in the paper, table.md and table.tex give a row to each name of one function. `notes` are
-    sentences on some of the datasets, which the main table gives as footnotes.
+    With `every_name`, table.md and table.tex give a row to each name of one function.
     """
-    _write_folder(
-        Findings(study, advises=False, notes=notes), folder, title, agreement, every_name=True
-    )
-
-
-def _write_folder(
-    findings: Findings, folder: Path, title: str, opening: Sequence[Section], every_name: bool
-) -> None:
     from fastelm._tools.report.sections import sections_of
 
     write_csv(folder / "scores.csv", _scores(findings))

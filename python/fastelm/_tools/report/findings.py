@@ -19,7 +19,7 @@ from fastelm._sweep.standings import (
     held_fixed,
     leaderboard,
 )
-from fastelm._tools.report.tables import Cell, number
+from fastelm._tools.report.tables import Cell, footnotes_on, number, with_daggers
 
 PERCENT = ("accuracy", "balanced_accuracy")
 _MOST_NAMES = 8
@@ -87,7 +87,7 @@ class Findings:
         advises: bool = True,
         notes: Mapping[str, str] | None = None,
     ) -> None:
-        self.notes = {name: note for name, note in (notes or {}).items() if name in study}
+        self.notes = notes or {}
         self.advises = advises and not any(map(is_reproduction, study.values()))
         # A file's name can hold lone surrogates, which neither pandas nor UTF-8 accepts.
         self.study = {
@@ -163,10 +163,10 @@ class Findings:
 
     def headings(self) -> list[str]:
         """The datasets' names, with a dagger on those that have a footnote."""
-        return [name + "†" * (name in self.notes) for name in self.study]
+        return list(with_daggers(self.study, self.notes).values())
 
     def footnotes(self) -> list[str]:
-        return [f"† {name}: {note}" for name, note in self.notes.items()]
+        return footnotes_on(self.study, self.notes)
 
     def cell(self, activation: str, dataset: str, with_std: bool = False) -> Cell:
         """The best score, if wanted with its standard deviation."""

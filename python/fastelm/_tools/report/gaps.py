@@ -1,9 +1,9 @@
 """How far the training score lies above the held-out one, along each axis of the grid."""
 
 from fastelm._sweep import SweepResult
-from fastelm._sweep.grid import setting_text
+from fastelm._sweep.grid import AXIS_NOUNS, setting_text
 from fastelm._sweep.result import grid_of
-from fastelm._sweep.standings import AXIS_NOUNS, around_the_best
+from fastelm._sweep.standings import around_the_best
 from fastelm._tools.report.findings import assignment, listed, score_text, unit_of
 from fastelm._tools.report.tables import Cell, TextTable
 

@@ -20,9 +20,9 @@ from fastelm._sweep import SweepResult
 from fastelm._sweep.figures.comparison import heat_map, rank_chart
 from fastelm._sweep.figures.curves import N_COLOURED, curve_panels
 from fastelm._sweep.figures.style import new_figure
-from fastelm._sweep.grid import setting_text
+from fastelm._sweep.grid import AXIS_NOUNS, setting_text
 from fastelm._sweep.result import grid_of, ranked_curves
-from fastelm._sweep.standings import AXIS_NOUNS, Standing, constant_score, unscored_scales
+from fastelm._sweep.standings import Standing, constant_score, unscored_scales
 from fastelm._tools.report import gaps
 from fastelm._tools.report.conclusion import conclusion, on_dataset
 from fastelm._tools.report.findings import PERCENT, Findings, listed, score_text, unit_of

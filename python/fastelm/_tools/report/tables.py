@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fastelm._runtime.text import aligned, terminal_text
@@ -28,6 +28,15 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
     }
 )
+
+
+def with_daggers(names: Iterable[str], notes: Mapping[str, str]) -> dict[str, str]:
+    """Each name's heading, with a dagger if it has a note."""
+    return {name: name + "†" * (name in notes) for name in names}
+
+
+def footnotes_on(names: Container[str], notes: Mapping[str, str]) -> list[str]:
+    return [f"† {name}: {note}" for name, note in notes.items() if name in names]
 
 
 def number(value: float, form: str) -> str:

@@ -9,7 +9,7 @@ from fastelm._selection import statistics
 from fastelm._selection.ranking import settle
 from fastelm._sweep.standings import Standing
 from fastelm._tools.report.findings import Findings
-from fastelm._tools.reproduce.published import activation_table
+from fastelm._tools.reproduce.published import FLATTERED, activation_table
 from fastelm._tools.reproduce.verdict import Verdict
 from fastelm._tools.study import StudyResult
 
@@ -39,7 +39,8 @@ class Claims:
     """
 
     def __init__(self, study: StudyResult) -> None:
-        self.study, self.findings, whole = study, Findings(study), activation_table()
+        self.study, whole = study, activation_table()
+        self.findings = Findings(study, advises=False, notes=FLATTERED)
         ours = 100 * study.table()
         self.ours = ours[ours.index.isin(whole.index)].dropna(how="all")
         self.paper = whole.reindex_like(self.ours).where(self.ours.notna())

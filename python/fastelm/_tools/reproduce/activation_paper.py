@@ -16,26 +16,18 @@ from fastelm._backend.activation import canonical
 from fastelm._runtime.team import team
 from fastelm._selection import statistics
 from fastelm._sweep.design import Design
-from fastelm._tools.report import write_csv, write_reproduction
+from fastelm._tools.report import write_csv, write_findings
 from fastelm._tools.report.page import Element, Picture, Section
-from fastelm._tools.report.tables import TextTable, number
+from fastelm._tools.report.tables import TextTable, footnotes_on, number, with_daggers
 from fastelm._tools.reproduce.activation_claims import Claims
 from fastelm._tools.reproduce.figures import agreement_panels
 from fastelm._tools.reproduce.protocols import PROTOCOLS, describe
-from fastelm._tools.reproduce.published import ACTIVATION_PAPER, activation_table
+from fastelm._tools.reproduce.published import ACTIVATION_PAPER, FLATTERED, activation_table
 from fastelm._tools.reproduce.verdict import LINE_LENGTH, Verdict
 from fastelm._tools.study import StudyResult, run_study
 
 # Recording faults, up to 170 times the usual reading. The first author's copy lacks these rows.
 _EYE_STATE_SPIKES = [898, 10386, 11509, 13179]
-
-# The sets whose rows are not independent. Their folds are shuffled like those of the others.
-FLATTERED = {
-    "musk": "shuffled folds flatter it, since conformations of one molecule fall on both sides "
-    "of a split.",
-    "eye_state": "shuffled folds flatter it, since it is one time series, and a test row's "
-    "neighbours are among the training rows.",
-}
 
 # Time of an average sweep, in units of the N L (min(N, L) + 500) flops of a matrix product.
 _PRODUCTS_PER_SWEEP = 7
@@ -99,7 +91,7 @@ def write(study: StudyResult, folder: Path, command: str) -> None:
         *comparison.sections(protocol, command),
     ]
     title = f"The activation paper, reproduced under the {protocol} protocol"
-    write_reproduction(study, folder, title, sections, FLATTERED)
+    write_findings(claims.findings, folder, title, sections, every_name=True)
 
 
 def summary(study: StudyResult) -> str:
@@ -129,10 +121,10 @@ class Comparison:
         self.ours = 100 * accuracies.rename_axis("activation")
         self.paper = activation_table().reindex_like(self.ours).astype(float)
         self.difference = self.ours - self.paper
-        self.headings = {name: name + "†" * (name in FLATTERED) for name in self.ours}
+        self.headings = with_daggers(self.ours.columns, FLATTERED)
 
     def footnotes(self) -> list[str]:
-        return [f"† {name}: {FLATTERED[name]}" for name in self.ours if name in FLATTERED]
+        return footnotes_on(self.ours.columns, FLATTERED)
 
     def cells(self) -> TextTable:
         """Each of our figures, with the paper's in brackets."""

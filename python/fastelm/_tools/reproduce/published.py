@@ -14,6 +14,14 @@ DROPOUT_PAPER = (
     "Overfitting in Extreme Learning Machine Classifier Through Dropout Regularization” (2024)"
 )
 
+# The sets whose rows are not independent. Their folds are shuffled like those of the others.
+FLATTERED = {
+    "musk": "shuffled folds flatter it, since conformations of one molecule fall on both sides "
+    "of a split.",
+    "eye_state": "shuffled folds flatter it, since it is one time series, and a test row's "
+    "neighbours are among the training rows.",
+}
+
 
 def _read(name: str) -> pd.DataFrame:
     with files(__package__).joinpath(name).open("rb") as stream:
