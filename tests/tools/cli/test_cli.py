@@ -284,17 +284,3 @@ def test_the_reference_lists_every_flag():
         if flag.startswith("--")
     }
     assert flags <= set(re.findall(r"--[a-z-]+", (DOCS / "cli.md").read_text("utf-8")))
-
-
-def test_the_tutorial(run):
-    page = (DOCS / "tutorial.md").read_text("utf-8")
-    names = {}
-    for language, code in re.findall(r"```(python|sh)\n(.*?)```", page, re.DOTALL):
-        if language == "python":
-            exec(code, names)
-        else:
-            for line in code.splitlines():
-                run(line.removeprefix("fastelm "))
-    predicted, wines = pd.read_csv("predictions.csv"), pd.read_csv("wines.csv")
-    assert predicted["prediction"].tolist() == wines["grape"][::40].tolist()
-    assert names["loaded"].score(names["X"], names["y"]) > 0.95

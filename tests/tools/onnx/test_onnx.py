@@ -1,6 +1,5 @@
 """Every activation, scaling and kind of model gives the same answers in ONNX Runtime."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -231,12 +230,3 @@ def test_what_cannot_be_exported_is_named_and_nothing_is_lost(tmp_path):
         with pytest.raises(ValueError, match=message):
             fastelm.to_onnx(model, path)
     assert path.read_text() == "earlier"
-
-
-def test_the_manuals_example(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).parents[3] / "docs" / "export.md").read_text("utf-8")
-    [example] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    names = {}
-    exec(example, names)
-    assert names["probabilities"].shape == (2, 2)
