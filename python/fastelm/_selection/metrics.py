@@ -96,6 +96,7 @@ class Metric:
         n_classes = 0 if targets.classes is None else targets.n_outputs
         if formula := _core.Formula.named(name, n_classes, positive):
             return cls(name, targets, formula, positive=positive)
+        _refuse_errors_between_words(name, targets.classes)
         labels = _labels(targets.classes)
         return cls(name, targets, None, _named_scorer(name), labels, positive)
 
@@ -306,6 +307,16 @@ def _named_scorer(name: str) -> Callable[..., float]:
             "sklearn.metrics.get_scorer_names() lists them all."
         )
     return get_scorer(name)
+
+
+def _refuse_errors_between_words(name: str, classes: np.ndarray | None) -> None:
+    """The error would follow the words' alphabetical places. With two, it just counts mistakes."""
+    many_words = classes is not None and len(classes) > 2 and isinstance(classes[0], str)
+    if many_words and _task_of(name) == "regression":
+        raise ValueError(
+            f"scoring={name!r} measures the distance between numbers, but the classes are words. "
+            "Use a metric for classes, such as 'accuracy', or give the labels as numbers."
+        )
 
 
 def _labels(classes: np.ndarray | None) -> np.ndarray | None:

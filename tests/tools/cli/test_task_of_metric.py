@@ -60,6 +60,23 @@ def test_amounts_do_not_become_classes(y):
         fastelm.sweep(X, y, scoring="accuracy", **SMALL)
 
 
+@pytest.mark.parametrize("kind", [str, object])
+@pytest.mark.parametrize("metric", ["r2", "neg_median_absolute_error"])
+def test_words_do_not_become_amounts(metric, kind):
+    words = np.array(list("abcde"), kind)[FEW]
+    for scoring in metric, ["accuracy", metric]:
+        with pytest.raises(ValueError, match="the classes are words"):
+            fastelm.sweep(X, words, scoring=scoring, **SMALL)
+    with pytest.raises(ValueError, match="the classes are words"):
+        fastelm.ELMClassifierCV(scoring=metric, **SMALL).fit(X, words)
+
+
+def test_the_absolute_error_of_two_words_is_the_share_of_mistakes():
+    words, metrics = np.where(FEW % 2, "yes", "no"), ["accuracy", "neg_mean_absolute_error"]
+    accuracy, error = fastelm.sweep(X, words, scoring=metrics, **SMALL).metrics.values()
+    assert error == pytest.approx(accuracy - 1)
+
+
 @pytest.mark.parametrize("name", ["fit", "sweep"])
 @pytest.mark.parametrize(
     ("y", "metric", "task"),
