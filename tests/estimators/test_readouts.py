@@ -136,6 +136,15 @@ def test_each_label_has_a_calibrated_probability():
     assert_array_equal(probabilities > 0.5, model.predict(X))
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int64, np.float32])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_sparse_labels_of_any_type_give_the_model_of_dense_ones(method, dtype):
+    X = np.random.default_rng(0).normal(size=(60, 4))
+    Y = (X[:, :3] > 0).astype(dtype)
+    model = getattr(ReadoutClassifier(1.0), method)(X, sparse.csr_array(Y))
+    assert_allclose(model.coef_, ReadoutClassifier(1.0).fit(X, Y).coef_, atol=1e-12)
+
+
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize(("n_rows", "alpha"), [(300, "auto"), (300, PENALTIES), (5000, 0.5)])
 def test_a_stream_ends_where_fit_does(task, n_rows, alpha):

@@ -130,7 +130,8 @@ def _checked_targets(estimator: BaseEstimator, y: Any, n_rows: int) -> tuple[Tar
     classifies = isinstance(estimator, ClassifierMixin)
     multilabel = estimator.__fastelm_multilabel__ and _has_several_columns(y)
     several = multilabel or not classifies
-    if classifies and getattr(getattr(y, "dtype", None), "kind", "") in ("i", "u"):
+    integers = getattr(getattr(y, "dtype", None), "kind", "") in ("i", "u")
+    if classifies and integers and not sparse.issparse(y):
         y = np.asarray(y)  # scikit-learn makes floats of pandas' Int64, in which long labels merge
     if not _are_ready_targets(y, n_rows, several):
         _, y = check_X_y(np.zeros((n_rows, 1)), y, multi_output=several, estimator=estimator)
