@@ -44,8 +44,6 @@ PYBIND11_MODULE(_core, m) {
   m.def("limit_workers_with", [](std::uintptr_t set_count) {
     limit_workers_with(reinterpret_cast<int (*)(int)>(set_count));
   });
-  m.def("start_profile", start_profile);
-  m.def("stop_profile", stop_profile);
 
   m.attr("openmp_version") = openmp_version();
   m.attr("compiler") = __VERSION__;

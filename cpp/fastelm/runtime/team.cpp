@@ -52,34 +52,9 @@ void run_on_threads(int threads, Index pieces, const Work& work) {
 void run_on_threads(int, Index, const Work& work) { work(); }
 #endif
 
-bool profiling = false;
-std::chrono::duration<double> off_critical_path;
-
-void run_profiled(Index count, const std::function<void(Index)>& body) {
-  std::chrono::duration<double> longest{};
-  for (Index piece = 0; piece < count; ++piece) {
-    const auto start = std::chrono::steady_clock::now() - off_critical_path;
-    body(piece);
-    const auto path = std::chrono::steady_clock::now() - off_critical_path - start;
-    longest = std::max<std::chrono::duration<double>>(longest, path);
-    off_critical_path += path;
-  }
-  off_critical_path -= longest;
-}
-
 }  // namespace
 
 void limit_workers_with(int (*set_count)(int)) { set_blas_threads = set_count; }
-
-void start_profile() {
-  profiling = true;
-  off_critical_path = {};
-}
-
-double stop_profile() {
-  profiling = false;
-  return off_critical_path.count();
-}
 
 Team::Team(int threads, std::function<void()> poll)
     : threads_(std::max(threads, 1)), poll_(std::move(poll)) {}
@@ -104,7 +79,6 @@ void Team::parallel_for(Index count, const std::function<void(Index)>& body) {
     if (count == 1) body(0);
     return;
   }
-  if (profiling) return run_profiled(count, body);
   std::atomic<Index> next = 0;
   std::atomic<bool> failed = false, cancelled = false;
   std::exception_ptr failure;

@@ -45,11 +45,6 @@ class Team {
 // For a BLAS whose thread count is set per thread, as MKL's is. `set_count` returns the old count.
 void limit_workers_with(int (*set_count)(int));
 
-// Between these two a single computation may run. It gets one thread, and the second returns the
-// seconds that lay off its critical path: all of each parallel loop but its longest piece's path.
-void start_profile();
-double stop_profile();
-
 // The OpenMP version as yyyymm, or 0 in a build without it.
 int openmp_version();
 
