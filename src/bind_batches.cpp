@@ -53,7 +53,7 @@ const Bindings bindings([](py::module_& m) {
       "add_held",
       [](Team& team, const Evidence& earlier, const Evidence& held, std::optional<double> alpha) {
         Trace trace;
-        Evidence evidence = add_held(team, &earlier, held, alpha, &trace);
+        Evidence evidence = add_held(team, earlier, held, alpha, &trace);
         return std::pair(std::move(evidence), std::move(trace));
       },
       released);

@@ -1,5 +1,5 @@
 #include "fastelm/models/guided/trust/shapley.hpp"
-#include "guided.hpp"
+#include "features.hpp"
 
 namespace fastelm::python::for_explain {
 namespace {

@@ -152,7 +152,6 @@ const Bindings bindings([](py::module_& m) {
   py::enum_<Routes>(m, "Routes")
       .value("cheapest", Routes::kCheapest)
       .value("any", Routes::kAny)
-      .value("held", Routes::kHeld)
       .value("streamed", Routes::kStreamed);
   py::enum_<Scored>(m, "Scored")
       .value("held_out", Scored::kHeldOut)

@@ -89,14 +89,12 @@ void bind_arguments(py::module_& m) {
              return Penalty{alpha, expected_dropout, {}, choices};
            }),
            "alpha"_a, "expected_dropout"_a, "choices"_a = py::tuple())
-      .def_property_readonly("least", least_alpha)
-      .def_readonly("alpha", &Penalty::alpha);
+      .def_property_readonly("least", least_alpha);
   py::class_<Task>(m, "Task")
       .def(py::init([](bool classifies, bool fit_intercept, bool calibrates, bool multilabel) {
              return Task{classifies || multilabel, fit_intercept, calibrates, false, multilabel};
            }),
            "classifies"_a, "fit_intercept"_a, "calibrates"_a, "multilabel"_a = false)
-      .def_readonly("multilabel", &Task::multilabel)
       .def_readonly("calibrates", &Task::calibrates);
   py::class_<FitShape>(m, "FitShape")
       .def(py::init<Index, Index, Index, Index>(), "n_rows"_a, "n_features"_a, "n_neurons"_a,
@@ -138,7 +136,6 @@ void bind_results(py::module_& m) {
   py::class_<Link>(m, "Link")
       .def(py::init<double, double, std::vector<double>, std::vector<double>>(), "linear"_a,
            "logarithmic"_a, "slopes"_a = py::tuple(), "offsets"_a = py::tuple())
-      .def_property_readonly("multilabel", &Link::multilabel)
       .def_readonly("slopes", &Link::slopes)
       .def_readonly("offsets", &Link::offsets)
       .def_readonly("linear", &Link::linear)
@@ -260,7 +257,7 @@ void bind_fitting(py::module_& m) {
         Evidence evidence = add_batch(team, earlier, batch.examples, alpha, &trace);
         return std::pair(std::move(evidence), std::move(trace));
       },
-      "team"_a, "earlier"_a, "batch"_a, "alpha"_a = 0.0, released);
+      released);
   m.def(
       "solve_evidence",
       [](Team& team, const Evidence& evidence, const Penalty& penalty, const Task& task) {

@@ -1,5 +1,4 @@
 // The streamed routes and the summaries behind them, against one refit for each width and fold.
-#include <cmath>
 
 #include "allocations.hpp"
 #include "check.hpp"
@@ -137,7 +136,7 @@ TEST(a_complement_is_the_summary_of_the_other_groups) {
   const GivenRows source(h, t);
   const std::vector<Index> all = first_indices(90);
   const auto scatter = [&](Index first, Index count) {
-    return scatter_from(team, source, Indices(all).subspan(first, count), origin, {}, true);
+    return scatter_from(team, source, Indices(all).subspan(first, count), origin);
   };
   Summary groups[] = {scatter(0, 10), scatter(10, 50), scatter(60, 30)}, expected = scatter(10, 80);
   complement_scatters(team, groups);

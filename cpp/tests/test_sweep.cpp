@@ -67,7 +67,7 @@ TEST(the_path_equals_the_refits_and_leaves_a_borrowed_h_unchanged) {
     CHECK(relative_error(transposed(path.outputs.columns(150 * s++, 150)), width.out) < 1e-10);
   }
   Team alone(1);
-  CHECK(relative_error(e.path(alone, Hidden::expendable(before)).outputs, path.outputs) == 0);
+  CHECK(relative_error(e.path(alone, std::move(before)).outputs, path.outputs) == 0);
 }
 
 TEST(a_cancelled_team_stops_the_path) {

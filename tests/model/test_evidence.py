@@ -14,7 +14,7 @@ from naive_models import regression_data
 PENALTY, TASK = _core.Penalty(0.1, 0), _core.Task(False, True, False)
 WAYS = {
     "fit": lambda t, rows: _core.fit(t, rows, PENALTY, TASK)[1],
-    "stream": lambda t, rows: _core.add_batch(t, None, rows)[0],
+    "stream": lambda t, rows: _core.add_batch(t, None, rows, 0.0)[0],
 }
 
 

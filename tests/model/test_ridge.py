@@ -12,14 +12,13 @@ REGRESSION = _core.Task(False, True, False)
 LABELS = _core.Task(True, True, True, multilabel=True)
 
 
-def rows_of(H, T, weights=None):
+def rows_of(H, T):
     n, width = H.shape
     links = _core.FeatureMap(
         np.zeros(width), np.ones(width), False, False, [_core.direct_links(width)]
     )
-    weights = np.ones(n) if weights is None else weights
     masking = _core.Masking(0, 0, 0)
-    return _core.TrainingRows(user_matrix(H), links, T.T, T.shape[1], weights, masking)
+    return _core.TrainingRows(user_matrix(H), links, T.T, T.shape[1], np.ones(n), masking)
 
 
 def with_spectrum(n, width, least, noises, seed=0):
@@ -153,7 +152,8 @@ def test_each_label_is_calibrated_apart(n_rows):
         outputs = H @ readout.weights + readout.intercept
         outputs[:2] = [[0], [1e-300]]
         p = _core.probabilities(t, readout.link, outputs.T).T
-    assert readout.link.multilabel
+    assert readout.link.slopes
+    assert readout.link.linear == readout.link.logarithmic == 0
     assert len(readout.alphas) == 1
     assert_array_equal(p > 0.5, outputs > 0)
     assert abs(p[:, :3] - truth).mean(0).max() < 0.03

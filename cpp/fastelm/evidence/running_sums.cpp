@@ -113,7 +113,7 @@ RunningSums sums_of(Team& team, const RowSource& source, Indices rows) {
                    std::ssize(rows),
                    0,
                    copy_of(origin),
-                   scatter_from(team, source, rows, origin, {}, true),
+                   scatter_from(team, source, rows, origin),
                    Matrix::zeros(source.length(), 1)};
   require_in_range(total_squares(sums));
   settle(sums);

@@ -94,9 +94,8 @@ Summary stream_scatter(Team& team, const Examples& examples, Indices rows, Const
   return summary;
 }
 
-Summary scatter_from(Team& team, const RowSource& source, Indices rows, ConstView origin,
-                     ConstView whitener, bool centred) {
-  return summary_of_gram(team, shifted_gram(team, source, rows, origin, whitener), centred);
+Summary scatter_from(Team& team, const RowSource& source, Indices rows, ConstView origin) {
+  return summary_of_gram(team, shifted_gram(team, source, rows, origin, ConstView()), true);
 }
 
 Summary empty_triangle(Index n_neurons, Index n_outputs) {

@@ -31,10 +31,9 @@ Summary summarise(Team& team, ConstView columns, std::span<const double> weights
 Summary stream_scatter(Team& team, const Examples& examples, Indices rows, ConstView near_mean,
                        Precision precision = Precision::kFloat64);
 
-// The scatter of the rows [(h - h0) R0^-1, t - t0], as in gram.hpp. Its moments go on for M more
-// rows, which hold Tc'Tc, and below their diagonal they are not written.
-Summary scatter_from(Team& team, const RowSource& source, Indices rows, ConstView origin,
-                     ConstView whitener, bool centred);
+// The scatter of the rows [h - h0, t - t0], where `origin` is [h0; t0]. Its moments go on for M
+// more rows, which hold Tc'Tc, and below their diagonal they are not written.
+Summary scatter_from(Team& team, const RowSource& source, Indices rows, ConstView origin);
 
 // The summary behind a Gram matrix of rows [z 1], whose storage it takes.
 Summary summary_of_gram(Team& team, Matrix gram, bool centred);

@@ -1,7 +1,5 @@
 #include "fastelm/linalg/dense.hpp"
 
-#include <cmath>
-
 #include "fastelm/linalg/tiles.hpp"
 
 namespace fastelm {

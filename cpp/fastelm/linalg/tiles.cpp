@@ -14,6 +14,8 @@ static_assert(kMostLeafOrder <= strips::kMostOrder);
 // Less work than this, in multiply-adds, is not worth another thread: about 20 microseconds in our
 // kernels. BLAS's tiles are larger, since one thread pays for them too.
 constexpr double kLeastOwnWork = 5e5, kLeastBlasWork = 4e6;
+// Longer sides are cut for BLAS, so that a large product has tiles for many threads.
+constexpr Index kMostBlasEdge = 512;
 // Each thread gets about this many tiles, so that none waits long for the last.
 constexpr int kTilesPerThread = 4;
 // A tile has at most this much work, so that a computation can be stopped between two of them.
@@ -81,9 +83,9 @@ void for_strips(Team& team, Side side, View b, Index most, const std::function<v
 
 }  // namespace
 
-Index fixed_edge(Index length, double work, Index most) {
+Index fixed_edge(Index length, double work) {
   if (work < 2 * kLeastBlasWork) return std::max<Index>(length, 1);
-  return ceil_div(ceil_div(length, 2 * ceil_div(length, 2 * most)), 8) * 8;
+  return ceil_div(ceil_div(length, 2 * ceil_div(length, 2 * kMostBlasEdge)), 8) * 8;
 }
 
 std::vector<std::pair<Index, Index>> upper_tiles(Index order, Index edge) {
@@ -117,8 +119,8 @@ void multiply_tiles(Team& team, double alpha, ConstView a, Op op_a, ConstView b,
   } else if (std::min(c.rows, c.cols) < kThin) {
     (tall ? height : width) = std::max<Index>(kThinElements / (depth + 1) / 8 * 8, 128);
   } else {
-    if (tall || c.rows > 512) height = fixed_edge(c.rows, work);
-    if (!tall || c.cols > 512) width = fixed_edge(c.cols, work);
+    if (tall || c.rows > kMostBlasEdge) height = fixed_edge(c.rows, work);
+    if (!tall || c.cols > kMostBlasEdge) width = fixed_edge(c.cols, work);
   }
   const Index down = ceil_div(c.rows, height);
   team.parallel_for(down * ceil_div(c.cols, width), [&](Index tile) {

@@ -29,9 +29,8 @@ inline constexpr Index kMostLeafOrder = 128;
 void solve_leaf(Team& team, Side side, ConstView r, Op op, View b);
 void multiply_leaf(Team& team, Side side, ConstView r, Op op, View b);
 
-// For BLAS: an edge of at most `most` that gives at least two tiles, once `work` multiply-adds are
-// enough for two.
-Index fixed_edge(Index length, double work, Index most = 512);
+// For BLAS: an edge that gives at least two tiles, once `work` multiply-adds are enough for two.
+Index fixed_edge(Index length, double work);
 // The corners of the tiles that cover an upper triangle. The half-size diagonal ones go last.
 std::vector<std::pair<Index, Index>> upper_tiles(Index order, Index edge);
 

@@ -1,7 +1,6 @@
 #include "fastelm/rows/near.hpp"
 
 #include <array>
-#include <cmath>
 
 #include "fastelm/rows/partition.hpp"
 #include "fastelm/simd/hash.hpp"

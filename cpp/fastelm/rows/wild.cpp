@@ -3,7 +3,6 @@
 #include <cmath>
 #include <optional>
 
-#include "fastelm/features/feature_map.hpp"
 #include "fastelm/rows/cells.hpp"
 #include "fastelm/simd/hash.hpp"
 

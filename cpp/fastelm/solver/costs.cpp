@@ -1,6 +1,5 @@
 #include "fastelm/solver/costs.hpp"
 
-#include "fastelm/solver/tolerances.hpp"
 #include "fastelm/solver/tuning.hpp"
 
 namespace fastelm::solver {

@@ -7,12 +7,13 @@ namespace fastelm::solver {
 View Hidden::rearrange(Team& team, Indices order, Index width, Index extra_rows) {
   Hidden old = std::move(*this);
   const ConstView from = old.columns(0, width);
-  const bool in_place = !old.writable_.empty() && extra_rows == 0;
+  const bool in_place = !old.storage_.empty() && extra_rows == 0;
   *this = in_place ? std::move(old) : Hidden(Matrix(from.rows + extra_rows, width));
-  cols = writable_.cols = width;
-  gather_rows(team, from, order, writable_);
-  fill(writable_.row_range(from.rows, extra_rows), 0);
-  return writable_;
+  cols = width;
+  const View to = storage_.columns(0, width);
+  gather_rows(team, from, order, to);
+  fill(to.row_range(from.rows, extra_rows), 0);
+  return to;
 }
 
 Folds Folds::from_ids(Indices fold_ids) {

@@ -11,18 +11,16 @@ namespace fastelm::solver {
 // only if H is borrowed.
 class Hidden : public ConstView {
  public:
-  static Hidden borrowed(ConstView h) { return Hidden(h, {}); }
-  static Hidden expendable(View h) { return Hidden(h, h); }
-  Hidden(Matrix h = {}) : ConstView(h), writable_(h), storage_(std::move(h)) {}
+  static Hidden borrowed(ConstView h) { return Hidden(h); }
+  Hidden(Matrix h = {}) : ConstView(h), storage_(std::move(h)) {}
 
   // Row i becomes the old row order[i], and `extra_rows` of zeros follow. Only the first `width`
   // columns remain. Returns the result, which may be written for as long as this object lives.
   View rearrange(Team& team, Indices order, Index width, Index extra_rows = 0);
 
  private:
-  Hidden(ConstView h, View writable) : ConstView(h), writable_(writable) {}
-  View writable_;
-  Matrix storage_;
+  explicit Hidden(ConstView h) : ConstView(h) {}
+  Matrix storage_;  // empty if H is borrowed
 };
 
 // The rows, listed fold by fold. Those after the last fold always train.

@@ -15,8 +15,8 @@ namespace fastelm::solver {
 enum class Routes {
   kCheapest,  // all the routes, but a tall H is never held
   kAny,       // all of them, for an H that is in memory anyway
-  kHeld,
-  kStreamed,
+  kHeld,      // only those that hold H
+  kStreamed,  // only those that do not
 };
 
 // The rows for which each fold's models give their outputs.

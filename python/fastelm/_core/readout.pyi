@@ -29,7 +29,6 @@ class TrainingRows:
     def set_related(self, representatives: _Indices, held_weights: _Matrix) -> None: ...
 
 class Penalty:
-    alpha: float | None
     least: float | None  # the least alpha that may be used; None if the core has the choices
     def __init__(
         self,
@@ -40,7 +39,6 @@ class Penalty:
 
 class Task:
     calibrates: bool
-    multilabel: bool
     def __init__(
         self, classifies: bool, fit_intercept: bool, calibrates: bool, multilabel: bool = False
     ) -> None: ...
@@ -77,7 +75,6 @@ class Link:
     logarithmic: float
     slopes: list[float]
     offsets: list[float]
-    multilabel: bool  # linear and logarithmic are both zero
     def __init__(
         self,
         linear: float,
@@ -130,7 +127,7 @@ def coarse_moments(
     team: Team, factor: _Matrix, remainder: _Matrix, cross: _Matrix, /
 ) -> _Matrix: ...
 def add_batch(
-    team: Team, earlier: Evidence | None, batch: TrainingRows, alpha: float | None = 0
+    team: Team, earlier: Evidence | None, batch: TrainingRows, alpha: float | None, /
 ) -> tuple[Evidence, list[PathStep]]: ...
 def with_groups(
     team: Team, evidence: Evidence, groups: list[int], held_weights: list[float], /

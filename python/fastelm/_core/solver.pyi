@@ -33,7 +33,6 @@ class PathStep:
 class Routes(Enum):
     cheapest = 0
     any = 1
-    held = 2
     streamed = 3
 
 class Scored(Enum):

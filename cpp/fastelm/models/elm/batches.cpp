@@ -207,10 +207,10 @@ Evidence join_held(std::span<const Evidence* const> batches) {
   return all;
 }
 
-Evidence add_held(Team& team, const Evidence* earlier, const Evidence& held,
+Evidence add_held(Team& team, const Evidence& earlier, const Evidence& held,
                   std::optional<double> alpha, Trace* trace) {
   Recorder recorder(trace, held.n_neurons);
-  return add_held_rows(team, earlier, held, alpha, recorder);
+  return add_held_rows(team, &earlier, held, alpha, recorder);
 }
 
 Evidence with_zero_columns(Team& team, const Evidence& evidence, Indices places, bool of_neurons) {

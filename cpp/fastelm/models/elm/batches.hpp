@@ -11,7 +11,7 @@ namespace fastelm::elm {
 // the scatter form where that is quicker and loses nothing under the penalty `alpha` (missing if
 // automatic). Otherwise the summary is triangular, which is accurate under any.
 Evidence add_batch(Team& team, const Evidence* earlier, const Examples& batch,
-                   std::optional<double> alpha = 0.0, Trace* trace = nullptr);
+                   std::optional<double> alpha, Trace* trace = nullptr);
 
 // A held batch is evidence whose sample has every row, and which has no summary. It can wait for
 // others, so that the L x L summary is rewritten once for them all. Nothing if its rows are so
@@ -20,7 +20,7 @@ std::optional<Evidence> hold_batch(Team& team, const Examples& batch);
 // Held batches as one, whose members stay in their order and may repeat.
 Evidence join_held(std::span<const Evidence* const> batches);
 // As `add_batch`.
-Evidence add_held(Team& team, const Evidence* earlier, const Evidence& held,
+Evidence add_held(Team& team, const Evidence& earlier, const Evidence& held,
                   std::optional<double> alpha, Trace* trace = nullptr);
 
 // With a column that has been zero in every row before each of the ascending `places`, which count

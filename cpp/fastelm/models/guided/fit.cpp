@@ -1,7 +1,5 @@
 #include "fastelm/models/guided/fit.hpp"
 
-#include <numeric>
-
 #include "fastelm/models/guided/joint_fit.hpp"
 
 namespace fastelm::guided {

@@ -1,8 +1,6 @@
 // The pseudo-inverse R^-1 Q' of a tall matrix of full rank, with A = QR from Gram matrices.
 #pragma once
 
-#include <optional>
-
 #include "fastelm/solver/direct/scaled_matrix.hpp"
 
 namespace fastelm::solver {

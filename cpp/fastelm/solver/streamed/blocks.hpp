@@ -18,7 +18,7 @@ struct SummaryPass {
     // weight, and the mean of all. It does not merge: the first block with any weight answers.
     kPilot,
     kSketch,    // one sketch of `size` rows, for all the groups together
-    kScatter,   // for each group, as `scatter_from` gives it
+    kScatter,   // for each group, as `scatter_from` gives it, but with any whitener applied
     kTriangle,  // for each group
   };
 

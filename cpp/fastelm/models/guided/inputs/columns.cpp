@@ -1,7 +1,5 @@
 #include "fastelm/models/guided/inputs/columns.hpp"
 
-#include <numeric>
-
 #include "fastelm/models/guided/inputs/relevance.hpp"
 #include "fastelm/models/guided/tuning/inputs.hpp"
 

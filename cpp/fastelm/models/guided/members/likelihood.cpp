@@ -18,11 +18,11 @@ double dot(const double* a, const double* b, Index n) {
 
 }  // namespace
 
-double observed_mean(const StandardTargets& targets, Index k) {
+double observed_mean(const StandardTargets& targets) {
   const ConstFloats values = targets.observed();
   const std::span<const float> weights = targets.observed_weights();
   double sum = 0;
-  for (Index i = 0; i < values.cols; ++i) sum += double(weights[i]) * values(k, i);
+  for (Index i = 0; i < values.cols; ++i) sum += double(weights[i]) * values(0, i);
   return sum / std::accumulate(weights.begin(), weights.end(), 0.0);
 }
 
@@ -36,7 +36,7 @@ std::vector<double> constant_outputs(const StandardTargets& targets, bool as_log
     outputs[k] = std::log(in_class / (n_outputs == 1 ? others : in_class + others));
   }
   if (const Response response = standard_responses(targets)[0]; response.softness > 0) {
-    outputs[0] = response.inverse(observed_mean(targets, 0));
+    outputs[0] = response.inverse(observed_mean(targets));
   }
   return outputs;
 }

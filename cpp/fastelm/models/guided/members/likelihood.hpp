@@ -6,8 +6,8 @@
 
 namespace fastelm::guided {
 
-// The weighted mean of target k over all the rows, in standard units.
-double observed_mean(const StandardTargets& targets, Index k);
+// The weighted mean of a single target over all the rows, in standard units.
+double observed_mean(const StandardTargets& targets);
 
 // The outputs of a model that ignores X.
 std::vector<double> constant_outputs(const StandardTargets& targets, bool as_logits);
@@ -18,7 +18,6 @@ class Likelihood {
   explicit Likelihood(const Data& data);
 
   Index n_outputs() const { return targets_.rows; }
-  double total_weight() const { return total_weight_; }
   const std::vector<double>& constant() const { return constant_; }
   ConstView targets() const { return targets_; }
 

@@ -48,7 +48,7 @@ void level_on_mean(const Data& data, Model& model) {
   const double error = mean_of([&](double o, double t) { return std::pow(t - response(o), 2); });
   const double variance = mean_of([&](double, double t) { return std::pow(t - own, 2); });
   const double unexplained = error < variance ? error / variance : 1;
-  const double wanted = std::lerp(own, observed_mean(targets, 0), unexplained);
+  const double wanted = std::lerp(own, observed_mean(targets), unexplained);
   const std::vector<double> weights(targets.plain_weights.begin(),
                                     targets.plain_weights.begin() + n);
   model.intercept(0, 0) +=

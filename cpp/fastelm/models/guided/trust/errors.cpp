@@ -1,7 +1,6 @@
 #include "fastelm/models/guided/trust/errors.hpp"
 
 #include <map>
-#include <numeric>
 
 #include "fastelm/models/guided/targets/drift.hpp"
 #include "fastelm/models/guided/trust/reaches.hpp"
