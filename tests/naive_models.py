@@ -12,8 +12,8 @@ def regression_data(n_rows, n_features=5, n_targets=2, seed=0):
     return X, T + 0.1 * rng.normal(size=T.shape)
 
 
-def class_data(n_rows, n_features=5, n_classes=3, seed=0):
-    X, T = regression_data(n_rows, n_features, n_classes, seed)
+def class_data(n_rows, n_features=5, n_classes=3):
+    X, T = regression_data(n_rows, n_features, n_classes)
     return X, T.argmax(axis=1)
 
 

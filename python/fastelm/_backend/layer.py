@@ -190,10 +190,8 @@ def _per_neuron(value: ArrayLike, name: str, W: np.ndarray) -> np.ndarray:
     return values
 
 
-def _in_float64(matrix: Matrix, name: str) -> Matrix:
-    if isinstance(matrix, np.ndarray):
-        return as_real_array(matrix, name)
-    return matrix.astype(FLOAT64, copy=False)
+def _in_float64(X: Matrix) -> Matrix:
+    return as_real_array(X, "X") if isinstance(X, np.ndarray) else X.astype(FLOAT64, copy=False)
 
 
 def hidden(
@@ -261,7 +259,7 @@ def hidden(
     dtype = W.dtype
     b = np.zeros(n_neurons, dtype) if b is None else _per_neuron(b, "b", W)
     if not X.dtype == b.dtype == dtype:
-        X, W, dtype = _in_float64(X, "X"), as_real_array(W, "W"), FLOAT64
+        X, W, dtype = _in_float64(X), as_real_array(W, "W"), FLOAT64
     if slopes is not None:
         if not takes_slopes(function):
             raise ValueError(f"slopes are for rrelu; leave them out for {function}")

@@ -243,9 +243,9 @@ def as_widths(sizes: int | Iterable[int], name: str) -> NDArray[np.int64]:
     return np.array(widths, dtype=np.int64)
 
 
-def check_sizes(sizes: int | Iterable[int], name: str = "n_hidden") -> NDArray[np.int64]:
+def check_sizes(sizes: int | Iterable[int]) -> NDArray[np.int64]:
     """A grid of hidden widths, ascending and without repeats."""
-    return np.unique(as_widths(sizes, name))
+    return np.unique(as_widths(sizes, "n_hidden"))
 
 
 def dense(X: Matrix) -> np.ndarray:

@@ -20,7 +20,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -297,7 +296,7 @@ class Stream:
     def _evidence_solved(self, n_threads: int | None) -> tuple[Training, Model]:
         has_all = self.settled is None or self.stand_ins is not None
         with make_team(n_threads) as team:
-            rows_of_all = partial(self._encoded_rows, team) if has_all else None
+            rows_of_all = self._encoded_rows if has_all else None
             return self.training, self.training.solve(team, rows_of_all)
 
     def _fitted(self, n_threads: int | None, calibrates: bool) -> tuple[Training, Model]:
@@ -361,7 +360,7 @@ class Stream:
         begun = _begun(earlier.settings, self.scales_weights, rows, constants, meaning, team)
         return begun, rows
 
-    def _encoded_rows(self, team: _core.Team) -> Rows:
+    def _encoded_rows(self) -> Rows:
         """The stand-ins and the kept rows under the present encoding and weights."""
         raw, encoding = self._all_rows(), self.training.encoding
         weights = self.training.settings.tame_weights(raw.targets, raw.weights, quiet=True)
@@ -380,7 +379,7 @@ class Stream:
             rows = Rows(grown.X, raw.targets, weights, grown.encoding)
         credit, drift = max(self.credit - self._n_reviewed, 0), None
         if self.stand_ins:
-            every = replace(self, training=training)._encoded_rows(team)
+            every = replace(self, training=training)._encoded_rows()
             every = every._replace(weights=self._all_rows().weights)
             if is_worth_restarting(training, every, len(self.stand_ins), team):
                 kept = Kept.of(self._all_rows())

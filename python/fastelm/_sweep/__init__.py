@@ -5,7 +5,7 @@ A `Design` holds the settings and a `Dataset` the checked data with its folds. T
 """
 
 from fastelm._sweep.api import sweep
-from fastelm._sweep.protocol import TEXTBOOK, Protocol
+from fastelm._sweep.protocol import Protocol
 from fastelm._sweep.result import SweepResult
 
-__all__ = ["TEXTBOOK", "Protocol", "SweepResult", "sweep"]
+__all__ = ["Protocol", "SweepResult", "sweep"]

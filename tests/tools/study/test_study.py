@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold
 
 from fastelm import Activation, study, sweep
-from fastelm._sweep import local
-from fastelm._tools.study import Protocol, run_study
+from fastelm._sweep import Protocol, local
+from fastelm._tools.study import run_study
 from fastelm._tools.study.database import open_for_writing
 
 # Whole-number arithmetic, so that the stored study's data is the same on every platform.

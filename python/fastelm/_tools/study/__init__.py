@@ -1,8 +1,7 @@
 """Sweeps over several datasets, which can be resumed and spread over a cluster."""
 
-from fastelm._sweep import Protocol
 from fastelm._tools.study.api import run_study, study
 from fastelm._tools.study.load import load_study
 from fastelm._tools.study.result import StudyResult
 
-__all__ = ["Protocol", "StudyResult", "load_study", "run_study", "study"]
+__all__ = ["StudyResult", "load_study", "run_study", "study"]
