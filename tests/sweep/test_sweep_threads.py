@@ -1,6 +1,7 @@
 """How units share a process: threads, memory, Ctrl-C and the progress bar."""
 
 import io
+import re
 import signal
 import sys
 import threading
@@ -12,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info
 
-from fastelm import study, sweep
+from fastelm import make_random_rbf, study, sweep
 from fastelm._core import Cancelled, Team
 from fastelm._runtime import budget as budget_module
 from fastelm._runtime.budget import Budget
@@ -138,3 +139,16 @@ def test_progress_is_drawn_only_in_a_terminal(monkeypatch, capsys, terminal):
         assert r"[red]\x1b[2J" in stream.getvalue()
     else:
         assert stream.getvalue() == ""
+
+
+@pytest.mark.parametrize("as_study", [False, True])
+def test_memory_is_required_for_the_threads_that_were_asked_for(monkeypatch, as_study):
+    def required(n_threads):
+        with pytest.raises(MemoryError) as refusal:
+            run(*data, "relu", [2000], n_threads=n_threads)
+        return float(re.search(r"needs about ([\d.]+) MB", str(refusal.value))[1])
+
+    X, y = make_random_rbf(20_000, 5, random_state=0)
+    run, data = (study, [{"data": (X, y)}]) if as_study else (sweep, [X, y])
+    monkeypatch.setattr("fastelm._runtime.resources.available_memory", lambda: 0)
+    assert required(1) < required(8)

@@ -133,7 +133,7 @@ def sweep(
     )
     runner = partial(run_on_threads, n_threads=n_threads)
     data = Dataset.checked(X, y, groups, task, design, sample_weight, n_threads)
-    require_unit_memory(data)
+    require_unit_memory(data, n_threads)
     for caution in cautions(data):
         warnings.warn(caution, stacklevel=2)
     result = run_sweeps({"sweep": data}, design, runner, progress=progress)["sweep"]

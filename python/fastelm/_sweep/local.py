@@ -11,9 +11,9 @@ from fastelm._sweep.dataset import Dataset
 from fastelm._sweep.unit import Outcome, Unit, run_unit
 
 
-def require_unit_memory(data: Dataset) -> None:
+def require_unit_memory(data: Dataset, n_threads: int | None) -> None:
     require_memory(
-        data.unit_bytes(),
+        data.unit_bytes(n_threads),
         f"a sweep of {data.n_rows:,} rows and {data.targets.n_outputs:,} outputs up to "
         f"{data.design.sizes[-1]:,} neurons",
         "lower the largest n_hidden, or use fewer widths or rows",

@@ -134,7 +134,7 @@ def run_study(
         done = {} if store is None else store.resume(design, checked, command)
         for name, data in checked.items():
             if client is None and any(unit not in done for unit in units_of(name, design)):
-                require_unit_memory(data)
+                require_unit_memory(data, n_threads)
             if asked == "auto" and data.targets.classes is None and not design.fit_intercept:
                 warnings.warn(
                     f"{terminal_text(name)}: the study in {out} goes on as it began, without an "

@@ -137,5 +137,5 @@ def _run_on_worker(unit: Unit, datasets: Mapping[str, Dataset], version: str) ->
         )
     budget = _budgets.setdefault(worker, Budget(memory_limit=_WORKER_MEMORY_SHARE * limit))
     with budget.admit(data.unit_bytes()) as team:
-        require_unit_memory(data)
+        require_unit_memory(data, None)
         return run_unit(unit, data, team, budget.checkpoint)
