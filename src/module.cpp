@@ -46,6 +46,10 @@ PYBIND11_MODULE(_core, m) {
   });
 
   m.attr("openmp_version") = openmp_version();
+#ifdef __clang__
   m.attr("compiler") = __VERSION__;
+#else
+  m.attr("compiler") = "GCC " __VERSION__;  // unlike Clang's, its version omits its name
+#endif
   for (auto bind : python::Bindings::all()) bind(m);
 }

@@ -13,7 +13,7 @@ from fastelm._runtime.startup import public_names
 LAYERS = [
     "__main__",
     "_tools.cli",
-    "_tools.reproduce",
+    "_tools.reproduce _tools.bench",
     "_tools.study",
     "_tools.report _tools.datasets",
     "_tools.files _tools.onnx",

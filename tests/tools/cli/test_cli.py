@@ -278,7 +278,7 @@ def test_the_reference_lists_every_flag():
     commands = typer.main.get_command(app).commands
     flags = {
         flag
-        for name in ("sweep", "fit", "predict", "info")
+        for name in ("sweep", "fit", "predict", "info", "bench")
         for parameter in commands[name].params
         for flag in parameter.opts
         if flag.startswith("--")

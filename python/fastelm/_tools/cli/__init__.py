@@ -10,7 +10,7 @@ from fastelm._runtime.startup import naming_missing_package
 with naming_missing_package("the fastelm command"):
     import typer
 
-from fastelm._tools.cli import export, fit, info, predict, report, reproduce, sweep
+from fastelm._tools.cli import bench, export, fit, info, predict, report, reproduce, sweep
 from fastelm._tools.cli.options import with_groups
 from fastelm._tools.cli.terminal import say, show_error, show_warning, standard_output
 
@@ -30,7 +30,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (sweep.sweep, report.report, fit.fit, predict.predict, export.export, info.info):
+for command in (
+    sweep.sweep,
+    report.report,
+    fit.fit,
+    predict.predict,
+    export.export,
+    info.info,
+    bench.bench,
+):
     app.command()(with_groups(command))
 app.add_typer(reproduce.app, name="reproduce")
 

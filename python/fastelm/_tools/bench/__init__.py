@@ -1,0 +1,1 @@
+"""What `fastelm bench` times, how it times it, and the record of a run."""
