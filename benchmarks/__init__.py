@@ -1,1 +1,1 @@
-"""Benchmarks: the asv suite, the side-by-side comparison, and the scripts behind the manual."""
+"""The asv suite, which tracks speed, and the experiments behind the manual's tables of accuracy."""

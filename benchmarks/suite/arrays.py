@@ -1,45 +1,68 @@
-"""The array functions, each beside its NumPy form, on one thread."""
-
-from functools import partial
-
-import numpy as np
-from threadpoolctl import threadpool_limits
+"""The array functions."""
 
 import fastelm
+from fastelm._tools.bench.jobs import arrays, plain
+from fastelm._tools.bench.jobs.job import KINDS, Job
 
-from . import rivals
-from .axes import DTYPES, LIBRARIES, N_FEATURES, WIDTHS, grid, three_classes
+from .common import THREADS, _OfJob, grid, skip_unless
 
-
-class Kernels:
-    params = grid(["sigmoid", "mish", "gelu"], DTYPES, LIBRARIES)
-    param_names = ("activation", "dtype", "library")
-
-    def setup(self, activation: str, dtype: str, library: str) -> None:
-        self.z = np.random.default_rng(0).standard_normal(1_000_000, dtype)
-        ours = partial(fastelm.activate, activation=activation, n_threads=1)
-        self.activate = ours if library == "fastelm" else rivals.ACTIVATIONS[activation]
-
-    def time_activate(self, *_: str) -> None:
-        self.activate(self.z)
+DTYPES = ["float64", "float32"]
 
 
-class HiddenMatrix:
-    params = grid(WIDTHS, LIBRARIES)
-    param_names = ("width", "library")
+class Activate(_OfJob):
+    params = grid(plain.ACTIVATIONS, DTYPES, [1])
+    param_names = ("activation", "dtype", "threads")
+    calls = 10
 
-    def setup(self, width: int, library: str) -> None:
-        threadpool_limits(1)
-        self.X, _ = three_classes(2000)
-        self.W, self.b = fastelm.random_layer(N_FEATURES, width, 0)
-        self.H = fastelm.hidden(self.X, self.W, self.b, "mish")
-        self.pinv = partial(fastelm.pinv, n_threads=1) if library == "fastelm" else np.linalg.pinv
+    def job(self, activation: str, dtype: str) -> Job:
+        return arrays.activate(activation, 1_000_000, dtype)
 
-    def time_hidden(self, width: int, library: str) -> None:
-        if library == "fastelm":
-            fastelm.hidden(self.X, self.W, self.b, "mish", n_threads=1)
-        else:
-            rivals.ACTIVATIONS["mish"](self.X @ self.W + self.b)
 
-    def time_pinv(self, width: int, library: str) -> None:
-        self.pinv(self.H)
+class Hidden(_OfJob):
+    params = grid(DTYPES, THREADS)
+    param_names = ("dtype", "threads")
+
+    def job(self, dtype: str) -> Job:
+        return arrays.hidden(4000, 500, 2000, dtype)
+
+
+class HiddenOneRow(_OfJob):
+    params = grid([1])
+    param_names = ("threads",)
+    calls = 1000
+
+    def job(self) -> Job:
+        return arrays.hidden(1, 50, 500)
+
+
+class Pinv(_OfJob):
+    params = grid(KINDS, THREADS)
+    param_names = ("kind", "threads")
+
+    def job(self, kind: str) -> Job:
+        return arrays.pinv(3000, 600, kind)
+
+
+class Solve(_OfJob):
+    params = grid([(500, 3000), (6000, 800)], KINDS, THREADS)
+    param_names = ("shape", "kind", "threads")
+
+    def job(self, shape: tuple[int, int], kind: str) -> Job:
+        return arrays.solve(*shape, kind)
+
+
+class Ridge(_OfJob):
+    params = grid(DTYPES, THREADS)
+    param_names = ("dtype", "threads")
+
+    def job(self, dtype: str) -> Job:
+        return arrays.ridge(6000, 800, dtype)
+
+
+class Evidence(_OfJob):
+    params = grid(THREADS)
+    param_names = ("threads",)
+
+    def job(self) -> Job:
+        skip_unless(hasattr(fastelm, "Evidence"))
+        return arrays.evidence(3000, 1000)

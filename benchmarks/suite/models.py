@@ -1,77 +1,109 @@
-"""Fitting one model and predicting with it, beside NumPy's Cholesky fit."""
+"""The estimators."""
 
 import numpy as np
-from sklearn.base import clone
-from threadpoolctl import threadpool_limits
 
 import fastelm
+from fastelm._tools.bench.jobs import models
+from fastelm._tools.bench.jobs.job import SEED, Job, classes, features
 
-from . import rivals
-from .axes import DTYPES, LIBRARIES, THREADS, WIDTHS, grid, three_classes
+from .common import THREADS, _OfJob, grid, once, skip_unless
 
 
-class Model:
-    params = grid(WIDTHS, THREADS, LIBRARIES)
-    param_names = ("width", "threads", "library")
+class Fit(_OfJob):
+    params = grid([(500, 100), (1000, 3000), (50_000, 500)], THREADS)
+    param_names = ("shape", "threads")
 
-    def setup(self, width: int, threads: int, library: str) -> None:
-        threadpool_limits(threads)
-        self.X, self.y = three_classes(20_000)
-        self.single = self.X.astype(np.float32)
-        self.predict = self.time_fit(width, threads, library)
+    def job(self, shape: tuple[int, int]) -> Job:
+        return models.fit(*shape)
 
-    def time_fit(self, width: int, threads: int, library: str) -> rivals.Predictor:
-        if library == "numpy":
-            return rivals.fit_numpy(self.X, self.y, width, "sigmoid", rivals.by_cholesky)
-        model = fastelm.ELMClassifier(width, "sigmoid", alpha=1e-3, n_threads=threads)
-        return model.fit(self.X, self.y).predict
 
-    def time_predict(self, *_: object) -> None:
-        self.predict(self.X)
+class Predict(_OfJob):
+    params = grid(THREADS)
+    param_names = ("threads",)
 
-    def time_predict_float32(self, *_: object) -> None:
-        self.predict(self.single)
+    def job(self) -> Job:
+        return models.predict(50_000, 1000)
 
-    def peakmem_fit_and_predict(self, *_: object) -> None:
-        self.predict(self.X)  # the peak includes the fit in `setup`
+
+class PredictOneRow(_OfJob):
+    params = grid([1])
+    param_names = ("threads",)
+    calls = 1000
+
+    def job(self) -> Job:
+        return models.predict(1, 500)
+
+
+class RowByRow(_OfJob):
+    params = grid([1])
+    param_names = ("threads",)
+
+    def job(self) -> Job:
+        return models.row_by_row(64, 500)
+
+
+class Readout(_OfJob):
+    params = grid([(4000, 500), (1000, 4000)], THREADS[-1:])
+    param_names = ("shape", "threads")
+
+    def job(self, shape: tuple[int, int]) -> Job:
+        skip_unless(hasattr(fastelm, "ReadoutClassifier"))
+        return models.readout(*shape)
+
+
+class KernelELM(_OfJob):
+    params = grid([500, 2000], THREADS)
+    param_names = ("rows", "threads")
+
+    def job(self, n_rows: int) -> Job:
+        return models.kernel_elm(n_rows)
+
+
+class AutoELM(_OfJob):
+    params = grid([500, 10_000], THREADS)
+    param_names = ("rows", "threads")
+    repeat = (1, 5, 3.0)
+
+    def job(self, n_rows: int) -> Job:
+        return models.auto_elm(n_rows, 20)
+
+
+class Defaults:
+    """The classifiers as they come, which also choose a penalty and calibrate their outputs."""
+
+    params = grid(["ELMClassifier", "KernelELMClassifier", "ELMClassifierCV", "AutoELMClassifier"])
+    param_names = ("estimator",)
+    repeat = (1, 5, 3.0)
+
+    def setup(self, estimator: str) -> None:
+        self.X = features(1000, 20)
+        self.y = classes(self.X)
+        self.model = once(self.time_fit, estimator)
+
+    def time_fit(self, estimator: str) -> object:
+        return getattr(fastelm, estimator)(random_state=SEED).fit(self.X, self.y)
+
+    def time_predict_proba(self, estimator: str) -> None:
+        self.model.predict_proba(self.X)
 
 
 class ManyRows:
-    params = grid(DTYPES, [1e-3, "auto"])
-    param_names = ("dtype", "alpha")
-    timeout = 300
+    params = grid(["float64", "float32"])
+    param_names = ("dtype",)
+    repeat = (1, 5, 3.0)
 
-    def setup(self, dtype: str, alpha: float | str) -> None:
-        self.X, self.y = three_classes(100_000, dtype)
-        self.model = fastelm.ELMClassifier(1000, "sigmoid", alpha=alpha, n_threads=1)
+    def setup(self, dtype: str) -> None:
+        self.X = once(features, 100_000, 50, dtype)
+        self.y = classes(self.X)
+        self.model = fastelm.ELMClassifier(500, random_state=SEED)
 
-    def time_fit(self, *_: object) -> None:
+    def time_fit(self, dtype: str) -> None:
         self.model.fit(self.X, self.y)
 
-    def time_partial_fit_in_ten_batches(self, *_: object) -> None:
-        model = clone(self.model)
+    def time_partial_fit_in_ten_batches(self, dtype: str) -> None:
         for X, y in zip(np.split(self.X, 10), np.split(self.y, 10), strict=True):
-            model.partial_fit(X, y)
-        model.predict(self.X[:1])  # the first reader pays for the solve
+            self.model.partial_fit(X, y)
+        self.model.predict(self.X[:1])  # the first prediction pays for the solve
 
-
-class Search:
-    params = grid([5, 50])
-    param_names = ("folds",)
-    timeout = 300
-
-    def setup(self, folds: int) -> None:
-        self.X, self.y = three_classes(2000)
-        self.model = fastelm.ELMClassifierCV(cv=folds, random_state=0)
-
-    def time_fit(self, folds: int) -> None:
-        self.model.fit(self.X, self.y)
-
-
-class ManyClasses:
-    def setup(self) -> None:
-        self.X, self.y = three_classes(20_000)[0], np.arange(20_000) % 500
-        self.model = fastelm.ELMClassifier(200, random_state=0)
-
-    def peakmem_fit(self) -> None:
-        self.model.fit(self.X, self.y)
+    def peakmem_fit_and_predict(self, dtype: str) -> None:
+        self.model.fit(self.X, self.y).predict(self.X)

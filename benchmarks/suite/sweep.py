@@ -1,79 +1,65 @@
-"""The L-sweep, and one fold of the refit that it replaces."""
+"""The L-sweep. A shape is the rows and the largest width."""
 
-import numpy as np
-from scipy.linalg.blas import dsyrk
-from threadpoolctl import threadpool_limits
+import inspect
 
 import fastelm
+from fastelm._tools.bench.jobs import sweeps
+from fastelm._tools.bench.jobs.job import KINDS, SEED, Job, classes, features
 
-from . import rivals
-from .axes import LARGEST_WIDTHS, MANY_ROWS, ROWS, THREADS, grid, three_classes
+from .common import THREADS, WELL, _OfJob, grid, once, skip_unless
 
-
-class Sweep:
-    params = grid(ROWS, LARGEST_WIDTHS, THREADS)
-    param_names = ("rows", "largest_width", "threads")
-
-    def setup(self, rows: int, width: int, threads: int) -> None:
-        self.X, self.y = three_classes(rows)
-        self.sweep = fastelm.sweep  # loads its modules outside the timing
-
-    def time_sweep(self, rows: int, width: int, threads: int) -> None:
-        sizes = range(100, width + 1, 100)
-        self.sweep(self.X, self.y, "mish", sizes, random_state=0, n_threads=threads)
-
-    def peakmem_sweep(self, rows: int, width: int, threads: int) -> None:
-        self.time_sweep(rows, width, threads)
-
-    def time_numpy_widest_fit_of_one_fold(self, rows: int, width: int, threads: int) -> None:
-        test = np.arange(rows) % 10 == 0
-        with threadpool_limits(threads):
-            rivals.fit_numpy(self.X[~test], self.y[~test], width, "mish", rivals.by_pinv)(
-                self.X[test]
-            )
+Shape = tuple[int, int]
+OPTIONS = {
+    "plain": {},
+    "8 penalties": {"alpha": sweeps.PENALTIES},
+    "one rate": {"dropout": 0.1},
+    "four rates": {"dropout": [0.01, 0.03, 0.1, 0.3]},
+    "training scores": {"return_train_score": True},
+    "f1_macro": {"scoring": "f1_macro"},
+}
 
 
-class StreamedSweep:
-    """Under the sigmoid, four features make H so ill-conditioned that it has to be whitened."""
+class Sweep(_OfJob):
+    params = grid(
+        [(1000, 500), (500, 5000), (2000, 2000), (5000, 1000), (50_000, 300)], KINDS, THREADS
+    )
+    param_names = ("shape", "kind", "threads")
 
-    params = grid(MANY_ROWS, ["well", "ill"], THREADS)
-    param_names = ("rows", "conditioned", "threads")
-    timeout = 300
-
-    def setup(self, rows: int, conditioned: str, threads: int) -> None:
-        X, self.y = three_classes(rows)
-        self.X, self.activation = (X, "mish") if conditioned == "well" else (X[:, :4], "sigmoid")
-        self.sweep = fastelm.sweep
-
-    def time_sweep(self, rows: int, conditioned: str, threads: int) -> None:
-        sizes = range(100, 1001, 100)
-        self.sweep(self.X, self.y, self.activation, sizes, random_state=0, n_threads=threads)
-
-    def peakmem_sweep(self, rows: int, conditioned: str, threads: int) -> None:
-        self.time_sweep(rows, conditioned, threads)
+    def job(self, shape: Shape, kind: str) -> Job:
+        return sweeps.sweep(*shape, kind)
 
 
-class Syrk:
-    """BLAS forming H'H once for StreamedSweep's shapes."""
+class Path(_OfJob):
+    params = grid([(500, 3000), (5000, 1000)], KINDS, THREADS[-1:])
+    param_names = ("shape", "kind", "threads")
 
-    params = grid(MANY_ROWS, THREADS)
-    param_names = ("rows", "threads")
-
-    def setup(self, rows: int, threads: int) -> None:
-        threadpool_limits(threads)
-        self.H = np.random.default_rng(0).random((rows, 1000))
-
-    def time_syrk(self, *_: object) -> None:
-        dsyrk(1.0, self.H.T)
+    def job(self, shape: Shape, kind: str) -> Job:
+        return sweeps.cv_path(*shape, kind)
 
 
-class Scoring:
-    params = grid([2000, 20_000], ["accuracy", "f1", "roc_auc"])
-    param_names = ("rows", "scoring")
+class ManyRows(_OfJob):
+    params = grid([(20_000, 1000), (100_000, 1000), (500_000, 1000)], THREADS[-1:])
+    param_names = ("shape", "threads")
+    repeat, warmup_time = (1, 5, 3.0), 0
 
-    def setup(self, rows: int, scoring: str) -> None:
-        self.X, self.y = three_classes(rows)
-        self.sweep = fastelm.sweep
+    def job(self, shape: Shape) -> Job:
+        return sweeps.sweep(*shape, WELL)
 
-    def time_sweep(self, rows: int, scoring: str) -> None:
-        self.sweep(self.X, self.y == 1, "mish", range(10, 501, 10), scoring=scoring, random_state=0)
+    def peakmem_it(self, shape: Shape, threads: int) -> None:
+        self.ours(threads)
+
+
+class Options:
+    """What each option adds to a sweep, on all threads."""
+
+    params = grid([(10_000, 500), (3000, 1000), (500, 2000)], OPTIONS)
+    param_names = ("shape", "option")
+
+    def setup(self, shape: Shape, option: str) -> None:
+        skip_unless(OPTIONS[option].keys() <= inspect.signature(fastelm.sweep).parameters.keys())
+        self.X = once(features, shape[0], 50)
+        self.y = classes(self.X)
+
+    def time_it(self, shape: Shape, option: str) -> None:
+        widths = sweeps.widths_up_to(shape[1])
+        fastelm.sweep(self.X, self.y, "mish", widths, random_state=SEED, **OPTIONS[option])

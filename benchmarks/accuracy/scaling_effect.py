@@ -1,42 +1,35 @@
 """A sweep's default scaling against `scale_per_fold=True`, beside the noise between seeds.
 
-python benchmarks/scaling_effect.py TABLE.csv.gz ...     # the figures of docs/studies.md
-
-Each table has a header, and its target last. Both sides of a seed have the same folds and weights.
+Both sides of a seed have the same folds and weights.
 """
 
-import sys
-import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import fastelm
+from benchmarks.accuracy import real_tables
+from fastelm._tools.datasets.catalogue import DATASETS
 from fastelm._tools.report.tables import TextTable
 
 SEEDS = range(5)
 SETTINGS = {"activation": "mish", "n_hidden": 200, "alpha": 1.0}
 
 
-def scores(table, **settings):
-    X, y = table.iloc[:, :-1], table.iloc[:, -1]
+def scores(X: Any, y: Any, **settings: Any) -> np.ndarray:
     sweeps = (fastelm.sweep(X, y, random_state=seed, **SETTINGS, **settings) for seed in SEEDS)
     return 100 * np.array([each.best.score for each in sweeps])
 
 
-def main():
-    warnings.simplefilter("ignore")
+def shared_against_per_fold(out: Path) -> Iterator[TextTable]:
     rows = []
-    for path in map(Path, sys.argv[1:]):
-        table = pd.read_csv(path)
-        default, strict = scores(table), scores(table, scale_per_fold=True)
+    for name in (*DATASETS, *real_tables.chosen()):
+        X, y = fastelm.load_dataset(name) if name in DATASETS else real_tables.read(name)
+        default, strict = scores(X, y), scores(X, y, scale_per_fold=True)
         gap, noise = (default - strict).mean(), strict.std(ddof=1)
         cells = default.mean(), strict.mean(), gap, noise, abs(gap) / noise
-        rows.append([path.name.partition(".")[0], *(f"{cell:.2f}" for cell in cells)])
+        rows.append([name, *(f"{cell:.2f}" for cell in cells)])
     header = ["table", "default", "per fold", "difference", "std between seeds", "their ratio"]
-    print(TextTable(header, rows, n_labels=1).markdown())
-
-
-if __name__ == "__main__":
-    main()
+    yield TextTable(header, rows)

@@ -1,9 +1,7 @@
-"""Two controls that the activation paper lacks, under the usual ELM: docs/paper-activations.md.
+"""Two controls that the activation paper lacks, under the usual ELM."""
 
-python benchmarks/paper_controls.py
-"""
-
-import warnings
+from collections.abc import Iterator
+from pathlib import Path
 
 from sklearn.model_selection import KFold
 
@@ -16,7 +14,7 @@ SMALL = ("australian", "breast_cancer", "sonar", "ionosphere", "vehicle")
 SCALES = [1, "auto"]
 
 
-def weight_scales():
+def weight_scales(out: Path) -> Iterator[TextTable]:
     """The `expected_score` of the periodic activations and of mish, at each weight scale."""
     rows = []
     for activation in ("cosine", "sine", "mish"):
@@ -29,19 +27,14 @@ def weight_scales():
         for place, scale in enumerate(SCALES):
             scores = [cross_selected(result.scores[:, :, place]).mean() for result in results]
             rows.append([activation, scale, *(f"{100 * score:.1f}" for score in scores)])
-    return TextTable(["activation", "weight scale", *SMALL], rows, n_labels=2)
+    yield TextTable(["activation", "weight scale", *SMALL], rows, n_labels=2)
 
 
-def folds_in_time():
+def folds_in_time(out: Path) -> Iterator[TextTable]:
     """eye_state is one recording, so a shuffled fold has its rows' neighbours to learn from."""
     rows = []
     for folds, cv in (("shuffled", 10), ("contiguous", KFold(10))):
         result = fastelm.sweep(*load("eye_state"), "mish", [100, 1000], cv=cv, random_state=0)
         scores = [*result.summary()["mean"], result.constant_scores.mean()]
         rows.append([folds, *(f"{100 * score:.1f}" for score in scores)])
-    return TextTable(["ten folds", "L = 100", "L = 1000", "commonest training class"], rows)
-
-
-if __name__ == "__main__":
-    warnings.filterwarnings("ignore", ".*rows are repeated")
-    print(weight_scales().markdown(), folds_in_time().markdown(), sep="\n")
+    yield TextTable(["ten folds", "L = 100", "L = 1000", "commonest training class"], rows)

@@ -1,4 +1,4 @@
-"""How AutoELM's cost changes with the threads, the rows, the effort and the classes."""
+"""How AutoELM's loss and cost change with the rows, the effort and the classes."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,24 +9,17 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 import fastelm
-from benchmarks.compare.real_tables import Figures, Split, auto_elm, chosen, measure, split, warm_up
-from benchmarks.compare.resources import in_new_process, peak_bytes, reset_peak
-from benchmarks.compare.timing import best_of, seconds
+from benchmarks.accuracy.real_tables import (
+    Figures,
+    Split,
+    auto_elm,
+    chosen,
+    measure,
+    split,
+    warm_up,
+)
+from benchmarks.accuracy.resources import in_new_process, peak_bytes, reset_peak, seconds
 from fastelm._tools.report.tables import TextTable
-
-
-def threads(out: Path) -> Iterator[TextTable]:
-    warm_up()
-    rows = []
-    for name in chosen(("cells", "magic", "power_plant", "diamonds")):
-        data = split(name)
-        fits = {str(n): partial(auto_elm, data, n_threads=n) for n in (1, 2)}
-        one, two = best_of(fits, 5).values()
-        matrix = fastelm.TableEncoder().fit_transform(data.X)
-        predict = partial(auto_elm(data._replace(X=matrix), n_threads=2).predict, matrix[:1])
-        latency = best_of({"row": predict}, 0.2)["row"]
-        rows.append([name, f"{one:.1f} s", f"{one / two:.2f}x", f"{1e3 * latency:.2f} ms"])
-    yield TextTable(["table", "one thread", "two", "one row of an array"], rows)
 
 
 def grow(n_rows: int) -> list[str]:

@@ -1,7 +1,7 @@
-"""How far each estimate of a sweep's best score is from chance, on labels that are pure noise.
+"""How far each estimate of a sweep's best score is from chance, on labels that are pure noise."""
 
-python benchmarks/selection_bias.py     # the table of docs/report.md
-"""
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -16,14 +16,14 @@ DESIGNS = (  # rows, activations, widths, datasets
 )
 
 
-def estimates(n_rows, activation, sizes, seed):
+def estimates(n_rows: int, activation: str, sizes: range, seed: int) -> tuple[float, ...]:
     rng = np.random.default_rng([n_rows, seed])
     X, y = rng.normal(size=(n_rows, 10)), np.arange(n_rows) % 2
     result = fastelm.sweep(X, y, activation, sizes, random_state=seed, n_threads=1)
     return result.scores.mean(), result.best.score, result.expected_score
 
 
-def main():
+def on_noise(out: Path) -> Iterator[TextTable]:
     rows = []
     for n_rows, activation, sizes, n_datasets in DESIGNS:
         percent = 100 * np.array(
@@ -33,8 +33,4 @@ def main():
         widths = f"{sizes[0]} to {sizes[-1]} by {sizes.step}"
         rows.append([n_rows, activation, widths, n_datasets, *cells])
     header = ["rows", "activations", "widths", "datasets", "mean of all", "best", "expected"]
-    print(TextTable(header, rows, n_labels=4).markdown())
-
-
-if __name__ == "__main__":
-    main()
+    yield TextTable(header, rows, n_labels=4)

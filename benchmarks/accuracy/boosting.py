@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.stats import gmean
 
 import fastelm
-from benchmarks.compare import real_tables
-from benchmarks.compare.real_tables import FIRST, NEW, Figures, Split, with_cpu_seconds
-from benchmarks.compare.resources import in_new_process, peak_bytes, reset_peak
+from benchmarks.accuracy import real_tables
+from benchmarks.accuracy.real_tables import FIRST, NEW, Figures, Split, with_cpu_seconds
+from benchmarks.accuracy.resources import in_new_process, peak_bytes, reset_peak
 from fastelm._selection.coverage import coverage_by_tenths
 from fastelm._tools.report.tables import TextTable
 
@@ -88,8 +88,8 @@ def losses(results: dict[str, Result]) -> Iterator[TextTable]:
     yield TextTable(["table", "LightGBM", "CatBoost", "AutoELM", "against the better"], rows)
     rows = []
     for label, names in {
-        "the first twelve": FIRST,
-        "the eight new": NEW,
+        "ames to puma32h": FIRST,
+        "adult to pol": NEW,
         "all": FIRST + NEW,
     }.items():
         if ratios := [results[name].loss_ratio for name in names if name in results]:

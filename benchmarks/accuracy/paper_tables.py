@@ -1,12 +1,11 @@
 """The tables, verdicts and figure of docs/paper-activations.md.
 
-    python benchmarks/paper_tables.py runs/* --figure docs/figures/paper-activations.png
-
-Each folder is the --out of a `fastelm reproduce activations` run with all 36 activations. Those of
-one protocol are joined. They are only read, and a run under way gives its finished repeats.
+Each folder in `<out>/paper/` is the --out of a `fastelm reproduce activations` run with all 36
+activations. Those of one protocol are joined. They are only read, and a run under way gives its
+finished repeats.
 """
 
-import argparse
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from fastelm._tools.reproduce.published import activation_table
 from fastelm._tools.study import StudyResult
 
 
-def join(folders):
+def join(folders: Iterable[Path]) -> dict[str, StudyResult]:
     """A study for each protocol, with its datasets in the paper's order."""
     paper, found = activation_table(), {protocol: {} for protocol in PROTOCOLS}
     for study in map(fastelm.load_study, folders):
@@ -35,7 +34,7 @@ def join(folders):
     }
 
 
-def contributions(studies):
+def contributions(studies: dict[str, StudyResult]) -> Iterator[TextTable | str]:
     """The protocols side by side, on the datasets and repeats that all of them have."""
     names = [name for name in activation_table() if all(name in each for each in studies.values())]
     n = min(study[name].scores.shape[2] for study in studies.values() for name in names)
@@ -50,34 +49,27 @@ def contributions(studies):
         rows[-1] += levels(ours)
     rows.append(["the paper", "", "", "", *levels(activation_table()[names])])
     header = ["error", "error of the other 33", "rank correlation", "widest gap", "mish"]
-    table = TextTable(["protocol", *header, *CLAIMED_WORST], rows)
-    return f"{n} repeats on {', '.join(names)}.\n\n{table.markdown()}"
+    yield f"What each change contributes, over {n} repeats on {', '.join(names)}:"
+    yield TextTable(["protocol", *header, *CLAIMED_WORST], rows)
 
 
-def levels(accuracies):
+def levels(accuracies: pd.DataFrame) -> list[str]:
     means = accuracies.loc[["mish", *CLAIMED_WORST]].mean(axis=1)
     return [f"{each:.1f}" for each in (gaps(accuracies).max(), *means)]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--figure", type=Path, help="where to draw the published protocol")
-    arguments = parser.parse_args()
-    studies = join(filter(Path.is_dir, arguments.folders))
-
+def of_the_runs(out: Path) -> Iterator[TextTable | str]:
+    studies = join(filter(Path.is_dir, sorted(out.glob("paper/*"))))
+    if not studies:
+        raise SystemExit(f"put the folders of `fastelm reproduce activations` in {out / 'paper'}")
     for protocol in (name for name in ("published", "textbook") if name in studies):
         comparison, claims = Comparison(studies[protocol].table()), Claims(studies[protocol])
-        verdicts = TextTable(Verdict._fields, claims.verdicts(), n_labels=3)
-        print(f"## {protocol}\n\n{claims.scope()}\n\n{verdicts.markdown()}")
-        print(comparison.agreement().markdown())
+        yield f"### {protocol}\n\n{claims.scope()}"
+        yield TextTable(Verdict._fields, claims.verdicts(), n_labels=3)
+        yield comparison.agreement()
         if protocol == "published":
-            print(comparison.cells().markdown(), *comparison.footnotes(), "", sep="\n")
-            if arguments.figure:
-                comparison.figure().savefig(arguments.figure, dpi=110)
+            yield comparison.cells()
+            yield from comparison.footnotes()
+            comparison.figure().savefig(out / "paper-activations.png", dpi=110)
     if len(studies) > 1:
-        print(f"## What each change contributes\n\n{contributions(studies)}")
-
-
-if __name__ == "__main__":
-    main()
+        yield from contributions(studies)

@@ -58,12 +58,16 @@ def chosen(usual: tuple[str, ...] = FIRST + NEW) -> tuple[str, ...]:
     return names or usual
 
 
-def split(name: str) -> Split:
-    """70 to 30. For every model a date is a count of days, and a blank text is a category."""
+def read(name: str) -> tuple[pd.DataFrame, np.ndarray]:
     if "FASTELM_TABLES" not in os.environ:
         raise SystemExit("set FASTELM_TABLES to the folder of the tables; see docs/auto-results.md")
     X = pd.read_csv(Path(os.environ["FASTELM_TABLES"]) / f"{name}.csv.gz")
-    y = X.pop(X.columns[-1]).to_numpy()
+    return X, X.pop(X.columns[-1]).to_numpy()
+
+
+def split(name: str) -> Split:
+    """70 to 30. For every model a date is a count of days, and a blank text is a category."""
+    X, y = read(name)
     for column, cells in X.select_dtypes(exclude=["number", "bool"]).items():
         if cells.astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
             since = pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC")

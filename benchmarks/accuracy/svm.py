@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 import fastelm
-from benchmarks.compare.timing import seconds
+from benchmarks.accuracy.resources import seconds
 from fastelm._tools.report.tables import TextTable
 
 SPLITS = 5
@@ -25,6 +25,7 @@ CLASSIFICATION = (
     *("iris", "sonar", "ionosphere", "breast_cancer", "australian", "vehicle"),
     *("pima", "fertility", "wine_red", "dna", "musk"),
 )
+LARGER = {"dna": 2230, "musk": 4618, "dry_bean": 4000, "eye_state": 6000}  # the training rows
 REGRESSION = {
     "diabetes": partial(datasets.load_diabetes, return_X_y=True),
     "friedman1": partial(datasets.make_friedman1, 1000, noise=1, random_state=0),
@@ -86,6 +87,20 @@ def against_svms(out: Path) -> Iterator[TextTable]:
         means.loc["mean"] = means.mean()
         rows = [[name, *map(format, values, forms)] for name, *values in means.itertuples()]
         yield TextTable(["data", *means], rows)
+
+
+def on_larger_sets(out: Path) -> Iterator[TextTable]:
+    """`ELMClassifierCV()` against the tuned SVC, each tested on the remaining rows."""
+    classification("iris", 0)
+    rows = []
+    for name, n_rows in LARGER.items():
+        X, y = fastelm.load_dataset(name)
+        X, X_test, y, y_test = train_test_split(X, y, train_size=n_rows, stratify=y, random_state=0)
+        models = fastelm.ELMClassifierCV(random_state=0), tuned(SVC(), X.shape[1])
+        times = [f"{seconds(partial(model.fit, X, y)):.1f}" for model in models]
+        scores = [f"{100 * model.score(X_test, y_test):.1f}" for model in models]
+        rows.append([name, f"{n_rows:,}", *scores, *times])
+    yield TextTable(["data", "rows", "ELMClassifierCV", "tuned SVC", "CV, s", "SVC, s"], rows)
 
 
 def auto_against_search(out: Path) -> Iterator[TextTable]:
