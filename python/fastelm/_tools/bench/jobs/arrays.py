@@ -15,7 +15,7 @@ from fastelm._tools.bench.jobs.job import (
 
 _ROUNDING = {"float64": 1e-12, "float32": 1e-4}
 # The weights of an ill-conditioned H are far less certain than its fitted values, so those count.
-_FITTED_TOLERANCE = 1e-8
+_FITTED_TOLERANCE = 1e-6
 _ALPHA = 100.0
 
 

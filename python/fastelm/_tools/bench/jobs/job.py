@@ -13,7 +13,7 @@ N_CLASSES = 3
 # The features and the activation that give each kind of hidden matrix. Smooth neurons on few
 # features make it too ill-conditioned for the normal equations. Of kinked ones, some are linear on
 # all the rows, and so depend on each other.
-KINDS = {"well conditioned": (50, "mish"), "smooth": (4, "sigmoid"), "kinked": (4, "relu")}
+KINDS = {"well conditioned": (50, "mish"), "smooth": (3, "sigmoid"), "kinked": (3, "relu")}
 
 
 def relative_difference(ours: Any, theirs: Any) -> float:

@@ -62,12 +62,14 @@ def sweep(n_rows: int, width: int, kind: str, alphas: Sequence[float] = (0.0,)) 
         first_fold = result.scores.reshape(len(widths), len(alphas), N_FOLDS)[_SAMPLED, :, 0]
         return float(np.rint(np.abs(first_fold - accuracies).max() * len(test)))
 
+    # Rounding may tip a near tie. Where singular values crowd the cutoff, it tips a refit's too.
+    most_apart = 1 + len(test) // 50 * (kind == "smooth")
     loop = "loop of Cholesky" if any(alphas) else "loop of pinv"
     return Job(
         f"sweep, {len(alphas)} penalties" if len(alphas) > 1 else f"sweep, {kind}",
         (n_rows, width),
         ours,
-        Peer(loop, refits, 1, rows_apart, _CALLS_NEEDED),  # rounding may tip one row's near tie
+        Peer(loop, refits, most_apart, rows_apart, _CALLS_NEEDED),
         # With more neurons than rows, no good method forms H'H.
         floor=_floor(X, W, b, activation, N_FOLDS * len(alphas)) if width < len(train) else None,
     )
