@@ -1,12 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import normalize
 
 import fastelm
 from fastelm._tools.cli import main
 from fastelm._tools.reproduce import activation_paper
 from fastelm._tools.reproduce.protocols import PROTOCOLS, Published, choose_protocol
 from fastelm._tools.reproduce.published import activation_table
+from fastelm._tools.study import run_study
 
 
 def reproduce(*arguments):
@@ -27,6 +30,30 @@ def test_published_layer_has_one_bias_per_row_and_none_per_neuron():
     biases = X_new @ W_new + b_new - X @ W
     assert np.ptp(biases, axis=1).max() < 1e-14
     assert -1 < biases.min() < -0.9 < 0.9 < biases.max() < 1
+
+
+@pytest.mark.parametrize("activation", ["mish", "cosine"])
+def test_the_published_protocol_scores_as_a_plain_refit(activation):
+    class Watched(Published):
+        def layer(self, *given):
+            self.given, self.made = given, super().layer(*given)
+            return self.made
+
+    X, y = fastelm.load_dataset("breast_cancer")
+    protocol, scale = Watched(), PROTOCOLS["published"][1]
+    protocol.name, sizes = "published", [40, 100]
+    splits = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
+    settings = {"cv": splits, "protocol": protocol, "scale": scale, "random_state": 0}
+    scores = run_study({"data": (X, y)}, activation, sizes, **settings)["data"].scores
+
+    assert np.allclose(protocol.given[0], normalize(X))
+    (X, W, b), labels = protocol.made, np.unique(y, return_inverse=True)[1]
+    H, T = fastelm.activate(X @ W + b, activation), np.eye(2)[labels]
+    for size, row in zip(sizes, scores[0, :, 0], strict=True):
+        for (train, test), score in zip(splits, row, strict=True):
+            outputs = H[test, :size] @ np.linalg.lstsq(H[train, :size], T[train])[0]
+            chosen = fastelm.activate(outputs, activation).argmax(axis=1)
+            assert score == pytest.approx(np.mean(chosen == labels[test]))
 
 
 def test_published_protocol_nears_the_paper_and_textbook_rescues_cosine(tmp_path, capsys):

@@ -16,7 +16,7 @@ def describe(run: Run, comparison: Comparison | None) -> str:
     ]
     if run.most_threads > 1:
         parts += [
-            "On more threads. Under each count is the efficiency: the speed-up over that count.\n",
+            "On more threads. Under each count is the efficiency: the speed-up, divided by the count.\n",
             str(against_threads(run)),
         ]
     if comparison:
@@ -29,9 +29,9 @@ def against_peers(run: Run) -> TextTable:
     for timing in run.timings:
         if timing.threads == 1:
             floors = f"{timing.floors:.2f}x" if timing.floors else ""
-            cells = _duration(timing.best), _speed(timing), _share(timing, run), floors
+            cells = _speed(timing), _share(timing, run), floors, _duration(timing.best)
             rows.append([timing.job, _shape(timing), timing.peer, *cells])
-    header = ["job", "shape", "peer", "time", "speed", "of peak", "floor"]
+    header = ["job", "shape", "peer", "speed", "of peak", "floor", "time"]
     return TextTable(header, rows, n_labels=3)
 
 
@@ -44,9 +44,9 @@ def against_threads(run: Run) -> TextTable:
     rows = [["BLAS's dgemm", "", *scaling(run.peak_speed_ups()), "", "", ""]]
     for timing in run.timings:
         if timing.threads == most:
-            last = _duration(timing.best), _speed(timing), _share(timing, run)
+            last = _speed(timing), _share(timing, run), _duration(timing.best)
             rows.append([timing.job, _shape(timing), *scaling(run.speed_ups(timing)), *last])
-    header = ["job", "shape", *counts, f"on {most}: speed-up", "time", "speed", "of peak"]
+    header = ["job", "shape", *(f"{n} threads" for n in counts), f"on {most}: speed-up", "speed", "of peak", "time"]
     return TextTable(header, rows, n_labels=2)
 
 
