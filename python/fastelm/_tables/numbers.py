@@ -35,7 +35,8 @@ def read_numbers(table: Table, column: Column, known: Known = None, version: int
         values = column.values.astype(float, copy=False)
         infinite = np.isinf(values)
         values = np.where(infinite, np.nan, values) if infinite.any() else values
-        are_whole = column.decimal == "." and not (values[:1000] % 1 > 0).any()
+        first = values[:1000]
+        are_whole = column.decimal == "." and not (np.floor(first) < first).any()
         reading = Reading(values, infinite, {"decimal": mark or column.decimal * (not are_whole)})
         if column.words:
             text = _with_some_numbers(column.words, values)
