@@ -10,7 +10,6 @@ from fastelm._tools.bench import plan
 from fastelm._tools.bench.jobs.job import Job
 
 THREADS = plan.doubling_up_to(fastelm.build_info()["threads"])
-WELL = "well conditioned"
 
 
 def grid(*axes: Any) -> tuple[list, ...]:

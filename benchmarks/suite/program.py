@@ -12,9 +12,9 @@ import pyarrow.parquet
 
 import fastelm
 from fastelm._tools.bench.jobs import arrays, models, sweeps
-from fastelm._tools.bench.jobs.job import SEED, classes, features
+from fastelm._tools.bench.jobs.job import SEED, WELL, classes, features
 
-from .common import THREADS, WELL, grid
+from .common import THREADS, grid
 
 
 def command(*arguments: str) -> None:

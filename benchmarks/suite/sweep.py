@@ -4,9 +4,9 @@ import inspect
 
 import fastelm
 from fastelm._tools.bench.jobs import sweeps
-from fastelm._tools.bench.jobs.job import KINDS, SEED, Job, classes, features
+from fastelm._tools.bench.jobs.job import KINDS, SEED, WELL, Job, classes, features
 
-from .common import THREADS, WELL, _OfJob, grid, once, skip_unless
+from .common import THREADS, _OfJob, grid, once, skip_unless
 
 Shape = tuple[int, int]
 OPTIONS = {

@@ -10,8 +10,8 @@ import pytest
 import fastelm
 from fastelm._tools.bench import plan
 from fastelm._tools.bench.jobs import arrays, job, models, sweeps
+from fastelm._tools.bench.jobs.job import WELL
 
-WELL = "well conditioned"
 SMALL = [
     (arrays.activate, ("gelu", 100)),
     (arrays.hidden, (20, 5, 10, "float32")),

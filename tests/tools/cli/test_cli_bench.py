@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_info
 
 import fastelm
 from fastelm._tools.bench import measure, plan, timing
@@ -49,7 +50,7 @@ def test_json_is_what_is_saved(command):
     assert printed == json.loads(Path("run.json").read_text())
     assert [(each["job"], each["threads"], bool(each["speed"])) for each in printed["timings"]] == [
         ("sweep, well conditioned", 1, True),
-        *[("hidden", 1, True), ("hidden", 2, False), ("hidden", 3, True)],
+        *[("hidden", 1, True), ("hidden", 3, True), ("hidden", 2, False)],
     ]
 
 
@@ -59,11 +60,36 @@ def test_the_threads_come_from_the_machine(command, monkeypatch):
     assert "4 threads will share" in command("bench --threads 4").err
 
 
+def test_a_comparison_takes_the_earlier_threads_and_tells_of_a_slower_blas(command, saved):
+    write(saved | {"peak": {"1": 1e20}})
+    out = command("bench --compare old.json").out
+    assert "On more threads" not in out
+    assert "peak fell by 100%" in out
+
+
+def test_work_that_grew_has_its_peer_only_on_the_most_threads(command, monkeypatch):
+    monkeypatch.setattr(plan, "on_all_threads", lambda _: [(arrays.hidden, (77, 10, 20))])
+    one, more = command("bench --threads 2").out.split("On more threads")
+    assert "77 x 10 x 20" not in one
+    assert "77 x 10 x 20" in more
+
+
+def test_too_little_memory_is_refused(command, monkeypatch):
+    monkeypatch.setattr("fastelm._runtime.resources.available_memory", lambda: 10**9)
+    assert "lower --threads" in command("bench --threads 64", status=1).err
+
+
+def test_the_threads_of_blas_are_restored(command):
+    before = threadpool_info()
+    command("bench --threads 2")
+    assert all(each in threadpool_info() for each in before)
+
+
 def test_a_slowdown_exits_with_1_and_the_run_is_still_saved(command, saved):
     write(saved, 1e-9)
     done = command("bench --threads 1,2 --compare old.json --out new.json", status=1)
     assert "2 are slower" in done.out
-    assert "1 more are not in the earlier run" in done.out
+    assert "1 more are in only one of the runs" in done.out
     assert "differ" not in done.out
     assert "Slower than in old.json: sweep, well conditioned; hidden." in done.err
     assert json.loads(Path("new.json").read_text())["timings"]
@@ -111,6 +137,8 @@ def with_timing(**fields):
         (changed(version=2), "has format 2"),
         (lambda run: '{"format": "fastelm bench", "version": 1}', "lacks 'machine'"),
         (changed(timings=[]), "no timings"),
+        (changed(peak={}), "its threads"),
+        (changed(peak={"1": 1, "1000": 1}), "its threads"),
         (changed(timings=[3]), "damaged"),
         (changed(machine="mine"), "damaged"),
         (with_timing(seconds=[]), "needs some times"),

@@ -36,7 +36,6 @@ class Comparison:
         self.old, self.new = old, new
         earlier = {timing.key: timing for timing in old.timings}
         self.changes = [Change(earlier[t.key], t) for t in new.timings if t.key in earlier]
-        self.n_unmatched = len(new.timings) - len(self.changes)
 
     def with_verdict(self, verdict: str) -> list[Change]:
         return [change for change in self.changes if change.verdict == verdict]

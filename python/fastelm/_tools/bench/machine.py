@@ -3,6 +3,8 @@
 import os
 import platform
 import re
+import subprocess
+import sys
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +13,7 @@ import psutil
 
 import fastelm
 
+_MODEL_NUMBERS = "cpu family", "model", "CPU implementer", "CPU part"  # in /proc/cpuinfo
 # These change which kernels run, or how threads wait and where.
 _SETTINGS = re.compile(
     r"FASTELM_ISA|NPY_DISABLE_CPU_FEATURES|OPENBLAS_CORETYPE|GOMP_SPINCOUNT|"
@@ -46,9 +49,14 @@ def software() -> dict[str, str]:
 
 
 def _processor() -> str:
-    """A virtual machine often gives only a brand, so the family and the model follow it."""
-    with suppress(OSError, KeyError):
+    """A virtual machine often gives only a brand, and an Arm one only numbers, so those follow."""
+    if sys.platform == "darwin":
+        return subprocess.check_output(
+            ["sysctl", "-n", "machdep.cpu.brand_string"], text=True
+        ).strip()
+    facts = {}
+    with suppress(OSError):
         first = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
         facts = dict(re.findall(r"^(.+?)\s*: (.*)$", first, re.MULTILINE))
-        return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
-    return platform.processor() or platform.machine()
+    name = facts.get("model name") or platform.processor() or platform.machine()
+    return ", ".join([name, *(f"{key} {facts[key]}" for key in _MODEL_NUMBERS if key in facts)])

@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from scipy.linalg import blas
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
+from fastelm._runtime.blas_threads import Counts, blas_libraries, hold_to_one_thread, set_counts
 from fastelm._runtime.progress import progress_bar
+from fastelm._runtime.resources import require_memory
 from fastelm._tools.bench import plan
 from fastelm._tools.bench.jobs.job import Job, features
 from fastelm._tools.bench.machine import machine, software
@@ -28,12 +30,21 @@ _PEAK = Budget(1.2, 3, least_turn=0.08)  # long turns, since one on several thre
 
 def measure(thread_counts: Sequence[int], in_doubt: Callable[[Run], Collection[Key]]) -> Run:
     """`thread_counts` ascend from 1. The jobs that are `in_doubt` at the end get more turns."""
+    most = thread_counts[-1]
+    require_memory(plan.peak_bytes(most), f"a benchmark for {most} threads", "lower --threads")
     # BLAS's threads would spin through the turn after a check, so only its own turns have them.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(thread_counts[-1]) as workers:
-        bench = _Bench(thread_counts, workers)
-        bench.time_all()
-        bench.time_again(in_doubt)
-        return bench.run()
+    # Some libraries keep their count for each thread, so each worker of the gauge sets it too.
+    before: Counts = {library: library.get_num_threads() for library in blas_libraries()}
+    hold = partial(hold_to_one_thread, {}, {})
+    try:
+        hold()
+        with ThreadPoolExecutor(most, initializer=hold) as workers:
+            bench = _Bench(thread_counts, workers)
+            bench.time_all()
+            bench.time_again(in_doubt)
+            return bench.run()
+    finally:
+        set_counts(before)
 
 
 @dataclass
@@ -70,16 +81,18 @@ class _Bench:
         self._peak = {threads: Timer(product, _PEAK) for threads in thread_counts}
 
     def time_all(self) -> None:
-        jobs = dict.fromkeys(plan.on_one_thread(), self._thread_counts[:1])
-        if len(self._thread_counts) > 1:
-            jobs |= dict.fromkeys(plan.on_all_threads(self._thread_counts[-1]), self._thread_counts)
+        *fewer, most = self._thread_counts
+        single = list(plan.on_one_thread())
+        scaled = list(plan.on_all_threads(most)) if fewer else []
+        recipes = dict.fromkeys([*single, *scaled])
         with progress_bar(_FIRST_ROUND_WEIGHT + _ROUNDS, "BLAS", True) as advance:
             for threads, timer in self._peak.items():
                 timer.turn_on_pools(threads, self._pools)
-            for (make, arguments), thread_counts in jobs.items():
-                job = make(*arguments)
-                self._enter(job, thread_counts)
-                advance(_FIRST_ROUND_WEIGHT / len(jobs), f"Checked {job.name}")
+            for recipe in recipes:
+                job = recipe[0](*recipe[1])
+                beside_peer = [1] * (recipe in single) + [most] * (recipe in scaled)
+                self._enter(job, self._thread_counts if recipe in scaled else [1], beside_peer)
+                advance(_FIRST_ROUND_WEIGHT / len(recipes), f"Checked {job.name}")
             for number in range(1, _ROUNDS + 1):
                 self._round(number / _ROUNDS)
                 advance(1, "Timing")
@@ -98,16 +111,17 @@ class _Bench:
         timings = list(map(self._timing, self._entries.values()))
         return Run(*self._about, peak, timings)
 
-    def _enter(self, job: Job, thread_counts: Sequence[int]) -> None:
+    def _enter(self, job: Job, thread_counts: Sequence[int], beside_peer: list[int]) -> None:
         """Take the first turns, and check our answer on every number of threads."""
-        for threads in thread_counts:
-            has_peer = threads in (1, thread_counts[-1])
+        for threads in sorted(thread_counts, key=lambda count: count not in beside_peer):
+            has_peer = threads in beside_peer
+            has_floor = has_peer and threads == 1
             entry = self._entries[job.name, job.shape, threads] = _Entry(
                 job,
                 threads,
                 Timer(partial(job.ours, threads), _OURS),
                 _Rival(Timer(job.peer.call, _RIVALS)) if has_peer else None,
-                _Rival(Timer(job.floor, _RIVALS)) if job.floor and threads == 1 else None,
+                _Rival(Timer(job.floor, _RIVALS)) if job.floor and has_floor else None,
             )
             answer = self._our_turn(entry)
             if entry.floor:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fastelm._backend.types import Json
+from fastelm._runtime.resources import MOST_THREADS
 
 _FORMAT, _VERSION = "fastelm bench", 1
 _MOST_BYTES = 4 << 20  # far more than any run writes
@@ -31,7 +32,7 @@ class Timing:
     loads: list[float]  # the gauge's time beside each turn, over its least in the run
     peer: str
     difference: float  # of our answer from the peer's, in the job's own measure
-    speed: float | None  # the peer's time over ours; peers run on one thread and on the most
+    speed: float | None  # the peer's time over ours; None where the peer did not run
     floors: float | None  # our time over the floor's
     flops: float | None
 
@@ -72,7 +73,7 @@ class Run:
     def speed_ups(self, of: Timing) -> dict[int, float]:
         """That job's speed against one thread, by its threads."""
         best = {each.threads: each.best for each in self.timings if each.key[:2] == of.key[:2]}
-        return {threads: best[1] / seconds for threads, seconds in best.items()}
+        return {threads: best[1] / best[threads] for threads in sorted(best)}
 
     def as_json(self) -> Json:
         return {"format": _FORMAT, "version": _VERSION, **asdict(self)}
@@ -105,6 +106,8 @@ def _run(stored: Json) -> Run:
         for part in ("machine", "software")
     )
     peak = {int(threads): _positive(rate) for threads, rate in stored["peak"].items()}
+    if not min(peak, default=0) == 1 <= max(peak) <= MOST_THREADS:
+        raise ValueError(f"its threads do not run from 1 to at most {MOST_THREADS}")
     if not (timings := list(map(_timing, stored["timings"]))):
         raise ValueError("it has no timings")
     return Run(str(stored["date"]), machine, software, peak, timings)

@@ -4,21 +4,28 @@ import statistics
 
 from fastelm._runtime.text import terminal_text
 from fastelm._tools.bench.comparison import Comparison
-from fastelm._tools.bench.record import Run, Timing
+from fastelm._tools.bench.record import LEAST_NOISE, Run, Timing
 from fastelm._tools.report.tables import TextTable
+
+_ONE_THREAD = """\
+On one thread, with every answer checked against the peer's.
+  speed    the peer's time over ours; a loop's is scaled up from a sample, which is also the check
+  of peak  our flops a second over those of BLAS's dgemm
+  floor    our time over that of making H, H'H and each fold's Cholesky factor; lower is better
+"""
+_MORE_THREADS = """\
+On more threads. Under each count is the efficiency: the speed-up, divided by the count.
+The peers are the same, and may use as many threads.
+"""
 
 
 def describe(run: Run, comparison: Comparison | None) -> str:
     parts = [
-        "On one thread. Speed is the peer's time over ours; that of a loop is scaled up from a "
-        "sample.\nEvery answer was checked against the peer's.\n",
+        _ONE_THREAD,
         str(against_peers(run)),
     ]
     if run.most_threads > 1:
-        parts += [
-            "On more threads. Under each count is the efficiency: the speed-up, divided by the count.\n",
-            str(against_threads(run)),
-        ]
+        parts += [_MORE_THREADS, str(against_threads(run))]
     if comparison:
         parts.append(_compared(comparison))
     return "\n".join([*parts, f"To paste into a report:\n\n{summary(run)}"])
@@ -27,7 +34,7 @@ def describe(run: Run, comparison: Comparison | None) -> str:
 def against_peers(run: Run) -> TextTable:
     rows = []
     for timing in run.timings:
-        if timing.threads == 1:
+        if timing.threads == 1 and timing.speed:
             floors = f"{timing.floors:.2f}x" if timing.floors else ""
             cells = _speed(timing), _share(timing, run), floors, _duration(timing.best)
             rows.append([timing.job, _shape(timing), timing.peer, *cells])
@@ -46,7 +53,15 @@ def against_threads(run: Run) -> TextTable:
         if timing.threads == most:
             last = _speed(timing), _share(timing, run), _duration(timing.best)
             rows.append([timing.job, _shape(timing), *scaling(run.speed_ups(timing)), *last])
-    header = ["job", "shape", *(f"{n} threads" for n in counts), f"on {most}: speed-up", "speed", "of peak", "time"]
+    header = [
+        "job",
+        "shape",
+        *(f"{n} threads" for n in counts),
+        f"on {most}: speed-up",
+        "speed",
+        "of peak",
+        "time",
+    ]
     return TextTable(header, rows, n_labels=2)
 
 
@@ -78,8 +93,10 @@ def _compared(comparison: Comparison) -> str:
         "Of {} timings, {slower} are slower and {faster} faster by more than the noise. For "
         "{unclear} the machine was too busy to tell.".format(len(rows), **counts)
     ]
-    if comparison.n_unmatched:
-        lines.append(f"{comparison.n_unmatched} more are not in the earlier run.")
+    if unmatched := len(comparison.old.timings) + len(comparison.new.timings) - 2 * len(rows):
+        lines.append(f"{unmatched} more are in only one of the runs.")
+    if (fall := 1 - comparison.new.peak[1] / comparison.old.peak[1]) > LEAST_NOISE:
+        lines.append(f"BLAS's own peak fell by {fall:.0%}, so the machine may be the cause.")
     if differences := [*comparison.differences("machine")]:
         lines.append(
             f"The machines differ, so fastelm may not be the cause: {'; '.join(differences)}."

@@ -5,6 +5,7 @@ are spread over the whole run, and a gauge tells how busy the machine was beside
 """
 
 import math
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -13,13 +14,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from fastelm._runtime.blas_threads import blas_libraries, set_counts
+
 _SPINNING = 0.12  # about the seconds for which OpenBLAS's threads stay busy after a call
-_GAUGE_ORDER, _GAUGE_PRODUCTS = 128, 16  # about a millisecond, within one core's cache
+_GAUGE_ORDER, _GAUGE_PRODUCTS = 128, 16  # about a millisecond
+_ENOUGH = 2.5  # seconds, after which a call has had its least turns, however few they were
 
 
 class Budget(NamedTuple):
     seconds: float  # for all the turns together
-    least_turns: int  # however long they take
+    least_turns: int  # even if they take longer
     least_turn: float = 0.01  # seconds; a quicker call is repeated
 
 
@@ -33,7 +37,8 @@ class Timer:
 
     def is_behind(self, progress: float) -> bool:
         """Whether it needs a turn now to have its least. `progress` runs from 0 to 1."""
-        return len(self.seconds) <= (self._budget.least_turns - 1) * progress
+        too_few = len(self.seconds) <= (self._budget.least_turns - 1) * progress
+        return too_few and self._spent < _ENOUGH
 
     def is_due(self, progress: float) -> bool:
         after_next_turn = self._spent + self._spent / len(self.seconds)
@@ -55,8 +60,10 @@ class Timer:
 
     def turn_on_pools(self, threads: int, pools: ThreadpoolController) -> Any:
         """The same for a call whose threads are those of BLAS or OpenMP, and no argument."""
-        with pools.limit(limits=threads):
+        set_counts(dict.fromkeys(blas_libraries(), threads))
+        with pools.limit(limits=threads, user_api="openmp"):
             answer = self.turn()
+        set_counts(dict.fromkeys(blas_libraries(), 1))
         if threads > 1:
             time.sleep(_SPINNING)
             self._spent += _SPINNING
@@ -65,15 +72,21 @@ class Timer:
 
 def gauge(threads: int, workers: Executor) -> float:
     """The seconds of a fixed piece of work, on the slowest of that many threads at once."""
+    together = threading.Barrier(threads)
     if threads == 1:
-        return _fixed_work()
-    return max(task.result() for task in [workers.submit(_fixed_work) for _ in range(threads)])
+        return _fixed_work(together)
+    try:
+        tasks = [workers.submit(_fixed_work, together) for _ in range(threads)]
+        return max(task.result() for task in tasks)
+    finally:
+        together.abort()  # after Ctrl-C, some would wait for ever
 
 
-def _fixed_work() -> float:
+def _fixed_work(together: threading.Barrier) -> float:
     factors = np.ones((_GAUGE_ORDER, _GAUGE_ORDER))
     stack = np.broadcast_to(factors, (_GAUGE_PRODUCTS, *factors.shape))
     products = np.ones(stack.shape)
+    together.wait()
     start = time.perf_counter()
     np.matmul(stack, factors, out=products)
     return time.perf_counter() - start

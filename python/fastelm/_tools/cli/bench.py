@@ -37,7 +37,7 @@ def bench(
     Examples:
       fastelm bench
       fastelm bench --threads 8,32 --out before.json
-      fastelm bench --threads 8,32 --compare before.json
+      fastelm bench --compare before.json
     """
     asked = None if threads is None else _parse_threads(threads)
 
@@ -47,10 +47,12 @@ def bench(
     from fastelm._tools.bench.record import read_run
 
     cores = resolve_threads(None)
-    counts = asked or plan.doubling_up_to(cores)
+    old = read_run(compare) if compare else None
+    # The sizes of some jobs follow the threads, so a comparison takes the earlier run's if it can.
+    as_before = sorted(old.peak) if old and old.most_threads <= cores else None
+    counts = asked or as_before or plan.doubling_up_to(cores)
     if counts[-1] > cores:
         say(f"warning: this process may use {cores} cores, so {counts[-1]} threads will share them")
-    old = read_run(compare) if compare else None
     if out and compare:
         refuse_overwriting([out], [compare])
     # The file is opened first, so that a wrong path does not cost a run.

@@ -6,6 +6,7 @@ import fastelm
 from fastelm._tools.bench.jobs import plain
 from fastelm._tools.bench.jobs.job import (
     SEED,
+    WELL,
     Job,
     Peer,
     features,
@@ -54,7 +55,7 @@ def pinv(n_rows: int, width: int, kind: str) -> Job:
             lambda ours, theirs: relative_difference(H @ (ours @ T), H @ (theirs @ T)),
         ),
         # H'H, its inverse, and the product of that with H'.
-        flops=(3 * n_rows * width**2 + width**3) * (kind == "well conditioned"),
+        flops=(3 * n_rows * width**2 + width**3) * (kind == WELL),
     )
 
 
@@ -70,12 +71,12 @@ def solve(n_rows: int, width: int, kind: str) -> Job:
             _FITTED_TOLERANCE,
             lambda ours, theirs: relative_difference(H @ ours, H @ theirs),
         ),
-        flops=normal_equations_flops(*H.shape) * (kind == "well conditioned"),
+        flops=normal_equations_flops(*H.shape) * (kind == WELL),
     )
 
 
 def ridge(n_rows: int, width: int, dtype: str = "float64") -> Job:
-    H, T = least_squares(n_rows, width, "well conditioned", dtype)
+    H, T = least_squares(n_rows, width, WELL, dtype)
     return Job(
         f"solve, ridge{_precision(dtype)}",
         H.shape,
@@ -87,7 +88,7 @@ def ridge(n_rows: int, width: int, dtype: str = "float64") -> Job:
 
 
 def evidence(n_rows: int, width: int) -> Job:
-    H, T = least_squares(n_rows, width, "well conditioned")
+    H, T = least_squares(n_rows, width, WELL)
     alphas, sums = np.logspace(-4, 4, 17), fastelm.Evidence
     return Job(
         f"Evidence, {len(alphas)} penalties",

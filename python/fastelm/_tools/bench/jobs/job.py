@@ -13,7 +13,8 @@ N_CLASSES = 3
 # The features and the activation that give each kind of hidden matrix. Smooth neurons on few
 # features make it too ill-conditioned for the normal equations. Of kinked ones, some are linear on
 # all the rows, and so depend on each other.
-KINDS = {"well conditioned": (50, "mish"), "smooth": (3, "sigmoid"), "kinked": (3, "relu")}
+WELL = "well conditioned"
+KINDS = {WELL: (50, "mish"), "smooth": (3, "sigmoid"), "kinked": (3, "relu")}
 
 
 def relative_difference(ours: Any, theirs: Any) -> float:
@@ -38,7 +39,7 @@ class Job:
     ours: Callable[[int], Any]  # takes the number of threads
     peer: Peer
     flops: float = 0  # of the cheapest textbook method, for a job in float64 that they dominate
-    floor: Callable[[], object] | None = None  # the steps that no exact method can leave out
+    floor: Callable[[], object] | None = None  # the steps that no method of its kind leaves out
 
     def check(self, answer: Any, peers_answer: Any) -> float:
         """Return their difference, in the peer's measure, or raise if it is too large."""

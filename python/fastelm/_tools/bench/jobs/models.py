@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 import numpy as np
+from scipy.linalg import blas
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.kernel_ridge import KernelRidge
@@ -26,7 +27,7 @@ from fastelm._tools.bench.jobs.job import (
 _N_FEATURES, _ACTIVATION, _ALPHA = 50, "sigmoid", 1.0
 _TOLERANCE = 1e-7
 _CHECKED_ROWS = 100
-_BLOCK_ROWS = 2000  # NumPy is quicker on blocks of rows than on the whole of H
+_FITTING_ROWS, _PREDICTING_ROWS = 2000, 256  # the blocks of H on which NumPy is about quickest
 
 
 def _elm(width: int, threads: int | None = None) -> Any:
@@ -39,7 +40,7 @@ def _plain_elm(X: np.ndarray, y: np.ndarray, width: int) -> tuple[np.ndarray, ..
     """W, b and the output weights."""
     W, b = fastelm.random_layer(X.shape[1], width, SEED)
     gram, cross = np.zeros((width, width)), np.zeros(width)
-    for rows in gen_batches(len(X), _BLOCK_ROWS):
+    for rows in gen_batches(len(X), _FITTING_ROWS):
         H = plain.hidden(X[rows], W, b, _ACTIVATION)
         gram += H.T @ H
         cross += H.T @ y[rows]
@@ -47,9 +48,9 @@ def _plain_elm(X: np.ndarray, y: np.ndarray, width: int) -> tuple[np.ndarray, ..
 
 
 def _plain_predict(X: np.ndarray, W: np.ndarray, b: np.ndarray, beta: np.ndarray) -> np.ndarray:
-    if len(X) <= _BLOCK_ROWS:
+    if len(X) <= _PREDICTING_ROWS:
         return plain.hidden(X, W, b, _ACTIVATION) @ beta
-    blocks = gen_batches(len(X), _BLOCK_ROWS)
+    blocks = gen_batches(len(X), _PREDICTING_ROWS)
     return np.concatenate([_plain_predict(X[rows], W, b, beta) for rows in blocks])
 
 
@@ -101,12 +102,12 @@ def row_by_row(n_rows: int, width: int) -> Job:
         return np.concatenate([model.partial_fit(X[[i]], y[[i]]).predict(X[[i]]) for i in later])
 
     def recursive_least_squares() -> np.ndarray:
-        inverse, beta, outputs = first_inverse.copy(), first_beta.copy(), []
+        inverse, beta, outputs = first_inverse.copy("F"), first_beta.copy(), []
         for i in later:
             h = plain.hidden(X[i], W, b, _ACTIVATION)
             direction = inverse @ h
             gain = direction / (1 + h @ direction)
-            inverse -= np.outer(gain, direction)
+            blas.dger(-1.0, gain, direction, a=inverse, overwrite_a=True)
             beta += gain * (y[i] - h @ beta)
             outputs.append(_plain_predict(X[i], W, b, beta))
         return np.array(outputs)
@@ -115,7 +116,7 @@ def row_by_row(n_rows: int, width: int) -> Job:
         "partial_fit, row by row",
         (n_rows, _N_FEATURES, width),
         ours,
-        Peer("NumPy's recursion", recursive_least_squares, _TOLERANCE),
+        Peer("SciPy's rank-one updates", recursive_least_squares, _TOLERANCE),
     )
 
 

@@ -1,4 +1,4 @@
-"""The L-sweep, beside the loop of refits that it replaces and the floor that it cannot pass."""
+"""The L-sweep, beside the loop of refits that it replaces and the floor of methods built on H'H."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -96,14 +96,14 @@ def cv_path(n_rows: int, width: int, kind: str) -> Job:
 
     def refits() -> np.ndarray:
         sizes = widths[_SAMPLED]
-        return np.array([H[test, :n] @ (plain.pinv(H[train, :n]) @ T[train]) for n in sizes])
+        return np.array([H[test, :n] @ np.linalg.lstsq(H[train, :n], T[train])[0] for n in sizes])
 
     return Job(
         f"cv_path, {kind}",
         H.shape,
         lambda threads: fastelm.cv_path(H, T, widths, fold_ids, n_threads=threads),
         Peer(
-            "loop of pinv",
+            "loop of lstsq",
             refits,
             1e-7,
             lambda ours, theirs: relative_difference(ours[_SAMPLED, test], theirs),
