@@ -38,7 +38,7 @@ def widths_up_to(width: int) -> list[int]:
 
 def sweep(n_rows: int, width: int, kind: str, alphas: Sequence[float] = (0.0,)) -> Job:
     n_features, activation = KINDS[kind]
-    X, widths = scale(features(n_rows, n_features)), widths_up_to(width)
+    X, widths = features(n_rows, n_features), widths_up_to(width)
     y, folds = classes(X), StratifiedKFold(N_FOLDS, shuffle=True, random_state=SEED)
     W, b = fastelm.random_layer(n_features, width, SEED)
     train, test = next(folds.split(X, y))
@@ -49,10 +49,11 @@ def sweep(n_rows: int, width: int, kind: str, alphas: Sequence[float] = (0.0,)) 
         )
 
     def refits() -> np.ndarray:
-        T, accuracies = one_hot(y[train]), []
+        scaled, T, accuracies = scale(X), one_hot(y[train]), []
         for size in widths[_SAMPLED]:
             H, H_test = (
-                plain.hidden(X[rows], W[:, :size], b[:size], activation) for rows in (train, test)
+                plain.hidden(scaled[rows], W[:, :size], b[:size], activation)
+                for rows in (train, test)
             )
             betas = plain.ridges(H, T, alphas) if any(alphas) else (plain.pinv(H) @ T)[None]
             accuracies.append(((H_test @ betas).argmax(axis=2) == y[test]).mean(axis=1))
