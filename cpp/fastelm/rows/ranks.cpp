@@ -23,12 +23,16 @@ void for_runs(std::span<double> values, double gap, const Visit& visit) {
 
 // The widest gap between the distinct values that is only rounding, or else zero.
 double rounding_gap(std::span<double> distinct) {
+  if (distinct.size() == 1) return 0;
   const double range = distinct.back() - distinct.front();
   if (range <= kDoubleRounding * std::abs(distinct.front())) return range;
-  std::vector<double> gaps;
-  for (std::size_t k = 1; k < distinct.size(); ++k) {
-    gaps.push_back(distinct[k] - distinct[k - 1]);
-  }
+  std::vector<double> gaps(distinct.size() - 1);
+  for (std::size_t k = 0; k < gaps.size(); ++k) gaps[k] = distinct[k + 1] - distinct[k];
+  // Only the few that are narrow beside the widest need to be in order, and the next after them.
+  const double narrow = kShareOfNextGap * std::ranges::max(gaps);
+  const auto wide = std::ranges::partition(gaps, [=](double gap) { return gap < narrow; });
+  wide.front() = std::ranges::min(wide);
+  gaps.erase(wide.begin() + 1, wide.end());
   std::ranges::sort(gaps);
 
   // Beside a code such as 1e20 all the true gaps look narrow. So a run that holds most of the

@@ -127,14 +127,14 @@ struct Trend {
 std::vector<std::pair<double, double>> stretches(std::span<const Point> points) {
   std::vector<double> xs;
   for (const Point& point : points) xs.push_back(point.x);
-  std::ranges::sort(xs);
-  const double least = xs.front(), span = 1 - least;
+  const double least = std::ranges::min(xs), span = 1 - least, unseen = 1 - std::ranges::max(xs);
   std::vector<std::pair<double, double>> found;
-  if (1 - xs.back() <= kMostUnseenShare * span) found = {{least, 1}, {least + span / 2, 1}};
-  if (1 - xs.back() > kMostUnseenTail * span) return found;
+  if (unseen <= kMostUnseenShare * span) found = {{least, 1}, {least + span / 2, 1}};
+  if (unseen > kMostUnseenTail * span) return found;
   for (const double share : kRowsInTail) {
-    const double end = xs[Index((1 - share) * double(xs.size() - 1))];
-    if (1 - end > kLeastTail * span) found.emplace_back(least, end);
+    const auto end = xs.begin() + Index((1 - share) * double(xs.size() - 1));
+    std::ranges::nth_element(xs, end);
+    if (1 - *end > kLeastTail * span) found.emplace_back(least, *end);
   }
   return found;
 }
