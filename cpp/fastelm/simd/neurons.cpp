@@ -67,14 +67,23 @@ void radial(const Radial<T>& job) {
   job.norm == Norm::kManhattan ? radial_in_norm<true>(job) : radial_in_norm<false>(job);
 }
 
+// In one loop, the chain of dependent steps would be too long for the processor to overlap several.
 [[gnu::flatten]] void rough_softplus(const Block& block) {
+  constexpr Count kRun = 256;
   const Block z = block;
+  alignas(64) float decays[kRun];
   for (Count j = 0; j < z.cols; ++j) {
-    float* column = z.data + j * z.stride;
-    in_vectors<float>(z.rows, [&](Count i, int lanes) {
-      const Floats x = Floats::load(column + i, lanes);
-      (at_least(x, 0) + softplus(-at_most(abs(x), 20))).store(column + i, lanes);
-    });
+    for (Count first = 0; first < z.rows; first += kRun) {
+      float* x = z.data + j * z.stride + first;
+      const Count length = z.rows - first < kRun ? z.rows - first : kRun;
+      in_vectors<float>(length, [&](Count i, int lanes) {
+        Exponential<float>(-at_most(abs(Floats::load(x + i, lanes)), 20)).value().store(decays + i);
+      });
+      in_vectors<float>(length, [&](Count i, int lanes) {
+        const Floats bend = log_of_one_plus(Floats::load(decays + i));
+        (at_least(Floats::load(x + i, lanes), 0) + bend).store(x + i, lanes);
+      });
+    }
   }
 }
 
@@ -130,6 +139,7 @@ Floats ramp_at(Ramp ramp, Floats x) { return clip((x - ramp.threshold) * ramp.sl
 [[gnu::flatten]] void normal_equations(const Block& block, const float* g, const float* h,
                                        float* out) {
   const Block a = block;
+  const Count n = a.cols + 1;
   for (Count q = 0; q < a.cols; q += 4) {
     const float* right = a.data + q * a.stride;
     for (Count p = 0; p <= q; p += 4) {
@@ -150,18 +160,27 @@ Floats ramp_at(Ramp ramp, Floats x) { return clip((x - ramp.threshold) * ramp.sl
         }
       });
 #pragma GCC unroll 16
-      for (int k = 0; k < 16; ++k) out[p + k / 4 + (q + k % 4) * a.cols] = sum_of_lanes(sums[k]);
+      for (int k = 0; k < 16; ++k) out[p + k / 4 + (q + k % 4) * n] = sum_of_lanes(sums[k]);
     }
-    Floats sums[4] = {0, 0, 0, 0};
+    Floats sums[8] = {0, 0, 0, 0, 0, 0, 0, 0};  // A' h and A' g, the last two columns
     in_vectors<float>(a.rows, [&](Count i, int lanes) {
-      const Floats gradient = Floats::load(g + i, lanes);
-#pragma GCC unroll 4
-      for (int k = 0; k < 4; ++k) {
-        sums[k] = mul_add(gradient, Floats::load(right + k * a.stride + i, lanes), sums[k]);
+      const Floats factors[2] = {Floats::load(h + i, lanes), Floats::load(g + i, lanes)};
+#pragma GCC unroll 8
+      for (int k = 0; k < 8; ++k) {
+        const Floats values = Floats::load(right + k % 4 * a.stride + i, lanes);
+        sums[k] = mul_add(factors[k / 4], values, sums[k]);
       }
     });
-    for (int k = 0; k < 4; ++k) out[q + k + a.cols * a.cols] = sum_of_lanes(sums[k]);
+#pragma GCC unroll 8
+    for (int k = 0; k < 8; ++k) out[q + k % 4 + (a.cols + k / 4) * n] = sum_of_lanes(sums[k]);
   }
+  Floats all_h = 0, all_g = 0;
+  in_vectors<float>(a.rows, [&](Count i, int lanes) {
+    all_h = all_h + Floats::load(h + i, lanes);
+    all_g = all_g + Floats::load(g + i, lanes);
+  });
+  out[a.cols + a.cols * n] = sum_of_lanes(all_h);
+  out[a.cols + n * n] = sum_of_lanes(all_g);
 }
 
 [[gnu::flatten]] void add_product(const Block& block, const float* b, float* out) {

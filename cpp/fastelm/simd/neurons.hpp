@@ -59,8 +59,8 @@ struct Kernels {
   // out = in r(x), which may be in place.
   void (*apply_ramp)(Ramp, const float* x, const float* in, float* out, std::int64_t rows);
   RampSums (*ramp_sums)(Ramp, const float* x, const float* g, const float* h, std::int64_t rows);
-  // The upper triangle of A' diag(h) A, and then A' g as one more column: cols x (cols + 1).
-  // The number of columns must be a multiple of 4.
+  // For B = [A 1], the upper triangle of B' diag(h) B, and then B' g as one more column:
+  // (cols + 1) x (cols + 2). The number of A's columns must be a multiple of 4.
   void (*normal_equations)(const Block& a, const float* g, const float* h, float* out);
   // out += A b
   void (*add_product)(const Block& a, const float* b, float* out);

@@ -12,10 +12,10 @@ using namespace tuning::boxes;
 using simd::neurons::Block;
 using tuning::effort_per_split;
 
-const Index kWidth = kNests * kDepth;
-// A round's columns are its neurons and a constant, padded with zeros to a multiple of four.
-const Index kUnknowns = kWidth + 1, kColumns = kWidth + 4;
-const Index kEntries = kColumns * (kColumns + 1);  // of one output's normal equations
+// A round's columns are its neurons and a constant.
+constexpr Index kWidth = kNests * kDepth, kColumns = kWidth + 1;
+static_assert(kWidth % 4 == 0, "the kernel of the normal equations takes four neurons at a time");
+constexpr Index kEntries = kColumns * (kColumns + 1);  // of one output's normal equations
 // A cache line of spare rows keeps a task's columns from falling into the same sets of the cache.
 constexpr Index kTaskStride = kRowsPerTask + 16;
 
@@ -76,12 +76,11 @@ class Readouts {
     FloatMatrix readout = newton_step(walls, length, random_.stream(n_rounds_++));
     team_.for_blocks(x_.rows, kRowsPerTask, [&](Index first, Index count) {
       FloatMatrix h = hidden(walls, first, count);
-      const Floats neurons = h.block(0, 0, count, kUnknowns);
+      const Floats neurons = h.row_range(0, count);
       if (readout.cols == 1) {  // for which BLAS would spend more on packing than on the product
         neuron_kernels().add_product(block_of(neurons), readout.data, &outputs_(first, 0));
       } else {
-        blas::gemm(1, neurons, Op::N, readout.row_range(0, kUnknowns), Op::N, 1,
-                   outputs_.row_range(first, count));
+        blas::gemm(1, neurons, Op::N, readout, Op::N, 1, outputs_.row_range(first, count));
       }
       if (first < n_fitted_) differentiate(first, std::min(count, n_fitted_ - first));
     });
@@ -101,8 +100,7 @@ class Readouts {
   template <class Values>
   static FloatMatrix hidden(std::span<const Wall> walls, Index count, const Values& values_of) {
     FloatMatrix h(kTaskStride, kColumns);
-    for (Index j = kWidth; j < kColumns; ++j)
-      std::fill_n(h.column(j), count, j == kWidth ? 1.0f : 0.0f);
+    std::fill_n(h.column(kWidth), count, 1.0f);
     for (Index j = 0; j < kWidth; ++j) {
       const float* outer = h.column(j % kDepth == 0 ? kWidth : j - 1);
       neuron_kernels().apply_ramp(walls[j].ramp, values_of(walls[j].input), outer, h.column(j),
@@ -117,9 +115,9 @@ class Readouts {
 
   static void add_equations(Floats h, const float* residuals, const float* curvatures,
                             double* sum) {
-    float equations[5000];
-    std::fill_n(equations, kEntries, 0.f);
-    neuron_kernels().normal_equations(block_of(h), residuals, curvatures, equations);
+    float equations[kEntries] = {};
+    neuron_kernels().normal_equations(block_of(h.columns(0, kWidth)), residuals, curvatures,
+                                      equations);
     for (Index e = 0; e < kEntries; ++e) sum[e] += equations[e];
   }
 
@@ -195,16 +193,16 @@ class Readouts {
     FloatMatrix readout = FloatMatrix::zeros(kColumns, n_outputs);
     team_.for_blocks(n_outputs, kOutputsPerTask, [&](Index first, Index count) {
       for (Index k = first; k < first + count; ++k) {
-        const View equations{&sums(k * kEntries, 0), kUnknowns, kColumns + 1, kColumns};
-        const View system = equations.leading(kUnknowns), step = equations.columns(kColumns, 1);
-        for (Index j = 0; j < kUnknowns; ++j)
+        const View equations{&sums(k * kEntries, 0), kColumns, kColumns + 1, kColumns};
+        const View system = equations.leading(kColumns), step = equations.columns(kColumns, 1);
+        for (Index j = 0; j < kColumns; ++j)
           system(j, j) = system(j, j) * (1 + kRounding) + kRidge * loss_scale();
-        if (blas::potrf(system) < kUnknowns) continue;
+        if (blas::potrf(system) < kColumns) continue;
         blas::trsm(Side::Left, system, Op::T, step);
         blas::trsm(Side::Left, system, Op::N, step);
         const double share =
             std::min(length, loss_.longest_step() / (max_abs(step) + tuning::kTiny));
-        for (Index j = 0; j < kUnknowns; ++j) readout(j, k) = float(share * step(j, 0));
+        for (Index j = 0; j < kColumns; ++j) readout(j, k) = float(share * step(j, 0));
       }
     });
     return readout;

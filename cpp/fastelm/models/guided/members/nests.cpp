@@ -66,18 +66,15 @@ class Box {
 
   // Replaces `best` by any better step in the first kAbreast of the inputs.
   void improve(Step& best, std::span<const Index> drawn) const {
-    Index input[kAbreast];
-    const std::uint8_t* bins[kAbreast];
-    for (Index a = 0; a < kAbreast; ++a) {
-      input[a] = drawn[std::min(a, std::ssize(drawn) - 1)];
-      bins[a] = &inputs_.bins(first_row_, input[a]);
-    }
+    const Index count = std::min(kAbreast, std::ssize(drawn));
+    const std::uint8_t* bins[kAbreast] = {};
+    for (Index a = 0; a < count; ++a) bins[a] = &inputs_.bins(first_row_, drawn[a]);
     typedef float Pair __attribute__((vector_size(2 * sizeof(float))));
     Pair sums[kBins][kAbreast] = {};
     for (Index i = 0; i < n_inside(); ++i) {
       const Index row = inside_.rows[i];
       const Pair own{inside_.residuals[i], inside_.curvatures[i]};
-      for (Index a = 0; a < kAbreast; ++a) sums[bins[a][row]][a] += own;
+      for (Index a = 0; a < count; ++a) sums[bins[a][row]][a] += own;
     }
     typedef float Four __attribute__((vector_size(4 * sizeof(float))));
     Four gains[kBins], g = {}, h = {}, most = {};
@@ -90,14 +87,14 @@ class Box {
       gains[bin] = slope * slope / ((spread > 0 ? spread : 0) + ridge_);
       most = gains[bin] > most ? gains[bin] : most;
     }
-    for (Index a = 0; a < kAbreast; ++a) {
+    for (Index a = 0; a < count; ++a) {
       if (most[a] <= best.gain) continue;
       // Empty bins gain the same as the one before them, and the step goes in their middle.
       Index first = 0;
       while (first + 1 < kBins && gains[first][a] < most[a]) ++first;
       Index end = first + 1;
       while (end < kBins && gains[end][a] == most[a]) ++end;
-      const Index j = input[a];
+      const Index j = drawn[a];
       best = {j, inputs_.low[j] + bin_width(inputs_, j) * float(first + 1 + end) / 2, most[a]};
     }
   }

@@ -36,9 +36,12 @@ RowSample sample_rows(const Derivatives& all, Chances chances, Random& random) {
   }
   RowSample sample{std::move(rows), {}, {}};
   sample.resize(count);
+  // In one loop, the compiler would branch round the division, on a test that cannot be predicted.
+  std::vector<float> taken_with(count);
+  for (Index k = 0; k < count; ++k) taken_with[k] = std::min(chance(sample.rows[k]), 1.0f);
   for (Index k = 0; k < count; ++k) {
     const Index i = sample.rows[k];
-    const float factor = 1 / std::min(chance(i), 1.0f);
+    const float factor = 1 / taken_with[k];
     sample.residuals[k] = factor * all.residuals[i];
     sample.curvatures[k] = factor * all.curvatures[i];
   }
