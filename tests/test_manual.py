@@ -18,6 +18,8 @@ import typer
 from matplotlib import pyplot
 
 import fastelm
+from fastelm._tools.bench import text as bench_text
+from fastelm._tools.bench.record import read_run
 from fastelm._tools.cli import app, main
 
 ROOT = Path(__file__).parents[1]
@@ -221,7 +223,7 @@ def test_a_wrong_example_fails(example, complaint, new_user, capsys):
         run_examples(example, capsys)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!http)([^)#\s]+)[)#]", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
@@ -238,6 +240,14 @@ def test_every_public_name_exists_and_is_in_the_reference():
 def test_the_readme_lists_every_page():
     listed = PAGES[0].read_text("utf-8").partition("## Manual")[2]
     assert {page.name for page in PAGES[1:] if f"(docs/{page.name})" not in listed} == {"index.md"}
+
+
+def test_the_page_of_figures_shows_the_saved_run():
+    page = (ROOT / "docs" / "performance.md").read_text("utf-8")
+    run = read_run(ROOT / "docs" / "figures" / "performance.json")
+    assert bench_text.against_peers(run).markdown() in page
+    assert bench_text.against_threads(run).markdown() in page
+    assert bench_text.summary(run) in page
 
 
 def test_the_citation_is_of_this_version():

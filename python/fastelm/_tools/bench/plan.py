@@ -10,7 +10,7 @@ from fastelm._tools.bench.jobs.job import KINDS, WELL, Job
 Recipe = tuple[Callable[..., Job], tuple[Any, ...]]  # a job's function and its arguments
 
 _PEAK_ORDER = 1000
-_PLAIN_BYTES, _GROWING_BYTES = 600_000_000, 150_000_000
+_PLAIN_BYTES, _GROWING_BYTES = 900_000_000, 150_000_000
 # The jobs at their plain sizes keep this many threads busy. For more, the work grows in proportion.
 _THREADS_AT_PLAIN_SIZE = 4
 
