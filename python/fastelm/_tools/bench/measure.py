@@ -1,7 +1,6 @@
 """A run: every job is checked against its peer, and then all are timed in turns."""
 
 import datetime
-import math
 import statistics
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -73,7 +72,8 @@ class _Bench:
         self._thread_counts, self._workers = thread_counts, workers
         self._pools = ThreadpoolController()
         self._entries: dict[Key, _Entry] = {}
-        self._calmest = dict.fromkeys(thread_counts, math.inf)  # the least time of the gauge
+        # The gauge's least times. The most threads come first, so that the pool starts them all.
+        self._calmest = {threads: gauge(threads, workers) for threads in reversed(thread_counts)}
         self._about = datetime.date.today().isoformat(), machine(), software()
         self._order = plan.peak_order(thread_counts[-1])
         square = features(self._order, self._order).T

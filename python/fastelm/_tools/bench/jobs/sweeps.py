@@ -25,7 +25,7 @@ from fastelm._tools.bench.jobs.job import (
 N_FOLDS = 10
 PENALTIES = tuple(np.logspace(-3, 4, 8).tolist())
 # The whole loop of refits would take minutes. The peer refits one fold, at the middle one of every
-# five widths. The cost curves upward with the width, so this understates the loop a little.
+# five widths, which costs about the mean of the five.
 _SAMPLED = slice(2, None, 5)
 _CALLS_NEEDED = 5 * N_FOLDS
 
