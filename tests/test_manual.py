@@ -7,6 +7,7 @@ something for granted (`SET_UPS`) or makes a claim about its results (`CHECKS`).
 
 import re
 import shlex
+import sys
 import textwrap
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -132,6 +133,13 @@ def with_a_cluster(text):
         yield text.replace("tcp://HOST:8786", cluster.scheduler_address)
 
 
+@contextmanager
+def with_onnx_runtime(text):
+    if sys.version_info >= (3, 15):  # on earlier ones the test extra installs it
+        pytest.importorskip("onnxruntime", reason="ONNX Runtime has no wheel for this Python")
+    yield text
+
+
 def check_readme(run):
     assert set(fastelm.activations()) <= set(run.printed[0].split())
     assert_shows(run.shown[0], run.printed[0])
@@ -168,7 +176,11 @@ def check_study_tutorial(run):
 
 
 # Each takes a page's text, and gives the text to run.
-SET_UPS = {"README.md": with_a_users_files, "clusters.md": with_a_cluster}
+SET_UPS = {
+    "README.md": with_a_users_files,
+    "clusters.md": with_a_cluster,
+    "export.md": with_onnx_runtime,
+}
 
 CHECKS = {
     "README.md": check_readme,

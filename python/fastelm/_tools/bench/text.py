@@ -20,10 +20,7 @@ The peers are the same, and may use as many threads.
 
 
 def describe(run: Run, comparison: Comparison | None) -> str:
-    parts = [
-        _ONE_THREAD,
-        str(against_peers(run)),
-    ]
+    parts = [_ONE_THREAD, str(against_peers(run))]
     if run.most_threads > 1:
         parts += [_MORE_THREADS, str(against_threads(run))]
     if comparison:
